@@ -1,0 +1,16 @@
+"""The default back end: plain Python and NumPy, written to be read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from s2s.emit.module import Module, write_module
+from s2s.ir.nodes import Function
+from s2s.pipeline import Pipeline
+
+
+def write(derivatives: Sequence[tuple[Pipeline, Function]], origin: str, default: Any) -> Module:
+    entries = [pipeline.finish(function) for pipeline, function in derivatives]
+    pipeline = derivatives[0][0]
+    return write_module(entries, pipeline.world, origin, default, not pipeline.optimise)

@@ -1,0 +1,32 @@
+"""The `s2s` command. Exit status: 0 done, 1 refused or a check failed, 2 wrong usage."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from s2s.cli import gen, ir
+from s2s.errors import CompileError, UsageError
+from s2s.version import __version__
+
+# Each has `add_arguments(parser)`, `run(options) -> int` and a docstring, and imports little.
+COMMANDS = {"gen": gen, "ir": ir}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="s2s", description="Write the derivatives of Python and NumPy functions as Python."
+    )
+    parser.add_argument("--version", action="version", version=f"s2s {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, command in COMMANDS.items():
+        command.add_arguments(
+            commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        )
+    options = parser.parse_args(arguments)
+    try:
+        return int(COMMANDS[options.command].run(options))
+    except (CompileError, UsageError) as error:
+        print(error if isinstance(error, CompileError) else f"s2s: {error}", file=sys.stderr)
+        return 1 if isinstance(error, CompileError) else 2

@@ -1,0 +1,103 @@
+"""`@s2s.differentiable`: compiles a function when its module is imported."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+from s2s import cache
+from s2s.backends import check_backend
+from s2s.derivative import Derivative, Wrt
+from s2s.errors import CompileError
+from s2s.ir.types import Known
+from s2s.world.observe import World
+
+
+class _Unbound(Exception):
+    """The function reads a name that its module has yet to define."""
+
+
+def _compile(function: FunctionType, wrt: Wrt | None, backend: str, wait: bool) -> cache.Compiled:
+    """The generic module, formatted. Its `entry` lists the chosen parameters."""
+    world = World(Known(function))
+    key = cache.key_for(world.fingerprint, "decorator", wrt, backend, _declaration(function))
+    for compiled in cache.entries(key):
+        if World(Known(function)).replay(compiled.log):
+            return compiled
+    from s2s.emit.module import formatted
+    from s2s.generate import Target, generate
+
+    try:
+        found = generate([Target(function, wrt)], world, backend=backend)
+    except CompileError:
+        if not (wait and world.unbound):
+            raise
+    if wait and world.unbound:
+        raise _Unbound
+    request = found.requests[0]
+    chosen = ",".join(request.wrt) + "," * (not request.bare)
+    compiled = cache.Compiled(formatted(found.module.text), chosen, list(world.log.values()), {})
+    cache.store(key, compiled)
+    return compiled
+
+
+def _declaration(function: FunctionType) -> str:
+    """What shapes the generic module, but is not in the function's code."""
+    defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    shown = [d if isinstance(d, int | float | str | None) else type(d).__name__ for d in defaults]
+    return repr((function.__annotations__, shown))
+
+
+def _attributes(function: FunctionType, compiled: cache.Compiled, backend: str) -> dict[str, Any]:
+    wrt = (
+        tuple(filter(None, compiled.entry.split(","))) if "," in compiled.entry else compiled.entry
+    )
+    derivatives = {k: Derivative(function, k, wrt, backend) for k in ("grad", "value_and_grad")}
+    return {**derivatives, "source": compiled.text}
+
+
+class Deferred:
+    """A function whose compilation waits for first use, when its helpers will exist."""
+
+    def __init__(self, function: FunctionType, wrt: Wrt | None, backend: str) -> None:
+        functools.update_wrapper(self, function)
+        self._options = function, wrt, backend
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._options[0](*args, **kwargs)
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else self._options[0].__get__(instance, owner)
+
+    def __reduce__(self) -> str:
+        return self._options[0].__qualname__
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("grad", "value_and_grad", "source"):
+            raise AttributeError(name)
+        function, wrt, backend = self._options
+        vars(self).update(_attributes(function, _compile(function, wrt, backend, False), backend))
+        return vars(self)[name]
+
+
+def differentiable(
+    function: Any = None, /, *, wrt: Wrt | None = None, backend: str = "numpy"
+) -> Callable[..., Any]:
+    """Give a function the attributes `grad`, `value_and_grad` and `source`.
+
+    Without `wrt`, the gradient is for every required parameter that is used as a real number.
+    """
+    if function is None:
+        return functools.partial(differentiable, wrt=wrt, backend=backend)
+    if not isinstance(function, FunctionType):
+        raise TypeError("@s2s.differentiable goes directly on a function defined with `def`")
+    check_backend(backend)
+    try:
+        vars(function).update(
+            _attributes(function, _compile(function, wrt, backend, True), backend)
+        )
+    except _Unbound:
+        return Deferred(function, wrt, backend)
+    return function

@@ -1,0 +1,207 @@
+"""The callable that the Python API returns. It compiles a version for each kind of call."""
+
+from __future__ import annotations
+
+import inspect
+import threading
+from collections.abc import Callable
+from functools import cached_property
+from inspect import Parameter
+from typing import Any, NamedTuple
+
+from s2s import cache
+from s2s.backends import check_backend
+from s2s.errors import UsageError
+from s2s.ir.types import Known
+from s2s.options import Options
+from s2s.world.describe import describe, is_code
+from s2s.world.observe import World
+
+MAX_VERSIONS = 64
+_compiling = threading.RLock()
+Wrt = int | str | tuple[int | str, ...] | list[int | str]
+
+
+class Version(NamedTuple):
+    run: Callable[..., Any]
+    still_valid: Callable[[], bool]
+    text: str
+
+
+def signature_of(function: Any) -> inspect.Signature:
+    if not callable(function):
+        raise TypeError(f"s2s differentiates functions, not {type(function).__name__}")
+    try:
+        # A wrapper's own parameters count, unless it only passes everything on.
+        own = inspect.signature(function, follow_wrapped=False)
+        passes_on = all(
+            p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in own.parameters.values()
+        )
+        return inspect.signature(function) if passes_on else own
+    except ValueError:
+        pass
+    try:
+        return inspect.signature(function)
+    except ValueError:
+        return inspect.Signature([Parameter("x", Parameter.POSITIONAL_ONLY)])
+
+
+def parameter_names(signature: inspect.Signature, wrt: Wrt, name: str) -> tuple[str, ...]:
+    """Resolve positions and names."""
+    params = signature.parameters
+    named = [p.name for p in params.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    found = []
+    for item in wrt if isinstance(wrt, tuple | list) else [wrt]:
+        if type(item) is int and -len(named) <= item < len(named):
+            found.append(named[item])
+        elif item in params:
+            found.append(str(item))
+        else:
+            raise UsageError(
+                f"`{name}` has no parameter {item!r}; it has {', '.join(params) or 'none'}"
+            )
+    if len(set(found)) != len(found) or not found:
+        raise UsageError("wrt must name at least one parameter, and none twice")
+    return tuple(found)
+
+
+def _with_positions(signature: inspect.Signature, wrt: Wrt) -> inspect.Signature:
+    """Spell out as much of `*args` as `wrt` counts into."""
+    params = list(signature.parameters.values())
+    star = next((k for k, p in enumerate(params) if p.kind is p.VAR_POSITIONAL), None)
+    positions = [k for k in (wrt if isinstance(wrt, tuple | list) else [wrt]) if type(k) is int]
+    if star is None or max(positions, default=-1) < star:
+        return signature
+    before = [p.replace(default=p.empty) for p in params[:star]]
+    extra = [
+        Parameter(f"{params[star].name}_{k}", Parameter.POSITIONAL_OR_KEYWORD)
+        for k in range(max(positions) + 1 - star)
+    ]
+    return signature.replace(parameters=[*before, *extra, *params[star:]])
+
+
+class Derivative:
+    """A derivative of `function`, with the same signature."""
+
+    def __init__(
+        self, function: Any, kind: str, wrt: Wrt = 0, backend: str = "numpy", has_aux: bool = False
+    ) -> None:
+        check_backend(backend)
+        self._arguments = function, kind, wrt, backend, has_aux
+        self.function = function
+        self._signature = _with_positions(signature_of(function), wrt)
+        own = getattr(function, "__name__", type(function).__name__)
+        self._name = own if own.isidentifier() else "f"
+        names = parameter_names(self._signature, wrt, self._name)
+        self.options = Options(kind, names, not isinstance(wrt, tuple | list), backend, has_aux)
+        self.__name__ = self.__qualname__ = f"{self._name}_{kind}"
+        self.__signature__ = self._public_signature()
+        self._versions: dict[Any, Version] = {}
+        self._latest: Version | None = None
+        self._numbers_are_constant = True
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._dispatch(*args, **kwargs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._arguments
+
+    def __repr__(self) -> str:
+        return f"<s2s derivative {self.__name__}{self.__signature__}>"
+
+    @property
+    def source(self) -> str:
+        """The module that the latest call ran, or before any call the one for any real input."""
+        from s2s.emit.module import formatted
+        from s2s.generate import generic_source
+
+        if self._latest:
+            return formatted(self._latest.text)
+        return formatted(generic_source(self.function, self.options))
+
+    def _public_signature(self) -> inspect.Signature:
+        params = list(self._signature.parameters.values())
+        if self.options.kind == "jvp":
+            at = len(params) - sum(p.kind is p.VAR_KEYWORD for p in params)
+            params.insert(at, Parameter("tangents", Parameter.KEYWORD_ONLY))
+        return inspect.Signature(params)
+
+    @cached_property
+    def _dispatch(self) -> Callable[..., Any]:
+        """A function with the real parameters, so that Python binds the arguments, and quickly."""
+        params = list(self.__signature__.parameters.values())
+        bare = [
+            p.replace(annotation=p.empty, default=p.empty if p.default is p.empty else None)
+            for p in params
+        ]
+        forms = {
+            Parameter.VAR_POSITIONAL: "*{0}",
+            Parameter.VAR_KEYWORD: "**{0}",
+            Parameter.KEYWORD_ONLY: "{0}={0}",
+        }
+        # A bound method, a partial or a callable object holds data, so it is an argument too.
+        hidden = [] if is_code(self.function) else ["_s2s_function"]
+        passed = [*hidden, *(forms.get(p.kind, "{0}").format(p.name) for p in params)]  # type: ignore[call-overload]
+        described = "".join(f"_s2s_describe({n}), " for n in [*hidden, *self._signature.parameters])
+        text = (
+            f"def {self.__name__}{inspect.Signature(bare)}:\n"
+            f"    _s2s_key = ({described})\n"
+            "    _s2s_version = _s2s_versions.get(_s2s_key)\n"
+            "    if _s2s_version is None or not _s2s_version[1]():\n"
+            "        _s2s_version = _s2s_find(_s2s_key)\n"
+            f"    return _s2s_version[0]({', '.join(passed)})\n"
+        )
+        names = {
+            "describe": describe,
+            "versions": self._versions,
+            "find": self._find,
+            "function": self.function,
+        }
+        scope: dict[str, Any] = {f"_s2s_{name}": value for name, value in names.items()}
+        exec(compile(text, "<s2s>", "exec"), scope)
+        dispatch = scope[self.__name__]
+        given = [p for p in params if p.default is not p.empty]
+        dispatch.__defaults__ = tuple(p.default for p in given if p.kind is not p.KEYWORD_ONLY)
+        dispatch.__kwdefaults__ = {p.name: p.default for p in given if p.kind is p.KEYWORD_ONLY}
+        return dispatch
+
+    def _find(self, descriptions: tuple[Any, ...]) -> Version:
+        with _compiling:
+            if descriptions in self._versions:
+                if self._versions[descriptions].still_valid():
+                    return self._versions[descriptions]
+                # Something outside has changed, and may again. So stop building numbers in.
+                self._numbers_are_constant = False
+            if len(self._versions) >= MAX_VERSIONS:
+                del self._versions[next(iter(self._versions))]
+            self._latest = self._versions[descriptions] = self._load(descriptions)
+            return self._latest
+
+    def _load(self, descriptions: tuple[Any, ...]) -> Version:
+        function, signature = self.function if is_code(self.function) else None, self._signature
+        roots = (Known(function) if function else None, descriptions)
+        world = World(roots, self._numbers_are_constant)
+        shape = [
+            (p.name, p.kind.value, p.default is p.empty) for p in signature.parameters.values()
+        ]
+        key = cache.key_for(
+            world.fingerprint, tuple(self.options), shape, self._numbers_are_constant
+        )
+        for compiled in cache.entries(key):
+            if world.replay(compiled.log):
+                break
+            world = World(roots, self._numbers_are_constant)
+        else:
+            from s2s.compiler import compile_call
+
+            if function is None:
+                first = Parameter(
+                    "model" + "_" * ("model" in signature.parameters), Parameter.POSITIONAL_ONLY
+                )
+                signature = signature.replace(parameters=[first, *signature.parameters.values()])
+            compiled = compile_call(
+                function, self._name, signature, self.options, list(descriptions), world
+            )
+            cache.store(key, compiled)
+        run = getattr(cache.load(key, compiled, world), compiled.entry)
+        return Version(run, world.guard(), compiled.text)

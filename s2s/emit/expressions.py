@@ -1,0 +1,259 @@
+"""Writes operations as Python expressions, with no more parentheses than they need."""
+
+from __future__ import annotations
+
+import operator
+import string
+from collections.abc import Sequence
+from types import MethodDescriptorType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from s2s.emit.linker import Linker
+from s2s.emit.plan import Plan
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Const, Function, Op, Value, Var, constant
+from s2s.templates.adjoints import where_used
+
+CONDITIONAL, OR, AND, NOT, COMPARE, BIT_OR, XOR, BIT_AND, SHIFT, SUM, PRODUCT, SIGN, POWER, ATOM = (
+    range(14)
+)
+
+BINARY: dict[Any, tuple[str, int]] = {
+    operator.add: ("+", SUM),
+    operator.concat: ("+", SUM),
+    syntax.accumulate: ("+", SUM),
+    operator.sub: ("-", SUM),
+    operator.mul: ("*", PRODUCT),
+    syntax.repeat: ("*", PRODUCT),
+    syntax.scale: ("*", PRODUCT),
+    operator.truediv: ("/", PRODUCT),
+    operator.floordiv: ("//", PRODUCT),
+    operator.mod: ("%", PRODUCT),
+    operator.matmul: ("@", PRODUCT),
+    operator.pow: ("**", POWER),
+    operator.lshift: ("<<", SHIFT),
+    operator.rshift: (">>", SHIFT),
+    operator.and_: ("&", BIT_AND),
+    operator.xor: ("^", XOR),
+    operator.or_: ("|", BIT_OR),
+    operator.lt: ("<", COMPARE),
+    operator.le: ("<=", COMPARE),
+    operator.gt: (">", COMPARE),
+    operator.ge: (">=", COMPARE),
+    operator.eq: ("==", COMPARE),
+    operator.ne: ("!=", COMPARE),
+    operator.is_: ("is", COMPARE),
+    operator.is_not: ("is not", COMPARE),
+    syntax.is_in: ("in", COMPARE),
+    syntax.not_in: ("not in", COMPARE),
+}
+UNARY: dict[Any, tuple[str, int]] = {
+    operator.neg: ("-", SIGN),
+    operator.pos: ("+", SIGN),
+    operator.invert: ("~", SIGN),
+    operator.not_: ("not ", NOT),
+}
+_ATTRIBUTES: dict[Any, str] = {
+    np.transpose: "T",
+    np.shape: "shape",
+    np.size: "size",
+    np.ndim: "ndim",
+}
+_ATTRIBUTES |= {np.real: "real", np.imag: "imag"}
+_METHODS = (np.reshape, np.ravel)
+
+
+class Code(NamedTuple):
+    text: str
+    level: int = ATOM
+
+    def at(self, level: int) -> str:
+        return self.text if self.level >= level else f"({self.text})"
+
+
+class Expressions:
+    def __init__(self, plan: Plan, linker: Linker, functions: dict[Function, str]) -> None:
+        self.plan, self.linker, self.functions = plan, linker, functions
+        self.names: dict[Var, str] = {}
+
+    def inlined(self, value: Value, *functions: Any) -> Op | None:
+        """The operation behind a value that is written in place, if it calls one of these."""
+        op = self.plan.defs.get(value)
+        return (
+            op
+            if op in self.plan.inline and op and any(op.function is f for f in functions)
+            else None
+        )
+
+    def code(self, value: Value) -> Code:
+        if isinstance(value, Const):
+            if isinstance(value.value, Function):
+                return Code(self.functions[value.value])
+            text = (
+                self.linker.constant(value.name, value.value)
+                if value.name
+                else self.linker.refer(value.value)
+            )
+            return Code(text, SIGN if text.startswith("-") else ATOM)
+        op = self.plan.defs.get(value)
+        return self.operation(op) if op and op in self.plan.inline else Code(self.names[value])
+
+    def text(self, value: Value) -> str:
+        return self.code(value).text
+
+    def bare(self, value: Value) -> str:
+        """As `text`, but a tuple needs no parentheses here."""
+        made = self.inlined(value, syntax.make_tuple)
+        if made and len(made.args) > 1 and not made.attr:
+            return ", ".join(map(self.text, made.args))
+        return self.text(value)
+
+    def primary(self, value: Value) -> str:
+        """Text that an attribute or a subscript can follow."""
+        text = self.code(value).at(ATOM)
+        return f"({text})" if text[0].isdigit() else text
+
+    def negation(self, value: Value) -> str:
+        inner = self.inlined(value, operator.not_)
+        return self.text(inner.args[0]) if inner else f"not {self.code(value).at(NOT)}"
+
+    def index(self, value: Value, nested: bool = False) -> str:
+        made = self.inlined(value, slice, *[syntax.make_tuple] * (not nested))
+        known = value.value if isinstance(value, Const) and not value.name else None
+        if type(known) is slice or made and made.function is slice and len(made.args) == 3:
+            bounds = made.args if made else map(Const, (known.start, known.stop, known.step))  # type: ignore[union-attr]
+            start, stop, step = ("" if constant(b) is None else self.code(b).at(OR) for b in bounds)
+            return f"{start}:{stop}" + f":{step}" * bool(step)
+        items = made.args if made and made.function is not slice and not made.attr else None
+        items = list(map(Const, known)) if type(known) is tuple and not nested else items
+        if items:
+            return ", ".join(self.index(item, True) for item in items) + "," * (len(items) == 1)
+        return self.text(value)
+
+    def subscript(self, source: Value, *path: Value) -> str:
+        return self.primary(source) + "".join(f"[{self.index(index)}]" for index in path)
+
+    def arguments(self, args: Sequence[Value], names: Sequence[str | None]) -> str:
+        marks = {None: "", "*": "*", "**": "**"}
+        return ", ".join(
+            marks.get(name, f"{name}=") + self.code(arg).at(BIT_OR if name in ("*", "**") else 0)
+            for arg, name in zip(args, names)
+        )
+
+    def operation(self, op: Op) -> Code:
+        if op.code == "let":
+            return self.code(op.args[0])
+        if op.code in ("extern", "holder"):
+            return Code((self.linker.link if op.code == "extern" else self.linker.holder)(op.attr))
+        if op.code == "invoke":
+            return Code(f"{self.functions[op.attr]}({self.arguments(op.args, op.keywords())})")
+        if op.code == "if":
+            return self.conditional(op.args[0], *(region.yields[0] for region in op.regions))
+        found = None if any(op.names) else self.operator(op) or self.display(op)
+        return found or self.call(op)
+
+    def conditional(self, test: Value, then: Value, otherwise: Value) -> Code:
+        boolean = test.type.numbers == ty.BOOL
+        if otherwise is test or boolean and constant(otherwise) is False:
+            return Code(f"{self.code(test).at(AND)} and {self.code(then).at(AND)}", AND)
+        if then is test or boolean and constant(then) is True:
+            return Code(f"{self.code(test).at(OR)} or {self.code(otherwise).at(OR)}", OR)
+        parts = self.code(then).at(OR), self.code(test).at(OR), self.text(otherwise)
+        return Code("{} if {} else {}".format(*parts), CONDITIONAL)
+
+    def signed(self, value: Value) -> tuple[str, Value]:
+        """`-x` as ("-", x), so that adding it can be written as subtracting."""
+        negated = self.inlined(value, operator.neg)
+        if (
+            isinstance(value, Const)
+            and type(value.value) is float
+            and value.value < 0
+            and not value.name
+        ):
+            return "-", Const(-value.value)
+        return ("-", negated.args[0]) if negated else ("+", value)
+
+    def operator(self, op: Op) -> Code | None:
+        function, args = op.function, op.args
+        if function in UNARY and len(args) == 1:
+            symbol, level = UNARY[function]
+            operand = self.code(args[0])
+            # -(a * b) and (-a) * b are the same to the last bit.
+            product = (
+                symbol == "-"
+                and op.derived
+                and self.inlined(args[0], operator.mul, operator.truediv)
+            )
+            if product and not operand.text.startswith("-"):
+                first = self.inlined(product.args[0], operator.floordiv, operator.mod)
+                if not first:
+                    return Code(f"-{operand.text}", PRODUCT)
+            return Code(symbol + operand.at(level), level)
+        if function not in BINARY or len(args) != 2:
+            return None
+        (symbol, level), (left, right) = BINARY[function], args
+        if function is syntax.accumulate:
+            symbol, right = self.signed(right)
+        left_level = ATOM if level == POWER else level + (level == COMPARE)
+        right_level = SIGN if level == POWER else level + 1
+        return Code(
+            f"{self.code(left).at(left_level)} {symbol} {self.code(right).at(right_level)}", level
+        )
+
+    def display(self, op: Op) -> Code | None:
+        function, args = op.function, op.args
+        if function is syntax.make_tuple:
+            items = ", ".join(map(self.text, args))
+            return Code(
+                f"{self.linker.refer(op.attr)}({items})"
+                if op.attr
+                else f"({items}{',' * (len(args) == 1)})"
+            )
+        if function is syntax.make_list or function is syntax.make_set:
+            brackets = "[{}]" if function is syntax.make_list else "{{{}}}"
+            return Code(brackets.format(", ".join(map(self.text, args))))
+        if function is syntax.make_dict:
+            pairs = (f"{self.text(k)}: {self.text(v)}" for k, v in zip(args[::2], args[1::2]))
+            return Code(f"{{{', '.join(pairs)}}}")
+        if function is operator.getitem or function is syntax.read:
+            return Code(self.subscript(*args))
+        if function is syntax.narrow or function is syntax.alike:
+            return self.code(args[0])
+        if function is getattr and len(args) == 2 and str(constant(args[1])).isidentifier():
+            return Code(f"{self.primary(args[0])}.{constant(args[1])}")
+        if function in _ATTRIBUTES and len(args) == 1 and args[0].type.only(ty.ARRAY | ty.SCALAR):
+            return Code(f"{self.primary(args[0])}.{_ATTRIBUTES[function]}")
+        if function is where_used and all(arg.type.is_scalar for arg in args):
+            return self.conditional(args[0], args[1], Const(0.0))
+        return self.formatted(op) if function is syntax.text else None
+
+    def formatted(self, op: Op) -> Code:
+        template, fields = constant(op.args[0]), [self.text(arg) for arg in op.args[1:]]
+        parts = list(string.Formatter().parse(template))
+        nested = any("{" in (spec or "") for _, _, spec, _ in parts)
+        if nested or not all(field.replace(".", "_").isidentifier() for field in fields):
+            return Code(f"{template!r}.format({', '.join(fields)})")
+        text, remaining = "", iter(fields)
+        for literal, field, spec, conversion in parts:
+            text += literal.replace("{", "{{").replace("}", "}}")
+            if field is not None:
+                text += f"{{{next(remaining)}{f'!{conversion}' if conversion else ''}{f':{spec}' if spec else ''}}}"
+        return Code(f"f{text!r}")
+
+    def call(self, op: Op) -> Code:
+        function, args, names = op.function, op.args, op.keywords()
+        array_method = any(function is f for f in _METHODS) and args[0].type.only(ty.ARRAY)
+        if function is syntax.call:
+            head, skip = self.primary(args[0]), 1
+        elif function is syntax.call_method:
+            head, skip = f"{self.primary(args[0])}.{constant(args[1])}", 2
+        elif names[:1] == (None,) and (
+            isinstance(function, MethodDescriptorType) or array_method and not any(names)
+        ):
+            head, skip = f"{self.primary(args[0])}.{function.__name__}", 1
+        else:
+            head, skip = self.linker.refer(function), 0
+        return Code(f"{head}({self.arguments(args[skip:], names[skip:])})")

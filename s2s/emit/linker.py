@@ -1,0 +1,286 @@
+"""The top level of a generated module: its imports, constants and copied helpers."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import keyword
+import math
+import re
+import sys
+from collections.abc import Iterable
+from types import FunctionType, ModuleType
+from typing import Any
+
+from s2s.errors import CompileError
+from s2s.frontend.source import SourceFile, locate, nested_codes, source_file
+from s2s.ir.types import is_literal
+from s2s.world.describe import is_library
+from s2s.world.observe import Link, World, module_of
+
+# Where to look first for a library object, whose own `__module__` is often private.
+_PUBLIC = ("builtins", "math", "cmath", "operator", "functools", "types", "itertools", "numpy")
+_PUBLIC += ("numpy.linalg", "numpy.fft", "numpy.random", "scipy.special", "scipy.linalg")  # type: ignore[assignment]
+
+
+def identifier(text: str) -> str:
+    name = re.sub(r"\W+", "_", text).strip("_") if not text.isidentifier() else text
+    return name if name.isidentifier() and not keyword.iskeyword(name) else f"v_{name}"
+
+
+def _library_path(value: Any) -> tuple[str, str] | None:
+    name, owner = getattr(value, "__name__", ""), getattr(value, "__module__", None) or ""
+    parents = [owner.rsplit(".", k)[0] for k in range(owner.count("."), -1, -1)]
+    for module in (*_PUBLIC, *parents):
+        if (
+            is_library(module)
+            and getattr(sys.modules.get(module), "__dict__", {}).get(name) is value
+        ):
+            return module, name
+    return None
+
+
+class Linker:
+    """Gives a text by which generated code can refer to any object."""
+
+    def __init__(self, world: World, blocked: Iterable[str] = ()) -> None:
+        """`blocked` are the names that must not be used: parameters, and the public functions."""
+        self.world = world
+        self.blocked = set(blocked)
+        self.taken: set[str] = set()
+        self.names: dict[Any, str] = {}
+        self.imports: dict[str, set[str]] = {"standard": set(), "libraries": set(), "own": set()}
+        self.constants: list[str] = []
+        self.model_code: list[str] = []  # the user's helpers, copied
+        self.helpers: list[str] = []
+        self.bindings: dict[str, tuple[int, str, Any]] = {}  # for the loader: see `holder`
+        self.imported_models: set[str] = set()
+
+    def claim(self, wanted: str) -> str:
+        name = identifier(wanted)
+        while name in self.taken or name in self.blocked or name in vars(builtins):
+            name += "_"
+        self.taken.add(name)
+        return name
+
+    def _import(self, module: str, line: str) -> None:
+        group = "standard" if module.partition(".")[0] in sys.stdlib_module_names else "libraries"
+        self.imports[group if is_library(module) or module.startswith("numba") else "own"].add(line)
+
+    def module(self, path: str) -> str:
+        top, _, rest = path.partition(".")
+        if top == "numpy" and rest in ("linalg", "fft", "random", "ma", "polynomial"):
+            return f"{self.module(top)}.{rest}"
+        if ("module", path) not in self.names:
+            parent, _, last = path.rpartition(".")
+            name = self.names["module", path] = self.claim("np" if path == "numpy" else last)
+            alias = f" as {name}" * (name != last)
+            if not all(map(str.isidentifier, path.split("."))):
+                self.constants.append(
+                    f"{name} = {self.module('importlib')}.import_module({path!r})"
+                )
+            elif parent and is_library(path) and not last.startswith("_"):
+                self._import(path, f"from {parent} import {last}{alias}")
+            else:
+                self._import(
+                    path, f"import {path} as {name}" if parent else f"import {path}{alias}"
+                )
+            if not is_library(path):
+                self.imported_models.add(path)
+        return self.names["module", path]
+
+    def builtin(self, name: str) -> str:
+        if name in self.blocked:
+            return f"{self.module('builtins')}.{name}"
+        self.taken.add(name)
+        return name
+
+    def literal(self, value: Any) -> str:
+        if type(value) is tuple:
+            return f"({', '.join(map(self.literal, value))}{',' * (len(value) == 1)})"
+        if type(value) is slice:
+            return self.builtin("slice") + self.literal((value.start, value.stop, value.step))
+        if type(value) is float and not math.isfinite(value):
+            return f"{'-' * (value < 0)}{self.module('math')}.{'nan' if value != value else 'inf'}"
+        if type(value) is complex and (value.real or not math.isfinite(value.imag)):
+            return self.builtin("complex") + self.literal((value.real, value.imag))
+        return (
+            "..."
+            if value is ...
+            else f"{value.imag!r}j".replace(".0j", "j")
+            if type(value) is complex
+            else repr(value)
+        )
+
+    def constant(self, name: str, value: Any) -> str:
+        if "." in name:
+            module, _, attribute = name.rpartition(".")
+            return f"{self.module(module)}.{attribute}"
+        key = "constant", name, repr(value)
+        if key not in self.names:
+            self.names[key] = self.claim(name)
+            self.constants.append(f"{self.names[key]} = {self.literal(value)}")
+        return self.names[key]
+
+    def refer(self, value: Any) -> str:
+        if is_literal(value):
+            return self.literal(value)
+        if id(value) not in self.names:
+            self.names[id(value)] = self._first_reference(value)
+        return self.names[id(value)]
+
+    def _first_reference(self, value: Any) -> str:
+        home = str(getattr(value, "__module__", ""))
+        if value is type(None):
+            return f"{self.builtin('type')}(None)"
+        if isinstance(value, ModuleType) and (self.world.standalone or is_library(value.__name__)):
+            return self.module(value.__name__)
+        if home.startswith("s2s.") and isinstance(value, FunctionType | type):
+            return self._copy_own(value)
+        path, link = _library_path(value), self.world.origins.get(id(value))
+        if path:
+            return (
+                self.builtin(path[1])
+                if path[0] == "builtins"
+                else f"{self.module(path[0])}.{path[1]}"
+            )
+        owner = getattr(value, "__objclass__", None) or getattr(value, "__self__", None)
+        if isinstance(owner, type) and _library_path(owner) or type(owner).__name__ == "ufunc":
+            return f"{self.refer(owner)}.{value.__name__}"
+        if link and link.how == "attribute" and isinstance(link.owner, ModuleType):
+            if is_library(link.owner.__name__):
+                return self.link(link)
+        if not self.world.standalone and id(value) in self.world.index:
+            return self._bind(getattr(value, "__name__", "function"), value, "object", None, link)
+        if isinstance(value, FunctionType) and self.world.is_copyable(value):
+            return self._copy(value, *locate(value), self.model_code)
+        if link:
+            return self.link(link)
+        if isinstance(value, FunctionType):
+            return self.link(Link(value, "global", value.__name__))
+        raise CompileError(f"the generated module has no way to refer to {value!r}")
+
+    def _bind(self, wanted: str, owner: Any, how: str, key: Any, link: Link | None = None) -> str:
+        """A name that the loader fills in."""
+        name = self.claim(wanted)
+        self.bindings[name] = self.world.index[id(owner)], how, key
+        module = link and link.how == "global" and module_of(link.owner)
+        if link and module and all(map(str.isidentifier, module.__name__.split("."))):
+            alias = f" as {name}" * (name != link.key)
+            self._import(module.__name__, f"from {module.__name__} import {link.key}{alias}")
+        return name
+
+    def holder(self, link: Link) -> str:
+        """The module or cell that holds a variable."""
+        if link.how == "global" and (self.world.standalone or module_of(link.owner)):
+            return self.module(link.owner.__globals__["__name__"])
+        key = (id(link.owner), link.key) if link.how == "cell" else id(link.owner.__globals__)
+        if key not in self.names:
+            wanted = f"{link.name}_cell" if link.how == "cell" else "model"
+            self.names[key] = self._bind(wanted, link.owner, link.how, link.key)
+        return self.names[key]
+
+    def link(self, link: Link) -> str:
+        if link.how in ("global", "cell"):
+            return f"{self.holder(link)}.{link.key if link.how == 'global' else 'cell_contents'}"
+        if link.how in ("default", "keyword"):
+            owner = link.owner
+            live = (
+                self.link(Link(owner, "global", owner.__name__))
+                if self.world.standalone
+                else self.refer(owner)
+            )
+            return f"{live}.{'__defaults__' if link.how == 'default' else '__kwdefaults__'}[{link.key!r}]"
+        return f"{self.refer(link.owner)}.{link.key}"
+
+    # Copying source text
+
+    def _copy_own(self, value: Any) -> str:
+        module = sys.modules[value.__module__]
+        with open(str(module.__file__), encoding="utf-8") as stream:
+            file = source_file(stream.name, stream.read())
+        named = [n for n in file.tree.body if getattr(n, "name", None) == value.__name__]
+        return self._copy(value, file, named[0], self.helpers)
+
+    def _copy(self, value: Any, file: SourceFile, node: Any, section: list[str]) -> str:
+        """Copy a definition, with each global in it renamed to what it is called here."""
+        name = self.names[id(value)] = self.claim(getattr(node, "name", "function"))
+        own = section is self.helpers
+        variables = vars(sys.modules[value.__module__]) if own else value.__globals__
+        decorators = getattr(node, "decorator_list", []) if own else []
+        parts = (
+            [node.body]
+            if isinstance(node, ast.Lambda)
+            else [*decorators, *getattr(node, "bases", []), *node.body]
+        )
+        if not isinstance(node, ast.ClassDef):
+            parts += [*node.args.defaults, *filter(None, node.args.kw_defaults)]
+        inside = (
+            {
+                n
+                for code in nested_codes(value.__code__)
+                for n in (*code.co_varnames, *code.co_cellvars)
+            }
+            if not own
+            else _bound_in(node)
+        )
+        edits = []
+        for found in (n for part in parts for n in ast.walk(part) if isinstance(n, ast.Name)):
+            if found.id in variables and found.id not in inside:
+                text = (
+                    self.refer(variables[found.id])
+                    if own
+                    else self._model_variable(value, found.id)
+                )
+                edits.append(
+                    (
+                        found.lineno,
+                        file.column(found.lineno, found.col_offset),
+                        file.column(found.lineno, found.end_col_offset or 0),
+                        text,
+                    )
+                )
+        first = min(n.lineno for n in [node, *decorators])
+        lines = file.lines[first - 1 : node.end_lineno]
+        if isinstance(node, ast.Lambda):
+            lines[-1] = lines[-1][: file.column(node.end_lineno or 0, node.end_col_offset or 0)]
+        for line, start, end, text in sorted(edits, reverse=True):
+            lines[line - first] = lines[line - first][:start] + text + lines[line - first][end:]
+        if isinstance(node, ast.Lambda):
+            lines[0] = f"{name} = (" + lines[0][file.column(first, node.col_offset) :]
+            lines[-1] += ")"
+        else:
+            at = node.lineno - first
+            lines[at] = re.sub(r"(def|class)\s+\w+", lambda m: f"{m[1]} {name}", lines[at], count=1)
+            if not own and (
+                node.returns or any(a.annotation for a in ast.walk(node) if isinstance(a, ast.arg))
+            ):
+                self.imports["standard"].add("from __future__ import annotations")
+        section.append("\n".join(lines))
+        return name
+
+    def _model_variable(self, function: FunctionType, name: str) -> str:
+        link = self.world.variable(function, name)
+        fixed, value = self.world.read(link)
+        if not fixed:
+            return self.link(link)
+        return self.constant(name, value) if is_literal(value) else self.refer(value)
+
+    def preamble(self) -> list[str]:
+        """The blocks of text that go before the generated functions."""
+        order = lambda line: ("__future__" not in line, line.startswith("from"), line.lower())  # noqa: E731
+        groups = [sorted(lines, key=order) for lines in self.imports.values()]
+        if self.bindings:
+            groups.append(
+                [f"# s2s supplies these from the running program: {', '.join(self.bindings)}"]
+            )
+        return [
+            "\n\n".join("\n".join(lines) for lines in [*groups, self.constants] if lines),
+            *self.model_code,
+        ]
+
+
+def _bound_in(node: ast.AST) -> set[str]:
+    inner = list(ast.walk(node))
+    stored = {n.id for n in inner if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    return stored | {n.arg for n in inner if isinstance(n, ast.arg)}

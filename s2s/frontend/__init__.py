@@ -1,0 +1,1 @@
+"""From Python source to untyped IR. Only this package knows libcst."""

@@ -1,0 +1,154 @@
+"""SSA construction over structured control flow.
+
+Early exits are kept in hidden variables, which are merged at branches like any other:
+
+    $skip     an exit is under way, so the statements that follow must not run
+    $stop     the innermost loop ends with this trip
+    $leaving  a `return` or an exception is under way, so every loop ends
+    $failed   it is an exception, which is in $error
+    $result   what is being returned
+    $ended    the innermost `while` found its condition false, so its `else` runs
+
+Most of them are constants on every path, and never reach the output.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from s2s.errors import Span
+from s2s.ir.nodes import UNBOUND, Block, Builder, Const, Value, Var, identity
+
+TRUE, FALSE, NONE = Const(True), Const(False), Const(None)
+CALM: dict[str, Value] = dict.fromkeys(("$skip", "$stop", "$leaving", "$failed"), FALSE)
+# Python allows 100 levels of indentation. Past this many, flags take the place of nesting.
+MAX_NESTING = 30
+
+Step = Callable[[], Any]
+
+
+def _hint(key: str) -> str | None:
+    names = {"$skip": "done", "$leaving": "done", "$value": None}
+    return names.get(key, key.lstrip("$").partition("@")[0])
+
+
+def _variable(key: str) -> Var:
+    return Var(_hint(key), keep=not key.startswith("$"))
+
+
+class Flow(Builder):
+    """A builder that knows the current value of every variable."""
+
+    def __init__(self, span: Span) -> None:
+        super().__init__(span=span)
+        self.env: dict[str, Value] = dict(CALM)
+        self.dead = False  # the path has raised
+        self.nesting = 0
+        self.catching: list[Value] = []  # the exception types of the enclosing `try` statements
+
+    @property
+    def finished(self) -> bool:
+        return self.dead or self.env["$skip"] is TRUE
+
+    def split(
+        self, code: str, args: list[Value], *arms: Step, blocks: Sequence[Block] = ()
+    ) -> None:
+        """Run each arm in a region of its own, from the same state, and merge the variables."""
+        before, span, ends, regions = self.env, self.span, [], []
+        self.nesting += 1
+        for k, arm in enumerate(arms):
+            self.env, self.dead, self.span = dict(before), False, span
+            block = blocks[k] if blocks else None
+            regions.append(self.region(lambda arm=arm: (arm(), [])[1], block))  # type: ignore[misc]
+            ends.append(None if self.dead else self.env)
+        self.nesting -= 1
+        live = [env for env in ends if env is not None]
+        self.env, self.dead, self.span = dict(before), not live, span
+        changed = {k: None for env in live for k, v in env.items() if before.get(k) is not v}
+        merged = []
+        for key in changed:
+            values = [env.get(key, UNBOUND) for env in live]
+            if isinstance(values[0], Const) and len(set(map(identity, values))) == 1:
+                self.env[key] = values[0]
+            else:
+                merged.append(key)
+        for region, env in zip(regions, ends):
+            region.yields = [(env or {}).get(key, UNBOUND) for key in merged]
+        self.nest(code, args, regions, 0)
+        self.block.ops[-1].results = results = [_variable(key) for key in merged]
+        self.env.update(zip(merged, results))
+
+    def branch(self, condition: Value, then: Step, otherwise: Step = lambda: None) -> None:
+        if condition is TRUE or condition is FALSE:
+            (then if condition is TRUE else otherwise)()
+        else:
+            self.split("if", [condition], then, otherwise)
+
+    def choose(self, condition: Value, then: Step, otherwise: Step) -> Value:
+        """A conditional expression."""
+        self.branch(
+            condition,
+            lambda: self.env.update({"$value": then()}),
+            lambda: self.env.update({"$value": otherwise()}),
+        )
+        return self.env.pop("$value", UNBOUND)
+
+    def unless_exiting(self, step: Step) -> None:
+        def proceed() -> None:
+            self.env.update(CALM)
+            step()
+
+        if not self.finished:
+            self.branch(self.env["$skip"], lambda: self.env.update({"$skip": TRUE}), proceed)
+
+    def leave(self, *flags: str) -> None:
+        self.env.update(dict.fromkeys(("$skip", *flags), TRUE))
+
+    def attempt(self, step: Step) -> None:
+        """Run a step. Inside `try`, an exception from it becomes an exit like any other."""
+        if not self.catching:
+            step()
+            return
+        error, catching = Var("error"), self.catching
+
+        def fail() -> None:
+            self.env["$error"] = error
+            self.leave("$stop", "$leaving", "$failed")
+
+        self.catching = []
+        self.split("try", catching, step, fail, blocks=[Block(), Block([error])])
+        self.catching = catching
+
+    def loop(
+        self,
+        iterable: Value | None,
+        assigned: Iterable[str],
+        trip: Callable[[Var], Any],
+        leaves: bool = False,
+    ) -> Value:
+        """Build a loop, and return whether it was stopped. With no iterable it is a `while`.
+
+        `leaves` says that the body may return or fail.
+        """
+        before, span = self.env, self.span
+        exits = ["$stop", *(["$leaving", "$failed", "$error", "$result"] if leaves else [])]
+        exits += ["$ended"] * (iterable is None)
+        keys = [*assigned, *exits]
+        body = Block([Var(), *map(_variable, keys)])
+
+        def build() -> list[Value]:
+            self.env = before | dict(zip(keys[: -len(exits)], body.params[1:]))
+            trip(body.params[0])
+            return [UNBOUND if self.dead else self.env.get(k, UNBOUND) for k in ["$stop", *keys]]
+
+        self.region(build, body)
+        self.env, self.dead, self.span = dict(before), False, span
+        initial = [before.get(key, UNBOUND) for key in keys]
+        self.nest("for" if iterable else "while", [iterable or NONE, *initial], [body], 0)
+        self.block.ops[-1].results = results = [_variable(key) for key in keys]
+        for key, start, end, result in zip(keys, initial, body.yields[1:], results):
+            self.env[key] = start if end is start else result
+        stopped = self.env["$stop"]
+        self.env["$skip"] = self.env["$stop"] = self.env["$leaving"]
+        return stopped

@@ -1,0 +1,224 @@
+"""Which names a piece of syntax binds and reads, and where it may leave early."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+from unicodedata import normalize
+
+import libcst as cst
+
+FUNCTIONS = (cst.FunctionDef, cst.Lambda)
+COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
+_LAYOUT = ("whitespace", "par", "comma", "line", "header", "footer", "semicolon", "annotation")
+
+
+@cache
+def _fields(cls: Any) -> list[str]:
+    names = [field.name for field in dataclasses.fields(cls)]
+    return [n for n in names if "param" in n or not any(word in n for word in _LAYOUT)]
+
+
+def children(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
+    """The nodes below one, without the layout, which makes libcst's own walk slow."""
+    for name in _fields(type(node)):
+        child = getattr(node, name)
+        if type(child) in (list, tuple):
+            yield from child
+        elif isinstance(child, cst.CSTNode):
+            yield child
+
+
+def name_of(node: cst.Name) -> str:
+    """Python treats names as equal if their normal forms are, such as µ and μ."""
+    return normalize("NFKC", node.value)
+
+
+def dotted(node: cst.BaseExpression | None) -> str:
+    if isinstance(node, cst.Attribute):
+        return f"{dotted(node.value)}.{name_of(node.attr)}"
+    return name_of(node) if isinstance(node, cst.Name) else ""
+
+
+def parameters(node: cst.FunctionDef | cst.Lambda) -> list[cst.Param]:
+    p = node.params
+    listed = [*p.posonly_params, *p.params, p.star_arg, *p.kwonly_params, p.star_kwarg]
+    return [param for param in listed if isinstance(param, cst.Param)]
+
+
+def clauses(node: cst.BaseComp) -> list[cst.CompFor]:
+    found = [node.for_in]
+    while found[-1].inner_for_in:
+        found.append(found[-1].inner_for_in)
+    return found
+
+
+class Scope:
+    """The names that some syntax uses, in the order in which it runs."""
+
+    def __init__(self, *nodes: cst.CSTNode) -> None:
+        self.clock = 0
+        self.bound: dict[str, int] = {}  # when each name is last bound
+        self.read: dict[str, None] = {}
+        self.captured: dict[str, int] = {}  # when a nested function first takes each name
+        self.outer: dict[str, type] = {}  # names declared `global` or `nonlocal`
+        self.rebound_inside: set[str] = set()
+        self.exits: set[type] = set()  # Return, Break, Continue and Yield that leave this syntax
+        for node in nodes:
+            self.visit(node)
+
+    @classmethod
+    def of_function(cls, node: cst.FunctionDef | cst.Lambda) -> Scope:
+        scope = cls(node.body)
+        for param in parameters(node):
+            scope.bound.setdefault(name_of(param.name), 0)
+        return scope
+
+    @property
+    def locals(self) -> set[str]:
+        return self.bound.keys() - self.outer.keys()
+
+    @property
+    def free(self) -> list[str]:
+        own = self.locals | {name for name, kind in self.outer.items() if kind is cst.Global}
+        return [name for name in {**self.read, **self.captured, **self.outer} if name not in own]
+
+    def needs_cell(self, name: str) -> bool:
+        """Whether the variable can change after a nested function has taken it."""
+        taken = self.captured.get(name)
+        return name in self.rebound_inside or (taken is not None and self.bound[name] >= taken)
+
+    def bind(self, target: cst.CSTNode) -> None:
+        if isinstance(target, cst.Name):
+            self.clock += 1
+            self.bound[name_of(target)] = self.clock
+        elif isinstance(target, cst.Tuple | cst.List):
+            for element in target.elements:
+                self.bind(element.value)
+        else:
+            self.visit(target)
+
+    def visit(self, node: Any) -> None:
+        handler = getattr(self, f"_{type(node).__name__}", None)
+        if handler:
+            handler(node)
+        elif node is not None:
+            self.visit_all(children(node))
+
+    def visit_all(self, nodes: Any) -> None:
+        for node in nodes:
+            self.visit(node)
+
+    def _Name(self, node: cst.Name) -> None:
+        self.read[name_of(node)] = None
+
+    def _Attribute(self, node: cst.Attribute | cst.Arg) -> None:
+        self.visit(node.value)
+
+    _Arg = _Attribute
+
+    def _Assign(self, node: cst.Assign) -> None:
+        self.visit(node.value)
+        for target in node.targets:
+            self.bind(target.target)
+
+    def _AugAssign(self, node: cst.AugAssign | cst.AnnAssign | cst.NamedExpr) -> None:
+        self.visit_all([node.target, node.value])
+        self.bind(node.target)
+
+    _AnnAssign = _NamedExpr = _AugAssign
+
+    def _Del(self, node: cst.Del) -> None:
+        self.bind(node.target)
+
+    def _AsName(self, node: cst.AsName | cst.ClassDef) -> None:
+        self.bind(node.name)
+
+    _ClassDef = _AsName
+
+    def _ImportAlias(self, node: cst.ImportAlias) -> None:
+        self.bind(node.asname.name if node.asname else cst.Name(dotted(node.name).split(".")[0]))
+
+    def _MatchAs(self, node: Any) -> None:
+        self.visit_all(children(node))
+        name = getattr(node, "name", None) or getattr(node, "rest", None)
+        if name:
+            self.bind(name)
+
+    _MatchStar = _MatchMapping = _MatchAs
+
+    def _Global(self, node: cst.Global | cst.Nonlocal) -> None:
+        self.outer.update((name_of(item.name), type(node)) for item in node.names)
+
+    _Nonlocal = _Global
+
+    def _Return(self, node: cst.CSTNode) -> None:
+        self.exits.add(type(node))
+        self.visit_all(children(node))
+
+    _Break = _Continue = _Yield = _Return
+
+    def _For(self, node: cst.For | cst.While) -> None:
+        start, outer_exits = self.clock, self.exits & {cst.Break, cst.Continue}
+        if isinstance(node, cst.For):
+            self.visit(node.iter)
+            self.bind(node.target)
+        else:
+            self.visit(node.test)
+        self.visit(node.body)
+        # What a loop binds, it binds again after every capture in it.
+        self.bound.update((name, self.clock) for name, at in self.bound.items() if at > start)
+        self.exits = self.exits - {cst.Break, cst.Continue} | outer_exits
+        self.visit(node.orelse)
+
+    _While = _For
+
+    def _FunctionDef(self, node: cst.FunctionDef | cst.Lambda) -> None:
+        self.visit_all(param.default for param in parameters(node))
+        inner = Scope.of_function(node)
+        self.clock += 1
+        for name in inner.free:
+            self.captured.setdefault(name, self.clock)
+        self.rebound_inside |= (inner.rebound_inside | inner.outer.keys()) & set(inner.free)
+        if isinstance(node, cst.FunctionDef):
+            self.visit_all(node.decorators)
+            self.bind(node.name)
+
+    _Lambda = _FunctionDef
+
+    def _ListComp(self, node: cst.BaseComp) -> None:
+        own = Scope()
+        for clause in clauses(node):
+            own.bind(clause.target)
+        inner = Scope(*children(node))
+        self.visit(node.for_in.iter)
+        self.clock += 1
+        self.read.update((name, None) for name in inner.read if name not in own.bound)
+        for name in inner.captured:
+            if name not in own.bound:
+                self.captured.setdefault(name, self.clock)
+        self.bound.update(dict.fromkeys(inner.bound, self.clock))
+
+    _SetComp = _DictComp = _GeneratorExp = _ListComp
+
+
+def statements(suite: Any) -> list[Any]:
+    """The statements of a suite or of an `else`, with lines of small statements opened up."""
+    if suite is None:
+        return []
+    if isinstance(suite, cst.Else | cst.Finally):
+        return statements(suite.body)
+    if isinstance(suite, cst.If):
+        return [suite]
+    lines = suite.body
+    return [s for n in lines for s in (n.body if isinstance(n, cst.SimpleStatementLine) else [n])]
+
+
+def falls_through(body: Sequence[Any]) -> bool:
+    """Whether the statement after these can run. In doubt, it can."""
+    last = body[-1] if body else None
+    if isinstance(last, cst.If):
+        return falls_through(statements(last.body)) or falls_through(statements(last.orelse))
+    return not isinstance(last, cst.Return | cst.Break | cst.Continue | cst.Raise)

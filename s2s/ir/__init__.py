@@ -1,0 +1,1 @@
+"""The intermediate representation: structured SSA three-address code, and its types."""

@@ -1,0 +1,246 @@
+"""Values, operations, blocks and functions.
+
+An operation's `code` says how to read it:
+
+    apply     results = prim(args); `names` gives each argument's keyword, "*", "**" or None
+    let       a copy that gives a value a name
+    if        args [condition]; regions [then, else], whose yields become the results
+    for       args [iterable, *initial]; the body takes [item, *carried], yields [stop, *carried]
+    while     as `for`, with None for the iterable and the item
+    require   in a `while` body: leave, with the carried values unchanged, unless args[0] holds
+    try       args [exception types]; regions [body, handler]; the handler takes the exception
+    with      args [manager]; the body takes what the manager gives
+    invoke    a call of the Function in `attr`
+    pullback  a nested function, whose one region may read any earlier value
+    extern    reads the Link in `attr`: data that lives outside the function
+    holder    gives the module or cell through which such a Link is written
+    section   a heading in the output
+
+Only the front end writes these, and specialisation resolves them:
+
+    call      args [callee, *arguments]
+    method    args [receiver, *arguments]; the method's name is `attr`
+    global    reads the variable `attr` of the enclosing module or function
+    import    gives the module `attr`
+    closure   args [*captured, *defaults]; `attr` is a Function that takes the captured first
+
+Differentiation writes `rule`: a `call` whose arithmetic belongs to the derivative.
+
+Early exits are not operations. The front end nests what follows them in the other branch, and
+a loop body yields whether to stop.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from s2s.errors import Span
+from s2s.ir.types import ANY, NOTHING, Type, type_of_constant
+
+if TYPE_CHECKING:
+    from s2s.ir.primitive import Primitive
+
+
+@dataclass(eq=False, slots=True)
+class Var:
+    name: str | None = None
+    type: Type = ANY
+    keep: bool = False  # the reader expects this name, so it is not folded into an expression
+
+
+class Const:
+    """A literal, function, class or module. With a `name`, it is printed by that name."""
+
+    __slots__ = ("name", "type", "value")
+
+    def __init__(self, value: Any, name: str | None = None) -> None:
+        self.value, self.name, self.type = value, name, type_of_constant(value)
+
+
+Value = Var | Const
+
+UNBOUND = Const(None)
+UNBOUND.type = NOTHING
+UNKNOWN: Any = object()
+
+
+def constant(value: Value) -> Any:
+    """What the value is known to be, or UNKNOWN."""
+    known = value.type.known
+    return known[0].value if known is not None and len(known) == 1 else UNKNOWN
+
+
+def identity(value: Value) -> Any:
+    """A key that is equal for interchangeable values."""
+    return value if isinstance(value, Var) else (value.type.known, value.name)
+
+
+@dataclass(eq=False, slots=True)
+class Block:
+    params: list[Var] = field(default_factory=list)
+    ops: list[Op] = field(default_factory=list)
+    yields: list[Value] = field(default_factory=list)
+    # A block of the reverse sweep may read the values of the forward block that it undoes,
+    # until the `save` pass stores them.
+    twin: Block | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Op:
+    code: str
+    args: list[Value] = field(default_factory=list)
+    results: list[Var] = field(default_factory=list)
+    regions: list[Block] = field(default_factory=list)
+    span: Span | None = None
+    prim: Primitive | None = None
+    names: tuple[str | None, ...] = ()
+    attr: Any = None
+    derived: bool = False  # it belongs to the derivative, not to the model
+
+    @property
+    def result(self) -> Var:
+        return self.results[0]
+
+    @property
+    def is_loop(self) -> bool:
+        return self.code in ("for", "while")
+
+    @property
+    def function(self) -> Any:
+        """The Python function that an `apply` runs."""
+        return self.prim.function if self.prim else None
+
+    def keywords(self) -> tuple[str | None, ...]:
+        """`names`, filled out to one for each argument."""
+        return self.names or (None,) * len(self.args)
+
+
+@dataclass(eq=False)
+class Function:
+    """A function whose body yields one value."""
+
+    name: str
+    body: Block
+    span: Span | None = None
+    signature: inspect.Signature | None = None  # of the parameters that follow the captured
+    captured: int = 0
+    doc: str | None = None
+    plain: bool = True  # it holds no syntax that the front end could not lower
+
+
+def walk(block: Block) -> Iterator[Op]:
+    """Every operation in the block, each before those in its regions."""
+    stack = [iter(block.ops)]
+    while stack:
+        for op in stack[-1]:
+            yield op
+            if op.regions:
+                stack.append(iter([inner for region in op.regions for inner in region.ops]))
+                break
+        else:
+            stack.pop()
+
+
+def blocks(block: Block) -> Iterator[Block]:
+    yield block
+    for op in walk(block):
+        yield from op.regions
+
+
+def uses(block: Block) -> Iterator[Var]:
+    """Every reading of a variable in the block, with repeats."""
+    for inner in blocks(block):
+        for op in inner.ops:
+            yield from (arg for arg in op.args if isinstance(arg, Var))
+        yield from (value for value in inner.yields if isinstance(value, Var))
+
+
+def defined(block: Block) -> Iterator[Var]:
+    """The variables that the block itself defines, leaving out its regions."""
+    yield from block.params
+    for op in block.ops:
+        yield from op.results
+
+
+def free_variables(block: Block) -> list[Var]:
+    inside = {var for inner in blocks(block) for var in defined(inner)}
+    return [var for var in dict.fromkeys(uses(block)) if var not in inside]
+
+
+def definitions(block: Block) -> dict[Value, Op]:
+    return {result: op for op in walk(block) for result in op.results}
+
+
+def substitute(block: Block, mapping: Mapping[Any, Value]) -> None:
+    for inner in blocks(block):
+        for op in inner.ops:
+            op.args = [mapping.get(arg, arg) for arg in op.args]
+        inner.yields = [mapping.get(value, value) for value in inner.yields]
+
+
+def copy_block(block: Block, mapping: dict[Any, Any]) -> Block:
+    """A copy with fresh variables. `mapping` renames free ones, and learns the fresh ones."""
+
+    def fresh(variables: list[Var]) -> list[Var]:
+        mapping.update((var, replace(var)) for var in variables)
+        return [mapping[var] for var in variables]
+
+    new = mapping[block] = Block(fresh(block.params), twin=mapping.get(block.twin, block.twin))
+    for op in block.ops:
+        args = [mapping.get(arg, arg) for arg in op.args]
+        regions = [copy_block(region, mapping) for region in op.regions]
+        new.ops.append(replace(op, args=args, regions=regions, results=fresh(op.results)))
+    new.yields = [mapping.get(value, value) for value in block.yields]
+    return new
+
+
+def functions(entry: Function) -> list[Function]:
+    """`entry` and every function that it reaches."""
+    found = [entry]
+    for function in found:
+        for op in walk(function.body):
+            held = op.attr if op.code != "apply" or not op.args else getattr(op.args[0], "value", 0)
+            if isinstance(held, Function) and held not in found:
+                found.append(held)
+    return found
+
+
+class Builder:
+    """Appends untyped operations to a block. Specialisation gives them their types."""
+
+    def __init__(self, block: Block | None = None, span: Span | None = None) -> None:
+        self.block = block or Block()
+        self.span = span
+
+    def add(self, code: str, args: Sequence[Any] = (), *, attr: Any = None, **rest: Any) -> Var:
+        """Append an operation with one result. Arguments that are not values become constants."""
+        result = Var()
+        values = [arg if isinstance(arg, Var | Const) else Const(arg) for arg in args]
+        self.block.ops.append(Op(code, values, [result], span=self.span, attr=attr, **rest))
+        return result
+
+    def call(self, function: Any, /, *args: Any, **keywords: Any) -> Var:
+        names = (None,) * (len(args) + 1) + tuple(keywords)
+        return self.add("call", [function, *args, *keywords.values()], names=names)
+
+    def let(self, name: str | None, value: Value, keep: bool = True) -> Var:
+        result = self.add("let", [value])
+        result.name, result.keep = name, keep
+        return result
+
+    def region(self, build: Callable[[], Sequence[Value]], block: Block | None = None) -> Block:
+        """Fill a nested block with what `build` appends, yielding what it returns."""
+        outer, self.block = self.block, block or Block()
+        try:
+            self.block.yields = list(build())
+            return self.block
+        finally:
+            self.block = outer
+
+    def nest(self, code: str, args: list[Value], regions: list[Block], count: int) -> list[Var]:
+        results = [Var() for _ in range(count)]
+        self.block.ops.append(Op(code, args, results, regions, self.span))
+        return results

@@ -1,0 +1,116 @@
+"""The contract of one operation: what runs, what it touches, what it gives, its derivative."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from s2s.ir.nodes import Op
+from s2s.ir.types import ARRAY, OUTSIDE, Site, Type
+
+# How a derivative passes through a primitive.
+ELEMENTWISE = "elementwise"  # `rule` gives the partials
+LINEAR = "linear"  # in all of `wrt` at once; `rule` is the transpose
+MULTILINEAR = "multilinear"  # in each of `wrt` in turn; `rule` is the transpose
+GENERAL = "general"  # `rule` is the pullback, `tangent` the pushforward; either implies the other
+STRUCTURAL = "structural"  # moves values without computing, so the shadow is moved the same way
+MEMORY = "memory"  # reads or writes array elements; the differentiation passes know each one
+DISCRETE = "discrete"  # piecewise constant, so no derivative passes
+OPAQUE = "opaque"  # unknown: an error if a derivative must pass
+
+
+@dataclass(eq=False)
+class Primitive:
+    function: Any
+    derivative: str
+    infer: Callable[..., Type] | None = None  # takes the call's arguments, as IR values
+    rule: Callable[..., Any] | None = None
+    tangent: Callable[..., Any] | None = None
+    signature: inspect.Signature | None = None  # the arguments that the rule handles
+    wrt: tuple[str, ...] = ()  # the parameters that a derivative passes through
+    like: tuple[int, ...] = ()  # positions of arguments of which only shape and dtype are read
+    view: bool = False  # the result may share memory with an argument
+    writes: bool = False  # it changes its first argument
+    effect: bool = False  # it prints, raises or draws, so it runs exactly where it stands
+    unseen: bool = False  # it may change its arguments and anything outside the function
+    total: bool = False  # on numbers it never raises, so it may run where the model would not
+    pole: bool = False  # a partial can be infinite or NaN at finite arguments
+    overflows: bool = False  # the result and its partials can overflow
+    saturates: bool = False  # it gives a finite result, with partial zero, at infinity
+    selects: bool = False  # it discards some of its input
+    routes: bool = False  # linear with no negative coefficient, so nothing cancels in it
+    # Takes the call's arguments, and says if `pole`, `overflows` and `saturates` do not apply.
+    benign: Callable[..., bool] | None = None
+
+    @cached_property
+    def name(self) -> str:
+        return str(getattr(self.function, "__name__", self.function))
+
+    @property
+    def pure(self) -> bool:
+        return not (self.writes or self.effect or self.unseen)
+
+    def parameters(self, names: tuple[str | None, ...]) -> list[str]:
+        """The parameter that each argument of a call binds to. Raises TypeError if none does."""
+        assert self.signature is not None
+        positions = [k for k, name in enumerate(names) if name is None]
+        keywords = {name: k for k, name in enumerate(names) if name is not None}
+        found = {}
+        for name, bound in self.signature.bind(*positions, **keywords).arguments.items():
+            group = bound.values() if isinstance(bound, dict) else bound
+            found.update(dict.fromkeys([bound] if isinstance(bound, int) else group, name))
+        return [found[k] for k in range(len(names))]
+
+    def operands(self, names: tuple[str | None, ...]) -> list[int]:
+        """The positions of the arguments that a derivative passes through."""
+        if self.signature is None:
+            return [k for k in range(len(names)) if k not in self.like]
+        return [k for k, name in enumerate(self.parameters(names)) if name in self.wrt]
+
+
+def _with_outside(sites: set[Site]) -> set[Site]:
+    return sites | {OUTSIDE} if any(site.escaped or site.shared for site in sites) else sites
+
+
+def memory(held: Type) -> set[Site]:
+    """The memory on which a value's contents depend."""
+    return _with_outside(held.reachable())
+
+
+def _unseen(op: Op) -> bool:
+    return op.code == "invoke" or bool(op.prim and op.prim.unseen)
+
+
+def reads(op: Op) -> set[Site]:
+    """The memory that the operation itself reads, leaving out its regions."""
+    if op.code == "extern":
+        return {OUTSIDE} if op.attr.volatile else set()
+    if op.code == "let":
+        return set()
+    like = op.prim.like if op.prim else ()
+    found = {OUTSIDE} if _unseen(op) else set()
+    for k, arg in enumerate(op.args[:1] if op.regions else op.args):
+        held = arg.type
+        if held.sites or held.items or held.element:
+            # A list's shape is part of its contents, but an array's is not.
+            sites = held.reachable()
+            found |= _with_outside({s for s in sites if s.kind != ARRAY} if k in like else sites)
+    return found
+
+
+def writes(op: Op) -> set[Site]:
+    """The memory that the operation itself may change, leaving out its regions."""
+    if _unseen(op):
+        return {OUTSIDE}.union(*(arg.type.reachable() for arg in op.args))
+    if op.prim and op.prim.writes:
+        target = op.args[0].type
+        return _with_outside(target.reachable() if op.prim.view else set(target.sites))
+    return set()
+
+
+def has_effect(op: Op) -> bool:
+    """Whether the operation itself must run, whatever becomes of its results and writes."""
+    return _unseen(op) or op.code in ("with", "section") or bool(op.prim and op.prim.effect)

@@ -1,0 +1,313 @@
+"""What the compiler knows about a value. Every fact may be unknown.
+
+A `Type` is a set of possibilities, so `join` only ever loses knowledge. Mutable objects are
+described by the `Site`s that may have created them, which is how aliases are found.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# Kinds of object. NUMBER is a Python number, SCALAR a NumPy one; FOREIGN is anything else.
+NUMBER, SCALAR, ARRAY, TUPLE, LIST, DICT, RECORD = (1 << k for k in range(7))
+NONE, STRING, SLICE, RANGE, CODE, FOREIGN = (1 << k for k in range(7, 13))
+NUMERIC = NUMBER | SCALAR | ARRAY
+CONTAINER = TUPLE | LIST | DICT | RECORD
+MUTABLE = ARRAY | LIST | DICT | RECORD | FOREIGN
+EVERY_KIND = (1 << 13) - 1
+
+# Kinds of number. ROOT is a fractional power of a Python float: complex if the base is negative.
+BOOL, INT, REAL, ROOT, COMPLEX = (1 << k for k in range(5))
+WHOLE = BOOL | INT
+EVERY_NUMBER = BOOL | INT | REAL | COMPLEX
+
+# A symbolic size is a set of tokens, and stands for what they all broadcast to. A shape of
+# unknown rank is such a set too. Equal sets mean equal sizes; None means nothing is known.
+Dim = int | frozenset[Hashable] | None
+Shape = tuple[Dim, ...] | frozenset[Hashable] | None
+
+
+class Known:
+    """A compile-time constant, compared by value if it is a literal and else by identity."""
+
+    __slots__ = ("key", "value")
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self.key = (type(value), repr(value)) if is_literal(value) else id(value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Known) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+
+def is_literal(value: Any) -> bool:
+    if type(value) is tuple:
+        return all(map(is_literal, value))
+    if type(value) is slice:
+        return is_literal((value.start, value.stop, value.step))
+    return value is None or value is ... or type(value) in (bool, int, float, complex, str, bytes)
+
+
+class Type(NamedTuple):
+    kinds: int = 0
+    numbers: int = 0
+    dtype: np.dtype[Any] | None = None  # of the numeric kinds; a Python float counts as float64
+    shape: Shape = None
+    items: tuple[Type, ...] | None = None  # of a tuple of known length, or a closure's captures
+    element: Type | None = None  # of a tuple of unknown length
+    sites: frozenset[Site] = frozenset()
+    known: tuple[Known, ...] | None = None  # the value is one of these
+    cls: Any = None  # the class of a record or named tuple, or the code of a closure
+    active: bool = False  # a number or array that depends on what is being differentiated
+    taint: str | None = None  # it depends on that in a way that cannot be followed: the refusal
+    size: Dim = None  # of an integer, or a shape of unknown rank: the symbolic size that it holds
+
+    def only(self, kinds: int) -> bool:
+        """Whether the value is certainly of one of these kinds."""
+        return bool(self.kinds) and not self.kinds & ~kinds
+
+    @property
+    def rank(self) -> int | None:
+        return len(self.shape) if isinstance(self.shape, tuple) else None
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.only(NUMBER | SCALAR)
+
+    @property
+    def is_integer(self) -> bool:
+        return self.is_scalar and self.numbers == INT
+
+    @property
+    def is_real(self) -> bool:
+        return not self.numbers & (COMPLEX | ROOT) and not self.kinds & (FOREIGN | CONTAINER)
+
+    def parts(self) -> tuple[Type, ...]:
+        """The types held directly, other than through a site."""
+        return self.items or ((self.element,) if self.element else ())
+
+    def reachable(self) -> set[Site]:
+        """Every site that the value holds, however deeply."""
+        found: set[Site] = set()
+        pending = [self]
+        while pending:
+            held = pending.pop()
+            pending += held.parts()
+            for site in held.sites - found:
+                found.add(site)
+                pending += site.held()
+        return found
+
+    @property
+    def varied(self) -> bool:
+        """Whether the value, or anything in it, depends on what is being differentiated."""
+        return (
+            self.active
+            or any(site.active or site.taint for site in self.sites)
+            or any(part.varied for part in self.parts())
+        )
+
+    @property
+    def shadowed(self) -> bool:
+        """Whether the derivative lives in a mutable twin of the value, and not in SSA values.
+
+        That holds for containers, and for arrays that are written to.
+        """
+        return any(
+            site.active and (site.written or site.kind != ARRAY) for site in self.sites
+        ) or any(part.active or part.shadowed for part in self.parts())
+
+
+NOTHING = Type()  # no value at all: unreachable code, or an unbound variable
+
+
+@dataclass(eq=False)
+class Site:
+    """All the mutable objects that one operation creates, over the whole run."""
+
+    kind: int
+    contents: Type = NOTHING  # of a list; of a dict or record, what is under unknown keys
+    fields: dict[Any, Type] = field(default_factory=dict)
+    keys: Type = NOTHING
+    written: bool = False
+    active: bool = False
+    shared: bool = False  # exists outside this call, so it has no shadow
+    escaped: bool = False  # code that the compiler cannot see may hold it
+    exact: bool = False  # a dict that was created with just the keys in `fields`
+    taint: str | None = None  # it is shared, and was given a differentiated value: the refusal
+    origin: int | None = None  # the call that returned it, if that call ran as it stands
+
+    def held(self) -> list[Type]:
+        return [self.contents, self.keys, *self.fields.values()]
+
+
+# Stands for all memory that unseen code can reach. It is compared, and never changed.
+OUTSIDE = Site(FOREIGN)
+ANY = Type(EVERY_KIND, EVERY_NUMBER)
+PYTHON_DTYPES: dict[int, np.dtype[Any]] = {
+    BOOL: np.dtype(bool),
+    INT: np.dtype(int),
+    REAL: np.dtype(float),
+    REAL | ROOT: np.dtype(float),
+    COMPLEX: np.dtype(complex),
+}
+
+
+def number(numbers: int) -> Type:
+    """A Python number."""
+    return Type(NUMBER, numbers, PYTHON_DTYPES.get(numbers), ())
+
+
+def numbers_of(dtype: np.dtype[Any]) -> int:
+    return {"b": BOOL, "i": INT, "u": INT, "f": REAL, "c": COMPLEX}.get(dtype.kind, EVERY_NUMBER)
+
+
+def numeric(numbers: int, dtype: np.dtype[Any] | None, shape: Shape) -> Type:
+    """The result of a NumPy computation, which is a scalar if it has no axes."""
+    kinds = SCALAR if shape == () else ARRAY if isinstance(shape, tuple) else SCALAR | ARRAY
+    return Type(kinds, numbers, dtype, shape)
+
+
+def tuple_of(items: Iterable[Type], cls: Any = None) -> Type:
+    return Type(TUPLE, items=tuple(items), cls=cls)
+
+
+BOOLEAN, INTEGER, FLOAT, TEXT = number(BOOL), number(INT), number(REAL), Type(STRING)
+_NUMBERS = {bool: BOOL, int: INT, float: REAL, complex: COMPLEX}
+_KINDS = {type(None): NONE, str: STRING, bytes: STRING, slice: SLICE, type(...): SLICE}
+
+
+def type_of_constant(value: Any) -> Type:
+    if type(value) in _NUMBERS:
+        found = number(_NUMBERS[type(value)])
+    elif type(value) is tuple:
+        found = tuple_of(map(type_of_constant, value))
+    else:
+        found = Type(_KINDS.get(type(value), CODE))
+    return found._replace(known=(Known(value),))
+
+
+def _join_shapes(a: Shape, b: Shape) -> Shape:
+    if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b):
+        return tuple(m if m == n else None for m, n in zip(a, b))
+    return a if a == b else None
+
+
+def _join_known(a: Type, b: Type) -> tuple[Known, ...] | None:
+    if a.known is None or b.known is None:
+        return None
+    merged = tuple(dict.fromkeys(a.known + b.known))
+    # Several functions are worth remembering, since a call can branch on them.
+    return merged if len(merged) == 1 or not (a.kinds | b.kinds) & ~(CODE | NONE) else None
+
+
+def _has_parts(t: Type) -> bool:
+    return bool(t.kinds & TUPLE) or t.items is not None
+
+
+def element_of(t: Type) -> Type:
+    """Any one item of a tuple."""
+    return ANY if t.items is None and t.element is None else join_all(t.parts())
+
+
+def join(a: Type, b: Type) -> Type:
+    """A type that covers both."""
+    if a == b or not b.kinds:
+        return a
+    if not a.kinds:
+        return b
+    if a.kinds & NUMERIC and b.kinds & NUMERIC:
+        same = a.dtype is not None and b.dtype is not None and a.dtype == b.dtype
+        dtype, shape = a.dtype if same else None, _join_shapes(a.shape, b.shape)
+    else:
+        dtype, shape = (a.dtype, a.shape) if a.kinds & NUMERIC else (b.dtype, b.shape)
+    if not (_has_parts(a) and _has_parts(b)):
+        items, element = (a.items, a.element) if _has_parts(a) else (b.items, b.element)
+    elif a.items is not None and b.items is not None and len(a.items) == len(b.items):
+        items, element = tuple(map(join, a.items, b.items)), None
+    else:
+        items, element = None, join(element_of(a), element_of(b))
+    classes = [t.cls for t in (a, b) if t.kinds & (TUPLE | RECORD | CODE | FOREIGN)]
+    cls = classes[0] if classes and classes[0] == classes[-1] else None
+    return Type(
+        a.kinds | b.kinds,
+        a.numbers | b.numbers,
+        dtype,
+        shape,
+        items,
+        element,
+        a.sites | b.sites,
+        _join_known(a, b),
+        cls,
+        a.active or b.active,
+        a.taint or b.taint,
+        a.size if a.size == b.size else None,
+    )
+
+
+def join_all(types: Iterable[Type]) -> Type:
+    return reduce(join, types, NOTHING)
+
+
+def without_sizes(t: Type) -> Type:
+    """Forget symbolic sizes, which hold only within the loop trip or call that named them."""
+    shape: Shape = None
+    if isinstance(t.shape, tuple):
+        shape = tuple(n if isinstance(n, int) else None for n in t.shape)
+    items = None if t.items is None else tuple(map(without_sizes, t.items))
+    element = t.element and without_sizes(t.element)
+    return t._replace(shape=shape, items=items, element=element, size=None)
+
+
+def broadcast(shapes: Iterable[Shape]) -> Shape:
+    """The shape of an elementwise result."""
+    sized = [shape for shape in shapes if shape != ()]
+    ranked = [shape for shape in sized if isinstance(shape, tuple)]
+    if len(ranked) == len(sized):
+        rank = max(map(len, ranked), default=0)
+        padded = [(1,) * (rank - len(shape)) + shape for shape in ranked]
+        return tuple(_broadcast_dims(dims) for dims in zip(*padded))
+    if None in sized or any(None in shape for shape in ranked):
+        return None
+    return frozenset(token for shape in sized for token in _tokens(shape))
+
+
+def _tokens(shape: Shape) -> Iterator[Hashable]:
+    yield from shape if isinstance(shape, frozenset) else [shape]
+
+
+def _broadcast_dims(dims: tuple[Dim, ...]) -> Dim:
+    rest = [n for n in dims if n != 1]
+    fixed = [n for n in rest if isinstance(n, int)]
+    if fixed or not rest:
+        return fixed[0] if fixed else 1
+    symbols = [n for n in rest if isinstance(n, frozenset)]
+    return frozenset().union(*symbols) if len(symbols) == len(rest) else None
+
+
+class Wide(NamedTuple):
+    """A token for a size that is not 1, and so is never stretched by broadcasting."""
+
+    key: Hashable
+
+
+def is_wide(n: Dim) -> bool:
+    if isinstance(n, frozenset):
+        return any(isinstance(token, Wide) for token in n)
+    return n is not None and n != 1
+
+
+def fills(part: Shape, whole: Shape) -> bool:
+    """Whether a shape that broadcasts to `whole` is certainly equal to it."""
+    if isinstance(part, tuple) and isinstance(whole, tuple):
+        same = (m is not None and (m == n or is_wide(m)) for m, n in zip(part, whole))
+        return len(part) == len(whole) and all(same)
+    return part is not None and part == whole

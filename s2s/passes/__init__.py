@@ -1,0 +1,1 @@
+"""Transformations of the IR. `s2s.pipeline` gives their order."""

@@ -1,0 +1,192 @@
+"""What differentiation needs to know about a function before it starts."""
+
+from __future__ import annotations
+
+import bisect
+import dis
+import operator
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from s2s.ir import primitive as kinds
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Block, Function, Op, Value, Var
+from s2s.ir.primitive import memory, writes
+from s2s.ir.types import Site
+
+COMPUTING = (kinds.ELEMENTWISE, kinds.LINEAR, kinds.MULTILINEAR, kinds.GENERAL)
+
+
+def operands(op: Op) -> list[int]:
+    """The positions of the arguments through which a derivative passes."""
+    if op.prim is None or op.prim.derivative in (kinds.STRUCTURAL, kinds.OPAQUE):
+        positions: Iterable[int] = range(len(op.args))
+    elif op.prim.derivative == kinds.MEMORY:
+        positions = [0, 2] if op.prim.writes else [0]
+    else:
+        positions = op.prim.operands(op.keywords()) if op.prim.derivative in COMPUTING else []
+    return [k for k in positions if op.args[k].type.varied]
+
+
+def is_view(op: Op) -> bool:
+    """Whether the operation may give another look at the array that is its first argument."""
+    prim = op.prim
+    viewing = prim is not None and prim.view and prim.derivative in (*COMPUTING, kinds.MEMORY)
+    return viewing and bool(op.args[0].type.kinds & op.result.type.kinds & ty.ARRAY)
+
+
+class Analysis:
+    def __init__(self, function: Function, changed_later: set[Site] | None = None) -> None:
+        """`changed_later` is memory that may be written before the reverse sweep runs."""
+        self.changed_later = changed_later or set()
+        self.defs: dict[Value, Op] = {}
+        self.start: dict[Op, int] = {}
+        self.end: dict[Op, int] = {}
+        self.loop_start: dict[Op, int] = {}  # of the outermost loop around each operation
+        self.parent: dict[Op, Op | None] = {}
+        self.home: dict[Op, Block] = {}
+        self.users: dict[Value, list[Op | None]] = defaultdict(list)  # None is a nested yield
+        self.writes: dict[Site, list[int]] = defaultdict(list)
+        self.flows: dict[Value, list[Value]] = defaultdict(list)  # from a value to its sources
+        self.stored: list[Value] = []
+        self.poles: set[Value] = set()  # values that may be infinite or NaN
+        self.overflows: set[Value] = set()
+        self.roots_matter = False  # a power that may be complex is read as such
+        self.function = function
+        self._number(function.body, None, None)
+        # Values whose derivative is an SSA value although their type alone would not allow it.
+        self.plain: dict[Value, int] = {}
+        for op in reversed(self.start):
+            self._find_plain(op)
+        self.useful = self._reach([*function.body.yields, *self.stored])
+
+    def _number(self, block: Block, parent: Op | None, loop: int | None) -> None:
+        for op in block.ops:
+            at = self.start[op] = len(self.start)
+            self.parent[op], self.home[op] = parent, block
+            self.loop_start[op] = at if loop is None else loop
+            self.defs.update(dict.fromkeys(op.results, op))
+            for arg in op.args:
+                self.users[arg].append(op)
+            for site in writes(op):
+                self.writes[site].append(at)
+            for region in op.regions:
+                self._number(region, op, self.loop_start[op] if op.is_loop else loop)
+            self.end[op] = len(self.start)
+            self._connect(op)
+        for value in block.yields if parent else ():
+            self.users[value].append(None)
+
+    def _connect(self, op: Op) -> None:
+        if op.is_loop:
+            (body,) = op.regions
+            for start, param, end, result in zip(
+                op.args[1:], body.params[1:], body.yields[1:], op.results
+            ):
+                self.flows[result].append(param)
+                self.flows[param] += [start, end]
+                self.stored += [param] * param.type.shadowed
+            return
+        for k, result in enumerate(op.results):
+            sources = [region.yields[k] for region in op.regions]
+            self.flows[result] += sources if op.regions else [op.args[j] for j in operands(op)]
+            self.stored += [result] * result.type.shadowed
+        if op.code == "invoke" or op.prim and op.prim.writes:
+            self.stored += op.args
+        if op.prim and op.prim.derivative == kinds.ELEMENTWISE:
+            prim, t = op.prim, op.result.type
+            risky = not (prim.benign and prim.benign(*op.args))
+            numpy = bool(t.kinds & (ty.SCALAR | ty.ARRAY))
+            if prim.pole and risky and numpy or self.poles.intersection(op.args):
+                self.poles.add(op.result)
+            carried = self.overflows.intersection(op.args) and not (prim.saturates and risky)
+            if prim.overflows and risky and numpy or carried:
+                self.overflows.add(op.result)
+            rooted = any(arg.type.numbers & ty.ROOT for arg in op.args)
+            real_only = getattr(prim.function, "__module__", "") == "math" or prim.function is float
+            self.roots_matter |= rooted and t.active and not t.numbers & ty.ROOT and not real_only
+
+    def _reach(self, pending: list[Value]) -> set[Value]:
+        found: set[Value] = set()
+        while pending:
+            value = pending.pop()
+            if value not in found:
+                found.add(value)
+                pending += self.flows.get(value, ())
+        return found
+
+    def _find_plain(self, op: Op) -> None:
+        """Find views that are read before any write, and displays that are only computed with."""
+        display = op.function is syntax.make_tuple or op.function is syntax.make_list
+        if not (display or is_view(op)) or not op.result.type.shadowed:
+            return
+        value, last = op.result, self.start[op]
+        if display and any(site.written for site in value.type.sites):
+            return
+        if value in self.function.body.yields and not (display and self.function.signature):
+            return
+        for user in self.users[value]:
+            if user is None or user.prim is None:
+                return
+            if user.prim.derivative in (kinds.DISCRETE, kinds.OPAQUE):
+                continue
+            passes_on = user.prim.derivative == kinds.STRUCTURAL or is_view(user)
+            if passes_on and not (user.result in self.plain or is_view(user) and display):
+                return
+            if user.prim.writes and user.args[0] is value:
+                return
+            last = max(last, self._last_run(user, self.home[op]), self.plain.get(user.result, 0))
+        if display or not self.is_written(memory(value.type), self.start[op], last):
+            self.plain[value] = (
+                len(self.start) if display and value in self.function.body.yields else last
+            )
+
+    def _last_run(self, user: Op, block: Block) -> int:
+        """A position after which the user, seen from this block, does not run again."""
+        if self.home[user] is block:
+            return self.start[user]
+        while self.home[user] is not block:
+            user = self.parent[user]  # type: ignore[assignment]
+        return self.end[user]
+
+    def is_written(self, sites: set[Site], after: int, before: int) -> bool:
+        for site in sites:
+            positions = self.writes.get(site, ())
+            k = bisect.bisect_right(positions, after)
+            if k < len(positions) and positions[k] < before:
+                return True
+        return False
+
+    def may_change(self, value: Value, op: Op) -> bool:
+        """Whether the value may differ, by the reverse sweep, from what the operation saw."""
+        sites = memory(value.type) if isinstance(value, Var) else set()
+        later = self.is_written(sites, self.loop_start[op] - 1, len(self.start))
+        return later or bool(sites & self.changed_later)
+
+    def is_shadowed(self, value: Value) -> bool:
+        return value.type.shadowed and value not in self.plain
+
+    def has_adjoint(self, value: Value) -> bool:
+        """Whether the value's derivative is an SSA value, and matters."""
+        return value.type.varied and not self.is_shadowed(value) and value in self.useful
+
+    def is_real(self, value: Value) -> bool:
+        return not value.type.numbers & (ty.COMPLEX | ty.ROOT * self.roots_matter)
+
+
+def has_constant_partial(op: Op, k: int) -> bool:
+    """Whether the partial for one argument is a finite constant, which cannot turn 0 into NaN."""
+    assert op.prim is not None and op.prim.rule is not None
+    if op.function in (operator.mul, np.multiply) or op.function is operator.truediv and k == 0:
+        return op.args[1 - k].type.known is not None
+    return _ignores_arguments(op.prim.rule)
+
+
+@cache
+def _ignores_arguments(rule: Any) -> bool:
+    return not any(step.opname.startswith("LOAD_FAST") for step in dis.get_instructions(rule))

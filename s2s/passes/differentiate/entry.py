@@ -1,0 +1,253 @@
+"""Wraps the sweeps as the functions that users call: guards and copies first, results last."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from s2s.errors import Span
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Block, Builder, Const, Function, Op, Value, Var, walk
+from s2s.ir.primitive import OPAQUE, Primitive
+from s2s.markers import stop_gradient
+from s2s.passes.differentiate.forward import Forward
+from s2s.passes.differentiate.mirror import Mirror
+from s2s.passes.differentiate.reverse import Reverse
+from s2s.passes.differentiate.terms import Term, sparse
+from s2s.templates import checks, shadows
+from s2s.templates.adjoints import as_gradient
+from s2s.world.observe import World
+
+FORWARD, REVERSE = "Forward sweep", "Reverse sweep"
+
+
+class Guard(NamedTuple):
+    """A call that checks or converts parameters before anything else runs."""
+
+    function: Any
+    names: tuple[str, ...]
+    extra: tuple[Any, ...] | None = ()  # what follows the parameter; None to pass names by keyword
+    converts: bool = False  # the result replaces the parameter
+
+
+@dataclass
+class Request:
+    """Which derivative is wanted, and of what."""
+
+    kind: str  # a key of KINDS
+    name: str
+    signature: inspect.Signature
+    wrt: Sequence[str]
+    bare: bool = False  # a single gradient, not a tuple of one
+    has_aux: bool = False
+    guards: list[Guard] = field(default_factory=list)
+
+    @property
+    def needs_scalar(self) -> bool:
+        return self.kind in ("grad", "value_and_grad")
+
+
+def caller(callee: Any, request: Request, span: Span | None) -> Function:
+    """Untyped IR that calls the model with the parameters. With no callee, it is the first."""
+    code = Builder(span=span)
+    params = list(request.signature.parameters.values())
+    code.block.params = values = [Var(param.name, keep=True) for param in params]
+    marks = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
+    names = [p.name if p.kind is p.KEYWORD_ONLY else marks.get(p.kind) for p in params]  # type: ignore[call-overload]
+    args: list[Any] = list(values) if callee is None else [callee, *values]
+    result: Value = code.add("call", args, names=(None,) * (callee is not None) + tuple(names))
+    aux = None
+    if request.has_aux:
+        pair = code.call(syntax.unpack, result, 2)
+        result, aux = (code.call(operator.getitem, pair, k) for k in range(2))
+    if request.needs_scalar:
+        result = code.call(checks.as_scalar, result)
+    if aux is not None:
+        result = code.call(syntax.make_tuple, result, code.call(stop_gradient, aux))
+    code.block.yields = [result]
+    return Function(request.name, code.block, span, request.signature)
+
+
+def _begin(code: Mirror, request: Request) -> dict[str, Var]:
+    """Write the guards and the copies of arguments. Returns the parameters by name."""
+    params = dict(zip(request.signature.parameters, code.function.body.params))
+    code.block.params = [replace(param) for param in params.values()]
+    current: dict[str, Value] = dict(zip(params, code.block.params))
+    code.span = None
+    for function, names, extra, converts in request.guards:
+        if extra is None:
+            code.call(function, **{name: current[name] for name in names})
+        elif not converts:
+            code.call(function, current[names[0]], *extra)
+        else:
+            args, converted = [current[names[0]], *map(Const, extra)], replace(params[names[0]])
+            prim = Primitive(function, OPAQUE, view=True)
+            code.block.ops.append(Op("apply", args, [converted], prim=prim))
+            current[names[0]] = converted
+    given = dict(current)
+    for name, param in params.items():
+        others = [
+            given[other] for other in params if other != name and params[other].type.reachable()
+        ]
+        code.block.ops.append(Op("let", [code.private(param, given[name], *others)], [param]))
+    return params
+
+
+def _packed(code: Mirror, values: Sequence[Value], request: Request) -> Value:
+    return values[0] if request.bare else code.call(syntax.make_tuple, *values)
+
+
+def _section(code: Mirror, title: str) -> None:
+    code.block.ops.append(Op("section", attr=title))
+
+
+def _items(code: Mirror, value: Value) -> list[Value] | None:
+    made = code.analysis.defs.get(value)
+    return made.args if made and made.function is syntax.make_tuple else None
+
+
+def _gradients(code: Reverse, request: Request, params: dict[str, Var], shapes: dict) -> Value:
+    code.undo(code.steps)
+    code.span, found = None, []
+    for name in request.wrt:
+        param = params[name]
+        if not param.type.only(ty.NUMERIC):
+            shadow = code.shadows.get(param) or code.call(shadows.shadow, param)
+            found.append(
+                code.call(shadows.gather, shapes.get(param, shadow), shapes.get(name, param))
+            )
+            continue
+        g = code.gradient(param)
+        g = g if param.type.is_real else code.call(np.conj, g)
+        found.append(code.named(code.call(as_gradient, g, param), param))
+    return _packed(code, found, request)
+
+
+def _start_reverse(code: Reverse, request: Request) -> tuple[dict[str, Var], dict[Any, Value]]:
+    """Write the forward sweep. Returns the parameters, and the first structure of containers."""
+    params, shapes = _begin(code, request), dict[Any, Value]()
+    _section(code, FORWARD)
+    code.make_parameter_shadows()
+    for name in request.wrt:
+        param = params[name]
+        changing = code.repeatable or any(site.written for site in param.type.reachable())
+        if param in code.shadows and changing and not param.type.only(ty.NUMERIC):
+            shapes[param] = code.call(shadows.structure, code.shadows[param])
+            shapes[name] = code.call(shadows.snapshot, param)
+    code.sweep(code.function.body)
+    code.span = None
+    return params, shapes
+
+
+def _gradient(primal: Function, request: Request, world: World) -> Block:
+    code = Reverse(primal, world)
+    params, shapes = _start_reverse(code, request)
+    (value,) = primal.body.yields
+    result = (_items(code, value) or [value])[0] if request.has_aux else value
+    _section(code, REVERSE)
+    made = code.analysis.defs.get(result)
+    code.span = made.span if made else None
+    code.results = {result, *(made.args if made and made.function is checks.as_scalar else ())}
+    code.contribute(result, Term(Const(1.0)))
+    gradients = _gradients(code, request, params, shapes)
+    if request.kind == "value_and_grad":
+        gradients = code.call(syntax.make_tuple, value, gradients)
+    elif request.has_aux:
+        gradients = code.call(syntax.make_tuple, gradients, code.call(operator.getitem, value, 1))
+    code.block.yields = [gradients]
+    return code.block
+
+
+def _seed(code: Reverse, value: Value, cotangent: Value) -> None:
+    items = _items(code, value)
+    if items is not None and not code.analysis.is_shadowed(value):
+        code.call(checks.check_length, cotangent, len(items))
+        for k, item in enumerate(items):
+            _seed(code, item, code.call(operator.getitem, cotangent, k))
+    elif value.type.only(ty.NUMERIC) and value.type.varied:
+        g = code.call(checks.as_seed, cotangent, value)
+        code.contribute(value, sparse(g if code.analysis.is_real(value) else code.call(np.conj, g)))
+    elif value.type.taint:
+        code.call(checks.refuse, value.type.taint)
+    elif value.type.varied:
+        code.contribute(value, sparse(code.call(shadows.seed, cotangent, value, True)))
+
+
+def _vjp(primal: Function, request: Request, world: World) -> Block:
+    # The caller may write to arguments and globals before calling the pullback.
+    outside = {site for param in primal.body.params for site in param.type.reachable()}
+    outside |= {s for op in walk(primal.body) for v in op.results for s in v.type.sites if s.shared}
+    code = Reverse(primal, world, None, outside, repeatable=True)
+    params, shapes = _start_reverse(code, request)
+    (value,) = primal.body.yields
+    cotangent = Var("cotangent", keep=True)
+
+    def backward() -> list[Value]:
+        _section(code, REVERSE)
+        _seed(code, value, cotangent)
+        return [_gradients(code, request, params, shapes)]
+
+    returned = code.call(shadows.snapshot, value)
+    pullback = code.add("pullback", regions=[code.region(backward, Block([cotangent]))])
+    code.block.yields = [code.call(syntax.make_tuple, returned, pullback)]
+    return code.block
+
+
+def _jvp(primal: Function, request: Request, world: World) -> Block:
+    code = Forward(primal, world)
+    params, tangents = _begin(code, request), Var("tangents", keep=True)
+    code.block.params.append(tangents)
+    if not request.bare:
+        code.call(checks.check_length, tangents, len(request.wrt))
+    for k, name in enumerate(request.wrt):
+        param = params[name]
+        given = tangents if request.bare else code.call(operator.getitem, tangents, k)
+        plain = param.type.only(ty.NUMERIC) and not param.type.shadowed
+        code.define(
+            param, sparse(code.call(checks.as_seed if plain else shadows.seed, given, param))
+        )
+    for param in params.values():
+        if param.type.varied and param not in code.tangents:
+            code.define_new(param, None)
+    _section(code, FORWARD)
+    code.sweep(primal.body)
+    (value,) = primal.body.yields
+    code.span = None
+    tangent = code.call(shadows.shaped_like, code.tangent(value), value)
+    code.block.yields = [code.call(syntax.make_tuple, code.call(shadows.snapshot, value), tangent)]
+    return code.block
+
+
+KINDS = {"grad": _gradient, "value_and_grad": _gradient, "vjp": _vjp, "jvp": _jvp}
+
+
+def _docstring(request: Request) -> str:
+    call = f"{request.name}({', '.join(request.signature.parameters)})"
+    wrt = request.wrt[0] if request.bare else f"({', '.join(request.wrt)})"
+    return {
+        "grad": f"Return the gradient of {call} with respect to {wrt}.",
+        "value_and_grad": f"Return {call} and its gradient with respect to {wrt}.",
+        "vjp": f"Return {call} and a pullback, which takes a cotangent to gradients for {wrt}.",
+        "jvp": f"Return {call} and its tangent, given the tangents of {wrt}.",
+    }[request.kind]
+
+
+def differentiate(primal: Function, request: Request, world: World) -> Function:
+    """The requested derivative of a specialised `caller`, as untyped IR."""
+    body, params = (
+        KINDS[request.kind](primal, request, world),
+        list(request.signature.parameters.values()),
+    )
+    if len(body.params) > len(params):
+        at = len(params) - sum(p.kind is p.VAR_KEYWORD for p in params)
+        params.insert(at, inspect.Parameter("tangents", inspect.Parameter.KEYWORD_ONLY))
+        body.params.insert(at, body.params.pop())
+    signature = request.signature.replace(parameters=params)
+    name = f"{request.name}_{request.kind}"
+    return Function(name, body, primal.span, signature, doc=_docstring(request))

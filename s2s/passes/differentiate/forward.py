@@ -1,0 +1,236 @@
+"""Forward mode.
+
+    a = sin x        ->     a = sin x
+                            da = scale dx, (cos x)
+
+A container's tangent is its shadow, which holds the tangents of what the container holds.
+"""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from s2s.ir import primitive as kinds
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var
+from s2s.passes.differentiate import transpose
+from s2s.passes.differentiate.analysis import operands
+from s2s.passes.differentiate.mirror import Mirror
+from s2s.passes.differentiate.terms import Term, sparse
+from s2s.templates import checks, shadows
+from s2s.templates.adjoints import spread, where_used
+
+
+class Forward(Mirror):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.tangents: dict[Value, Term] = {}
+        self.analysis.plain.clear()  # a tangent is mirrored at no extra cost
+
+    def tangent(self, value: Value) -> Value:
+        """The tangent of a value, for reading."""
+        if value in self.tangents:
+            return self.clean(self.tangents[value]).value
+        if value is UNBOUND:
+            return value
+        return self.zeros(value) if value.type.only(ty.NUMERIC) else self.boxed(value)
+
+    def operand(self, value: Value, op: Op) -> Term:
+        """The tangent as an operation sees it. The result's may be the very same array."""
+        term = self.tangents.get(value) or Term(self.tangent(value))
+        if value.type.shadowed and self.analysis.may_change(value, op):
+            return sparse(self.call(shadows.snapshot, term.value))
+        return term
+
+    def boxed(self, value: Value) -> Value:
+        if value in self.tangents:
+            return self.tangent(value)
+        if value.type.is_scalar:
+            return self.zeros(value)
+        return self.call(shadows.tangent_of, None, value)
+
+    def define(self, value: Value, term: Term) -> None:
+        term = self.clean(term) if getattr(value, "keep", False) else term
+        named = self.named(term.value, value)
+        used = named if term.used is term.value else term.used
+        self.tangents[value] = term._replace(value=named, used=used)
+
+    def define_new(self, value: Value, term: Term | None) -> None:
+        """Give a computed value its tangent, in memory of its own if it will be written to."""
+        if value.type.shadowed:
+            given = self.clean(term).value if term else None
+            term = sparse(self.call(shadows.tangent_of, given, value))
+        if term:
+            self.define(value, term)
+
+    def compute(self, op: Op) -> None:
+        self.block.ops.append(op)
+        prim, active = op.prim, operands(op)
+        terms: list[Term | None] = [None] * len(op.results)
+        if prim and prim.derivative == kinds.OPAQUE and op.attr:
+            terms = [Term(self.call(checks.no_tangent, op.result, op.attr))]
+        elif prim and active and any(result.type.varied for result in op.results):
+            if prim.derivative == kinds.ELEMENTWISE:
+                terms = [self.elementwise(op, active)]
+            elif prim.derivative != kinds.OPAQUE:
+                terms = [sparse(value) for value in self.general(op, active)]
+        for result, term in zip(op.results, terms):
+            self.define_new(result, term if result.type.varied else None)
+
+    def elementwise(self, op: Op, active: list[int]) -> Term:
+        partials, total, result = self.partials(op, op.args, op.result), None, op.result
+        for k in active:
+            arg = op.args[k]
+            term = self.step(self.operand(arg, op), partials[k], op, k)
+            if op.prim and op.prim.selects:
+                term = self.clean(term)._replace(strict=False)
+            if arg in self.analysis.overflows and self.saturates(op, k):
+                # An overflowed tangent, times a partial that has vanished, is zero.
+                term = term._replace(value=self.call(where_used, partials[k], term.value))
+            if not ty.fills(arg.type.shape, result.type.shape):
+                term = term._replace(value=self.call(spread, term.value, result))
+            total = self.sum(total, term)
+        assert total is not None
+        if self.analysis.is_real(result) and not all(self.analysis.is_real(a) for a in op.args):
+            total = total._replace(value=self.call(np.real, total.value))
+        elif result.type.numbers & ty.COMPLEX and op.function in (abs, np.abs, np.imag, np.real):
+            total = total._replace(value=self.call(np.real, total.value))
+        return total
+
+    def general(self, op: Op, active: list[int]) -> list[Value]:
+        prim, names = op.prim, op.keywords()
+        assert prim is not None
+        indexing = op.function is syntax.read  # it copies, or else `view` has handled it
+        read = self.tangent if indexing else lambda value: self.clean(self.operand(value, op)).value
+        given = {k: read(op.args[k]) for k in active}
+
+        def applied(changes: dict[int, Value]) -> Value:
+            return self.rule(
+                prim.function, [changes.get(k, a) for k, a in enumerate(op.args)], names
+            )
+
+        if prim.tangent is not None:
+            found = transpose.call_tangent(self, op, given, op.args, op.results)
+        elif prim.derivative == kinds.GENERAL:
+            return transpose.pushforward(self, op, given)
+        elif prim.derivative == kinds.MULTILINEAR:
+            found, *rest = [applied({k: tangent}) for k, tangent in given.items()]
+            for term in rest:
+                found = self.call(syntax.accumulate, found, term)
+        elif op.function is syntax.read:
+            found = applied(given)
+        else:
+            found = applied(
+                {k: given.get(k) or self.tangent(op.args[k]) for k in prim.operands(names)}
+            )
+        if len(op.results) == 1:
+            return [self.call(syntax.or_zeros, found, op.result)]
+        parts = [self.call(operator.getitem, found, k) for k in range(len(op.results))]
+        return [self.call(syntax.or_zeros, *pair) for pair in zip(parts, op.results)]
+
+    def view(self, op: Op) -> None:
+        self.block.ops.append(op)
+        found = self.same_view(op, self.tangent(op.args[0]))
+        if not self.is_surely_view(op):
+            # Where the value was copied, its tangent must be too.
+            arms = [
+                Block(yields=[found]),
+                self.region(lambda: [self.call(shadows.tangent_of, found, op.result)]),
+            ]
+            (found,) = self.nest(
+                "if", [self.call(np.may_share_memory, op.result, op.args[0])], arms, 1
+            )
+        self.define(op.result, sparse(found))
+
+    def write(self, op: Op) -> None:
+        array, index, value = op.args
+        if array.type.shadowed and (value.type.varied or op.function is syntax.write):
+            tangent = self.tangent(value) if value.type.varied else 0.0
+            self.block.ops.append(op)
+            self.call(op.function, self.tangents[array].value, index, tangent)
+        else:
+            self.block.ops.append(op)
+
+    def structural(self, op: Op) -> None:
+        self.block.ops.append(op)
+        if self.involves_shadows(op) or any(result.type.varied for result in op.results):
+            twin = self.mirrored(op)
+            for k, result in enumerate(op.results):
+                part = self.call(operator.getitem, twin, k) if len(op.results) > 1 else twin
+                if result.type.varied:
+                    self.define(result, sparse(self.call(syntax.alike, part, result)))
+
+    def passed(self, value: Value, to: Value) -> Value:
+        """The tangent to hand over where a value flows into another variable."""
+        if to.type.shadowed and not value.type.shadowed and value is not UNBOUND:
+            given = self.tangent(value) if value in self.tangents else None
+            return self.call(shadows.tangent_of, given, value)
+        return self.tangent(value)
+
+    def receive(self, values: list[Var]) -> list[Var]:
+        twins = [self.twin_variable(value) for value in values]
+        self.tangents.update(zip(values, map(sparse, twins)))
+        return twins
+
+    def extended(
+        self, old: Block, positions: list[int], targets: list[Var], params: list[Var]
+    ) -> Block:
+        def build() -> list[Value]:
+            self.sweep(old)
+            return [
+                *old.yields,
+                *(self.passed(old.yields[k], to) for k, to in zip(positions, targets)),
+            ]
+
+        return self.region(build, Block([*old.params, *params]))
+
+    def branches(self, op: Op) -> None:
+        varied = [k for k, result in enumerate(op.results) if result.type.varied]
+        targets = [op.results[k] for k in varied]
+        for region in op.regions:
+            for error in (param for param in region.params if param.type.varied):
+                self.tangents[error] = Term(UNBOUND)
+        regions = [self.extended(old, varied, targets, []) for old in op.regions]
+        self.block.ops.append(
+            replace(op, regions=regions, results=[*op.results, *self.receive(targets)])
+        )
+
+    def loop(self, op: Op) -> None:
+        (old,) = op.regions
+        varied = [k for k, param in enumerate(old.params) if k and param.type.varied]
+        targets = [old.params[k] for k in varied]
+        starts = [self.passed(op.args[k], old.params[k]) for k in varied]
+        body = self.extended(old, varied, targets, self.receive(targets))
+        results = [*op.results, *self.receive([op.results[k - 1] for k in varied])]
+        self.block.ops.append(
+            replace(op, args=[*op.args, *starts], regions=[body], results=results)
+        )
+
+    def invoke(self, op: Op) -> None:
+        callee: Function = op.attr
+        twins = [
+            self.passed(arg, p) for arg, p in zip(op.args, callee.body.params) if p.type.varied
+        ]
+        if (Forward, callee) not in self.kept:
+            new = self.kept[Forward, callee] = Function(f"{callee.name}_jvp", Block(), callee.span)
+            new.doc = f"Return the result of {callee.name} and its tangent."
+            inner, old = Forward(callee, self.world, self.kept), callee.body
+            inner.block.params = [
+                *old.params,
+                *inner.receive([p for p in old.params if p.type.varied]),
+            ]
+            inner.sweep(old)
+            inner.block.yields = [
+                inner.call(syntax.make_tuple, old.yields[0], inner.tangent(old.yields[0]))
+            ]
+            new.body = inner.block
+        found = self.add("invoke", [*op.args, *twins], attr=self.kept[Forward, callee])
+        value, tangent = (self.call(operator.getitem, found, k) for k in range(2))
+        self.block.ops.append(Op("let", [value], [op.result], span=op.span))
+        if op.result.type.varied:
+            self.define(op.result, sparse(tangent))

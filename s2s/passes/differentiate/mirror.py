@@ -1,0 +1,182 @@
+"""What both modes share: the forward sweep, in which shadows follow their containers."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Sequence
+from dataclasses import replace
+from types import MethodType
+from typing import Any
+
+import numpy as np
+
+from s2s.errors import located
+from s2s.ir import primitive as kinds
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var, blocks, defined
+from s2s.ir.types import Site
+from s2s.passes.differentiate.analysis import Analysis, is_view
+from s2s.passes.differentiate.terms import Chain
+from s2s.rules.inference import is_basic_index
+from s2s.templates import checks, shadows
+from s2s.world.observe import World
+
+# For each structural primitive, the positions of the arguments that hold values rather than keys
+# or counts. The default is all of them.
+_HELD: dict[Any, Sequence[int]] = {
+    operator.getitem: [0],
+    operator.delitem: [0],
+    operator.setitem: [0, 2],
+    getattr: [0],
+    object.__setattr__: [0, 2],
+    list.insert: [0, 2],
+    list.pop: [0],
+    dict.get: [0, 2],
+    dict.pop: [0, 2],
+    syntax.repeat: [0],
+    syntax.narrow: [0],
+    syntax.alike: [0],
+    shadows.part: [0],
+    shadows.new_record: [],
+}
+# Shadows are built of lists and dicts alone.
+_MIRRORS: dict[Any, Any] = {
+    syntax.make_tuple: syntax.make_list,
+    tuple: list,
+    MethodType: syntax.make_list,
+    functools.partial: syntax.make_list,
+    getattr: operator.getitem,
+    shadows.part: operator.getitem,
+    object.__setattr__: operator.setitem,
+}
+
+
+def _prefix(function: Function) -> str:
+    """`d`, as in `dx`, unless that would make one of the model's own names."""
+    names = {var.name for block in blocks(function.body) for var in defined(block) if var.keep}
+    options = ("d", "d_", "grad_", "adjoint_")
+    return next((p for p in options if not any(f"{p}{name}" in names for name in names)), "d")
+
+
+class Mirror(Chain):
+    """Copies a function's operations, and lets a subclass add the derivative's."""
+
+    def __init__(
+        self,
+        function: Function,
+        world: World,
+        kept: dict[Any, Function] | None = None,
+        changed_later: set[Site] | None = None,
+    ) -> None:
+        super().__init__(span=function.span)
+        self.function, self.world = function, world
+        self.kept = {} if kept is None else kept  # the derivatives of functions that stay calls
+        self.analysis = Analysis(function, changed_later)
+        self.prefix = _prefix(function)
+        self.shadows: dict[Value, Value] = {}
+
+    def twin_variable(self, of: Value) -> Var:
+        """A variable for the derivative of a value, named after it."""
+        name = getattr(of, "name", None)
+        return Var(f"{self.prefix}{name or 't'}", keep=bool(name and getattr(of, "keep", False)))
+
+    def named(self, derivative: Value, of: Value) -> Value:
+        twin = self.twin_variable(of)
+        return self.let(twin.name, derivative, twin.keep)
+
+    def private(self, param: Value, given: Value, *others: Value) -> Value:
+        """An argument, or a copy of it if the function may write to it."""
+        written = any(site.written and not site.shared for site in param.type.reachable())
+        return self.call(shadows.private, given, *others) if written else given
+
+    def sweep(self, block: Block) -> None:
+        for op in block.ops:
+            self.span = op.span
+            if op.regions:
+                (self.loop if op.is_loop else self.branches)(op)
+            elif op.code == "invoke" and any(v.type.varied for v in (*op.args, *op.results)):
+                self.invoke(op)
+            elif op.prim and op.prim.derivative == kinds.STRUCTURAL:
+                self.structural(op)
+            elif op.prim and op.prim.derivative == kinds.MEMORY and op.prim.writes:
+                self.write(op)
+            elif is_view(op) and self.analysis.is_shadowed(op.result):
+                self._view(op)
+            else:
+                self.compute(op)
+
+    def _view(self, op: Op) -> None:
+        if op.function is np.imag:
+            why = "`.imag` of an array that is written to is kept as a view"
+            advice = "Copy it, or assign the whole value: `z[i] = z[i].real + 1j * y`."
+            self.call(checks.refuse, located(op.span, why, advice))
+        if self.analysis.is_shadowed(op.args[0]):
+            self.view(op)
+        else:
+            self.compute(op)
+
+    def mirrored(self, op: Op) -> Value:
+        """Do to the shadows what a structural operation does to the values."""
+        function, args = op.function, op.args
+        if function is shadows.closure:
+            function, args = syntax.make_list, args[2:]
+        if function is shadows.new_record:
+            return self.call(syntax.make_dict)
+        held = _HELD.get(function, range(len(args)))
+        if function is syntax.make_dict:
+            held = range(1, len(args), 2)
+        twins = [self.boxed(arg) if k in held else arg for k, arg in enumerate(args)]
+        if function is syntax.narrow or function is syntax.alike:
+            return twins[0]
+        return self.call(_MIRRORS.get(function, function), *twins)
+
+    def involves_shadows(self, op: Op) -> bool:
+        source = op.args[:1] if op.function in _HELD or op.prim and op.prim.writes else []
+        return any(map(self.analysis.is_shadowed, [*op.results, *source]))
+
+    def same_view(self, op: Op, shadow: Value) -> Value:
+        return self.rule(op.function, [shadow, *op.args[1:]], op.keywords())
+
+    def is_surely_view(self, op: Op) -> bool:
+        if not (op.args[0].type.only(ty.ARRAY) and op.result.type.only(ty.ARRAY)):
+            return False
+        if op.function is syntax.read:
+            return is_basic_index(op.args[1].type)
+        return any(op.function is f for f in (np.transpose, np.swapaxes, np.expand_dims))
+
+    def copy_region(self, op: Op, **changes: Any) -> Op:
+        new = replace(op, **changes)
+        self.block.ops.append(new)
+        return new
+
+    def boxed_or_unbound(self, value: Value) -> Value:
+        return UNBOUND if value is UNBOUND else self.boxed(value)
+
+    # What each mode supplies
+
+    def boxed(self, value: Value) -> Value:
+        """The value's shadow, made here if it has none."""
+        raise NotImplementedError
+
+    def compute(self, op: Op) -> None:
+        raise NotImplementedError
+
+    def view(self, op: Op) -> None:
+        raise NotImplementedError
+
+    def write(self, op: Op) -> None:
+        raise NotImplementedError
+
+    def structural(self, op: Op) -> None:
+        raise NotImplementedError
+
+    def branches(self, op: Op) -> None:
+        raise NotImplementedError
+
+    def loop(self, op: Op) -> None:
+        raise NotImplementedError
+
+    def invoke(self, op: Op) -> None:
+        raise NotImplementedError

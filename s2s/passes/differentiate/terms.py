@@ -1,0 +1,155 @@
+"""Derivative values, and the chain rule on them.
+
+A value that the function discards must contribute exactly zero, even where its partial is inf or
+NaN. But a zero that was computed, times inf, must stay NaN. So a `Term` remembers which of its
+zeros are of the first kind, and a guard is written only where one can meet a partial that may not
+be finite. Code that discards nothing gets no guard.
+"""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Builder, Op, Value, Var
+from s2s.passes.differentiate.analysis import Analysis, has_constant_partial
+from s2s.templates.adjoints import spread, unbroadcast, where_used, zeros
+
+
+class Term(NamedTuple):
+    value: Value
+    used: Value | None = None  # zero where the derivative is a discarded one; None if nowhere
+    dirty: bool = False  # `value` is right only where `used`, and must be masked before it is read
+    strict: bool = False  # the model discards on purpose, so even its inputs may be NaN there
+    faded: bool = False  # it has passed a partial that vanishes at infinity
+
+
+def sparse(value: Value, strict: bool = False) -> Term:
+    """A derivative whose zeros all count as discarded."""
+    return Term(value, value, strict=strict)
+
+
+def like(value: Value, *sources: Term | None) -> Term:
+    """A derivative that comes from these by a path on which exact marks are lost. None is zero."""
+    known = [term for term in sources if term]
+    marked = len(known) < len(sources) or any(term.used for term in known)
+    strict, faded = any(t.strict for t in known), any(t.faded for t in known)
+    return Term(value, value if marked else None, False, strict, faded)
+
+
+class Chain(Builder):
+    """Writes the arithmetic of derivatives."""
+
+    analysis: Analysis
+
+    def call(self, function: Any, /, *args: Any, **keywords: Any) -> Var:
+        return self.rule(function, args, (None,) * len(args), **keywords)
+
+    def rule(
+        self, function: Any, args: Sequence[Any], names: Sequence[Any], of: Any = None, **more: Any
+    ) -> Var:
+        everything = [function, *args, *more.values()]
+        return self.add("rule", everything, attr=of, names=(None, *names, *more))
+
+    def zeros(self, value: Value) -> Value:
+        return self.call(zeros, value)
+
+    def clean(self, term: Term) -> Term:
+        if not term.dirty:
+            return term
+        return term._replace(value=self.call(where_used, term.used, term.value), dirty=False)
+
+    def value_of(self, term: Term | None, of: Value) -> Value:
+        return self.clean(term).value if term else self.zeros(of)
+
+    def sum(self, first: Term | None, second: Term) -> Term:
+        if first is None:
+            return second
+        shared = first.used is second.used
+        if not shared:
+            first, second = self.clean(first), self.clean(second)
+        value = self.call(syntax.accumulate, first.value, second.value)
+        used = first.used
+        if first.used is None or second.used is None:
+            used = None
+        elif not shared:
+            own = first.used is first.value or second.used is second.value
+            used = value if own else self.call(np.logical_or, first.used, second.used)
+        strict = used is not None and (first.strict or second.strict)
+        return Term(value, used, first.dirty or second.dirty, strict, first.faded or second.faded)
+
+    def partials(self, op: Op, args: Sequence[Value], result: Value) -> list[Value]:
+        assert op.prim is not None and op.prim.rule is not None
+        more = (
+            {"out": result}
+            if "out" in op.prim.rule.__code__.co_varnames[: op.prim.rule.__code__.co_argcount]
+            else {}
+        )
+        found = self.rule(op.prim.rule, args, op.keywords(), op.function, **more)
+        if len(args) == 1:
+            return [found]
+        return [self.call(operator.getitem, found, k) for k in range(len(args))]
+
+    def step(self, term: Term, partial: Value, op: Op, k: int) -> Term:
+        """Multiply a derivative by the partial of an elementwise operation in its argument k."""
+        prim, analysis = op.prim, self.analysis
+        assert prim is not None
+        if prim.selects:
+            masks = prim.function is np.where or prim.function is where_used
+            value = term.value if masks and k else self.call(syntax.scale, term.value, partial)
+            chosen = self.call(operator.ne, partial, 0)
+            used = self.call(np.logical_and, term.used, chosen) if term.used else chosen
+            return Term(value, used, True, True, term.faded)
+        value = self.call(syntax.scale, term.value, partial)
+        if has_constant_partial(op, k):
+            return term._replace(value=value)
+        risky = not (prim.benign and prim.benign(*op.args))
+        suspect = any(v in analysis.poles or v in analysis.overflows for v in (*op.args, op.result))
+        exposed = term.strict or prim.pole and risky or suspect
+        return term._replace(value=value, dirty=term.dirty or bool(term.used and exposed))
+
+    def saturates(self, op: Op, k: int) -> bool:
+        assert op.prim is not None
+        numerator = op.function in (operator.truediv, np.divide) and k == 0
+        benign = op.prim.benign and op.prim.benign(*op.args) and op.function is not operator.truediv
+        return op.prim.saturates and not numerator and not benign
+
+    def fit(self, term: Term, operand: Value, result: Value) -> Term:
+        """Bring the derivative of a result to the shape and number type of an operand."""
+        real = (
+            self.analysis.is_real(result)
+            and not operand.type.numbers & ty.ROOT * self.analysis.roots_matter
+        )
+        same = ty.fills(operand.type.shape, result.type.shape)
+        if same and (real or operand.type.numbers == ty.COMPLEX):
+            return term
+        term = self.clean(term)
+        used = term.used and self.call(unbroadcast, self.indicator(term), operand)
+        return term._replace(value=self.call(unbroadcast, term.value, operand), used=used)
+
+    def indicator(self, term: Term) -> Value:
+        """1.0 where the derivative is used and 0.0 elsewhere, at its full shape."""
+        marks = self.call(operator.mul, self.call(operator.ne, term.used, 0), 1.0)
+        return self.call(spread, marks, term.value)
+
+    def pick(self, found: Value, op: Op, k: int) -> Value:
+        """The entry for argument k in what a rule returned."""
+        index = entry_of(op, k)
+        return found if index is None else self.call(operator.getitem, found, index)
+
+
+def entry_of(op: Op, k: int) -> int | None:
+    """Where argument k stands in a rule's tuple, or None if the rule has a single operand."""
+    prim = op.prim
+    assert prim is not None and prim.signature is not None
+    bound = prim.parameters(op.keywords())
+    starred = prim.signature.parameters[bound[k]].kind is inspect.Parameter.VAR_POSITIONAL
+    if len(prim.wrt) == 1 and not starred:
+        return None
+    return prim.wrt.index(bound[k]) + k - bound.index(bound[k])

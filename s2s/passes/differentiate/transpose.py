@@ -1,0 +1,115 @@
+"""Gets one mode of a rule from the other.
+
+A pullback is linear in its cotangent, and its transpose is the pushforward; and the other way
+round. Reverse mode over a linear function is exactly its transpose.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from operator import getitem
+from typing import TYPE_CHECKING, Any
+
+from s2s.ir import syntax
+from s2s.ir.nodes import Const, Function, Op, Value, Var
+from s2s.passes.dead_code import remove_dead_code
+from s2s.passes.differentiate.analysis import operands
+from s2s.passes.differentiate.terms import Chain, Term, entry_of
+from s2s.passes.specialise import Parameter, specialise
+from s2s.templates.adjoints import zeros
+
+if TYPE_CHECKING:
+    from s2s.passes.differentiate.mirror import Mirror
+
+
+def _transposed(
+    code: Mirror,
+    op: Op,
+    values: Sequence[Value],
+    linear: Sequence[int],
+    build: Any,
+    seeds: Sequence[Value | None],
+) -> list[Value]:
+    """Pull `seeds` back through a function that is linear in its first parameters.
+
+    `values` are the operation's arguments and results. The linear parameters are shaped like those
+    at the positions `linear`, which also serve as the point of evaluation, since any point will do.
+    """
+    from s2s.passes.differentiate.reverse import Reverse
+
+    types = [value.type for value in (*op.args, *op.results)]
+    inner = Chain(span=op.span)
+    inputs = [Var() for _ in linear]
+    fixed = [value if isinstance(value, Const) else Var() for value in values]
+    inner.block.params = [*inputs, *(var for var in fixed if isinstance(var, Var))]
+    outputs = build(inner, inputs, fixed[: len(op.args)], fixed[len(op.args) :])
+    inner.block.yields = [inner.call(syntax.make_tuple, *outputs)]
+    given = [k for k, value in enumerate(values) if isinstance(value, Var)]
+    params = [Parameter(types[k], True) for k in linear] + [
+        Parameter(types[k], False) for k in given
+    ]
+    function = Function("transposed", inner.block, op.span, op.prim and op.prim.signature)
+    function = specialise(function, None, params, code.world)
+    remove_dead_code(function)
+
+    sweeps = Reverse(function, code.world, code.kept)
+    sweeps.block = code.block
+    for param, k in zip(function.body.params, [*linear, *given]):
+        value = sweeps.private(param, values[k])
+        code.block.ops.append(Op("let", [value], [param], span=op.span))
+    sweeps.make_parameter_shadows()
+    sweeps.sweep(function.body)
+    (returned,) = function.body.yields
+    made = sweeps.analysis.defs.get(returned)
+    for output, seed in zip(made.args if made else (), seeds):
+        if seed is not None:
+            sweeps.contribute(output, Term(seed))
+    sweeps.undo(sweeps.steps)
+    return [sweeps.gradient(param) for param in function.body.params[: len(linear)]]
+
+
+def _packed(code: Chain, values: Sequence[Value]) -> Value:
+    return code.call(syntax.make_tuple, *values) if len(values) > 1 else values[0]
+
+
+def pushforward(code: Mirror, op: Op, tangents: dict[int, Value]) -> list[Value]:
+    """The tangents of the results, from those of the arguments at some positions."""
+    assert op.prim is not None
+    rule, count = op.prim.rule, len(op.args)
+    linear = [count + k for k, result in enumerate(op.results) if result.type.varied]
+
+    def build(inner: Chain, inputs: list[Value], args: list[Value], results: list[Value]) -> Any:
+        given = dict(zip(linear, inputs))
+        g = _packed(inner, [given.get(count + k, Const(None)) for k in range(len(results))])
+        found = inner.rule(rule, [g, _packed(inner, results), *args], (None, None, *op.keywords()))
+        return [inner.pick(found, op, k) for k in tangents]
+
+    values = [*op.args, *op.results]
+    found = dict(zip(linear, _transposed(code, op, values, linear, build, list(tangents.values()))))
+    return [found.get(count + k) or code.zeros(r) for k, r in enumerate(op.results)]
+
+
+def call_tangent(code: Chain, op: Op, tangents: dict[int, Value], args: Any, results: Any) -> Value:
+    """Call a rule's `tangent`. An operand that has no derivative is given a zero."""
+    assert op.prim is not None
+    every = op.prim.operands(op.keywords())
+    slots = {entry_of(op, k): tangents.get(k) or code.call(zeros, args[k]) for k in every}
+    size = max([len(op.prim.wrt), *(index + 1 for index in slots if index is not None)])
+    t = slots.get(None) or code.call(syntax.make_tuple, *(slots.get(k) for k in range(size)))
+    names = (None, None, *op.keywords())
+    return code.rule(op.prim.tangent, [t, _packed(code, results), *args], names, op.function)
+
+
+def pullback(
+    code: Mirror, op: Op, args: Sequence[Value], results: Sequence[Value], seeds: Sequence[Value]
+) -> dict[int, Value]:
+    """The cotangents of the arguments, from those of the results."""
+    linear = operands(op)
+
+    def build(inner: Chain, inputs: list[Value], args: list[Value], results: list[Value]) -> Any:
+        found = call_tangent(inner, op, dict(zip(linear, inputs)), args, results)
+        several = len(results) > 1
+        return [inner.call(getitem, found, k) for k in range(len(results))] if several else [found]
+
+    given = [None if isinstance(seed, Const) and seed.value is None else seed for seed in seeds]
+    return dict(zip(linear, _transposed(code, op, [*args, *results], linear, build, given)))

@@ -1,0 +1,142 @@
+"""Repeats specialisation until what it assumed about the heap is what it found."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from s2s.errors import refusal
+from s2s.ir import types as ty
+from s2s.ir.nodes import Const, Function, Op, Value, functions, uses, walk
+from s2s.ir.types import Type
+from s2s.passes.dead_code import remove_dead_code
+from s2s.passes.ownership import exclusive_operands
+from s2s.passes.specialise import calls, derived, loops, objects, operators  # noqa: F401
+from s2s.passes.specialise.core import Frame, Specialiser, operation
+from s2s.passes.specialise.functions import build
+from s2s.passes.specialise.heap import Heap, Notes, inactive
+from s2s.templates import shadows
+from s2s.world.observe import World
+
+MAX_ROUNDS = 60
+
+
+class Parameter(NamedTuple):
+    description: Any  # from `describe`, or a Type
+    active: bool
+
+
+@operation("rule")
+def _rule(s: Specialiser, op: Op, rule: Value, *args: Value) -> list[Value]:
+    """Expand a step of a derivative. `attr` is the function that it is the derivative of."""
+    s.scalar_rule = getattr(op.attr, "__module__", None) == "math"
+    with s.entering(replace(s.frame, rule=True, library=True)):
+        return [calls.call(s, rule, args, op.keywords()[1:])]
+
+
+def _review(s: Specialiser, entry: Function) -> None:
+    """Check the shortcuts that the round took, and note those that were wrong."""
+    for function in functions(entry) if s.augmented or s.opened else ():
+        if s.augmented:
+            exclusive = exclusive_operands(function.body)
+            present = (op for op in walk(function.body) if op in s.augmented)
+            s.notes.mutating.update(s.augmented[op] for op in present if op not in exclusive)
+        opened = Counter(s.opened)
+        readers = Counter(uses(function.body))
+        readers.subtract(arg for value in opened for arg in s.defs[value].args)
+        for value, count in opened.items():
+            if count > 1 or readers[value] > 0:  # type: ignore[index]
+                s.notes.stateful.add(s.iterators[value][0])
+
+
+def _run(
+    function: Function,
+    scope: FunctionType | None,
+    types: Callable[[Heap], list[Type]],
+    world: World,
+    optimise: bool,
+    differentiating: bool,
+    flags: Iterable[str] = (),
+) -> Function:
+    notes = Notes(flags=set(flags))
+    heap = Heap(notes)
+    for _ in range(MAX_ROUNDS):
+        s, decided = Specialiser(world, heap, optimise, differentiating), notes.count()
+        params = types(heap)
+        heap.changed = False
+        for instance in heap.instances.values():
+            instance.function = None
+        s.span = function.span
+        entry = build(s, function, Frame(s.frame.path, function, scope), params)
+        if not differentiating:
+            _reify(s, entry)
+        heap.propagate()
+        _review(s, entry)
+        if notes.count() != decided:
+            heap = Heap(notes)
+        elif not heap.changed:
+            return entry
+    raise refusal(
+        function.span,
+        f"the types in `{function.name}` do not settle",
+        "Look for recursion that nests tuples or closures ever more deeply, and use lists there.",
+    )
+
+
+def _reify(s: Specialiser, entry: Function) -> None:
+    """Compile the nested functions that are needed as objects, for code that runs as it stands."""
+    done: dict[Any, Function] = {}
+    pending = functions(entry)
+    for function in pending:
+        if any(op.function is shadows.closure for op in walk(function.body)):
+            remove_dead_code(function)
+        for op in walk(function.body):
+            if op.function is shadows.closure:
+                if op.attr not in done:
+                    code, scope = op.attr
+                    path = s.notes.key("reified", op.attr)
+                    anything = [
+                        s.heap.unknown((path, k), shared=True) for k in range(len(code.body.params))
+                    ]
+                    done[op.attr] = build(s, code, Frame(path, code, scope), anything)
+                    pending += functions(done[op.attr])
+                op.args[0] = Const(done[op.attr])
+
+
+def specialise(
+    function: Function,
+    scope: FunctionType | None,
+    params: Sequence[Parameter],
+    world: World,
+    optimise: bool = True,
+    probing: bool = False,
+) -> Function:
+    """Specialise a function for these arguments, and find which values have derivatives.
+
+    `probing` reads into every helper, even those that no derivative passes through.
+    """
+
+    def types(heap: Heap) -> list[Type]:
+        path = heap.notes.key("parameters")
+        return [
+            heap.described(p.description, (path, k), False, p.active) for k, p in enumerate(params)
+        ]
+
+    return _run(function, scope, types, world, optimise, True, ["probing"] * probing)
+
+
+def respecialise(function: Function, world: World, optimise: bool = True) -> Function:
+    """Type and expand the output of differentiation, in which nothing is being differentiated."""
+
+    def types(heap: Heap) -> list[Type]:
+        found = []
+        for param in function.body.params:
+            t = param.type
+            escaped = any(site.shared or site.kind == ty.FOREIGN for site in t.reachable())
+            found.append(heap.rebuilt(t, "parameters", inactive, escaped=escaped))
+        return found
+
+    return _run(function, None, types, world, optimise, False)

@@ -1,0 +1,245 @@
+"""Specialises loops. A loop over a sequence becomes a loop over its indices."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, constant, walk
+from s2s.ir.primitive import writes
+from s2s.ir.types import Type
+from s2s.passes.specialise.branches import assemble, leaves, make_tuple, region, split
+from s2s.passes.specialise.containers import display, element_type
+from s2s.passes.specialise.core import NONE, Specialiser, Unreachable, intrinsic, operation
+from s2s.passes.specialise.heap import named_sizes
+from s2s.templates.checks import refuse
+
+MAX_UNROLLED = 6
+MAX_WIDENINGS = 24
+SEQUENCE = ty.ARRAY | ty.LIST | ty.TUPLE
+
+
+class Steps(NamedTuple):
+    """How to iterate: over `range(length)` if that is known, or else over `driver`."""
+
+    item: Callable[[Value], Value]  # from what the loop really iterates over
+    length: Value | None = None
+    driver: Value | None = None
+    lists: tuple[Value, ...] = ()  # whose lengths were read at the start
+
+
+@intrinsic(zip)
+def _zip(s: Specialiser, *args: Value, strict: Value | None = None) -> Value:
+    names = (None,) * len(args) + ("strict",) * bool(strict)
+    return _iterator(s, zip, [*args, *([strict] if strict else [])], names)
+
+
+@intrinsic(enumerate)
+def _enumerate(s: Specialiser, iterable: Value, start: Value | None = None) -> Value:
+    return _iterator(s, enumerate, [iterable, *([start] if start else [])])
+
+
+@intrinsic(reversed)
+def _reversed(s: Specialiser, sequence: Value, /) -> Value:
+    return _iterator(s, reversed, [sequence])
+
+
+@intrinsic(iter)
+def _iter(s: Specialiser, iterable: Value, /) -> Value:
+    return _iterator(s, iter, [iterable])
+
+
+def _iterator(s: Specialiser, function: object, args: list[Value], names: tuple = ()) -> Value:
+    why = s.message(
+        "an iterator over differentiated values is kept, or used more than once",
+        "Loop over it where it is made, or turn it into a list.",
+    )
+    key, result = s.key(), s.opaque(function, args, names, why=why)
+    result.type = result.type._replace(kinds=ty.FOREIGN, numbers=0)
+    s.iterators[result] = key, s.loops
+    return result
+
+
+def _driver(s: Specialiser, steps: Steps) -> Value:
+    return steps.driver or s.call(range, steps.length)
+
+
+def _steps(s: Specialiser, iterable: Value) -> Steps:
+    t = iterable.type
+    key, depth = s.iterators.get(iterable, (0, -1))
+    if depth == s.loops and key not in s.notes.stateful and s.differentiating:
+        s.opened.append(iterable)
+        return _open(s, s.defs[iterable])
+    indexable = t.only(SEQUENCE | ty.NUMERIC) and (s.differentiating or t.varied)
+    if not indexable and t.varied and not t.only(ty.DICT) and not t.taint:
+        indexable = not any(site.kind == ty.DICT for site in t.sites)
+    if indexable:
+        lists = (iterable,) if t.kinds & ty.LIST else ()
+        return Steps(
+            lambda k: s.call(operator.getitem, iterable, k), s.call(len, iterable), None, lists
+        )
+    if t.varied and not (t.only(ty.DICT) and not any(site.keys.varied for site in t.sites)):
+        if t.taint:
+            s.call(refuse, t.taint)
+        s.refuse("s2s cannot follow this iteration", "Loop over a list, a tuple or an array.")
+    return Steps(lambda item: item, driver=iterable)
+
+
+def _open(s: Specialiser, op: Op) -> Steps:
+    positional = [arg for arg, name in zip(op.args, op.keywords()) if name is None]
+    inner = _steps(s, positional[0]) if positional else None
+    if op.function is iter and inner:
+        return inner
+    if op.function is reversed and inner:
+        if inner.length is None:
+            return inner._replace(driver=s.opaque(reversed, [inner.driver]))
+        last = s.call(operator.sub, inner.length, 1)
+        return inner._replace(item=lambda k: inner.item(s.call(operator.sub, last, k)))
+    if op.function is enumerate and inner:
+        start = op.args[1] if len(op.args) > 1 else Const(0)
+        offset = (
+            (lambda k: k) if constant(start) == 0 else (lambda k: s.call(operator.add, k, start))
+        )
+        count = Steps(offset, inner.length, None if inner.length else s.opaque(itertools.count, []))
+        return _together(s, [count, inner], None)
+    rest = [_steps(s, arg) for arg in positional[1:]]
+    strict = op.args[-1] if len(op.args) > len(positional) else None
+    return _together(s, [inner, *rest] if inner else [], strict)
+
+
+def _together(s: Specialiser, parts: list[Steps], strict: Value | None) -> Steps:
+    lists = tuple(value for part in parts for value in part.lists)
+    lengths = list(dict.fromkeys(part.length for part in parts))
+    if parts and None not in lengths and strict is None:
+        length = lengths[0] if len(lengths) == 1 else s.call(min, *lengths)
+        return Steps(lambda k: make_tuple(s, [part.item(k) for part in parts]), length, None, lists)
+    drivers = [_driver(s, part) for part in parts]
+    names = (None,) * len(parts) + ("strict",) * bool(strict)
+    zipped = s.opaque(
+        zip, [*drivers, *([strict] if strict else [])], names, result=s.complete(Type(ty.FOREIGN))
+    )
+
+    def item(row: Value) -> Value:
+        return make_tuple(
+            s, [p.item(s.call(operator.getitem, row, k)) for k, p in enumerate(parts)]
+        )
+
+    return Steps(item, None, zipped, lists)
+
+
+def _item_type(s: Specialiser, driver: Value) -> Type:
+    made = s.defs.get(driver)
+    if made and made.function is itertools.count:
+        return ty.INTEGER
+    if made and made.function in (reversed, iter):
+        return _item_type(s, made.args[0])
+    if made and made.function is zip:
+        args = [arg for arg, name in zip(made.args, made.keywords()) if name is None]
+        return ty.tuple_of(_item_type(s, arg) for arg in args)
+    return ty.without_sizes(element_type(s, driver))
+
+
+def _widened(initial: Type, t: Type) -> Type:
+    """Keep only the symbolic sizes that the value had before the loop."""
+    bare = ty.without_sizes(t)
+    if t.items is not None and initial.items is not None and len(t.items) == len(initial.items):
+        bare = bare._replace(items=tuple(map(_widened, initial.items, t.items)))
+    if initial.kinds & ty.NUMERIC:
+        return bare._replace(shape=t.shape, size=t.size)
+    return bare
+
+
+def _unroll(
+    s: Specialiser, op: Op, items: Sequence[Value], carried: Sequence[Value]
+) -> list[Value]:
+    (body,) = op.regions
+    for k, item in enumerate(items):
+        with s.entering(replace(s.frame, path=s.notes.key(s.here, "trip", k))):
+            s.frame.env.update(zip(body.params, [item, *carried]))
+            carried = s.run(body)[1:]
+    return list(carried)
+
+
+@operation("for", "while")
+def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Value]:
+    (old,) = op.regions
+    key, steps, item_type = s.key(), Steps(lambda item: item, driver=NONE), NONE.type
+    if op.code == "for":
+        items = display(s, iterable)
+        straight = constant(old.yields[0]) is False and s.differentiating
+        if items is not None and len(items) <= MAX_UNROLLED and straight:
+            return _unroll(s, op, items, initial)
+        steps = _steps(s, iterable)
+    growing = key in s.notes.growing
+    if growing and (len(steps.lists) > 1 or steps.lists[0] is not iterable):
+        s.refuse("this loop resizes a list that it iterates over", "Loop over a copy.")
+    driver = s.opaque(itertools.count, []) if growing else _driver(s, steps)
+    if op.code == "for":
+        item_type = _item_type(s, driver)
+    if not item_type.kinds:
+        return list(initial)  # an empty container
+    if driver.type.kinds & ty.FOREIGN and s.producer(driver, syntax.call, syntax.call_method):
+        s.notes.flags.add("clobbered")
+
+    def trip(block: Block, types: list[Type]) -> list[Value]:
+        s.here, s.count = s.notes.key(key, "trip"), 0
+        if growing:
+            more = s.call(operator.lt, block.params[0], s.call(len, iterable))
+            s.append(Op("require", [more]))
+        params = iter([p if p.type.kinds else UNBOUND for p in block.params[1:]])
+        carried = [assemble(s, params, t) for t in types]
+        for value, param in zip(carried, old.params[1:]):
+            if isinstance(value, Var):
+                value.name, value.keep = param.name, param.keep and not s.frame.library
+        s.frame.env.update(zip(old.params, [steps.item(block.params[0]), *carried]))
+        return s.run(old)
+
+    remembered = s.heap.carried.get(key, [value.type for value in initial])
+    types = [_widened(v.type, ty.join(v.type, t)) for v, t in zip(initial, remembered)]
+    here = s.here
+    for _ in range(MAX_WIDENINGS):
+        flat = [leaf for t in types for leaf in leaves(t)]
+        params = [Var(type=named_sizes(t, (key, k))) for k, t in enumerate([item_type, *flat])]
+        params[0].name = "i" if steps.length else old.params[0].name
+        params[0].keep = old.params[0].keep and not steps.length
+        body = Block(params, twin=s.blocks.get(old.twin) if old.twin else None)
+        s.defs[params[0]] = Op("item")
+        s.loops += 1
+        end = region(s, lambda: trip(body, types), body)  # noqa: B023
+        s.loops -= 1
+        ends = [value.type for value in end[1:]] if end else types
+        grown = [_widened(v.type, ty.join(t, e)) for v, t, e in zip(initial, types, ends)]
+        if grown == types:
+            break
+        types = grown
+    else:
+        s.refuse("a tuple is nested more deeply on every trip", "Collect the values in a list.")
+    s.heap.carried[key] = types
+    s.here, s.count = s.notes.key(here, "after"), 0
+    with s.inside(body):
+        last = end or [UNBOUND] * (len(types) + 1)
+        body.yields = [last[0], *(leaf for v, t in zip(last[1:], types) for leaf in split(s, v, t))]
+    if _resizes(body, steps.lists):
+        s.notes.growing.add(key)
+    starts = [leaf for value, t in zip(initial, types) for leaf in split(s, value, t)]
+    results = [Var(type=named_sizes(t, (key, "after", k))) for k, t in enumerate(flat)]
+    s.append(Op(op.code, [driver, *starts], results, [body]))
+    if op.code == "while" and not end and not any(inner.code == "require" for inner in body.ops):
+        raise Unreachable
+    remaining = iter([result if result.type.kinds else UNBOUND for result in results])
+    return [assemble(s, remaining, t) for t in types]
+
+
+def _resizes(body: Block, lists: Sequence[Value]) -> bool:
+    watched = {site for value in lists for site in value.type.sites if site.kind == ty.LIST}
+    return any(site.written for site in watched) and any(
+        watched & writes(op)
+        for op in walk(body)
+        if op.code != "invoke"
+        and not (op.function is operator.setitem and op.args[1].type.is_scalar)
+    )

@@ -1,0 +1,72 @@
+"""Puts two common shapes into the form that differentiates best.
+
+while: c = ...; if c: body else: stop     ->    while: c = ...; require c; body
+
+t = read a, i; u = add t, v; write a, i, u     ->    write_add a, i, v
+"""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+
+from s2s.ir import syntax
+from s2s.ir.nodes import Block, Function, Op, Var, blocks, constant, identity
+from s2s.ir.nodes import definitions, substitute, uses, walk
+from s2s.ir.primitive import has_effect, memory, writes
+from s2s.ir.types import WHOLE
+from s2s.rules.inference import is_basic_index
+from s2s.rules.registry import primitive
+
+
+def _rotate(body: Block) -> None:
+    """Turn the test of a `while` into a `require`, so that the last, empty trip is not one."""
+    last = body.ops[-1] if body.ops else None
+    if last is None or last.code != "if" or last.regions[1].ops:
+        return
+    head = Block(ops=body.ops[:-1])
+    if any(has_effect(op) or writes(op) for op in walk(head)):
+        return
+    going, ending = (dict(zip(last.results, region.yields)) for region in last.regions)
+    stop, *carried = (ending.get(value, value) for value in body.yields)  # type: ignore[call-overload]
+    if constant(stop) is True and all(a is b for a, b in zip(carried, body.params[1:])):
+        body.ops[-1:] = [Op("require", last.args, span=last.span), *last.regions[0].ops]
+        for result, value in going.items():
+            if isinstance(value, Var) and value.name is None:
+                value.name, value.keep = result.name, result.keep
+        substitute(body, going)
+
+
+def _fuse_updates(block: Block, defs: dict, counts: Counter[Var]) -> None:
+    position = {op: k for k, op in enumerate(block.ops)}
+    for k, op in enumerate(block.ops):
+        total = defs.get(op.args[2]) if op.function is syntax.write else None
+        if not total or total.function not in (operator.add, operator.sub) or total.result.keep:
+            continue
+        array, index, _ = op.args
+        old = defs.get(total.args[0])
+        if not (old in position and old.function is syntax.read and is_basic_index(index.type)):
+            continue
+        signed = total.function is operator.add or not total.args[1].type.numbers & WHOLE
+        same = signed and old.args[0] is array and identity(old.args[1]) == identity(index)
+        between = Block(ops=block.ops[position[old] : k])
+        undisturbed = not any(writes(inner) & memory(array.type) for inner in walk(between))
+        # Adding a float to an integer element truncates, and `+=` on a slice would raise.
+        if same and undisturbed and counts[total.result] == 1 and not array.type.numbers & WHOLE:
+            op.prim, op.args = primitive(syntax.write_add), [array, index, total.args[1]]
+            if total.function is operator.sub:
+                term = total.args[1]
+                total.prim, total.args = primitive(operator.neg), [term]
+                total.result.type = term.type._replace(
+                    known=None, sites=frozenset(), active=term.type.varied
+                )
+                op.args[2] = total.result
+
+
+def tidy(function: Function) -> None:
+    for op in list(walk(function.body)):
+        if op.code == "while":
+            _rotate(op.regions[0])
+    defs, counts = definitions(function.body), Counter(uses(function.body))
+    for block in blocks(function.body):
+        _fuse_updates(block, defs, counts)

@@ -1,0 +1,127 @@
+"""The order of the passes."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from s2s.errors import CompileError, Span, located
+from s2s.ir import types as ty
+from s2s.ir.nodes import Block, Function, constant, functions, walk
+from s2s.ir.printer import show_type
+from s2s.passes.common_subexpressions import elide_snapshots, eliminate_common_subexpressions
+from s2s.passes.dead_code import remove_dead_code
+from s2s.passes.differentiate.entry import Request, caller, differentiate
+from s2s.passes.in_place import choose_in_place
+from s2s.passes.loop_invariants import hoist_loop_invariants
+from s2s.passes.save import save_values
+from s2s.passes.sink import sink_shadows
+from s2s.passes.specialise import Parameter, respecialise, specialise
+from s2s.passes.tidy import tidy
+from s2s.templates import checks
+from s2s.world.observe import World
+
+Observer = Callable[[str, Function], None]
+# Called after every stage of every compilation. The tests put the verifier here.
+OBSERVERS: list[Observer] = []
+
+
+class NotScalar(CompileError, TypeError):
+    """A gradient is asked of a function whose result is known not to be a real scalar."""
+
+
+@contextmanager
+def deep_recursion() -> Iterator[None]:
+    """The passes recurse over nested code, and real models nest deeply."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, 50_000))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+@dataclass
+class Pipeline:
+    """Compiles one derivative. Each method takes what the one before it gives."""
+
+    world: World
+    request: Request
+    optimise: bool = True
+    observers: list[Observer] = field(default_factory=lambda: list(OBSERVERS))
+
+    def observe(self, stage: str, function: Function) -> Function:
+        for observer in self.observers:
+            observer(stage, function)
+        return function
+
+    def specialise(self, callee: Any, params: Sequence[Parameter], span: Span | None) -> Function:
+        """The model, typed. With no callee, the first parameter is what is called."""
+        untyped = caller(callee, self.request, span)
+        primal = specialise(untyped, None, params, self.world, self.optimise)
+        self.check(primal)
+        _each(primal, _prune(primal), tidy, _prune(primal))
+        return self.observe("specialise", primal)
+
+    def differentiate(self, primal: Function) -> Function:
+        """The derivative, typed and optimised. Its reverse blocks still read their twins."""
+        untyped = self.observe("differentiate", differentiate(primal, self.request, self.world))
+        typed = respecialise(untyped, self.world, self.optimise)
+        prune = _prune(typed)
+        _each(typed, prune)
+        self.observe("expand", typed)
+        self.check(typed)
+        if self.optimise:
+            shared = eliminate_common_subexpressions
+            _each(typed, elide_snapshots, shared, prune, hoist_loop_invariants, shared, prune)
+        _each(typed, sink_shadows)
+        return self.observe("optimise", typed)
+
+    def finish(self, function: Function) -> Function:
+        """Ordinary SSA, ready to be written as Python."""
+        _each(function, save_values, _prune(function), choose_in_place)
+        return self.observe("save", function)
+
+    def run(self, callee: Any, params: Sequence[Parameter], span: Span | None) -> Function:
+        return self.finish(self.differentiate(self.specialise(callee, params, span)))
+
+    def check(self, function: Function) -> None:
+        """Raise now what every run would raise."""
+        always = [op for block in _unconditional(function.body) for op in block.ops]
+        doomed = not function.body.yields[0].type.kinds
+        for message in refusals(Block(ops=[op for op in always if doomed or not op.regions]), True):
+            raise CompileError(message)
+        for op in always:
+            t = op.args[0].type if op.function is checks.as_scalar else ty.FLOAT
+            if not t.kinds & ty.NUMERIC or t.rank or t.numbers == ty.COMPLEX:
+                made = next((o for o in walk(function.body) if op.args[0] in o.results), op)
+                cause = f"a gradient needs a real scalar result, but `{self.request.name}` returns {show_type(t).rstrip(chr(39))}"
+                advice = "Reduce it to one real number, or use s2s.vjp or s2s.jacobian."
+                raise NotScalar(located(made.span, cause, advice))
+
+
+def _unconditional(block: Block) -> Iterator[Block]:
+    yield block
+    for op in block.ops:
+        if op.code in ("pullback", "with"):
+            yield from _unconditional(op.regions[0])
+
+
+def refusals(block: Block, certain: bool = False) -> list[str]:
+    """The messages with which running the block may fail. `certain` leaves out run-time tests."""
+    failing = [checks.refuse, checks.no_tangent, *[checks.refuse_if_used] * (not certain)]
+    return [constant(op.args[-1]) for op in walk(block) if any(op.function is f for f in failing)]
+
+
+def _each(entry: Function, *passes: Callable[[Function], None]) -> None:
+    for run in passes:
+        for function in functions(entry):
+            run(function)
+
+
+def _prune(entry: Function) -> Callable[[Function], None]:
+    tried = any(op.code == "try" for f in functions(entry) for op in walk(f.body))
+    return lambda function: remove_dead_code(function, tried and function is not entry)

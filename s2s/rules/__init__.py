@@ -1,0 +1,1 @@
+"""What s2s knows about library functions: their derivatives, result types and effects."""

@@ -1,0 +1,287 @@
+"""The array operations that nearly every model uses: creation, views, sums and products."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from s2s.ir import types as ty
+from s2s.ir.nodes import Value
+from s2s.ir.types import Shape, Type
+from s2s.rules import inference as infer
+from s2s.rules.inference import array, known, promoted, shape_of, with_dtype
+from s2s.rules.registry import ATTRIBUTES, METHODS, define, discrete, linear, multilinear, pullback
+from s2s.templates.adjoints import spread, unbroadcast, where_used
+from s2s.templates.arrays import dot_left, dot_right, matmul_left, matmul_right, with_axes
+
+# Creation
+
+
+def _filled(shape: Value, dtype: Value | None = None, *_: Any, **__: Any) -> Type:
+    return with_dtype(array(ty.FLOAT)._replace(shape=infer.shape_in(shape)), dtype)
+
+
+def _filled_like(a: Value, dtype: Value | None = None, *_: Any, **options: Value) -> Type:
+    shape = infer.shape_in(options["shape"]) if "shape" in options else shape_of(a)
+    return with_dtype(array(promoted(shape, a)), dtype)
+
+
+def _identity(N: Value, M: Value | None = None, k: Any = None, dtype: Any = None, **_: Any) -> Type:
+    shape = infer.size_in(N.type), infer.size_in((N if known(M) is None else M or N).type)
+    return with_dtype(array(ty.FLOAT)._replace(shape=shape), dtype)
+
+
+def _arange(*bounds: Value, dtype: Value | None = None, **named: Value) -> Type:
+    found = array(promoted((None,), *bounds[:3], *named.values()))
+    return with_dtype(found, bounds[3] if len(bounds) > 3 else dtype)
+
+
+discrete(np.zeros, np.ones, np.empty, infer=_filled)
+discrete(np.zeros_like, np.ones_like, np.empty_like, infer=_filled_like, like=(0,))
+discrete(np.eye, infer=_identity)
+
+
+def _converted(a: Value, dtype: Value | None = None, *_: Any, **options: Value) -> Type:
+    if a.type.kinds & (ty.STRING | ty.DICT | ty.CODE | ty.NONE) and not a.type.varied:
+        numeric = known(dtype) not in (None, infer.UNKNOWN)
+        if not numeric:
+            return ty.ANY
+    found = array(promoted(None if "ndmin" in options else shape_of(a), a))
+    return with_dtype(found, dtype)
+
+
+@linear(np.array, infer=_converted, routes=True)
+def _(g, object, dtype=None, *, order=None):
+    return g
+
+
+@linear(np.asarray, np.asanyarray, infer=_converted, view=True, routes=True)
+def _(g, a, dtype=None, order=None):
+    return g
+
+
+@linear(np.copy, np.ndarray.copy, infer=lambda a, order=None: _converted(a), routes=True)
+def _(g, a, order=None):
+    return g
+
+
+@linear(np.ndarray.astype, infer=_converted, routes=True)
+def _(g, a, dtype, order=None):
+    return g
+
+
+@pullback(np.arange, wrt="start stop step", infer=_arange)
+def _(g, out, start, stop=None, step=None, *, dtype=None):
+    return None if stop is None else np.sum(g), None, np.sum(g * np.arange(len(g)))
+
+
+# Views
+
+
+def _transposed(a: Value, axes: Value | None = None) -> Type:
+    shape, order = shape_of(a), known(axes)
+    if not isinstance(shape, tuple):
+        return array(promoted(None, a))
+    positions = infer.axes_in(order, len(shape))
+    if positions is None:
+        return array(promoted((None,) * len(shape), a))
+    return array(promoted(shape[::-1] if order is None else tuple(shape[k] for k in positions), a))
+
+
+@linear(np.transpose, infer=_transposed, view=True, routes=True, total=True)
+def _(g, a, axes=None):
+    return np.transpose(g) if axes is None else np.transpose(g, np.argsort(np.mod(axes, a.ndim)))
+
+
+def _swapped(a: Value, axis1: Value, axis2: Value) -> Type:
+    shape = shape_of(a)
+    if not isinstance(shape, tuple):
+        return array(promoted(None, a))
+    pair = infer.axes_in((known(axis1), known(axis2)), len(shape))
+    sizes: list[ty.Dim] = list(shape) if pair else [None] * len(shape)
+    if pair:
+        sizes[pair[0]], sizes[pair[1]] = shape[pair[1]], shape[pair[0]]
+    return array(promoted(tuple(sizes), a))
+
+
+@linear(np.swapaxes, infer=_swapped, view=True, routes=True)
+def _(g, a, axis1, axis2):
+    return np.swapaxes(g, axis1, axis2)
+
+
+def _reshaped(a: Value, shape: Value, order: Value | None = None) -> Type:
+    return array(promoted(infer.shape_in(shape), a))
+
+
+def layout(a, order):
+    """The order, C or F, in which `reshape` and `ravel` read an array."""
+    if order == "C" or order == "F":
+        return order
+    if order == "K" and not (a.flags.c_contiguous or a.flags.f_contiguous):
+        raise NotImplementedError("order='K' on a strided array; use 'C' or 'F'")
+    return "F" if np.isfortran(a) else "C"
+
+
+@linear(np.reshape, infer=_reshaped, view=True, routes=True)
+def _(g, a, shape, order="C"):
+    if order == "C":
+        return np.reshape(g, np.shape(a))
+    return np.reshape(g, np.shape(a), order=layout(a, order))
+
+
+def _flat(a: Value, order: Value | None = None) -> Type:
+    shape = shape_of(a)
+    return array(promoted(shape if isinstance(shape, tuple) and len(shape) == 1 else (None,), a))
+
+
+@linear(np.ravel, infer=_flat, view=True, routes=True)
+@linear(np.ndarray.flatten, infer=_flat, routes=True)
+def _(g, a, order="C"):
+    if order == "C":
+        return np.reshape(g, np.shape(a))
+    return np.reshape(g, np.shape(a), order=layout(a, order))
+
+
+def _expanded(a: Value, axis: Value) -> Type:
+    shape, given = shape_of(a), known(axis)
+    if not isinstance(shape, tuple):
+        return array(promoted(None, a))
+    rank = len(shape) + (len(given) if isinstance(given, tuple) else 1)
+    new, sizes = infer.axes_in(given, rank), iter(shape)
+    found = None if new is None else tuple(1 if k in new else next(sizes) for k in range(rank))
+    return array(promoted(found, a))
+
+
+@linear(np.expand_dims, infer=_expanded, view=True, routes=True)
+def _(g, a, axis):
+    return np.reshape(g, np.shape(a))
+
+
+@linear(np.broadcast_to, infer=_reshaped, view=True, routes=True)
+def _(g, array, shape):
+    return unbroadcast(g, array)
+
+
+# Reductions
+
+
+def _summed(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: Any = None) -> Type:
+    found = promoted(infer.reduced_shape(a, axis, keepdims), a)
+    if found.numbers & ty.WHOLE:
+        found = found._replace(numbers=found.numbers & ~ty.BOOL | ty.INT, dtype=None)
+    return with_dtype(found, dtype)
+
+
+def _averaged(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: Any = None) -> Type:
+    return with_dtype(promoted(infer.reduced_shape(a, axis, keepdims), a, inexact=True), dtype)
+
+
+def _extreme(a: Value, axis: Any = None, *, keepdims: Any = None) -> Type:
+    return promoted(infer.reduced_shape(a, axis, keepdims), a)
+
+
+def _reduced_to(numbers: int) -> Any:
+    def result(a: Value, axis: Any = None, *, keepdims: Any = None) -> Type:
+        shape = infer.reduced_shape(a, axis, keepdims)
+        return ty.numeric(numbers, ty.PYTHON_DTYPES[numbers], shape)
+
+    return result
+
+
+discrete(np.argmax, np.argmin, np.count_nonzero, infer=_reduced_to(ty.INT))
+discrete(np.any, np.all, infer=_reduced_to(ty.BOOL))
+
+
+@linear(np.sum, infer=_summed, routes=True)
+def _(g, a, axis=None, dtype=None, *, keepdims=False):
+    return spread(with_axes(g, axis, keepdims), a)
+
+
+@linear(np.mean, infer=_averaged, routes=True)
+def _(g, a, axis=None, dtype=None, *, keepdims=False):
+    count = np.size(a) if axis is None else np.size(a) / max(np.size(g), 1)
+    return spread(with_axes(g, axis, keepdims) / max(count, 1), a)
+
+
+@pullback(np.max, np.amax, np.min, np.amin, infer=_extreme, selects=True)
+def _(g, out, a, axis=None, *, keepdims=False):
+    # Ties share equally.
+    chosen = a == with_axes(out, axis, keepdims)
+    ties = np.sum(chosen, axis=axis, keepdims=True)
+    return where_used(chosen, with_axes(g, axis, keepdims) / ties)
+
+
+# Products
+
+
+def _product_shape(a: Shape, b: Shape) -> Shape:
+    if not (isinstance(a, tuple) and isinstance(b, tuple) and a and b):
+        return None
+    batch = ty.broadcast([a[:-2], b[:-2]])
+    assert isinstance(batch, tuple)
+    return batch + a[-2:-1] + (b[-1:] if len(b) > 1 else ())
+
+
+def _product(a: Value, b: Value) -> Type:
+    if (a.type.kinds | b.type.kinds) & ty.FOREIGN:
+        return ty.ANY
+    return promoted(_product_shape(shape_of(a), shape_of(b)), a, b)
+
+
+def _dot(a: Value, b: Value) -> Type:
+    left, right = shape_of(a), shape_of(b)
+    if left == () or right == ():
+        return promoted(left or right if None not in (left, right) else None, a, b)
+    simple = isinstance(right, tuple) and len(right) <= 2
+    return promoted(_product_shape(left, right) if simple else None, a, b)
+
+
+@multilinear(operator.matmul, np.matmul, wrt="a b", infer=_product)
+def _(g, a, b):
+    return matmul_left(g, a, b), matmul_right(g, a, b)
+
+
+@multilinear(np.dot, wrt="a b", infer=_dot)
+def _(g, a, b):
+    return dot_left(g, a, b), dot_right(g, a, b)
+
+
+def _outer(a: Value, b: Value) -> Type:
+    return promoted((*_flat(a).shape, *_flat(b).shape), a, b)  # type: ignore[misc]
+
+
+@multilinear(np.outer, wrt="a b", infer=_outer)
+def _(g, a, b):
+    return np.reshape(g @ np.ravel(b), np.shape(a)), np.reshape(np.ravel(a) @ g, np.shape(b))
+
+
+# Methods whose arguments differ from those of the function
+
+
+@define(np.ndarray.reshape)
+def reshape(a, *shape, order="C"):
+    shape = shape[0] if len(shape) == 1 else shape
+    return np.reshape(a, shape) if order == "C" else np.reshape(a, shape, order=order)
+
+
+@define(np.ndarray.transpose)
+def transpose(a, *axes):
+    if len(axes) == 0:
+        return np.transpose(a)
+    return np.transpose(a, axes[0] if len(axes) == 1 and not np.isscalar(axes[0]) else axes)
+
+
+@define(np.ndarray.fill)
+def fill(a, value):
+    a[...] = value
+
+
+@define(np.ndarray.item)
+def item(a):
+    return float(np.sum(a))
+
+
+ATTRIBUTES.update(T=np.transpose, shape=np.shape, ndim=np.ndim, size=np.size)
+METHODS.update(reshape=reshape, transpose=transpose, fill=fill)

@@ -1,0 +1,179 @@
+"""Python's builtins and container methods, in terms of loops and simpler operations."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+
+import numpy as np
+
+from s2s.markers import stop_gradient
+from s2s.rules.registry import define, provably
+
+
+@define(sum)
+def _(iterable, /, start=0):
+    total = start
+    for item in iterable:
+        total = total + item
+    return total
+
+
+@define(math.fsum)
+def _(iterable, /):
+    # The value is fsum's own; the plain sum supplies only the derivative.
+    items = list(iterable)
+    total = sum(items)
+    exact = math.fsum(stop_gradient(items))
+    return exact + (total - stop_gradient(total)) if math.isfinite(total) else total
+
+
+@define(math.prod)
+def _(iterable, /, *, start=1):
+    product = start
+    for item in iterable:
+        product = product * item
+    return product
+
+
+_NOTHING = object
+
+
+def _best(better, args, key, default):
+    """The first item that no later one is better than."""
+    if provably(len(args) == 2 and key is None):
+        return args[1] if better(args[1], args[0]) else args[0]
+    items = args if len(args) > 1 else args[0]
+    items = items if provably(isinstance(items, (list, tuple, np.ndarray))) else list(items)
+    if len(items) == 0:
+        if default is _NOTHING:
+            raise ValueError("the iterable is empty")
+        return default
+    best = items[0]
+    score = best if key is None else key(best)
+    for item in items[1:]:
+        candidate = item if key is None else key(item)
+        if better(candidate, score):
+            best, score = item, candidate
+    return best
+
+
+@define(max)
+def _(*args, key=None, default=_NOTHING):
+    return _best(operator.gt, args, key, default)
+
+
+@define(min)
+def _(*args, key=None, default=_NOTHING):
+    return _best(operator.lt, args, key, default)
+
+
+@define(divmod)
+def _(x, y, /):
+    return x // y, x % y
+
+
+@define(complex)
+def _(real=0.0, imag=0.0):
+    return real + 1j * imag
+
+
+@define(sorted)
+def _(iterable, /, *, key=None, reverse=False):
+    items = list(iterable)
+    keys = stop_gradient(items if key is None else [key(item) for item in items])
+    return [items[k] for k in sorted_order(keys, reverse)]
+
+
+def sorted_order(keys, reverse):
+    return [k for k, _ in sorted(enumerate(keys), key=operator.itemgetter(1), reverse=reverse)]
+
+
+@define(list.sort)
+def _(items, /, *, key=None, reverse=False):
+    items[:] = sorted(items, key=key, reverse=reverse)
+
+
+@define(map)
+def _(function, /, *iterables):
+    if len(iterables) == 1:
+        return iter([function(item) for item in iterables[0]])
+    return iter([function(*items) for items in zip(*iterables)])
+
+
+@define(filter)
+def _(function, iterable, /):
+    return iter([item for item in iterable if (item if function is None else function(item))])
+
+
+@define(functools.reduce)
+def _(function, iterable, /, *initial):
+    items = list(iterable)
+    result = initial[0] if len(initial) else items[0]
+    for item in items if len(initial) else items[1:]:
+        result = function(result, item)
+    return result
+
+
+@define(dict.values)
+def _(entries, /):
+    return [entries[key] for key in entries]
+
+
+@define(dict.items)
+def _(entries, /):
+    return [(key, entries[key]) for key in entries]
+
+
+@define(dict.keys)
+def _(entries, /):
+    return [key for key in entries]  # noqa: C416 - `list(entries)` is defined by this
+
+
+@define(dict.setdefault)
+def _(entries, key, default=None, /):
+    if key not in entries:
+        entries[key] = default
+    return entries[key]
+
+
+@define(list.remove)
+def _(items, value, /):
+    del items[items.index(value)]
+
+
+@define(list.copy)
+def _(items, /):
+    return list(items)
+
+
+@define(dict.copy)
+def _(entries, /):
+    return dict(entries)
+
+
+def unchanged(x):
+    return x
+
+
+def collect(iterable):
+    """`list(iterable)`, for what is not already a list or a tuple."""
+    items = []
+    for item in iterable:
+        items.append(item)
+    return items
+
+
+def collect_pairs(pairs):
+    entries = {}
+    for key, value in pairs:
+        entries[key] = value
+    return entries
+
+
+def nested_lists(a):
+    return float(a) if np.ndim(a) == 0 else [nested_lists(row) for row in a]
+
+
+define(np.ndarray.tolist)(nested_lists)

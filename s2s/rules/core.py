@@ -1,0 +1,211 @@
+"""Primitives for Python's own operations, and for the steps that differentiation writes."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import warnings
+from types import MethodType
+from typing import Any
+
+import numpy as np
+
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Value
+from s2s.ir.primitive import DISCRETE, MEMORY, STRUCTURAL
+from s2s.ir.types import Type
+from s2s.rules import inference as infer
+from s2s.rules.inference import always
+from s2s.rules.registry import discrete, elementwise, linear, register, stepwise
+from s2s.templates import adjoints, checks, shadows
+from s2s.templates.adjoints import divide, spread, unbroadcast
+
+NO_VALUE = always(ty.type_of_constant(None))
+
+stepwise(operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
+stepwise(operator.floordiv, operator.and_, operator.or_, operator.xor, operator.invert)
+stepwise(operator.lshift, operator.rshift)
+discrete(operator.is_, operator.is_not, infer=always(ty.BOOLEAN), like=(0, 1), total=True)
+discrete(operator.not_, bool, syntax.is_in, syntax.not_in, infer=always(ty.BOOLEAN))
+discrete(isinstance, issubclass, callable, hasattr, infer=always(ty.BOOLEAN), like=(0,))
+discrete(np.isscalar, np.iscomplexobj, np.isrealobj, infer=always(ty.BOOLEAN), like=(0,))
+discrete(np.allclose, np.array_equal, np.may_share_memory, infer=always(ty.BOOLEAN))
+discrete(any, all, np.iterable, infer=always(ty.BOOLEAN))
+discrete(int, operator.index, hash, id, infer=always(ty.INTEGER))
+discrete(range, infer=always(Type(ty.RANGE)))
+discrete(slice, infer=always(Type(ty.SLICE)), total=True)
+discrete(type, np.result_type, np.finfo, np.iinfo, infer=always(Type(ty.FOREIGN)), like=(0,))
+discrete(print, warnings.warn, infer=NO_VALUE, effect=True)
+discrete(syntax.throw, checks.refuse, infer=always(ty.NOTHING), effect=True)
+discrete(checks.refuse_if_used, infer=NO_VALUE, effect=True)
+discrete(checks.check_inexact, checks.check_length, infer=NO_VALUE, effect=True, like=(0,))
+discrete(checks.check_real, checks.check_scalar, checks.check_integer, infer=NO_VALUE, effect=True)
+discrete(checks.check_array, checks.check_value, infer=NO_VALUE, effect=True)
+
+
+def _length(a: Value) -> Type:
+    shape = a.type.shape if a.type.only(ty.ARRAY) else None
+    if isinstance(shape, frozenset):
+        shape = (frozenset({(shape, 0)}),)
+    return size_type(shape[0] if shape else None)
+
+
+def size_type(n: ty.Dim) -> Type:
+    return ty.type_of_constant(n) if isinstance(n, int) else ty.INTEGER._replace(size=n)
+
+
+def _shape(a: Value) -> Type:
+    shape = infer.shape_of(a)
+    if isinstance(shape, tuple):
+        return ty.tuple_of(map(size_type, shape))
+    return Type(ty.TUPLE, element=ty.INTEGER, size=shape)
+
+
+discrete(len, infer=_length, like=(0,))
+discrete(np.shape, infer=_shape, like=(0,), total=True)
+discrete(np.ndim, np.size, infer=always(ty.INTEGER), like=(0,), total=True)
+
+# Containers. The specialiser types these itself, since it tracks what each container holds.
+for _function in (syntax.make_tuple, syntax.make_list, syntax.make_dict):
+    register(_function, STRUCTURAL, view=True, total=True)
+for _function in (operator.getitem, getattr, syntax.unpack, shadows.part, shadows.closure):
+    register(_function, STRUCTURAL, view=True)
+for _function in (list, tuple, dict, dict.get, operator.concat, syntax.repeat, shadows.new_record):
+    register(_function, STRUCTURAL, view=True)
+for _function in (syntax.narrow, MethodType, functools.partial):
+    register(_function, STRUCTURAL, view=True, total=True)
+register(syntax.alike, STRUCTURAL, view=True, total=True, like=(1,))
+for _function in (operator.setitem, operator.delitem, object.__setattr__, dict.pop, dict.update):
+    register(_function, STRUCTURAL, writes=True)
+for _name in ("append", "extend", "insert", "pop", "reverse", "clear"):
+    register(getattr(list, _name), STRUCTURAL, writes=True)
+
+# Array elements
+register(syntax.read, MEMORY, infer=infer.indexed, view=True)
+for _function in (syntax.write, syntax.write_add, np.add.at):
+    register(_function, MEMORY, infer=NO_VALUE, writes=True)
+
+
+def unchanged(x: Value, *_: Any, **__: Any) -> Type:
+    t = infer.as_array(x.type)
+    return Type(t.kinds, t.numbers, t.dtype, t.shape)
+
+
+def derivative_of(x: Value, *_: Any) -> Type:
+    """The type of a zero derivative for a value, which may turn out not to be a number."""
+    t = x.type
+    if not t.kinds & ty.ARRAY:
+        return ty.FLOAT
+    plain = Type(t.kinds & ty.NUMERIC, t.numbers, t.dtype, t.shape)
+    found = infer.promoted(t.shape, infer.typed(plain), inexact=True)
+    return (
+        infer.array(found)
+        if t.only(ty.ARRAY)
+        else ty.join(found, ty.FLOAT)._replace(shape=t.shape if t.only(ty.NUMERIC) else None)
+    )
+
+
+def _fitted(g: Value, x: Value) -> Type:
+    own, target = unchanged(g), unchanged(x)
+    if not own.is_real and target.is_real:
+        own = own._replace(numbers=ty.REAL, dtype=None)
+    elif not own.is_real:
+        own = own._replace(numbers=own.numbers | ty.REAL, dtype=None)
+    found = ty.numeric(own.numbers, own.dtype, target.shape)
+    return found._replace(kinds=found.kinds | (0 if target.rank else own.kinds & ty.NUMBER))
+
+
+def _spread(g: Value, x: Value) -> Type:
+    own, shape = unchanged(g), infer.shape_of(x)
+    kinds = ty.ARRAY if isinstance(shape, tuple) and shape else own.kinds | ty.ARRAY
+    return Type(kinds, own.numbers, own.dtype, shape)
+
+
+discrete(adjoints.zeros, infer=derivative_of, like=(0,), total=True)
+discrete(adjoints.outline, infer=unchanged, like=(0,), total=True)
+
+
+@linear(unbroadcast, infer=_fitted, like=(1,), view=True, routes=True)
+def _(g, a, like):
+    return spread(g, a)
+
+
+@linear(spread, infer=_spread, like=(1,), view=True, routes=True)
+def _(g, a, like):
+    return unbroadcast(g, a)
+
+
+@linear(checks.as_numeric, infer=unchanged, view=True, routes=True)
+def _(g, a):
+    return g
+
+
+@linear(adjoints.writable, infer=unchanged, routes=True)
+def _(g, a):
+    return g
+
+
+@linear(adjoints.as_gradient, infer=lambda g, x: unchanged(x), like=(1,), routes=True)
+def _(g, a, like):
+    return g
+
+
+@linear(adjoints.last_writes, infer=unchanged, like=(1,), selects=True)
+def _(g, a, like, index):
+    return adjoints.last_writes(g, like, index)
+
+
+def _scalar(x: Value) -> Type:
+    return Type(ty.NUMBER | ty.SCALAR, ty.REAL | ty.INT, None, ())
+
+
+@linear(checks.as_scalar, infer=_scalar, effect=True, routes=True)
+def _(g, result):
+    return g
+
+
+def _seed(seed: Value, like: Value) -> Type:
+    return infer.promoted(infer.shape_of(like), like, inexact=True)
+
+
+@linear(checks.as_seed, infer=_seed, like=(1,), view=True, routes=True)
+def _(g, seed, like):
+    return g
+
+
+@elementwise(syntax.accumulate, total=True)
+def _(total, term):
+    return 1, 1
+
+
+@elementwise(syntax.scale, total=True)
+def _(derivative, partial):
+    return partial, derivative
+
+
+@elementwise(adjoints.where_used, selects=True, total=True)
+def _(used, g):
+    return None, used != 0
+
+
+@elementwise(divide, pole=True, saturates=True)
+def _(a, b, out):
+    return divide(1, b), -out * divide(1, b)
+
+
+def _gathered(total: Value, term: Value, *path: Value) -> Type:
+    return unchanged(total)._replace(dtype=total.type.dtype)
+
+
+@linear(syntax.accumulate_at, adjoints.scatter_add, wrt="total term", infer=_gathered, routes=True)
+def _(g, total, term, *path):
+    part = g
+    for index in path:
+        part = part[index]
+    return g, unbroadcast(part, term)
+
+
+# The tangent of an opaque call. It is pure, so it fails only if something reads it.
+discrete(checks.no_tangent, infer=lambda x, message: derivative_of(x), like=(0,))
+register(shadows.shadow, DISCRETE, like=(0,))

@@ -1,0 +1,144 @@
+"""The table of rules, and the decorators that fill it. `docs/rules.md` explains how to use them.
+
+Rules are ordinary Python, compiled by s2s itself. They carry no conjugates: inside the compiler
+a cotangent is the conjugate of the gradient, so a holomorphic rule is the same as a real one.
+"""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from s2s.ir import primitive as kinds
+from s2s.ir.primitive import Primitive
+from s2s.ir.types import Known
+from s2s.rules.inference import elementwise_type
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+PRIMITIVES: dict[Known, Primitive] = {}
+DEFINITIONS: dict[Known, Callable[..., Any]] = {}
+# What an array's methods and attributes mean, as functions that take the array first.
+METHODS: dict[str, Callable[..., Any]] = {}
+ATTRIBUTES: dict[str, Callable[..., Any]] = {}
+
+CORE = ("core", "elementwise", "arrays", "builtins")
+# The other modules of this package, by the library namespace whose functions they cover. One is
+# loaded when a model first calls something from there that the loaded rules do not cover.
+FAMILIES: dict[str, tuple[str, ...]] = {
+    "numpy.linalg": ("linalg",),
+}
+
+
+def _load(*families: str) -> None:
+    for family in families:
+        importlib.import_module(f"s2s.rules.{family}")
+
+
+def load_all() -> None:
+    _load(*CORE, *(family for group in FAMILIES.values() for family in group))
+
+
+def lookup(function: Any) -> Primitive | Callable[..., Any] | None:
+    """The primitive for a function, or its definition in terms of others, or None."""
+    key = Known(function)
+    if key not in PRIMITIVES and key not in DEFINITIONS:
+        _load(*CORE)
+    if key not in PRIMITIVES and key not in DEFINITIONS:
+        name = getattr(function, "__name__", None)
+        for namespace, families in FAMILIES.items():
+            if name in getattr(sys.modules.get(namespace), "__dict__", ()):
+                _load(*families)
+    return PRIMITIVES.get(key) or DEFINITIONS.get(key)
+
+
+def primitive(function: Any) -> Primitive:
+    found = lookup(function)
+    assert isinstance(found, Primitive), function
+    return found
+
+
+def register(function: Any, derivative: str, **fields: Any) -> Primitive:
+    found = PRIMITIVES[Known(function)] = Primitive(function, derivative, **fields)
+    return found
+
+
+def _after(rule: Callable[..., Any], skipped: int) -> inspect.Signature:
+    return inspect.Signature(list(inspect.signature(rule).parameters.values())[skipped:])
+
+
+def elementwise(*functions: Any, **traits: Any) -> Callable[[F], F]:
+    """State the partials of an elementwise function: one, or a tuple with one for each argument.
+
+    A last parameter named `out` receives the result. A partial of None means no derivative. For a
+    real function of a complex number, the partial is 2 ∂f/∂z.
+    """
+
+    def decorate(partials: F) -> F:
+        own = [p for p in inspect.signature(partials).parameters.values() if p.name != "out"]
+        signature = inspect.Signature([p.replace(kind=p.POSITIONAL_ONLY) for p in own])
+        for function in functions:
+            fields = {"infer": partial(elementwise_type, function), **traits}
+            wrt = tuple(signature.parameters)
+            register(
+                function, kinds.ELEMENTWISE, rule=partials, signature=signature, wrt=wrt, **fields
+            )
+        return partials
+
+    return decorate
+
+
+def _with_rule(
+    derivative: str, field: str, skipped: int, *functions: Any, wrt: str = "", **traits: Any
+) -> Callable[[F], F]:
+    def decorate(rule: F) -> F:
+        signature = _after(rule, skipped)
+        names = tuple(wrt.split()) or tuple(signature.parameters)[:1]
+        for function in functions:
+            register(
+                function, derivative, signature=signature, wrt=names, **traits, **{field: rule}
+            )
+        return rule
+
+    return decorate
+
+
+# Each takes the functions, then `wrt`, the names of the differentiable parameters (by default the
+# first), then any field of `Primitive`. After its leading parameters a rule has the function's own
+# signature, cut down to what it handles. With several names in `wrt`, or a starred one, it returns
+# a tuple; and `pushforward` is given a tuple.
+linear = partial(_with_rule, kinds.LINEAR, "rule", 1)  # rule(g, *args)
+multilinear = partial(_with_rule, kinds.MULTILINEAR, "rule", 1)  # rule(g, *args)
+pullback = partial(_with_rule, kinds.GENERAL, "rule", 2)  # rule(g, out, *args)
+pushforward = partial(_with_rule, kinds.GENERAL, "tangent", 2)  # rule(t, out, *args)
+
+
+def discrete(*functions: Any, **traits: Any) -> None:
+    """Declare functions that no derivative passes through, whatever their arguments."""
+    for function in functions:
+        register(function, kinds.DISCRETE, **traits)
+
+
+def stepwise(*functions: Any, **traits: Any) -> None:
+    """Declare elementwise functions that are piecewise constant."""
+    for function in functions:
+        discrete(function, infer=partial(elementwise_type, function), **traits)
+
+
+def define(*functions: Any) -> Callable[[F], F]:
+    """State functions in terms of others. It is used only where a derivative passes through."""
+
+    def decorate(definition: F) -> F:
+        DEFINITIONS.update((Known(function), definition) for function in functions)
+        return definition
+
+    return decorate
+
+
+def provably(condition: Any) -> bool:
+    """In a rule: whether the compiler knows that the condition holds. It picks a tidier form."""
+    return False

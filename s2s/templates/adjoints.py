@@ -1,0 +1,89 @@
+"""Small steps of the chain rule whose form depends on shapes or types known only at run time."""
+
+import numpy as np
+
+
+def zeros(x):
+    """A zero derivative for x."""
+    return np.zeros(x.shape, np.result_type(x, 1.0)) if isinstance(x, np.ndarray) else 0.0
+
+
+def unbroadcast(g, x):
+    """Sum g over the axes along which x was broadcast. A real x keeps only the real part."""
+    if type(g) is type(x) and (type(g) is float or (g.shape, g.dtype) == (x.shape, x.dtype)):
+        return g
+    shape = np.shape(x)
+    if np.shape(g) != shape:
+        extra = np.ndim(g) - len(shape)
+        stretched = [extra + k for k, n in enumerate(shape) if n == 1 and extra + k >= 0]
+        g = np.sum(g, axis=(*range(extra), *stretched)).reshape(shape)[()]
+    return g if np.iscomplexobj(x) else np.real(g)
+
+
+def spread(g, x):
+    """g, repeated to fill the shape of x. It takes no memory."""
+    return g if np.shape(g) == np.shape(x) else np.broadcast_to(g, np.shape(x))
+
+
+def outline(x):
+    """A stand-in that has the shape and type of x, and takes no memory."""
+    if isinstance(x, np.ndarray) and x.size > 64:
+        return np.ndarray(x.shape, x.dtype, bytes(x.itemsize), strides=(0,) * x.ndim)
+    return x
+
+
+def where_used(used, g):
+    """g, but exactly zero where the value was discarded, even if g is NaN there."""
+    if np.ndim(used) == 0 and np.ndim(g) == 0:
+        return g if used else 0.0
+    return np.where(used, g, 0.0)
+
+
+def divide(a, b):
+    """a / b, giving inf or NaN where Python would raise."""
+    try:
+        return a / b
+    except ZeroDivisionError:
+        return a * np.copysign(np.inf, np.real(b)).item()
+
+
+def power(a, b):
+    """a ** b, giving inf where Python would raise."""
+    try:
+        return a**b
+    except (ZeroDivisionError, OverflowError):
+        return np.power(a * 1.0, b).item()
+
+
+def writable(g):
+    """A copy of g that can be added to in place."""
+    return np.array(g) if isinstance(g, np.ndarray) else g
+
+
+def scatter_add(total, g, *path):
+    """Add g to total[path[0]][path[1]]... in place. An index that repeats adds each time."""
+    if not isinstance(total, np.ndarray):
+        return total + np.sum(g)
+    view = total
+    for index in path[:-1]:
+        view = view[index]
+    index = path[-1]
+    parts = index if isinstance(index, tuple) else (index,)
+    if any(isinstance(part, np.ndarray | list | tuple | range) for part in parts):
+        np.add.at(view, index, g)
+    else:
+        view[index] += g
+    return total
+
+
+def last_writes(g, x, index):
+    """g, zeroed where a repeated index meant that `x[index] = ...` was overwritten at once."""
+    order = np.arange(np.size(g)).reshape(np.shape(g))
+    winners = np.empty(x.shape, int)
+    winners[index] = order
+    return np.where(winners[index] == order, g, 0.0)
+
+
+def as_gradient(g, x):
+    """g in memory of its own, with the type of x."""
+    return np.array(g, x.dtype) if isinstance(x, np.ndarray) else type(x)(g)

@@ -1,0 +1,53 @@
+"""Transposes of array operations, for arrays whose rank is known only at run time."""
+
+import numpy as np
+
+from s2s.templates.adjoints import unbroadcast
+
+
+def with_axes(g, axis, keepdims):
+    """The result of a reduction, with the reduced axes back in place, each of length 1."""
+    return g if keepdims or axis is None else np.expand_dims(g, axis)
+
+
+def matmul_left(g, a, b):
+    """The derivative for a in a @ b."""
+    if np.ndim(b) == 1:
+        return g * b if np.ndim(a) == 1 else g[..., None] * b
+    if np.ndim(b) == 2:
+        return b @ g if np.ndim(a) == 1 else g @ b.T
+    if np.ndim(a) == 1:
+        return unbroadcast((b @ g[..., None])[..., 0], a)
+    return unbroadcast(g @ np.swapaxes(b, -1, -2), a)
+
+
+def matmul_right(g, a, b):
+    """The derivative for b in a @ b."""
+    if np.ndim(a) == 1:
+        return g * a if np.ndim(b) == 1 else a[:, None] * g[..., None, :]
+    if np.ndim(a) == 2:
+        return g @ a if np.ndim(b) == 1 else a.T @ g
+    if np.ndim(b) == 1:
+        return unbroadcast((g[..., None, :] @ a)[..., 0, :], b)
+    return unbroadcast(np.swapaxes(a, -1, -2) @ g, b)
+
+
+def dot_left(g, a, b):
+    """The derivative for a in np.dot(a, b)."""
+    if np.ndim(a) == 0 or np.ndim(b) == 0:
+        return unbroadcast(g * b, a)
+    if np.ndim(b) <= 2:
+        return matmul_left(g, a, b)
+    rows = np.reshape(np.swapaxes(b, -1, -2), (-1, a.shape[-1]))
+    return np.reshape(g, (*a.shape[:-1], -1)) @ rows
+
+
+def dot_right(g, a, b):
+    """The derivative for b in np.dot(a, b)."""
+    if np.ndim(a) == 0 or np.ndim(b) == 0:
+        return unbroadcast(g * a, b)
+    if np.ndim(b) <= 2:
+        return matmul_right(g, a, b)
+    rows = np.reshape(a, (-1, a.shape[-1]))
+    columns = np.reshape(g, (len(rows), -1)).T @ rows
+    return np.swapaxes(np.reshape(columns, (*b.shape[:-2], b.shape[-1], -1)), -1, -2)

@@ -1,0 +1,128 @@
+"""Guards on what a generated module assumes."""
+
+import contextlib
+import numbers
+
+import numpy as np
+
+
+class NotDifferentiable(NotImplementedError):
+    """The run took a path that has no derivative."""
+
+
+def refuse(message):
+    raise NotDifferentiable(message)
+
+
+def refuse_if_used(derivative, message):
+    """Fail if a derivative has reached something that it cannot pass through."""
+    if isinstance(derivative, list | tuple | dict):
+        for item in derivative.values() if isinstance(derivative, dict) else derivative:
+            refuse_if_used(item, message)
+    elif np.any(derivative):
+        raise NotDifferentiable(message)
+
+
+def no_tangent(x, message):
+    raise NotDifferentiable(message)
+
+
+def check_real(**arguments):
+    """Check that each argument is a real number or a NumPy array of them."""
+    for name, x in arguments.items():
+        if not (isinstance(x, numbers.Real) or type(x) is np.ndarray and x.dtype.kind in "biuf"):
+            raise TypeError(f"{name} must be a real number or a real NumPy array")
+
+
+def check_scalar(**arguments):
+    """Check that each argument is a real number."""
+    for name, x in arguments.items():
+        if not isinstance(x, float | numbers.Real):
+            raise TypeError(f"{name} must be a real number")
+
+
+def check_integer(**arguments):
+    """Check that each argument is an integer."""
+    for name, x in arguments.items():
+        if not isinstance(x, int | np.integer):
+            raise TypeError(f"{name} must be an integer")
+
+
+def check_array(x, name, dtype, ndim=None):
+    """Check that an argument is an array of the type that this module was generated for."""
+    if not (type(x) is np.ndarray and np.issubdtype(x.dtype, dtype) and ndim in (None, x.ndim)):
+        axes = "" if ndim is None else f", with ndim {ndim}"
+        raise TypeError(f"{name} must be a NumPy array of {dtype.__name__}{axes}")
+
+
+def check_value(x, name, value):
+    """Check that an argument has the value that this module was generated for."""
+    if type(x) is not type(value) or x != value:
+        raise TypeError(f"{name} must be {value!r}")
+
+
+def as_float(x, name):
+    """A real number or array, with integers made floating point."""
+    if isinstance(x, np.floating) or type(x) is np.ndarray and x.dtype.kind == "f":
+        return x
+    if type(x) is np.ndarray and x.dtype.kind in "biu":
+        return x.astype(float)
+    if isinstance(x, numbers.Real):
+        return float(x)
+    raise TypeError(f"{name} must be a real number or a real NumPy array")
+
+
+def as_numeric(x):
+    """A number or a plain array. Other types give the operators meanings of their own."""
+    if type(x) is np.ndarray or isinstance(x, float | numbers.Number | np.bool_):
+        return x
+    if isinstance(x, list | tuple | range | np.memmap):
+        return np.asarray(x)
+    raise NotDifferentiable(
+        f"a {type(x).__name__} is used in arithmetic with a differentiated value; "
+        "convert it with np.asarray first"
+    )
+
+
+def check_inexact(x, message):
+    """Check that storing a differentiated value in x does not round it."""
+    if np.asarray(x).dtype.kind not in "fc":
+        raise NotDifferentiable(message)
+
+
+def check_length(sequence, count):
+    if len(sequence) != count:
+        raise ValueError(f"expected {count} values to unpack, got {len(sequence)}")
+
+
+def as_scalar(result):
+    """The result of a function whose gradient is wanted."""
+    if isinstance(result, np.ndarray) and result.ndim == 0:
+        result = result[()]
+    if not isinstance(result, float | numbers.Real):
+        what = f"shape {result.shape}" if np.ndim(result) and hasattr(result, "shape") else None
+        raise TypeError(
+            f"a gradient needs a real scalar result, not {what or type(result).__name__}; "
+            "reduce it with np.sum, or use vjp or jacobian"
+        )
+    return result
+
+
+def as_seed(seed, like):
+    """A tangent or cotangent for a number or array, checked against its shape."""
+    if np.shape(seed) != np.shape(like):
+        raise TypeError(f"expected a derivative of shape {np.shape(like)}, not {np.shape(seed)}")
+    if np.iscomplexobj(seed) and not np.iscomplexobj(like):
+        raise TypeError("the derivative of a real value must be real")
+    return np.asarray(seed, np.result_type(like, 1.0))[()]
+
+
+@contextlib.contextmanager
+def unsuppressed(manager, message):
+    """A context manager, failing if it swallows an exception."""
+    finished = False
+    with manager as entered:
+        yield entered
+        finished = True
+    if not finished:
+        raise NotDifferentiable(message)

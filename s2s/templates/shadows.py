@@ -1,0 +1,237 @@
+"""Derivatives of mutable objects.
+
+A container, or an array that is written to, has a shadow: an object of the same structure that
+holds its derivative. Whatever is done to the one is done to the other, so aliases share a
+derivative just as they share a value. In the reverse sweep a number's shadow is an array with no
+axes, so that it can be added to in place.
+"""
+
+import copy
+import dataclasses
+import functools
+import itertools
+import numbers
+import types
+
+import numpy as np
+
+from s2s.templates.adjoints import unbroadcast
+from s2s.templates.checks import NotDifferentiable, as_float, as_seed
+
+
+def parts_of(x):
+    """The values that a container holds, by key, or None if x is not a container."""
+    if isinstance(x, dict):
+        return x
+    if isinstance(x, list | tuple):
+        return dict(enumerate(x))
+    if isinstance(x, types.SimpleNamespace):
+        return vars(x)
+    if dataclasses.is_dataclass(x) and not isinstance(x, type):
+        return {field.name: getattr(x, field.name) for field in dataclasses.fields(x)}
+    return None
+
+
+def rebuild(x, change):
+    """A container of the same type as x, holding change(key, value) for each of its values."""
+    parts = {key: change(key, value) for key, value in parts_of(x).items()}
+    if isinstance(x, list | tuple):
+        return x._make(parts.values()) if hasattr(x, "_make") else type(x)(parts.values())
+    x = copy.copy(x)
+    for key, value in parts.items():
+        if isinstance(x, dict):
+            x[key] = value
+        else:
+            object.__setattr__(x, key, value)
+    return x
+
+
+def is_numeric(x):
+    return isinstance(x, numbers.Number) or isinstance(x, np.ndarray) and x.dtype.kind in "biufc"
+
+
+def zeros_laid_out(x, dtype):
+    """Zeros with the strides of x, so that reshaping copies them just when it would copy x."""
+    if x.flags.c_contiguous or x.flags.f_contiguous or 0 in x.strides:
+        return np.zeros_like(x, dtype)
+    steps = [stride // x.itemsize for stride in x.strides]
+    reach = [step * (n - 1) for step, n in zip(steps, x.shape)]
+    buffer = np.zeros(sum(map(abs, reach)) + 1, dtype)
+    start = -sum(r for r in reach if r < 0) * buffer.itemsize
+    return np.ndarray(x.shape, dtype, buffer, start, [step * buffer.itemsize for step in steps])
+
+
+def shadow(x):
+    """A zero derivative for x that can be added to in place."""
+    if isinstance(x, float | int):
+        return np.zeros(())
+    if is_numeric(x):
+        return zeros_laid_out(np.asarray(x), np.result_type(np.asarray(x), 1.0))
+    if isinstance(x, list | tuple):
+        return [shadow(item) for item in x]
+    parts = parts_of(x) or callable_parts(x) or getattr(x, "__dict__", None)
+    if isinstance(x, type | types.ModuleType | types.FunctionType) or parts is None:
+        return None
+    return LazyShadow(parts) if parts_of(x) is None else {k: shadow(v) for k, v in parts.items()}
+
+
+class LazyShadow(dict):
+    """The shadow of an object that may hold anything, built as its attributes are read."""
+
+    def __init__(self, parts):
+        self.parts = dict(parts)
+
+    def __missing__(self, key):
+        self[key] = shadow(self.parts[key])
+        return self[key]
+
+
+def callable_parts(x):
+    """The values that a closure, a partial or a bound method holds."""
+    if isinstance(x, functools.partial):
+        return dict(enumerate(getattr(x, "parts", (x.func, x.args, x.keywords))))
+    return {0: x.__func__, 1: x.__self__} if isinstance(x, types.MethodType) else None
+
+
+def snapshot(x):
+    """A copy of x that later writes do not reach."""
+    if isinstance(x, np.ndarray):
+        return x.copy(order="K")
+    if isinstance(x, float) or parts_of(x) is None:
+        return x
+    return rebuild(x, lambda _, value: snapshot(value))
+
+
+def structure(dx):
+    """A copy of a shadow's containers, which still shares its arrays."""
+    if isinstance(dx, list | tuple):
+        return [structure(item) for item in dx]
+    return {key: structure(item) for key, item in dx.items()} if type(dx) is dict else dx
+
+
+def add_into(dx, g):
+    """Add g, which has the structure of x, to the shadow of x."""
+    if isinstance(dx, np.ndarray):
+        if g is not None:
+            dx += unbroadcast(g, dx)
+    elif dx is not None and g is not None:
+        terms = dict(enumerate(g)) if isinstance(g, np.ndarray) else parts_of(g)
+        for key, item in parts_of(dx).items():
+            if item is not None:
+                add_into(item, terms[key])
+
+
+def take(dx, x):
+    """The derivative of a number or array x, out of its shadow, which is left at zero."""
+    if not isinstance(dx, np.ndarray):
+        return 0.0
+    g = dx.copy()[()]
+    dx[...] = 0
+    return g
+
+
+def gather(dx, x):
+    """The gradient for x, of its type and structure, out of its shadow, which is left at zero."""
+    if is_numeric(x):
+        g = np.conj(take(dx, x))
+        return np.array(g, x.dtype) if isinstance(x, np.ndarray) else type(x)(g)
+    return None if parts_of(x) is None else rebuild(x, lambda key, part: gather(dx[key], part))
+
+
+def seed(g, x, conjugate=False):
+    """A tangent or cotangent for x, checked against it, in the form that shadows have."""
+    if is_numeric(x):
+        g = as_seed(np.zeros_like(x) if g is None else g, x)
+        return tangent_of(np.conj(g) if conjugate else g, x)
+    parts, given = parts_of(x), parts_of(list(g) if isinstance(g, np.ndarray) else g)
+    if parts is None:
+        return None
+    if g is not None and (given is None or given.keys() != parts.keys()):
+        raise TypeError(f"expected a derivative with the structure of a {type(x).__name__}")
+    seeds = {key: seed(given and given[key], part, conjugate) for key, part in parts.items()}
+    return list(seeds.values()) if isinstance(x, list | tuple) else seeds
+
+
+def tangent_of(t, x):
+    """The tangent t in memory of its own, laid out like x. With t None, a zero tangent."""
+    if isinstance(x, np.ndarray) and is_numeric(x):
+        own = shadow(x)
+        own[...] = 0.0 if t is None else t
+        return own
+    if t is not None or is_numeric(x):
+        return 0.0 if t is None else t
+    parts = parts_of(x) or callable_parts(x)
+    zero = {key: tangent_of(None, part) for key, part in (parts or {}).items()}
+    return list(zero.values()) if isinstance(x, list | tuple) else zero
+
+
+def shaped_like(t, x):
+    """The tangent of a result x, with its type and structure, in memory of its own."""
+    if is_numeric(x):
+        dtype = np.result_type(np.asarray(x), 1.0)
+        return np.array(t, dtype) if isinstance(x, np.ndarray) else dtype.type(t)
+    return None if parts_of(x) is None else rebuild(x, lambda key, part: shaped_like(t[key], part))
+
+
+def as_floats(x):
+    """x, with the integers in it made floating point."""
+    if is_numeric(x):
+        if np.asarray(x).dtype.kind in "fc":
+            return x
+        return x.astype(float) if isinstance(x, np.ndarray) else float(x)
+    return x if parts_of(x) is None else rebuild(x, lambda _, part: as_floats(part))
+
+
+def as_float_fields(x, name):
+    """A container of real numbers and arrays, with the integers made floating point."""
+    if parts_of(x) is None:
+        raise TypeError(f"{name} must be a list, a dict or a dataclass")
+    return rebuild(x, lambda key, part: as_float(part, f"{name}[{key!r}]"))
+
+
+def mutables(x):
+    """The arrays and containers in x."""
+    parts = parts_of(x) or {}
+    own = [x] if isinstance(x, np.ndarray | list | dict) else []
+    return own + [found for part in parts.values() for found in mutables(part)]
+
+
+def private(x, *others):
+    """A copy of an argument that the function writes to, so that the caller's is left alone."""
+    mine, theirs = mutables(x), mutables(others)
+    for a, b in itertools.chain(itertools.combinations(mine, 2), itertools.product(mine, theirs)):
+        arrays = isinstance(a, np.ndarray) and isinstance(b, np.ndarray)
+        if a is b or arrays and np.may_share_memory(a, b) and np.shares_memory(a, b):
+            raise NotDifferentiable(
+                "an argument that is written to shares memory with another; pass a copy"
+            )
+    return laid_out_copy(x)
+
+
+def laid_out_copy(x):
+    if isinstance(x, np.ndarray) and is_numeric(x):
+        own = zeros_laid_out(x, x.dtype)
+        own[...] = x
+        own.flags.writeable = x.flags.writeable
+        return own
+    return x if parts_of(x) is None else rebuild(x, lambda _, part: laid_out_copy(part))
+
+
+def closure(function, captured, *parts):
+    """A nested function. `parts` holds the variables that it captured, then its defaults."""
+    defaults, keywords = parts[captured:], function.__kwdefaults__ or {}
+    positional = len(defaults) - len(keywords)
+    own = types.FunctionType(function.__code__, function.__globals__, None, defaults[:positional])
+    own.__kwdefaults__ = dict(zip(keywords, defaults[positional:]))
+    bound = functools.partial(own, *parts[:captured])
+    bound.parts, bound.__name__ = parts, function.__name__
+    return bound
+
+
+def part(function, index):
+    """One of the values that a callable holds."""
+    return callable_parts(function)[index]
+
+
+def new_record(cls):
+    return cls.__new__(cls)

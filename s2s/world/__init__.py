@@ -1,0 +1,1 @@
+"""Everything outside the function being compiled: arguments, globals, closures and modules."""

@@ -1,0 +1,120 @@
+"""Summarises a live value as the facts that a derivative is specialised on.
+
+A description is hashable and holds no sizes or numbers, so it is the key of a compiled version.
+"""
+
+from __future__ import annotations
+
+import enum
+import functools
+import sys
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from s2s.ir.types import Known
+
+MAX_DEPTH = 4
+MAX_ITEMS = 16  # longer tuples are described like lists
+MAX_FIELDS = 64
+_NUMBERS = frozenset({int, float, complex})
+UNKNOWN_VALUE = ("any",)
+
+
+class Unread:
+    """Stands for a variable of a module that `s2s gen` reads without running."""
+
+
+def is_library(module: str | None) -> bool:
+    """Whether a module is trusted not to change: NumPy, SciPy, s2s and the standard library."""
+    top = (module or "").partition(".")[0]
+    if top in ("numpy", "scipy", "s2s", "builtins"):
+        return True
+    origin = getattr(sys.modules.get(top), "__file__", None)
+    standard = top in sys.stdlib_module_names and top in sys.modules and top != "__main__"
+    return standard and (origin is None or origin.startswith(sys.base_prefix))
+
+
+def is_code(value: Any) -> bool:
+    """Whether a value is known by its identity: a function, a class or a module."""
+    if isinstance(value, FunctionType | ModuleType | type | np.ufunc):
+        return True
+    if isinstance(value, BuiltinFunctionType):
+        return isinstance(value.__self__, ModuleType | type | np.ufunc | None)
+    if isinstance(value, MethodType | functools.partial) or not callable(value):
+        return False
+    python_call = isinstance(type(value).__call__, FunctionType)
+    return not python_call or type(value).__module__.startswith("s2s.")
+
+
+def attributes(value: Any) -> dict[str, Any]:
+    """What an instance of a Python class stores."""
+    slots = [n for c in type(value).__mro__ for n in vars(c) if _is_slot(vars(c)[n])]
+    stored = {name: getattr(value, name) for name in slots if hasattr(value, name)}
+    return stored | getattr(value, "__dict__", {})
+
+
+def _is_slot(member: Any) -> bool:
+    return type(member).__name__ == "member_descriptor" and not member.__name__.startswith("__")
+
+
+def is_record_class(cls: type) -> bool:
+    """Whether instances are plain bundles of attributes."""
+    if cls.__name__ == "SimpleNamespace" and cls.__module__ == "types":
+        return True
+    bases = [base for base in cls.__mro__[:-1] if base.__name__ not in ("ABC", "Generic")]
+    plain = not any(is_library(base.__module__) or not base.__flags__ & 512 for base in bases)
+    return plain and bool(bases) and not issubclass(cls, enum.Enum)
+
+
+def _elements(values: Any, depth: int) -> tuple[Any, ...]:
+    kinds = set(map(type, values))
+    simple = kinds <= _NUMBERS | {str, bool}
+    found = kinds if simple else {describe(v, depth, constants=False) for v in values}
+    return tuple(sorted(found, key=str))
+
+
+def describe(value: Any, depth: int = MAX_DEPTH, constants: bool = True) -> Any:
+    cls = type(value)
+    if cls in _NUMBERS:
+        return cls
+    if cls is np.ndarray:
+        if value.dtype.kind not in "biufc":
+            return UNKNOWN_VALUE
+        # Axes of length 1 broadcast, so the derivative's code depends on where they are.
+        ones = tuple(k for k, n in enumerate(value.shape) if n == 1) if 1 in value.shape else ()
+        return ("array", value.dtype, value.ndim, ones)
+    if value is None or cls is str or cls is bool:
+        return ("constant", value) if constants or value is None else cls
+    if isinstance(value, np.number | np.bool_):
+        return ("scalar", value.dtype)
+    if cls is Unread or not depth:
+        return UNKNOWN_VALUE
+    depth -= 1
+    if cls is tuple or (isinstance(value, tuple) and hasattr(cls, "_fields")):
+        if cls is tuple and len(value) > MAX_ITEMS:
+            return ("sequence", _elements(value, depth))
+        return ("tuple", Known(cls), tuple(describe(item, depth, constants) for item in value))
+    if cls is list:
+        return ("list", _elements(value, depth))
+    if cls is dict:
+        if len(value) <= MAX_FIELDS and all(type(key) is str for key in value):
+            return ("dict", tuple((k, describe(v, depth, constants)) for k, v in value.items()))
+        return ("mapping", _elements(value.values(), depth))
+    if is_code(value):
+        return ("code", Known(value))
+    if cls is MethodType or cls is functools.partial:
+        parts = [getattr(value, name) for name in PARTS[cls]]
+        return ("callable", Known(cls), tuple(describe(part, depth + 1) for part in parts))
+    if is_record_class(cls):
+        fields = attributes(value).items()
+        return ("record", Known(cls), tuple((k, describe(v, depth, constants)) for k, v in fields))
+    return ("foreign", Known(cls))
+
+
+# The attributes in which a callable holds other values.
+PARTS: dict[Any, tuple[str, ...]] = {
+    MethodType: ("__func__", "__self__"),
+    functools.partial: ("func", "args", "keywords"),
+}
