@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import operator
 import string
 from collections.abc import Sequence
@@ -15,7 +16,8 @@ from s2s.emit.plan import Plan
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Function, Op, Value, Var, constant
-from s2s.templates.adjoints import where_used
+from s2s.templates.adjoints import where_used, writable, zeros
+from s2s.templates.shadows import snapshot
 
 CONDITIONAL, OR, AND, NOT, COMPARE, BIT_OR, XOR, BIT_AND, SHIFT, SUM, PRODUCT, SIGN, POWER, ATOM = (
     range(14)
@@ -63,6 +65,7 @@ _ATTRIBUTES: dict[Any, str] = {
     np.ndim: "ndim",
 }
 _ATTRIBUTES |= {np.real: "real", np.imag: "imag"}
+_DOUBLE = np.dtype(float)
 _METHODS = (np.reshape, np.ravel)
 
 
@@ -226,6 +229,15 @@ class Expressions:
             return Code(f"{self.primary(args[0])}.{constant(args[1])}")
         if function in _ATTRIBUTES and len(args) == 1 and args[0].type.only(ty.ARRAY | ty.SCALAR):
             return Code(f"{self.primary(args[0])}.{_ATTRIBUTES[function]}")
+        plain = args and args[0].type.only(ty.ARRAY)
+        if function is zeros and plain and args[0].type.dtype is _DOUBLE:
+            return Code(f"{self.linker.refer(np.zeros)}({self.primary(args[0])}.shape)")
+        if plain and (function is writable or function is snapshot and args[0].type.rank == 1):
+            return Code(f"{self.primary(args[0])}.copy()")
+        if function is snapshot and args[0].type.only(ty.NUMERIC):
+            return Code(
+                f"{self.linker.refer(np.copy if plain else copy.copy)}({self.text(args[0])})"
+            )
         if function is where_used and all(arg.type.is_scalar for arg in args):
             return self.conditional(args[0], args[1], Const(0.0))
         return self.formatted(op) if function is syntax.text else None

@@ -14,7 +14,7 @@ from typing import Any
 
 from s2s.errors import CompileError
 from s2s.frontend.source import SourceFile, locate, nested_codes, source_file
-from s2s.ir.types import is_literal
+from s2s.ir.types import Known, is_literal
 from s2s.world.describe import is_library
 from s2s.world.observe import Link, World, module_of
 
@@ -125,9 +125,9 @@ class Linker:
     def refer(self, value: Any) -> str:
         if is_literal(value):
             return self.literal(value)
-        if id(value) not in self.names:
-            self.names[id(value)] = self._first_reference(value)
-        return self.names[id(value)]
+        if Known(value) not in self.names:
+            self.names[Known(value)] = self._first_reference(value)
+        return self.names[Known(value)]
 
     def _first_reference(self, value: Any) -> str:
         home = str(getattr(value, "__module__", ""))
@@ -204,7 +204,7 @@ class Linker:
 
     def _copy(self, value: Any, file: SourceFile, node: Any, section: list[str]) -> str:
         """Copy a definition, with each global in it renamed to what it is called here."""
-        name = self.names[id(value)] = self.claim(getattr(node, "name", "function"))
+        name = self.names[Known(value)] = self.claim(getattr(node, "name", "function"))
         own = section is self.helpers
         variables = vars(sys.modules[value.__module__]) if own else value.__globals__
         decorators = getattr(node, "decorator_list", []) if own else []

@@ -28,6 +28,7 @@ _AUGMENTED = {
     getattr(operator, f"i{function.__name__.rstrip('_')}", None): symbol
     for function, (symbol, _) in BINARY.items()
 }
+_REBINDING = {operator.add: "+", operator.sub: "-", operator.mul: "*", operator.truediv: "/"}
 
 
 class Line(NamedTuple):
@@ -88,10 +89,10 @@ class FunctionWriter(Expressions):
 
     def name(self, var: Var, like: Value | None = None) -> str:
         """Name a new variable. `like` is an earlier version of it, whose name would suit."""
-        options = []
-        for name, other in (self.wishes.get(var, ("", var)), (self.names.get(like, ""), like)):  # type: ignore[call-overload]
-            if name and (not var.keep or var.name == other.name):
-                options.append(name)
+        wish, target = self.wishes.get(var, ("", var))
+        options = [wish] if wish and (not var.keep or var.name == target.name) else []
+        if isinstance(like, Var) and like in self.names and like.name == var.name:
+            options.append(self.names[like])
         stem = identifier(var.name) if var.name else "t"
         options += [stem] * bool(var.name)
         found = next(filter(self.is_free, options), None)
@@ -175,7 +176,7 @@ class FunctionWriter(Expressions):
             lines.append(Line(f"{self.name(flag := Var('stop'))} = {test}"))
             test = self.names[flag]
             self.release([flag])
-        leave = {True: [Line("break")], False: []}.get(constant(stop), None)
+        leave = {True: [Line("break")], False: []}.get(constant(stop))
         return (
             lines + moves + (indented(f"if {test}:", [Line("break")]) if leave is None else leave)
         )
@@ -274,6 +275,9 @@ class FunctionWriter(Expressions):
                 self.name(r) if name == "_" and r not in self.names else name
                 for r, name in zip(op.results, names)
             ]
+        symbol = _REBINDING.get(function)
+        if symbol and own and names == [self.names[args[0]]] and args[0].type.is_scalar:  # type: ignore[index]
+            return [f"{names[0]} {symbol}= {self.text(args[1])}"]
         return [] if names == [value] else [f"{', '.join(names)} = {value}"]
 
     def update(self, op: Op) -> list[str]:

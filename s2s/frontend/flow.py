@@ -51,6 +51,9 @@ class Flow(Builder):
     def finished(self) -> bool:
         return self.dead or self.env["$skip"] is TRUE
 
+    def put(self, key: str, value: Value) -> None:
+        self.env[key] = value
+
     def split(
         self, code: str, args: list[Value], *arms: Step, blocks: Sequence[Block] = ()
     ) -> None:
@@ -89,8 +92,8 @@ class Flow(Builder):
         """A conditional expression."""
         self.branch(
             condition,
-            lambda: self.env.update({"$value": then()}),
-            lambda: self.env.update({"$value": otherwise()}),
+            lambda: self.put("$value", then()),
+            lambda: self.put("$value", otherwise()),
         )
         return self.env.pop("$value", UNBOUND)
 

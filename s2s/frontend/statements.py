@@ -100,7 +100,7 @@ class Statements(Expressions):
 
     def header(self, node: cst.BaseExpression, then: Callable[[Value], Any]) -> None:
         """Evaluate the expression at the head of a compound statement, which may fail too."""
-        self.attempt(lambda: self.env.update({"$head": self.consumed(node)}))
+        self.attempt(lambda: self.put("$head", self.consumed(node)))
         head = self.env.pop("$head", UNBOUND)
         self.unless_exiting(lambda: then(head))
 

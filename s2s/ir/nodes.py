@@ -84,7 +84,8 @@ class Block:
     ops: list[Op] = field(default_factory=list)
     yields: list[Value] = field(default_factory=list)
     # A block of the reverse sweep may read the values of the forward block that it undoes,
-    # until the `save` pass stores them.
+    # until the `save` pass stores them. In a loop over `reversed(range)`, the twin's item is the
+    # block's own.
     twin: Block | None = None
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import reduce
+from types import BuiltinFunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +40,11 @@ class Known:
 
     def __init__(self, value: Any) -> None:
         self.value = value
-        self.key = (type(value), repr(value)) if is_literal(value) else id(value)
+        self.key: Hashable = id(value)
+        if is_literal(value):
+            self.key = type(value), repr(value)
+        elif type(value) is BuiltinFunctionType:  # `np.add.at` is a new object on every reading
+            self.key = id(value.__self__), value.__name__
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Known) and self.key == other.key

@@ -63,11 +63,11 @@ def remove_dead_code(function: Function, may_be_tried: bool = False) -> None:
             if op.is_loop:
                 region = op.regions[0]
                 needs[op] += [op.args[0], region.yields[0]]
+                needs[region.params[0]].append(op)
                 rows = zip(op.args[1:], region.params[1:], region.yields[1:], op.results)
                 for start, param, end, result in rows:
                     needs[result].append(param)
                     needs[param] += [start, end, op]
-                needs[region.params[0]].append(op)
             elif op.code == "pullback":
                 (region,) = op.regions
                 needs[op] += [*region.yields, *region.yields[0].type.reachable()]

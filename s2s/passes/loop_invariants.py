@@ -13,8 +13,21 @@ import operator
 from dataclasses import replace
 
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNBOUND, Block, Const, Function, Op, Value, Var, constant, defined
-from s2s.ir.nodes import blocks, definitions, substitute, walk
+from s2s.ir.nodes import (
+    UNBOUND,
+    Block,
+    Const,
+    Function,
+    Op,
+    Value,
+    Var,
+    blocks,
+    constant,
+    defined,
+    definitions,
+    substitute,
+    walk,
+)
 from s2s.ir.primitive import has_effect, reads, writes
 from s2s.passes.common_subexpressions import is_shareable
 from s2s.rules.registry import primitive

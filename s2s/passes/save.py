@@ -63,6 +63,7 @@ class _Saver:
         self.stack: dict[Block, list[Op]] = {}  # the open blocks, and their operations so far
         self.reverse_of: dict[Block, Block] = {}
         self.again: dict[tuple[Block, Var], Var] = {}
+        self.items: dict[Value, Var] = {}  # of reversed loops, for those of their twins
         self.exported: dict[Var, Var] = {}
         self.tapes: dict[Block, _Tape] = {}
 
@@ -70,6 +71,10 @@ class _Saver:
         done = self.stack[block] = []
         if block.twin:
             self.reverse_of[block.twin] = block
+            loop = self.owner[block][0]
+            made = self.defs.get(loop.args[0]) if loop.is_loop else None
+            if made and made.function is reversed:
+                self.items[block.twin.params[0]] = block.params[0]
         for op in block.ops:
             like = op.prim.like if op.prim else ()
             op.args = [self.resolve(arg, k not in like) for k, arg in enumerate(op.args)]
@@ -89,7 +94,7 @@ class _Saver:
 
     def is_free(self, value: Value, depth: int = MAX_RECOMPUTED) -> bool:
         """Whether the value can be had again without storing anything."""
-        if self.is_visible(value):
+        if self.is_visible(value) or value in self.items:
             return True
         op = self.defs.get(value)
         cheap = depth > 0 and op is not None and self.is_cheap(op)
@@ -113,6 +118,12 @@ class _Saver:
             return is_basic_index(types[1]) and (view or fixed and not in_pullback)
         return function is len or function is np.shape or function is np.transpose
 
+    def is_test_of_saved(self, op: Op) -> bool:
+        """Whether the operation compares named numbers, which reads better than a saved flag."""
+        named = [arg for arg in op.args if not self.is_free(arg)]
+        simple = len(named) == 1 and getattr(named[0], "keep", False)
+        return simple and any(op.function is f for f in _COMPARISONS) and self.is_cheap(op)
+
     def outermost_loop(self, block: Block) -> Op | None:
         """The outermost loop between a forward block and where it is read from.
 
@@ -127,13 +138,21 @@ class _Saver:
     def resolve(self, value: Value, whole: bool = True) -> Value:
         if not isinstance(value, Var) or self.is_visible(value):
             return value
+        if value in self.items:
+            return self.items[value]
         block, op = self.home[value], self.defs.get(value)
         reverse, loop = self.reverse_of.get(block), self.outermost_loop(block)
         spelled = (
             op and any(op.function is f for f in _SPELLED_OUT) and not op.result.type.reachable()
         )
         compared = op and any(op.function is f for f in _COMPARISONS)
-        if op and (spelled or (loop or compared) and self.is_free(value)):
+        if op and (
+            spelled
+            or (loop or compared)
+            and self.is_free(value)
+            or loop
+            and self.is_test_of_saved(op)
+        ):
             return self.recompute(value, op, reverse or next(reversed(self.stack)))
         if reverse is None or loop is None:
             return self.resolve(self.export(value), whole)

@@ -23,7 +23,7 @@ def _is_movable(op: Op) -> bool:
         return False
     if op.function is syntax.read:
         return is_basic_index(op.args[1].type) and any(s.written for s in op.result.type.sites)
-    fresh = op.function is np.zeros or op.function is shadow
+    fresh = any(op.function is f for f in (np.zeros, np.zeros_like, shadow))
     return fresh or op.function is np.transpose and any(s.written for s in op.result.type.sites)
 
 

@@ -11,8 +11,19 @@ import operator
 from collections import Counter
 
 from s2s.ir import syntax
-from s2s.ir.nodes import Block, Function, Op, Var, blocks, constant, identity
-from s2s.ir.nodes import definitions, substitute, uses, walk
+from s2s.ir.nodes import (
+    Block,
+    Function,
+    Op,
+    Var,
+    blocks,
+    constant,
+    definitions,
+    identity,
+    substitute,
+    uses,
+    walk,
+)
 from s2s.ir.primitive import has_effect, memory, writes
 from s2s.ir.types import WHOLE
 from s2s.rules.inference import is_basic_index
@@ -56,7 +67,7 @@ def _fuse_updates(block: Block, defs: dict, counts: Counter[Var]) -> None:
             op.prim, op.args = primitive(syntax.write_add), [array, index, total.args[1]]
             if total.function is operator.sub:
                 term = total.args[1]
-                total.prim, total.args = primitive(operator.neg), [term]
+                total.prim, total.args, total.names = primitive(operator.neg), [term], ()
                 total.result.type = term.type._replace(
                     known=None, sites=frozenset(), active=term.type.varied
                 )

@@ -170,7 +170,8 @@ def _(g, array, shape):
 def _summed(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: Any = None) -> Type:
     found = promoted(infer.reduced_shape(a, axis, keepdims), a)
     if found.numbers & ty.WHOLE:
-        found = found._replace(numbers=found.numbers & ~ty.BOOL | ty.INT, dtype=None)
+        widened = None if found.dtype is None else np.sum(found.dtype.type(0)).dtype
+        found = found._replace(numbers=found.numbers & ~ty.BOOL | ty.INT, dtype=widened)
     return with_dtype(found, dtype)
 
 

@@ -162,6 +162,11 @@ def _(x, out):
     return 1 - out**2
 
 
+@elementwise(np.log1p, math.log1p, pole=True)
+def _(x):
+    return divide(1, 1 + x)
+
+
 @elementwise(np.logaddexp)
 def _(x, y, out):
     return np.exp(x - out), np.exp(y - out)

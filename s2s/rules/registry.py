@@ -10,7 +10,8 @@ import importlib
 import inspect
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from s2s.ir import primitive as kinds
@@ -27,32 +28,50 @@ METHODS: dict[str, Callable[..., Any]] = {}
 ATTRIBUTES: dict[str, Callable[..., Any]] = {}
 
 CORE = ("core", "elementwise", "arrays", "builtins")
-# The other modules of this package, by the library namespace whose functions they cover. One is
-# loaded when a model first calls something from there that the loaded rules do not cover.
-FAMILIES: dict[str, tuple[str, ...]] = {
-    "numpy.linalg": ("linalg",),
-}
 
 
-def _load(*families: str) -> None:
-    for family in families:
-        importlib.import_module(f"s2s.rules.{family}")
+@cache
+def _namespaces() -> dict[str, Path]:
+    """Each subpackage mirrors a library namespace: `rules/scipy/special/` is for `scipy.special`."""
+    root = Path(__file__).parent
+    folders = (path.parent for path in sorted(root.glob("*/**/__init__.py")))
+    return {".".join(folder.relative_to(root).parts): folder for folder in folders}
+
+
+@cache
+def _load(namespace: str = "") -> None:
+    names = (
+        [path.stem for path in sorted(_namespaces()[namespace].glob("[!_]*.py"))]
+        if namespace
+        else CORE
+    )
+    for name in names:
+        importlib.import_module(".".join(filter(None, ["s2s.rules", namespace, name])))
 
 
 def load_all() -> None:
-    _load(*CORE, *(family for group in FAMILIES.values() for family in group))
+    for namespace in ("", *_namespaces()):
+        _load(namespace)
+
+
+def _belongs(function: Any, namespace: str) -> bool:
+    owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
+    members = getattr(sys.modules.get(namespace), "__dict__", ())
+    named = any(getattr(thing, "__name__", None) in members for thing in (function, owner))
+    return named or str(getattr(function, "__module__", "")).startswith(f"{namespace}._")
 
 
 def lookup(function: Any) -> Primitive | Callable[..., Any] | None:
-    """The primitive for a function, or its definition in terms of others, or None."""
+    """The primitive for a function, or its definition in terms of others, or None.
+
+    A namespace's rules are loaded when a model first calls something there that `CORE` lacks.
+    """
     key = Known(function)
+    _load()
     if key not in PRIMITIVES and key not in DEFINITIONS:
-        _load(*CORE)
-    if key not in PRIMITIVES and key not in DEFINITIONS:
-        name = getattr(function, "__name__", None)
-        for namespace, families in FAMILIES.items():
-            if name in getattr(sys.modules.get(namespace), "__dict__", ()):
-                _load(*families)
+        for namespace in _namespaces():
+            if _belongs(function, namespace):
+                _load(namespace)
     return PRIMITIVES.get(key) or DEFINITIONS.get(key)
 
 

@@ -90,6 +90,12 @@ def check_inexact(x, message):
         raise NotDifferentiable(message)
 
 
+def check_separate(x, *others):
+    """Check that an argument which is written to is not also another argument."""
+    if any(np.may_share_memory(x, other) and np.shares_memory(x, other) for other in others):
+        raise NotDifferentiable("an argument that is written to overlaps another; pass a copy")
+
+
 def check_length(sequence, count):
     if len(sequence) != count:
         raise ValueError(f"expected {count} values to unpack, got {len(sequence)}")

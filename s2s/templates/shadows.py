@@ -16,7 +16,7 @@ import types
 import numpy as np
 
 from s2s.templates.adjoints import unbroadcast
-from s2s.templates.checks import NotDifferentiable, as_float, as_seed
+from s2s.templates.checks import NotDifferentiable, as_float, as_seed, check_separate
 
 
 def parts_of(x):
@@ -200,11 +200,10 @@ def private(x, *others):
     """A copy of an argument that the function writes to, so that the caller's is left alone."""
     mine, theirs = mutables(x), mutables(others)
     for a, b in itertools.chain(itertools.combinations(mine, 2), itertools.product(mine, theirs)):
-        arrays = isinstance(a, np.ndarray) and isinstance(b, np.ndarray)
-        if a is b or arrays and np.may_share_memory(a, b) and np.shares_memory(a, b):
-            raise NotDifferentiable(
-                "an argument that is written to shares memory with another; pass a copy"
-            )
+        if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+            check_separate(a, b)
+        elif a is b:
+            raise NotDifferentiable("a container that is written to is passed twice; pass a copy")
     return laid_out_copy(x)
 
 

@@ -18,6 +18,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, Value, Var
 from s2s.ir.primitive import memory, writes
 from s2s.ir.types import Site
+from s2s.rules.inference import is_basic_index
 
 COMPUTING = (kinds.ELEMENTWISE, kinds.LINEAR, kinds.MULTILINEAR, kinds.GENERAL)
 
@@ -38,6 +39,14 @@ def is_view(op: Op) -> bool:
     prim = op.prim
     viewing = prim is not None and prim.view and prim.derivative in (*COMPUTING, kinds.MEMORY)
     return viewing and bool(op.args[0].type.kinds & op.result.type.kinds & ty.ARRAY)
+
+
+def is_surely_view(op: Op) -> bool:
+    if not (op.args[0].type.only(ty.ARRAY) and op.result.type.only(ty.ARRAY)):
+        return False
+    if op.function is syntax.read:
+        return is_basic_index(op.args[1].type)
+    return any(op.function is f for f in (np.transpose, np.swapaxes, np.expand_dims))
 
 
 class Analysis:
@@ -63,6 +72,14 @@ class Analysis:
         self.plain: dict[Value, int] = {}
         for op in reversed(self.start):
             self._find_plain(op)
+        # Whether a written array meets something that copies it or not according to its strides.
+        self.layout_matters = any(
+            (op.prim.view and op.function is not syntax.read if op.prim else op.code == "invoke")
+            and not (is_view(op) and is_surely_view(op))
+            and any(site.written for arg in op.args for site in arg.type.sites)
+            and not (op.prim and op.prim.derivative == kinds.STRUCTURAL)
+            for op in self.start
+        )
         self.useful = self._reach([*function.body.yields, *self.stored])
 
     def _number(self, block: Block, parent: Op | None, loop: int | None) -> None:

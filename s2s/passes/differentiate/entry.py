@@ -229,7 +229,11 @@ KINDS = {"grad": _gradient, "value_and_grad": _gradient, "vjp": _vjp, "jvp": _jv
 
 def _docstring(request: Request) -> str:
     call = f"{request.name}({', '.join(request.signature.parameters)})"
-    wrt = request.wrt[0] if request.bare else f"({', '.join(request.wrt)})"
+    wrt = (
+        request.wrt[0]
+        if request.bare
+        else f"({', '.join(request.wrt)}{',' * (len(request.wrt) == 1)})"
+    )
     return {
         "grad": f"Return the gradient of {call} with respect to {wrt}.",
         "value_and_grad": f"Return {call} and its gradient with respect to {wrt}.",

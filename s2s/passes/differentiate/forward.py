@@ -19,7 +19,7 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var
 from s2s.passes.differentiate import transpose
-from s2s.passes.differentiate.analysis import operands
+from s2s.passes.differentiate.analysis import is_surely_view, operands
 from s2s.passes.differentiate.mirror import Mirror
 from s2s.passes.differentiate.terms import Term, sparse
 from s2s.templates import checks, shadows
@@ -96,9 +96,12 @@ class Forward(Mirror):
                 term = term._replace(value=self.call(spread, term.value, result))
             total = self.sum(total, term)
         assert total is not None
-        if self.analysis.is_real(result) and not all(self.analysis.is_real(a) for a in op.args):
-            total = total._replace(value=self.call(np.real, total.value))
-        elif result.type.numbers & ty.COMPLEX and op.function in (abs, np.abs, np.imag, np.real):
+        if (
+            self.analysis.is_real(result)
+            and not all(self.analysis.is_real(a) for a in op.args)
+            or result.type.numbers & ty.COMPLEX
+            and op.function in (abs, np.abs, np.imag, np.real)
+        ):
             total = total._replace(value=self.call(np.real, total.value))
         return total
 
@@ -136,7 +139,7 @@ class Forward(Mirror):
     def view(self, op: Op) -> None:
         self.block.ops.append(op)
         found = self.same_view(op, self.tangent(op.args[0]))
-        if not self.is_surely_view(op):
+        if not is_surely_view(op):
             # Where the value was copied, its tangent must be too.
             arms = [
                 Block(yields=[found]),

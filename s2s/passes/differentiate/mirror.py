@@ -19,7 +19,6 @@ from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var, blocks, defin
 from s2s.ir.types import Site
 from s2s.passes.differentiate.analysis import Analysis, is_view
 from s2s.passes.differentiate.terms import Chain
-from s2s.rules.inference import is_basic_index
 from s2s.templates import checks, shadows
 from s2s.world.observe import World
 
@@ -89,7 +88,13 @@ class Mirror(Chain):
     def private(self, param: Value, given: Value, *others: Value) -> Value:
         """An argument, or a copy of it if the function may write to it."""
         written = any(site.written and not site.shared for site in param.type.reachable())
-        return self.call(shadows.private, given, *others) if written else given
+        if not written or not param.type.only(ty.NUMERIC) or self.analysis.layout_matters:
+            return self.call(shadows.private, given, *others) if written else given
+        if not all(other.type.only(ty.NUMERIC) for other in others):
+            return self.call(shadows.private, given, *others)
+        if others:
+            self.call(checks.check_separate, given, *others)
+        return self.call(shadows.snapshot, given)
 
     def sweep(self, block: Block) -> None:
         for op in block.ops:
@@ -138,13 +143,6 @@ class Mirror(Chain):
 
     def same_view(self, op: Op, shadow: Value) -> Value:
         return self.rule(op.function, [shadow, *op.args[1:]], op.keywords())
-
-    def is_surely_view(self, op: Op) -> bool:
-        if not (op.args[0].type.only(ty.ARRAY) and op.result.type.only(ty.ARRAY)):
-            return False
-        if op.function is syntax.read:
-            return is_basic_index(op.args[1].type)
-        return any(op.function is f for f in (np.transpose, np.swapaxes, np.expand_dims))
 
     def copy_region(self, op: Op, **changes: Any) -> Op:
         new = replace(op, **changes)

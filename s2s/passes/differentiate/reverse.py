@@ -14,6 +14,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -23,10 +24,14 @@ from s2s.errors import Span
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Block, Const, Function, Op, Value, Var, constant, free_variables
-from s2s.ir.nodes import substitute, walk
+from s2s.ir.nodes import Block, Const, Function, Op, Value, Var, constant, free_variables, walk
 from s2s.passes.differentiate import transpose
-from s2s.passes.differentiate.analysis import COMPUTING, has_constant_partial, operands
+from s2s.passes.differentiate.analysis import (
+    COMPUTING,
+    has_constant_partial,
+    is_surely_view,
+    operands,
+)
 from s2s.passes.differentiate.mirror import Mirror
 from s2s.passes.differentiate.terms import Term, like, sparse
 from s2s.rules.inference import is_basic_index
@@ -41,6 +46,7 @@ class Reverse(Mirror):
         """`repeatable` says that the reverse sweep may run again, so it leaves shadows at zero."""
         super().__init__(*args, **options)
         self.repeatable = repeatable
+        self.carried_marks: dict[Op, list[Term]] = {}
         self.steps: Steps = []
         self.adjoints: dict[Value, Term] = {}
         self.results: set[Value] = set()  # their derivative is the seed, which needs no name
@@ -113,7 +119,10 @@ class Reverse(Mirror):
         return sparse(g, strict=bool(value.type.kinds & ty.ARRAY))
 
     def new_shadow(self, value: Value) -> Value:
-        return self.named(self.call(shadows.shadow, value), value)
+        t = value.type
+        simple = t.only(ty.ARRAY) and not t.numbers & ty.WHOLE and not self.analysis.layout_matters
+        simple &= self.function.signature is not None  # a caller of a kept function may reshape it
+        return self.named(self.call(np.zeros_like if simple else shadows.shadow, value), value)
 
     def boxed(self, value: Value) -> Value:
         if self.analysis.is_shadowed(value):
@@ -261,7 +270,7 @@ class Reverse(Mirror):
         source, result = op.args[0], op.result
         args = [source, *(self.saved(arg, op) for arg in op.args[1:])]
         self.block.ops.append(op)
-        if self.is_surely_view(op):
+        if is_surely_view(op):
             self.shadows[result] = self.named(self.same_view(op, self.shadows[source]), result)
             return
         # Only the run can tell a view from a copy.
@@ -464,37 +473,39 @@ class Reverse(Mirror):
         ends = [outer.pop(op.results[k - 1], None) for k in carried]
         befores = [outer.get(value) for value in touched]
         subjects = [*(op.results[k - 1] for k in carried), *touched]
-        starts = [
-            self.named(self.value_of(term, value), value)
-            for term, value in zip([*ends, *befores], subjects)
-        ]
-        params = [self.twin_variable(v) for v in (*(old.params[k] for k in carried), *touched)]
-        selects = any(inner.prim and inner.prim.selects for inner in walk(old))
-        item = Var(old.params[0].name, keep=old.params[0].keep)
+        sources = [*(old.params[k] for k in carried), *touched]
+        self.span = None
+        starts = [self.named(self.value_of(t, v), v) for t, v in zip([*ends, *befores], subjects)]
+        params = [self.twin_variable(value) for value in sources]
+        # What may have been discarded on entering a trip: by what follows the loop, or a later trip.
+        marks = self.carried_marks.setdefault(op, [Term(param) for param in params[: len(carried)]])
+        marks[:] = map(like, params, marks, ends)
 
         def backward() -> list[Value]:
             self.adjoints = dict(zip(touched, map(sparse, params[len(carried) :])))
-            for k, param, end in zip(carried, params, ends):
-                strict = selects or bool(end and end.strict)
-                self.contribute(old.yields[k], like(param, None, end)._replace(strict=strict))
+            for k, mark in zip(carried, marks):
+                self.contribute(old.yields[k], mark)
             self.undo(steps)
-            sources = [*(old.params[k] for k in carried), *touched]
             self.span = None
             return [Const(False), *(self.value_of(self.adjoints.get(v), v) for v in sources)]
 
         iterable = self.backwards(op.args[0], trips)
-        body = self.region(backward, Block([item, *params], twin=twin))
-        if op.args[0].type.only(ty.RANGE):
-            substitute(body, {old.params[0]: item})
-        inner, self.adjoints, self.span = self.adjoints, outer, op.span
+        while True:
+            body = self.region(backward, Block([replace(old.params[0]), *params], twin=twin))
+            inner = self.adjoints
+            grown = list(map(like, params, marks, map(inner.get, sources)))
+            if grown == marks:
+                break
+            marks[:] = grown
+        self.adjoints, self.span = outer, op.span
         results = [self.twin_variable(value) for value in subjects]
         self.block.ops.append(Op("for", [iterable, *starts], results, [body], op.span))
         for value, result, before in zip(touched, results[len(carried) :], befores):
             everywhere = before is not None and before.used is None
             term = like(result, None, before, inner.get(value))
             outer[value] = term._replace(used=None, strict=False) if everywhere else term
-        for k, result, end in zip(carried, results, ends):
-            self.contribute(op.args[k], like(result, end, inner.get(old.params[k])))
+        for k, result, mark in zip(carried, results, marks):
+            self.contribute(op.args[k], like(result, mark))
 
     # Calls
 

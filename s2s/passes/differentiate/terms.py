@@ -130,7 +130,11 @@ class Chain(Builder):
         if same and (real or operand.type.numbers == ty.COMPLEX):
             return term
         term = self.clean(term)
-        used = term.used and self.call(unbroadcast, self.indicator(term), operand)
+        used = term.used
+        if used and operand.type.shape == ():
+            used = self.call(np.any, used)
+        elif used:
+            used = self.call(unbroadcast, self.indicator(term), operand)
         return term._replace(value=self.call(unbroadcast, term.value, operand), used=used)
 
     def indicator(self, term: Term) -> Value:

@@ -42,14 +42,62 @@ from s2s.world.observe import Link
 
 # Library functions that change an argument or the world. The rest of NumPy and SciPy is pure.
 _IMPURE = frozenset(
-    "copyto put putmask place put_along_axis fill_diagonal at shuffle resize setfield seterr "
-    "seterrcall set_printoptions save savez savez_compressed savetxt load loadtxt genfromtxt "
-    "fromfile memmap nditer fromiter nan_to_num".split()
+    [
+        "copyto",
+        "put",
+        "putmask",
+        "place",
+        "put_along_axis",
+        "fill_diagonal",
+        "at",
+        "shuffle",
+        "resize",
+        "setfield",
+        "seterr",
+        "seterrcall",
+        "set_printoptions",
+        "save",
+        "savez",
+        "savez_compressed",
+        "savetxt",
+        "load",
+        "loadtxt",
+        "genfromtxt",
+        "fromfile",
+        "memmap",
+        "nditer",
+        "fromiter",
+        "nan_to_num",
+    ]
 )
 _PURE_MODULES = ("numpy", "scipy", "math", "cmath", "statistics", "_operator", "fractions")
 _PURE_BUILTINS = frozenset(
-    "abs ascii bin bytes chr complex divmod float format frozenset hex max min oct ord pow repr "
-    "round set sorted str sum text make_set".split()
+    [
+        "abs",
+        "ascii",
+        "bin",
+        "bytes",
+        "chr",
+        "complex",
+        "divmod",
+        "float",
+        "format",
+        "frozenset",
+        "hex",
+        "max",
+        "min",
+        "oct",
+        "ord",
+        "pow",
+        "repr",
+        "round",
+        "set",
+        "sorted",
+        "str",
+        "sum",
+        "text",
+        "make_set",
+    ]
 )
 # They turn numbers into text, or only report them.
 _REPORTING = (str, repr, format, syntax.text, np.array2string)

@@ -125,7 +125,8 @@ class Specialiser:
 
     def christen(self, new: Value, old: Var) -> None:
         """Pass a name on. A caller's name for a result wins over that in an inlined helper."""
-        if isinstance(new, Var) and old.name and new in self.defs:
+        internal = self.frame.library and not old.keep
+        if isinstance(new, Var) and old.name and new in self.defs and not internal:
             keep, depth = old.keep and not self.frame.library, self.frame.depth
             if new.name is None or keep and (not new.keep or self.named_at.get(new, 0) > depth):
                 new.name, new.keep = old.name, keep

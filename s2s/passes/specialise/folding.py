@@ -76,6 +76,10 @@ def simplify(s: Specialiser, prim: Primitive, args: list[Value], names: Names) -
     for k in prim.like if not s.differentiating else ():
         if k < len(args):
             args[k] = _same_outline(s, args[k])
+    if prim.function is np.sum and _derived(s) and (negated := _operand(s, args[0], operator.neg)):
+        keywords = {name: arg for arg, name in zip(args, names) if name}
+        rest = [arg for arg, name in zip(args[1:], names[1:]) if not name]
+        return s.call(operator.neg, s.call(np.sum, negated[0], *rest, **keywords))
     if any(names):
         return None
     if prim.derivative == kinds.ELEMENTWISE and s.optimise and not s.differentiating:
@@ -148,8 +152,8 @@ def _scale(s: Specialiser, g: Value, partial: Value) -> Value:
         return s.call(operator.mul, g, partial)
     if literal(partial) == 1:
         return g
-    if literal(partial) == -1:
-        return s.call(operator.neg, g)
+    if type(literal(partial)) in (int, float) and literal(partial) < 0:
+        return s.call(operator.neg, _scale(s, g, Const(-literal(partial))))
     if negated := _operand(s, partial, operator.neg):
         return s.call(operator.neg, _scale(s, g, negated[0]))
     quotient = _operand(s, partial, operator.truediv, divide)
@@ -191,7 +195,7 @@ def _mul(s: Specialiser, a: Value, b: Value) -> Value | None:
         if _derived(s) and (negated := _operand(s, number, operator.neg)) and value is None:
             factors = [negated[0], other] if number is a else [other, negated[0]]
             if literal(other) is not None:
-                return s.call(operator.mul, -literal(other), negated[0])
+                return s.call(operator.neg, s.call(operator.mul, other, negated[0]))
             if number.type.rank == 0 and other.type.rank != 0:
                 continue  # negating the scalar is cheaper
             return s.call(operator.neg, s.call(operator.mul, *factors))
@@ -242,6 +246,8 @@ def _is_numpy(value: Value) -> bool:
 @_rule(divide)
 def _divide(s: Specialiser, a: Value, b: Value) -> Value | None:
     safe = _is_numpy(a) or _is_numpy(b) or constant(b) not in (UNKNOWN, 0)
+    if not safe and b.type.is_integer:
+        return s.call(np.divide, a, b)  # most often a mean, which should need no helper
     return s.call(operator.truediv, a, b) if safe else None
 
 
@@ -304,6 +310,11 @@ def _unbroadcast(s: Specialiser, g: Value, x: Value) -> Value | None:
     if stretched:
         g = s.call(np.sum, g, axis=stretched if len(stretched) > 1 else stretched[0], keepdims=True)
     return g
+
+
+@_rule(np.any)
+def _any(s: Specialiser, a: Value) -> Value | None:
+    return a if s.frame.rule and a.type.is_scalar else None
 
 
 @_rule(adjoints.zeros)

@@ -30,11 +30,51 @@ from s2s.world.observe import MISSING, Link
 
 # Methods of an array that mean the NumPy function of the same name.
 _SAME_AS_FUNCTION = frozenset(
-    "all any argmax argmin argsort clip cumprod cumsum diagonal dot max mean min nonzero prod "
-    "ravel repeat round searchsorted squeeze std sum swapaxes take trace var".split()
+    [
+        "all",
+        "any",
+        "argmax",
+        "argmin",
+        "argsort",
+        "clip",
+        "cumprod",
+        "cumsum",
+        "diagonal",
+        "dot",
+        "max",
+        "mean",
+        "min",
+        "nonzero",
+        "prod",
+        "ravel",
+        "repeat",
+        "round",
+        "searchsorted",
+        "squeeze",
+        "std",
+        "sum",
+        "swapaxes",
+        "take",
+        "trace",
+        "var",
+    ]
 )
 _READ_ONLY_METHODS = frozenset(
-    "index count keys values items get copy astype tolist item flatten reshape is_integer".split()
+    [
+        "index",
+        "count",
+        "keys",
+        "values",
+        "items",
+        "get",
+        "copy",
+        "astype",
+        "tolist",
+        "item",
+        "flatten",
+        "reshape",
+        "is_integer",
+    ]
 )
 _LAYOUT = ("dtype", "flags", "itemsize", "nbytes", "strides", "__class__")
 

@@ -15,8 +15,16 @@ from s2s.ir.nodes import UNKNOWN, Const, Value, constant
 from s2s.ir.types import Type
 from s2s.passes.specialise import calls
 from s2s.passes.specialise.branches import by_kind, choose, narrow, truth
-from s2s.passes.specialise.containers import SEQUENCE, as_operand, concat, display, entries, repeat
-from s2s.passes.specialise.containers import write, write_add
+from s2s.passes.specialise.containers import (
+    SEQUENCE,
+    as_operand,
+    concat,
+    display,
+    entries,
+    repeat,
+    write,
+    write_add,
+)
 from s2s.passes.specialise.core import Specialiser, intrinsic
 from s2s.rules import inference
 from s2s.rules.registry import primitive, provably

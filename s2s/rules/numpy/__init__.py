@@ -1,0 +1,1 @@
+"""Rules for the `numpy` namespace, beyond those that nearly every model needs."""

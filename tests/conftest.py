@@ -1,0 +1,13 @@
+import os
+
+import pytest
+
+from s2s import pipeline
+from s2s.ir.verifier import verify
+
+pipeline.OBSERVERS.append(lambda stage, function: verify(function))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["S2S_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
