@@ -1,0 +1,5 @@
+"""The Numba back end."""
+
+from s2s.backends.numpy_backend import write
+
+__all__ = ["write"]
