@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from s2s.ir import primitive as kinds
 from s2s.ir.primitive import Primitive
@@ -61,6 +61,12 @@ def _belongs(function: Any, namespace: str) -> bool:
     return named or str(getattr(function, "__module__", "")).startswith(f"{namespace}._")
 
 
+def _load_for(function: Any) -> None:
+    for namespace in _namespaces():
+        if _belongs(function, namespace):
+            _load(namespace)
+
+
 def lookup(function: Any) -> Primitive | Callable[..., Any] | None:
     """The primitive for a function, or its definition in terms of others, or None.
 
@@ -69,10 +75,16 @@ def lookup(function: Any) -> Primitive | Callable[..., Any] | None:
     key = Known(function)
     _load()
     if key not in PRIMITIVES and key not in DEFINITIONS:
-        for namespace in _namespaces():
-            if _belongs(function, namespace):
-                _load(namespace)
+        _load_for(function)
     return PRIMITIVES.get(key) or DEFINITIONS.get(key)
+
+
+def definition(function: Any) -> Callable[..., Any] | None:
+    """A function's definition, which also serves for the calls that its primitive declines."""
+    key = Known(function)
+    if key not in DEFINITIONS:
+        _load_for(function)
+    return DEFINITIONS.get(key)
 
 
 def primitive(function: Any) -> Primitive:
@@ -161,3 +173,8 @@ def define(*functions: Any) -> Callable[[F], F]:
 def provably(condition: Any) -> bool:
     """In a rule: whether the compiler knows that the condition holds. It picks a tidier form."""
     return False
+
+
+def unsupported(cause: str, advice: str) -> NoReturn:
+    """In a rule: refuse the call, at the user's line."""
+    raise NotImplementedError(f"{cause}. {advice}")
