@@ -1,0 +1,96 @@
+"""The vectorising elementary functions, against mpmath and NumPy."""
+
+import re
+from functools import cache
+
+import mpmath
+import numba
+import numpy as np
+import pytest
+
+from s2s.templates import vector_math
+
+NAMES = ["exp", "expm1", "tanh", "log", "log1p", "sin", "cos"]
+SPECIAL = [0.0, 5e-324, 1e-310, 1.0, 709.78, 709.79, 745.1, 745.2, 1.79e308, np.inf, np.nan]
+SPECIAL = np.array(SPECIAL + [-x for x in SPECIAL])
+# The double that is nearest to a multiple of pi/2, and the nearest small one.
+HARD = [6381956970095103 * 2.0**797, 45.553093477052]
+
+
+@cache
+def compiled(name):
+    """A loop over the function, with the loosest flags that a caller may have."""
+    function = getattr(vector_math, name)
+    jit = numba.njit(fastmath={"reassoc", "contract"})
+
+    def unary(out, x):
+        for i in range(len(out)):
+            out[i] = function(x[i])
+
+    def binary(out, x, y):
+        for i in range(len(out)):
+            out[i] = function(x[i], y[i])
+
+    return jit(binary if name == "logaddexp" else unary)
+
+
+def apply(name, *arrays):
+    out = np.empty_like(arrays[0])
+    compiled(name)(out, *arrays)
+    return out
+
+
+def samples(count):
+    rng = np.random.default_rng(0)
+    sizes = [
+        np.exp2(rng.uniform(-1074, 1023.9, count)),
+        np.exp2(rng.uniform(-60, 30, count)),
+        rng.uniform(0, 3, count),
+        rng.uniform(0, 750, count),
+        1 + rng.uniform(-1, 1, count) * np.exp2(rng.uniform(-52, 0, count)),
+        rng.integers(1, 2**21, count) * (np.pi / 2),
+        HARD,
+    ]
+    return np.concatenate([*sizes, -np.concatenate(sizes)])
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_within_four_ulp(name):
+    x = samples(300)
+    with np.errstate(all="ignore"):
+        rough = getattr(np, name)(x)
+    ordinary = np.isfinite(rough) & (rough != 0) & (abs(rough) != 1)
+    got = apply(name, x)
+    np.testing.assert_allclose(got[~ordinary], rough[~ordinary], rtol=4e-16)
+    with mpmath.workprec(100):
+        exact = getattr(mpmath, name)
+        errors = [
+            abs(exact(point) - value) / np.spacing(abs(value))
+            for point, value in zip(x[ordinary], got[ordinary])
+        ]
+    assert all(error <= 4 for error in errors)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_special_values_match_numpy(name):
+    x = np.tile(SPECIAL, 7)  # long enough for both the vector loop and its scalar remainder
+    with np.errstate(all="ignore"):
+        want = getattr(np, name)(x)
+    got = apply(name, x)
+    np.testing.assert_allclose(got, want, rtol=9e-16)
+    np.testing.assert_array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0]))
+
+
+def test_logaddexp_matches_numpy():
+    rng = np.random.default_rng(0)
+    points = np.concatenate([SPECIAL, rng.uniform(0, 40, 200), -rng.uniform(2, 700, 200)])
+    a, b = (grid.ravel() for grid in np.meshgrid(points, points))
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(apply("logaddexp", a, b), np.logaddexp(a, b), rtol=9e-16)
+
+
+@pytest.mark.parametrize("name", [*NAMES, "logaddexp"])
+def test_the_calling_loop_is_vectorised(name):
+    apply(name, *[np.ones(1)] * (2 if name == "logaddexp" else 1))
+    [code] = compiled(name).inspect_llvm().values()
+    assert re.search(r"fmul [a-z ]*<\d+ x double>", code)
