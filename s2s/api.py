@@ -23,7 +23,7 @@ def value_and_grad(
 
 
 def vjp(f: Any, wrt: Wrt = 0, backend: str = "numpy") -> Derivative:
-    """Reverse mode. The derivative returns `(value, pullback)`; call `pullback(cotangent)` freely."""
+    """Reverse mode. The derivative returns `(value, pullback)`; the pullback takes a cotangent."""
     return Derivative(f, "vjp", wrt, backend)
 
 

@@ -73,8 +73,7 @@ def assume(name: str, fact: Fact, active: bool) -> tuple[Any, list[Guard]]:
     """The description to specialise on, and the guards that make it true."""
     kind, one = fact.kind, (name,)
     if kind == "static":
-        description = ty.type_of_constant(fact.value)
-        return description, [Guard(checks.check_value, one, (name, fact.value))]
+        return ty.type_of_constant(fact.value), [Guard(checks.check_value, one, (name, fact.value))]
     if kind is complex:
         return complex, [Guard(complex, one, converts=True)]
     if kind is np.ndarray:
@@ -106,7 +105,7 @@ def assume(name: str, fact: Fact, active: bool) -> tuple[Any, list[Guard]]:
 
 
 def merged(guards: list[Guard]) -> list[Guard]:
-    """Conversions first, and one call for all the parameters that one function checks by keyword."""
+    """Conversions first, then one call for all the parameters that a function checks by name."""
     by_keyword: dict[Any, tuple[str, ...]] = {}
     for guard in guards:
         if guard.extra is None:

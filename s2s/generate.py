@@ -34,7 +34,7 @@ DEFAULT_KINDS = ("value_and_grad", "grad")
 class Target:
     """A function to differentiate, and what the user has said about it."""
 
-    function: FunctionType
+    function: Any
     wrt: Wrt | None = None  # None leaves the choice to usage; a single name gives a bare gradient
     static: dict[str, Any] = field(default_factory=dict)
     example: tuple[tuple[Any, ...], dict[str, Any]] | None = None
@@ -45,7 +45,7 @@ class Target:
         return self.function.__name__ if self.function.__name__.isidentifier() else "f"
 
     @property
-    def declared(self) -> FunctionType:
+    def declared(self) -> Any:
         """The function whose signature the derivative takes."""
         own = inspect.signature(self.function, follow_wrapped=False)
         return (

@@ -98,7 +98,8 @@ class Pipeline:
             t = op.args[0].type if op.function is checks.as_scalar else ty.FLOAT
             if not t.kinds & ty.NUMERIC or t.rank or t.numbers == ty.COMPLEX:
                 made = next((o for o in walk(function.body) if op.args[0] in o.results), op)
-                cause = f"a gradient needs a real scalar result, but `{self.request.name}` returns {show_type(t).rstrip(chr(39))}"
+                name, returned = self.request.name, show_type(t).rstrip("'")
+                cause = f"a gradient needs a real scalar result, but `{name}` returns {returned}"
                 advice = "Reduce it to one real number, or use s2s.vjp or s2s.jacobian."
                 raise NotScalar(located(made.span, cause, advice))
 

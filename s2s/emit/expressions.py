@@ -15,7 +15,7 @@ from s2s.emit.linker import Linker
 from s2s.emit.plan import Plan
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Const, Function, Op, Value, Var, constant
+from s2s.ir.nodes import Const, Function, Op, Value, constant
 from s2s.templates.adjoints import where_used, writable, zeros
 from s2s.templates.shadows import snapshot
 
@@ -80,7 +80,7 @@ class Code(NamedTuple):
 class Expressions:
     def __init__(self, plan: Plan, linker: Linker, functions: dict[Function, str]) -> None:
         self.plan, self.linker, self.functions = plan, linker, functions
-        self.names: dict[Var, str] = {}
+        self.names: dict[Value, str] = {}
 
     def inlined(self, value: Value, *functions: Any) -> Op | None:
         """The operation behind a value that is written in place, if it calls one of these."""
@@ -252,7 +252,8 @@ class Expressions:
         for literal, field, spec, conversion in parts:
             text += literal.replace("{", "{{").replace("}", "}}")
             if field is not None:
-                text += f"{{{next(remaining)}{f'!{conversion}' if conversion else ''}{f':{spec}' if spec else ''}}}"
+                suffix = f"!{conversion}" * bool(conversion) + f":{spec}" * bool(spec)
+                text += "{" + next(remaining) + suffix + "}"
         return Code(f"f{text!r}")
 
     def call(self, op: Op) -> Code:

@@ -147,9 +147,8 @@ class Linker:
         owner = getattr(value, "__objclass__", None) or getattr(value, "__self__", None)
         if isinstance(owner, type) and _library_path(owner) or type(owner).__name__ == "ufunc":
             return f"{self.refer(owner)}.{value.__name__}"
-        if link and link.how == "attribute" and isinstance(link.owner, ModuleType):
-            if is_library(link.owner.__name__):
-                return self.link(link)
+        if link and isinstance(link.owner, ModuleType) and is_library(link.owner.__name__):
+            return self.link(link)
         if not self.world.standalone and id(value) in self.world.index:
             return self._bind(getattr(value, "__name__", "function"), value, "object", None, link)
         if isinstance(value, FunctionType) and self.world.is_copyable(value):
@@ -190,7 +189,8 @@ class Linker:
                 if self.world.standalone
                 else self.refer(owner)
             )
-            return f"{live}.{'__defaults__' if link.how == 'default' else '__kwdefaults__'}[{link.key!r}]"
+            table = "__defaults__" if link.how == "default" else "__kwdefaults__"
+            return f"{live}.{table}[{link.key!r}]"
         return f"{self.refer(link.owner)}.{link.key}"
 
     # Copying source text

@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from s2s.emit.lines import Line
 from s2s.emit.linker import Linker
-from s2s.emit.statements import FunctionWriter, Line
+from s2s.emit.statements import FunctionWriter
 from s2s.ir.nodes import Function, functions
 from s2s.version import MARK
 from s2s.world.observe import World

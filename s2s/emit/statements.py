@@ -1,43 +1,18 @@
-"""Leaves SSA: gives variables names, and writes a function's statements.
-
-Names are handed out in program order. A name is free again once its variable is dead, so the
-versions of `x` are all called `x` unless two are alive at once.
-"""
+"""Writes a function: its blocks, and the statements that have a body."""
 
 from __future__ import annotations
 
 import inspect
 import itertools
-import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from s2s.emit.expressions import BINARY, Expressions
-from s2s.emit.linker import Linker, identifier
-from s2s.emit.plan import Plan, overwrites
-from s2s.errors import Span
-from s2s.ir import syntax
-from s2s.ir.nodes import UNBOUND, Block, Const, Function, Op, Value, Var, constant, walk
+from s2s.emit.assignments import Assignments
+from s2s.emit.lines import Line, Lines, comment, indented
+from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, walk
 from s2s.ir.primitive import STRUCTURAL
 from s2s.passes.differentiate.entry import REVERSE
-from s2s.passes.liveness import liveness
 from s2s.templates import checks
-from s2s.templates.adjoints import scatter_add
-
-_AUGMENTED = {
-    getattr(operator, f"i{function.__name__.rstrip('_')}", None): symbol
-    for function, (symbol, _) in BINARY.items()
-}
-_REBINDING = {operator.add: "+", operator.sub: "-", operator.mul: "*", operator.truediv: "/"}
-
-
-class Line(NamedTuple):
-    text: str
-    span: Span | None = None
-    op: Op | None = None
-
-
-Lines = list[Line]
 
 
 class Ending(NamedTuple):
@@ -48,109 +23,16 @@ class Ending(NamedTuple):
     loop: bool = False
 
 
-def indented(head: str, body: Lines, op: Op | None = None) -> Lines:
-    if not any(line.text and not line.text.startswith("#") for line in body):
-        body = [*body, Line("pass")]
-    inner = [line._replace(text=f"    {line.text}") if line.text else line for line in body]
-    return [Line(head, op and op.span, op), *inner]
-
-
-def comment(text: str) -> Line:
-    return Line("# " + "".join(c if c.isprintable() else " " for c in text))
-
-
-class FunctionWriter(Expressions):
-    def __init__(
-        self,
-        function: Function,
-        linker: Linker,
-        functions: dict[Function, str],
-        reserved: set[str],
-        three_address: bool,
-    ) -> None:
-        super().__init__(Plan(function.body, three_address), linker, functions)
-        self.function, self.reserved = function, reserved
-        self.live = liveness(function.body, self.plan.variables, self.plan.inline.__contains__)
-        self.held: set[str] = set()
-        self.next_suffix: dict[str, int] = {}
-        self.wishes: dict[Value, tuple[str, Var]] = {}  # the name that a value will be copied to
-        self.unbound: set[Var] = set()  # variables that some path does not assign
-        self.declared: dict[str, None] = {}  # those of them that are moved about regardless
-        self.enclosing: set[str] = set()  # in a pullback, the names that belong to its parent
-        self.labelling, self.label = False, ""
-
-    # Names
-
-    def release(self, dead: Iterable[Var]) -> None:
-        self.held.difference_update(self.names[var] for var in dead if var in self.names)
-
-    def is_free(self, name: str) -> bool:
-        return name not in self.held and name not in self.reserved and name not in self.enclosing
-
-    def name(self, var: Var, like: Value | None = None) -> str:
-        """Name a new variable. `like` is an earlier version of it, whose name would suit."""
-        wish, target = self.wishes.get(var, ("", var))
-        options = [wish] if wish and (not var.keep or var.name == target.name) else []
-        if isinstance(like, Var) and like in self.names and like.name == var.name:
-            options.append(self.names[like])
-        stem = identifier(var.name) if var.name else "t"
-        options += [stem] * bool(var.name)
-        found = next(filter(self.is_free, options), None)
-        if found is None:
-            first = max(self.next_suffix.get(stem, 1) - 20, 1)  # reuse low numbers, in linear time
-            numbered = (
-                f"{stem}{'_' * (var.keep or stem[-1].isdigit())}{k}" for k in itertools.count(first)
-            )
-            skipped, found = next((k, n) for k, n in enumerate(numbered) if self.is_free(n))
-            self.next_suffix[stem] = max(first + skipped, self.next_suffix.get(stem, 1))
-        self.names[var] = found
-        self.held.add(found)
-        return found
-
-    def moved(self, values: Iterable[Value]) -> None:
-        """These are read whether or not they were assigned, so they need some value."""
-        for var in self.plan.variables(values):
-            if var in self.unbound:
-                self.declared[self.names[var]] = None
-
-    def copies(
-        self, names: Sequence[str], targets: Sequence[Var], values: Sequence[Value]
-    ) -> Lines:
-        """Assign all at once, as a tuple only if one assignment would spoil another."""
-        rows = []
-        for name, target, value in zip(names, targets, values):
-            in_place = (
-                self.names.get(value) == name and self.plan.defs.get(value) not in self.plan.inline
-            )  # type: ignore[call-overload]
-            if value is UNBOUND or in_place and value in self.unbound:
-                self.unbound.add(target)
-            elif not in_place:
-                self.moved([value])
-                rows.append(
-                    (name, self.text(value), {self.names[v] for v in self.plan.variables([value])})
-                )
-        lines = []
-        while rows:
-            safe = next(
-                (r for r in rows if not any(r[0] in o[2] for o in rows if o is not r)), None
-            )
-            group = [safe] if safe else rows
-            lines.append(
-                Line(f"{', '.join(r[0] for r in group)} = {', '.join(r[1] for r in group)}")
-            )
-            rows = [row for row in rows if row not in group]
-        return lines
-
-    # Blocks
+class FunctionWriter(Assignments):
+    labelling, label = False, ""
 
     def block(
         self, block: Block, ending: Ending | None, yields: Sequence[Value] | None = None
     ) -> Lines:
+        """With no ending, the block is a function's, and returns."""
         yields = block.yields if yields is None else yields
-        for value, name, target in (
-            zip(yields[ending.loop :], ending.names, ending.targets) if ending else ()
-        ):
-            self.wishes.setdefault(value, (name, target))
+        if ending:
+            self.wish_for(ending, yields)
         self.release(self.live.entry[block])
         lines: Lines = []
         ops = [op for op in block.ops if op not in self.plan.inline]
@@ -162,24 +44,26 @@ class FunctionWriter(Expressions):
             lines += [*label, *written] if written else []
             self.label = self.label if written or not label else ""
             self.release(self.live.after[op])
-        if ending is None:
-            return (
-                lines if yields[0] is UNBOUND else [*lines, Line(f"return {self.bare(yields[0])}")]
-            )
+        if ending:
+            return lines + self.end(ending, yields)
+        return lines if yields[0] is UNBOUND else [*lines, Line(f"return {self.bare(yields[0])}")]
+
+    def wish_for(self, ending: Ending, yields: Sequence[Value]) -> None:
+        for value, name, target in zip(yields[ending.loop :], ending.names, ending.targets):
+            self.wishes.setdefault(value, (name, target))
+
+    def end(self, ending: Ending, yields: Sequence[Value]) -> Lines:
+        lines = self.copies(ending.names, ending.targets, yields[ending.loop :])
         stop = yields[0] if ending.loop and yields[0] is not UNBOUND else Const(False)
+        if isinstance(stop, Const):
+            return lines + [Line("break")] * bool(stop.value)
         test = self.text(stop)
-        spoiled = {self.names[var] for var in self.plan.variables([stop])}.intersection(
-            ending.names
-        )
-        moves = self.copies(ending.names, ending.targets, yields[ending.loop :])
-        if spoiled and moves:
-            lines.append(Line(f"{self.name(flag := Var('stop'))} = {test}"))
+        if lines and self.names_read(stop).intersection(ending.names):
+            flag = Var("stop")
+            self.held.update(ending.names)
+            lines.insert(0, Line(f"{self.name(flag)} = {test}"))
             test = self.names[flag]
-            self.release([flag])
-        leave = {True: [Line("break")], False: []}.get(constant(stop))
-        return (
-            lines + moves + (indented(f"if {test}:", [Line("break")]) if leave is None else leave)
-        )
+        return lines + indented(f"if {test}:", [Line("break")])
 
     def decides_stop(self, op: Op, yields: Sequence[Value]) -> bool:
         """Whether a loop body ends in an `if` whose branches can say `break` for themselves."""
@@ -234,97 +118,6 @@ class FunctionWriter(Expressions):
                 self.moved(inner.args if inner is op or inner in self.plan.inline else ())
         return [Line(text, op.span, op) for text in self.simple(op)]
 
-    def simple(self, op: Op) -> list[str]:
-        function, args = op.function, op.args
-        own = (
-            self.plan.defs.get(args[0]) not in self.plan.inline and isinstance(args[0], Var)
-            if args
-            else False
-        )
-        if (
-            overwrites(op)
-            and own
-            and self.names[args[0]] not in self.enclosing
-            or function in _AUGMENTED
-            and function
-            and own
-        ):  # type: ignore[index]
-            return self.update(op)
-        if function is syntax.accumulate_at:
-            first, (sign, term) = self.text(args[0]), self.signed(args[1])
-            target = self.name(op.result)
-            texts = [
-                f"{target} = {first}",
-                f"{self.subscript(op.result, *args[2:])} {sign}= {self.text(term)}",
-            ]
-            self.release(self.live.before[op])
-            return texts
-        text = self.effect(op)
-        value = None if text else self.operation(op).text
-        self.release(self.live.before[op] | self.live.within.get(op, set()))
-        if not any(self.plan.counts[result] for result in op.results):
-            return [text or str(value)]
-        if text:
-            return [text, f"{self.name(op.result)} = None"]
-        names = [
-            self.name(r, args[0] if args else None) if self.plan.counts[r] else "_"
-            for r in op.results
-        ]
-        if "_" in self.held:
-            names = [
-                self.name(r) if name == "_" and r not in self.names else name
-                for r, name in zip(op.results, names)
-            ]
-        symbol = _REBINDING.get(function)
-        if symbol and own and names == [self.names[args[0]]] and args[0].type.is_scalar:  # type: ignore[index]
-            return [f"{names[0]} {symbol}= {self.text(args[1])}"]
-        return [] if names == [value] else [f"{', '.join(names)} = {value}"]
-
-    def update(self, op: Op) -> list[str]:
-        """An operation whose result is its first operand, changed."""
-        function, (first, term, *path) = op.function, op.args
-        name, dead = self.text(first), first in self.live.before[op]
-        if function is scatter_add:
-            value = self.operation(op).text
-            self.release(self.live.before[op])
-            return [f"{self.name(op.result, first)} = {value}"]
-        sign, term = (_AUGMENTED[function], term) if function in _AUGMENTED else self.signed(term)
-        index, value = "".join(f"[{self.index(step)}]" for step in path), self.text(term)
-        expression = self.operation(op).text if function is syntax.accumulate else ""
-        if dead and not (op.result.keep and op.result.name != first.name):  # type: ignore[union-attr]
-            self.release(self.live.before[op])
-            self.names[op.result] = name
-            self.held.add(name)
-            return [f"{name}{index} {sign}= {value}"]
-        if expression:
-            self.release(self.live.before[op])
-            return [f"{self.name(op.result)} = {expression}"]
-        target = self.name(op.result)
-        self.release(self.live.before[op])
-        return [f"{target} = {name}", f"{target}{index} {sign}= {value}"]
-
-    def effect(self, op: Op) -> str | None:
-        """The text of an operation that is a statement in Python."""
-        function, args = op.function, op.args
-        if function is syntax.write or function is operator.setitem:
-            return f"{self.subscript(*args[:2])} = {self.text(args[2])}"
-        if function is syntax.write_add:
-            sign, term = self.signed(args[2])
-            name = (
-                self.names.get(args[0])
-                if self.plan.defs.get(args[0]) not in self.plan.inline
-                else None
-            )  # type: ignore[call-overload]
-            whole = constant(args[1]) is ... and name and name not in self.enclosing
-            return f"{name if whole else self.subscript(*args[:2])} {sign}= {self.text(term)}"
-        if function is operator.delitem:
-            return f"del {self.subscript(*args)}"
-        if function is setattr and str(constant(args[1])).isidentifier():
-            return f"{self.primary(args[0])}.{constant(args[1])} = {self.text(args[2])}"
-        if function is syntax.throw:
-            return "raise " + " from ".join(map(self.text, args))
-        return None
-
     def write_if(self, op: Op) -> Lines:
         return self.branches(op)
 
@@ -333,9 +126,11 @@ class FunctionWriter(Expressions):
         test, opposite = self.text(op.args[0]), self.negation(op.args[0])
         self.release(self.live.before[op])
         if outer:
-            inner = [dict(zip(op.results, region.yields)) for region in op.regions]
+            inner: list[dict[Value, Value]] = [
+                dict(zip(op.results, region.yields)) for region in op.regions
+            ]
             then, otherwise = (
-                self.region(region, outer, [given.get(value, value) for value in yields])  # type: ignore[call-overload]
+                self.region(region, outer, [given.get(value, value) for value in yields])
                 for region, given in zip(op.regions, inner)
             )
         else:
@@ -365,7 +160,7 @@ class FunctionWriter(Expressions):
         names = []
         for param, start, result in zip(carried, op.args[1:], op.results):
             # The iterable is read after these assignments, so only its own variable may be kept.
-            guarded = pinned - {self.names.get(start, "")} - self.held  # type: ignore[call-overload]
+            guarded = pinned - {self.names.get(start, "")} - self.held
             self.held |= guarded
             if result in self.wishes:
                 self.wishes[param] = self.wishes[result]
@@ -375,12 +170,10 @@ class FunctionWriter(Expressions):
         self.held -= pinned - set(names)
         after = set(self.held)
         self.release(self.live.entry[body])
-        for value, name, target in zip(body.yields[1:], names, carried):
-            self.wishes.setdefault(value, (name, target))
-        used = item not in self.live.entry[body]
-        target = self.name(item) if used or "_" in self.held else "_"
+        self.wish_for(ending := Ending(names, carried, loop=True), body.yields)
+        target = self.target(item)
         self.live.entry[body] = set()
-        inside = self.region(body, Ending(names, carried, loop=True))
+        inside = self.region(body, ending)
         self.held = after
         self.names.update(zip(op.results, names))
         self.unbound.update(r for r, param in zip(op.results, carried) if param in self.unbound)

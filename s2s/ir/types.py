@@ -40,7 +40,7 @@ class Known:
 
     def __init__(self, value: Any) -> None:
         self.value = value
-        self.key: Hashable = id(value)
+        self.key: Any = id(value)
         if is_literal(value):
             self.key = type(value), repr(value)
         elif type(value) is BuiltinFunctionType:  # `np.add.at` is a new object on every reading

@@ -83,9 +83,7 @@ def elide_snapshots(function: Function) -> None:
                         same[arg] = source
                     else:
                         pending[arg] = source, left - 1
-            changed = (
-                {s for inner in walk(Block(ops=[op])) for s in writes(inner)} if pending else 0
-            )
+            changed = {s for inner in walk(Block(ops=[op] * bool(pending))) for s in writes(inner)}
             if changed:
                 pending = {k: v for k, v in pending.items() if not memory(v[0].type) & changed}
             copy = op.function is shadows.snapshot and op.result.type.only(ty.NUMERIC)

@@ -58,7 +58,7 @@ def _own_at_loop_entries(body: Block, shared: list[Op]) -> None:
     for op in shared:
         start, entry = source(op.args[0]), None
         while start in carried:
-            entry = carried[start]  # type: ignore[index]
+            entry = carried[start]
             start = source(entry[1].args[entry[2]])
         if entry:
             entries[entry[1:]] = entry[0]

@@ -68,7 +68,7 @@ def _hoist(loop: Op, defs: dict[Value, Op], moved: dict[Value, Value]) -> list[O
     inside = {*defined(body), *(defined(body.twin) if body.twin else ())}
     changed = {site for op in walk(body) for site in writes(op)}
     bounds = _runs(loop, defs)
-    known = bounds and [constant(bound) for bound in bounds]
+    known = [constant(bound) for bound in bounds or ()]
     certain = bool(known and all(type(n) is int for n in known) and known[0] < known[1])
     free: list[Op] = []
     guarded: list[Op] = []
@@ -94,7 +94,7 @@ def _hoist(loop: Op, defs: dict[Value, Op], moved: dict[Value, Value]) -> list[O
     body.ops = [op for op in body.ops if op not in hoisted]
     if not guarded:
         return free
-    start, stop = _runs(loop, defs) or ()
+    start, stop = _runs(loop, defs) or [UNBOUND, UNBOUND]
     test = Op(
         "apply", [stop, start], [Var(type=ty.BOOLEAN)], span=loop.span, prim=primitive(operator.gt)
     )

@@ -6,9 +6,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Block, Op, Value, Var
+from s2s.ir.nodes import Block, Op, Value
 from s2s.ir.primitive import OPAQUE, STRUCTURAL
 from s2s.passes.liveness import liveness
 from s2s.templates import adjoints, checks
@@ -20,9 +22,9 @@ _PASSING = (adjoints.unbroadcast, checks.as_numeric, syntax.narrow)
 def exclusive_operands(body: Block) -> set[Op]:
     """The operations whose first operand is a number, or an array held only there."""
     live, found = liveness(body), set[Op]()
-    lost: set[Var] = set()  # loop parameters found not to be owned on every trip
+    lost: set[Any] = set()  # loop parameters found not to be owned on every trip
 
-    def hand_over(values: list[Value], owned: set[Var], dying: set[Var]) -> list[bool]:
+    def hand_over(values: list[Value], owned: set[Any], dying: set[Any]) -> list[bool]:
         """Whether each value's array moves on with it. If not, both holders lose it."""
         moves = [
             not v.type.kinds & ty.ARRAY or v in owned and v in dying and values.count(v) == 1
@@ -31,7 +33,7 @@ def exclusive_operands(body: Block) -> set[Op]:
         owned.difference_update(values)
         return moves
 
-    def simple(op: Op, owned: set[Var]) -> None:
+    def simple(op: Op, owned: set[Any]) -> None:
         first = op.args[0] if op.args else None
         last = first in owned and first in live.before[op]
         if first is not None and (last or not first.type.kinds & ty.ARRAY):
@@ -40,28 +42,28 @@ def exclusive_operands(body: Block) -> set[Op]:
             found.discard(op)
         prim = op.prim
         if op.code == "let" or prim and any(prim.function is f for f in _PASSING):
-            owned.discard(first)  # type: ignore[arg-type]
+            owned.discard(first)
             owned.update(op.results if op in found else ())
         elif prim is None or prim.derivative in (STRUCTURAL, OPAQUE):
             owned.difference_update(op.args)
         elif prim.view:
             # A view that is read at once, and not kept, does no harm.
             if any(result.type.kinds & ty.ARRAY for result in op.results):
-                borrowed[op.result] = borrowed.get(first, first)  # type: ignore[arg-type]
+                borrowed[op.result] = borrowed.get(first, first)
         else:
             owned.update(op.results)
 
-    def scan(block: Block, owned: set[Var]) -> list[bool]:
-        views: dict[Value, set[Var]] = {}  # the live views of each array that is otherwise owned
+    def scan(block: Block, owned: set[Any]) -> list[bool]:
+        views: dict[Any, set[Any]] = {}  # the live views of each array that is otherwise owned
         for op in block.ops:
             stored = op.regions or op.prim is None or op.prim.derivative in (STRUCTURAL, OPAQUE)
             for arg in op.args if stored else ():
-                views.pop(borrowed.get(arg), None)  # type: ignore[arg-type]
+                views.pop(borrowed.get(arg), None)
             for var in live.before[op]:
-                views.get(borrowed.get(var), set()).discard(var)  # type: ignore[arg-type]
+                views.get(borrowed.get(var), set()).discard(var)
             for base in [base for base, users in views.items() if not users]:
                 del views[base]
-                owned.add(base)  # type: ignore[arg-type]
+                owned.add(base)
             if op.regions:
                 views.clear()
                 nested(op, owned)
@@ -69,11 +71,11 @@ def exclusive_operands(body: Block) -> set[Op]:
             simple(op, owned)
             base = borrowed.get(op.results[0]) if op.results else None
             if base in owned or base in views:
-                owned.discard(base)  # type: ignore[arg-type]
+                owned.discard(base)
                 views.setdefault(base, set()).update({op.result} - live.after[op])
         return hand_over(block.yields, owned, live.exit[block])
 
-    def nested(op: Op, owned: set[Var]) -> None:
+    def nested(op: Op, owned: set[Any]) -> None:
         if op.is_loop:
             (region,) = op.regions
             carried = region.params[1:]
@@ -93,6 +95,6 @@ def exclusive_operands(body: Block) -> set[Op]:
         owned.intersection_update(*states)
         owned.update(r for r, *row in zip(op.results, *moves) if all(row) and op.code != "pullback")
 
-    borrowed: dict[Value, Value] = {}  # the array that each view is of
+    borrowed: dict[Any, Any] = {}  # the array that each view is of
     scan(body, set())
     return found

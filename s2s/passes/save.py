@@ -51,7 +51,7 @@ class _Tape:
 
 class _Saver:
     def __init__(self, body: Block) -> None:
-        self.home: dict[Var, Block] = {}
+        self.home: dict[Value, Block] = {}
         self.defs: dict[Value, Op] = {}
         self.owner: dict[Block, tuple[Op, Block]] = {}
         for block in blocks(body):
@@ -169,7 +169,7 @@ class _Saver:
             args = [self.resolve(arg) for arg in op.args]
             deepest = [
                 b for b in self.stack if b is block or any(self.home.get(a) is b for a in args)
-            ]  # type: ignore[call-overload]
+            ]
             block = deepest[-1]
             copy = self.again[block, value] = replace(value)
             self.stack[block].append(replace(op, args=args, results=[copy], span=None))

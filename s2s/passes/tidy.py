@@ -15,6 +15,7 @@ from s2s.ir.nodes import (
     Block,
     Function,
     Op,
+    Value,
     Var,
     blocks,
     constant,
@@ -38,12 +39,12 @@ def _rotate(body: Block) -> None:
     head = Block(ops=body.ops[:-1])
     if any(has_effect(op) or writes(op) for op in walk(head)):
         return
-    going, ending = (dict(zip(last.results, region.yields)) for region in last.regions)
-    stop, *carried = (ending.get(value, value) for value in body.yields)  # type: ignore[call-overload]
+    going, ending = (dict[Value, Value](zip(last.results, arm.yields)) for arm in last.regions)
+    stop, *carried = (ending.get(value, value) for value in body.yields)
     if constant(stop) is True and all(a is b for a, b in zip(carried, body.params[1:])):
         body.ops[-1:] = [Op("require", last.args, span=last.span), *last.regions[0].ops]
         for result, value in going.items():
-            if isinstance(value, Var) and value.name is None:
+            if isinstance(value, Var) and isinstance(result, Var) and value.name is None:
                 value.name, value.keep = result.name, result.keep
         substitute(body, going)
 

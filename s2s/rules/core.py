@@ -66,6 +66,8 @@ discrete(len, infer=_length, like=(0,))
 discrete(np.shape, infer=_shape, like=(0,), total=True)
 discrete(np.ndim, np.size, infer=always(ty.INTEGER), like=(0,), total=True)
 
+_function: Any
+
 # Containers. The specialiser types these itself, since it tracks what each container holds.
 for _function in (syntax.make_tuple, syntax.make_list, syntax.make_dict):
     register(_function, STRUCTURAL, view=True, total=True)

@@ -223,7 +223,7 @@ def closure(function, captured, *parts):
     own = types.FunctionType(function.__code__, function.__globals__, None, defaults[:positional])
     own.__kwdefaults__ = dict(zip(keywords, defaults[positional:]))
     bound = functools.partial(own, *parts[:captured])
-    bound.parts, bound.__name__ = parts, function.__name__
+    vars(bound).update(parts=parts, __name__=function.__name__)
     return bound
 
 

@@ -221,7 +221,7 @@ class _Reader:
         return made
 
     def define(self, node: ast.FunctionDef) -> FunctionType:
-        line = min(n.lineno for n in [node, *node.decorator_list])
+        line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
         inner = self.function(node, node.name, line)
         found, wrappers = Definition(node, inner, inner), []
         for decorator in node.decorator_list:

@@ -58,8 +58,11 @@ def caller(callee: Any, request: Request, span: Span | None) -> Function:
     code = Builder(span=span)
     params = list(request.signature.parameters.values())
     code.block.params = values = [Var(param.name, keep=True) for param in params]
-    marks = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
-    names = [p.name if p.kind is p.KEYWORD_ONLY else marks.get(p.kind) for p in params]  # type: ignore[call-overload]
+    marks: dict[Any, str] = {
+        inspect.Parameter.VAR_POSITIONAL: "*",
+        inspect.Parameter.VAR_KEYWORD: "**",
+    }
+    names = [p.name if p.kind is p.KEYWORD_ONLY else marks.get(p.kind) for p in params]
     args: list[Any] = list(values) if callee is None else [callee, *values]
     result: Value = code.add("call", args, names=(None,) * (callee is not None) + tuple(names))
     aux = None

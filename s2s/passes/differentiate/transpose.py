@@ -7,6 +7,7 @@ round. Reverse mode over a linear function is exactly its transpose.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from inspect import Signature
 from operator import getitem
 from typing import TYPE_CHECKING, Any
 
@@ -48,7 +49,7 @@ def _transposed(
     params = [Parameter(types[k], True) for k in linear] + [
         Parameter(types[k], False) for k in given
     ]
-    function = Function("transposed", inner.block, op.span, op.prim and op.prim.signature)
+    function = Function("transposed", inner.block, op.span, Signature())
     function = specialise(function, None, params, code.world)
     remove_dead_code(function)
 

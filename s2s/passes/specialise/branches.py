@@ -82,14 +82,14 @@ def merge(s: Specialiser, op: Op, ends: Sequence[list[Value] | None]) -> list[Va
         with s.inside(block):
             columns.append([leaf for value, t in zip(end, types) for leaf in split(s, value, t)])
     merged: list[Value] = []
-    for row, t in zip(zip(*columns), (leaf for t in types for leaf in leaves(t))):
+    for row, t in zip(zip(*columns), [leaf for whole in types for leaf in leaves(whole)]):
         outer = len(row) > 1 or isinstance(row[0], Const)
         if not t.kinds or outer and len(set(map(identity, row))) == 1:
             merged.append(row[0] if t.kinds else UNBOUND)
             continue
         values = iter(row)
-        for block, end in zip(op.regions, ends):
-            block.yields.append(UNBOUND if end is None else next(values))
+        for block, outcome in zip(op.regions, ends):
+            block.yields.append(UNBOUND if outcome is None else next(values))
         op.results.append(Var(type=named_sizes(t, s.key())))
         merged.append(op.results[-1])
     s.append(op)

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import builtins
 import functools
-import inspect
 import logging
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
@@ -18,12 +17,13 @@ import numpy as np
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNBOUND, Const, Op, Value, Var, constant
+from s2s.ir.nodes import UNBOUND, Const, Op, Value, constant
 from s2s.ir.primitive import Primitive
 from s2s.ir.types import Known
 from s2s.passes.specialise import folding, functions
+from s2s.passes.specialise.arguments import accepts, expand, split_arguments
 from s2s.passes.specialise.branches import choose, make_tuple
-from s2s.passes.specialise.containers import as_operand, check_inexact, display, entries, write
+from s2s.passes.specialise.containers import display, write
 from s2s.passes.specialise.core import (
     INTRINSICS,
     OPERATIONS,
@@ -33,72 +33,15 @@ from s2s.passes.specialise.core import (
     taint_in,
 )
 from s2s.passes.specialise.functions import Closure
+from s2s.passes.specialise.primitives import apply_primitive
+from s2s.passes.specialise.purity import home_of, is_pure
 from s2s.rules import inference
 from s2s.rules.registry import lookup, primitive
 from s2s.templates import shadows
-from s2s.templates.checks import as_numeric, refuse
+from s2s.templates.checks import refuse
 from s2s.world.describe import is_library
 from s2s.world.observe import Link
 
-# Library functions that change an argument or the world. The rest of NumPy and SciPy is pure.
-_IMPURE = frozenset(
-    [
-        "copyto",
-        "put",
-        "putmask",
-        "place",
-        "put_along_axis",
-        "fill_diagonal",
-        "at",
-        "shuffle",
-        "resize",
-        "setfield",
-        "seterr",
-        "seterrcall",
-        "set_printoptions",
-        "save",
-        "savez",
-        "savez_compressed",
-        "savetxt",
-        "load",
-        "loadtxt",
-        "genfromtxt",
-        "fromfile",
-        "memmap",
-        "nditer",
-        "fromiter",
-        "nan_to_num",
-    ]
-)
-_PURE_MODULES = ("numpy", "scipy", "math", "cmath", "statistics", "_operator", "fractions")
-_PURE_BUILTINS = frozenset(
-    [
-        "abs",
-        "ascii",
-        "bin",
-        "bytes",
-        "chr",
-        "complex",
-        "divmod",
-        "float",
-        "format",
-        "frozenset",
-        "hex",
-        "max",
-        "min",
-        "oct",
-        "ord",
-        "pow",
-        "repr",
-        "round",
-        "set",
-        "sorted",
-        "str",
-        "sum",
-        "text",
-        "make_set",
-    ]
-)
 # They turn numbers into text, or only report them.
 _REPORTING = (str, repr, format, syntax.text, np.array2string)
 
@@ -120,8 +63,10 @@ def _apply_again(s: Specialiser, op: Op, *args: Value) -> list[Value]:
     if op.prim.derivative == kinds.OPAQUE and not varied and Known(function) not in _RETYPED:
         old = op.result.type
         result = None if old.kinds == ty.EVERY_KIND else functions.adopted(s, old, args)
-        flags = {"unseen": op.prim.unseen, "writes": op.prim.writes, "result": result}
-        return [s.opaque(function, args, names, **flags)]
+        prim = op.prim
+        return [
+            s.opaque(function, args, names, unseen=prim.unseen, writes=prim.writes, result=result)
+        ]
     if function is syntax.call_method:
         again = Op("method", names=(None, *names[2:]), attr=constant(args[1]))
         return list(OPERATIONS["method"](s, again, args[0], *args[2:]))
@@ -136,36 +81,16 @@ def _apply_again(s: Specialiser, op: Op, *args: Value) -> list[Value]:
 _RETYPED = {Known(function) for function in (zip, enumerate, reversed, iter)}
 
 
-def expand(s: Specialiser, args: Sequence[Value], names: Names) -> tuple[list[Value], Names]:
-    """Spell out `*args` and `**kwargs` where their contents are known."""
-    pairs: list[tuple[Value, str | None]] = []
-    for arg, name in zip(args, names):
-        items = display(s, arg) if name == "*" else None
-        named = entries(s, arg) if name == "**" else None
-        if items is not None:
-            pairs += [(item, None) for item in items]
-        elif named is not None and all(type(key) is str for key in named):
-            pairs += [(value, key) for key, value in named.items()]
-        else:
-            pairs.append((arg, name))
-    pairs.sort(key=lambda pair: pair[1] not in (None, "*"))
-    return [arg for arg, _ in pairs], tuple(name for _, name in pairs)
-
-
-def split_arguments(args: Sequence[Value], names: Names) -> tuple[list[Value], dict[str, Value]]:
-    positional = [arg for arg, name in zip(args, names) if name is None]
-    return positional, {name: arg for arg, name in zip(args, names) if name is not None}
-
-
 def part(s: Specialiser, function: Value, index: int) -> Value:
     return s.call(shadows.part, function, index)
 
 
 def call(s: Specialiser, callee: Value, args: Sequence[Value], names: Names) -> Value:
-    if any(value is UNBOUND for value in (callee, *args)) and not s.frame.library:
-        if constant(callee) not in (syntax.make_list, syntax.make_tuple) or s.differentiating:
-            error = s.call(UnboundLocalError, "a variable is read before it is given a value")
-            return s.call(syntax.throw, error)
+    # Differentiation may pack a variable that some path leaves unbound; the model may not.
+    packs = not s.differentiating and constant(callee) in (syntax.make_list, syntax.make_tuple)
+    if UNBOUND in (callee, *args) and not s.frame.library and not packs:
+        error = s.call(UnboundLocalError, "a variable is read before it is given a value")
+        return s.call(syntax.throw, error)
     if "*" in names or "**" in names:
         args, names = expand(s, args, names)
     t = callee.type
@@ -217,21 +142,6 @@ def call_unknown(
     return s.opaque(function, args, names, why=why, unseen=True)
 
 
-@cache
-def _accepts(handler: Any, count: int, keywords: tuple[str, ...]) -> bool:
-    try:
-        inspect.signature(handler).bind(*range(count), **dict.fromkeys(keywords))
-    except TypeError:
-        return False
-    return True
-
-
-def accepts(handler: Any, names: Names, extra: int = 0) -> bool:
-    keywords = tuple(name for name in names if name is not None)
-    starred = "*" in names or "**" in names
-    return not starred and _accepts(handler, names.count(None) + extra, keywords)
-
-
 def call_known(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -> Value:
     positional, keywords = split_arguments(args, names)
     found = folding.evaluate(s, function, positional) if len(positional) == len(args) else None
@@ -257,7 +167,7 @@ def _with_output(
     inputs, options = list(positional), dict(keywords)
     if isinstance(function, np.ufunc) and len(inputs) == function.nin + 1 and function.nout == 1:
         options["out"] = inputs.pop()
-    if "out" not in options or "*" in options or "**" in options or not _home(function) == "numpy":
+    if "out" not in options or "*" in options or "**" in options or home_of(function) != "numpy":
         return None
     out = options.pop("out")
     out = (display(s, out) or [out])[0] if out.type.only(ty.TUPLE) else out
@@ -277,109 +187,14 @@ def _with_output(
     return out
 
 
-def apply_primitive(
-    s: Specialiser, prim: Primitive, args: Sequence[Value], names: Names
-) -> Value | None:
-    if "*" in names or "**" in names:
-        if names == ("*",) and prim.derivative == kinds.ELEMENTWISE and args[0].type.varied:
-            items = display(s, s.call(syntax.unpack, args[0], len(prim.wrt))) or []
-            return s.call(prim.function, *items)
-        if prim.derivative != kinds.DISCRETE:
-            return None
-        result = ty.ANY if prim.function is not print else ty.type_of_constant(None)
-        return s.emit("apply", args, s.complete(result), prim=prim, names=names)
-    try:
-        operands = [] if prim.derivative == kinds.DISCRETE else prim.operands(names)
-    except TypeError:
-        return None
-    args = list(args)
-    varied = [k for k, arg in enumerate(args) if arg.type.varied]
-    active = any(k in operands for k in varied)
-    if prim.derivative != kinds.DISCRETE:
-        if any(k not in operands and k not in prim.like for k in varied):
-            return None
-        if any(site.taint for k in varied for site in args[k].type.reachable()):
-            return None
-    for k in operands if active and prim.function is not as_numeric else ():
-        t = args[k].type
-        if prim.derivative == kinds.ELEMENTWISE or not t.only(ty.LIST | ty.TUPLE | ty.NUMERIC):
-            args[k] = as_operand(s, args[k])
-    folded = folding.simplify(s, prim, args, names)
-    if folded is not None:
-        return folded
-    positional, keywords = split_arguments(args, names)
-    if prim.infer and not accepts(prim.infer, names):
-        return None
-    result = prim.infer(*positional, **keywords) if prim.infer else inference.SOME_NUMERIC
-    if result.kinds == ty.EVERY_KIND:
-        if not active and prim.derivative != kinds.DISCRETE:
-            return s.opaque(prim.function, args, names)
-        result = inference.SOME_NUMERIC if active else result
-    if prim.function is syntax.throw and varied:
-        s.notes.flags.add("thrown")
-    return _write_primitive(s, prim, args, names, result, active)
-
-
-def _write_primitive(
-    s: Specialiser, prim: Primitive, args: list[Value], names: Names, result: ty.Type, active: bool
-) -> Value:
-    def marked(t: ty.Type) -> ty.Type:
-        carries = active and bool(t.numbers & ~ty.WHOLE)
-        return s.complete(t._replace(active=carries), args[:1] if prim.view else ())
-
-    if result.items is None or prim.derivative == kinds.DISCRETE:
-        value = s.emit("apply", args, marked(result), prim=prim, names=names)
-        casts = "dtype" in getattr(prim.signature, "parameters", ())
-        if value.type.active and casts and result.numbers == ty.EVERY_NUMBER:
-            given = dict(zip(prim.parameters(names), args)).get("dtype")
-            if given is not None and constant(given) is not None:
-                check_inexact(s, value)
-        return value
-    results = [Var(type=marked(item)) for item in result.items]
-    s.append(Op("apply", args, results, prim=prim, names=names))
-    return make_tuple(s, results, result.cls)
-
-
-def _home(function: Any) -> str:
-    """The top-level package that a function comes from."""
-    owner = getattr(function, "__self__", None)
-    if isinstance(function, np.ufunc) or isinstance(owner, np.ufunc):
-        return "numpy"
-    module = getattr(function, "__module__", None)
-    module = module or getattr(getattr(function, "__objclass__", owner), "__module__", "")
-    return "random" if "random" in str(module) else str(module).partition(".")[0]
-
-
-def _is_pure(function: Any, args: Sequence[Value], names: Names) -> bool:
-    name, home = getattr(function, "__name__", ""), _home(function)
-    takes_code = any(
-        a.type.kinds & ty.CODE
-        and a.type.kinds != ty.EVERY_KIND
-        and not isinstance(constant(a), type)
-        for a in args
-    )
-    if takes_code or any(n and (n in ("out", "**", "copy") or "overwrite" in n) for n in names):
-        return False
-    if home == "builtins" or function in (syntax.text, syntax.make_set):
-        lazy = any(arg.type.kinds == ty.FOREIGN for arg in args)  # an iterator would advance
-        error = isinstance(function, type) and issubclass(function, BaseException)
-        return error or name in _PURE_BUILTINS and not lazy
-    if isinstance(function, np.ufunc):
-        return names.count(None) <= function.nin
-    mutator = home == "_operator" and name.startswith(("i", "set", "del"))
-    return home in _PURE_MODULES and name not in _IMPURE and not mutator
-
-
 def _without_rule(
     s: Specialiser, function: Any, args: Sequence[Value], names: Names, has_rule: bool
 ) -> Value:
     inner = _python_function(s, function)
     home = getattr(inner, "__module__", None) or ""
-    if function in (builtins.eval, builtins.exec, locals, vars, globals) and not args[1:]:
-        if not (function is vars and args):
-            return s.refuse(
-                f"`{function.__name__}` hides which variables are used", "Write the code out."
-            )
+    runs_text = function in (builtins.eval, builtins.exec) and len(args) == 1
+    if runs_text or function in (locals, vars, globals) and not args:
+        return s.refuse(f"`{function.__name__}` hides which variables are used", "Write it out.")
     if isinstance(inner, FunctionType) and not has_rule:
         own = home.startswith("s2s.") and not home.startswith("s2s.ir")
         if own or not is_library(home):
@@ -394,16 +209,20 @@ def _without_rule(
             return made[0]
     if function in _REPORTING:
         return s.opaque(function, args, names, result=_reported(s, function, args))
-    if _home(function) == "logging" or isinstance(getattr(function, "__self__", 0), logging.Logger):
+    if home_of(function) == "logging" or isinstance(
+        getattr(function, "__self__", 0), logging.Logger
+    ):
         return report(s, function, args, names)
     why = s.no_rule(function, detail=" with these arguments" * has_rule)
-    if not _is_pure(function, args, names):
+    if not is_pure(function, args, names):
         return call_unknown(s, function, args, names, why)
     result = None
     if not any(arg.type.varied for arg in args) and None in names and set(names) == {None}:
-        scalar = _home(function) in ("math", "cmath") or isinstance(function, np.ufunc)
+        scalar = home_of(function) in ("math", "cmath") or isinstance(function, np.ufunc)
         found = inference.elementwise_type(function, *args) if scalar else ty.ANY
-        result = None if found is ty.ANY or getattr(function, "signature", 0) else s.complete(found)
+        result = (
+            None if found is ty.ANY or getattr(function, "signature", None) else s.complete(found)
+        )
     return s.opaque(function, args, names, why=why, result=result)
 
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-from types import FunctionType
 from typing import Any
 
 from s2s.errors import Span, located
@@ -36,7 +35,7 @@ class Frame:
 
     path: int
     function: Function | None = None
-    scope: FunctionType | None = None  # the live function whose globals it reads
+    scope: Any = None  # the live function whose globals it reads
     parent: Frame | None = None
     library: bool = False  # it is s2s's own code, so its operations belong to the caller's line
     rule: bool = False  # it computes a derivative, so algebra may rewrite it

@@ -14,7 +14,7 @@ from s2s.ir.nodes import Const, Function, Op, Value, functions, uses, walk
 from s2s.ir.types import Type
 from s2s.passes.dead_code import remove_dead_code
 from s2s.passes.ownership import exclusive_operands
-from s2s.passes.specialise import calls, derived, loops, objects, operators  # noqa: F401
+from s2s.passes.specialise import calls, derived, loops, methods, operators, queries, records  # noqa: F401
 from s2s.passes.specialise.core import Frame, Specialiser, operation
 from s2s.passes.specialise.functions import build
 from s2s.passes.specialise.heap import Heap, Notes, inactive
@@ -45,10 +45,10 @@ def _review(s: Specialiser, entry: Function) -> None:
             present = (op for op in walk(function.body) if op in s.augmented)
             s.notes.mutating.update(s.augmented[op] for op in present if op not in exclusive)
         opened = Counter(s.opened)
-        readers = Counter(uses(function.body))
+        readers: Counter[Value] = Counter(uses(function.body))
         readers.subtract(arg for value in opened for arg in s.defs[value].args)
         for value, count in opened.items():
-            if count > 1 or readers[value] > 0:  # type: ignore[index]
+            if count > 1 or readers[value] > 0:
                 s.notes.stateful.add(s.iterators[value][0])
 
 

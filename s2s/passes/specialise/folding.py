@@ -109,9 +109,9 @@ def _same_outline(s: Specialiser, value: Value) -> Value:
     if made and made.prim and made.prim.derivative == kinds.ELEMENTWISE and t.only(ty.ARRAY):
         for arg in made.args if s.optimise and t.dtype is not None else ():
             own = arg.type
-            if own.only(ty.ARRAY) and own.dtype is not None and own.dtype == t.dtype:
-                if ty.fills(own.shape, t.shape):
-                    return _same_outline(s, arg)
+            alike = own.only(ty.ARRAY) and own.dtype is not None and own.dtype == t.dtype
+            if alike and ty.fills(own.shape, t.shape):
+                return _same_outline(s, arg)
     return value
 
 

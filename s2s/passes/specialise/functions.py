@@ -32,7 +32,7 @@ class Closure(NamedTuple):
     """The code of a nested function, and the live function in whose module it lies."""
 
     function: Function
-    scope: FunctionType | None
+    scope: Any
 
 
 class Mismatch(Exception):
@@ -82,7 +82,7 @@ def bind(
             )
             positional, more = [], None
         elif param.kind is param.VAR_KEYWORD:
-            values.append(s.call(dict, *filter(None, [options]), **keywords))  # type: ignore[arg-type]
+            values.append(s.call(dict, *filter(None, [options]), **keywords))
             keywords, options = {}, None
         elif positional and param.kind is not param.KEYWORD_ONLY:
             values.append(positional.pop(0))
@@ -224,7 +224,7 @@ def call_definition(
     own = {site for arg in args for site in arg.type.reachable()}
     if any(op.prim and op.prim.writes and op.args[0].type.sites & own for op in walk(block)):
         s.heap.write(own)
-        return s.opaque(function, args, names, unseen=True, result=like and like.type)
+        return s.opaque(function, args, names, unseen=True, result=like.type if like else None)
     if any(op.prim and op.prim.unseen for op in walk(block)):
         return None
     if like is not None and like.type.kinds == ty.FOREIGN:

@@ -1,4 +1,4 @@
-"""Operators whose meaning depends on the kinds of their operands, and questions about types."""
+"""Operators whose meaning depends on the kinds of their operands."""
 
 from __future__ import annotations
 
@@ -7,33 +7,25 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
-import numpy as np
-
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNKNOWN, Const, Value, constant
-from s2s.ir.types import Type
-from s2s.passes.specialise import calls
-from s2s.passes.specialise.branches import by_kind, choose, narrow, truth
+from s2s.ir.nodes import Const, Value, constant
+from s2s.passes.specialise.branches import by_kind, choose, narrow
 from s2s.passes.specialise.containers import (
     SEQUENCE,
     as_operand,
     concat,
-    display,
-    entries,
     repeat,
     write,
     write_add,
 )
 from s2s.passes.specialise.core import Specialiser, intrinsic
-from s2s.rules import inference
-from s2s.rules.registry import primitive, provably
-
-TRUE, FALSE = Const(True), Const(False)
+from s2s.passes.specialise.primitives import apply_primitive
+from s2s.rules.registry import primitive
 
 
 def _arithmetic(s: Specialiser, function: Any, *args: Value) -> Value:
-    found = calls.apply_primitive(s, primitive(function), args, (None,) * len(args))
+    found = apply_primitive(s, primitive(function), args, (None,) * len(args))
     return found or s.opaque(function, args)
 
 
@@ -73,31 +65,27 @@ def _add(s: Specialiser, left: Value, right: Value, /) -> Value | None:
     )
 
 
+def _repeated(s: Specialiser, sequence: Value, count: Value) -> Value | None:
+    """`sequence * count`, if that may repeat a list or a tuple."""
+    t, times = sequence.type, count.type
+    if not (t.kinds & SEQUENCE and times.numbers & ty.WHOLE and times.kinds & ~ty.ARRAY):
+        return None
+    if t.only(SEQUENCE) and times.is_scalar:
+        return repeat(s, sequence, count)
+    if times.varied or not (t.only(SEQUENCE) or t.shadowed):
+        return None
+
+    def on_sequence(items: Value) -> Value:
+        scaled = partial(_arithmetic, s, operator.mul, items)
+        return by_kind(s, count, ty.ARRAY, scaled, partial(repeat, s, items))
+
+    return _on_sequences(s, sequence, on_sequence, partial(_arithmetic, s, operator.mul, count))
+
+
 @intrinsic(operator.mul)
 def _mul(s: Specialiser, left: Value, right: Value, /) -> Value | None:
-    for sequence, count in ((left, right), (right, left)):
-        t = sequence.type
-        if t.kinds & SEQUENCE and count.type.numbers & ty.WHOLE and count.type.kinds & ~ty.ARRAY:
-            if t.only(SEQUENCE) and (count.type.is_scalar or not count.type.varied and t.varied):
-                return repeat(
-                    s,
-                    sequence,
-                    s.call(operator.index, count) if count.type.kinds & ty.ARRAY else count,
-                )
-            if t.shadowed and not count.type.varied:
-                scaled = partial(_arithmetic, s, operator.mul, count)
-                return _on_sequences(
-                    s, sequence, lambda a: repeat(s, a, s.call(operator.index, count)), scaled
-                )  # noqa: B023
-            if t.only(SEQUENCE) and not count.type.varied and count.type.kinds & ty.FOREIGN:
-                return by_kind(
-                    s,
-                    count,
-                    ty.ARRAY,
-                    partial(_arithmetic, s, operator.mul, sequence),
-                    partial(repeat, s, sequence),
-                )
-    return _overloaded(s, "mul", left, right)
+    found = _repeated(s, left, right) or _repeated(s, right, left)
+    return found or _overloaded(s, "mul", left, right)
 
 
 for _name in ("sub", "truediv", "pow", "matmul"):
@@ -166,193 +154,3 @@ def _augment(
     if t.only(ty.LIST) or t.kinds & ty.LIST and not value.type.is_scalar:
         return by_kind(s, target, ty.LIST, on_list, on_numeric)
     return on_numeric(target)
-
-
-# Questions that types can answer
-
-
-def _classes(t: Type) -> list[type] | None:
-    """Every class that the value may have, or None if that is open."""
-    if t.known is not None:
-        return [type(known.value) for known in t.known]
-    if t.kinds & (ty.FOREIGN | ty.RECORD | ty.CODE | ty.SLICE):
-        exact = t.only(ty.RECORD | ty.FOREIGN) and isinstance(t.cls, type)
-        return [t.cls] if exact else None
-    simple = {ty.ARRAY: np.ndarray, ty.LIST: list, ty.DICT: dict, ty.NONE: type(None)}
-    simple |= {ty.RANGE: range, ty.TUPLE: t.cls or tuple, ty.STRING: str}
-    found = [cls for kind, cls in simple.items() if t.kinds & kind]
-    numbers = t.numbers | (ty.COMPLEX if t.numbers & ty.ROOT else 0)
-    python = {ty.BOOL: bool, ty.INT: int, ty.REAL: float, ty.COMPLEX: complex}
-    if t.kinds & ty.NUMBER:
-        found += [cls for kind, cls in python.items() if numbers & kind]
-    if t.kinds & ty.SCALAR:
-        every = {np.dtype(code).type for code in "?bhilqBHILQefdgFDG"}
-        possible = [c for c in every if ty.numbers_of(np.dtype(c)) & numbers]
-        found += possible if t.dtype is None or t.numbers & ty.ROOT else [t.dtype.type]
-    return found
-
-
-def _answer(value: Value, test: Any) -> Value | None:
-    answers = {bool(test(cls)) for cls in _classes(value.type) or ()}
-    return Const(answers.pop()) if len(answers) == 1 else None
-
-
-def _class_info(s: Specialiser, value: Value) -> Any:
-    items = display(s, value) if value.type.only(ty.TUPLE) else None
-    if items is None:
-        return constant(value) if isinstance(constant(value), type) else None
-    classes = tuple(_class_info(s, item) for item in items)
-    return None if None in classes else classes
-
-
-@intrinsic(operator.or_)
-def _or(s: Specialiser, left: Value, right: Value, /) -> Value | None:
-    both = _class_info(s, left) and _class_info(s, right)
-    return s.call(syntax.make_tuple, left, right) if both else None
-
-
-@intrinsic(isinstance)
-def _isinstance(s: Specialiser, value: Value, classes: Value, /) -> Value | None:
-    info = _class_info(s, classes)
-    flat = info if isinstance(info, tuple) else (info,)
-    kinds = {np.ndarray: ty.ARRAY, list: ty.LIST, tuple: ty.TUPLE, dict: ty.DICT}
-    if not any(value.type.kinds & kinds.get(cls, ty.EVERY_KIND) for cls in flat):
-        if value.type.kinds != ty.FOREIGN:
-            return FALSE
-    try:
-        return info and _answer(value, lambda cls: issubclass(cls, info))
-    except TypeError:  # a protocol with data members
-        return None
-
-
-@intrinsic(type)
-def _type(s: Specialiser, value: Value, /) -> Value | None:
-    t = value.type
-    classes = _classes(t) or []
-    return Const(classes[0]) if len(set(classes)) == 1 and not t.only(ty.CODE) else None
-
-
-@intrinsic(hasattr)
-def _hasattr(s: Specialiser, value: Value, name: Value, /) -> Value | None:
-    key, t = constant(name), value.type
-    if type(key) is not str or t.kinds & (ty.RECORD | ty.FOREIGN | ty.CODE):
-        return None
-    return _answer(value, lambda cls: any(key in vars(base) for base in cls.__mro__))
-
-
-@intrinsic(callable)
-def _callable(s: Specialiser, value: Value, /) -> Value | None:
-    if value.type.only(ty.CODE) and value.type.cls:
-        return TRUE
-    return _answer(value, lambda cls: any("__call__" in vars(base) for base in cls.__mro__))
-
-
-@intrinsic(np.isscalar)
-def _isscalar(s: Specialiser, value: Value, /) -> Value | None:
-    if value.type.only(ty.NUMBER | ty.SCALAR | ty.STRING):
-        return TRUE
-    return FALSE if value.type.only(ty.ARRAY | ty.LIST | ty.TUPLE | ty.NONE | ty.DICT) else None
-
-
-@intrinsic(np.iscomplexobj)
-def _iscomplexobj(s: Specialiser, value: Value, /) -> Value | None:
-    t = inference.as_array(value.type)
-    return FALSE if t.is_real else TRUE if t.numbers == ty.COMPLEX else None
-
-
-@intrinsic(np.isrealobj)
-def _isrealobj(s: Specialiser, value: Value, /) -> Value | None:
-    found = _iscomplexobj(s, value)
-    return found and Const(not constant(found))
-
-
-@intrinsic(np.ndim)
-def _ndim(s: Specialiser, value: Value, /) -> Value | None:
-    t = value.type
-    return Const(t.rank) if t.only(ty.NUMERIC) and t.rank is not None else None
-
-
-@intrinsic(np.shape)
-def _shape(s: Specialiser, value: Value, /) -> Value | None:
-    return Const(()) if value.type.only(ty.NUMERIC) and value.type.shape == () else None
-
-
-@intrinsic(np.size)
-def _size(s: Specialiser, value: Value, /) -> Value | None:
-    return Const(1) if value.type.only(ty.NUMERIC) and value.type.shape == () else None
-
-
-@intrinsic(len)
-def _len(s: Specialiser, value: Value, /) -> Value | None:
-    t = value.type
-    if t.only(ty.RECORD) and t.cls:
-        return s.method(value, "__len__")
-    if t.only(ty.TUPLE) and t.items is not None:
-        return Const(len(t.items))
-    items = display(s, value) if t.only(ty.LIST) else None
-    return None if items is None else Const(len(items))
-
-
-def _same(s: Specialiser, left: Value, right: Value) -> bool | None:
-    a, b = constant(left), constant(right)
-    if a is not UNKNOWN and b is not UNKNOWN and not (left.type.numbers & ~ty.BOOL):
-        return a == b if isinstance(a, str) and isinstance(b, str) else a is b
-    open_ended = (left.type.kinds | right.type.kinds) & ty.FOREIGN and None not in (a, b)
-    return None if left.type.kinds & right.type.kinds or open_ended else False
-
-
-@intrinsic(operator.is_)
-def _is(s: Specialiser, left: Value, right: Value, /) -> Value | None:
-    same = _same(s, left, right)
-    return None if same is None else Const(same)
-
-
-@intrinsic(operator.is_not)
-def _is_not(s: Specialiser, left: Value, right: Value, /) -> Value | None:
-    same = _same(s, left, right)
-    return None if same is None else Const(not same)
-
-
-def _equality(function: Any) -> None:
-    @intrinsic(function)
-    def compare(s: Specialiser, left: Value, right: Value, /) -> Value | None:
-        a, b = constant(left), constant(right)
-        if all(isinstance(x, type | np.dtype) for x in (a, b)):
-            return Const(function(a, b))
-        for one, other in ((left.type, right.type), (right.type, left.type)):
-            if one.only(ty.STRING | ty.NONE) and not other.kinds & (one.kinds | ty.MUTABLE):
-                return Const(function is operator.ne)
-        plain = all(v.type.only(ty.STRING | ty.NONE | ty.NUMBER) for v in (left, right))
-        return s.raw(function, [left, right], ty.BOOLEAN) if plain else None
-
-
-_equality(operator.eq)
-_equality(operator.ne)
-
-
-@intrinsic(operator.not_)
-def _not(s: Specialiser, value: Value, /) -> Value | None:
-    return None if truth(value) is None else Const(not truth(value))
-
-
-@intrinsic(syntax.is_in)
-def _is_in(s: Specialiser, item: Value, container: Value) -> Value | None:
-    key, t = constant(item), container.type
-    if key is UNKNOWN or not ty.is_literal(key) or not t.only(ty.DICT | SEQUENCE):
-        return None
-    known = entries(s, container) if t.only(ty.DICT) else None
-    if known is not None:
-        return Const(key in known)
-    items = [constant(value) for value in display(s, container) or [container]]
-    return Const(key in items) if all(map(ty.is_literal, items)) and t.only(SEQUENCE) else None
-
-
-@intrinsic(syntax.not_in)
-def _not_in(s: Specialiser, item: Value, container: Value) -> Value | None:
-    found = _is_in(s, item, container)
-    return found and Const(not constant(found))
-
-
-@intrinsic(provably)
-def _provably(s: Specialiser, condition: Value) -> Value:
-    return Const(truth(condition) is True)

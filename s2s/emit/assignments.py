@@ -1,0 +1,88 @@
+"""Writes the statements that have no body."""
+
+from __future__ import annotations
+
+import operator
+
+from s2s.emit.expressions import BINARY
+from s2s.emit.names import Names
+from s2s.emit.plan import overwrites
+from s2s.ir import syntax
+from s2s.ir.nodes import Op, Value, Var, constant
+from s2s.templates.adjoints import scatter_add
+
+_AUGMENTED = {
+    getattr(operator, name): symbol
+    for function, (symbol, _) in BINARY.items()
+    if hasattr(operator, name := f"i{function.__name__.rstrip('_')}")
+}
+_REBINDING = {operator.add: "+", operator.sub: "-", operator.mul: "*", operator.truediv: "/"}
+
+
+class Assignments(Names):
+    def simple(self, op: Op) -> list[str]:
+        first = self.own_name(op.args[0]) if op.args else None
+        if first and (op.function in _AUGMENTED or overwrites(op) and first not in self.enclosing):
+            return self.update(op, first)
+        if op.function is syntax.accumulate_at:
+            return self.update_through_new_name(op)
+        statement = self.effect(op)
+        value = statement or self.operation(op).text
+        self.release(self.live.before[op] | self.live.within.get(op, set()))
+        if not any(self.plan.counts[result] for result in op.results):
+            return [value]
+        if statement:
+            return [statement, f"{self.name(op.result)} = None"]
+        like = op.args[0] if op.args else None
+        names = [self.target(result, like) for result in op.results]
+        if op.function in _REBINDING and names == [first] and op.args[0].type.is_scalar:
+            return [f"{first} {_REBINDING[op.function]}= {self.text(op.args[1])}"]
+        return [] if names == [value] else [f"{', '.join(names)} = {value}"]
+
+    def target(self, var: Var, like: Value | None = None) -> str:
+        return self.name(var, like) if self.plan.counts[var] or "_" in self.held else "_"
+
+    def augmentation(self, op: Op) -> str:
+        """What follows the name in `dx[i] += g`."""
+        _, term, *path = op.args
+        known = op.function in _AUGMENTED
+        sign, term = (_AUGMENTED[op.function], term) if known else self.signed(term)
+        return "".join(f"[{self.index(step)}]" for step in path) + f" {sign}= {self.text(term)}"
+
+    def update(self, op: Op, name: str) -> list[str]:
+        """An operation whose result is its first operand, changed."""
+        first, result = op.args[0], op.result
+        renamed = result.keep and result.name != getattr(first, "name", None)
+        if first in self.live.before[op] and not renamed and op.function is not scatter_add:
+            text = name + self.augmentation(op)
+            self.release(self.live.before[op])
+            self.names[result] = name
+            self.held.add(name)
+            return [text]
+        if op.function is not scatter_add and op.function is not syntax.accumulate:
+            return self.update_through_new_name(op)
+        value = self.operation(op).text
+        self.release(self.live.before[op])
+        return [f"{self.name(result, first)} = {value}"]
+
+    def update_through_new_name(self, op: Op) -> list[str]:
+        first, change, name = self.text(op.args[0]), self.augmentation(op), self.name(op.result)
+        self.release(self.live.before[op])
+        return [f"{name} = {first}", name + change]
+
+    def effect(self, op: Op) -> str | None:
+        """The text of an operation that is a statement in Python."""
+        function, args = op.function, op.args
+        if function is syntax.write or function is operator.setitem:
+            return f"{self.subscript(*args[:2])} = {self.text(args[2])}"
+        if function is syntax.write_add:
+            (sign, term), name = self.signed(args[2]), self.own_name(args[0])
+            whole = constant(args[1]) is ... and name and name not in self.enclosing
+            return f"{name if whole else self.subscript(*args[:2])} {sign}= {self.text(term)}"
+        if function is operator.delitem:
+            return f"del {self.subscript(*args)}"
+        if function is setattr and str(constant(args[1])).isidentifier():
+            return f"{self.primary(args[0])}.{constant(args[1])} = {self.text(args[2])}"
+        if function is syntax.throw:
+            return "raise " + " from ".join(map(self.text, args))
+        return None

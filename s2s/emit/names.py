@@ -1,0 +1,104 @@
+"""Leaves SSA: gives variables names, and copies values where names must agree.
+
+Names are handed out in program order. A name is free again once its variable is dead, so the
+versions of `x` are all called `x` unless two are alive at once.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from s2s.emit.expressions import Expressions
+from s2s.emit.lines import Line, Lines
+from s2s.emit.linker import Linker, identifier
+from s2s.emit.plan import Plan
+from s2s.ir.nodes import UNBOUND, Function, Value, Var
+from s2s.passes.liveness import liveness
+
+
+class _Copy(NamedTuple):
+    name: str
+    text: str
+    reads: set[str]
+
+
+class Names(Expressions):
+    def __init__(
+        self,
+        function: Function,
+        linker: Linker,
+        functions: dict[Function, str],
+        reserved: set[str],
+        three_address: bool,
+    ) -> None:
+        super().__init__(Plan(function.body, three_address), linker, functions)
+        self.function, self.reserved = function, reserved
+        self.live = liveness(function.body, self.plan.variables, self.plan.inline.__contains__)
+        self.held: set[str] = set()
+        self.next_suffix: dict[str, int] = {}
+        self.wishes: dict[Value, tuple[str, Var]] = {}  # the name that a value will be copied to
+        self.unbound: set[Var] = set()  # variables that some path does not assign
+        self.declared: dict[str, None] = {}  # those of them that are moved about regardless
+        self.enclosing: set[str] = set()  # in a pullback, the names that belong to its parent
+
+    def release(self, dead: Iterable[Var]) -> None:
+        self.held.difference_update(self.names[var] for var in dead if var in self.names)
+
+    def is_free(self, name: str) -> bool:
+        return name not in self.held and name not in self.reserved and name not in self.enclosing
+
+    def name(self, var: Var, like: Value | None = None) -> str:
+        """Name a new variable. `like` is an earlier version of it, whose name would suit."""
+        wish, target = self.wishes.get(var, ("", var))
+        options = [wish] if wish and (not var.keep or var.name == target.name) else []
+        if isinstance(like, Var) and like in self.names and like.name == var.name:
+            options.append(self.names[like])
+        stem = identifier(var.name) if var.name else "t"
+        options += [stem] * bool(var.name)
+        found = next(filter(self.is_free, options), None)
+        if found is None:
+            first = max(self.next_suffix.get(stem, 1) - 20, 1)  # reuse low numbers, in linear time
+            numbered = (
+                f"{stem}{'_' * (var.keep or stem[-1].isdigit())}{k}" for k in itertools.count(first)
+            )
+            skipped, found = next((k, n) for k, n in enumerate(numbered) if self.is_free(n))
+            self.next_suffix[stem] = max(first + skipped, self.next_suffix.get(stem, 1))
+        self.names[var] = found
+        self.held.add(found)
+        return found
+
+    def moved(self, values: Iterable[Value]) -> None:
+        """These are read whether or not they were assigned, so they need some value."""
+        for var in self.plan.variables(values):
+            if var in self.unbound:
+                self.declared[self.names[var]] = None
+
+    def own_name(self, value: Value) -> str | None:
+        """The value's name, unless it is a constant or is written in place."""
+        return None if self.plan.defs.get(value) in self.plan.inline else self.names.get(value)
+
+    def names_read(self, value: Value) -> set[str]:
+        return {self.names[var] for var in self.plan.variables([value])}
+
+    def copies(
+        self, names: Sequence[str], targets: Sequence[Var], values: Sequence[Value]
+    ) -> Lines:
+        """Assign all at once, as a tuple only if one assignment would spoil another."""
+        pending = []
+        for name, target, value in zip(names, targets, values):
+            in_place = self.own_name(value) == name
+            if value is UNBOUND or in_place and value in self.unbound:
+                self.unbound.add(target)
+            elif not in_place:
+                self.moved([value])
+                pending.append(_Copy(name, self.text(value), self.names_read(value)))
+        lines = []
+        while pending:
+            needed = {name for copy in pending for name in copy.reads - {copy.name}}
+            group = [copy for copy in pending if copy.name not in needed][:1] or pending
+            left, right = (", ".join(column) for column in list(zip(*group))[:2])
+            lines.append(Line(f"{left} = {right}"))
+            pending = [copy for copy in pending if copy not in group]
+        return lines

@@ -1,0 +1,231 @@
+"""Reverse mode for single operations: computing, indexing, writing, and moving values about."""
+
+from __future__ import annotations
+
+import operator
+
+import numpy as np
+
+from s2s.ir import primitive as kinds
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Block, Const, Op, Value
+from s2s.passes.differentiate import transpose
+from s2s.passes.differentiate.adjoints import Adjoints
+from s2s.passes.differentiate.analysis import (
+    COMPUTING,
+    has_constant_partial,
+    is_surely_view,
+    operands,
+)
+from s2s.passes.differentiate.terms import Term, like, sparse
+from s2s.rules.inference import is_basic_index
+from s2s.templates import checks, shadows
+from s2s.templates.adjoints import last_writes, scatter_add, unbroadcast, where_used
+
+
+class Undo(Adjoints):
+    def compute(self, op: Op) -> None:
+        analysis, live = self.analysis, any(v.type.varied for v in op.results)
+        differentiable = live and op.prim and op.prim.derivative in (*COMPUTING, kinds.MEMORY)
+        args = [self.saved(arg, op) for arg in op.args] if differentiable else op.args
+        if op.function is syntax.read:
+            args = [op.args[0], args[1]]
+        # A list may change before the reverse sweep, and its shadow with it.
+        held = {
+            arg: self.call(shadows.structure, self.shadows[arg])
+            for arg in (op.args if differentiable else ())
+            if analysis.is_shadowed(arg)
+            and arg.type.kinds & ty.CONTAINER
+            and analysis.may_change(arg, op)
+        }
+        self.block.ops.append(op)
+        results = [self.saved(result, op) for result in op.results] if differentiable else []
+        for result in filter(analysis.is_shadowed, op.results):
+            self.shadows[result] = self.new_shadow(result)
+        if (
+            live
+            and op.prim
+            and op.prim.derivative != kinds.DISCRETE
+            and (op.attr or differentiable)
+        ):
+            self.later(self.undo_compute, op, args, results, held)
+
+    def undo_compute(self, op: Op, args: list[Value], results: list[Value], held: dict) -> None:
+        assert op.prim is not None
+        if op.prim.derivative != kinds.OPAQUE and not operands(op):
+            if self.repeatable:
+                for result in op.results:
+                    self.term_for(result)  # which leaves its shadow at zero
+            return
+        terms = [self.term_for(result) for result in op.results]
+        first = next(filter(None, terms), None)
+        if first is None:
+            return
+        if op.prim.derivative == kinds.OPAQUE:
+            if first.used is None:
+                self.call(checks.refuse, op.attr)
+            else:
+                self.call(checks.refuse_if_used, self.indicator(first), op.attr)
+        elif op.function is syntax.read:
+            self.undo_read(op, args[1], first)
+        elif op.prim.derivative == kinds.ELEMENTWISE:
+            self.undo_elementwise(op, args, results[0], first)
+        else:
+            self.undo_general(op, args, results, terms, held)
+
+    def undo_elementwise(self, op: Op, args: list[Value], result: Value, term: Term) -> None:
+        partials, analysis = self.partials(op, args, result), self.analysis
+        overflowed = [v for v in (op.result, *op.args) if v in analysis.overflows]
+        for k in operands(op):
+            new = self.step(term, partials[k], op, k)
+            if term.faded and overflowed and not self.is_finite_step(op, k):
+                # Zero, times a partial that only overflowed, is zero.
+                kept = term.value
+                if op.result in analysis.poles:
+                    kept = self.call(np.logical_or, kept, self.call(np.isfinite, result))
+                new = new._replace(value=self.call(where_used, kept, new.value))
+            new = new._replace(faded=new.faded or self.saturates(op, k))
+            self.contribute(op.args[k], self.fit(new, op.args[k], op.result))
+
+    def undo_general(
+        self, op: Op, args: list[Value], results: list[Value], terms: list[Term | None], held: dict
+    ) -> None:
+        prim = op.prim
+        assert prim is not None
+        terms = [term and self.clean(term) for term in terms]
+        seeds = [term.value if term else Const(None) for term in terms]
+        several = len(results) > 1
+        g, out = (self.call(syntax.make_tuple, *v) if several else v[0] for v in (seeds, results))
+
+        def pulled(seed: Value) -> dict[int, Value]:
+            if prim.rule is None:
+                return transpose.pullback(self, op, args, results, seeds)
+            leading = [seed, out] if prim.derivative == kinds.GENERAL else [seed]
+            names = (None,) * len(leading) + op.keywords()
+            found = self.rule(prim.rule, [*leading, *args], names, prim.function)
+            return {k: self.pick(found, op, k) for k in operands(op)}
+
+        given = [term for term in terms if term]
+        marks = pulled(self.indicator(given[0])) if prim.routes and given[0].used else {}
+        for k, value in pulled(g).items():
+            arg = op.args[k]
+            value = self.call(syntax.or_zeros, value, arg)
+            complex_step = not all(map(self.analysis.is_real, [*op.results, *op.args]))
+            if complex_step and arg.type.only(ty.NUMERIC) and arg.type.numbers != ty.COMPLEX:
+                value = self.call(unbroadcast, value, arg)
+            term = sparse(value, strict=True) if prim.selects else like(value, *given)
+            if k in marks and arg.type.only(ty.NUMERIC) and not prim.selects:
+                term = term._replace(used=value if given[0].used is given[0].value else marks[k])
+            self.contribute(arg, term, held.get(arg))
+
+    def viewed(self, value: Value) -> Op | None:
+        """The indexing that gave a value, if its derivative can go straight to the whole array."""
+        analysis, op = self.analysis, self.analysis.defs.get(value)
+        if op is None or op.function is not syntax.read or analysis.is_shadowed(value):
+            return None
+        basic = is_basic_index(op.args[1].type) and op.args[0].type.only(ty.NUMERIC)
+        in_loop = analysis.loop_start[op] != analysis.start[op]
+        return op if basic and (in_loop or not op.result.keep) else None
+
+    def undo_read(self, op: Op, index: Value, term: Term) -> None:
+        g, array, path = self.clean(term).value, op.args[0], [index]
+        basic = is_basic_index(op.args[1].type)
+        while outer := self.viewed(array):  # so that `a[i][j]` costs one element, not a row
+            array, path = outer.args[0], [outer.args[1], *path]
+        if self.analysis.is_shadowed(array):
+            target = self.shadows[array]
+            for step in path[:-1]:
+                target = self.call(syntax.read, target, step)
+            self.call(syntax.write_add if basic else np.add.at, target, index, g)
+            return
+        before = self.adjoints.get(array)
+        add = syntax.accumulate_at if basic and array.type.only(ty.NUMERIC) else scatter_add
+        total = self.call(add, self.value_of(before, array), g, *path)
+        everywhere = before is not None and before.used is None
+        found = Term(total) if everywhere else sparse(total, strict=True)
+        self.set_adjoint(array, found._replace(faded=term.faded or bool(before and before.faded)))
+
+    def view(self, op: Op) -> None:
+        source, result = op.args[0], op.result
+        args = [source, *(self.saved(arg, op) for arg in op.args[1:])]
+        self.block.ops.append(op)
+        if is_surely_view(op):
+            self.shadows[result] = self.named(self.same_view(op, self.shadows[source]), result)
+            return
+        # Only the run can tell a view from a copy.
+        shared = self.let("is_view", self.call(np.may_share_memory, result, source), keep=False)
+        arms = [
+            self.region(lambda: [self.same_view(op, self.shadows[source])]),
+            self.region(lambda: [self.call(shadows.shadow, result)]),
+        ]
+        self.shadows[result] = self.named(self.nest("if", [shared], arms, 1)[0], result)
+
+        def undo() -> None:
+            copied = self.region(lambda: self.undo_compute(op, args, [result], {}) or [])  # type: ignore[func-returns-value]
+            self.nest("if", [shared], [Block(), copied], 0)
+
+        self.later(undo)
+
+    def write(self, op: Op) -> None:
+        array, index, value = op.args
+        index = self.saved(index, op)
+        self.block.ops.append(op)
+
+        def undo() -> None:
+            shadow = self.shadows[array]
+            g = self.call(shadows.snapshot, self.call(syntax.read, shadow, index))
+            if op.function is syntax.write:
+                self.call(syntax.write, shadow, index, 0.0)
+                if not is_basic_index(op.args[1].type) and not _is_mask(op.args[1]):
+                    g = self.call(last_writes, g, array, index)
+            fitted = self.call(unbroadcast, g, value)
+            self.contribute(value, sparse(fitted, strict=not value.type.is_scalar))
+
+        if self.analysis.is_shadowed(array):
+            self.later(undo)
+
+    def structural(self, op: Op) -> None:
+        self.block.ops.append(op)
+        analysis = self.analysis
+        if op.results and op.result in analysis.plain:
+            return
+        if not self.involves_shadows(op):
+            if (
+                op.function is syntax.narrow
+                or op.function is syntax.alike
+                or op.function is dict.get
+            ):
+                source = op.args[2 if op.function is dict.get else 0]
+                self.later(self.pass_back, op, source)
+            return
+        twin = self.mirrored(op)
+        for k, result in enumerate(op.results):
+            part = self.call(operator.getitem, twin, k) if len(op.results) > 1 else twin
+            if result.type.only(ty.NUMERIC):
+                part = self.call(syntax.alike, part, result)
+            if analysis.is_shadowed(result):
+                self.shadows[result] = self.named(part, result)
+            elif result.type.varied:
+                self.later(self.unload, self.let("box", part, keep=False), result)
+
+    def pass_back(self, op: Op, source: Value) -> None:
+        term = self.adjoints.pop(op.result, None)
+        if term:
+            self.contribute(source, term)
+
+    def unload(self, shadow: Value, value: Value) -> None:
+        term = self.adjoints.pop(value, None)
+        if term:
+            self.add_to_shadow(shadow, value, term)
+
+    def is_finite_step(self, op: Op, k: int) -> bool:
+        return (
+            has_constant_partial(op, k)
+            or self.saturates(op, k)
+            and op.result not in self.analysis.overflows
+        )
+
+
+def _is_mask(index: Value) -> bool:
+    return index.type.only(ty.ARRAY) and index.type.numbers == ty.BOOL

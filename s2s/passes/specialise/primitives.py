@@ -1,0 +1,84 @@
+"""Types a call of a primitive, and finds whether a derivative passes through it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from s2s.ir import primitive as kinds
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Op, Value, Var, constant
+from s2s.ir.primitive import Primitive
+from s2s.passes.specialise import folding
+from s2s.passes.specialise.arguments import accepts, split_arguments
+from s2s.passes.specialise.branches import make_tuple
+from s2s.passes.specialise.containers import as_operand, check_inexact, display
+from s2s.passes.specialise.core import (
+    Names,
+    Specialiser,
+)
+from s2s.rules import inference
+from s2s.templates.checks import as_numeric
+
+
+def apply_primitive(
+    s: Specialiser, prim: Primitive, args: Sequence[Value], names: Names
+) -> Value | None:
+    if "*" in names or "**" in names:
+        if names == ("*",) and prim.derivative == kinds.ELEMENTWISE and args[0].type.varied:
+            items = display(s, s.call(syntax.unpack, args[0], len(prim.wrt))) or []
+            return s.call(prim.function, *items)
+        if prim.derivative != kinds.DISCRETE:
+            return None
+        result = ty.ANY if prim.function is not print else ty.type_of_constant(None)
+        return s.emit("apply", args, s.complete(result), prim=prim, names=names)
+    try:
+        operands = [] if prim.derivative == kinds.DISCRETE else prim.operands(names)
+    except TypeError:
+        return None
+    args = list(args)
+    varied = [k for k, arg in enumerate(args) if arg.type.varied]
+    active = any(k in operands for k in varied)
+    if prim.derivative != kinds.DISCRETE:
+        if any(k not in operands and k not in prim.like for k in varied):
+            return None
+        if any(site.taint for k in varied for site in args[k].type.reachable()):
+            return None
+    for k in operands if active and prim.function is not as_numeric else ():
+        t = args[k].type
+        if prim.derivative == kinds.ELEMENTWISE or not t.only(ty.LIST | ty.TUPLE | ty.NUMERIC):
+            args[k] = as_operand(s, args[k])
+    folded = folding.simplify(s, prim, args, names)
+    if folded is not None:
+        return folded
+    positional, keywords = split_arguments(args, names)
+    if prim.infer and not accepts(prim.infer, names):
+        return None
+    result = prim.infer(*positional, **keywords) if prim.infer else inference.SOME_NUMERIC
+    if result.kinds == ty.EVERY_KIND:
+        if not active and prim.derivative != kinds.DISCRETE:
+            return s.opaque(prim.function, args, names)
+        result = inference.SOME_NUMERIC if active else result
+    if prim.function is syntax.throw and varied:
+        s.notes.flags.add("thrown")
+    return _write_primitive(s, prim, args, names, result, active)
+
+
+def _write_primitive(
+    s: Specialiser, prim: Primitive, args: list[Value], names: Names, result: ty.Type, active: bool
+) -> Value:
+    def marked(t: ty.Type) -> ty.Type:
+        carries = active and bool(t.numbers & ~ty.WHOLE)
+        return s.complete(t._replace(active=carries), args[:1] if prim.view else ())
+
+    if result.items is None or prim.derivative == kinds.DISCRETE:
+        value = s.emit("apply", args, marked(result), prim=prim, names=names)
+        casts = "dtype" in getattr(prim.signature, "parameters", ())
+        if value.type.active and casts and result.numbers == ty.EVERY_NUMBER:
+            given = dict(zip(prim.parameters(names), args)).get("dtype")
+            if given is not None and constant(given) is not None:
+                check_inexact(s, value)
+        return value
+    results = [Var(type=marked(item)) for item in result.items]
+    s.append(Op("apply", args, results, prim=prim, names=names))
+    return make_tuple(s, results, result.cls)

@@ -1,0 +1,91 @@
+"""Specialises the making of named tuples, dataclasses and other plain objects."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+from collections.abc import Sequence
+from types import FunctionType, SimpleNamespace
+from typing import Any
+
+from s2s.ir import types as ty
+from s2s.ir.nodes import Const, Op, Value, constant
+from s2s.passes.specialise import calls
+from s2s.passes.specialise.arguments import split_arguments
+from s2s.passes.specialise.attributes import member
+from s2s.passes.specialise.branches import make_tuple
+from s2s.passes.specialise.core import Names, Specialiser, intrinsic, operation
+from s2s.templates import shadows
+from s2s.world.describe import is_record_class
+from s2s.world.observe import MISSING
+
+
+def _field_values(
+    s: Specialiser, cls: type, fields: list[Any], args: Sequence[Value], names: Names
+) -> dict[str, Value] | None:
+    """Bind a call of a class whose constructor is generated, and so has no source."""
+    positional, keywords = split_arguments(args, names)
+    try:
+        given = inspect.signature(cls).bind(*positional, **keywords).arguments
+    except TypeError:
+        return None
+    values = {}
+    for field in fields:
+        name = getattr(field, "name", field)
+        factory = getattr(field, "default_factory", dataclasses.MISSING)
+        if name in given:
+            values[name] = given[name]
+        elif factory is not dataclasses.MISSING:
+            values[name] = s.call(factory) if isinstance(factory, type) else None
+        elif getattr(field, "default", None) is not dataclasses.MISSING:
+            default = (
+                inspect.signature(cls).parameters[name].default if field is name else field.default
+            )
+            values[name] = Const(default) if ty.is_literal(default) else None
+    return None if None in values.values() or given.keys() - values.keys() else values
+
+
+@intrinsic(shadows.new_record)
+def _new_record(s: Specialiser, cls: Value) -> Value:
+    return s.raw(shadows.new_record, [cls], s.heap.new(s.key(), ty.RECORD, constant(cls)))
+
+
+@operation("construct")
+def _construct(s: Specialiser, op: Op, cls: Any, *args: Value) -> list[Value]:
+    """The new object, or nothing if the class cannot be followed."""
+    names, key, starred = op.names, s.key(), "*" in op.names or "**" in op.names
+    if issubclass(cls, BaseException):
+        return [s.opaque(cls, args, names)]
+    if issubclass(cls, tuple) and hasattr(cls, "_fields") and not starred:
+        own = cls.__new__.__code__.co_filename.startswith("<")
+        values = _field_values(s, cls, list(cls._fields), args, names) if own else None
+        return [make_tuple(s, list(values.values()), cls)] if values else []
+    if not is_record_class(cls) or isinstance(member(s, cls, "__new__"), staticmethod):
+        return []
+    if not any(arg.type.varied for arg in args) and key not in s.notes.inlined:
+        s.notes.flags.add("clobbered")
+        anything = s.heap.unknown(s.key(), [arg.type for arg in args], origin=key)
+        t = s.heap.new(key, ty.RECORD, cls, contents=anything, escaped=True, origin=key)
+        return [s.opaque(cls, args, names, unseen=True, result=t)]
+    initialiser = member(s, cls, "__init__")
+    generated = (
+        isinstance(initialiser, FunctionType) and initialiser.__code__.co_filename == "<string>"
+    )
+    values = {}
+    if cls is SimpleNamespace or generated:
+        fields = list(dataclasses.fields(cls)) if dataclasses.is_dataclass(cls) else []
+        values = (
+            _field_values(s, cls, fields, args, names)
+            if fields
+            else dict[Any, Value](zip(names, args))
+        )
+        if starred or values is None or None in values or generated and not fields:
+            return []
+    instance = s.call(shadows.new_record, cls)
+    for name, value in (values or {}).items():
+        s.call(object.__setattr__, instance, name, value)
+    if generated and member(s, cls, "__post_init__") is not MISSING:
+        s.method(instance, "__post_init__")
+    elif isinstance(initialiser, FunctionType) and not generated:
+        calls.call(s, Const(initialiser), [instance, *args], (None, *names))
+    return [instance]

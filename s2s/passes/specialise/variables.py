@@ -1,0 +1,76 @@
+"""Specialises the names that a function does not bind: globals, cells and imports."""
+
+from __future__ import annotations
+
+import importlib
+
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Const, Op, Value, constant
+from s2s.passes.specialise.core import NONE, Specialiser, intrinsic, operation
+from s2s.world.observe import MISSING, Link
+
+
+@operation("extern")
+def extern(s: Specialiser, op: Op) -> list[Value]:
+    link: Link = op.attr
+    fixed, found = s.world.read(link)
+    if fixed and found is MISSING:
+        error = AttributeError if link.how == "attribute" else NameError
+        return [s.call(syntax.throw, s.call(error, f"name {link.name!r} is not defined"))]
+    if fixed:
+        named = link.how in ("global", "attribute") and not isinstance(found, bool | None)
+        library = link.how == "global" and s.frame.library
+        return [
+            Const(
+                found,
+                s.world.name_for(link) if named and not library and ty.is_literal(found) else None,
+            )
+        ]
+    place = id(link.owner.__globals__ if link.how == "global" else link.owner), link.how, link.key
+    t = s.heap.described(found, place, shared=True, active=False)
+    if link.volatile and link.name in s.notes.tainted:
+        read = s.emit("extern", [], t, attr=link)
+        t = t._replace(active=True, taint=s.notes.tainted[link.name])
+        return [s.opaque(syntax.narrow, [read, ty.EVERY_KIND], result=t)]
+    result = s.emit("extern", [], t, attr=link)
+    result.name = link.name if link.name.isidentifier() else None
+    return [result]
+
+
+@operation("global")
+def _global(s: Specialiser, op: Op) -> list[Value]:
+    assert s.frame.scope is not None
+    link = s.world.variable(s.frame.scope, op.attr)
+    if s.world.fetch(link) is MISSING and not link.volatile:
+        s.world.unbound.add(op.attr)
+    return extern(s, Op("extern", attr=link))
+
+
+@intrinsic(syntax.set_global)
+def _set_global(s: Specialiser, name: Value, value: Value) -> Value:
+    assert s.frame.scope is not None
+    link = s.world.variable(s.frame.scope, constant(name))
+    if value.type.varied:
+        s.notes.flags.add("leaked")
+        s.notes.tainted[link.name] = s.message(
+            f"a differentiated value passes through the outside variable `{link.name}`",
+            "Pass it as an argument, or return it.",
+        )
+    (owner,) = _holder(s, Op("holder", attr=link))
+    key = "cell_contents" if link.how == "cell" else link.name
+    return s.opaque(setattr, [owner, key, value], unseen=True, result=NONE.type)
+
+
+@operation("holder")
+def _holder(s: Specialiser, op: Op) -> list[Value]:
+    return [s.emit("holder", [], s.heap.unknown("outside", shared=True), attr=op.attr)]
+
+
+@operation("import")
+def _import(s: Specialiser, op: Op, *member: Value) -> list[Value]:
+    assert s.frame.scope is not None
+    module = s.world.module(s.frame.scope, op.attr, *map(constant, member))
+    if module is MISSING:
+        return [s.opaque(importlib.import_module, [op.attr], unseen=True)]
+    return [Const(module)]
