@@ -191,6 +191,11 @@ def _(used, g):
     return None, used != 0
 
 
+@elementwise(adjoints.drop_discarded, selects=True, total=True)
+def _(used, g):
+    return None, np.logical_or(used, g == 0)
+
+
 @elementwise(divide, pole=True, saturates=True)
 def _(a, b, out):
     return divide(1, b), -out * divide(1, b)

@@ -39,6 +39,16 @@ def where_used(used, g):
     return np.where(used, g, 0.0)
 
 
+def drop_discarded(used, g):
+    """g, but zero where a derivative that was already zero has met inf or NaN.
+
+    A zero of g itself is passed on, since it need not be zero nearby: second derivatives see that.
+    """
+    if np.ndim(used) == 0 and np.ndim(g) == 0:
+        return g if used or g == 0 else 0.0
+    return np.where(np.logical_or(used, g == 0), g, 0.0)
+
+
 def divide(a, b):
     """a / b, giving inf or NaN where Python would raise."""
     try:

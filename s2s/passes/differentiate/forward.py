@@ -23,7 +23,7 @@ from s2s.passes.differentiate.analysis import is_surely_view, operands
 from s2s.passes.differentiate.mirror import Mirror
 from s2s.passes.differentiate.terms import Term, sparse
 from s2s.templates import checks, shadows
-from s2s.templates.adjoints import spread, where_used
+from s2s.templates.adjoints import drop_discarded, spread
 
 
 class Forward(Mirror):
@@ -91,7 +91,7 @@ class Forward(Mirror):
                 term = self.clean(term)._replace(strict=False)
             if arg in self.analysis.overflows and self.saturates(op, k):
                 # An overflowed tangent, times a partial that has vanished, is zero.
-                term = term._replace(value=self.call(where_used, partials[k], term.value))
+                term = term._replace(value=self.call(drop_discarded, partials[k], term.value))
             if not ty.fills(arg.type.shape, result.type.shape):
                 term = term._replace(value=self.call(spread, term.value, result))
             total = self.sum(total, term)

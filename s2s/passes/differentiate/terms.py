@@ -4,6 +4,9 @@ A value that the function discards must contribute exactly zero, even where its 
 NaN. But a zero that was computed, times inf, must stay NaN. So a `Term` remembers which of its
 zeros are of the first kind, and a guard is written only where one can meet a partial that may not
 be finite. Code that discards nothing gets no guard.
+
+A mark is either a *selection*, which the model made, or is read off the zeros of a derivative. Such
+a zero may be an accident of the point, so its guard must let a second derivative through.
 """
 
 from __future__ import annotations
@@ -15,11 +18,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from s2s.errors import Span
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Builder, Op, Value, Var
 from s2s.passes.differentiate.analysis import Analysis, has_constant_partial
-from s2s.templates.adjoints import spread, unbroadcast, where_used, zeros
+from s2s.templates.adjoints import drop_discarded, spread, unbroadcast, where_used, zeros
 
 
 class Term(NamedTuple):
@@ -48,6 +52,10 @@ class Chain(Builder):
 
     analysis: Analysis
 
+    def __init__(self, span: Span | None = None) -> None:
+        super().__init__(span=span)
+        self.selections: set[Value] = set()
+
     def call(self, function: Any, /, *args: Any, **keywords: Any) -> Var:
         return self.rule(function, args, (None,) * len(args), **keywords)
 
@@ -63,7 +71,8 @@ class Chain(Builder):
     def clean(self, term: Term) -> Term:
         if not term.dirty:
             return term
-        return term._replace(value=self.call(where_used, term.used, term.value), dirty=False)
+        guard = where_used if term.used in self.selections else drop_discarded
+        return term._replace(value=self.call(guard, term.used, term.value), dirty=False)
 
     def value_of(self, term: Term | None, of: Value) -> Value:
         return self.clean(term).value if term else self.zeros(of)
@@ -101,10 +110,15 @@ class Chain(Builder):
         prim, analysis = op.prim, self.analysis
         assert prim is not None
         if prim.selects:
-            masks = prim.function is np.where or prim.function is where_used
+            masks = prim.function in (np.where, where_used, drop_discarded)
             value = term.value if masks and k else self.call(syntax.scale, term.value, partial)
             chosen = self.call(operator.ne, partial, 0)
             used = self.call(np.logical_and, term.used, chosen) if term.used else chosen
+            if term.used and term.used not in self.selections:
+                return Term(
+                    self.call(where_used, chosen, value), used, term.dirty, True, term.faded
+                )
+            self.selections.add(used)
             return Term(value, used, True, True, term.faded)
         value = self.call(syntax.scale, term.value, partial)
         if has_constant_partial(op, k):

@@ -21,7 +21,7 @@ from s2s.passes.differentiate.analysis import (
 from s2s.passes.differentiate.terms import Term, like, sparse
 from s2s.rules.inference import is_basic_index
 from s2s.templates import checks, shadows
-from s2s.templates.adjoints import last_writes, scatter_add, unbroadcast, where_used
+from s2s.templates.adjoints import drop_discarded, last_writes, scatter_add, unbroadcast
 
 
 class Undo(Adjoints):
@@ -50,6 +50,9 @@ class Undo(Adjoints):
             and (op.attr or differentiable)
         ):
             self.later(self.undo_compute, op, args, results, held)
+        elif self.repeatable:
+            for result in filter(analysis.is_shadowed, op.results):
+                self.later(self.term_for, result)  # which leaves its shadow at zero
 
     def undo_compute(self, op: Op, args: list[Value], results: list[Value], held: dict) -> None:
         assert op.prim is not None
@@ -84,7 +87,7 @@ class Undo(Adjoints):
                 kept = term.value
                 if op.result in analysis.poles:
                     kept = self.call(np.logical_or, kept, self.call(np.isfinite, result))
-                new = new._replace(value=self.call(where_used, kept, new.value))
+                new = new._replace(value=self.call(drop_discarded, kept, new.value))
             new = new._replace(faded=new.faded or self.saturates(op, k))
             self.contribute(op.args[k], self.fit(new, op.args[k], op.result))
 

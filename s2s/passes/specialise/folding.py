@@ -279,6 +279,13 @@ def _where_used(s: Specialiser, used: Value, g: Value) -> Value | None:
     return s.call(np.where, used, g, 0.0) if used.type.rank or g.type.rank else None
 
 
+@_rule(adjoints.drop_discarded)
+def _drop_discarded(s: Specialiser, used: Value, g: Value) -> Value | None:
+    """The two differ only in their derivatives, and a standalone module may be differentiated."""
+    again = s.differentiating or "nested" in s.notes.flags or s.world.standalone
+    return None if again and literal(used) is None else s.call(where_used, used, g)
+
+
 @_rule(spread)
 def _spread(s: Specialiser, g: Value, x: Value) -> Value | None:
     if ty.fills(g.type.shape, inference.shape_of(x)):

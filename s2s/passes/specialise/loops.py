@@ -171,7 +171,7 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
     key, steps, item_type = s.key(), Steps(lambda item: item, driver=NONE), NONE.type
     if op.code == "for":
         items = display(s, iterable)
-        straight = constant(old.yields[0]) is False and s.differentiating
+        straight = constant(old.yields[0]) is False and (s.differentiating or s.frame.library)
         if items is not None and len(items) <= MAX_UNROLLED and straight:
             return _unroll(s, op, items, initial)
         steps = _steps(s, iterable)
