@@ -9,6 +9,8 @@ from functools import cached_property
 from inspect import Parameter
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from s2s import cache
 from s2s.backends import check_backend
 from s2s.errors import UsageError
@@ -31,6 +33,9 @@ class Version(NamedTuple):
 def signature_of(function: Any) -> inspect.Signature:
     if not callable(function):
         raise TypeError(f"s2s differentiates functions, not {type(function).__name__}")
+    if isinstance(function, np.ufunc):  # its options, such as `out`, take no part
+        names = ["x"] if function.nin == 1 else [f"x{k + 1}" for k in range(function.nin)]
+        return inspect.Signature([Parameter(name, Parameter.POSITIONAL_ONLY) for name in names])
     try:
         # A wrapper's own parameters count, unless it only passes everything on.
         own = inspect.signature(function, follow_wrapped=False)
@@ -88,7 +93,7 @@ class Derivative:
     ) -> None:
         check_backend(backend)
         self._arguments = function, kind, wrt, backend, has_aux
-        self.function = function
+        self.function, self.wrt = function, tuple(wrt) if isinstance(wrt, list) else wrt
         self._signature = _with_positions(signature_of(function), wrt)
         own = getattr(function, "__name__", type(function).__name__)
         self._name = own if own.isidentifier() else "f"

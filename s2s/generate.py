@@ -75,7 +75,7 @@ def _facts(target: Target, request: Request, world: World) -> dict[str, Fact]:
         for k, f in stated.items()
     ]
     untyped = caller(target.function, request, span_of(target.function))
-    uses = classify(specialise(untyped, None, unknown, world, probing=True))
+    uses = classify(specialise(untyped, None, unknown, world, flags=["probing"]))
     found = {}
     for (name, fact), use in zip(stated.items(), uses):
         default = params[name].default

@@ -52,6 +52,7 @@ class Pipeline:
     request: Request
     optimise: bool = True
     observers: list[Observer] = field(default_factory=lambda: list(OBSERVERS))
+    flags: Sequence[str] = ()  # for the specialiser
 
     def observe(self, stage: str, function: Function) -> Function:
         for observer in self.observers:
@@ -61,7 +62,7 @@ class Pipeline:
     def specialise(self, callee: Any, params: Sequence[Parameter], span: Span | None) -> Function:
         """The model, typed. With no callee, the first parameter is what is called."""
         untyped = caller(callee, self.request, span)
-        primal = specialise(untyped, None, params, self.world, self.optimise)
+        primal = specialise(untyped, None, params, self.world, self.optimise, self.flags)
         self.check(primal)
         _each(primal, _prune(primal), tidy, _prune(primal))
         return self.observe("specialise", primal)
@@ -69,7 +70,7 @@ class Pipeline:
     def differentiate(self, primal: Function) -> Function:
         """The derivative, typed and optimised. Its reverse blocks still read their twins."""
         untyped = self.observe("differentiate", differentiate(primal, self.request, self.world))
-        typed = respecialise(untyped, self.world, self.optimise)
+        typed = respecialise(untyped, self.world, self.optimise, self.flags)
         prune = _prune(typed)
         _each(typed, prune)
         self.observe("expand", typed)

@@ -122,6 +122,11 @@ def alike(derivative: Any, value: Any) -> Any:
     return derivative
 
 
+def detach(value: Any) -> Any:
+    """The same value, as a constant to this derivative but not to one that is taken of it."""
+    return value
+
+
 def or_zeros(derivative: Any, value: Any) -> Any:
     """What a rule gave for `value`, where None stands for zero."""
     return 0.0 * value if derivative is None else derivative

@@ -48,6 +48,11 @@ def is_code(value: Any) -> bool:
     return not python_call or type(value).__module__.startswith("s2s.")
 
 
+def is_derivative(value: Any) -> bool:
+    """Whether `s2s.grad` or one of its kin made the value."""
+    return type(value).__module__ == "s2s.derivative"
+
+
 def attributes(value: Any) -> dict[str, Any]:
     """What an instance of a Python class stores."""
     slots = [n for c in type(value).__mro__ for n in vars(c) if _is_slot(vars(c)[n])]

@@ -20,7 +20,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from s2s.ir.types import Known, is_literal
-from s2s.world.describe import UNKNOWN_VALUE, describe, is_code, is_library
+from s2s.world.describe import UNKNOWN_VALUE, describe, is_code, is_derivative, is_library
 
 
 class _Missing:
@@ -111,6 +111,8 @@ def identify(value: Any) -> str:
         defaults = len(value.__defaults__ or ()), sorted(value.__kwdefaults__ or ())
         home = module_of(value) and value.__globals__["__name__"]
         return f"{_code_digest(value.__code__)} {defaults} {home}"
+    if is_derivative(value):
+        return f"{value.options} {value.wrt}"
     name = getattr(value, "__qualname__", None) or getattr(value, "__name__", "")
     bases = [base.__qualname__ for base in value.__mro__] if isinstance(value, type) else ""
     owner = getattr(getattr(value, "__self__", None), "__name__", "")
@@ -173,6 +175,8 @@ class World:
         home = owner.__name__ if isinstance(owner, ModuleType) else getattr(owner, "__module__", "")
         if isinstance(owner, FunctionType):
             home = owner.__globals__.get("__name__")
+        elif is_derivative(owner):
+            home = None  # it holds the user's function
         trusted = is_library(home) and link.how in ("global", "attribute", "member")
         if trusted or (str(home).startswith("s2s.") and link.how != "import"):
             constant = isinstance(owner, ModuleType) or home.startswith("s2s.") or callable(value)

@@ -15,7 +15,6 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Builder, Const, Function, Op, Value, Var, walk
 from s2s.ir.primitive import OPAQUE, Primitive
-from s2s.markers import stop_gradient
 from s2s.passes.differentiate.forward import Forward
 from s2s.passes.differentiate.mirror import Mirror
 from s2s.passes.differentiate.reverse import Reverse
@@ -72,7 +71,7 @@ def caller(callee: Any, request: Request, span: Span | None) -> Function:
     if request.needs_scalar:
         result = code.call(checks.as_scalar, result)
     if aux is not None:
-        result = code.call(syntax.make_tuple, result, code.call(stop_gradient, aux))
+        result = code.call(syntax.make_tuple, result, code.call(syntax.detach, aux))
     code.block.yields = [result]
     return Function(request.name, code.block, span, request.signature)
 

@@ -14,12 +14,14 @@ from typing import Any
 
 import numpy as np
 
+from s2s.derivative import Derivative
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Const, Op, Value, constant
 from s2s.ir.primitive import Primitive
 from s2s.ir.types import Known
+from s2s.markers import stop_gradient
 from s2s.passes.specialise import folding, functions
 from s2s.passes.specialise.arguments import accepts, expand, split_arguments
 from s2s.passes.specialise.branches import choose, make_tuple
@@ -78,7 +80,7 @@ def _apply_again(s: Specialiser, op: Op, *args: Value) -> list[Value]:
     return [found] if len(op.results) == 1 else display(s, found) or []
 
 
-_RETYPED = {Known(function) for function in (zip, enumerate, reversed, iter)}
+_RETYPED = {Known(function) for function in (zip, enumerate, reversed, iter, stop_gradient)}
 
 
 def part(s: Specialiser, function: Value, index: int) -> Value:
@@ -143,6 +145,8 @@ def call_unknown(
 
 
 def call_known(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -> Value:
+    if isinstance(function, Derivative):
+        return call(s, OPERATIONS["derivative"](s, Op("derivative", attr=function))[0], args, names)
     positional, keywords = split_arguments(args, names)
     found = folding.evaluate(s, function, positional) if len(positional) == len(args) else None
     handler = INTRINSICS.get(Known(function))

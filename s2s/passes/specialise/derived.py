@@ -61,6 +61,13 @@ def _scale(s: Specialiser, derivative: Value, partial: Value) -> Value | None:
 
 @intrinsic(stop_gradient)
 def _stop_gradient(s: Specialiser, x: Value) -> Value:
+    x = _detach(s, x)
+    # It holds at every level, so it stays for the outer function to see.
+    return s.opaque(stop_gradient, [x], result=x.type) if "nested" in s.notes.flags else x
+
+
+@intrinsic(syntax.detach)
+def _detach(s: Specialiser, x: Value) -> Value:
     if not x.type.varied:
         return x
     # A copy, since a later write must not give the same memory a derivative after all.
@@ -119,7 +126,11 @@ def _anything(s: Specialiser, *args: Value) -> Type:
 
 
 def _tangent(s: Specialiser, t: Value, x: Value, *_: Value) -> Type:
-    return _adjoint(s, t, x) if x.type.only(ty.NUMERIC) else _anything(s)
+    if not x.type.only(ty.NUMERIC):
+        return _anything(s)
+    found = _adjoint(s, t, x)
+    # An array's tangent is an array even with no axes, since it may be written to.
+    return s.complete(found._replace(kinds=found.kinds | x.type.kinds & ty.ARRAY))
 
 
 _helper(shadows.add_into, writes=True, result=lambda *_: NONE.type)

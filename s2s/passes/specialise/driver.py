@@ -14,7 +14,16 @@ from s2s.ir.nodes import Const, Function, Op, Value, functions, uses, walk
 from s2s.ir.types import Type
 from s2s.passes.dead_code import remove_dead_code
 from s2s.passes.ownership import exclusive_operands
-from s2s.passes.specialise import calls, derived, loops, methods, operators, queries, records  # noqa: F401
+from s2s.passes.specialise import (  # noqa: F401
+    calls,
+    derived,
+    loops,
+    methods,
+    nested,
+    operators,
+    queries,
+    records,
+)
 from s2s.passes.specialise.core import Frame, Specialiser, operation
 from s2s.passes.specialise.functions import build
 from s2s.passes.specialise.heap import Heap, Notes, inactive
@@ -27,6 +36,7 @@ MAX_ROUNDS = 60
 class Parameter(NamedTuple):
     description: Any  # from `describe`, or a Type
     active: bool
+    shared: bool = False  # it outlives the call, and is not copied for it
 
 
 @operation("rule")
@@ -112,23 +122,26 @@ def specialise(
     params: Sequence[Parameter],
     world: World,
     optimise: bool = True,
-    probing: bool = False,
+    flags: Iterable[str] = (),
 ) -> Function:
     """Specialise a function for these arguments, and find which values have derivatives.
 
-    `probing` reads into every helper, even those that no derivative passes through.
+    `flags` are those of `Notes` to start from.
     """
 
     def types(heap: Heap) -> list[Type]:
         path = heap.notes.key("parameters")
         return [
-            heap.described(p.description, (path, k), False, p.active) for k, p in enumerate(params)
+            heap.described(p.description, (path, k), p.shared, p.active)
+            for k, p in enumerate(params)
         ]
 
-    return _run(function, scope, types, world, optimise, True, ["probing"] * probing)
+    return _run(function, scope, types, world, optimise, True, flags)
 
 
-def respecialise(function: Function, world: World, optimise: bool = True) -> Function:
+def respecialise(
+    function: Function, world: World, optimise: bool = True, flags: Iterable[str] = ()
+) -> Function:
     """Type and expand the output of differentiation, in which nothing is being differentiated."""
 
     def types(heap: Heap) -> list[Type]:
@@ -139,4 +152,4 @@ def respecialise(function: Function, world: World, optimise: bool = True) -> Fun
             found.append(heap.rebuilt(t, "parameters", inactive, escaped=escaped))
         return found
 
-    return _run(function, None, types, world, optimise, False)
+    return _run(function, None, types, world, optimise, False, flags)

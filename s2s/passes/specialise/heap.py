@@ -26,9 +26,11 @@ class Notes:
     stateful: set[int] = field(default_factory=set)  # iterators that are used twice
     # "clobbered": unseen code may change outside containers. "leaked": a differentiated value is
     # stored outside. "thrown": one is carried by an exception. "probing": read every function.
+    # "nested": the result will be specialised again, as part of an outer function.
     flags: set[str] = field(default_factory=set)
     tainted: dict[Any, str] = field(default_factory=dict)  # outside variables that hold one
     keys: dict[Hashable, int] = field(default_factory=dict)
+    nested: dict[Hashable, Function] = field(default_factory=dict)  # inner derivatives, compiled
 
     def key(self, *parts: Hashable) -> int:
         """A number that names the same place in the program in every round."""
@@ -188,7 +190,8 @@ class Heap:
             return self.described(part, (key, label), shared, active)
 
         if isinstance(description, Type):
-            return self.complete(self.rebuilt(description, key, partial(_marked, active)), key)
+            copy = self.rebuilt(description, key, partial(_marked, active), shared=shared)
+            return self.complete(copy, key)
         if isinstance(description, type):
             found = ty.type_of_constant(description())._replace(known=None)
             return found._replace(active=active and bool(found.numbers))
@@ -252,6 +255,7 @@ def named_sizes(t: Type, key: Hashable) -> Type:
 
 
 def _marked(active: bool, t: Type) -> Type:
+    t = t._replace(known=None) if active and t.kinds & (ty.NUMERIC | ty.TUPLE) else t
     return t._replace(active=active and bool(t.numbers & ~ty.WHOLE), taint=None)
 
 

@@ -1,0 +1,1 @@
+"""Derivatives that are built from other derivatives: nested ones, Jacobians and Hessians."""
