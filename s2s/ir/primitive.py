@@ -26,7 +26,8 @@ OPAQUE = "opaque"  # unknown: an error if a derivative must pass
 class Primitive:
     function: Any
     derivative: str
-    infer: Callable[..., Type] | None = None  # takes the call's arguments, as IR values
+    # Takes the call's arguments, as IR values. It may decline them by returning None.
+    infer: Callable[..., Type | None] | None = None
     rule: Callable[..., Any] | None = None
     tangent: Callable[..., Any] | None = None
     signature: inspect.Signature | None = None  # the arguments that the rule handles

@@ -38,7 +38,7 @@ from s2s.passes.specialise.functions import Closure
 from s2s.passes.specialise.primitives import apply_primitive
 from s2s.passes.specialise.purity import home_of, is_pure
 from s2s.rules import inference
-from s2s.rules.registry import lookup, primitive
+from s2s.rules.registry import definition, lookup, primitive
 from s2s.templates import shadows
 from s2s.templates.checks import refuse
 from s2s.world.describe import is_library
@@ -159,8 +159,11 @@ def call_known(s: Specialiser, function: Any, args: Sequence[Value], names: Name
         found = _with_output(s, function, positional, keywords)
     if found is None and isinstance(rule, Primitive) and rule.derivative != kinds.STRUCTURAL:
         found = apply_primitive(s, rule, args, names)
-    if found is None and isinstance(rule, FunctionType) and accepts(rule, names):
-        found = functions.call_definition(s, function, rule, args, names)
+    written = definition(function) if found is None and rule is not None else None
+    # Within its own definition, a function means its primitive.
+    if isinstance(written, FunctionType) and written is not s.frame.scope:
+        if accepts(written, names):
+            found = functions.call_definition(s, function, written, args, names)
     return found or _without_rule(s, function, args, names, rule is not None)
 
 

@@ -227,7 +227,8 @@ def call_definition(
         return s.opaque(function, args, names, unseen=True, result=like.type if like else None)
     if any(op.prim and op.prim.unseen for op in walk(block)):
         return None
-    if like is not None and like.type.kinds == ty.FOREIGN:
+    partial_cover = any(op.function is refuse for op in walk(block))
+    if partial_cover or like is not None and like.type.kinds == ty.FOREIGN:
         return s.opaque(function, args, names)
     return _as_typed(s, function, args, names, like)
 

@@ -51,10 +51,12 @@ def apply_primitive(
     folded = folding.simplify(s, prim, args, names)
     if folded is not None:
         return folded
-    positional, keywords = split_arguments(args, names)
+    positional, keywords = split_arguments([_as_inferred(s, arg) for arg in args], names)
     if prim.infer and not accepts(prim.infer, names):
         return None
     result = prim.infer(*positional, **keywords) if prim.infer else inference.SOME_NUMERIC
+    if result is None:
+        return None
     if result.kinds == ty.EVERY_KIND:
         if not active and prim.derivative != kinds.DISCRETE:
             return s.opaque(prim.function, args, names)
@@ -62,6 +64,14 @@ def apply_primitive(
     if prim.function is syntax.throw and varied:
         s.notes.flags.add("thrown")
     return _write_primitive(s, prim, args, names, result, active)
+
+
+def _as_inferred(s: Specialiser, value: Value) -> Value:
+    """A list that never changes is shown to inference as a tuple, whose type has a length."""
+    items = display(s, value) if value.type.only(ty.LIST) else None
+    if items is None:
+        return value
+    return inference.typed(ty.tuple_of(_as_inferred(s, item).type for item in items))
 
 
 def _write_primitive(

@@ -19,7 +19,7 @@ from s2s.passes.specialise.containers import (
 )
 from s2s.passes.specialise.core import Specialiser, intrinsic
 from s2s.rules import inference
-from s2s.rules.registry import provably
+from s2s.rules.registry import provably, unsupported
 
 TRUE, FALSE = Const(True), Const(False)
 
@@ -209,3 +209,8 @@ def _not_in(s: Specialiser, item: Value, container: Value) -> Value | None:
 @intrinsic(provably)
 def _provably(s: Specialiser, condition: Value) -> Value:
     return Const(truth(condition) is True)
+
+
+@intrinsic(unsupported)
+def _unsupported(s: Specialiser, cause: Value, advice: Value) -> Value:
+    return s.refuse(constant(cause), constant(advice))
