@@ -12,7 +12,15 @@ from s2s.ir.nodes import Value
 from s2s.ir.types import Shape, Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import array, known, promoted, shape_of, with_dtype
-from s2s.rules.registry import ATTRIBUTES, METHODS, define, discrete, linear, multilinear, pullback
+from s2s.rules.registry import (
+    ATTRIBUTES,
+    METHODS,
+    define,
+    discrete,
+    linear,
+    multilinear,
+    pullback,
+)
 from s2s.templates.adjoints import spread, unbroadcast, where_used
 from s2s.templates.arrays import dot_left, dot_right, matmul_left, matmul_right, with_axes
 
@@ -33,9 +41,13 @@ def _identity(N: Value, M: Value | None = None, k: Any = None, dtype: Any = None
     return with_dtype(array(ty.FLOAT)._replace(shape=shape), dtype)
 
 
-def _arange(*bounds: Value, dtype: Value | None = None, **named: Value) -> Type:
-    found = array(promoted((None,), *bounds[:3], *named.values()))
-    return with_dtype(found, bounds[3] if len(bounds) > 3 else dtype)
+def _arange(*args: Value, dtype: Value | None = None, **named: Value) -> Type:
+    # Every bound counts as an array, and is promoted with the default integer.
+    bounds = [
+        array(infer.as_array(x.type)) for x in (*args[:3], *named.values()) if known(x) is not None
+    ]
+    found = array(promoted((None,), *map(infer.typed, [array(ty.INTEGER), *bounds])))
+    return with_dtype(found, args[3] if len(args) > 3 else dtype)
 
 
 discrete(np.zeros, np.ones, np.empty, infer=_filled)
@@ -73,7 +85,8 @@ def _(g, a, dtype, order=None):
 
 
 @pullback(np.arange, wrt="start stop step", infer=_arange)
-def _(g, out, start, stop=None, step=None, *, dtype=None):
+def _(g, out, start=None, stop=None, step=None, dtype=None):
+    # A lone bound is the stop, which changes only the length.
     return None if stop is None else np.sum(g), None, np.sum(g * np.arange(len(g)))
 
 
@@ -111,37 +124,32 @@ def _(g, a, axis1, axis2):
     return np.swapaxes(g, axis1, axis2)
 
 
-def _reshaped(a: Value, shape: Value, order: Value | None = None) -> Type:
-    return array(promoted(infer.shape_in(shape), a))
+def _is_plain(a: Value, order: Value | None) -> bool:
+    """Orders A and K depend on strides, which a derivative does not share with its value."""
+    return known(order, "C") in ("C", "F") or not a.type.varied
 
 
-def layout(a, order):
-    """The order, C or F, in which `reshape` and `ravel` read an array."""
-    if order == "C" or order == "F":
-        return order
-    if order == "K" and not (a.flags.c_contiguous or a.flags.f_contiguous):
-        raise NotImplementedError("order='K' on a strided array; use 'C' or 'F'")
-    return "F" if np.isfortran(a) else "C"
+def _reshaped(a: Value, shape: Value, order: Value | None = None) -> Type | None:
+    return array(promoted(infer.shape_in(shape), a)) if _is_plain(a, order) else None
+
+
+def _flat(a: Value, order: Value | None = None) -> Type | None:
+    return array(promoted(infer.flat_shape(a), a)) if _is_plain(a, order) else None
+
+
+def _unflattened(g, a, order):
+    return np.reshape(g, np.shape(a)) if order == "C" else np.reshape(g, np.shape(a), order="F")
 
 
 @linear(np.reshape, infer=_reshaped, view=True, routes=True)
 def _(g, a, shape, order="C"):
-    if order == "C":
-        return np.reshape(g, np.shape(a))
-    return np.reshape(g, np.shape(a), order=layout(a, order))
-
-
-def _flat(a: Value, order: Value | None = None) -> Type:
-    shape = shape_of(a)
-    return array(promoted(shape if isinstance(shape, tuple) and len(shape) == 1 else (None,), a))
+    return _unflattened(g, a, order)
 
 
 @linear(np.ravel, infer=_flat, view=True, routes=True)
 @linear(np.ndarray.flatten, infer=_flat, routes=True)
 def _(g, a, order="C"):
-    if order == "C":
-        return np.reshape(g, np.shape(a))
-    return np.reshape(g, np.shape(a), order=layout(a, order))
+    return _unflattened(g, a, order)
 
 
 def _expanded(a: Value, axis: Value) -> Type:
@@ -250,7 +258,7 @@ def _(g, a, b):
 
 
 def _outer(a: Value, b: Value) -> Type:
-    return promoted((*_flat(a).shape, *_flat(b).shape), a, b)  # type: ignore[misc]
+    return promoted(infer.flat_shape(a) + infer.flat_shape(b), a, b)
 
 
 @multilinear(np.outer, wrt="a b", infer=_outer)
@@ -279,9 +287,19 @@ def fill(a, value):
     a[...] = value
 
 
+def _item(a: Value) -> Type:
+    return ty.number(infer.as_array(a.type).numbers)
+
+
+@linear(np.ndarray.item, infer=_item, tangent=lambda t, out, a: np.sum(t), routes=True)
+def _(g, a):
+    return spread(g, a)
+
+
 @define(np.ndarray.item)
-def item(a):
-    return float(np.sum(a))
+def _(a, *index):
+    position = index[0] if len(index) == 1 else index
+    return (np.ravel(a)[position] if np.isscalar(position) else a[position]).item()
 
 
 ATTRIBUTES.update(T=np.transpose, shape=np.shape, ndim=np.ndim, size=np.size)

@@ -14,14 +14,36 @@ import numpy as np
 
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Value, constant
-from s2s.rules.inference import same_type
-from s2s.rules.registry import ATTRIBUTES, METHODS, elementwise, linear, provably, stepwise
+from s2s.ir.types import Type
+from s2s.markers import stop_gradient
+from s2s.rules.inference import as_array, elementwise_type, known, same_type
+from s2s.rules.registry import (
+    ATTRIBUTES,
+    METHODS,
+    define,
+    discrete,
+    elementwise,
+    linear,
+    provably,
+    stepwise,
+)
 from s2s.templates.adjoints import divide, power
+from s2s.templates.arrays import log_of_base, sech_squared
 
 stepwise(math.floor, math.ceil, math.trunc, math.isnan, math.isinf, math.isfinite, math.isclose)
 stepwise(np.floor, np.ceil, np.trunc, np.rint, np.floor_divide, np.isnan, np.isinf, np.isfinite)
 stepwise(np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal, np.isclose)
 stepwise(np.logical_and, np.logical_or, np.logical_xor, np.logical_not, np.signbit, total=True)
+
+
+def _rounded(number: Value, ndigits: Value | None = None) -> Type:
+    if not number.type.only(ty.NUMERIC):
+        return ty.ANY
+    whole = ty.INTEGER if ndigits is None or ndigits.type.kinds & ty.NONE else ty.NOTHING
+    return whole if known(ndigits) is None else ty.join(whole, elementwise_type(abs, number))
+
+
+discrete(round, infer=_rounded)
 
 
 @elementwise(operator.add, np.add, total=True)
@@ -44,7 +66,8 @@ def _(x):
     return -1
 
 
-@elementwise(operator.pos, np.positive, float, np.float64, np.float32, np.complex128)
+@elementwise(operator.pos, np.positive, float)
+@elementwise(np.float16, np.float32, np.float64, np.longdouble, np.complex64, np.complex128)
 def _(x):
     return 1
 
@@ -85,7 +108,9 @@ def _is_polynomial(x: Value, y: Value) -> bool:
 def _(x, y, out):
     # At x = 0 the limits are 0, both for the slope of x ** 0 and for the slope in y.
     lowered = y - 1 if provably(y != 0) else y - 1 + ((y == 0) & (x == 0))
-    return y * power(x, lowered), out * np.log(x if provably(x != 0) else x + (x == 0))
+    base = x if provably(x != 0) else x + (x == 0)
+    plain = provably(x > 0) or provably(np.isrealobj(out)) or provably(np.iscomplexobj(x))
+    return y * power(x, lowered), out * (np.log(base) if plain else log_of_base(base, out))
 
 
 @elementwise(operator.mod, np.mod)
@@ -98,10 +123,19 @@ def _(x):
     return np.conj(np.sign(x))
 
 
-@elementwise(np.sign)
-def _(x):
-    # For a complex x, sign(x) is x / |x|, which has no rule of this form.
-    return None if provably(np.isrealobj(x)) else np.where(np.iscomplex(x), np.nan, 0.0)
+def _sign(x: Value) -> Type | None:
+    turns = x.type.varied and as_array(x.type).numbers & ty.COMPLEX
+    return None if turns else elementwise_type(np.sign, x)
+
+
+discrete(np.sign, infer=_sign)
+
+
+@define(np.sign)
+def _(x, /):
+    if np.iscomplexobj(x):
+        return x / (abs(x) + (x == 0))
+    return np.sign(stop_gradient(x))
 
 
 @elementwise(np.real, view=True)
@@ -157,14 +191,151 @@ def _(x):
     return -np.sin(x)
 
 
-@elementwise(np.tanh, math.tanh, cmath.tanh, saturates=True)
+@elementwise(np.tanh, cmath.tanh, saturates=True)
 def _(x, out):
+    # This is within 2e-16 of 1 / cosh², which would double the cost of a layer of a network.
     return 1 - out**2
+
+
+@elementwise(math.tanh, saturates=True)
+def _(x):
+    return sech_squared(x)
+
+
+@elementwise(sech_squared, saturates=True, infer=lambda x: ty.FLOAT)
+def _(x, out):
+    return -2 * out * math.tanh(x)
 
 
 @elementwise(np.log1p, math.log1p, pole=True)
 def _(x):
     return divide(1, 1 + x)
+
+
+@elementwise(np.log2, math.log2, pole=True)
+def _(x):
+    return divide(1, x * math.log(2))
+
+
+@elementwise(np.log10, math.log10, cmath.log10, pole=True)
+def _(x):
+    return divide(1, x * math.log(10))
+
+
+@elementwise(math.expm1, saturates=True)
+@elementwise(np.expm1, overflows=True, saturates=True)
+def _(x):
+    return np.exp(x)
+
+
+@elementwise(math.exp2, saturates=True)
+@elementwise(np.exp2, overflows=True, saturates=True)
+def _(x, out):
+    return math.log(2) * out
+
+
+@elementwise(np.cbrt, math.cbrt, pole=True)
+def _(x, out):
+    return divide(1, 3 * out * out)
+
+
+@elementwise(np.tan, math.tan, cmath.tan)
+def _(x, out):
+    return 1 + out**2
+
+
+@elementwise(math.sinh, cmath.sinh)
+@elementwise(np.sinh, overflows=True)
+def _(x):
+    return np.cosh(x)
+
+
+@elementwise(math.cosh, cmath.cosh)
+@elementwise(np.cosh, overflows=True)
+def _(x):
+    return np.sinh(x)
+
+
+# Differences of squares are factored, which keeps their digits near ±1.
+
+
+@elementwise(np.arcsin, math.asin, cmath.asin, pole=True)
+def _(x):
+    return 1 / np.sqrt((1 - x) * (1 + x))
+
+
+@elementwise(np.arccos, math.acos, cmath.acos, pole=True)
+def _(x):
+    return -1 / np.sqrt((1 - x) * (1 + x))
+
+
+@elementwise(np.arctan, math.atan, cmath.atan, saturates=True)
+def _(x):
+    return divide(1, 1 + x * x)
+
+
+@elementwise(np.arcsinh, math.asinh, cmath.asinh)
+def _(x, out):
+    return 1 / np.cosh(out)
+
+
+@elementwise(np.arccosh, math.acosh, cmath.acosh, pole=True)
+def _(x):
+    return 1 / (np.sqrt(x - 1) * np.sqrt(x + 1))
+
+
+@elementwise(np.arctanh, math.atanh, cmath.atanh, pole=True)
+def _(x):
+    return divide(1, (1 - x) * (1 + x))
+
+
+@elementwise(np.arctan2, math.atan2, pole=True)
+def _(y, x):
+    # Dividing twice by the radius avoids squares, which can overflow.
+    radius = np.hypot(x, y)
+    return x / radius / radius, -y / radius / radius
+
+
+@elementwise(np.hypot, math.hypot)
+def _(x, y, out):
+    # Like a norm, it has derivative 0 at the origin.
+    length = out + (out == 0)
+    return x / length, y / length
+
+
+@elementwise(np.degrees, np.rad2deg, math.degrees)
+def _(x):
+    return 180 / math.pi
+
+
+@elementwise(np.radians, np.deg2rad, math.radians)
+def _(x):
+    return math.pi / 180
+
+
+@elementwise(np.copysign, math.copysign)
+def _(x, y, out):
+    return np.sign(x) * np.sign(out), None
+
+
+@elementwise(np.fmod, math.fmod, math.remainder)
+def _(x, y, out):
+    return 1, -np.rint((x - out) / y)
+
+
+@elementwise(np.nextafter, math.nextafter)
+def _(x, y):
+    return 1, None
+
+
+@elementwise(np.ldexp, math.ldexp)
+def _(x, i):
+    return np.ldexp(1.0, i), None
+
+
+@elementwise(np.angle, cmath.phase, pole=True)
+def _(z):
+    return None if provably(np.isrealobj(z)) else divide(-1j, z)
 
 
 @elementwise(np.logaddexp)

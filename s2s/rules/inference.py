@@ -54,6 +54,11 @@ def shape_of(value: Value) -> Shape:
     return as_array(value.type).shape
 
 
+def flat_shape(value: Value) -> tuple[Dim, ...]:
+    shape = shape_of(value)
+    return shape if isinstance(shape, tuple) and len(shape) == 1 else (None,)
+
+
 def _samples(t: Type) -> tuple[tuple[type, Any], ...]:
     """One value for each type that an operand may have, paired with that type."""
     python = [sample for kind, sample in _SAMPLES.items() if t.numbers & kind]

@@ -1,8 +1,28 @@
-"""Transposes of array operations, for arrays whose rank is known only at run time."""
+"""Steps of the commonest rules, whose form depends on what is known only at run time."""
+
+import math
 
 import numpy as np
 
 from s2s.templates.adjoints import unbroadcast
+
+
+def log_of_base(x, power):
+    """log(x), for the derivative of x ** y in y. A negative x has one if the power is complex."""
+    return np.log(x + 0j) if np.iscomplexobj(power) else np.log(x)
+
+
+def sech_squared(x):
+    """The slope of tanh, to full precision where 1 - tanh(x) ** 2 would cancel."""
+    decay = math.exp(-2 * abs(x))
+    return 4 * decay / (1 + decay) ** 2
+
+
+def along(axis, index):
+    """The index of an array that applies `index` to one axis."""
+    if axis < 0:
+        return (..., index) + (slice(None),) * (-axis - 1)
+    return (slice(None),) * axis + (index,)
 
 
 def with_axes(g, axis, keepdims):
