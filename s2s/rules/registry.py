@@ -102,11 +102,12 @@ def _after(rule: Callable[..., Any], skipped: int) -> inspect.Signature:
     return inspect.Signature(list(inspect.signature(rule).parameters.values())[skipped:])
 
 
-def elementwise(*functions: Any, **traits: Any) -> Callable[[F], F]:
+def elementwise(*functions: Any, wrt: str = "", **traits: Any) -> Callable[[F], F]:
     """State the partials of an elementwise function: one, or a tuple with one for each argument.
 
     A last parameter named `out` receives the result. A partial of None means no derivative. For a
-    real function of a complex number, the partial is 2 ∂f/∂z.
+    real function of a complex number, the partial is 2 ∂f/∂z. If only some parameters have a
+    known partial, `wrt` names them, and a derivative in any other is refused.
     """
 
     def decorate(partials: F) -> F:
@@ -114,9 +115,9 @@ def elementwise(*functions: Any, **traits: Any) -> Callable[[F], F]:
         signature = inspect.Signature([p.replace(kind=p.POSITIONAL_ONLY) for p in own])
         for function in functions:
             fields = {"infer": partial(elementwise_type, function), **traits}
-            wrt = tuple(signature.parameters)
+            names = tuple(wrt.split() or signature.parameters)
             register(
-                function, kinds.ELEMENTWISE, rule=partials, signature=signature, wrt=wrt, **fields
+                function, kinds.ELEMENTWISE, rule=partials, signature=signature, wrt=names, **fields
             )
         return partials
 
