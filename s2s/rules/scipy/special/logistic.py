@@ -1,0 +1,149 @@
+"""Logistic functions, entropies, robust losses and Box-Cox transforms."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from s2s.ir import types as ty
+from s2s.ir.nodes import Value
+from s2s.ir.types import Type
+from s2s.rules import inference as infer
+from s2s.rules.inference import known, promoted, shape_of
+from s2s.rules.registry import elementwise, pullback
+from s2s.templates.adjoints import divide, unbroadcast, zeros
+from s2s.templates.arrays import with_axes
+from s2s.templates.scipy_special import exprel_slope, ratio_or_zero
+
+
+@elementwise(special.expit, saturates=True)
+def _(x, out):
+    return out * (1 - out)
+
+
+@elementwise(special.logit, pole=True)
+def _(p):
+    return divide(1, p * (1 - p))
+
+
+@elementwise(special.log_expit, saturates=True)
+def _(x):
+    return special.expit(-x)
+
+
+if hasattr(special, "softplus"):  # since SciPy 1.15
+
+    @elementwise(special.softplus, saturates=True)
+    def _(x):
+        return special.expit(x)
+
+
+def _log_of_sum(
+    a: Value, axis: Any = None, b: Any = None, keepdims: Any = None, return_sign: Any = None
+) -> Type | None:
+    terms = [a] if known(b) is None else [a, b]
+    each = promoted(ty.broadcast(map(shape_of, terms)), *terms, inexact=True)
+    if each.shape == ():
+        each = each._replace(shape=(1,))
+    shape = infer.reduced_shape(infer.typed(each), axis, keepdims)
+    found = ty.numeric(each.numbers, each.dtype, shape)
+    if known(return_sign, False) is False:
+        return found
+    return ty.tuple_of([found, found]) if known(return_sign) is True and found.is_real else None
+
+
+@pullback(special.logsumexp, wrt="a b", infer=_log_of_sum)
+def _(g, out, a, axis=None, b=None, keepdims=False, return_sign=False):
+    if return_sign:
+        g, out = zeros(out[0]) if g[0] is None else g[0], out[0]
+    # Dividing by the sum of the terms corrects for rounding in `out`. An empty sum has slope 0.
+    terms = np.exp(a - with_axes(np.where(out == -np.inf, 0.0, out), axis, keepdims))
+    weighted = terms if b is None else np.where(b == 0, 0.0, b * terms)
+    total = np.sum(weighted, axis=axis, keepdims=True)
+    share = with_axes(g, axis, keepdims) / (total + (total == 0))
+    return unbroadcast(share * weighted, a), None if b is None else unbroadcast(share * terms, b)
+
+
+def _normalised(x: Value, axis: Value | None = None) -> Type:
+    return promoted(shape_of(x), x, inexact=True)
+
+
+@pullback(special.softmax, infer=_normalised)
+def _(g, out, x, axis=None):
+    return out * (g - np.sum(g * out, axis=axis, keepdims=axis is not None))
+
+
+@pullback(special.log_softmax, infer=_normalised)
+def _(g, out, x, axis=None):
+    return g - np.exp(out) * np.sum(g, axis=axis, keepdims=axis is not None)
+
+
+# Each of these is zero for every y when x is zero, so there its slope in y is zero too.
+
+
+@elementwise(special.xlogy, pole=True)
+def _(x, y):
+    return np.log(y), ratio_or_zero(x, y)
+
+
+@elementwise(special.xlog1py, pole=True)
+def _(x, y):
+    return np.log1p(y), ratio_or_zero(x, 1 + y)
+
+
+@elementwise(special.rel_entr, pole=True)
+def _(x, y):
+    return np.log(divide(x, y)) + 1, -ratio_or_zero(x, y)
+
+
+@elementwise(special.kl_div, pole=True)
+def _(x, y):
+    return np.log(divide(x, y)), 1 - ratio_or_zero(x, y)
+
+
+@elementwise(special.entr, pole=True)
+def _(x):
+    return -np.log(x) - 1
+
+
+@elementwise(special.huber)
+def _(delta, r):
+    inside = np.abs(r) <= delta
+    return np.where(inside, 0.0, np.abs(r) - delta), np.where(inside, r, delta * np.sign(r))
+
+
+@elementwise(special.pseudo_huber, pole=True)
+def _(delta, r, out):
+    root = np.sqrt(1 + divide(r, delta) ** 2)
+    return out * (1 - 1 / root) / delta, r / root
+
+
+# With y = log(x), the Box-Cox transform is y exprel(lmbda y), which is smooth at lmbda = 0.
+
+
+def boxcox_partials(y, lmbda):
+    return np.exp((lmbda - 1) * y), y * y * exprel_slope(lmbda * y)
+
+
+@elementwise(special.boxcox, pole=True, overflows=True)
+def _(x, lmbda):
+    return boxcox_partials(np.log(x), lmbda)
+
+
+@elementwise(special.boxcox1p, pole=True, overflows=True)
+def _(x, lmbda):
+    return boxcox_partials(np.log1p(x), lmbda)
+
+
+@elementwise(special.inv_boxcox, pole=True, overflows=True)
+def _(y, lmbda, out):
+    along_x, along_lmbda = boxcox_partials(np.log(out), lmbda)
+    return 1 / along_x, -along_lmbda / along_x
+
+
+@elementwise(special.inv_boxcox1p, pole=True, overflows=True)
+def _(y, lmbda, out):
+    along_x, along_lmbda = boxcox_partials(np.log1p(out), lmbda)
+    return 1 / along_x, -along_lmbda / along_x
