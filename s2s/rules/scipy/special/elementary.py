@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import special
 
-from s2s.rules.registry import elementwise, stepwise
+from s2s.rules.registry import define, elementwise, stepwise
 from s2s.templates.adjoints import divide
 from s2s.templates.scipy_special import exprel_slope
 
@@ -67,6 +67,11 @@ def _(z, k=None, tol=None, out=None):
     # From w exp(w) = z. This form is right at z = 0.
     slope = np.exp(-out) / (1 + out)
     return slope if k is None else (slope, None, None)
+
+
+@define(special.lambertw)
+def lambertw(z, k=0, tol=1e-8):
+    return special.lambertw(z, k, tol)
 
 
 @elementwise(special.wrightomega, pole=True)
