@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
@@ -12,13 +13,14 @@ import libcst as cst
 
 FUNCTIONS = (cst.FunctionDef, cst.Lambda)
 COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
-_LAYOUT = ("whitespace", "par", "comma", "line", "header", "footer", "semicolon", "annotation")
+_LAYOUT = re.compile(
+    r"whitespace|^[lr]par$|comma|_lines|^lines_|header|footer|semicolon|annotation"
+)
 
 
 @cache
 def _fields(cls: Any) -> list[str]:
-    names = [field.name for field in dataclasses.fields(cls)]
-    return [n for n in names if "param" in n or not any(word in n for word in _LAYOUT)]
+    return [field.name for field in dataclasses.fields(cls) if not _LAYOUT.search(field.name)]
 
 
 def children(node: cst.CSTNode) -> Iterator[cst.CSTNode]:

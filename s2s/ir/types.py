@@ -74,6 +74,8 @@ class Type(NamedTuple):
     active: bool = False  # a number or array that depends on what is being differentiated
     taint: str | None = None  # it depends on that in a way that cannot be followed: the refusal
     size: Dim = None  # of an integer, or a shape of unknown rank: the symbolic size that it holds
+    # Where it may be one of several functions, or objects of several classes: a type for each.
+    options: tuple[Type, ...] = ()
 
     def only(self, kinds: int) -> bool:
         """Whether the value is certainly of one of these kinds."""
@@ -97,7 +99,7 @@ class Type(NamedTuple):
 
     def parts(self) -> tuple[Type, ...]:
         """The types held directly, other than through a site."""
-        return self.items or ((self.element,) if self.element else ())
+        return (self.items or ((self.element,) if self.element else ())) + self.options
 
     def reachable(self) -> set[Site]:
         """Every site that the value holds, however deeply."""
@@ -218,9 +220,31 @@ def _has_parts(t: Type) -> bool:
     return bool(t.kinds & TUPLE) or t.items is not None
 
 
+def options_of(t: Type) -> tuple[Type, ...]:
+    """The functions and classes that the value is known to be able to be or have."""
+    if t.options or not t.kinds & (CODE | RECORD):
+        return t.options
+    if t.known:
+        return tuple(type_of_constant(k.value) for k in t.known if not is_literal(k.value))
+    own = t._replace(kinds=t.kinds & (CODE | RECORD), known=None)
+    return (own,) if t.cls and not t.kinds & (TUPLE | FOREIGN) else ()
+
+
+def _join_options(a: Type, b: Type) -> tuple[Type, ...]:
+    found: dict[Any, Type] = {}
+    for option in options_of(a) + options_of(b):
+        key = option.known or option.cls
+        found[key] = join(found.get(key, NOTHING), option)
+    return tuple(found.values())
+
+
 def element_of(t: Type) -> Type:
     """Any one item of a tuple."""
-    return ANY if t.items is None and t.element is None else join_all(t.parts())
+    return (
+        ANY
+        if t.items is None and t.element is None
+        else join_all(t.items or [t.element or NOTHING])
+    )
 
 
 def join(a: Type, b: Type) -> Type:
@@ -242,19 +266,24 @@ def join(a: Type, b: Type) -> Type:
         items, element = None, join(element_of(a), element_of(b))
     classes = [t.cls for t in (a, b) if t.kinds & (TUPLE | RECORD | CODE | FOREIGN)]
     cls = classes[0] if classes and classes[0] == classes[-1] else None
+    known, kinds = _join_known(a, b), a.kinds | b.kinds
+    precise = known or cls and not kinds & ~(CODE | RECORD | TUPLE | NONE)
+    if not precise and not kinds & TUPLE:
+        items = None  # they were the captures of one function, and go with its option
     return Type(
-        a.kinds | b.kinds,
+        kinds,
         a.numbers | b.numbers,
         dtype,
         shape,
         items,
         element,
         a.sites | b.sites,
-        _join_known(a, b),
-        cls,
+        known,
+        cls if precise or kinds == FOREIGN or kinds & TUPLE else None,
         a.active or b.active,
         a.taint or b.taint,
         a.size if a.size == b.size else None,
+        () if precise else _join_options(a, b),
     )
 
 
@@ -269,7 +298,8 @@ def without_sizes(t: Type) -> Type:
         shape = tuple(n if isinstance(n, int) else None for n in t.shape)
     items = None if t.items is None else tuple(map(without_sizes, t.items))
     element = t.element and without_sizes(t.element)
-    return t._replace(shape=shape, items=items, element=element, size=None)
+    options = tuple(map(without_sizes, t.options))
+    return t._replace(shape=shape, items=items, element=element, size=None, options=options)
 
 
 def broadcast(shapes: Iterable[Shape]) -> Shape:

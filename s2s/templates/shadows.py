@@ -216,14 +216,15 @@ def laid_out_copy(x):
     return x if parts_of(x) is None else rebuild(x, lambda _, part: laid_out_copy(part))
 
 
-def closure(function, captured, *parts):
+def closure(function, label, *parts):
     """A nested function. `parts` holds the variables that it captured, then its defaults."""
+    origin, captured = label
     defaults, keywords = parts[captured:], function.__kwdefaults__ or {}
     positional = len(defaults) - len(keywords)
     own = types.FunctionType(function.__code__, function.__globals__, None, defaults[:positional])
     own.__kwdefaults__ = dict(zip(keywords, defaults[positional:]))
     bound = functools.partial(own, *parts[:captured])
-    vars(bound).update(parts=parts, __name__=function.__name__)
+    vars(bound).update(parts=parts, origin=origin, __name__=function.__name__)
     return bound
 
 

@@ -196,6 +196,10 @@ class World:
         self.origins.setdefault(id(value), link)
         return constant, value if constant else describe(value)
 
+    def peek(self, link: Link) -> Any:
+        """The function that a changing variable holds now, or else MISSING."""
+        return self.read(link._replace(volatile=False))[1] if is_code(self.fetch(link)) else MISSING
+
     def name_for(self, link: Link) -> str | None:
         """The name by which to print a literal, unless another value has taken it."""
         if link.how == "attribute":

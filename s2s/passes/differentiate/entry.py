@@ -116,7 +116,7 @@ def _items(code: Mirror, value: Value) -> list[Value] | None:
 
 def _gradients(code: Reverse, request: Request, params: dict[str, Var], shapes: dict) -> Value:
     code.undo(code.steps)
-    code.span, found = None, []
+    code.span, found = None, list[Value]()
     for name in request.wrt:
         param = params[name]
         if not param.type.only(ty.NUMERIC):

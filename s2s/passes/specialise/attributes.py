@@ -14,7 +14,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Const, Op, Value, constant
 from s2s.ir.types import Known, Type
 from s2s.passes.specialise import calls
-from s2s.passes.specialise.branches import choose, make_tuple
+from s2s.passes.specialise.branches import by_option, choose, make_tuple
 from s2s.passes.specialise.containers import as_operand, loaded, mutate, store
 from s2s.passes.specialise.core import NONE, Specialiser, intrinsic
 from s2s.passes.specialise.variables import extern
@@ -105,8 +105,11 @@ def attribute(s: Specialiser, owner: Value, key: Value, /, *default: Value) -> V
         if name in t.cls._fields:
             return s.call(operator.getitem, owner, t.cls._fields.index(name))
         return _through_class(s, owner, t.cls, name) or s.opaque(getattr, [owner, key])
-    if t.only(ty.RECORD | ty.NONE) and (t.cls or s.heap.load(t, name).kinds):
+    if t.only(ty.RECORD | ty.NONE) and (t.cls or not t.options and s.heap.load(t, name).kinds):
         return _of_record(s, owner, name)
+    if t.options and (t.varied or not t.kinds & ty.FOREIGN):
+        unknown = functools.partial(s.opaque, getattr, [owner, key])
+        return by_option(s, owner, lambda option: attribute(s, option, key), unknown)
     numeric = t.only(ty.NUMERIC | ty.NONE)
     if name in ATTRIBUTES and (numeric or t.varied and t.kinds & ty.NUMERIC):
         return s.call(ATTRIBUTES[name], as_operand(s, owner))

@@ -167,6 +167,37 @@ def by_kind(
     )
 
 
+def by_option(
+    s: Specialiser, value: Value, then: Callable[[Value], Value], otherwise: Callable[[], Value]
+) -> Value:
+    """Branch at run time on which function a value is, or which class it has."""
+
+    def is_it(option: Type) -> Value:
+        if option.known:
+            return s.call(operator.is_, value, option.known[0].value)
+        if isinstance(option.cls, type):
+            return s.call(operator.is_, s.call(type, value), option.cls)
+        name = s.opaque(getattr, [value, "origin", None], result=ty.TEXT)
+        return s.call(operator.eq, name, option.cls.origin)
+
+    def narrowed(option: Type) -> Value:
+        return Const(option.known[0].value) if option.known else as_option(s, value, option)
+
+    def attempt(options: Sequence[Type]) -> Value:
+        if not options:
+            return otherwise()
+        first = options[0]
+        return choose(s, is_it(first), lambda: then(narrowed(first)), lambda: attempt(options[1:]))
+
+    return attempt(ty.options_of(value.type))
+
+
+def as_option(s: Specialiser, value: Value, option: Type) -> Value:
+    result = s.raw(syntax.narrow, [value, option.kinds], option)
+    s.defs[result].attr = option.cls
+    return result
+
+
 @operation("if")
 def _if(s: Specialiser, op: Op, condition: Value) -> list[Value]:
     then, otherwise = (partial(s.run, block) for block in op.regions)

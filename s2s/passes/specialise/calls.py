@@ -24,7 +24,7 @@ from s2s.ir.types import Known
 from s2s.markers import stop_gradient
 from s2s.passes.specialise import folding, functions
 from s2s.passes.specialise.arguments import accepts, expand, split_arguments
-from s2s.passes.specialise.branches import choose, make_tuple
+from s2s.passes.specialise.branches import as_option, by_option, choose, make_tuple
 from s2s.passes.specialise.containers import display, write
 from s2s.passes.specialise.core import (
     INTRINSICS,
@@ -60,6 +60,9 @@ def _apply_again(s: Specialiser, op: Op, *args: Value) -> list[Value]:
     function, names, varied = op.prim.function, op.keywords(), any(a.type.varied for a in args)
     if op.attr and function is syntax.make_tuple:
         return [make_tuple(s, args, op.attr)]
+    if op.attr and function is syntax.narrow and op.prim.derivative != kinds.OPAQUE:
+        options = [option for option in ty.options_of(args[0].type) if option.cls == op.attr]
+        return [as_option(s, args[0], options[0]) if options else args[0]]
     if op.prim.effect and lookup(function) is None:
         return [report(s, function, args, names)]
     if op.prim.derivative == kinds.OPAQUE and not varied and Known(function) not in _RETYPED:
@@ -111,7 +114,10 @@ def call(s: Specialiser, callee: Value, args: Sequence[Value], names: Names) -> 
     if t.only(ty.RECORD | ty.FOREIGN) and t.cls:
         op = Op("method", names=(None, *names), attr="__call__")
         return OPERATIONS["method"](s, op, callee, *args)[0]
-    return call_unknown(s, syntax.call, [callee, *args], (None, *names))
+    unknown = partial(call_unknown, s, syntax.call, [callee, *args], (None, *names))
+    if not any(value.type.varied for value in (callee, *args)) and t.kinds & ty.FOREIGN:
+        return unknown()
+    return by_option(s, callee, lambda option: call(s, option, args, names), unknown)
 
 
 def _call_one_of(

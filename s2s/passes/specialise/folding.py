@@ -216,7 +216,7 @@ def _neg(s: Specialiser, a: Value) -> Value | None:
     if negated := _operand(s, a, operator.neg):
         return negated[0]
     factors = _operand(s, a, operator.mul)
-    if factors and literal(factors[0]) is not None and literal(factors[0]) < 0:
+    if factors and type(literal(factors[0])) in (int, float) and literal(factors[0]) < 0:
         return s.call(operator.mul, -literal(factors[0]), factors[1])
     return None
 

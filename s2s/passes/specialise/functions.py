@@ -34,6 +34,12 @@ class Closure(NamedTuple):
     function: Function
     scope: Any
 
+    @property
+    def origin(self) -> str:
+        """Tells it from every other nested function, when the program runs."""
+        span = self.function.span
+        return f"{self.function.name}:{span.line}:{span.column}" if span else self.function.name
+
 
 class Mismatch(Exception):
     """The arguments do not fit the parameters."""
@@ -274,7 +280,7 @@ def call_function(
 def make_closure(s: Specialiser, closure: Closure, parts: Sequence[Value]) -> Value:
     t = Type(ty.CODE, items=tuple(value.type for value in parts), cls=closure)
     # The first argument is filled in by `reify`, if the closure is ever needed as an object.
-    result = s.raw(shadows.closure, [None, closure.function.captured, *parts], t)
+    result = s.raw(shadows.closure, [None, (closure.origin, closure.function.captured), *parts], t)
     s.defs[result].attr = closure
     return result
 

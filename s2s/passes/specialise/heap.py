@@ -10,7 +10,7 @@ from typing import Any
 
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Function
-from s2s.ir.types import Site, Type
+from s2s.ir.types import Known, Site, Type
 
 _serial = itertools.count()
 
@@ -29,6 +29,7 @@ class Notes:
     # "nested": the result will be specialised again, as part of an outer function.
     flags: set[str] = field(default_factory=set)
     tainted: dict[Any, str] = field(default_factory=dict)  # outside variables that hold one
+    assigned: dict[str, dict[Known, None]] = field(default_factory=dict)  # or a known function
     keys: dict[Hashable, int] = field(default_factory=dict)
     nested: dict[Hashable, Function] = field(default_factory=dict)  # inner derivatives, compiled
 
@@ -40,7 +41,7 @@ class Notes:
 
     def count(self) -> int:
         sets = self.inlined, self.kept, self.mutating, self.growing, self.stateful, self.flags
-        return sum(map(len, sets)) + len(self.tainted)
+        return sum(map(len, (*sets, self.tainted, *self.assigned.values())))
 
 
 @dataclass
@@ -173,7 +174,7 @@ class Heap:
             items = None if old.items is None else tuple(map(copy, old.items))
             sites = frozenset(map(copy_site, old.sites))
             new = leaf(old._replace(items=items, element=old.element and copy(old.element)))
-            new = new._replace(sites=sites)
+            new = new._replace(sites=sites, options=tuple(map(copy, old.options)))
             if new.kinds & ty.ARRAY and not sites:
                 new = new._replace(sites=frozenset({self.site((key, None), ty.ARRAY, **fields)}))
             for site in new.sites if new.active else ():

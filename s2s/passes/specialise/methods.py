@@ -16,7 +16,7 @@ from s2s.ir.types import Known
 from s2s.passes.specialise import calls, folding
 from s2s.passes.specialise.arguments import expand
 from s2s.passes.specialise.attributes import Super, attribute, member
-from s2s.passes.specialise.branches import by_kind
+from s2s.passes.specialise.branches import by_kind, by_option
 from s2s.passes.specialise.containers import as_operand
 from s2s.passes.specialise.core import INTRINSICS, Names, Specialiser, operation
 from s2s.rules.registry import METHODS, lookup
@@ -83,6 +83,9 @@ def _call_method(
         special = name.startswith("__") and not objects and member(s, t.cls, name) is MISSING
         if not special:
             return calls.call(s, attribute(s, receiver, Const(name)), args, names)
+    if t.options and varied:
+        again = functools.partial(_call_method, s, name=name, args=args, names=names)
+        return by_option(s, receiver, again, as_it_stands)
     if t.only(ty.FOREIGN) and _has_rule(getattr(t.cls, name, None)):
         return through(getattr(t.cls, name))
     if not _array_method(name) if t.taint else not varied and t.kinds & ty.FOREIGN:

@@ -7,7 +7,9 @@ import importlib
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Op, Value, constant
+from s2s.ir.types import Known
 from s2s.passes.specialise.core import NONE, Specialiser, intrinsic, operation
+from s2s.world.describe import is_code
 from s2s.world.observe import MISSING, Link
 
 
@@ -29,6 +31,11 @@ def extern(s: Specialiser, op: Op) -> list[Value]:
         ]
     place = id(link.owner.__globals__ if link.how == "global" else link.owner), link.how, link.key
     t = s.heap.described(found, place, shared=True, active=False)
+    if link.volatile:
+        # A lazy import fills such a variable in, so it is worth testing for what it was given.
+        seen = [Known(s.world.peek(link)), *s.notes.assigned.get(link.name, ())]
+        likely = [known.value for known in dict.fromkeys(seen) if is_code(known.value)]
+        t = t._replace(options=tuple(ty.type_of_constant(v) for v in likely if v is not MISSING))
     if link.volatile and link.name in s.notes.tainted:
         read = s.emit("extern", [], t, attr=link)
         t = t._replace(active=True, taint=s.notes.tainted[link.name])
@@ -51,6 +58,8 @@ def _global(s: Specialiser, op: Op) -> list[Value]:
 def _set_global(s: Specialiser, name: Value, value: Value) -> Value:
     assert s.frame.scope is not None
     link = s.world.variable(s.frame.scope, constant(name))
+    if value.type.only(ty.CODE):
+        s.notes.assigned.setdefault(link.name, {}).update(dict.fromkeys(value.type.known or ()))
     if value.type.varied:
         s.notes.flags.add("leaked")
         s.notes.tainted[link.name] = s.message(
