@@ -115,8 +115,9 @@ def _augment(
         return s.method(target, f"__i{name}__", value) if own else s.call(plain, target, value)
     varied = t.varied or value.type.varied
     if not varied and not t.only(ty.NUMERIC | ty.LIST | ty.NONE):
+        stored = s.heap.unknown(s.key(), [value.type])
         for site in t.sites:
-            s.heap.store(site, s.heap.unknown(s.key(), [value.type]))
+            s.heap.store(site, stored)
         return s.opaque(function, [target, value], writes=True)
 
     def on_list(items: Value) -> Value:
