@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import inspect
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from s2s.emit.assignments import Assignments
 from s2s.emit.lines import Line, Lines, comment, indented
 from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, walk
-from s2s.ir.primitive import STRUCTURAL
+from s2s.ir.primitive import OPAQUE, STRUCTURAL
 from s2s.passes.differentiate.entry import REVERSE
 from s2s.templates import checks
 
@@ -113,10 +113,23 @@ class FunctionWriter(Assignments):
         if op.code == "require":
             self.release(self.live.before[op])
             return indented(f"if {self.negation(op.args[0])}:", [Line("break")], op)
-        for inner in [op, *map(self.plan.defs.get, op.args)]:
-            if inner and inner.prim and (inner.prim.derivative == STRUCTURAL or inner.derived):
-                self.moved(inner.args if inner is op or inner in self.plan.inline else ())
+        self.moved(self.tolerated(op))
         return [Line(text, op.span, op) for text in self.simple(op)]
+
+    def tolerated(self, op: Op) -> Iterator[Value]:
+        """The operands, here or folded in, that are only passed along or looked at for shape."""
+        for k, arg in enumerate(op.args):
+            inner = self.plan.defs.get(arg)
+            if inner and inner in self.plan.inline:
+                yield from self.tolerated(inner)
+            elif (
+                not op.prim
+                or op.prim.derivative == STRUCTURAL
+                or k in op.prim.like
+                or op.derived
+                and op.prim.derivative == OPAQUE
+            ):
+                yield arg
 
     def write_if(self, op: Op) -> Lines:
         return self.branches(op)
@@ -244,7 +257,8 @@ class FunctionWriter(Assignments):
         own = str(inspect.Signature(shown))[1:-1]
         body = self.block(function.body, None)
         body = _merge_conversions(body[not body[0].text :] if body else body)
-        declared = [Line(f"{' = '.join(self.declared)} = None")] * bool(self.declared)
+        unset = [name for name in self.declared if name not in {self.names[p] for p in params}]
+        declared = [Line(f"{' = '.join(unset)} = None")] * bool(unset)
         doc = [Line(f'"""{function.doc}"""')] * bool(function.doc)
         return indented(
             f"def {name}({', '.join(filter(None, [*leading, own]))}):", doc + declared + body

@@ -10,7 +10,9 @@ def zeros(x):
 
 def unbroadcast(g, x):
     """Sum g over the axes along which x was broadcast. A real x keeps only the real part."""
-    if type(g) is type(x) and (type(g) is float or (g.shape, g.dtype) == (x.shape, x.dtype)):
+    if type(g) is type(x) and (
+        type(g) is not np.ndarray or (g.shape, g.dtype) == (x.shape, x.dtype)
+    ):
         return g
     shape = np.shape(x)
     if np.shape(g) != shape:

@@ -86,7 +86,7 @@ class Adjoints(Mirror):
 
     def set_adjoint(self, value: Value, term: Term) -> None:
         if value not in self.results:
-            term = self.clean(term) if getattr(value, "keep", False) else term
+            term = self.presentable(term, value)
             named = self.named(term.value, value)
             term = term._replace(value=named, used=named if term.used is term.value else term.used)
         self.adjoints[value] = term

@@ -55,7 +55,7 @@ class Forward(Mirror):
         return self.call(shadows.tangent_of, None, value)
 
     def define(self, value: Value, term: Term) -> None:
-        term = self.clean(term) if getattr(value, "keep", False) else term
+        term = self.presentable(term, value)
         named = self.named(term.value, value)
         used = named if term.used is term.value else term.used
         self.tangents[value] = term._replace(value=named, used=used)

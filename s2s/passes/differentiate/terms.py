@@ -74,6 +74,14 @@ class Chain(Builder):
         guard = where_used if term.used in self.selections else drop_discarded
         return term._replace(value=self.call(guard, term.used, term.value), dirty=False)
 
+    def presentable(self, term: Term, of: Value) -> Term:
+        """Apply a selection before the derivative gets a name, under which it would mislead."""
+        return (
+            self.clean(term)
+            if getattr(of, "keep", False) and term.used in self.selections
+            else term
+        )
+
     def value_of(self, term: Term | None, of: Value) -> Value:
         return self.clean(term).value if term else self.zeros(of)
 

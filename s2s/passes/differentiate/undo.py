@@ -80,7 +80,10 @@ class Undo(Adjoints):
     def undo_elementwise(self, op: Op, args: list[Value], result: Value, term: Term) -> None:
         partials, analysis = self.partials(op, args, result), self.analysis
         overflowed = [v for v in (op.result, *op.args) if v in analysis.overflows]
-        for k in operands(op):
+        positions = operands(op)
+        if op.function is operator.mul and op.args[0] is op.args[1]:
+            positions, partials = [0], [self.call(operator.mul, 2, partials[0])]
+        for k in positions:
             new = self.step(term, partials[k], op, k)
             if term.faded and overflowed and not self.is_finite_step(op, k):
                 # Zero, times a partial that only overflowed, is zero.

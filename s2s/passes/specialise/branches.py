@@ -12,7 +12,7 @@ import numpy as np
 
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Op, Value, Var, constant, identity
+from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Op, Value, Var, constant, defined, identity
 from s2s.ir.types import Type
 from s2s.passes.specialise.core import Specialiser, Unreachable, intrinsic, operation
 from s2s.passes.specialise.heap import named_sizes
@@ -82,10 +82,12 @@ def merge(s: Specialiser, op: Op, ends: Sequence[list[Value] | None]) -> list[Va
         with s.inside(block):
             columns.append([leaf for value, t in zip(end, types) for leaf in split(s, value, t)])
     merged: list[Value] = []
+    inside = {var for block in op.regions for var in defined(block)}
     for row, t in zip(zip(*columns), [leaf for whole in types for leaf in leaves(whole)]):
-        outer = len(row) > 1 or isinstance(row[0], Const)
-        if not t.kinds or outer and len(set(map(identity, row))) == 1:
-            merged.append(row[0] if t.kinds else UNBOUND)
+        # A variable that one path leaves unbound may as well keep an outer value there.
+        bound = [value for value in row if value is not UNBOUND]
+        if not t.kinds or len(set(map(identity, bound))) == 1 and bound[0] not in inside:
+            merged.append(bound[0] if t.kinds else UNBOUND)
             continue
         values = iter(row)
         for block, outcome in zip(op.regions, ends):

@@ -167,9 +167,12 @@ def call_known(s: Specialiser, function: Any, args: Sequence[Value], names: Name
         found = apply_primitive(s, rule, args, names)
     written = definition(function) if found is None and rule is not None else None
     # Within its own definition, a function means its primitive.
-    if isinstance(written, FunctionType) and written is not s.frame.scope:
-        if accepts(written, names):
-            found = functions.call_definition(s, function, written, args, names)
+    if (
+        isinstance(written, FunctionType)
+        and written is not s.frame.scope
+        and accepts(written, names)
+    ):
+        found = functions.call_definition(s, function, written, args, names)
     return found or _without_rule(s, function, args, names, rule is not None)
 
 

@@ -298,7 +298,7 @@ def _spread(s: Specialiser, g: Value, x: Value) -> Value | None:
 def _unbroadcast(s: Specialiser, g: Value, x: Value) -> Value | None:
     own, target = inference.as_array(g.type), inference.as_array(x.type)
     if not own.is_real and target.numbers != ty.COMPLEX:
-        if not target.is_real:
+        if not target.is_real or not g.type.only(ty.NUMERIC):
             return None
         return s.call(unbroadcast, s.call(np.real, g), x)
     if ty.fills(target.shape, own.shape) or own.shape == () and not target.rank:

@@ -17,7 +17,7 @@ from s2s.passes.specialise.branches import assemble, leaves, make_tuple, region,
 from s2s.passes.specialise.containers import display, element_type
 from s2s.passes.specialise.core import NONE, Specialiser, Unreachable, intrinsic, operation
 from s2s.passes.specialise.heap import named_sizes
-from s2s.templates.checks import refuse
+from s2s.templates.checks import refuse, refuse_if_used
 
 MAX_UNROLLED = 6
 MAX_WIDENINGS = 24
@@ -175,9 +175,9 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
         if items is not None and len(items) <= MAX_UNROLLED and straight:
             return _unroll(s, op, items, initial)
         steps = _steps(s, iterable)
-    growing = key in s.notes.growing
-    if growing and (len(steps.lists) > 1 or steps.lists[0] is not iterable):
-        s.refuse("this loop resizes a list that it iterates over", "Loop over a copy.")
+    resized = steps.lists if key in s.notes.growing else ()
+    growing = resized == (iterable,)  # the one case that can follow the list as it changes
+    lengths = {} if growing else {items: s.call(len, items) for items in resized}
     driver = s.opaque(itertools.count, []) if growing else _driver(s, steps)
     if op.code == "for":
         item_type = _item_type(s, driver)
@@ -197,7 +197,11 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
             if isinstance(value, Var):
                 value.name, value.keep = param.name, param.keep and not s.frame.library
         s.frame.env.update(zip(old.params, [steps.item(block.params[0]), *carried]))
-        return s.run(old)
+        end = s.run(old)
+        why = s.message("this loop resizes a list that it iterates over", "Loop over a copy.")
+        for items, length in lengths.items():
+            s.call(refuse_if_used, s.call(operator.ne, s.call(len, items), length), why)
+        return end
 
     remembered = s.heap.carried.get(key, [value.type for value in initial])
     types = [_widened(v.type, ty.join(v.type, t)) for v, t in zip(initial, remembered)]
