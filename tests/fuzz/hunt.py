@@ -1,0 +1,63 @@
+"""Judges many random programs, and prints each failure, cut down. `make fuzz` runs it."""
+
+import argparse
+import os
+import random
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))
+
+from judge import Refused, choose_variants, judge
+from oracle import Unsuitable
+from programs import random_program
+from shrink import shrink
+
+from s2s import pipeline
+from s2s.ir.verifier import verify
+
+
+def summary(error):
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+
+
+def hunt(options):
+    counts = Counter()
+    for seed in range(options.first, options.first + options.count):
+        program = random_program(random.Random(seed))
+        try:
+            outcomes = judge(program, seed, choose_variants(seed, options.backend))
+        except Unsuitable:
+            counts["unsuitable"] += 1
+            continue
+        errors = {variant: error for variant, error in outcomes.items() if error}
+        failed = any(not isinstance(error, Refused) for error in errors.values())
+        counts["failed" if failed else "refused" if errors else "agreed"] += 1
+        for variant, error in errors.items():
+            print(f"seed {seed}, {' '.join(variant)}: {summary(error)}", flush=True)
+            if options.shrink and not isinstance(error, Refused):
+                print(shrink(program, seed, variant), end="\n\n", flush=True)
+        if seed % 100 == 99:
+            print(f"up to seed {seed}: {dict(counts)}", flush=True)
+    print(dict(counts))
+    return counts["failed"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=1000)
+    parser.add_argument("--backend", choices=["numpy", "numba"], default="numpy")
+    parser.add_argument("--shrink", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--verify", action="store_true", help="check the IR after every pass")
+    options = parser.parse_args()
+    if options.verify:
+        pipeline.OBSERVERS.append(lambda stage, function: verify(function))
+    with tempfile.TemporaryDirectory() as os.environ["S2S_CACHE_DIR"]:
+        sys.exit(bool(hunt(options)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,181 @@
+"""Writes random programs from the forms in `grammar`."""
+
+import re
+import textwrap
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+import grammar
+
+PLACEHOLDER = re.compile(r"\{([+#]?\w+)\}")
+PARAMETERS = {"x": "s", "y": "s", "u": "v", "w": "v", "A": "m", "n": "i", "xs": "l", "ps": "d"}
+# Usage alone cannot tell these from arrays.
+ANNOTATIONS = {"xs": ": list[float]", "ps": ": dict[str, np.ndarray]"}
+
+
+@dataclass
+class Scope:
+    """What may be written at one place."""
+
+    variables: dict  # the kind of each name
+    returns: str
+    calls: dict = field(default_factory=dict)  # forms that call a function, by the result's kind
+    exits: tuple = ()
+    depth: int = 0
+
+    def nested(self, **changes):
+        inner = replace(self, variables=dict(self.variables), calls=dict(self.calls))
+        return replace(inner, **changes)
+
+    def named(self, kind):
+        return [name for name, own in self.variables.items() if own == kind]
+
+
+@cache
+def needs(form):
+    """The kinds of variable that a form mentions."""
+    return {key[0] for key in PLACEHOLDER.findall(form) if re.fullmatch(r"[a-z]\d?", key)}
+
+
+class Writer:
+    """`rng` makes every choice, so Hypothesis can stand in for it."""
+
+    def __init__(self, rng):
+        self.rng = rng
+        self.used = {*PARAMETERS}
+        self.statements_left = rng.randint(2, 10)
+        # Each program leaves some features out, so that the others meet more often.
+        self.simple = [grammar.DECLARATIONS, grammar.ASSIGNMENTS, grammar.ASSIGNMENTS]
+        self.simple += [grammar.WRITES] * rng.randint(0, 3)
+
+    def chance(self, percent):
+        return self.rng.randint(0, 99) >= 100 - percent
+
+    def fresh(self):
+        name = self.rng.choice(grammar.NAMES)
+        while name in self.used:
+            name += "1"
+        self.used.add(name)
+        return name
+
+    def choose(self, forms, scope):
+        present = set(scope.variables.values())
+        return self.rng.choice([form for form in forms if needs(form) <= present])
+
+    def expression(self, kind, scope, size):
+        calls = scope.calls.get(kind)
+        if size > 0 and calls and self.chance(30):
+            forms = calls
+        elif size > 0 and kind in grammar.EXPRESSIONS and self.chance(75):
+            forms = grammar.EXPRESSIONS[kind]
+        else:
+            forms = grammar.LEAVES[kind]
+        return self.line(self.choose(forms, scope), scope, {}, size - 1)
+
+    def line(self, form, scope, same, size):
+        declared = {}
+
+        def fill(match):
+            key = match[1]
+            if key in same:
+                return same[key]
+            if key[0] in "+#":
+                text = self.fresh()
+                declared.update({text: key[1]} if key[0] == "+" else {})
+            elif key.isupper():
+                text = self.expression(scope.returns if key == "R" else key, scope, size)
+            else:
+                text = self.rng.choice(scope.named(key[0]))
+            if key[-1].isdigit():
+                same[key] = text
+            return text
+
+        text = PLACEHOLDER.sub(fill, form)
+        scope.variables.update(declared)
+        return text
+
+    def expand(self, form, scope):
+        """The lines of a statement. What a header declares is seen only in its own block."""
+        same, lines, inner = {}, [], scope
+        for row in form.split("\n"):
+            code = row.lstrip()
+            if code in ("{block}", "{loop}", "{tried}"):
+                lines.append(textwrap.indent(self.block(code, inner), row[: -len(code)]))
+                continue
+            if row == code:
+                inner = scope.nested() if row.endswith(":") else scope
+            lines.append(self.line(row, inner, same, self.rng.randint(1, 2)))
+        return "\n".join(lines)
+
+    def block(self, role, scope):
+        added = {"{loop}": grammar.LOOP_EXITS, "{tried}": grammar.FAILURES}.get(role, [])
+        inner = scope.nested(exits=(*scope.exits, *added), depth=scope.depth + 1)
+        count = self.rng.randint(1, 3) if self.statements_left > 0 else 1
+        lines = [self.statement(inner) for _ in range(count)]
+        if role == "{tried}":
+            failure = self.expand(self.choose(added, scope), scope)
+            lines.insert(self.rng.randint(0, count), failure)
+        return "\n".join(lines)
+
+    def statement(self, scope):
+        self.statements_left -= 1
+        room = self.statements_left > 0 and scope.depth < 3
+        if room and self.chance(35):
+            forms = grammar.COMPOUNDS
+        elif room and self.chance(5):
+            return self.function(scope, closure=True)
+        elif scope.exits and self.chance(15):
+            forms = scope.exits
+        else:
+            forms = self.rng.choice(self.simple)
+        return self.expand(self.choose(forms, scope), scope)
+
+    def function(self, outer, closure):
+        """A helper or a closure, which the statements after it may call."""
+        name, returns = self.fresh(), self.rng.choice("SSSVVT")
+        kinds = "s" if closure else "sv" + self.rng.choice(["", "", "l", "m", "b"])
+        params = {self.fresh(): kind for kind in kinds}
+        call = f"{name}({', '.join(f'{{{kind.upper()}}}' for kind in kinds)}"
+        visible = (outer.variables if closure else {}) | params
+        scope = Scope(visible, returns, dict(outer.calls), depth=outer.depth + 1)
+        lines = [f"nonlocal {', '.join(outer.variables)}"] if closure else []
+        if not closure and self.chance(40):
+            params[level := self.fresh()] = "i"
+            lines.append(self.expand(f"if {level} <= 0:\n    return {{R}}", scope))
+            target = "{+s}, {+v}" if returns == "T" else f"{{+{returns.lower()}}}"
+            lines.append(self.statement(scope))
+            lines.append(self.expand(f"{target} = {call}, {level} - 1)", scope))
+            call += ", {I}"
+        lines += [self.statement(scope), self.expand("return {R}", scope)]
+        outer.calls[returns] = [*outer.calls.get(returns, []), f"{call})"]
+        return definition(name, params, lines)
+
+    def result(self, scope):
+        """A return value that depends on most variables, so that few mistakes can hide."""
+        totals = {"s": "{}", "l": "{0}[0] * {0}[-1]", "w": "{0}[0] @ {0}[-1]", "b": "np.sum({})"}
+        totals |= {"v": "{} @ DATA", "m": "DATA @ {} @ DATA", "t": "{0}[0] * {0}[1][1]"}
+        totals |= {"d": "{0}['p'] * {0}['q'][0]", "o": "{}.energy()", "i": "{}"}
+        terms = [totals[kind].format(n) for n, kind in scope.variables.items() if self.chance(75)]
+        total = " + ".join(["{S}", *terms])
+        form = {"S": total, "V": f"{{V}} * ({total})", "T": f"({total}), {{V}}"}[scope.returns]
+        return self.expand(f"return {form}", scope)
+
+    def program(self):
+        extra = [name for name in ("y", "w", "A", "xs", "ps") if self.chance(25)]
+        params = {name: PARAMETERS[name] for name in ["x", "u", *extra, "n"]}
+        scope = Scope(dict(params), self.rng.choice("SSSSSSVT"))
+        helpers = [self.function(scope, closure=False) for _ in range(2) if self.chance(20)]
+        lines = [self.expand(self.choose(grammar.DECLARATIONS, scope), scope)]
+        while self.statements_left > 0:
+            lines.append(self.statement(scope))
+        listed = [name + ANNOTATIONS.get(name, "") for name in params]
+        return "\n\n\n".join([*helpers, definition("f", listed, [*lines, self.result(scope)])])
+
+
+def definition(name, params, lines):
+    return f"def {name}({', '.join(params)}):\n" + textwrap.indent("\n".join(lines), "    ")
+
+
+def random_program(rng):
+    """The text of a function `f` and its helpers, to follow `grammar.PRELUDE`."""
+    return Writer(rng).program() + "\n"
