@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from s2s.ir.nodes import Op
@@ -54,6 +54,7 @@ class Primitive:
     def pure(self) -> bool:
         return not (self.writes or self.effect or self.unseen)
 
+    @cache  # noqa: B019 - primitives live as long as the process
     def parameters(self, names: tuple[str | None, ...]) -> list[str]:
         """The parameter that each argument of a call binds to. Raises TypeError if none does."""
         assert self.signature is not None

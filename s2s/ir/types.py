@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import lru_cache, reduce
 from types import BuiltinFunctionType
 from typing import Any, NamedTuple
 
@@ -53,12 +53,14 @@ class Known:
         return hash(self.key)
 
 
+_ATOMS = frozenset({bool, int, float, complex, str, bytes, type(None), type(...)})
+
+
 def is_literal(value: Any) -> bool:
-    if type(value) is tuple:
+    cls = type(value)
+    if cls is tuple:
         return all(map(is_literal, value))
-    if type(value) is slice:
-        return is_literal((value.start, value.stop, value.step))
-    return value is None or value is ... or type(value) in (bool, int, float, complex, str, bytes)
+    return cls in _ATOMS or cls is slice and is_literal((value.start, value.stop, value.step))
 
 
 class Type(NamedTuple):
@@ -116,10 +118,10 @@ class Type(NamedTuple):
     @property
     def varied(self) -> bool:
         """Whether the value, or anything in it, depends on what is being differentiated."""
-        return (
-            self.active
-            or any(site.active or site.taint for site in self.sites)
-            or any(part.varied for part in self.parts())
+        if self.active or not (self.sites or self.items or self.element or self.options):
+            return self.active
+        return any(site.active or site.taint for site in self.sites) or any(
+            part.varied for part in self.parts()
         )
 
     @property
@@ -193,13 +195,19 @@ _KINDS = {type(None): NONE, str: STRING, bytes: STRING, slice: SLICE, type(...):
 
 
 def type_of_constant(value: Any) -> Type:
+    return _constant_type(Known(value))
+
+
+@lru_cache(maxsize=4096)
+def _constant_type(known: Known) -> Type:
+    value = known.value
     if type(value) in _NUMBERS:
         found = number(_NUMBERS[type(value)])
     elif type(value) is tuple:
         found = tuple_of(map(type_of_constant, value))
     else:
         found = Type(_KINDS.get(type(value), CODE))
-    return found._replace(known=(Known(value),))
+    return found._replace(known=(known,))
 
 
 def _join_shapes(a: Shape, b: Shape) -> Shape:

@@ -98,8 +98,9 @@ class Specialiser:
         ] = {}  # `+=` read as `+`, which is right if nothing else sees it
 
     def key(self) -> int:
+        """A number for this point in the program, the same in every round."""
         self.count += 1
-        return self.notes.key(self.here, self.count)
+        return self.here + self.count
 
     # Reading the old IR
 

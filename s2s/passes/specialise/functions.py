@@ -157,7 +157,7 @@ def build(s: Specialiser, function: Function, frame: Frame, types: Sequence[Type
     ]
     body, loops = Block(params), s.loops
     frame.env.update(zip(function.body.params, params))
-    s.loops = 1000 * frame.path  # no iterator made outside is at this depth
+    s.loops = frame.path + 1  # no iterator made outside is at this depth
     with s.entering(frame):
         body.yields = region(s, partial(s.run, function.body), body) or [UNBOUND]
     s.loops = loops

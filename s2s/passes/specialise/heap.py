@@ -12,7 +12,8 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Function
 from s2s.ir.types import Known, Site, Type
 
-_serial = itertools.count()
+# Far apart, so that the steps within one operation can be numbered from its key.
+_serial = itertools.count(step=1 << 32)
 
 
 @dataclass
