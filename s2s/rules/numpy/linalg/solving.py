@@ -1,52 +1,137 @@
-"""Rules for `numpy.linalg`."""
+"""Linear systems, inverses and least squares."""
 
 from __future__ import annotations
+
+import math
+from typing import Any
 
 import numpy as np
 
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
-from s2s.rules.inference import promoted, shape_of
-from s2s.rules.registry import pullback
-from s2s.templates.adjoints import unbroadcast
-from s2s.templates.linalg import solve_transposed, solved_matrix
+from s2s.rules.inference import always, array, known, shape_of
+from s2s.rules.numpy.linalg._matrices import (
+    adjoint,
+    each_matrix,
+    inexact,
+    plus,
+    real_valued,
+    same_shape,
+    sides,
+    solution,
+    transposed,
+)
+from s2s.rules.numpy.linalg.singular import svd_pullback
+from s2s.rules.registry import define, discrete, pullback, unsupported
+from s2s.templates.adjoints import unbroadcast, zeros
+from s2s.templates.linalg import (
+    as_columns,
+    from_columns,
+    invert,
+    invert_lower,
+    is_truncated,
+    rank_cutoff,
+    solved_matrix,
+)
+
+discrete(np.linalg.matrix_rank, infer=always(ty.numeric(ty.INT, None, None)))
+discrete(is_truncated, infer=always(ty.BOOLEAN))
+discrete(rank_cutoff, infer=always(ty.FLOAT))
 
 
-def _solved(a: Value, b: Value) -> Type:
-    left, right = shape_of(a), shape_of(b)
-    shape: ty.Shape = None
-    if isinstance(left, tuple) and isinstance(right, tuple):
-        shape = left[:-1] if len(right) == 1 else ty.broadcast([(*left[:-2], 1, 1), right])
-    return promoted(shape, a, b, inexact=True)
-
-
-@pullback(np.linalg.solve, wrt="a b", infer=_solved)
+@pullback(np.linalg.solve, wrt="a b", infer=solution)
 def _(g, out, a, b):
     # From a @ x = b: db = a⁻ᵀ g, and da = -db xᵀ.
-    db = solve_transposed(a, g, b)
+    db = from_columns(np.linalg.solve(transposed(a), as_columns(g, a, b)), a, b)
     return unbroadcast(solved_matrix(db, out, b), a), unbroadcast(db, b)
 
 
-@pullback(np.linalg.inv, infer=lambda a: promoted(shape_of(a), a, inexact=True))
-def _(g, out, a):
-    transposed = np.swapaxes(out, -1, -2)
-    return -transposed @ g @ transposed
+@pullback(np.linalg.inv, invert, invert_lower, infer=same_shape)
+def inverse_pullback(g, out, a):
+    return -transposed(out) @ g @ transposed(out)
 
 
-def _slogdet(a: Value) -> Type:
-    shape = shape_of(a)
-    sign = promoted(shape[:-2] if isinstance(shape, tuple) else None, a, inexact=True)
-    logarithm = sign if sign.is_real else sign._replace(numbers=ty.REAL, dtype=None)
-    return ty.tuple_of([sign, logarithm], type(np.linalg.slogdet(np.eye(1))))
+@define(np.linalg.tensorinv)
+def tensorinv(a, ind=2):
+    if ind <= 0:
+        raise ValueError("Invalid ind argument.")
+    shape = np.shape(a)
+    inverse = np.linalg.inv(np.reshape(a, (math.prod(shape[ind:]), -1)))
+    return np.reshape(inverse, shape[ind:] + shape[:ind])
 
 
-@pullback(np.linalg.slogdet, infer=_slogdet)
-def _(g, out, a):
-    # d log det(a) = trace(a⁻¹ da). The sign of a complex determinant turns with its imaginary part.
-    weight = 0.0 if g[1] is None else g[1]
-    if g[0] is not None and np.iscomplexobj(a):
-        weight = weight + 1j * np.imag(g[0] * out[0])
-    if np.ndim(a) != 2:
-        weight = np.expand_dims(weight, (-1, -2))
-    return weight * np.swapaxes(np.linalg.inv(a), -1, -2)
+@define(np.linalg.tensorsolve)
+def tensorsolve(a, b, axes=None):
+    if axes is not None:
+        a = np.moveaxis(a, axes, tuple(range(-len(axes), 0)))
+    found = np.linalg.solve(np.reshape(a, (np.size(b), -1)), np.ravel(b))
+    return np.reshape(found, np.shape(a)[np.ndim(b) :])
+
+
+def refuse_truncation():
+    unsupported(
+        "the cut-off drops singular values that are not zero",
+        "Take `np.linalg.svd` and drop them there.",
+    )
+
+
+def pseudoinverse_pullback(g, x, a):
+    """Golub and Pereyra's formula, which holds while the rank stays the same."""
+    left = adjoint(g) @ np.conj(x) @ transposed(x)
+    right = transposed(x) @ np.conj(x) @ adjoint(g)
+    outside = left - transposed(x) @ (transposed(a) @ left) + right - right @ transposed(x @ a)
+    return outside - transposed(x) @ g @ transposed(x)
+
+
+def _pseudoinverse(
+    a: Value, rcond: Any = None, hermitian: Any = None, *, rtol: Any = None
+) -> Type | None:
+    return None if known(hermitian, False) is not False else each_matrix(a, *sides(a)[::-1])
+
+
+@pullback(np.linalg.pinv, infer=_pseudoinverse)
+def _(g, out, a, rcond=None, hermitian=False, *, rtol=None):
+    if (rcond is not None or rtol is not None) and is_truncated(a, out):
+        refuse_truncation()
+    return pseudoinverse_pullback(g, out, np.asarray(a))
+
+
+@define(np.linalg.pinv)
+def pinv(a, rcond=None, hermitian=False, *, rtol=False):
+    if hermitian:
+        a = 0.5 * (np.tril(a) + np.tril(a, -1))
+        a = a + adjoint(a)
+    return np.linalg.pinv(a, rcond) if rtol is False else np.linalg.pinv(a, rcond, rtol=rtol)
+
+
+def least_squares_type(a: Value, b: Value, *_: Any, **__: Any) -> Type:
+    right = shape_of(b)
+    x = array(inexact((sides(a)[1], *right[1:]) if isinstance(right, tuple) else None, a, b))
+    residuals = real_valued(inexact(None, a, b))
+    rank = ty.Type(ty.NUMBER | ty.SCALAR, ty.INT, None, ())
+    return ty.tuple_of([x, residuals, rank, real_valued(inexact((None,), a, b))])
+
+
+@pullback(np.linalg.lstsq, wrt="a b", infer=least_squares_type)
+def least_squares_pullback(g, out, a, b, rcond=None):
+    a, x, target = np.asarray(a), out[0], np.asarray(b)
+    if np.ndim(b) == 1:
+        x, target = x[:, None], target[:, None]
+    residual, da, db = target - a @ x, None, None
+    if g[0] is not None:
+        inverse = np.linalg.pinv(a, rank_cutoff(out[3], out[2]))
+        if rcond is not None and is_truncated(a, inverse):
+            refuse_truncation()
+        dx = np.reshape(g[0], np.shape(x))
+        db = inverse.T @ dx
+        unseen = dx - a.T @ db  # its part in the null space of a
+        da = np.conj(residual) @ adjoint(np.conj(inverse) @ db) - db @ x.T
+        da = da + inverse.T @ np.conj(x) @ adjoint(unseen)
+    if g[1] is not None:
+        # The sums of squares are stationary in x. They may be an empty array.
+        weighted = 2 * np.conj(residual) * np.sum(np.reshape(g[1], (-1, x.shape[1])), axis=0)
+        da, db = plus(da, -weighted @ x.T), plus(db, weighted)
+    if g[3] is not None:
+        da = plus(da, svd_pullback((None, g[3], None), np.linalg.svd(a, full_matrices=False), a))
+    return da, zeros(b) if db is None else np.reshape(db, np.shape(b))

@@ -1,0 +1,98 @@
+"""Norms and condition numbers. A norm has derivative 0 at 0."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from s2s.ir.nodes import Value
+from s2s.ir.types import Type
+from s2s.rules.inference import known, reduced_shape, shape_of
+from s2s.rules.numpy.linalg._matrices import inexact, real_valued
+from s2s.rules.registry import define, pullback
+from s2s.templates.arrays import with_axes
+
+
+def _euclidean(x: Value, ord: Any = None, axis: Any = None, keepdims: Any = None) -> Type | None:
+    shape, axes = shape_of(x), known(axis)
+    vectors = type(axes) is int or axes is None and isinstance(shape, tuple) and len(shape) == 1
+    if known(ord) in (None, "fro") or known(ord) == 2 and vectors:
+        return real_valued(inexact(reduced_shape(x, axis, keepdims), x))
+    return None
+
+
+@pullback(np.linalg.norm, infer=_euclidean)
+def _(g, out, x, ord=None, axis=None, keepdims=False):
+    return with_axes(g / (out + (out == 0)), axis, keepdims) * np.conj(x)
+
+
+@define(np.linalg.norm)
+def norm(x, ord=None, axis=None, keepdims=False):
+    if ord is None:
+        return np.linalg.norm(x, None, axis, keepdims)
+    if axis is None and np.ndim(x) != 1 and np.ndim(x) != 2:
+        raise ValueError("Improper number of dimensions to norm.")
+    if axis is None and np.ndim(x) == 2:
+        return norm_of_matrices(x, ord, 0, 1, keepdims)
+    if isinstance(axis, tuple) and len(axis) == 2:
+        return norm_of_matrices(x, ord, axis[0], axis[1], keepdims)
+    return norm_of_vectors(x, ord, axis, keepdims)
+
+
+def norm_of_vectors(x, ord, axis, keepdims):
+    if isinstance(ord, str):
+        raise ValueError("Invalid norm order for vectors.")
+    size = np.abs(x) * 1.0
+    if ord == np.inf:
+        return np.max(size, axis=axis, keepdims=keepdims)
+    if ord == -np.inf:
+        return np.min(size, axis=axis, keepdims=keepdims)
+    if ord == 0:
+        return np.sum(np.sign(size), axis=axis, keepdims=keepdims)
+    if ord == 1:
+        return np.sum(size, axis=axis, keepdims=keepdims)
+    total = np.sum(size**ord, axis=axis, keepdims=keepdims)
+    return np.where(total == 0, 0.0, total ** (1 / ord))[()]
+
+
+def norm_of_matrices(x, ord, rows, columns, keepdims):
+    if ord == "fro" or ord == "f":
+        return np.linalg.norm(x, None, (rows, columns), keepdims)
+    stack = np.moveaxis(x, (rows, columns), (-2, -1))
+    if ord == "nuc":
+        found = np.sum(np.linalg.svdvals(stack), axis=-1)
+    elif ord == 2 or ord == -2:
+        found = extreme(np.linalg.svdvals(stack), ord)
+    elif ord == 1 or ord == -1:
+        found = extreme(np.sum(np.abs(stack), axis=-2), ord)
+    elif ord == np.inf or ord == -np.inf:
+        found = extreme(np.sum(np.abs(stack), axis=-1), ord)
+    else:
+        raise ValueError("Invalid norm order for matrices.")
+    return np.expand_dims(found, (rows, columns)) if keepdims else found
+
+
+def extreme(values, ord):
+    return np.max(values, axis=-1) if ord > 0 else np.min(values, axis=-1)
+
+
+@define(np.linalg.matrix_norm)
+def matrix_norm(x, /, *, keepdims=False, ord="fro"):
+    return np.linalg.norm(x, ord, (-2, -1), keepdims)
+
+
+@define(np.linalg.vector_norm)
+def vector_norm(x, /, *, axis=None, keepdims=False, ord=2):
+    if ord == 2 and not isinstance(axis, tuple):
+        return np.linalg.norm(x, None, axis, keepdims)
+    return norm_of_vectors(x, ord, axis, keepdims)
+
+
+@define(np.linalg.cond)
+def cond(x, p=None):
+    if p is None or p == 2 or p == -2:
+        s = np.linalg.svdvals(x)
+        largest, smallest = np.max(s, axis=-1), np.min(s, axis=-1)
+        return smallest / largest if p == -2 else largest / smallest
+    return np.linalg.norm(x, p, (-2, -1)) * np.linalg.norm(np.linalg.inv(x), p, (-2, -1))
