@@ -252,9 +252,8 @@ class Linker:
         else:
             at = node.lineno - first
             lines[at] = re.sub(r"(def|class)\s+\w+", lambda m: f"{m[1]} {name}", lines[at], count=1)
-            if not own and (
-                node.returns or any(a.annotation for a in ast.walk(node) if isinstance(a, ast.arg))
-            ):
+            arguments = (a for a in ast.walk(node) if isinstance(a, ast.arg))
+            if getattr(node, "returns", None) or any(a.annotation for a in arguments):
                 self.imports["standard"].add("from __future__ import annotations")
         section.append("\n".join(lines))
         return name

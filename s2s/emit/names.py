@@ -10,18 +10,30 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from s2s.emit.expressions import Expressions
+from s2s.emit.expressions import Code, Expressions
 from s2s.emit.lines import Line, Lines
 from s2s.emit.linker import Linker, identifier
 from s2s.emit.plan import Plan
-from s2s.ir.nodes import UNBOUND, Function, Value, Var
+from s2s.ir.nodes import UNBOUND, Function, Op, Value, Var
+from s2s.ir.primitive import OPAQUE, STRUCTURAL
 from s2s.passes.liveness import liveness
+from s2s.passes.unassigned import maybe_unassigned
 
 
 class _Copy(NamedTuple):
     name: str
     text: str
     reads: set[str]
+
+
+def _tolerated(op: Op) -> Sequence[Value]:
+    """The operands that are only passed along, or looked at for their shape."""
+    if op.regions:
+        return [value for region in op.regions for value in region.yields]
+    prim = op.prim
+    if prim is None or prim.derivative == STRUCTURAL or op.derived and prim.derivative == OPAQUE:
+        return op.args
+    return [arg for k, arg in enumerate(op.args) if k in prim.like]
 
 
 class Names(Expressions):
@@ -39,7 +51,7 @@ class Names(Expressions):
         self.held: set[str] = set()
         self.next_suffix: dict[str, int] = {}
         self.wishes: dict[Value, tuple[str, Var]] = {}  # the name that a value will be copied to
-        self.unbound: set[Var] = set()  # variables that some path does not assign
+        self.unassigned = maybe_unassigned(function.body)
         self.declared: dict[str, None] = {}  # those of them that are moved about regardless
         self.enclosing: set[str] = set()  # in a pullback, the names that belong to its parent
 
@@ -71,9 +83,20 @@ class Names(Expressions):
 
     def moved(self, values: Iterable[Value]) -> None:
         """These are read whether or not they were assigned, so they need some value."""
-        for var in self.plan.variables(values):
-            if var in self.unbound:
-                self.declared[self.names[var]] = None
+        for value in values:
+            name = self.own_name(value)
+            if name and value in self.unassigned:
+                self.declared[name] = None
+
+    def operation(self, op: Op) -> Code:
+        self.moved(_tolerated(op))
+        return super().operation(op)
+
+    def declarations(self, assigned: Iterable[str]) -> Lines:
+        """Give the moved variables a value. Those in `assigned` have one, or will be given one."""
+        names = [name for name in self.declared if name not in assigned]
+        self.declared = {name: None for name in self.declared if name in assigned}
+        return [Line(f"{' = '.join(names)} = None")] if names else []
 
     def own_name(self, value: Value) -> str | None:
         """The value's name, unless it is a constant or is written in place."""
@@ -82,16 +105,11 @@ class Names(Expressions):
     def names_read(self, value: Value) -> set[str]:
         return {self.names[var] for var in self.plan.variables([value])}
 
-    def copies(
-        self, names: Sequence[str], targets: Sequence[Var], values: Sequence[Value]
-    ) -> Lines:
+    def copies(self, names: Sequence[str], values: Sequence[Value]) -> Lines:
         """Assign all at once, as a tuple only if one assignment would spoil another."""
         pending = []
-        for name, target, value in zip(names, targets, values):
-            in_place = self.own_name(value) == name
-            if value is UNBOUND or in_place and value in self.unbound:
-                self.unbound.add(target)
-            elif not in_place:
+        for name, value in zip(names, values):
+            if value is not UNBOUND and self.own_name(value) != name:
                 self.moved([value])
                 pending.append(_Copy(name, self.text(value), self.names_read(value)))
         lines = []

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import inspect
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from s2s.emit.assignments import Assignments
 from s2s.emit.lines import Line, Lines, comment, indented
 from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, walk
-from s2s.ir.primitive import OPAQUE, STRUCTURAL
 from s2s.passes.differentiate.entry import REVERSE
 from s2s.templates import checks
 
@@ -53,7 +52,7 @@ class FunctionWriter(Assignments):
             self.wishes.setdefault(value, (name, target))
 
     def end(self, ending: Ending, yields: Sequence[Value]) -> Lines:
-        lines = self.copies(ending.names, ending.targets, yields[ending.loop :])
+        lines = self.copies(ending.names, yields[ending.loop :])
         stop = yields[0] if ending.loop and yields[0] is not UNBOUND else Const(False)
         if isinstance(stop, Const):
             return lines + [Line("break")] * bool(stop.value)
@@ -113,23 +112,7 @@ class FunctionWriter(Assignments):
         if op.code == "require":
             self.release(self.live.before[op])
             return indented(f"if {self.negation(op.args[0])}:", [Line("break")], op)
-        self.moved(self.tolerated(op))
         return [Line(text, op.span, op) for text in self.simple(op)]
-
-    def tolerated(self, op: Op) -> Iterator[Value]:
-        """The operands, here or folded in, that are only passed along or looked at for shape."""
-        for k, arg in enumerate(op.args):
-            inner = self.plan.defs.get(arg)
-            if inner and inner in self.plan.inline:
-                yield from self.tolerated(inner)
-            elif (
-                not op.prim
-                or op.prim.derivative == STRUCTURAL
-                or k in op.prim.like
-                or op.derived
-                and op.prim.derivative == OPAQUE
-            ):
-                yield arg
 
     def write_if(self, op: Op) -> Lines:
         return self.branches(op)
@@ -179,7 +162,7 @@ class FunctionWriter(Assignments):
                 self.wishes[param] = self.wishes[result]
             names.append(self.name(param, start))
             self.held -= guarded
-        lines = self.copies(names, carried, op.args[1:])
+        lines = self.copies(names, op.args[1:])
         self.held -= pinned - set(names)
         after = set(self.held)
         self.release(self.live.entry[body])
@@ -189,7 +172,6 @@ class FunctionWriter(Assignments):
         inside = self.region(body, ending)
         self.held = after
         self.names.update(zip(op.results, names))
-        self.unbound.update(r for r, param in zip(op.results, carried) if param in self.unbound)
         head = f"for {target} in {iterable}:" if op.code == "for" else "while True:"
         first = inside[0].op if inside else None
         if op.code == "while" and first and first.code == "require":
@@ -237,9 +219,12 @@ class FunctionWriter(Assignments):
         op.result.name = "pullback"
         name, self.enclosing, self.labelling = self.name(op.result), set(self.held), True
         head = f"def {name}({self.name(body.params[0])}):"
+        outer, self.declared = self.declared, {}
         inside = self.region(body, None)
+        inside = self.declarations(self.enclosing) + inside[not inside[0].text :]
+        self.declared = outer | self.declared
         self.enclosing, self.labelling = set(), False
-        return [Line(""), *indented(head, inside[not inside[0].text :], op), Line("")]
+        return [Line(""), *indented(head, inside, op), Line("")]
 
     def write(self, name: str, default: Callable[[inspect.Parameter], str]) -> Lines:
         function, params = self.function, self.function.body.params
@@ -257,8 +242,7 @@ class FunctionWriter(Assignments):
         own = str(inspect.Signature(shown))[1:-1]
         body = self.block(function.body, None)
         body = _merge_conversions(body[not body[0].text :] if body else body)
-        unset = [name for name in self.declared if name not in {self.names[p] for p in params}]
-        declared = [Line(f"{' = '.join(unset)} = None")] * bool(unset)
+        declared = self.declarations([self.names[param] for param in params])
         doc = [Line(f'"""{function.doc}"""')] * bool(function.doc)
         return indented(
             f"def {name}({', '.join(filter(None, [*leading, own]))}):", doc + declared + body

@@ -124,7 +124,7 @@ def _spread(g: Value, x: Value) -> Type:
     return Type(kinds, own.numbers, own.dtype, shape)
 
 
-discrete(adjoints.zeros, infer=derivative_of, like=(0,), total=True)
+discrete(adjoints.zeros, adjoints.zeros_if_set, infer=derivative_of, like=(0,), total=True)
 discrete(adjoints.outline, infer=unchanged, like=(0,), total=True)
 
 

@@ -8,6 +8,11 @@ def zeros(x):
     return np.zeros(x.shape, np.result_type(x, 1.0)) if isinstance(x, np.ndarray) else 0.0
 
 
+def zeros_if_set(x):
+    """A zero derivative for an array that some paths leave without a value."""
+    return zeros(x) if isinstance(x, np.ndarray) and x.dtype.kind in "biufc" else np.zeros(())
+
+
 def unbroadcast(g, x):
     """Sum g over the axes along which x was broadcast. A real x keeps only the real part."""
     if type(g) is type(x) and (

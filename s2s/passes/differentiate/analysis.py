@@ -18,6 +18,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, Value, Var
 from s2s.ir.primitive import memory, writes
 from s2s.ir.types import Site
+from s2s.passes.unassigned import maybe_unassigned
 from s2s.rules.inference import is_basic_index
 
 COMPUTING = (kinds.ELEMENTWISE, kinds.LINEAR, kinds.MULTILINEAR, kinds.GENERAL)
@@ -67,6 +68,7 @@ class Analysis:
         self.overflows: set[Value] = set()
         self.roots_matter = False  # a power that may be complex is read as such
         self.function = function
+        self.unassigned = maybe_unassigned(function.body)
         self._number(function.body, None, None)
         # Values whose derivative is an SSA value although their type alone would not allow it.
         self.plain: dict[Value, int] = {}

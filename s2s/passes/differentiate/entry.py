@@ -128,6 +128,10 @@ def _gradients(code: Reverse, request: Request, params: dict[str, Var], shapes: 
         g = code.gradient(param)
         g = g if param.type.is_real else code.call(np.conj, g)
         found.append(code.named(code.call(as_gradient, g, param), param))
+    for name, param in params.items():
+        if code.repeatable and param in code.shadows and name not in request.wrt:
+            shadow = shapes.get(param, code.shadows[param])
+            code.call(shadows.gather, shadow, shapes.get(name, param))  # which leaves it at zero
     return _packed(code, found, request)
 
 
@@ -136,7 +140,7 @@ def _start_reverse(code: Reverse, request: Request) -> tuple[dict[str, Var], dic
     params, shapes = _begin(code, request), dict[Any, Value]()
     _section(code, FORWARD)
     code.make_parameter_shadows()
-    for name in request.wrt:
+    for name in params if code.repeatable else request.wrt:
         param = params[name]
         changing = code.repeatable or any(site.written for site in param.type.reachable())
         if param in code.shadows and changing and not param.type.only(ty.NUMERIC):

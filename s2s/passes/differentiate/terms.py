@@ -23,7 +23,7 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Builder, Op, Value, Var
 from s2s.passes.differentiate.analysis import Analysis, has_constant_partial
-from s2s.templates.adjoints import drop_discarded, spread, unbroadcast, where_used, zeros
+from s2s.templates.adjoints import drop_discarded, spread, unbroadcast, where_used, zeros, zeros_if_set
 
 
 class Term(NamedTuple):
@@ -66,7 +66,8 @@ class Chain(Builder):
         return self.add("rule", everything, attr=of, names=(None, *names, *more))
 
     def zeros(self, value: Value) -> Value:
-        return self.call(zeros, value)
+        risky = value in self.analysis.unassigned and value.type.only(ty.ARRAY)
+        return self.call(zeros_if_set if risky else zeros, value)
 
     def clean(self, term: Term) -> Term:
         if not term.dirty:
