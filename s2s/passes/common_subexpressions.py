@@ -19,7 +19,13 @@ from s2s.ir.types import Site
 from s2s.templates import adjoints, checks, shadows
 
 # Each call must give an object of its own, or must stay where it is.
-_DISTINCT = (adjoints.zeros, adjoints.zeros_if_set, adjoints.as_gradient, checks.no_tangent, syntax.accumulate_at)
+_DISTINCT = (
+    adjoints.zeros,
+    adjoints.zeros_if_set,
+    adjoints.as_gradient,
+    checks.no_tangent,
+    syntax.accumulate_at,
+)
 
 
 def is_shareable(op: Op) -> bool:

@@ -71,11 +71,11 @@ def random_argument(name, rng, n, order):
     }[PARAMETERS[name]]
 
 
-def find_cases(f, text, seed):
+def find_cases(f, text, seed, wrt):
     """Arguments that take different paths, with the answer for each."""
     chooser, rng = random.Random(seed), np.random.default_rng(seed)
     names, order = list(inspect.signature(f).parameters), chooser.choice("CF")
-    wrt = [name for name in names if name != "n" and chooser.random() < 0.8] or names[:1]
+    wrt = wrt or [name for name in names if name != "n" and chooser.random() < 0.8] or names[:1]
     stepped, found = oracle.complex_version(text), []
     for n in (0, 1, 2, 2):
         args = {name: random_argument(name, rng, n, order) for name in names}
@@ -157,11 +157,11 @@ def deadline(seconds):
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
-def judge(program, seed, variants):
+def judge(program, seed, variants, wrt=None):
     """For each variant None, a `Refused`, or the failure. Raises `Unsuitable`."""
     text, outcomes = f"{grammar.PRELUDE}\n\n{program}", {}
     with loaded(text) as f:
-        cases = find_cases(f, text, seed)
+        cases = find_cases(f, text, seed, wrt)
         for variant in variants:
             try:
                 with deadline(MAX_SECONDS.get(variant.build, 10)):

@@ -95,7 +95,9 @@ def is_huge(value):
 def complex_step(stepped, args, tangents, shift=0.0):
     moved = {name: tree_map(as_complex, value) for name, value in copy.deepcopy(args).items()}
     for name, tangent in tangents.items():
-        moved[name] = tree_map(lambda x, t: _moved(x, (shift + STEP * 1j) * t), moved[name], tangent)
+        moved[name] = tree_map(
+            lambda x, t: _moved(x, (shift + STEP * 1j) * t), moved[name], tangent
+        )
     value, _ = captured(stepped, **moved)
     return tree_map(np.real, value), tree_map(lambda z: np.imag(z) / STEP, value)
 

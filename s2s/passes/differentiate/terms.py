@@ -23,7 +23,14 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Builder, Op, Value, Var
 from s2s.passes.differentiate.analysis import Analysis, has_constant_partial
-from s2s.templates.adjoints import drop_discarded, spread, unbroadcast, where_used, zeros, zeros_if_set
+from s2s.templates.adjoints import (
+    drop_discarded,
+    spread,
+    unbroadcast,
+    where_used,
+    zeros,
+    zeros_if_set,
+)
 
 
 class Term(NamedTuple):

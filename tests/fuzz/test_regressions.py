@@ -1,0 +1,43 @@
+"""Programs that once went wrong. Most were written by the generator, and then cut down."""
+
+import textwrap
+
+from judge import Variant, judge
+
+
+def agrees(program, build, kind, wrt=None):
+    (error,) = judge(textwrap.dedent(program), 0, [Variant(build, kind)], wrt).values()
+    if error:
+        raise error
+
+
+def test_types_settle_when_a_value_of_unknown_kind_is_updated():
+    program = """
+    def f(x, u, n):
+        u *= x
+        u += x
+        return u @ DATA
+    """
+    agrees(program, "generic", "jvp")
+
+
+def test_a_second_pullback_forgets_the_first():
+    program = """
+    def f(x, u, ps: dict[str, np.ndarray], n):
+        u[0] += x
+        ps["q"] *= x
+        return u * ps["q"]
+    """
+    agrees(program, "specialised", "vjp", wrt=["x"])
+
+
+def test_an_array_that_a_loop_may_return():
+    program = """
+    def f(x, u, n):
+        for i in range(2):
+            if i == n:
+                return u * x
+        return u
+    """
+    agrees(program, "specialised", "vjp")
+    agrees(program, "plain", "jvp")
