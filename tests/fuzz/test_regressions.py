@@ -41,3 +41,14 @@ def test_an_array_that_a_loop_may_return():
     """
     agrees(program, "specialised", "vjp")
     agrees(program, "plain", "jvp")
+
+
+def test_a_recursive_function_keeps_the_arguments_that_its_pullback_reads():
+    program = """
+    def g(v, k):
+        return g(v, k - 1) * 2 if k else v @ v
+
+    def f(x, u, n):
+        return g(u, n)
+    """
+    agrees(program, "specialised", "vjp")

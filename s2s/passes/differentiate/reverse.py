@@ -224,6 +224,7 @@ class Reverse(Undo):
             new.doc = f"Return the result of {callee.name}, its shadow if any, and a pullback."
             sites = {s for op in walk(callee.body) for v in op.args for s in v.type.reachable()}
             changing = {site for site in sites if site.written or site.shared}
+            changing |= self.analysis.changed_later
             inner = Reverse(callee, self.world, self.kept, changing, repeatable=self.repeatable)
             new.body = inner.as_halves()
         return self.kept[Reverse, callee]
