@@ -4,10 +4,11 @@ A capital letter in braces is any expression of a kind, and a small one is a var
 `{+s}` declares a variable, `{#1}` is a name that nothing else uses, and a digit makes every
 mention in one form the same. A form that is listed twice is chosen twice as often.
 
-    S  number      V  vector of 3     M  3 by 3 matrix    B  a number or a vector, by the path
+    S  number      V  vector of 3     M  3 by 3 matrix    B  anything that broadcasts to a vector
     I  0, 1 or 2   C  condition       K  literal          R  what the function returns
     L  list of at least two numbers   W  list of at least two vectors
     T  (number, vector)               D  {"p": number, "q": vector}     O  State(p, q)
+    X  three indices                  N  list of two lists of numbers   F  function of a number
 
 Every form is smooth, or has its kinks at odd places, so that complex steps can differentiate it.
 """
@@ -21,7 +22,10 @@ LEAVES = {
     "S": forms("{s} | {s} | {s} | {s} | {s} | {K} | {v}[{I}] | {l}[{J}] | {m}[{I}, {I}]"),
     "V": forms("{v} | {v} | {v} | {v} | {v} | {v} | {m}[{I}] | {w}[{J}] | DATA.copy()"),
     "M": forms("{m} | {m} | {m}.T | np.outer({V}, {V})"),
-    "B": forms("{b} | {S} | {V} | 0.0"),
+    "B": forms("{b} | {b} | {S} | {V} | {V} | 0.0 | {v}[:1] | {v}[{i} % 2 * 2:] | np.array({S})"),
+    "X": forms("{x} | {x} | ORDER.copy() | np.array([{I}, {I}, 1])"),
+    "N": forms("{n} | [{L}, {L}] | [{L}] * 2"),
+    "F": forms("{f} | {f} | math.sin | (lambda {#1}: {#1} * {s})"),
     "I": forms("{i} | {i} | {i} | 0 | 1 | 2"),
     "J": forms("0 | 1 | -1"),
     "K": forms("0.5 | 1.0 | 2.0 | 0.0 | 1.25 | (-0.75) | (-1.0) | RATE"),
@@ -45,7 +49,10 @@ EXPRESSIONS = {
         np.sum({v}[1:] * {v}[:-1]) | np.sum({v}[:{I}]) | np.sum({v1}[{v1} > 0.157])
         sum({L}) | {l}[{J}] | {t}[0] | {d}["p"] | {o}.p | {d}.get("r", {S}) | {o}.energy()
         sum({#1} * {S} for {#1} in {V}) | sum([{#1} ** 2 for {#1} in {L} if {#1} > 0.113])
-        (lambda {#1}: {#1} * {S})({S})
+        {F}({S}) | {F}({S}) | {n}[{J}][{J}] | max({L}) | sorted({L})[0] | weigh({S}, by={S})
+        weigh(*{L}) | sum(np.sum({#1}) for {#1} in {d}.values()) | np.prod({V}) | ({V} * {B})[{I}]
+        np.sum({v}[:{i1}] * {v}[:{i1}]) | np.sum({v}[{i}:][:1] * {V}) | (({s} := {S}) * {S})
+        np.linalg.norm({V} + 0.317) | np.sum({B} * {B}) | np.mean({B}) | np.sum({L})
     """),
     "V": forms("""
         ({V} + {V}) | ({V} - {V}) | ({V} * {V}) | ({S} * {V}) | ({V} + {S}) | (-{V}) | ({V}) ** 2
@@ -57,7 +64,8 @@ EXPRESSIONS = {
         {v}[[0, 0, 2]] | {v}[ORDER] | {v}.copy() | np.asarray({v}) | np.array({v})
         np.zeros(3) | np.ones(3) | np.zeros_like({v}) | np.full(3, {S}) | (DATA * {S})
         np.array([{S}, {S}, {S}]) | np.concatenate([{v}[1:], {v}[:1]]) | np.roll({V}, 1)
-        {w}[{J}] | {t}[1] | {d}["q"] | {o}.q | sum({W})
+        {w}[{J}] | {t}[1] | {d}["q"] | {o}.q | sum({W}) | {v}[{X}] | {m}[{X}, {X}] | np.diag({M}).copy()
+        np.array({L}[:2] + [{S}]) | np.clip({V}, -0.389, 0.743) | ({V} * ({V} > 0.157))
     """),
     "M": forms("""
         ({M} + {M}) | ({M} * {V}) | ({S} * {M}) | ({M} - {v}[:, None]) | ({M} @ {M}) | np.sin({M})
@@ -74,8 +82,12 @@ EXPRESSIONS = {
     "L": forms("""
         [{S}, {S}] | [{S}] * 3 | ({L} + [{S}]) | {l}[:] | {l}[::-1] | list({V}) | [0.0, 0.0]
         [{#1} * {S} for {#1} in {L}] | [{v}[{#1}] * {S} for {#1} in range(3)] | [*{l}, {S}]
+        {n}[{J}] | list(map({F}, {L})) | ({V}).tolist()
     """),
     "W": forms("[{V}, {V}] | [{V}] * 2 | list({M}) | [{#1} * {S} for {#1} in {W}] | {w}[::-1]"),
+    "F": forms("""
+        (lambda {#1}: {#1} * {S}) | (lambda {#1}, {#2}={S}: {#1} * {#2}) | ({F} if {C} else {F})
+    """),
     "T": forms("({S}, {V}) | ({T} if {C} else {T})"),
     "D": forms('{"p": {S}, "q": {V}} | dict({d}) | {**{d}, "p": {S}}'),
     "O": forms("State({S}, {V}) | State(q={V}, p={S})"),
@@ -85,6 +97,7 @@ DECLARATIONS = forms("""
     {+s} = {S} | {+s} = {S} | {+s} = {K} | {+v} = {V} | {+v} = {V} | {+v} = {v} | {+m} = {M}
     {+v} = np.zeros(3) | {+b} = {B} | {+b} = 0.0 | {+i} = {I} | {+l} = {L} | {+w} = {W}
     {+t} = {T} | {+d} = {D} | {+o} = {O} | {+s}, {+v} = {T} | {+s}, {+s}, {+s} = {V}
+    {+x} = {X} | {+n} = {N} | {+f} = {F} | {+b} = {B} | {+s}, *{+l} = {V}
 """)
 
 ASSIGNMENTS = forms("""
@@ -92,7 +105,7 @@ ASSIGNMENTS = forms("""
     {s1} = {s1} * {S} | {s1}, {s2} = {s2}, {s1} | {s}, {s} = {S}, {S} | {s} = {s} = {S}
     {v} = {V} | {v} = {V} | {v1} = {v1} * {B} | {v1}, {v2} = {v2}, {v1} | {v} = {v} | {m} = {M}
     {b} = {B} | {b} += {B} | {b} *= {B} | {i} = {I} | {t} = {T} | {s}, {v} = {T} | {l} = {L}
-    {w} = {W} | {d} = {D} | {o} = {O} | print({I})
+    {w} = {W} | {d} = {D} | {o} = {O} | print({I}) | {b} = {B} | {b1} = {b1} * {B} | {x} = {X}
 """)
 
 WRITES = forms("""
@@ -108,6 +121,8 @@ WRITES = forms("""
     {w}.append({V}) | {w}[{J}] = {V} | {w}[{J}] += {B} | {w}[{J}][{I}] = {S} | {t}[1][{I}] = {S}
     {d}["p"] = {S} | {d}["p"] *= {S} | {d}["q"] = {V} | {d}["q"] *= {B} | {d}["r"] = {S}
     {o}.p = {S} | {o}.p += {S} | {o}.q = {V} | {o}.q *= {B} | {o}.advance({S})
+    {x}[{I}] = {I} | {v}[{X}] = {B} | {v}[{X}] += {B} | {n}[{J}][{J}] *= {S} | {n}[{J}] = {L}
+    {n}[{J}].append({S}) | {l}[:1] = {L} | {d}.update(p={S}) | {w}.reverse() | {m}.T[{I}] += {B}
 """)
 
 # `{loop}` is a block that may `break`, and `{tried}` one that may raise.
@@ -134,6 +149,9 @@ COMPOUNDS = [
     "try:\n    {tried}\nexcept ValueError:\n    {block}",
     "try:\n    {tried}\nexcept ValueError:\n    {block}\nelse:\n    {block}",
     "try:\n    {tried}\nexcept ValueError:\n    {block}\nfinally:\n    {block}",
+    "{#1} = {V}\nfor {+i} in range(2):\n    {#1} = {#1}[1:] * {#1}[:1]\n{+s} = {#1}[0]",
+    "{#1} = {I}\nif {#1}:\n    {#2} = {V}\n{+s} = {S}\nif {#1}:\n    {v} = {v} * {#2}",
+    "for {+i} in range(2):\n    {#1} = {V}\n    {loop}\n{+v} = {#1}",
     "with np.errstate(all='ignore'):\n    {block}",
 ]
 
@@ -143,6 +161,8 @@ FAILURES = [
     "{s} = math.log({S} - 0.193)",
     "{s} += {S} * checked({S})",
     "{v}[{I}] = checked({S})",
+    "{s} = {l}[0] * sum(checked({#1}) for {#1} in {V})",
+    "{s} = halfway({v}, {S})",
 ]
 
 PRELUDE = """\
@@ -173,6 +193,15 @@ def checked(z):
     if z < 0.241:
         raise ValueError
     return z * z
+
+
+def halfway(v, z):
+    v[0] *= z
+    return checked(z)
+
+
+def weigh(first, *rest, by=0.5):
+    return first * by + sum(rest)
 """
 
 # Names that the compiler likes to use itself, among others.

@@ -7,6 +7,7 @@ import contextlib
 import copy
 import io
 import sys
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +44,13 @@ class ComplexLibrary:
         return lambda *args, **keywords: as_complex(found(*args, **keywords))
 
 
+class ComplexNumPy(ComplexLibrary):
+    linalg = SimpleNamespace(norm=lambda x: np.sqrt(np.sum(x * x)))
+
+    def clip(self, x, low, high):
+        return np.minimum(np.maximum(x, low), high)
+
+
 class ComplexMath(ComplexLibrary):
     def log(self, x):
         if x.real <= 0:
@@ -57,7 +65,7 @@ def complex_version(text):
 
 
 def complex_scope(scope):
-    scope.update(np=ComplexLibrary(), math=ComplexMath(), float=lambda x: x)
+    scope.update(np=ComplexNumPy(), math=ComplexMath(), float=lambda x: x)
     scope.update(abs=lambda x: x if x.real > 0 else -x)
     return scope
 

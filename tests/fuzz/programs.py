@@ -146,7 +146,8 @@ class Writer:
             lines.append(self.statement(scope))
             lines.append(self.expand(f"{target} = {call}, {level} - 1)", scope))
             call += ", {I}"
-        lines += [self.statement(scope), self.expand("return {R}", scope)]
+        lines += [self.statement(scope) for _ in range(self.rng.randint(1, 2))]
+        lines.append(self.expand("return {R}", scope))
         outer.calls[returns] = [*outer.calls.get(returns, []), f"{call})"]
         return definition(name, params, lines)
 
@@ -155,6 +156,7 @@ class Writer:
         totals = {"s": "{}", "l": "{0}[0] * {0}[-1]", "w": "{0}[0] @ {0}[-1]", "b": "np.sum({})"}
         totals |= {"v": "{} @ DATA", "m": "DATA @ {} @ DATA", "t": "{0}[0] * {0}[1][1]"}
         totals |= {"d": "{0}['p'] * {0}['q'][0]", "o": "{}.energy()", "i": "{}"}
+        totals |= {"x": "{}[0]", "n": "{0}[0][0] * {0}[1][-1]", "f": "{}(0.5)"}
         terms = [totals[kind].format(n) for n, kind in scope.variables.items() if self.chance(75)]
         total = " + ".join(["{S}", *terms])
         form = {"S": total, "V": f"{{V}} * ({total})", "T": f"({total}), {{V}}"}[scope.returns]
