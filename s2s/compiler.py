@@ -119,4 +119,5 @@ def compile_call(
         module = load_backend(options.backend)(
             [(pipeline, derivative)], f"`{name}`", literal_default
         )
-    return Compiled(module.text, derivative.name, list(world.log.values()), module.linker.bindings)
+    log = list(world.log.values())
+    return Compiled(module.text, derivative.name, log, module.linker.bindings, module.origins)

@@ -38,7 +38,8 @@ def _compile(function: FunctionType, wrt: Wrt | None, backend: str, wait: bool) 
         raise _Unbound
     request = found.requests[0]
     chosen = ",".join(request.wrt) + "," * (not request.bare)
-    compiled = cache.Compiled(formatted(found.module.text), chosen, list(world.log.values()), {})
+    log = list(world.log.values())
+    compiled = cache.Compiled(formatted(found.module.text), chosen, log, {}, [])
     cache.store(key, compiled)
     return compiled
 

@@ -5,14 +5,15 @@ from __future__ import annotations
 import inspect
 import threading
 from collections.abc import Callable
-from functools import cached_property
 from inspect import Parameter
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
 from s2s import cache
 from s2s.backends import check_backend
+from s2s.dispatch import Dispatcher, Version
 from s2s.errors import UsageError
 from s2s.ir.types import Known
 from s2s.options import Options
@@ -22,12 +23,6 @@ from s2s.world.observe import World
 MAX_VERSIONS = 64
 _compiling = threading.RLock()
 Wrt = int | str | tuple[int | str, ...] | list[int | str]
-
-
-class Version(NamedTuple):
-    run: Callable[..., Any]
-    still_valid: Callable[[], bool]
-    text: str
 
 
 def signature_of(function: Any) -> inspect.Signature:
@@ -101,12 +96,18 @@ class Derivative:
         self.options = Options(kind, names, not isinstance(wrt, tuple | list), backend, has_aux)
         self.__name__ = self.__qualname__ = f"{self._name}_{kind}"
         self.__signature__ = self._public_signature()
-        self._versions: dict[Any, Version] = {}
+        self._versions: dict[Any, tuple[Version, Callable[..., Any]]] = {}
         self._latest: Version | None = None
         self._numbers_are_constant = True
+        # A bound method, a partial or a callable object holds data, so it is an argument too.
+        hidden = [] if is_code(function) else [function]
+        self._dispatcher = Dispatcher(
+            self.__name__, self.__signature__, list(self._signature.parameters), hidden, self._find
+        )
+        self._dispatch = self._dispatcher.write()
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._dispatch(*args, **kwargs)
+    # Unlike a method, this adds no Python frame to a call.
+    __call__ = property(attrgetter("_dispatch"))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._arguments
@@ -121,7 +122,7 @@ class Derivative:
         from s2s.generate import generic_source
 
         if self._latest:
-            return formatted(self._latest.text)
+            return formatted(self._latest.compiled.text)
         return formatted(generic_source(self.function, self.options))
 
     def _public_signature(self) -> inspect.Signature:
@@ -131,56 +132,27 @@ class Derivative:
             params.insert(at, Parameter("tangents", Parameter.KEYWORD_ONLY))
         return inspect.Signature(params)
 
-    @cached_property
-    def _dispatch(self) -> Callable[..., Any]:
-        """A function with the real parameters, so that Python binds the arguments, and quickly."""
-        params = list(self.__signature__.parameters.values())
-        bare = [
-            p.replace(annotation=p.empty, default=p.empty if p.default is p.empty else None)
-            for p in params
-        ]
-        forms = {
-            Parameter.VAR_POSITIONAL: "*{0}",
-            Parameter.VAR_KEYWORD: "**{0}",
-            Parameter.KEYWORD_ONLY: "{0}={0}",
-        }
-        # A bound method, a partial or a callable object holds data, so it is an argument too.
-        hidden = [] if is_code(self.function) else ["_s2s_function"]
-        passed = [*hidden, *(forms.get(p.kind, "{0}").format(p.name) for p in params)]  # type: ignore[call-overload]
-        described = "".join(f"_s2s_describe({n}), " for n in [*hidden, *self._signature.parameters])
-        text = (
-            f"def {self.__name__}{inspect.Signature(bare)}:\n"
-            f"    _s2s_key = ({described})\n"
-            "    _s2s_version = _s2s_versions.get(_s2s_key)\n"
-            "    if _s2s_version is None or not _s2s_version[1]():\n"
-            "        _s2s_version = _s2s_find(_s2s_key)\n"
-            f"    return _s2s_version[0]({', '.join(passed)})\n"
-        )
-        names = {
-            "describe": describe,
-            "versions": self._versions,
-            "find": self._find,
-            "function": self.function,
-        }
-        scope: dict[str, Any] = {f"_s2s_{name}": value for name, value in names.items()}
-        exec(compile(text, "<s2s>", "exec"), scope)
-        dispatch = scope[self.__name__]
-        given = [p for p in params if p.default is not p.empty]
-        dispatch.__defaults__ = tuple(p.default for p in given if p.kind is not p.KEYWORD_ONLY)
-        dispatch.__kwdefaults__ = {p.name: p.default for p in given if p.kind is p.KEYWORD_ONLY}
-        return dispatch
+    def _find(self, *values: Any) -> Version:
+        """The version for these arguments, which the next call will try first."""
+        key = tuple(map(describe, values))
+        found = self._versions.get(key)
+        if found is None or not found[0].still_valid():
+            found = self._add(key)
+        self._latest, self._dispatch = found
+        return found[0]
 
-    def _find(self, descriptions: tuple[Any, ...]) -> Version:
+    def _add(self, key: tuple[Any, ...]) -> tuple[Version, Callable[..., Any]]:
         with _compiling:
-            if descriptions in self._versions:
-                if self._versions[descriptions].still_valid():
-                    return self._versions[descriptions]
+            if key in self._versions:
+                if self._versions[key][0].still_valid():
+                    return self._versions[key]
                 # Something outside has changed, and may again. So stop building numbers in.
                 self._numbers_are_constant = False
             if len(self._versions) >= MAX_VERSIONS:
                 del self._versions[next(iter(self._versions))]
-            self._latest = self._versions[descriptions] = self._load(descriptions)
-            return self._latest
+            version = self._load(key)
+            self._versions[key] = version, self._dispatcher.write(version, key)
+            return self._versions[key]
 
     def _load(self, descriptions: tuple[Any, ...]) -> Version:
         function, signature = self.function if is_code(self.function) else None, self._signature
@@ -208,5 +180,6 @@ class Derivative:
                 function, self._name, signature, self.options, list(descriptions), world
             )
             cache.store(key, compiled)
-        run = getattr(cache.load(key, compiled, world), compiled.entry)
-        return Version(run, world.guard(), compiled.text)
+        module = cache.load(compiled, world)
+        run = getattr(module, compiled.entry)
+        return Version(run, world.guard(), compiled, str(module.__file__))

@@ -20,6 +20,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from s2s.ir.types import Known, is_literal
+from s2s.world.conditions import Conditions
 from s2s.world.describe import UNKNOWN_VALUE, describe, is_code, is_derivative, is_library
 
 
@@ -271,27 +272,21 @@ class World:
 
     def guard(self) -> Callable[[], bool]:
         """A fast test that everything observed is still as it was."""
-        names: dict[str, Any] = {"describe": describe, "MISSING": MISSING}
-
-        def bind(value: Any) -> str:
-            names[f"v{len(names)}"] = value
-            return f"v{len(names) - 1}"
-
-        tests = [
-            f"{bind(f)}.__code__ is {bind(f.__code__)}"
-            for f in self.objects
-            if isinstance(f, FunctionType) and not is_library(f.__module__)
-        ]
+        same = Conditions()
+        bind = same.bind
+        for f in self.objects:
+            if isinstance(f, FunctionType) and not is_library(f.__module__):
+                same.require(f"{bind(f)}.__code__ is {bind(f.__code__)}")
         for seen in self.log.values():
             owner = self.objects[seen.owner]
             read = f"{bind(READERS[seen.how])}({bind(owner)}, {seen.key!r})"
             if seen.how == "global":
-                read = f"{bind(owner.__globals__)}.get({seen.key!r}, MISSING)"
+                read = f"{bind(owner.__globals__)}.get({seen.key!r}, {bind(MISSING)})"
             value = self.fetch(Link(owner, seen.how, seen.key))
             if not seen.constant:
-                tests.append(f"describe({read}) == {bind(describe(value))}")
+                same.require_description(read, describe(value))
             elif seen.how != "import":
                 # A method of a class is a new object each time it is read.
-                same = "==" if seen.how == "attribute" and not is_literal(value) else "is"
-                tests.append(f"{read} {same} {bind(value)}")
-        return eval(f"lambda: {' and '.join(dict.fromkeys(tests)) or True}", names)
+                relation = "==" if seen.how == "attribute" and not is_literal(value) else "is"
+                same.require(f"{read} {relation} {bind(value)}")
+        return same.define("still_valid", f"def still_valid(): return {same}")
