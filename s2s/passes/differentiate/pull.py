@@ -1,0 +1,132 @@
+"""Reverse mode in pull style: each adjoint is assigned once, as a sum over the value's children.
+
+    dx = dz                          da = db / y
+    da = db / y              ->      dx = dz + da * cos(x)
+    dx += da * cos(x)
+
+The terms are those of push style. Each waits, with the operations that compute it, until the sweep
+reaches the value that it belongs to.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from s2s.errors import CompileError, Span, refusal
+from s2s.ir import syntax
+from s2s.ir.nodes import Block, Op, Value, Var, walk
+from s2s.passes.differentiate.adjoints import Steps
+from s2s.passes.differentiate.reverse import Reverse
+from s2s.passes.differentiate.terms import Term
+
+
+class Pull(Reverse):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.terms: dict[Value, list[Term]] = defaultdict(list)
+        self.waiting: dict[Value, Op] = {}  # operations that are not yet placed, by result
+        self.check_expressible()
+
+    def check_expressible(self) -> None:
+        ops = list(walk(self.function.body))
+        for op in ops:
+            varied = any(value.type.varied for value in (*op.args, *op.results))
+            if varied and op.is_loop:
+                raise _inexpressible(op.span, "a loop", "its trips add to adjoints one by one")
+            if varied and op.code == "invoke":
+                raise _inexpressible(op.span, "this call", "it is recursive or too large to unroll")
+            if varied and op.prim and op.prim.writes:
+                raise _inexpressible(op.span, "a write", "it changes an adjoint in place")
+        for op in ops:
+            if any(map(self.analysis.is_shadowed, (*op.args, *op.results))):
+                raise _inexpressible(op.span, "a container", "its items' adjoints change in place")
+
+    def set_adjoint(self, value: Value, term: Term) -> None:
+        self.terms[value].append(term)
+
+    def term_for(self, result: Var) -> Term | None:
+        self.assign(result)
+        return super().term_for(result)
+
+    def pass_back(self, op: Op, source: Value) -> None:
+        for term in self.terms.pop(op.result, ()):
+            self.contribute(source, term)
+
+    def assign(self, value: Value) -> None:
+        """Write the one assignment of a value's adjoint."""
+        terms = self.terms.pop(value, None)
+        if not terms:
+            return
+        self.place(part for term in terms for part in (term.value, term.used))
+        total = terms[0]
+        for term in terms[1:]:
+            total = self.sum(total, term)
+        super().set_adjoint(value, total)
+
+    def place(self, values: Iterable[Value | None]) -> None:
+        """Write the waiting operations that these values need."""
+        for value in values:
+            op = self.waiting.pop(value, None) if value else None
+            if op:
+                self.place(op.args)
+                op.span = self.span
+                self.block.ops.append(op)
+
+    def call(self, function: Any, /, *args: Any, **keywords: Any) -> Var:
+        # A plain sum is never split into `+=` statements.
+        adding = function is syntax.accumulate
+        return super().call(operator.add if adding else function, *args, **keywords)
+
+    def deferred(self, undo: Any, *args: Any) -> None:
+        """Run a step, but hold back the operations that it writes."""
+        written = self.region(lambda: undo(*args) or [])
+        if any(op.code != "rule" or op.regions for op in written.ops):
+            self.block.ops += written.ops  # a transposed rule, whose order matters
+        else:
+            self.waiting.update((op.result, op) for op in written.ops)
+
+    def undo_elementwise(self, *args: Any) -> None:
+        self.deferred(super().undo_elementwise, *args)
+
+    def undo_general(self, *args: Any) -> None:
+        self.deferred(super().undo_general, *args)
+
+    def undo(self, steps: Steps) -> None:
+        super().undo(steps)
+        for value in list(self.terms):
+            self.span = self.closing_span(value)
+            self.assign(value)
+
+    def closing_span(self, value: Value) -> Span | None:
+        """Labels the sum that a block leaves for a value from outside it."""
+        span = self.function.span
+        inside = self.block.twin is not None
+        if span is None or inside or not isinstance(value, Var):
+            return self.span
+        return span._replace(statement=f"the input {value.name}")
+
+    def undo_branches(
+        self, op: Op, condition: Value, twins: list[Block], recorded: list[Steps]
+    ) -> None:
+        """A branch gives each outer value one term, which is zero if the branch does not use it."""
+        for result in op.results:
+            self.assign(result)
+        outer, self.terms = self.terms, defaultdict(list)
+        super().undo_branches(op, condition, twins, recorded)
+        self.terms = outer
+        for value in list(self.adjoints):
+            term = self.adjoints.pop(value)
+            if isinstance(term.value, Var) and term.value.name:
+                term.value.name += "_branch"
+            self.terms[value].append(term)
+
+
+def _inexpressible(span: Span | None, construct: str, reason: str) -> CompileError:
+    return refusal(
+        span,
+        f"pull style cannot express {construct}: {reason}",
+        "Use --style push. `s2s explain --style pull` shows it unrolled at one point.",
+    )
