@@ -140,6 +140,7 @@ def generate(
     kinds: Sequence[str] = DEFAULT_KINDS,
     backend: str = "numpy",
     optimise: bool = True,
+    style: str = "push",
 ) -> Generated:
     """One module with these kinds of derivative for each target."""
     write, derivatives, owners = load_backend(backend), [], {}
@@ -147,6 +148,7 @@ def generate(
         for target in targets:
             for kind in kinds:
                 pipeline, primal = prepare(target, kind, world, optimise)
+                pipeline.request.style = style
                 derivatives.append((pipeline, pipeline.differentiate(primal)))
                 owners[derivatives[-1][1].name] = target.declared
         found = [m for _, entry in derivatives for f in functions(entry) for m in refusals(f.body)]

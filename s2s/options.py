@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 KINDS = ("grad", "value_and_grad", "vjp", "jvp")
+STYLES = ("push", "pull")  # the two forms of the reverse sweep
 # The stages of the pipeline, in order.
 STAGES = ("lower", "specialise", "differentiate", "expand", "optimise", "save")
 

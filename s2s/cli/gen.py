@@ -10,7 +10,7 @@ from s2s.backends import BACKENDS
 from s2s.cli.model import add_model_arguments, evaluate_arguments, select
 from s2s.cli.output import check_writable, write_text
 from s2s.errors import UsageError
-from s2s.options import KINDS
+from s2s.options import KINDS, STYLES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"any of {', '.join(KINDS)}",
     )
     add("--backend", choices=BACKENDS, help="default: the decorator's choice, or numpy")
+    add("--style", choices=STYLES, default="push", help="how adjoints are summed (default: push)")
     add("--plain", action="store_true", help="no optimisation: every step of the chain rule")
     add("--example", metavar="ARGS", help="specialise on the types of these arguments")
     add("--check", action="store_true", help="write nothing; exit 1 if the output file is stale")
@@ -51,7 +52,7 @@ def run(options: argparse.Namespace) -> int:
         target.example = evaluate_arguments(options.example, "--example")
     chosen = ((world.definitions[target.name].options or {}).get("backend") for target in targets)
     backend = options.backend or next(filter(None, chosen), "numpy")
-    found = generate(targets, world, kinds, backend, not options.plain)
+    found = generate(targets, world, kinds, backend, not options.plain, options.style)
     text = formatted(found.module.text)
     for message in found.conditional:
         print(

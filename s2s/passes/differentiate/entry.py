@@ -17,6 +17,7 @@ from s2s.ir.nodes import Block, Builder, Const, Function, Op, Value, Var, walk
 from s2s.ir.primitive import OPAQUE, Primitive
 from s2s.passes.differentiate.forward import Forward
 from s2s.passes.differentiate.mirror import Mirror
+from s2s.passes.differentiate.pull import Pull
 from s2s.passes.differentiate.reverse import Reverse
 from s2s.passes.differentiate.terms import Term, sparse
 from s2s.templates import checks, shadows
@@ -24,6 +25,7 @@ from s2s.templates.adjoints import as_gradient
 from s2s.world.observe import World
 
 FORWARD, REVERSE = "Forward sweep", "Reverse sweep"
+STYLES = {"push": Reverse, "pull": Pull}
 
 
 class Guard(NamedTuple):
@@ -46,6 +48,7 @@ class Request:
     bare: bool = False  # a single gradient, not a tuple of one
     has_aux: bool = False
     guards: list[Guard] = field(default_factory=list)
+    style: str = "push"  # a key of STYLES
 
     @property
     def needs_scalar(self) -> bool:
@@ -152,7 +155,7 @@ def _start_reverse(code: Reverse, request: Request) -> tuple[dict[str, Var], dic
 
 
 def _gradient(primal: Function, request: Request, world: World) -> Block:
-    code = Reverse(primal, world)
+    code = STYLES[request.style](primal, world)
     params, shapes = _start_reverse(code, request)
     (value,) = primal.body.yields
     result = (_items(code, value) or [value])[0] if request.has_aux else value
@@ -189,7 +192,7 @@ def _vjp(primal: Function, request: Request, world: World) -> Block:
     # The caller may write to arguments and globals before calling the pullback.
     outside = {site for param in primal.body.params for site in param.type.reachable()}
     outside |= {s for op in walk(primal.body) for v in op.results for s in v.type.sites if s.shared}
-    code = Reverse(primal, world, None, outside, repeatable=True)
+    code = STYLES[request.style](primal, world, None, outside, repeatable=True)
     params, shapes = _start_reverse(code, request)
     (value,) = primal.body.yields
     cotangent = Var("cotangent", keep=True)
