@@ -13,6 +13,7 @@ from __future__ import annotations
 import operator
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any
 
 from s2s.errors import CompileError, Span, refusal
@@ -28,6 +29,7 @@ class Pull(Reverse):
         super().__init__(*args, **options)
         self.terms: dict[Value, list[Term]] = defaultdict(list)
         self.waiting: dict[Value, Op] = {}  # operations that are not yet placed, by result
+        self.depth = 0  # of the branches being undone
         self.check_expressible()
 
     def check_expressible(self) -> None:
@@ -57,14 +59,13 @@ class Pull(Reverse):
 
     def assign(self, value: Value) -> None:
         """Write the one assignment of a value's adjoint."""
-        terms = self.terms.pop(value, None)
-        if not terms:
-            return
+        if value in self.terms:
+            super().set_adjoint(value, self.total(value))
+
+    def total(self, value: Value) -> Term:
+        first, *rest = terms = self.terms.pop(value)
         self.place(part for term in terms for part in (term.value, term.used))
-        total = terms[0]
-        for term in terms[1:]:
-            total = self.sum(total, term)
-        super().set_adjoint(value, total)
+        return reduce(self.sum, rest, first)
 
     def place(self, values: Iterable[Value | None]) -> None:
         """Write the waiting operations that these values need."""
@@ -95,18 +96,13 @@ class Pull(Reverse):
         self.deferred(super().undo_general, *args)
 
     def undo(self, steps: Steps) -> None:
+        """What is left after the last step belongs to the inputs, or to values outside a branch."""
         super().undo(steps)
-        for value in list(self.terms):
-            self.span = self.closing_span(value)
+        start, inputs = self.function.span, self.function.body.params
+        for value in [v for v in inputs if v in self.terms and not self.depth]:
+            self.span = start and start._replace(statement=f"the input {value.name}")
             self.assign(value)
-
-    def closing_span(self, value: Value) -> Span | None:
-        """Labels the sum that a block leaves for a value from outside it."""
-        span = self.function.span
-        inside = self.block.twin is not None
-        if span is None or inside or not isinstance(value, Var):
-            return self.span
-        return span._replace(statement=f"the input {value.name}")
+        self.adjoints.update((value, self.total(value)) for value in list(self.terms))
 
     def undo_branches(
         self, op: Op, condition: Value, twins: list[Block], recorded: list[Steps]
@@ -115,12 +111,14 @@ class Pull(Reverse):
         for result in op.results:
             self.assign(result)
         outer, self.terms = self.terms, defaultdict(list)
+        self.depth += 1
         super().undo_branches(op, condition, twins, recorded)
+        self.depth -= 1
         self.terms = outer
         for value in list(self.adjoints):
             term = self.adjoints.pop(value)
-            if isinstance(term.value, Var) and term.value.name:
-                term.value.name += "_branch"
+            if op.code != "with" and isinstance(term.value, Var):
+                term.value.name = f"{term.value.name}_branch"
             self.terms[value].append(term)
 
 
