@@ -6,7 +6,7 @@ import gc
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from s2s.errors import CompileError, Span, located
@@ -18,6 +18,7 @@ from s2s.passes.dead_code import remove_dead_code
 from s2s.passes.differentiate.entry import Request, caller, differentiate
 from s2s.passes.in_place import choose_in_place
 from s2s.passes.loop_invariants import hoist_loop_invariants
+from s2s.passes.name_temporaries import name_temporaries
 from s2s.passes.save import save_values
 from s2s.passes.sink import sink_shadows
 from s2s.passes.specialise import Parameter, respecialise, specialise
@@ -72,11 +73,14 @@ class Pipeline:
         primal = specialise(untyped, None, params, self.world, self.optimise, self.flags)
         self.check(primal)
         _each(primal, _prune(primal), tidy, _prune(primal))
+        if not self.optimise:
+            _each(primal, name_temporaries)
         return self.observe("specialise", primal)
 
     def differentiate(self, primal: Function) -> Function:
         """The derivative, typed and optimised. Its reverse blocks still read their twins."""
-        untyped = self.observe("differentiate", differentiate(primal, self.request, self.world))
+        request = replace(self.request, named_seed=not self.optimise)
+        untyped = self.observe("differentiate", differentiate(primal, request, self.world))
         typed = respecialise(untyped, self.world, self.optimise, self.flags)
         prune = _prune(typed)
         _each(typed, prune)

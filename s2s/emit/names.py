@@ -67,11 +67,13 @@ class Names(Expressions):
         options = [wish] if wish and (not var.keep or var.name == target.name) else []
         if isinstance(like, Var) and like in self.names and like.name == var.name:
             options.append(self.names[like])
-        stem = identifier(var.name) if var.name else "t"
+        stem = identifier(var.name) if var.name else "u" if self.plan.three_address else "t"
         options += [stem] * bool(var.name)
         found = next(filter(self.is_free, options), None)
         if found is None:
-            first = max(self.next_suffix.get(stem, 1) - 20, 1)  # reuse low numbers, in linear time
+            # Low numbers are reused, in linear time, except for the temporaries of plain code.
+            back = -1 if self.plan.three_address and not var.name else 20
+            first = max(self.next_suffix.get(stem, 0) - back, 1)
             numbered = (
                 f"{stem}{'_' * (var.keep or stem[-1].isdigit())}{k}" for k in itertools.count(first)
             )

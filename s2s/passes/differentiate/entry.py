@@ -49,6 +49,7 @@ class Request:
     has_aux: bool = False
     guards: list[Guard] = field(default_factory=list)
     style: str = "push"  # a key of STYLES
+    named_seed: bool = False  # write `dz = 1.0`, rather than fold the seed into the first step
 
     @property
     def needs_scalar(self) -> bool:
@@ -162,7 +163,9 @@ def _gradient(primal: Function, request: Request, world: World) -> Block:
     _section(code, REVERSE)
     made = code.analysis.defs.get(result)
     code.span = made.span if made else None
-    code.results = {result, *(made.args if made and made.function is checks.as_scalar else ())}
+    if not request.named_seed:
+        checked = made.args if made and made.function is checks.as_scalar else ()
+        code.results = {result, *checked}
     code.contribute(result, Term(Const(1.0)))
     gradients = _gradients(code, request, params, shapes)
     if request.kind == "value_and_grad":
