@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ def _filled(shape: Value, dtype: Value | None = None, *_: Any, **__: Any) -> Typ
     return with_dtype(array(ty.FLOAT)._replace(shape=infer.shape_in(shape)), dtype)
 
 
-def _filled_like(a: Value, dtype: Value | None = None, *_: Any, **options: Value) -> Type:
+def filled_like(a: Value, dtype: Value | None = None, *_: Any, **options: Value) -> Type:
     shape = infer.shape_in(options["shape"]) if "shape" in options else shape_of(a)
     return with_dtype(array(promoted(shape, a)), dtype)
 
@@ -51,35 +52,35 @@ def _arange(*args: Value, dtype: Value | None = None, **named: Value) -> Type:
 
 
 discrete(np.zeros, np.ones, np.empty, infer=_filled)
-discrete(np.zeros_like, np.ones_like, np.empty_like, infer=_filled_like, like=(0,))
+discrete(np.zeros_like, np.ones_like, np.empty_like, infer=filled_like, like=(0,))
 discrete(np.eye, infer=_identity)
 
 
-def _converted(a: Value, dtype: Value | None = None, *_: Any, **options: Value) -> Type:
+def converted(a: Value, dtype: Value | None = None, *_: Any, **__: Any) -> Type:
     if a.type.kinds & (ty.STRING | ty.DICT | ty.CODE | ty.NONE) and not a.type.varied:
         numeric = known(dtype) not in (None, infer.UNKNOWN)
         if not numeric:
             return ty.ANY
-    found = array(promoted(None if "ndmin" in options else shape_of(a), a))
+    found = array(promoted(shape_of(a), a))
     return with_dtype(found, dtype)
 
 
-@linear(np.array, infer=_converted, routes=True)
+@linear(np.array, infer=converted, routes=True)
 def _(g, object, dtype=None, *, order=None):
     return g
 
 
-@linear(np.asarray, np.asanyarray, infer=_converted, view=True, routes=True)
+@linear(np.asarray, np.asanyarray, infer=converted, view=True, routes=True)
 def _(g, a, dtype=None, order=None):
     return g
 
 
-@linear(np.copy, np.ndarray.copy, infer=lambda a, order=None: _converted(a), routes=True)
+@linear(np.copy, np.ndarray.copy, infer=lambda a, order=None: converted(a), routes=True)
 def _(g, a, order=None):
     return g
 
 
-@linear(np.ndarray.astype, infer=_converted, routes=True)
+@linear(np.ndarray.astype, infer=converted, routes=True)
 def _(g, a, dtype, order=None):
     return g
 
@@ -105,7 +106,7 @@ def _transposed(a: Value, axes: Value | None = None) -> Type:
 
 @linear(np.transpose, infer=_transposed, view=True, routes=True, total=True)
 def _(g, a, axes=None):
-    return np.transpose(g) if axes is None else np.transpose(g, np.argsort(np.mod(axes, a.ndim)))
+    return np.transpose(g) if axes is None else np.transpose(g, np.argsort(np.mod(axes, np.ndim(a))))
 
 
 def _swapped(a: Value, axis1: Value, axis2: Value) -> Type:
@@ -122,6 +123,11 @@ def _swapped(a: Value, axis1: Value, axis2: Value) -> Type:
 @linear(np.swapaxes, infer=_swapped, view=True, routes=True)
 def _(g, a, axis1, axis2):
     return np.swapaxes(g, axis1, axis2)
+
+
+@define(np.matrix_transpose)
+def _(x, /):
+    return np.swapaxes(x, -1, -2)
 
 
 def _is_plain(a: Value, order: Value | None) -> bool:
@@ -174,47 +180,22 @@ def _(g, array, shape):
 
 # Reductions
 
-
-def _summed(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: Any = None) -> Type:
-    found = promoted(infer.reduced_shape(a, axis, keepdims), a)
-    if found.numbers & ty.WHOLE:
-        widened = None if found.dtype is None else np.sum(found.dtype.type(0)).dtype
-        found = found._replace(numbers=found.numbers & ~ty.BOOL | ty.INT, dtype=widened)
-    return with_dtype(found, dtype)
+discrete(np.argmax, np.argmin, np.nanargmax, np.nanargmin, np.count_nonzero, infer=partial(infer.reduced_to, ty.INT))
+discrete(np.any, np.all, infer=partial(infer.reduced_to, ty.BOOL))
 
 
-def _averaged(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: Any = None) -> Type:
-    return with_dtype(promoted(infer.reduced_shape(a, axis, keepdims), a, inexact=True), dtype)
-
-
-def _extreme(a: Value, axis: Any = None, *, keepdims: Any = None) -> Type:
-    return promoted(infer.reduced_shape(a, axis, keepdims), a)
-
-
-def _reduced_to(numbers: int) -> Any:
-    def result(a: Value, axis: Any = None, *, keepdims: Any = None) -> Type:
-        shape = infer.reduced_shape(a, axis, keepdims)
-        return ty.numeric(numbers, ty.PYTHON_DTYPES[numbers], shape)
-
-    return result
-
-
-discrete(np.argmax, np.argmin, np.count_nonzero, infer=_reduced_to(ty.INT))
-discrete(np.any, np.all, infer=_reduced_to(ty.BOOL))
-
-
-@linear(np.sum, infer=_summed, routes=True)
+@linear(np.sum, infer=infer.summed, routes=True)
 def _(g, a, axis=None, dtype=None, *, keepdims=False):
     return spread(with_axes(g, axis, keepdims), a)
 
 
-@linear(np.mean, infer=_averaged, routes=True)
+@linear(np.mean, infer=infer.averaged, routes=True)
 def _(g, a, axis=None, dtype=None, *, keepdims=False):
     count = np.size(a) if axis is None else np.size(a) / max(np.size(g), 1)
     return spread(with_axes(g, axis, keepdims) / max(count, 1), a)
 
 
-@pullback(np.max, np.amax, np.min, np.amin, infer=_extreme, selects=True)
+@pullback(np.max, np.amax, np.min, np.amin, np.nanmax, np.nanmin, infer=infer.extreme, selects=True)
 def _(g, out, a, axis=None, *, keepdims=False):
     # Ties share equally.
     chosen = a == with_axes(out, axis, keepdims)
@@ -302,5 +283,5 @@ def _(a, *index):
     return (np.ravel(a)[position] if np.isscalar(position) else a[position]).item()
 
 
-ATTRIBUTES.update(T=np.transpose, shape=np.shape, ndim=np.ndim, size=np.size)
+ATTRIBUTES.update(T=np.transpose, mT=np.matrix_transpose, shape=np.shape, ndim=np.ndim, size=np.size)
 METHODS.update(reshape=reshape, transpose=transpose, fill=fill)

@@ -27,6 +27,15 @@ def known(value: Value | None, default: Any = None) -> Any:
     return default if value is None else constant(value)
 
 
+def literal(value: Value) -> Any:
+    """The constant that a value holds, or the tuple of constants, or else UNKNOWN."""
+    t = value.type
+    if t.only(ty.TUPLE) and t.items is not None:
+        items = tuple(literal(typed(item)) for item in t.items)
+        return UNKNOWN if any(item is UNKNOWN for item in items) else items
+    return constant(value) if ty.is_literal(constant(value)) else UNKNOWN
+
+
 def typed(t: Type) -> Value:
     """Some value of a type, to pass to the functions here."""
     return Var(type=t)
@@ -44,10 +53,22 @@ def as_array(t: Type, depth: int = 0) -> Type:
     if not held:
         return Type(own.kinds, own.numbers, own.dtype, own.shape) if own.kinds else SOME_NUMERIC
     item = as_array(ty.join_all(held), depth + 1) if any(h.kinds for h in held) else ty.FLOAT
+    if t.only(ty.TUPLE) and t.items and item.dtype is None:
+        item = _widest(item, [as_array(part, depth + 1) for part in t.items])
     length = len(t.items) if t.items is not None and t.only(ty.TUPLE) else None
     shape = (length, *item.shape) if isinstance(item.shape, tuple) else None
     joined = ty.join(Type(ty.ARRAY, item.numbers, item.dtype, shape), own)
     return Type(joined.kinds, joined.numbers, joined.dtype, joined.shape)
+
+
+def _widest(joined: Type, items: Sequence[Type]) -> Type:
+    """Items that are all present are promoted to one dtype."""
+    dtypes = [item.dtype for item in items if item.dtype is not None]
+    if len(dtypes) == len(items):
+        dtype = np.result_type(*dtypes)
+        return joined._replace(numbers=ty.numbers_of(dtype) | joined.numbers & ty.ROOT, dtype=dtype)
+    inexact = any(not item.numbers & ty.WHOLE for item in items)
+    return joined._replace(numbers=joined.numbers & ~ty.WHOLE) if inexact else joined
 
 
 def shape_of(value: Value) -> Shape:
@@ -163,6 +184,37 @@ def same_dtype(a: Value, *_: Any, **__: Any) -> Type:
     return promoted(None, a)
 
 
+def moved(shape: Shape, a: Value) -> Type:
+    """An array of this shape, made of the elements of `a`."""
+    return array(promoted(shape, a))
+
+
+def same_rank(a: Value, *_: Any, **__: Any) -> Type:
+    """An array with the dtype of the first argument, and as many axes."""
+    shape = shape_of(a)
+    return moved((None,) * len(shape) if isinstance(shape, tuple) else None, a)
+
+
+def indices(shape: Shape) -> Type:
+    return Type(ty.ARRAY, ty.INT, np.dtype(np.intp), shape)
+
+
+def real_part(t: Type) -> Type:
+    """The type of a magnitude of floating-point numbers of this type."""
+    return t._replace(numbers=ty.REAL, dtype=None if t.dtype is None else np.finfo(t.dtype).dtype)
+
+
+def evaluated(function: Any, otherwise: Type, *args: Value) -> Type:
+    """The result itself, if the arguments are constants on which the function succeeds."""
+    values = [literal(arg) for arg in args]
+    if any(value is UNKNOWN for value in values):
+        return otherwise
+    try:
+        return ty.type_of_constant(function(*values))
+    except (TypeError, ValueError, LookupError):
+        return otherwise  # it fails again when it runs
+
+
 def always(result: Type) -> Any:
     return lambda *_, **__: result
 
@@ -203,6 +255,44 @@ def reduced_shape(a: Value, axis: Value | None = None, keepdims: Value | None = 
         one_axis = axis is not None and axis.type.is_integer and bool(shape)
         return (None,) * (len(shape) - (not keep)) if keep or one_axis else None
     return tuple(1 if k in axes else n for k, n in enumerate(shape) if keep or k not in axes)
+
+
+def scanned_shape(a: Value, axis: Value | None, default: int | None = None) -> Shape:
+    """The shape of `a`, or of its flattening if the axis is None. A number counts as a vector."""
+    if known(axis, default) is None:
+        return flat_shape(a)
+    if axis is not None and axis.type.kinds & ty.NONE or as_array(a.type).rank is None:
+        return None
+    return shape_of(a) or (1,)
+
+
+def resized(a: Value, axis: Value | None, default: int | None = None) -> Shape:
+    """The same, with a new length along the axis."""
+    shape = scanned_shape(a, axis, default)
+    if not isinstance(shape, tuple):
+        return None
+    changed = axes_in(known(axis, default), len(shape))
+    return tuple(n if changed and k not in changed else None for k, n in enumerate(shape))
+
+
+def summed(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: Any = None) -> Type:
+    found = promoted(reduced_shape(a, axis, keepdims), a)
+    if found.numbers & ty.WHOLE:
+        widened = None if found.dtype is None else np.sum(found.dtype.type(0)).dtype
+        found = found._replace(numbers=found.numbers & ~ty.BOOL | ty.INT, dtype=widened)
+    return with_dtype(found, dtype)
+
+
+def averaged(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: Any = None) -> Type:
+    return with_dtype(promoted(reduced_shape(a, axis, keepdims), a, inexact=True), dtype)
+
+
+def extreme(a: Value, axis: Any = None, *, keepdims: Any = None) -> Type:
+    return promoted(reduced_shape(a, axis, keepdims), a)
+
+
+def reduced_to(numbers: int, a: Value, axis: Any = None, *, keepdims: Any = None) -> Type:
+    return ty.numeric(numbers, ty.PYTHON_DTYPES[numbers], reduced_shape(a, axis, keepdims))
 
 
 def index_parts(index: Type) -> Sequence[Type] | None:

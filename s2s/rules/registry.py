@@ -16,8 +16,8 @@ from typing import Any, NoReturn, TypeVar
 
 from s2s.ir import primitive as kinds
 from s2s.ir.primitive import Primitive
-from s2s.ir.types import Known
-from s2s.rules.inference import elementwise_type
+from s2s.ir.types import Known, Type
+from s2s.rules.inference import elementwise_type, evaluated
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -159,6 +159,12 @@ def stepwise(*functions: Any, **traits: Any) -> None:
     """Declare elementwise functions that are piecewise constant."""
     for function in functions:
         discrete(function, infer=partial(elementwise_type, function), **traits)
+
+
+def static(*functions: Any, otherwise: Type) -> None:
+    """Declare helpers that the compiler runs itself when their arguments are constants."""
+    for function in functions:
+        discrete(function, infer=partial(evaluated, function, otherwise))
 
 
 def define(*functions: Any) -> Callable[[F], F]:

@@ -1,0 +1,55 @@
+"""Functions that call a function of the user's, in terms of loops."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from s2s.rules.numpy._sequences import tabulate
+from s2s.rules.registry import define
+
+
+@define(np.apply_along_axis)
+def _(func1d, axis, arr, *args, **kwargs):
+    lanes = np.moveaxis(arr, axis, -1)
+    rows = np.reshape(lanes, (-1, lanes.shape[-1]))
+    results = np.array([np.array(func1d(row, *args, **kwargs)) for row in rows])
+    results = np.reshape(results, lanes.shape[:-1] + results.shape[1:])
+    # The axes of each result take the place of the axis that the function consumed.
+    return np.transpose(results, _splice_order(lanes.ndim - 1, results.ndim, axis % lanes.ndim))
+
+
+def _splice_order(outer, rank, axis):
+    return tuple(range(axis)) + tuple(range(outer, rank)) + tuple(range(axis, outer))
+
+
+@define(np.apply_over_axes)
+def _(func, a, axes):
+    rank = np.ndim(a)
+    for axis in (axes,) if np.isscalar(axes) else axes:
+        a = func(a, axis % rank)
+        if np.ndim(a) != rank:
+            a = np.expand_dims(a, axis % rank)
+    return a
+
+
+@define(np.piecewise)
+def _(x, condlist, funclist, *args, **kw):
+    x = np.asarray(x)
+    conditions = np.array(condlist, bool)
+    if conditions.ndim == 0 or conditions.ndim == 1 and x.ndim > 0:
+        conditions = conditions[None]
+    if len(funclist) == len(conditions) + 1:
+        conditions = np.concatenate((conditions, ~np.any(conditions, axis=0, keepdims=True)))
+    if len(funclist) != len(conditions):
+        raise ValueError("np.piecewise needs one function for each condition, or one more")
+    y = np.zeros_like(x)
+
+    def fill(k):
+        piece, chosen = funclist[k], conditions[k]
+        if not callable(piece):
+            y[chosen] = piece
+        elif np.any(chosen):
+            y[chosen] = piece(x[chosen], *args, **kw)
+
+    tabulate(fill, len(funclist))
+    return y

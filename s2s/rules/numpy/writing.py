@@ -1,0 +1,54 @@
+"""Functions that write into an array, in terms of indexing."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from s2s.rules.numpy._sequences import tabulate
+from s2s.rules.registry import define, provably
+from s2s.templates.numpy_indexing import positions
+
+
+def _cycled(values, count):
+    return values if provably(np.isscalar(values)) else np.resize(values, count)
+
+
+@define(np.copyto)
+def _(dst, src, casting="same_kind", where=True):
+    if not np.can_cast(np.result_type(dst, src if np.isscalar(src) else np.asarray(src)), dst.dtype, casting):
+        raise TypeError("the values cannot be cast to the destination's dtype")
+    dst[...] = src if where is True else np.where(where, src, dst)
+
+
+@define(np.fill_diagonal)
+def _(a, val):
+    if a.ndim < 2 or a.ndim > 2 and min(a.shape) != max(a.shape):
+        raise ValueError("the array must be a matrix, or have axes of equal length")
+    steps = np.arange(min(a.shape))
+    a[tuple(tabulate(lambda k: steps, a.ndim))] = _cycled(val, len(steps))
+
+
+def put_flat(a, places, values):
+    a[np.unravel_index(places, a.shape)] = values
+
+
+@define(np.put, np.ndarray.put)
+def _(a, ind, v, mode="raise"):
+    places = np.take(positions(a), np.ravel(ind), mode=mode)
+    put_flat(a, places, _cycled(v, len(places)))
+
+
+@define(np.putmask)
+def _(a, /, mask, values):
+    a[...] = np.where(np.reshape(mask, a.shape), _cycled(values, a.shape), a)
+
+
+@define(np.place)
+def _(arr, mask, vals):
+    chosen = np.reshape(mask, arr.shape) != 0
+    arr[chosen] = _cycled(vals, np.count_nonzero(chosen))
+
+
+@define(np.put_along_axis)
+def _(arr, indices, values, axis):
+    put_flat(arr, np.take_along_axis(positions(arr), indices, axis), values)
