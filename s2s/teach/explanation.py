@@ -1,0 +1,94 @@
+"""`s2s.explain`. It imports the compiler only when it is called."""
+
+from __future__ import annotations
+
+import html
+import inspect
+import sys
+from types import FunctionType
+from typing import TYPE_CHECKING, Any
+
+from s2s.errors import UsageError
+from s2s.options import MODES, STYLES, VIEWS
+
+if TYPE_CHECKING:
+    from s2s.derivative import Wrt
+    from s2s.teach.lesson import Lesson
+
+FRAME_HEIGHT = 760
+
+
+def walk_for(mode: str, style: str) -> str:
+    if mode not in MODES or style not in STYLES:
+        raise UsageError(f"mode is one of {', '.join(MODES)}, and style of {', '.join(STYLES)}")
+    return style if mode == "reverse" else mode
+
+
+class Explanation:
+    """`str` gives the text, and `html()` the page. A notebook shows the page."""
+
+    def __init__(self, lesson: Lesson, walk: str) -> None:
+        self._lesson, self._walk = lesson, walk
+
+    def __str__(self) -> str:
+        from s2s.teach.lesson import working
+        from s2s.teach.text import text
+
+        with working():
+            return text(self._lesson, self._walk, VIEWS)
+
+    def __repr__(self) -> str:
+        return f"<s2s explanation of {self._lesson.model.request.name}>"
+
+    def html(self) -> str:
+        from s2s.teach.lesson import working
+        from s2s.teach.page import page
+
+        with working():
+            return page(self._lesson, self._walk)
+
+    def _repr_html_(self) -> str:
+        """The page in a frame, so that its styles and keys stay apart from the notebook's."""
+        from s2s.teach.svg import NoLayout
+
+        try:
+            document = html.escape(self.html())
+        except NoLayout as missing:
+            return f"<pre>{html.escape(str(self))}\n{html.escape(str(missing))}</pre>"
+        style = f"width: 100%; height: {FRAME_HEIGHT}px; border: 0"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{document}"></iframe>'
+
+
+def _in_notebook() -> bool:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return hasattr(shell, "kernel")
+
+
+def explain(
+    f: Any,
+    /,
+    *args: Any,
+    wrt: Wrt | None = None,
+    mode: str = "reverse",
+    style: str = "push",
+    **kwargs: Any,
+) -> Explanation:
+    """Show how the derivative of `f(*args, **kwargs)` is computed, step by step.
+
+    It prints text, except in a notebook, which shows the result as a page. Without `wrt`, the
+    derivative is for every required parameter that is used as a real number.
+    """
+    from s2s.generate import Target
+    from s2s.teach.lesson import prepare_lesson, working
+    from s2s.world.observe import World
+
+    walk = walk_for(mode, style)
+    function = f if isinstance(f, FunctionType) else inspect.unwrap(f)
+    if not isinstance(function, FunctionType):
+        raise TypeError(f"s2s.explain needs a `def` or a `lambda`, not {type(f).__name__}")
+    with working():
+        lesson = prepare_lesson(Target(function, wrt, example=(args, kwargs)), World())
+    found = Explanation(lesson, walk)
+    if not _in_notebook():
+        print(found, end="")
+    return found

@@ -1,0 +1,173 @@
+"""Everything that the views say about one function at one point, checked against the compiler."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import io
+import itertools
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from s2s.emit.module import Module
+from s2s.errors import CompileError, refusal
+from s2s.generate import Target
+from s2s.pipeline import deep_recursion
+from s2s.teach import sweeps
+from s2s.teach.model import Model, at_point, load
+from s2s.teach.steps import Node
+from s2s.teach.sweeps import Seed, Sweep
+from s2s.teach.tape import Tape, private, trace
+from s2s.teach.trees import filled, leaves
+from s2s.teach.view import View
+from s2s.world.observe import World
+
+MAX_SWEEPS = 4
+SWEPT_NODES = 50_000  # further sweeps are shown only while they visit no more than this in all
+# The ways to walk through a derivative, and their titles.
+WALKS = {"push": "Reverse: push", "pull": "Reverse: pull", "forward": "Forward"}
+
+
+@dataclass
+class Lesson:
+    model: Model
+    tape: Tape
+    view: View
+    code: dict[str, Module | CompileError]  # for each walk, or why it cannot be written
+
+    def _seeds(self, nodes: list[Node]) -> list[Seed]:
+        limit = min(MAX_SWEEPS, max(SWEPT_NODES // len(self.tape.nodes), 1))
+        return list(itertools.islice(sweeps.seeds(nodes), limit))
+
+    @cached_property
+    def reverse(self) -> list[Sweep]:
+        """One sweep for each of the first few elements of the result."""
+        shown = set(self.view.nodes)
+        return [sweeps.reverse(self.tape, seed, shown) for seed in self._seeds(self.view.outputs)]
+
+    @cached_property
+    def forward(self) -> list[Sweep]:
+        """One sweep for each of the first few elements of the inputs."""
+        shown = set(self.view.nodes)
+        found = [sweeps.forward(self.tape, seed, shown) for seed in self._seeds(self.tape.inputs)]
+        for ahead, back in itertools.product(found, self.reverse):
+            self.compare(
+                _entry(ahead, back.seed), _entry(back, ahead.seed), _scale(back, self.tape)
+            )
+        return found
+
+    def check(self, value: Any, pullback: Any) -> None:
+        """Refuse unless the sweeps give what the generated derivative gives."""
+        results = leaves(self.tape.result)
+        for (_, mine), (_, theirs) in zip(results, leaves(value)):
+            if not _agree(mine, theirs):
+                cause = "the function gives a different result each time that it runs"
+                advice = "Pass the random numbers, or their generator, as an argument."
+                raise refusal(self.model.primal.span, cause, advice)
+        for sweep in self.reverse:
+            seeds = [np.zeros(np.shape(leaf))[()] for _, leaf in results]
+            seeds[self.tape.outputs.index(sweep.seed.node)] = sweep.seed.derivative
+            gradients = leaves(pullback(filled(self.tape.result, seeds)))
+            for node, (_, gradient) in zip(self.tape.inputs, gradients, strict=True):
+                self.compare(sweep.of(node), gradient, _scale(sweep, self.tape))
+
+    def compare(self, mine: Any, theirs: Any, scale: float) -> None:
+        if _agree(mine, theirs, scale, np.finfo(_coarsest(self.tape)).eps):
+            return
+        for node in self.tape.nodes:
+            weights = (self.view.weight(node, edge) for edge in range(len(node.parents)))
+            if any(weight is not None and not np.isfinite(weight).all() for weight in weights):
+                cause = "a partial here is not finite, and the views cannot show what it meets"
+                raise refusal(node.step.span, cause, "Explain the function at a nearby point.")
+        cause = "the views cannot follow this function's derivative"
+        raise refusal(self.model.primal.span, cause, "Read the output of `s2s gen --plain`.")
+
+
+def _entry(sweep: Sweep, at: Seed) -> Any:
+    return np.asarray(sweep.of(at.node))[at.element]
+
+
+def _scale(sweep: Sweep, tape: Tape) -> float:
+    """The size of the terms in a sweep, to which its rounding errors are proportional."""
+    terms = [flow.term for flows in sweep.flows.values() for flow in flows.values()]
+    sizes = [np.max(np.abs(x), initial=0.0) for x in (*terms, *map(sweep.of, tape.inputs))]
+    return float(max(filter(np.isfinite, sizes), default=0.0))
+
+
+def _coarsest(tape: Tape) -> Any:
+    dtypes = {node.value.dtype for node in tape.nodes if not isinstance(node.value, float)}
+    return min(dtypes | {np.dtype(float)}, key=lambda dtype: dtype.itemsize)
+
+
+def _agree(a: Any, b: Any, scale: float = 0.0, eps: float = 1e-16) -> bool:
+    tolerance = float(eps) ** 0.5
+    return bool(np.allclose(a, b, tolerance, tolerance * scale, equal_nan=True))
+
+
+@contextlib.contextmanager
+def working() -> Iterator[None]:
+    """The conditions that a lesson is built and read under.
+
+    A partial may be infinite without a warning. A tape is many small objects and no garbage, which
+    the collector would visit again and again.
+    """
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        with deep_recursion(), np.errstate(all="ignore"):
+            yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
+@contextlib.contextmanager
+def _rehearsal() -> Iterator[None]:
+    """Run the function unheard, and leave the global random generators as they were."""
+    states = random.getstate(), np.random.get_state()
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
+
+
+def _generated(model: Model, walk: str) -> Module | CompileError:
+    result = model.primal.body.yields[0].type
+    scalar = result.is_scalar and result.is_real
+    try:
+        if walk == "forward":
+            return model.derivative("jvp")
+        return model.derivative("value_and_grad" if scalar else "vjp", walk)
+    except CompileError as error:
+        return error
+
+
+def prepare_lesson(target: Target, world: World) -> Lesson:
+    """Compile and run a function at `target.example`. Call it while `working`."""
+    model = at_point(target, world)
+    span, reference = model.primal.span, model.derivative("vjp")
+    code = {walk: _generated(model, walk) for walk in WALKS}
+    try:
+        with _rehearsal():
+            vjp = load(reference)[f"{target.name}_vjp"]
+            value, pullback = model.call(vjp, private(model.point))
+    except CompileError:
+        raise
+    except Exception as error:
+        cause = f"`{target.name}` fails at this point with {type(error).__name__}: {error}"
+        raise refusal(span, cause) from error
+    tape = trace(model)
+    lesson = Lesson(model, tape, View(tape, model.primal), code)
+    if not lesson.view.outputs:
+        pullback(filled(value, [np.ones(np.shape(leaf))[()] for _, leaf in leaves(value)]))
+        cause = f"at this point the result of `{target.name}` does not depend on its inputs"
+        raise refusal(span, cause, "Its derivative is zero, so there is no sweep to show.")
+    lesson.check(value, pullback)
+    return lesson

@@ -1,0 +1,120 @@
+"""The user's function as the compiler sees it before optimisation, and its plain derivatives."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from s2s.assumptions import from_annotation
+from s2s.compiler import literal_default, span_of
+from s2s.derivative import parameter_names, signature_of
+from s2s.emit.module import Module, write_module
+from s2s.errors import CompileError, UsageError, refusal
+from s2s.frontend.source import locate
+from s2s.generate import Target
+from s2s.ir.nodes import Function, functions, walk
+from s2s.ir.types import Known
+from s2s.passes.differentiate.entry import Request, caller
+from s2s.passes.specialise import Parameter, specialise
+from s2s.pipeline import Pipeline
+from s2s.teach.trees import leaves
+from s2s.templates.shadows import as_floats
+from s2s.usage import Use, classify
+from s2s.world.describe import describe
+from s2s.world.observe import World, holder
+
+
+@dataclass
+class Model:
+    """A function, specialised for one point."""
+
+    request: Request
+    primal: Function
+    world: World
+    point: dict[str, Any]  # every argument, by parameter
+
+    def derivative(self, kind: str, style: str = "push") -> Module:
+        request = replace(self.request, kind=kind, style=style)
+        pipeline = Pipeline(self.world, request, optimise=False)
+        return module_for(pipeline.finish(pipeline.differentiate(self.primal)), self.world)
+
+    def call(self, function: Callable[..., Any], point: dict[str, Any]) -> Any:
+        bound = inspect.BoundArguments(self.request.signature, point)  # type: ignore[arg-type]
+        return function(*bound.args, **bound.kwargs)
+
+
+def module_for(function: Function, world: World) -> Module:
+    return write_module([function], world, f"`{function.name}`", literal_default, True)
+
+
+def load(module: Module) -> dict[str, Any]:
+    """Run generated code, and give its variables."""
+    variables: dict[str, Any] = {}
+    exec(compile(module.text, "<s2s>", "exec"), variables)
+    for name, (index, how, key) in module.linker.bindings.items():
+        variables[name] = holder(module.linker.world.objects[index], how, key)
+    variables["NotDifferentiable"] = CompileError
+    return variables
+
+
+def at_point(target: Target, world: World) -> Model:
+    """Specialise a function for the arguments in `target.example`."""
+    assert target.example is not None
+    signature, span = signature_of(target.function), span_of(target.function)
+    world.fingerprint_of(Known(target.function))
+    try:
+        bound = signature.bind(*target.example[0], **target.static | target.example[1])
+    except TypeError as error:
+        raise UsageError(f"the arguments do not fit `{target.name}`: {error}") from None
+    bound.apply_defaults()
+    point, request = bound.arguments, Request("vjp", target.name, signature, ())
+    if target.wrt is None:
+        request.wrt = _real_parameters(target, request, point, world)
+    else:
+        request.wrt = parameter_names(signature, target.wrt, target.name)
+    if not request.wrt or not all(leaves(point[name]) for name in request.wrt):
+        advice = "Give it numbers, arrays or containers of them, and name those with wrt."
+        raise refusal(span, f"`{target.name}` has no real argument to differentiate by", advice)
+    request.bare = len(request.wrt) == 1
+    point.update((name, as_floats(point[name])) for name in request.wrt)
+    params = [Parameter(describe(value), name in request.wrt) for name, value in point.items()]
+    primal = Pipeline(world, request, optimise=False).specialise(target.function, params, span)
+    _distinguish_spans(primal)
+    return Model(request, primal, world, point)
+
+
+def _real_parameters(
+    target: Target, request: Request, point: dict[str, Any], world: World
+) -> list[str]:
+    """The required parameters that hold reals. An integer is one, unless it is used as a count."""
+    params = [Parameter(describe(value), False) for value in point.values()]
+    untyped = caller(target.function, request, span_of(target.function))
+    uses = dict(zip(point, classify(specialise(untyped, None, params, world, flags=["probing"]))))
+    declared = locate(target.declared)[1].args
+    listed = (*declared.posonlyargs, *declared.args, *declared.kwonlyargs)
+    facts = {arg.arg: from_annotation(arg.annotation) for arg in listed}
+    found = []
+    for name, fact in facts.items():
+        kinds = {np.asarray(leaf).dtype.kind for _, leaf in leaves(point.get(name))}
+        real = kinds & set("fc") or kinds & set("iu") and uses[name] is not Use.OTHER
+        required = (
+            name in point and request.signature.parameters[name].default is inspect.Parameter.empty
+        )
+        if real and required and name not in target.static and (not fact or fact.is_differentiable):
+            found.append(name)
+    return found
+
+
+def _distinguish_spans(primal: Function) -> None:
+    """Give each operation a span object of its own.
+
+    Passes hand spans on as they are, so a generated line then tells which operation it came from,
+    even where several share a position.
+    """
+    for function in functions(primal):
+        for op in walk(function.body):
+            op.span = op.span and op.span._replace()

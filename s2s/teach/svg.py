@@ -1,0 +1,136 @@
+"""Draws a picture as SVG. Graphviz places boxes of given sizes, and never sees the user's text."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+import unicodedata
+from html import escape
+from importlib.resources import files
+from typing import Any
+
+from s2s.errors import CompileError
+from s2s.teach.picture import Arrow, Box, Picture
+from s2s.version import MARK
+
+# In pixels, to suit the monospace fonts of `page_graph.css`.
+CHARACTER, SMALL_CHARACTER, ROW, LABEL_ROW, PADDING, MARGIN = 8.5, 7.3, 20, 15, 10, 14
+POINTS = 72  # to an inch
+
+Point = tuple[float, float]
+
+
+class NoLayout(CompileError):
+    """The library that lays graphs out is not installed."""
+
+
+def asset(name: str) -> str:
+    return files("s2s.templates").joinpath(name).read_text(encoding="utf-8")
+
+
+def _columns(text: str) -> int:
+    return len(text) + sum(unicodedata.east_asian_width(c) in "WF" for c in text)
+
+
+def _size(box: Box) -> Point:
+    columns = max(box.room, *map(_columns, [box.title, *box.rows.values()]), 2)
+    return columns * CHARACTER + 2 * PADDING, (len(box.rows) + 1) * ROW + PADDING + 2
+
+
+def _layout(drawn: Picture) -> Any:
+    try:
+        import pygraphviz
+    except ImportError:
+        raise NoLayout(
+            "drawing a graph needs pygraphviz, which is not installed.\n"
+            "Install it with `pip install pygraphviz`, which is what the extra `graph` holds."
+        ) from None
+    graph = pygraphviz.AGraph(directed=True, strict=False, rankdir="LR", ranksep=0.3, nodesep=0.3)
+    for box in drawn.boxes:
+        width, height = (length / POINTS for length in _size(box))
+        graph.add_node(box.key, shape="box", fixedsize=True, label="", width=width, height=height)
+    graph.add_subgraph([box.key for box in drawn.boxes if box.role == "input"], rank="same")
+    for arrow in drawn.arrows:
+        width = round(max(map(_columns, arrow.label)) * SMALL_CHARACTER) + 6
+        size = f'width="{width}" height="{len(arrow.label) * LABEL_ROW + 6}"'
+        blank = f'<<table border="0" fixedsize="true" {size}><tr><td></td></tr></table>>'
+        graph.add_edge(arrow.source, arrow.target, arrow.key, label=blank, arrowsize=0.8)
+    graph.layout("dot")
+    return graph
+
+
+def _point(text: str) -> Point:
+    """A position from Graphviz, whose y axis points up."""
+    x, y = map(float, text.split(",")[-2:])
+    return x, -y
+
+
+def _text(x: float, y: float, kind: str, markup: str) -> str:
+    return f'<text class="{kind}" x="{x:.1f}" y="{y:.1f}">{markup}</text>'
+
+
+def _draw_box(box: Box, centre: Point) -> str:
+    (width, height), (x, y) = _size(box), centre
+    left, top = x - width / 2, y - height / 2
+    name, rest = box.title[: len(box.name)], box.title[len(box.name) :]
+    rows = {"title": f'<tspan class="name">{escape(name)}</tspan>{escape(rest)}'}
+    rows |= {kind: escape(text) for kind, text in box.rows.items()}
+    texts = [_text(x, top + ROW * k + 1, *row) for k, row in enumerate(rows.items(), 1)]
+    tooltip = escape(" = ".join(filter(None, [box.name, box.definition])))
+    return (
+        f'<g id="{box.key}" class="node {box.role}"><title>{tooltip}</title>'
+        f'<rect x="{left:.1f}" y="{top:.1f}" width="{width:.1f}" height="{height}" rx="8"/>'
+        f"{''.join(texts)}</g>"
+    )
+
+
+def _joined(points: list[Point]) -> str:
+    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+
+
+def _head(base: Point, tip: Point) -> str:
+    angle = math.atan2(tip[1] - base[1], tip[0] - base[0])
+    dx, dy = 3.8 * math.sin(angle), -3.8 * math.cos(angle)
+    return _joined([tip, (base[0] + dx, base[1] + dy), (base[0] - dx, base[1] - dy)])
+
+
+def _draw_arrow(arrow: Arrow, placed: Any) -> str:
+    tip, start, *curve = map(_point, placed["pos"].split())
+    x, y = _point(placed["lp"])
+    top = y - len(arrow.label) * LABEL_ROW / 2 - 4
+    rows = enumerate(zip(("partial", "weight"), arrow.label), 1)
+    texts = [_text(x, top + LABEL_ROW * k, kind, escape(text)) for k, (kind, text) in rows]
+    return (
+        f'<g id="{arrow.key}" class="edge{" folded" * arrow.folded}">'
+        f"<title>{escape(arrow.tooltip)}</title>"
+        f'<path d="M{_joined([start])} C{_joined(curve)}"/>'
+        f'<polygon points="{_head(curve[-1], tip)}"/>{"".join(texts)}</g>'
+    )
+
+
+def svg(drawn: Picture, standalone: bool = True) -> str:
+    """A file of its own has a style sheet, a background and the caption."""
+    graph = _layout(drawn)
+    width, top = _point(graph.graph_attr["bb"])
+    parts = [
+        _draw_arrow(arrow, graph.get_edge(arrow.source, arrow.target, arrow.key).attr)
+        for arrow in drawn.arrows
+    ]
+    parts += [_draw_box(box, _point(graph.get_node(box.key).attr["pos"])) for box in drawn.boxes]
+    caption = textwrap.wrap(drawn.caption, max(int(width / 6.6), 40)) if standalone else []
+    for k, line in enumerate(caption, 1):
+        parts.append(_text(0, PADDING + 17 * k, "caption", escape(line)))
+    width = max(width, 280 * standalone) + 2 * MARGIN
+    height = -top + 2 * MARGIN + (PADDING + 17 * len(caption)) * standalone
+    corner = f'x="{-MARGIN}" y="{top - MARGIN:.0f}"'
+    size = f'width="{width:.0f}" height="{height:.0f}"'
+    if standalone:
+        style = f"<style>\n{asset('page_graph.css')}</style>"
+        parts[:0] = [f"<!-- {MARK} -->", style, f'<rect class="paper" {corner} {size} rx="10"/>']
+    namespace = 'xmlns="http://www.w3.org/2000/svg" ' * standalone
+    return (
+        f'<svg {namespace}class="graph" role="img" aria-label="The graph of {escape(drawn.name)}" '
+        f'{size} viewBox="{-MARGIN} {top - MARGIN:.0f} {width:.0f} {height:.0f}">\n'
+        + "\n".join(parts)
+        + "\n</svg>\n"
+    )

@@ -1,0 +1,98 @@
+"""The two sweeps over a tape. Each keeps the numbers of only the nodes that a view shows."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from s2s.teach.steps import Node
+from s2s.teach.tape import Tape
+
+
+class Seed(NamedTuple):
+    """Where a sweep starts: one element of one node has derivative 1."""
+
+    node: Node
+    element: tuple[int, ...]
+
+    @property
+    def derivative(self) -> Any:
+        found = np.zeros(np.shape(self.node.value))
+        found[self.element] = 1.0
+        return found if found.ndim else 1.0
+
+
+def seeds(nodes: list[Node]) -> Iterator[Seed]:
+    for node in nodes:
+        yield from (Seed(node, element) for element in np.ndindex(np.shape(node.value)))
+
+
+class Flow(NamedTuple):
+    """What passed along one edge."""
+
+    term: Any
+    total: Any  # the sum that it went into, afterwards
+
+
+@dataclass
+class Sweep:
+    seed: Seed
+    derivatives: list[Any]  # for each node; None if the sweep never reached it
+    flows: dict[Node, dict[int, Flow]] = field(default_factory=lambda: defaultdict(dict))
+
+    def of(self, node: Node) -> Any:
+        found = self.derivatives[node.index]
+        return np.zeros(np.shape(node.value))[()] if found is None else found
+
+
+def _start(tape: Tape, seed: Seed) -> Sweep:
+    sweep = Sweep(seed, [None] * len(tape.nodes))
+    sweep.derivatives[seed.node.index] = seed.derivative
+    return sweep
+
+
+def reverse(tape: Tape, seed: Seed, shown: set[Node]) -> Sweep:
+    sweep = _start(tape, seed)
+    adjoints = sweep.derivatives
+    for node in reversed(tape.nodes):
+        adjoint, partials = adjoints[node.index], node.partials
+        if adjoint is None:
+            continue
+        for edge, parent in enumerate(node.parents):
+            total = adjoints[parent.index]
+            if node in shown:
+                term = node.step.pull(node, edge, adjoint)
+                after = term if total is None else total + term
+                sweep.flows[node][edge] = Flow(term, after)
+                total = np.array(after)[()]  # a copy, since indexing adds to it in place
+            elif partials:
+                term = adjoint * partials[edge] if adjoint and partials[edge] else 0.0
+                total = term if total is None else total + term
+            else:
+                total = node.step.add_pulled(node, edge, adjoint, total)
+            adjoints[parent.index] = total
+    return sweep
+
+
+def forward(tape: Tape, seed: Seed, shown: set[Node]) -> Sweep:
+    sweep = _start(tape, seed)
+    tangents = sweep.derivatives
+    for node in tape.nodes:
+        total, partials = tangents[node.index], node.partials
+        for edge, parent in enumerate(node.parents):
+            tangent = tangents[parent.index]
+            if tangent is None:
+                continue
+            if partials:
+                term = tangent * partials[edge] if tangent and partials[edge] else 0.0
+            else:
+                term = node.step.push(node, edge, tangent)
+            total = term if total is None else total + term
+            if node in shown:
+                sweep.flows[node][edge] = Flow(term, total)
+        tangents[node.index] = total
+    return sweep
