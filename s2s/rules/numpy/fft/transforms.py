@@ -25,7 +25,7 @@ def _spectrum(a: Value, shape: ty.Shape) -> Type:
     return found._replace(numbers=ty.COMPLEX)
 
 
-def _resized_shape(a: Value, axes: Any) -> ty.Shape:
+def resized_shape(a: Value, axes: Any) -> ty.Shape:
     """The shape of `a`, with unknown lengths along some axes."""
     shape = shape_of(a)
     if not isinstance(shape, tuple):
@@ -35,11 +35,11 @@ def _resized_shape(a: Value, axes: Any) -> ty.Shape:
 
 
 def _complex(a: Value, n: Any = None, axis: Any = None, norm: Any = None) -> Type:
-    return _spectrum(a, shape_of(a) if known(n) is None else _resized_shape(a, known(axis, -1)))
+    return _spectrum(a, shape_of(a) if known(n) is None else resized_shape(a, known(axis, -1)))
 
 
 def _half(a: Value, n: Any = None, axis: Any = None, norm: Any = None) -> Type:
-    return _spectrum(a, _resized_shape(a, known(axis, -1)))
+    return _spectrum(a, resized_shape(a, known(axis, -1)))
 
 
 def _repeats(a: Value, axes: Any) -> bool:
@@ -53,7 +53,7 @@ def _complex_n(a: Value, s: Any = None, axes: Any = None, norm: Any = None) -> T
 
 
 def _half_n(a: Value, s: Any = None, axes: Any = None, norm: Any = None) -> Type | None:
-    return None if _repeats(a, axes) else _spectrum(a, _resized_shape(a, None))
+    return None if _repeats(a, axes) else _spectrum(a, resized_shape(a, None))
 
 
 def _real(spectrum: Type) -> Type:

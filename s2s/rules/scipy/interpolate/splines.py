@@ -1,0 +1,123 @@
+"""Interpolants, differentiated with respect to the point. Their data must be constant."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import interpolate
+
+from s2s.ir import types as ty
+from s2s.ir.nodes import Value
+from s2s.ir.types import Type
+from s2s.rules.inference import always, array, shape_of
+from s2s.rules.registry import define, discrete, elementwise, pullback
+from s2s.rules.scipy._objects import makes
+from s2s.templates.scipy_interpolate import (
+    fitpack_at,
+    fitpack_slope,
+    interpolant_at,
+    spline_at,
+    surface_at,
+    value_axes,
+    within_knots,
+)
+
+for _cls in (
+    interpolate.CubicSpline,
+    interpolate.CubicHermiteSpline,
+    interpolate.PchipInterpolator,
+    interpolate.Akima1DInterpolator,
+    interpolate.PPoly,
+    interpolate.BPoly,
+    interpolate.BSpline,
+    interpolate.interp1d,
+    interpolate.RectBivariateSpline,
+):
+    makes(_cls, _cls)
+makes(interpolate.make_interp_spline, interpolate.BSpline)
+makes(interpolate.UnivariateSpline, interpolate.UnivariateSpline)
+makes(interpolate.InterpolatedUnivariateSpline, interpolate.UnivariateSpline)
+
+_VALUES = Type(ty.ARRAY, ty.REAL | ty.COMPLEX)  # the data may be complex, and have axes of its own
+_REAL_VALUES = Type(ty.ARRAY, ty.REAL, np.dtype(float))
+
+discrete(value_axes, infer=always(Type(ty.TUPLE, element=ty.INTEGER)), like=(1, 2))
+discrete(within_knots, infer=lambda x, *_: ty.numeric(ty.BOOL, np.dtype(bool), shape_of(x)))
+
+
+def along_points(g, out, slope, x, axis):
+    """The cotangent of the points, whose axes stand at `axis` among those of the values."""
+    # Where an interpolant gives NaN for want of data, a model that masks it must get zero.
+    return np.sum(g * np.where(np.isnan(out), 0.0, slope), axis=value_axes(axis, x, out))
+
+
+@pullback(spline_at, wrt="x", infer=always(_VALUES))
+def _(g, out, spline, x, nu, extrapolate):
+    return along_points(g, out, spline_at(spline, x, nu + 1, extrapolate), x, spline.axis)
+
+
+@define(interpolate.PPoly.__call__, interpolate.BSpline.__call__)
+def piecewise(self, x, nu=0, extrapolate=None):
+    return spline_at(self, x, nu, extrapolate)
+
+
+@pullback(interpolant_at, wrt="x", infer=always(_VALUES))
+def _(g, out, interpolant, x, nu):
+    return along_points(g, out, interpolant_at(interpolant, x, nu + 1), x, interpolant._y_axis)
+
+
+@define(interpolate.interp1d.__call__)
+def interp1d(self, x):
+    return interpolant_at(self, x, 0)
+
+
+@pullback(fitpack_at, fitpack_slope, wrt="x", infer=always(_REAL_VALUES))
+def _(g, out, x, tck, der, ext):
+    return along_points(g, out, fitpack_slope(x, tck, der + 1, ext), x, None)
+
+
+@define(interpolate.splev)
+def splev(x, tck, der=0, ext=0):
+    return fitpack_at(x, tck, der, ext)
+
+
+@define(interpolate.UnivariateSpline.__call__)
+def univariate(self, x, nu=0, ext=None):
+    ext = self.ext if ext is None else ext
+    if isinstance(ext, str):
+        ext = ("extrapolate", "zeros", "raise", "const").index(ext)
+    return fitpack_at(x, self._eval_args, nu, ext)
+
+
+def _surface(x: Value, y: Value, *_: Any) -> Type:
+    return array(_REAL_VALUES._replace(shape=ty.broadcast([shape_of(x), shape_of(y)])))
+
+
+@elementwise(surface_at, wrt="x y", infer=_surface)
+def _(x, y, tck, dx, dy):
+    # Beyond its knots, FITPACK holds a surface at its value on the edge.
+    along_x = within_knots(x, tck[0], tck[3]) * surface_at(x, y, tck, dx + 1, dy)
+    along_y = within_knots(y, tck[1], tck[4]) * surface_at(x, y, tck, dx, dy + 1)
+    return along_x, along_y, None, None, None
+
+
+@define(interpolate.bisplev)
+def bisplev(x, y, tck, dx=0, dy=0):
+    grid = surface_at(np.reshape(x, (-1, 1)), np.ravel(y), tck, dx, dy)
+    if np.size(x) > 1:
+        return grid
+    return grid[0] if np.size(y) > 1 else grid[0, 0]
+
+
+@define(interpolate.BivariateSpline.__call__)
+def bivariate(self, x, y, dx=0, dy=0, grid=True):
+    if grid:
+        x, y = np.reshape(x, (-1, 1)), np.ravel(y)
+    tck = self.tck[0], self.tck[1], self.tck[2], self.degrees[0], self.degrees[1]
+    return surface_at(x, y, tck, dx, dy)
+
+
+@define(interpolate.BivariateSpline.ev)
+def ev(self, xi, yi, dx=0, dy=0):
+    return bivariate(self, xi, yi, dx, dy, False)

@@ -1,0 +1,153 @@
+"""Linear systems, through triangular, Cholesky, LU and banded forms.
+
+A reverse step passes `check_finite=False`, so that a NaN in a derivative flows on and never raises.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from s2s.ir import types as ty
+from s2s.ir.nodes import Value
+from s2s.ir.types import Type
+from s2s.rules.inference import always, known, shape_of
+from s2s.rules.numpy.linalg._matrices import (
+    adjoint,
+    folded,
+    from_hermitian,
+    same_shape,
+    solution,
+    transposed,
+    triangle,
+)
+from s2s.rules.numpy.linalg.triangular import cholesky_pullback
+from s2s.rules.registry import define, discrete, pullback
+from s2s.templates.adjoints import unbroadcast
+from s2s.templates.linalg import as_columns, from_columns, solved_matrix
+from s2s.templates.scipy_linalg import band_rows, row_order
+
+_HERMITIAN = ("pos", "positive definite", "her", "hermitian")
+_SYMMETRIC = ("sym", "symmetric")
+_ORDER = ty.numeric(ty.INT, None, (None,))
+
+discrete(row_order, infer=always(_ORDER))
+discrete(band_rows, infer=always(_ORDER._replace(shape=(None, None))))
+
+
+def _solve(
+    a: Value, b: Value, lower: Any = None, *, check_finite: Any = None, assume_a: Any = None
+) -> Type | None:
+    handled = known(assume_a) in (None, "gen", "general", *_HERMITIAN, *_SYMMETRIC)
+    return solution(a, b) if handled and () not in (shape_of(a), shape_of(b)) else None
+
+
+@pullback(linalg.solve, wrt="a b", infer=_solve)
+def _(g, out, a, b, lower=False, *, check_finite=True, assume_a=None):
+    whole = a
+    if assume_a in _HERMITIAN:
+        whole = folded(a, lower) + adjoint(folded(a, lower))
+    elif assume_a in _SYMMETRIC:
+        whole = folded(a, lower) + transposed(folded(a, lower))
+    db = from_columns(np.linalg.solve(transposed(whole), as_columns(g, a, b)), a, b)
+    da = solved_matrix(db, out, b)
+    if assume_a in _HERMITIAN:
+        da = from_hermitian(da, lower)
+    elif assume_a in _SYMMETRIC:
+        da = folded(da + transposed(da), lower)
+    return unbroadcast(da, a), unbroadcast(db, b)
+
+
+def solve_back(a, g, trans, lower, unit_diagonal):
+    if unit_diagonal:
+        return linalg.solve_triangular(a, g, trans, lower, unit_diagonal=True, check_finite=False)
+    return linalg.solve_triangular(a, g, trans, lower=lower, check_finite=False)
+
+
+@pullback(linalg.solve_triangular, wrt="a b", infer=solution)
+def _(g, out, a, b, trans=0, lower=False, unit_diagonal=False, *, check_finite=True):
+    plain, conjugated = trans == 0 or trans == "N", trans == 2 or trans == "C"
+    side = as_columns(np.conj(g) if conjugated else g, a, b)
+    db = from_columns(solve_back(a, side, "T" if plain else "N", lower, unit_diagonal), a, b)
+    db = np.conj(db) if conjugated else db
+    da = solved_matrix(db, out, b)
+    da = da if plain else adjoint(da) if conjugated else transposed(da)
+    return unbroadcast(triangle(da, lower, unit_diagonal), a), unbroadcast(db, b)
+
+
+@pullback(linalg.cholesky, infer=same_shape)
+def _(g, out, a, lower=False, *, check_finite=True):
+    return cholesky_pullback(g, out, lower)
+
+
+@define(linalg.cho_factor)
+def cho_factor(a, lower=False, *, check_finite=True):
+    # SciPy leaves the other triangle as it was.
+    factor = linalg.cholesky(a, lower, check_finite=check_finite)
+    return factor + triangle(a, not lower, strict=True), lower
+
+
+@define(linalg.cho_solve)
+def cho_solve(c_and_lower, b, *, check_finite=True):
+    c, lower = c_and_lower
+    half = linalg.solve_triangular(c, b, "N" if lower else "C", lower, check_finite=check_finite)
+    half = as_columns(half, c, b)
+    found = linalg.solve_triangular(c, half, "C" if lower else "N", lower, check_finite=False)
+    return from_columns(found, c, b)
+
+
+def _lu(a: Value, *, check_finite: Any = None) -> Type | None:
+    factors = same_shape(a)
+    return ty.tuple_of([factors, _ORDER]) if factors and factors.rank in (2, None) else None
+
+
+@pullback(linalg.lu_factor, infer=_lu)
+def _(g, out, a, *, check_finite=True):
+    # From a[order] = L U: L⁻¹ dL and dU U⁻¹ are the two halves of L⁻¹ da[order] U⁻¹.
+    lu, order = out[0], row_order(out[1], np.shape(a))
+    below, above = np.tril(g[0], -1), np.triu(g[0])
+    inner = np.tril(below + np.tril(lu, -1).T @ below, -1) + np.triu(above @ np.triu(lu).T)
+    permuted = solve_back(lu, solve_back(lu, inner, "T", True, True).T, "N", False, False).T
+    return permuted[np.argsort(order)]
+
+
+@define(linalg.lu_solve)
+def lu_solve(lu_and_piv, b, trans=0, *, check_finite=True):
+    lu, pivots = lu_and_piv
+    order = row_order(pivots, np.shape(lu))
+    if trans == 0:
+        b = np.asarray(b)[order]
+        half = linalg.solve_triangular(lu, b, 0, True, True, check_finite=check_finite)
+        return linalg.solve_triangular(lu, half, check_finite=False)
+    half = linalg.solve_triangular(lu, b, trans, check_finite=check_finite)
+    found = linalg.solve_triangular(lu, half, trans, True, True, check_finite=False)
+    return found[np.argsort(order)]
+
+
+def _banded(l_and_u: Value, ab: Value, b: Value, *, check_finite: Any = None) -> Type | None:
+    found = solution(ab, b)._replace(shape=shape_of(b))
+    return found if ab.type.rank in (2, None) and found.rank in (1, 2, None) else None
+
+
+def transposed_bands(ab, below, above):
+    """The transpose of a banded matrix, in the same storage."""
+    columns = band_rows(above, below, np.shape(ab))
+    return np.where(columns < 0, 0.0, np.take_along_axis(ab[::-1], columns, 1))
+
+
+@pullback(linalg.solve_banded, wrt="ab b", infer=_banded)
+def _(g, out, l_and_u, ab, b, *, check_finite=True):
+    below, above = l_and_u
+    flipped = transposed_bands(np.asarray(ab), below, above)
+    db = linalg.solve_banded((above, below), flipped, g, check_finite=False)
+    rows = band_rows(below, above, np.shape(ab))
+    products = db[rows] * out if np.ndim(b) == 1 else np.sum(db[rows] * out, axis=-1)
+    return np.where(rows < 0, 0.0, -products), db
+
+
+@define(linalg.solve_toeplitz)
+def solve_toeplitz(c_or_cr, b, check_finite=True):
+    columns = c_or_cr if isinstance(c_or_cr, tuple) else (c_or_cr,)
+    return linalg.solve(linalg.toeplitz(*columns), b, check_finite=check_finite)

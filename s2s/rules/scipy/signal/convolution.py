@@ -1,0 +1,100 @@
+"""Convolution and correlation in any number of dimensions, and linear filters."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import signal
+
+from s2s.ir.nodes import Value
+from s2s.ir.types import Type
+from s2s.rules.inference import array, promoted, shape_of
+from s2s.rules.registry import define, linear, multilinear, provably, pullback, unsupported
+from s2s.templates.scipy_signal import as_full, window
+
+
+def _convolved(in1: Value, in2: Value, *_: Any, **__: Any) -> Type:
+    ranks = [len(shape) for shape in map(shape_of, (in1, in2)) if isinstance(shape, tuple)]
+    found = promoted((None,) * ranks[0] if ranks else None, in1, in2)
+    exact = in1.type.dtype is not None and in1.type.dtype == in2.type.dtype
+    return found if exact else found._replace(dtype=None)
+
+
+def convolution_transpose(g, in1, in2, mode):
+    """Each mode keeps the middle of the full result, whose transpose is a correlation."""
+    full = g if mode == "full" else as_full(g, in1, in2)
+    return signal.convolve(full, np.flip(in2), "valid"), signal.convolve(full, np.flip(in1), "valid")
+
+
+@multilinear(signal.convolve, wrt="in1 in2", infer=_convolved)
+def _(g, in1, in2, mode="full", method="auto"):
+    return convolution_transpose(g, in1, in2, mode)
+
+
+@define(signal.fftconvolve, signal.oaconvolve)
+def fftconvolve(in1, in2, mode="full"):
+    return signal.convolve(in1, in2, mode, "fft")
+
+
+@define(signal.correlate)
+def correlate(in1, in2, mode="full", method="auto"):
+    return signal.convolve(in1, np.conj(np.flip(in2)), mode, method)
+
+
+def extended(image, kernel, boundary, fillvalue):
+    """The image with the margin that a full convolution reads."""
+    margins = [(n - 1, n - 1) for n in np.shape(kernel)]
+    if boundary == "fill" or boundary == "pad":
+        return np.pad(image - fillvalue, margins) + fillvalue
+    if boundary == "wrap" or boundary == "circular":
+        return np.pad(image, margins, "wrap")
+    if boundary != "symm" and boundary != "symmetric":
+        unsupported("this boundary has no rule", "Use 'fill', 'wrap' or 'symm'.")
+    return np.pad(image, margins, "symmetric")
+
+
+@define(signal.convolve2d)
+def convolve2d(in1, in2, mode="full", boundary="fill", fillvalue=0):
+    if mode == "valid" or boundary == "fill" and provably(fillvalue == 0):
+        return signal.convolve(in1, in2, mode)
+    full = signal.convolve(extended(np.asarray(in1), in2, boundary, fillvalue), in2, "valid")
+    return full if mode == "full" else full[window(full.shape, np.shape(in1))]
+
+
+@define(signal.correlate2d)
+def correlate2d(in1, in2, mode="full", boundary="fill", fillvalue=0):
+    kernel = np.conj(np.flip(in2))
+    if mode != "same":
+        return signal.convolve2d(in1, kernel, mode, boundary, fillvalue)
+    # An even kernel is centred the other way than in a convolution.
+    top, left = kernel.shape[0] // 2, kernel.shape[1] // 2
+    full = signal.convolve2d(in1, kernel, "full", boundary, fillvalue)
+    return full[top : top + np.shape(in1)[0], left : left + np.shape(in1)[1]]
+
+
+def _filtered(b: Value, a: Value, x: Value, axis: Any = None) -> Type:
+    return array(promoted(shape_of(x), b, a, x, inexact=True))._replace(dtype=None)
+
+
+def lagged_sums(weights, series, coefficients, axis):
+    """For each lag k of a filter, the sum of weights[n] * series[n - k]."""
+    weights, series = np.moveaxis(weights, axis, 0), np.moveaxis(series, axis, 0)
+    sums = np.zeros(np.size(coefficients), np.result_type(weights, series))
+    for k in range(min(len(sums), len(series))):
+        sums[k] = np.sum(weights[k:] * series[: len(series) - k])
+    return np.reshape(sums, np.shape(coefficients))
+
+
+@pullback(signal.lfilter, wrt="b a x", infer=_filtered)
+def _(g, out, b, a, x, axis=-1):
+    # From a * y = b * x. The transpose of a filter runs it backwards in time.
+    backwards = np.flip(g, axis)
+    weights = np.flip(signal.lfilter([1.0], a, backwards, axis), axis)
+    dx = np.flip(signal.lfilter(b, a, backwards, axis), axis)
+    return lagged_sums(weights, x, b, axis), -lagged_sums(weights, out, a, axis), dx
+
+
+@linear(as_full, infer=lambda g, *_: array(promoted(_convolved(g, g).shape, g)), like=(1, 2))
+def _(g, part, in1, in2):
+    return g[window(g.shape, np.shape(part))]

@@ -1,0 +1,90 @@
+"""Distances between vectors, and between all pairs of rows. A distance has derivative 0 at 0."""
+
+import numpy as np
+from scipy.spatial import distance
+
+from s2s.rules.registry import define, unsupported
+
+
+def weighted(terms, w):
+    return np.sum(terms if w is None else w * terms, axis=-1)
+
+
+def root(total, p):
+    return np.where(total == 0, 0.0, total ** (1 / p))[()]
+
+
+def between(u, v, metric, p=2, w=None, V=None, VI=None):
+    """The distance between vectors that lie along the last axis."""
+    gap = np.subtract(u, v)
+    if metric == "euclidean" and w is None:
+        return np.linalg.norm(gap, axis=-1)
+    if metric == "sqeuclidean":
+        return weighted(gap**2, w)
+    if metric == "cityblock":
+        return weighted(np.abs(gap), w)
+    if metric == "chebyshev" or metric == "minkowski" and p == np.inf:
+        return np.max(np.abs(gap) if w is None else np.abs(gap) * (w != 0), axis=-1)
+    if metric == "minkowski" or metric == "euclidean":
+        return root(weighted(np.abs(gap) ** p, w), p)
+    if metric == "seuclidean" and V is not None:
+        return root(np.sum(gap**2 / V, axis=-1), 2)
+    if metric == "mahalanobis" and VI is not None:
+        return root(np.sum(gap @ VI * gap, axis=-1), 2)
+    if metric == "correlation":
+        u, v = centred(u, w), centred(v, w)
+    elif metric != "cosine":
+        unsupported("this metric has no rule", "Write it out with NumPy.")
+    return 1 - weighted(u * v, w) / np.sqrt(weighted(u * u, w) * weighted(v * v, w))
+
+
+def centred(u, w):
+    return u - np.expand_dims(weighted(u, w) / weighted(np.ones_like(u), w), -1)
+
+
+def of_two_vectors(metric):
+    @define(getattr(distance, metric))
+    def _(u, v, w=None):
+        return between(np.asarray(u), np.asarray(v), metric, 2, w)
+
+
+for _metric in ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine", "correlation"):
+    of_two_vectors(_metric)
+
+
+@define(distance.minkowski)
+def minkowski(u, v, p=2, w=None):
+    return between(u, v, "minkowski", p, w)
+
+
+@define(distance.seuclidean)
+def seuclidean(u, v, V):
+    return between(u, v, "seuclidean", V=V)
+
+
+@define(distance.mahalanobis)
+def mahalanobis(u, v, VI):
+    return between(u, v, "mahalanobis", VI=VI)
+
+
+@define(distance.cdist)
+def cdist(XA, XB, metric="euclidean", *, p=2, w=None, V=None, VI=None):
+    return between(np.asarray(XA)[:, None], np.asarray(XB), metric, p, w, V, VI)
+
+
+@define(distance.pdist)
+def pdist(X, metric="euclidean", *, p=2, w=None, V=None, VI=None):
+    first, second = np.triu_indices(len(X), 1)
+    return between(np.asarray(X)[first], np.asarray(X)[second], metric, p, w, V, VI)
+
+
+@define(distance.squareform)
+def squareform(X, *, checks=True):
+    if np.ndim(X) == 2:
+        if checks and (np.any(X != np.transpose(X)) or np.any(np.diagonal(X))):
+            raise ValueError("Distance matrix 'X' must be symmetric, with a zero diagonal.")
+        return X[np.triu_indices(len(X), 1)]
+    n = int((2 * len(X)) ** 0.5) + 1
+    upper = np.zeros((n, n), np.asarray(X).dtype)
+    upper[np.triu_indices(n, 1)] = X
+    return upper + upper.T
