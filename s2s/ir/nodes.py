@@ -166,6 +166,14 @@ def defined(block: Block) -> Iterator[Var]:
         yield from op.results
 
 
+def defined_flat(block: Block) -> Iterator[Var]:
+    """As `defined`, but also inside `with`, whose values the reverse sweep reads from outside."""
+    yield from defined(block)
+    for op in block.ops:
+        if op.code == "with":
+            yield from defined_flat(op.regions[0])
+
+
 def free_variables(block: Block) -> list[Var]:
     inside = {var for inner in blocks(block) for var in defined(inner)}
     return [var for var in dict.fromkeys(uses(block)) if var not in inside]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from s2s.ir.nodes import Block, Function, Op, Value, Var, defined, functions
+from s2s.ir.nodes import Block, Function, Op, Value, Var, defined_flat, functions
 from s2s.ir.printer import show
 
 

@@ -52,3 +52,54 @@ def test_a_recursive_function_keeps_the_arguments_that_its_pullback_reads():
         return g(u, n)
     """
     agrees(program, "specialised", "vjp")
+
+
+def test_a_statement_that_writes_and_then_raises():
+    program = """
+    def f(x, u, n):
+        try:
+            x = halfway(u, x - 1)
+        except ValueError:
+            x = x * x
+        return u @ DATA + x
+    """
+    agrees(program, "specialised", "jvp")
+    with pytest.raises(Refused, match="and then raised"):
+        agrees(program, "specialised", "vjp")
+
+
+def test_a_statement_that_raises_before_it_writes():
+    program = """
+    def f(x, u, n):
+        sums = {}
+        for k in range(3):
+            try:
+                sums[k % 2] += u * x
+            except KeyError:
+                sums[k % 2] = u * u
+        return sums[0] @ sums[1]
+    """
+    agrees(program, "specialised", "value_and_grad")
+
+
+def test_with_inside_a_loop():
+    program = """
+    def f(x, u, n):
+        for i in range(n):
+            with np.errstate(all="ignore"):
+                u = np.sin(u)
+        return u
+    """
+    agrees(program, "specialised", "vjp")
+
+
+def test_a_loop_that_does_not_run_reads_no_unassigned_variable():
+    program = """
+    def f(x, u, n):
+        if n:
+            z = x * u
+        for i in range(n):
+            u = u * np.sin(z)
+        return u
+    """
+    agrees(program, "specialised", "vjp")

@@ -28,6 +28,7 @@ class Adjoints(Mirror):
         super().__init__(*args, **options)
         self.repeatable = repeatable
         self.carried_marks: dict[Op, list[Term]] = {}
+        self.watchers: dict[Op, list[Value]] = {}  # lists that note that a write has run
         self.steps: Steps = []
         self.adjoints: dict[Value, Term] = {}
         self.results: set[Value] = set()  # their derivative is the seed, which needs no name

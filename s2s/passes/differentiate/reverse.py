@@ -16,12 +16,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from s2s.errors import located
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Const, Function, Op, Value, Var, constant, free_variables, walk
+from s2s.ir.primitive import writes
 from s2s.passes.differentiate.adjoints import Steps
 from s2s.passes.differentiate.terms import Term, like, sparse
 from s2s.passes.differentiate.undo import Undo
+from s2s.templates import checks
+
+
+def _interrupted(op: Op) -> str:
+    return located(
+        op.span,
+        "this statement changed a differentiated array or container, and then raised",
+        "Make the change in a statement of its own, or on a copy.",
+    )
 
 
 class Reverse(Undo):
@@ -48,9 +59,12 @@ class Reverse(Undo):
     def branches(self, op: Op) -> None:
         shadowed = [k for k, result in enumerate(op.results) if self.analysis.is_shadowed(result)]
         regions, recorded = [], []
+        unfinished = self.watch_writes(op) if op.code == "try" else None
         for index, old in enumerate(op.regions):
 
             def forward(old: Block = old, index: int = index) -> list[Value]:
+                if index and unfinished:
+                    self.later(self.call, checks.refuse_if_used, unfinished, _interrupted(op))
                 self.sweep(old)
                 twins = [self.boxed_or_unbound(old.yields[k]) for k in shadowed]
                 return [*old.yields, *twins, *[Const(index == 0)] * (op.code == "try")]
@@ -64,6 +78,30 @@ class Reverse(Undo):
         self.copy_region(op, regions=regions, results=[*op.results, *twins, *succeeded])
         self.span = op.span
         self.later(self.undo_branches, op, (succeeded or op.args)[0], regions, recorded)
+
+    def watch_writes(self, op: Op) -> Value | None:
+        """A list that is not empty once a `try` has changed something that its handler can see.
+
+        The reverse sweep skips a body that raised, and so would miss that change.
+        """
+        body = op.regions[0]
+        seen = {site for value in free_variables(body) for site in value.type.reachable()}
+        changing = {site for site in seen if site.active and site.written}
+        finishes = body.ops and body.ops[-1].prim
+        ops = list(walk(Block(ops=body.ops[:-1] if finishes else body.ops)))
+        watched = [inner for inner in ops if writes(inner) & changing]
+        if not watched:
+            return None
+        changes = self.let("changes", self.call(syntax.make_list))
+        for inner in watched:
+            self.watchers.setdefault(inner, []).append(changes)
+        return changes
+
+    def sweep(self, block: Block) -> None:
+        for op in block.ops:
+            for changes in self.watchers.get(op, ()):
+                self.call(list.append, changes, True)
+            super().sweep(Block(ops=[op]))
 
     def undo_branches(
         self, op: Op, condition: Value, twins: list[Block], recorded: list[Steps]
