@@ -65,15 +65,14 @@ class Deferred:
     def __init__(self, function: FunctionType, wrt: Wrt | None, backend: str) -> None:
         functools.update_wrapper(self, function)
         self._options = function, wrt, backend
+        # Pickle finds a function by this name, and the plain one now leads here.
+        function.__qualname__ = f"{function.__code__.co_qualname}.__wrapped__"
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._options[0](*args, **kwargs)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else self._options[0].__get__(instance, owner)
-
-    def __reduce__(self) -> str:
-        return self._options[0].__qualname__
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("grad", "value_and_grad", "source"):

@@ -109,8 +109,22 @@ class Derivative:
     # Unlike a method, this adds no Python frame to a call.
     __call__ = property(attrgetter("_dispatch"))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._arguments
+    def __getstate__(self) -> dict[str, Any]:
+        from s2s.pickling import gather_sources
+
+        return {"_pickled": (self._arguments, gather_sources(self.function))}
+
+    def __getattr__(self, name: str) -> Any:
+        """Finish unpickling, on first use. Until then the function may be only half rebuilt."""
+        if "_pickled" in vars(self):
+            from s2s.pickling import install_sources
+
+            with _compiling:
+                if "_arguments" not in vars(self):
+                    arguments, sources = self._pickled
+                    install_sources(arguments[0], sources)
+                    Derivative.__init__(self, *arguments)
+        return object.__getattribute__(self, name)
 
     def __repr__(self) -> str:
         return f"<s2s derivative {self.__name__}{self.__signature__}>"
