@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import linecache
 import sys
-from collections.abc import Iterator
 from types import FunctionType
 from typing import Any
 
 from s2s.frontend.source import nested_codes
+from s2s.ir.types import Known
 from s2s.world.describe import describe, is_derivative
-from s2s.world.observe import READERS, World, module_of
+from s2s.world.observe import READERS, module_of
 
 
 def _is_importable(code: Any) -> bool:
@@ -25,9 +25,7 @@ def _is_importable(code: Any) -> bool:
 
 def _held_by(code: Any) -> list[Any]:
     """The values that a function, a class or a wrapper refers to."""
-    if is_derivative(code):
-        return [code.function]
-    if _is_importable(code):
+    if is_derivative(code) or _is_importable(code):  # a derivative carries its own sources
         return []
     if isinstance(code, type):
         members = vars(code).values()
@@ -40,13 +38,21 @@ def _held_by(code: Any) -> list[Any]:
     return [*map(code.__globals__.get, names), *cells, *defaults, vars(code)]
 
 
-def _sent_as_bytecode(root: Any) -> Iterator[FunctionType]:
-    world = World(describe(root))
-    for code in world.objects:  # it grows as descriptions are read
-        if isinstance(code, FunctionType) and not _is_importable(code):
-            yield code
-        for value in _held_by(code):
-            world.fingerprint_of(describe(value))
+def _code_in(description: Any) -> list[Any]:
+    if isinstance(description, Known):
+        return [description.value]
+    parts = description if type(description) is tuple else ()
+    return [code for part in parts for code in _code_in(part)]
+
+
+def _sent_as_bytecode(root: Any) -> list[FunctionType]:
+    found, pending = {}, [root]
+    while pending:
+        for code in _code_in(describe(pending.pop())):
+            if id(code) not in found:
+                found[id(code)] = code
+                pending += _held_by(code)
+    return [f for f in found.values() if isinstance(f, FunctionType) and not _is_importable(f)]
 
 
 def gather_sources(root: Any) -> dict[str, list[str]]:
