@@ -106,7 +106,9 @@ def _transposed(a: Value, axes: Value | None = None) -> Type:
 
 @linear(np.transpose, infer=_transposed, view=True, routes=True, total=True)
 def _(g, a, axes=None):
-    return np.transpose(g) if axes is None else np.transpose(g, np.argsort(np.mod(axes, np.ndim(a))))
+    return (
+        np.transpose(g) if axes is None else np.transpose(g, np.argsort(np.mod(axes, np.ndim(a))))
+    )
 
 
 def _swapped(a: Value, axis1: Value, axis2: Value) -> Type:
@@ -180,7 +182,14 @@ def _(g, array, shape):
 
 # Reductions
 
-discrete(np.argmax, np.argmin, np.nanargmax, np.nanargmin, np.count_nonzero, infer=partial(infer.reduced_to, ty.INT))
+discrete(
+    np.argmax,
+    np.argmin,
+    np.nanargmax,
+    np.nanargmin,
+    np.count_nonzero,
+    infer=partial(infer.reduced_to, ty.INT),
+)
 discrete(np.any, np.all, infer=partial(infer.reduced_to, ty.BOOL))
 
 
@@ -283,5 +292,7 @@ def _(a, *index):
     return (np.ravel(a)[position] if np.isscalar(position) else a[position]).item()
 
 
-ATTRIBUTES.update(T=np.transpose, mT=np.matrix_transpose, shape=np.shape, ndim=np.ndim, size=np.size)
+ATTRIBUTES.update(
+    T=np.transpose, mT=np.matrix_transpose, shape=np.shape, ndim=np.ndim, size=np.size
+)
 METHODS.update(reshape=reshape, transpose=transpose, fill=fill)

@@ -58,7 +58,10 @@ def _belongs(function: Any, namespace: str) -> bool:
     owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
     members = getattr(sys.modules.get(namespace), "__dict__", ())
     named = any(getattr(thing, "__name__", None) in members for thing in (function, owner))
-    return named or str(getattr(function, "__module__", "")).startswith(f"{namespace}._")
+    # A library's top level takes in its private modules; a lower namespace, all of its modules.
+    inside = (".",) if "." in namespace else ("._", ".lib.")
+    module = str(getattr(function, "__module__", ""))
+    return named or module.startswith(tuple(namespace + part for part in inside))
 
 
 def _load_for(function: Any) -> None:

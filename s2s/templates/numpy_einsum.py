@@ -13,7 +13,9 @@ def spelled_out(subscripts, *ranks):
         output = "..." * ("..." in inputs) + "".join(once)
     terms = inputs.split(",")
     hidden = [rank - len(term) + 3 if "..." in term else 0 for term, rank in zip(terms, ranks)]
-    spare = "".join(c for c in string.ascii_letters if c not in subscripts)[: max(hidden, default=0)]
+    spare = "".join(c for c in string.ascii_letters if c not in subscripts)[
+        : max(hidden, default=0)
+    ]
     for k, count in enumerate(hidden):
         terms[k] = terms[k].replace("...", spare[len(spare) - count :])
     return f"{','.join(terms)}->{output.replace('...', spare)}"

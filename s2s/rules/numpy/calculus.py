@@ -10,10 +10,10 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules import inference as infer
-from s2s.rules.inference import known, promoted, shape_of
+from s2s.rules.inference import promoted, shape_of
 from s2s.rules.numpy._sequences import tabulate
 from s2s.rules.numpy.products import conjugated
-from s2s.rules.registry import define, multilinear, provably, pullback
+from s2s.rules.registry import define, multilinear, pullback
 from s2s.templates.adjoints import where_used
 from s2s.templates.arrays import along
 from s2s.templates.numpy_indexing import collect

@@ -36,7 +36,9 @@ def _spelled(subscripts: Value, *ranks: Value) -> Type:
 def _same_shape(a: Value, b: Value) -> Type:
     """For two arrays that broadcast together."""
     left, right = shape_of(a), shape_of(b)
-    return ty.type_of_constant(True) if ty.fills(left, right) and ty.fills(right, left) else ty.BOOLEAN
+    return (
+        ty.type_of_constant(True) if ty.fills(left, right) and ty.fills(right, left) else ty.BOOLEAN
+    )
 
 
 discrete(spelled_out, infer=_spelled)
@@ -67,7 +69,9 @@ def _contraction(subscripts: Value, *operands: Value, optimize: Any = None) -> T
     if len(operands) < 2 or not subscripts.type.only(ty.STRING):
         return None
     found = promoted(_result_shape(subscripts, operands), *operands)
-    return found if known(optimize, False) is False else found._replace(kinds=found.kinds | ty.ARRAY)
+    return (
+        found if known(optimize, False) is False else found._replace(kinds=found.kinds | ty.ARRAY)
+    )
 
 
 @multilinear(np.einsum, wrt="operands", infer=_contraction)
@@ -87,13 +91,17 @@ def _(g, subscripts, *operands, optimize=False):
 @define(np.einsum)
 def _(subscripts, *operands, optimize=False):
     if not isinstance(subscripts, str):
-        unsupported("np.einsum has no derivative with lists of axes", "Give subscripts as a string.")
+        unsupported(
+            "np.einsum has no derivative with lists of axes", "Give subscripts as a string."
+        )
     if len(operands) != 1:
         unsupported("np.einsum has no derivative with these operands", "Pass arrays, one by one.")
     return relabel(operands[0], subscripts)
 
 
-@linear(relabel, infer=lambda a, text: promoted(_result_shape(text, (a,)), a), view=True, selects=True)
+@linear(
+    relabel, infer=lambda a, text: promoted(_result_shape(text, (a,)), a), view=True, selects=True
+)
 def _(g, a, subscripts):
     return embed(g, spelled_out(subscripts, np.ndim(a)), a)
 

@@ -10,8 +10,8 @@ from s2s.ir.types import Type
 from s2s.markers import stop_gradient
 from s2s.rules import inference as infer
 from s2s.rules.inference import promoted, shape_of
-from s2s.rules.registry import define, pullback, unsupported
 from s2s.rules.numpy._sequences import tabulate
+from s2s.rules.registry import define, pullback, unsupported
 from s2s.templates.numpy_polynomials import moments
 
 

@@ -17,7 +17,13 @@ from s2s.rules.numpy._sequences import each, tabulate
 from s2s.rules.registry import define, discrete, linear, provably, static, unsupported
 from s2s.templates.adjoints import spread
 from s2s.templates.numpy_indexing import collect, positions
-from s2s.templates.numpy_shapes import common_outline, interior, memory_order, repeats_apart, tiles_apart
+from s2s.templates.numpy_shapes import (
+    common_outline,
+    interior,
+    memory_order,
+    repeats_apart,
+    tiles_apart,
+)
 
 rearranging = partial(linear, routes=True)
 viewing = partial(linear, view=True, routes=True)

@@ -86,7 +86,9 @@ def _define_quantile(function: Any, whole: int, skip_nan: bool) -> None:
     def for_level(a, q, axis=None, *, keepdims=False):
         level = stop_gradient(q)
         out = function(a, level, axis=axis, keepdims=keepdims)
-        below, above, _, gaps = neighbours(out, a, np.divide(level, whole), axis, "linear", skip_nan)
+        below, above, _, gaps = neighbours(
+            out, a, np.divide(level, whole), axis, "linear", skip_nan
+        )
         change = np.subtract(q, level)[(...,) + (None,) * (np.ndim(out) - np.ndim(q))]
         return out + change * gaps / whole * (np.ravel(a)[above] - np.ravel(a)[below])
 

@@ -15,7 +15,9 @@ def _cycled(values, count):
 
 @define(np.copyto)
 def _(dst, src, casting="same_kind", where=True):
-    if not np.can_cast(np.result_type(dst, src if np.isscalar(src) else np.asarray(src)), dst.dtype, casting):
+    if not np.can_cast(
+        np.result_type(dst, src if np.isscalar(src) else np.asarray(src)), dst.dtype, casting
+    ):
         raise TypeError("the values cannot be cast to the destination's dtype")
     dst[...] = src if where is True else np.where(where, src, dst)
 
