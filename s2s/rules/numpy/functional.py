@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from s2s.rules.numpy._sequences import tabulate
-from s2s.rules.registry import define
+from s2s.rules.numpy._sequences import each, tabulate
+from s2s.rules.registry import define, unsupported
 
 
 @define(np.apply_along_axis)
@@ -53,3 +53,23 @@ def _(x, condlist, funclist, *args, **kw):
 
     tabulate(fill, len(funclist))
     return y
+
+
+def vectorized(function, otypes, /, *args, **kwargs):
+    """A call of `np.vectorize(function, otypes)`."""
+    if len(kwargs):
+        unsupported("np.vectorize has no derivative with keywords", "Pass arguments by position.")
+    arrays = np.broadcast_arrays(*args)
+    columns = each(np.ravel, arrays)
+
+    def at(k):
+        result = function(*each(lambda column: column[k].item(), columns))
+        if np.ndim(result) > 0:
+            unsupported("np.vectorize has a derivative only for one number", "Write a loop.")
+        return result
+
+    # As in NumPy, an extra call on the first element decides the dtype.
+    results = np.empty(arrays[0].size, np.result_type(at(0)) if otypes is None else otypes[0])
+    for k in range(len(results)):
+        results[k] = at(k)
+    return np.reshape(results, arrays[0].shape)

@@ -30,14 +30,14 @@ def _(a, val):
     a[tuple(tabulate(lambda k: steps, a.ndim))] = _cycled(val, len(steps))
 
 
-def put_flat(a, places, values):
+def _put_flat(a, places, values):
     a[np.unravel_index(places, a.shape)] = values
 
 
 @define(np.put, np.ndarray.put)
 def _(a, ind, v, mode="raise"):
     places = np.take(positions(a), np.ravel(ind), mode=mode)
-    put_flat(a, places, _cycled(v, len(places)))
+    _put_flat(a, places, _cycled(v, len(places)))
 
 
 @define(np.putmask)
@@ -53,4 +53,14 @@ def _(arr, mask, vals):
 
 @define(np.put_along_axis)
 def _(arr, indices, values, axis):
-    put_flat(arr, np.take_along_axis(positions(arr), indices, axis), values)
+    _put_flat(arr, np.take_along_axis(positions(arr), indices, axis), values)
+
+
+def read_flat(a, index):
+    """`a.flat[index]`, which is a copy."""
+    return np.take(a, np.arange(a.size)[index])
+
+
+def write_flat(a, index, values):
+    """`a.flat[index] = values`."""
+    np.put(a, np.arange(a.size)[index], values)
