@@ -166,12 +166,10 @@ def defined(block: Block) -> Iterator[Var]:
         yield from op.results
 
 
-def defined_flat(block: Block) -> Iterator[Var]:
-    """As `defined`, but also inside `with`, whose values the reverse sweep reads from outside."""
-    yield from defined(block)
-    for op in block.ops:
-        if op.code == "with":
-            yield from defined_flat(op.regions[0])
+def defined_flat(block: Block) -> list[Var]:
+    """Until values are saved, the reverse sweep also reads those inside a `with` or a `try`."""
+    inner = [region for op in block.ops if op.code in ("with", "try") for region in op.regions]
+    return [*defined(block), *(var for region in inner for var in defined_flat(region))]
 
 
 def free_variables(block: Block) -> list[Var]:

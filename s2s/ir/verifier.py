@@ -20,12 +20,6 @@ def _counts(op: Op) -> list[int]:
     return [len(op.args), len(op.keywords())]
 
 
-def _defined(block: Block) -> list[Var]:
-    """Until values are saved, the reverse sweep also reads those inside a `with` or a `try`."""
-    inner = [region for op in block.ops if op.code in ("with", "try") for region in op.regions]
-    return [*defined(block), *(var for region in inner for var in _defined(region))]
-
-
 def verify(entry: Function) -> None:
     """Each variable is defined once, before its uses, and regions agree with their operation."""
     seen: set[Var] = set()
@@ -47,7 +41,9 @@ def verify(entry: Function) -> None:
                 fail(f"{value.name or 'a temporary'} is not defined here", where)
 
     def check(block: Block) -> None:
-        borrowed = [var for var in _defined(block.twin) if var not in visible] if block.twin else []
+        borrowed = (
+            [var for var in defined_flat(block.twin) if var not in visible] if block.twin else []
+        )
         visible.update(borrowed)
         define(block.params, "a block's parameters")
         for op in block.ops:
@@ -58,10 +54,10 @@ def verify(entry: Function) -> None:
             for region in op.regions:
                 check(region)
             if op.code in ("with", "try"):
-                visible.update(var for region in op.regions for var in _defined(region))
+                visible.update(var for region in op.regions for var in defined_flat(region))
             define(op.results, where)
         read(block.yields, "a yield")
-        visible.difference_update(borrowed, _defined(block))
+        visible.difference_update(borrowed, defined_flat(block))
 
     for function in functions(entry):
         check(function.body)

@@ -24,12 +24,14 @@ from s2s.ir.nodes import (
     blocks,
     constant,
     defined,
+    defined_flat,
     definitions,
     substitute,
     walk,
 )
 from s2s.ir.primitive import has_effect, reads, writes
 from s2s.passes.common_subexpressions import is_shareable
+from s2s.passes.unassigned import maybe_unassigned
 from s2s.rules.registry import primitive
 
 
@@ -63,9 +65,11 @@ def _runs(loop: Op, defs: dict[Value, Op]) -> list[Value] | None:
     return [Const(0), *made.args][-2:]
 
 
-def _hoist(loop: Op, defs: dict[Value, Op], moved: dict[Value, Value]) -> list[Op]:
+def _hoist(
+    loop: Op, defs: dict[Value, Op], unassigned: set[Value], moved: dict[Value, Value]
+) -> list[Op]:
     (body,) = loop.regions
-    inside = {*defined(body), *(defined(body.twin) if body.twin else ())}
+    inside = {*defined(body), *(defined_flat(body.twin) if body.twin else ())}
     changed = {site for op in walk(body) for site in writes(op)}
     bounds = _runs(loop, defs)
     known = [constant(bound) for bound in bounds or ()]
@@ -82,7 +86,8 @@ def _hoist(loop: Op, defs: dict[Value, Op], moved: dict[Value, Value]) -> list[O
         literal = op.code != "extern" and all(isinstance(arg, Const) for arg in op.args)
         if not invariant or literal and op.results[0].type.is_scalar:
             continue
-        if _cannot_raise(op) and not risky.intersection(op.args) or bounds and certain:
+        ready = risky.isdisjoint(op.args) and unassigned.isdisjoint(op.args)
+        if _cannot_raise(op) and ready or bounds and certain:
             free.append(op)
         elif bounds and _is_costly(op):
             guarded.append(op)
@@ -106,13 +111,14 @@ def _hoist(loop: Op, defs: dict[Value, Op], moved: dict[Value, Value]) -> list[O
 
 
 def hoist_loop_invariants(function: Function) -> None:
-    defs = definitions(function.body)
+    defs, unassigned = definitions(function.body), maybe_unassigned(function.body)
     for block in reversed(list(blocks(function.body))):
         ops: list[Op] = []
         for op in block.ops:
             moved: dict[Value, Value] = {}
-            ops += [*(_hoist(op, defs, moved) if op.is_loop else ()), op]
+            ops += [*(_hoist(op, defs, unassigned, moved) if op.is_loop else ()), op]
             if moved:
                 # The reverse sweep may read these values too, so look everywhere.
                 substitute(function.body, moved)
+                unassigned.update(moved.values())
         block.ops = ops

@@ -64,8 +64,9 @@ EXPRESSIONS = {
         {v}[[0, 0, 2]] | {v}[ORDER] | {v}.copy() | np.asarray({v}) | np.array({v})
         np.zeros(3) | np.ones(3) | np.zeros_like({v}) | np.full(3, {S}) | (DATA * {S})
         np.array([{S}, {S}, {S}]) | np.concatenate([{v}[1:], {v}[:1]]) | np.roll({V}, 1)
-        {w}[{J}] | {t}[1] | {d}["q"] | {o}.q | sum({W}) | {v}[{X}] | {m}[{X}, {X}] | np.diag({M}).copy()
-        np.array({L}[:2] + [{S}]) | np.clip({V}, -0.389, 0.743) | ({V} * ({V} > 0.157))
+        {w}[{J}] | {t}[1] | {d}["q"] | {o}.q | sum({W}) | {v}[{X}] | {m}[{X}, {X}]
+        np.diag({M}).copy() | np.array({L}[:2] + [{S}]) | np.clip({V}, -0.389, 0.743)
+        ({V} * ({V} > 0.157))
     """),
     "M": forms("""
         ({M} + {M}) | ({M} * {V}) | ({S} * {M}) | ({M} - {v}[:, None]) | ({M} @ {M}) | np.sin({M})
@@ -162,7 +163,7 @@ FAILURES = [
     "{s} += {S} * checked({S})",
     "{v}[{I}] = checked({S})",
     "{s} = {l}[0] * sum(checked({#1}) for {#1} in {V})",
-    "{s} = halfway({v}, {S})",
+    "{s} = halfway({v}.copy(), {S})",
 ]
 
 PRELUDE = """\

@@ -7,6 +7,7 @@ import contextlib
 import copy
 import io
 import sys
+import warnings
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -106,7 +107,8 @@ def complex_step(stepped, args, tangents, shift=0.0):
         moved[name] = tree_map(
             lambda x, t: _moved(x, (shift + STEP * 1j) * t), moved[name], tangent
         )
-    value, _ = captured(stepped, **moved)
+    with warnings.catch_warnings(action="error", category=np.exceptions.ComplexWarning):
+        value, _ = captured(stepped, **moved)
     return tree_map(np.real, value), tree_map(lambda z: np.imag(z) / STEP, value)
 
 

@@ -2,7 +2,8 @@
 
 import textwrap
 
-from judge import Variant, judge
+import pytest
+from judge import Refused, Variant, judge
 
 
 def agrees(program, build, kind, wrt=None):
