@@ -8,13 +8,16 @@ from __future__ import annotations
 
 import linecache
 import sys
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
-from s2s.frontend.source import nested_codes
+from s2s.frontend.source import SENT, file_name, nested_codes
 from s2s.ir.types import Known
 from s2s.world.describe import describe, is_derivative
-from s2s.world.observe import READERS, module_of
+from s2s.world.observe import READERS, code_digest
+
+# A file's name and lines, by the digest that a function's code has on arrival.
+Sources = dict[str, tuple[str, list[str]]]
 
 
 def _is_importable(code: Any) -> bool:
@@ -55,15 +58,24 @@ def _sent_as_bytecode(root: Any) -> list[FunctionType]:
     return [f for f in found.values() if isinstance(f, FunctionType) and not _is_importable(f)]
 
 
-def gather_sources(root: Any) -> dict[str, list[str]]:
-    """The lines of each file that a worker could not find by importing."""
-    files = {function.__code__.co_filename for function in _sent_as_bytecode(root)}
-    return {file: lines for file in files if (lines := linecache.getlines(file))}
+def _in_file(code: CodeType, file: str) -> CodeType:
+    consts = [_in_file(c, file) if isinstance(c, CodeType) else c for c in code.co_consts]
+    return code.replace(co_filename=file, co_consts=tuple(consts))
 
 
-def install_sources(root: Any, sources: dict[str, list[str]]) -> None:
-    """Make the lines known, unless the functions were after all imported here, as by `spawn`."""
+def gather_sources(root: Any) -> Sources:
+    return {
+        code_digest(_in_file(function.__code__, SENT)): (file, lines)
+        for function in _sent_as_bytecode(root)
+        if (lines := linecache.getlines(file := file_name(function)))
+    }
+
+
+def install_sources(root: Any, sources: Sources) -> None:
+    """Give each function that arrived as bytecode its file again."""
     for function in _sent_as_bytecode(root):
-        file = function.__code__.co_filename
-        if file in sources and module_of(function) is None:
-            linecache.cache[file] = sum(map(len, sources[file])), None, sources[file], file
+        # A function that was imported here after all, as by `spawn`, has another digest.
+        if found := sources.get(code_digest(function.__code__)):
+            file, lines = found
+            function.__code__ = _in_file(function.__code__, file)
+            linecache.cache[file] = sum(map(len, lines)), None, lines, file

@@ -2,6 +2,7 @@
 
 import errno
 import importlib
+import linecache
 import os
 import shutil
 import signal
@@ -56,6 +57,7 @@ class Project:
     def load(self):
         """The function, as a new run of the program would import it."""
         importlib.invalidate_caches()
+        linecache.checkcache()
         try:
             return importlib.import_module("cached_model").f
         finally:
@@ -111,6 +113,12 @@ def test_an_edit_is_seen(project, name, old, new, gradient):
     project.edit(name, old, new)
     assert project.gradient() == gradient
     assert project.load().source != before.source
+
+
+def test_a_constant_that_becomes_a_variable_is_no_longer_built_in(project):
+    project.gradient()
+    project.edit("cached_model", "OFFSET * x\n", "OFFSET * x\n\ndef rescale():\n    global SCALE\n")
+    assert (project.gradient(), project.compilations) == (13.0, 2)
 
 
 def test_a_change_to_s2s_or_to_a_library_is_seen(project):

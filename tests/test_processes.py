@@ -126,6 +126,14 @@ def test_spawned_workers_run_a_scripts_derivatives(tmp_path):
     assert run(script) == "[12.0, 12.0, 12.0, 12.0]\n"
 
 
+def test_a_worker_differentiates_a_scripts_function_itself(tmp_path):
+    script = tmp_path / "script.py"
+    task = "lambda x: s2s.grad(helper)(x)"
+    script.write_text(SCRIPT + f"import cloudpickle\nprint(cloudpickle.dumps({task}).hex())")
+    worker = "import pickle; print(pickle.loads(bytes.fromhex(input()))(2.0))"
+    assert run("-c", worker, input=run(script)) == "12.0\n"
+
+
 def test_a_worker_needs_neither_the_script_nor_its_cache(tmp_path, monkeypatch):
     script = tmp_path / "script.py"
     script.write_text(SCRIPT + "import cloudpickle\nprint(cloudpickle.dumps(derivatives).hex())")

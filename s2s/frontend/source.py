@@ -16,6 +16,8 @@ Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 # Text that `s2s gen` has read for itself, by file name.
 READ: dict[str, str] = {}
+# The file name of a function that cloudpickle has sent from another process.
+SENT = "<dynamic-code>"
 
 
 class NoSource(Exception):
@@ -78,8 +80,13 @@ def nested_codes(code: CodeType) -> Iterator[CodeType]:
             yield from nested_codes(item)
 
 
-def file_of(function: FunctionType) -> SourceFile:
+def file_name(function: FunctionType) -> str:
     name = function.__code__.co_filename
+    return function.__globals__.get("__file__", name) if name == SENT else name
+
+
+def file_of(function: FunctionType) -> SourceFile:
+    name = file_name(function)
     return source_file(
         name, READ.get(name) or "".join(linecache.getlines(name, function.__globals__))
     )
@@ -144,7 +151,9 @@ def locate(function: FunctionType) -> tuple[SourceFile, Definition]:
     if not file.text:
         raise NoSource(
             f"the source of `{name}` is not available",
-            "Define it in a file, a Jupyter or IPython cell, or a doctest.",
+            "Make the derivative before you send it to a worker, so that it takes the source along."
+            if code.co_filename == SENT
+            else "Define it in a file, a Jupyter or IPython cell, or a doctest.",
         )
     raise NoSource(
         f"{file.name} has changed since `{name}` was imported from it",

@@ -19,6 +19,7 @@ from functools import lru_cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+from s2s.frontend.source import file_name
 from s2s.ir.types import Known, is_literal
 from s2s.world.conditions import Conditions
 from s2s.world.describe import UNKNOWN_VALUE, describe, is_code, is_derivative, is_library
@@ -93,8 +94,8 @@ def holder(owner: Any, how: str, key: Any) -> Any:
     return owner.__closure__[key] if how == "cell" else owner
 
 
-def _code_digest(code: CodeType) -> str:
-    consts = [_code_digest(c) if isinstance(c, CodeType) else _stable(c) for c in code.co_consts]
+def code_digest(code: CodeType) -> str:
+    consts = [code_digest(c) if isinstance(c, CodeType) else _stable(c) for c in code.co_consts]
     names = code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars
     shape = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags
     where = code.co_filename, code.co_firstlineno, code.co_linetable, code.co_qualname
@@ -111,7 +112,7 @@ def identify(value: Any) -> str:
     if isinstance(value, FunctionType):
         defaults = len(value.__defaults__ or ()), sorted(value.__kwdefaults__ or ())
         home = module_of(value) and value.__globals__["__name__"]
-        return f"{_code_digest(value.__code__)} {defaults} {home}"
+        return f"{code_digest(value.__code__)} {defaults} {home}"
     if is_derivative(value):
         return f"{value.options} {value.wrt}"
     name = getattr(value, "__qualname__", None) or getattr(value, "__name__", "")
@@ -228,21 +229,26 @@ class World:
     def variable(self, function: FunctionType, name: str) -> Link:
         """The link for a name that the function does not bind itself."""
         code = function.__code__
-        text = "" if is_library(function.__module__) else self.text_of(function)
         if name in code.co_freevars:
-            index = code.co_freevars.index(name)
-            return Link(function, "cell", index, name in _rebound(text, "nonlocal"))
-        link = Link(function, "global", name, name in _rebound(text, "global"))
+            return self._with_volatility(Link(function, "cell", code.co_freevars.index(name)))
+        link = self._with_volatility(Link(function, "global", name))
         if name in vars(builtins) and not link.volatile and self.read(link)[1] is MISSING:
             return Link(builtins, "attribute", name)
         return link
+
+    def _with_volatility(self, link: Link) -> Link:
+        """Mark a variable that some function in its file declares it may rebind."""
+        keyword = {"global": "global", "cell": "nonlocal"}.get(link.how)
+        if keyword is None or is_library(link.owner.__module__):
+            return link
+        return link._replace(volatile=link.name in _rebound(self.text_of(link.owner), keyword))
 
     def is_copyable(self, function: FunctionType) -> bool:
         """Whether the function's text can be written into the output in place of a reference."""
         return False
 
     def text_of(self, function: FunctionType) -> str:
-        name = function.__code__.co_filename
+        name = file_name(function)
         if name not in self.texts:
             self.texts[name] = "".join(linecache.getlines(name, function.__globals__))
         return self.texts[name]
@@ -262,10 +268,11 @@ class World:
         """Whether another compilation's log holds here. If so, this world takes it over."""
         for seen in log:
             try:
-                value = self.fetch(Link(self.objects[seen.owner], seen.how, seen.key))
+                link = self._with_volatility(Link(self.objects[seen.owner], seen.how, seen.key))
+                value = self.fetch(link)
             except (LookupError, AttributeError, TypeError):
                 return False
-            if self._fingerprint(value, seen.constant) != seen.fingerprint:
+            if link.volatile or self._fingerprint(value, seen.constant) != seen.fingerprint:
                 return False
             self.log[seen[:3]] = seen
         return True
