@@ -68,6 +68,13 @@ def _check_differentiable(name: str, description: Any, span: Span | None) -> Non
         )
 
 
+def _check_borrowed(primal: Function, borrowing: str) -> None:
+    lent = {site for param in primal.body.params for site in param.type.reachable()}
+    outliving = {s for s in primal.body.yields[0].type.reachable() if s in lent or s.shared}
+    if any(site.written and not site.shared for site in lent) or borrowing == "owns" and outliving:
+        raise CompileError("the call changes its arguments, or returns a view of them")
+
+
 def span_of(function: Any) -> Span | None:
     """Where a callable is defined. Raises if it is Python code whose text cannot be had."""
     function = getattr(function, "__func__", function)
@@ -102,20 +109,25 @@ def compile_call(
 ) -> Compiled:
     """`descriptions` has one entry for each parameter. With no function, the first is called."""
     with deep_recursion():
-        span = span_of(function)
+        span, world.compiles_late = span_of(function), True
         request = Request(options.kind, name, signature, options.wrt, options.bare, options.has_aux)
         params = []
         for parameter, given in zip(signature.parameters, descriptions):
             active = parameter in options.wrt
-            description = floating(given) if active else given
+            description = floating(given) if active and not options.borrowing else given
             if active:
                 _check_differentiable(parameter, description, span)
             if description != given:
                 convert = float if description is float else as_floats
                 request.guards.append(Guard(convert, (parameter,), converts=True))
-            params.append(Parameter(description, active))
+            params.append(
+                Parameter(description, active, shared=bool(options.borrowing and not active))
+            )
         pipeline = Pipeline(world, request)
-        derivative = pipeline.differentiate(pipeline.specialise(function, params, span))
+        primal = pipeline.specialise(function, params, span)
+        if options.borrowing:
+            _check_borrowed(primal, options.borrowing)
+        derivative = pipeline.differentiate(primal)
         module = load_backend(options.backend)(
             [(pipeline, derivative)], f"`{name}`", literal_default
         )

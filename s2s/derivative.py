@@ -146,6 +146,10 @@ class Derivative:
             params.insert(at, Parameter("tangents", Parameter.KEYWORD_ONLY))
         return inspect.Signature(params)
 
+    def compile_for(self, *values: Any) -> None:
+        """Raise now any refusal for arguments like these, given one for each parameter."""
+        self._find(*values)
+
     def _find(self, *values: Any) -> Version:
         """The version for these arguments, which the next call will try first."""
         key = tuple(map(describe, values))

@@ -16,3 +16,7 @@ class Options(NamedTuple):
     bare: bool  # one gradient, not a tuple of one
     backend: str = "numpy"
     has_aux: bool = False
+    # For a call made by another derivative, which lends its own values and does not see a copy
+    # change. "reads": it must not write to those that it differentiates. "owns": its result must
+    # not be a view of them either.
+    borrowing: str | None = None

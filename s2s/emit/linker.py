@@ -131,6 +131,8 @@ class Linker:
 
     def _first_reference(self, value: Any) -> str:
         home = str(getattr(value, "__module__", ""))
+        if home == "s2s.dynamic":
+            return f"{self.module(home)}.{value.__name__}"
         if value is type(None):
             return f"{self.builtin('type')}(None)"
         if isinstance(value, ModuleType) and (self.world.standalone or is_library(value.__name__)):

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import math
+import numbers
 import operator
+import typing
 
 import numpy as np
 
 from s2s.markers import stop_gradient
-from s2s.rules.registry import define, provably
+from s2s.rules.registry import define, provably, unsupported
 
 
 @define(sum)
@@ -151,6 +154,29 @@ def _(items, /):
 @define(dict.copy)
 def _(entries, /):
     return dict(entries)
+
+
+@define(typing.cast)
+def _(typ, val):
+    return val
+
+
+@define(copy.copy)
+def _(x):
+    if isinstance(x, (list, dict, np.ndarray)):
+        return x.copy(order="K") if isinstance(x, np.ndarray) else x.copy()
+    if isinstance(x, (tuple, numbers.Number)):
+        return x
+    return unsupported("a copy of this object cannot be followed", "Call its constructor.")
+
+
+@define(copy.deepcopy)
+def deep_copy(x):
+    if isinstance(x, dict):
+        return {key: deep_copy(x[key]) for key in x}
+    if isinstance(x, list):
+        return [deep_copy(item) for item in x]
+    return tuple([deep_copy(item) for item in x]) if type(x) is tuple else copy.copy(x)
 
 
 def unchanged(x):

@@ -235,3 +235,13 @@ def part(function, index):
 
 def new_record(cls):
     return cls.__new__(cls)
+
+
+def field_default(cls, name):
+    """The value that a named tuple or a dataclass gives a field which is left out."""
+    if not dataclasses.is_dataclass(cls):
+        return cls._field_defaults[name]
+    field = cls.__dataclass_fields__[name]
+    return (
+        field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+    )

@@ -26,7 +26,7 @@ COMPUTING = (kinds.ELEMENTWISE, kinds.LINEAR, kinds.MULTILINEAR, kinds.GENERAL)
 
 def operands(op: Op) -> list[int]:
     """The positions of the arguments through which a derivative passes."""
-    if op.prim is None or op.prim.derivative in (kinds.STRUCTURAL, kinds.OPAQUE):
+    if op.prim is None or op.prim.derivative in (kinds.STRUCTURAL, kinds.OPAQUE, kinds.LATE):
         positions: Iterable[int] = range(len(op.args))
     elif op.prim.derivative == kinds.MEMORY:
         positions = [0, 2] if op.prim.writes else [0]
@@ -115,7 +115,7 @@ class Analysis:
             sources = [region.yields[k] for region in op.regions]
             self.flows[result] += sources if op.regions else [op.args[j] for j in operands(op)]
             self.stored += [result] * result.type.shadowed
-        if op.code == "invoke" or op.prim and op.prim.writes:
+        if op.code == "invoke" or op.prim and (op.prim.writes or op.prim.derivative == kinds.LATE):
             self.stored += op.args
         if op.prim and op.prim.derivative == kinds.ELEMENTWISE:
             prim, t = op.prim, op.result.type

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s import dynamic
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -237,3 +238,12 @@ class Forward(Mirror):
         self.block.ops.append(Op("let", [value], [op.result], span=op.span))
         if op.result.type.varied:
             self.define(op.result, sparse(tangent))
+
+    def late(self, op: Op) -> None:
+        values = op.args[1:]
+        given = [self.tangent(value) if value.type.varied else None for value in values]
+        tangents = self.call(syntax.make_tuple, *given)
+        found = self.call(dynamic.jvp, self.late_site(op), tangents, *values)
+        value, tangent = (self.call(operator.getitem, found, k) for k in range(2))
+        self.block.ops.append(Op("let", [value], [op.result], span=op.span))
+        self.define(op.result, sparse(tangent))

@@ -15,7 +15,7 @@ from s2s.errors import located
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var, blocks, defined
+from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var, blocks, constant, defined
 from s2s.ir.types import Site
 from s2s.passes.differentiate.analysis import Analysis, is_view
 from s2s.passes.differentiate.terms import Chain
@@ -103,6 +103,8 @@ class Mirror(Chain):
                 (self.loop if op.is_loop else self.branches)(op)
             elif op.code == "invoke" and any(v.type.varied for v in (*op.args, *op.results)):
                 self.invoke(op)
+            elif op.prim and op.prim.derivative == kinds.LATE:
+                self.late(op)
             elif op.prim and op.prim.derivative == kinds.STRUCTURAL:
                 self.structural(op)
             elif op.prim and op.prim.derivative == kinds.MEMORY and op.prim.writes:
@@ -144,6 +146,11 @@ class Mirror(Chain):
     def same_view(self, op: Op, shadow: Value) -> Value:
         return self.rule(op.function, [shadow, *op.args[1:]], op.keywords())
 
+    def late_site(self, op: Op) -> tuple[Any, ...]:
+        """What `s2s.dynamic` is told of a call. An alias matters only if something is written."""
+        held = {site for v in (op.result, *op.args) if v.type.varied for site in v.type.reachable()}
+        return *constant(op.args[0]), "owns" if any(site.written for site in held) else "reads"
+
     def copy_region(self, op: Op, **changes: Any) -> Op:
         new = replace(op, **changes)
         self.block.ops.append(new)
@@ -177,4 +184,7 @@ class Mirror(Chain):
         raise NotImplementedError
 
     def invoke(self, op: Op) -> None:
+        raise NotImplementedError
+
+    def late(self, op: Op) -> None:
         raise NotImplementedError

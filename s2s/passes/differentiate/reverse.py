@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from s2s import dynamic
 from s2s.errors import located
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -33,6 +34,9 @@ def _interrupted(op: Op) -> str:
         "this statement changed a differentiated array or container, and then raised",
         "Make the change in a statement of its own, or on a copy.",
     )
+
+
+from s2s.templates import shadows
 
 
 class Reverse(Undo):
@@ -252,6 +256,25 @@ class Reverse(Undo):
             for k, arg in enumerate(plain):
                 g = self.call(syntax.alike, self.call(operator.getitem, gradients, k), arg)
                 self.contribute(arg, sparse(g, strict=bool(arg.type.kinds & ty.ARRAY)))
+
+        self.later(undo)
+
+    def late(self, op: Op) -> None:
+        values = op.args[1:]
+        found = self.call(dynamic.vjp, self.late_site(op), *values)
+        value, pullback = (self.call(operator.getitem, found, k) for k in range(2))
+        self.block.ops.append(Op("let", [value], [op.result], span=op.span))
+        self.shadows[op.result] = self.new_shadow(op.result)
+        *held, shadow = (
+            self.call(shadows.structure, self.shadows[v]) if v in self.shadows else None
+            for v in (*values, op.result)
+        )
+
+        def undo() -> None:
+            gradients = self.call(pullback, shadow)
+            for k, arg in enumerate(values):
+                g = self.call(syntax.alike, self.call(operator.getitem, gradients, k), arg)
+                self.contribute(arg, sparse(g, strict=bool(arg.type.kinds & ty.ARRAY)), held[k])
 
         self.later(undo)
 

@@ -35,6 +35,7 @@ from s2s.passes.specialise.core import (
     taint_in,
 )
 from s2s.passes.specialise.functions import Closure
+from s2s.passes.specialise.late import call_late
 from s2s.passes.specialise.primitives import apply_primitive
 from s2s.passes.specialise.purity import home_of, is_pure
 from s2s.rules import inference
@@ -72,11 +73,6 @@ def _apply_again(s: Specialiser, op: Op, *args: Value) -> list[Value]:
         return [
             s.opaque(function, args, names, unseen=prim.unseen, writes=prim.writes, result=result)
         ]
-    if function is syntax.call_method:
-        again = Op("method", names=(None, *names[2:]), attr=constant(args[1]))
-        return list(OPERATIONS["method"](s, again, args[0], *args[2:]))
-    if function is syntax.call:
-        return [call(s, args[0], args[1:], names[1:])]
     if function is shadows.closure:
         return [functions.make_closure(s, op.attr, args[2:])]
     found = call(s, Const(function), args, names)
@@ -137,6 +133,9 @@ def call_unknown(
     types = [arg.type for arg in args]
     if any(t.varied for t in types):
         why = why or taint_in(types) or s.no_rule(function, args)
+        late = call_late(s, function, args, names, why)
+        if late:
+            return late
         # It could copy a differentiated value into an argument, where nothing would notice it.
         if any(t.reachable() for t in types[function is syntax.call :]) or types[0].varied:
             return s.call(refuse, why)
@@ -151,6 +150,11 @@ def call_unknown(
 
 
 def call_known(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -> Value:
+    if function is syntax.call:
+        return call(s, args[0], args[1:], names[1:])
+    if function is syntax.call_method:
+        again = Op("method", names=(None, *names[2:]), attr=constant(args[1]))
+        return OPERATIONS["method"](s, again, args[0], *args[2:])[0]
     if isinstance(function, Derivative):
         return call(s, OPERATIONS["derivative"](s, Op("derivative", attr=function))[0], args, names)
     positional, keywords = split_arguments(args, names)

@@ -196,7 +196,7 @@ class Heap:
             return self.complete(copy, key)
         if isinstance(description, type):
             found = ty.type_of_constant(description())._replace(known=None)
-            return found._replace(active=active and bool(found.numbers))
+            return found._replace(active=active and bool(found.numbers & ~ty.WHOLE))
         tag, *rest = description
         if tag in ("constant", "code"):
             return ty.type_of_constant(rest[0] if tag == "constant" else rest[0].value)

@@ -16,6 +16,7 @@ from s2s.passes.specialise.attributes import member
 from s2s.passes.specialise.branches import make_tuple
 from s2s.passes.specialise.core import Names, Specialiser, intrinsic, operation
 from s2s.templates import shadows
+from s2s.templates.shadows import field_default
 from s2s.world.describe import is_record_class
 from s2s.world.observe import MISSING
 
@@ -32,17 +33,14 @@ def _field_values(
     values = {}
     for field in fields:
         name = getattr(field, "name", field)
-        factory = getattr(field, "default_factory", dataclasses.MISSING)
+        default = getattr(field, "default", dataclasses.MISSING)
         if name in given:
             values[name] = given[name]
-        elif factory is not dataclasses.MISSING:
-            values[name] = s.call(factory) if isinstance(factory, type) else None
-        elif getattr(field, "default", None) is not dataclasses.MISSING:
-            default = (
-                inspect.signature(cls).parameters[name].default if field is name else field.default
-            )
-            values[name] = Const(default) if ty.is_literal(default) else None
-    return None if None in values.values() or given.keys() - values.keys() else values
+        elif ty.is_literal(default):
+            values[name] = Const(default)
+        elif getattr(field, "init", True) or field.default_factory is not dataclasses.MISSING:
+            values[name] = s.opaque(field_default, [cls, name], unseen=True)
+    return None if given.keys() - values.keys() else values
 
 
 @intrinsic(shadows.new_record)

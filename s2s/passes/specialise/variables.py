@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from types import ModuleType
 
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -80,6 +81,7 @@ def _holder(s: Specialiser, op: Op) -> list[Value]:
 def _import(s: Specialiser, op: Op, *member: Value) -> list[Value]:
     assert s.frame.scope is not None
     module = s.world.module(s.frame.scope, op.attr, *map(constant, member))
-    if module is MISSING:
-        return [s.opaque(importlib.import_module, [op.attr], unseen=True)]
+    if not isinstance(module, ModuleType):  # missing, or an object that stands in for a module
+        package = [s.frame.scope.__globals__.get("__package__")] * op.attr.startswith(".")
+        return [s.opaque(importlib.import_module, [op.attr, *package], unseen=True)]
     return [Const(module)]

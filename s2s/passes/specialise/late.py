@@ -1,0 +1,63 @@
+"""Calls whose callee is not known until the program runs. `s2s.dynamic` compiles them then."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from s2s import dynamic
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Value, constant
+from s2s.ir.primitive import LATE, Primitive
+from s2s.ir.types import Type
+from s2s.passes.specialise.core import Names, Specialiser, intrinsic
+from s2s.templates.checks import refuse
+
+_LATE_CALL = Primitive(dynamic.call, LATE, unseen=True)
+
+
+def _can_be_passed(t: Type) -> bool:
+    """Whether a derivative for the value has a public form."""
+    holders = [t, *(held for site in t.reachable() for held in site.held())]
+    objects = any(
+        h.varied and h.kinds & (ty.RECORD | ty.CODE) and (h.cls or h.options) for h in holders
+    )
+    tainted = any(h.taint for h in holders) or any(site.taint for site in t.reachable())
+    return not objects and not tainted and all(map(_can_be_passed, t.parts()))
+
+
+def call_late(
+    s: Specialiser, function: object, args: Sequence[Value], names: Names, why: str
+) -> Value | None:
+    callee = args[0].type
+    unknown = function in (syntax.call, syntax.call_method) and callee.kinds & ty.FOREIGN
+    if not (s.world.compiles_late and unknown and callee.cls is None):
+        return None
+    if not all(_can_be_passed(arg.type) for arg in args):
+        return None
+    for arg in args:
+        if not arg.type.varied:
+            s.heap.clobber(arg.type, s.key())
+    s.notes.flags.add("clobbered")
+    result = s.heap.unknown(s.key())
+    for site in result.sites:
+        s.heap.activate(site)
+    site_facts = (
+        function is syntax.call_method,
+        tuple(names),
+        tuple(a.type.varied for a in args),
+        why,
+    )
+    return s.emit("apply", [site_facts, *args], result, prim=_LATE_CALL)
+
+
+def _not_twice(function: object) -> None:
+    @intrinsic(function)
+    def expand(s: Specialiser, site: Value, /, *args: Value) -> Value:
+        if any(arg.type.varied for arg in args):
+            return s.call(refuse, constant(site)[3])
+        return s.opaque(function, [site, *args], unseen=True)
+
+
+_not_twice(dynamic.vjp)
+_not_twice(dynamic.jvp)
