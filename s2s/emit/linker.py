@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import abc
 import ast
 import builtins
+import inspect
 import keyword
 import math
 import re
@@ -40,6 +42,14 @@ def _library_path(value: Any) -> tuple[str, str] | None:
     return None
 
 
+class Definition(abc.ABC):
+    """Something that a back end writes into the module itself, when code first refers to it."""
+
+    @abc.abstractmethod
+    def define(self, linker: Linker) -> str:
+        """Add the text to the module, and return its name there."""
+
+
 class Linker:
     """Gives a text by which generated code can refer to any object."""
 
@@ -65,7 +75,7 @@ class Linker:
 
     def _import(self, module: str, line: str) -> None:
         group = "standard" if module.partition(".")[0] in sys.stdlib_module_names else "libraries"
-        self.imports[group if is_library(module) or module.startswith("numba") else "own"].add(line)
+        self.imports[group if is_library(module) else "own"].add(line)
 
     def module(self, path: str) -> str:
         top, _, rest = path.partition(".")
@@ -131,13 +141,15 @@ class Linker:
 
     def _first_reference(self, value: Any) -> str:
         home = str(getattr(value, "__module__", ""))
+        if isinstance(value, Definition):
+            return value.define(self)
         if home == "s2s.dynamic":
             return f"{self.module(home)}.{value.__name__}"
         if value is type(None):
             return f"{self.builtin('type')}(None)"
         if isinstance(value, ModuleType) and (self.world.standalone or is_library(value.__name__)):
             return self.module(value.__name__)
-        if home.startswith("s2s.") and isinstance(value, FunctionType | type):
+        if home.startswith("s2s.") and isinstance(inspect.unwrap(value), FunctionType | type):
             return self._copy_own(value)
         path, link = _library_path(value), self.world.origins.get(id(value))
         if path:

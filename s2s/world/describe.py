@@ -27,9 +27,9 @@ class Unread:
 
 
 def is_library(module: str | None) -> bool:
-    """Whether a module is trusted not to change: NumPy, SciPy, s2s and the standard library."""
+    """Whether a module is trusted not to change: s2s, what it builds on, the standard library."""
     top = (module or "").partition(".")[0]
-    if top in ("numpy", "scipy", "s2s", "builtins"):
+    if top in ("numpy", "scipy", "numba", "llvmlite", "s2s", "builtins"):
         return True
     origin = getattr(sys.modules.get(top), "__file__", None)
     standard = top in sys.stdlib_module_names and top in sys.modules and top != "__main__"
