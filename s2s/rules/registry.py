@@ -31,8 +31,8 @@ CORE = ("core", "elementwise", "arrays", "builtins")
 
 
 @cache
-def _namespaces() -> dict[str, Path]:
-    """Each subpackage mirrors a library namespace: `rules/scipy/special/` is for `scipy.special`."""
+def namespaces() -> dict[str, Path]:
+    """Each subpackage mirrors a library namespace, as `rules/scipy/special/` does."""
     root = Path(__file__).parent
     folders = (path.parent for path in sorted(root.glob("*/**/__init__.py")))
     return {".".join(folder.relative_to(root).parts): folder for folder in folders}
@@ -41,7 +41,7 @@ def _namespaces() -> dict[str, Path]:
 @cache
 def _load(namespace: str = "") -> None:
     names = (
-        [path.stem for path in sorted(_namespaces()[namespace].glob("[!_]*.py"))]
+        [path.stem for path in sorted(namespaces()[namespace].glob("[!_]*.py"))]
         if namespace
         else CORE
     )
@@ -50,7 +50,7 @@ def _load(namespace: str = "") -> None:
 
 
 def load_all() -> None:
-    for namespace in ("", *_namespaces()):
+    for namespace in ("", *namespaces()):
         _load(namespace)
 
 
@@ -65,7 +65,7 @@ def _belongs(function: Any, namespace: str) -> bool:
 
 
 def _load_for(function: Any) -> None:
-    for namespace in _namespaces():
+    for namespace in namespaces():
         if _belongs(function, namespace):
             _load(namespace)
 

@@ -1,4 +1,4 @@
-"""Partials of elementwise functions that take more than a line."""
+"""Helpers for elementwise functions."""
 
 import numpy as np
 
@@ -20,3 +20,7 @@ def finite_parts(g, z):
     """g, without the real or imaginary part wherever that part of z is not finite."""
     real = where_used(np.isfinite(np.real(z)), np.real(g))
     return real + 1j * where_used(np.isfinite(np.imag(z)), np.imag(g))
+
+
+def vectorized(function, otypes, /, *args, **kwargs):
+    return np.vectorize(function, otypes)(*args, **kwargs)

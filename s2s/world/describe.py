@@ -38,7 +38,7 @@ def is_library(module: str | None) -> bool:
 
 def is_code(value: Any) -> bool:
     """Whether a value is known by its identity: a function, a class or a module."""
-    if isinstance(value, FunctionType | ModuleType | type | np.ufunc):
+    if isinstance(value, FunctionType | ModuleType | type | np.ufunc | np.vectorize):
         return True
     if isinstance(value, BuiltinFunctionType):
         return isinstance(value.__self__, ModuleType | type | np.ufunc | None)

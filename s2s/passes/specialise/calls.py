@@ -22,7 +22,7 @@ from s2s.ir.nodes import UNBOUND, Const, Op, Value, constant
 from s2s.ir.primitive import Primitive
 from s2s.ir.types import Known
 from s2s.markers import stop_gradient
-from s2s.passes.specialise import folding, functions
+from s2s.passes.specialise import folding, functions, numpy_forms
 from s2s.passes.specialise.arguments import accepts, expand, split_arguments
 from s2s.passes.specialise.branches import as_option, by_option, choose, make_tuple
 from s2s.passes.specialise.containers import display, write
@@ -164,6 +164,8 @@ def call_known(s: Specialiser, function: Any, args: Sequence[Value], names: Name
         found = handler(s, *positional, **keywords)
     if found is not None:
         return found
+    if (vectorized := numpy_forms.vectorized_outside(s, function)) is not None:
+        return call(s, vectorized, args, names)
     rule = lookup(function)
     if rule is not None or isinstance(function, np.ufunc):
         found = _with_output(s, function, positional, keywords)
@@ -184,11 +186,12 @@ def _with_output(
     s: Specialiser, function: Any, positional: list[Value], keywords: dict[str, Value]
 ) -> Value | None:
     """Rewrite `f(x, out=y)` as `y[...] = f(x)`."""
-    inputs, options = list(positional), dict(keywords)
-    if isinstance(function, np.ufunc) and len(inputs) == function.nin + 1 and function.nout == 1:
-        options["out"] = inputs.pop()
-    if "out" not in options or "*" in options or "**" in options or home_of(function) != "numpy":
+    if "*" in keywords or "**" in keywords or home_of(function) != "numpy":
         return None
+    inputs, options = numpy_forms.named_from_out(function, positional, keywords)
+    if "out" not in options:
+        plain = not isinstance(function, np.ufunc)
+        return None if plain else numpy_forms.with_ufunc_options(s, function, inputs, options)
     out = options.pop("out")
     out = (display(s, out) or [out])[0] if out.type.only(ty.TUPLE) else out
     if constant(out) is None:

@@ -14,6 +14,7 @@ from s2s.ir.nodes import UNKNOWN, Const, Value, constant
 from s2s.ir.types import Type
 from s2s.passes.specialise.branches import by_kind, make_tuple
 from s2s.passes.specialise.core import NONE, Specialiser, intrinsic
+from s2s.passes.specialise.numpy_forms import special_read, special_write
 from s2s.rules import inference
 from s2s.rules.builtins import collect, collect_pairs
 from s2s.templates import checks
@@ -150,6 +151,8 @@ def getitem(s: Specialiser, source: Value, index: Value, /) -> Value:
     t, key = source.type, constant(index)
     if _is_array(t):
         return read(s, source, index)
+    if special := special_read(s, source, index):
+        return special
     if t.only(ty.RECORD) and t.cls:
         return s.method(source, "__getitem__", index)
     if key is not UNKNOWN and isinstance(source, Const) and ty.is_literal(source.value):
@@ -244,6 +247,8 @@ def setitem(s: Specialiser, target: Value, index: Value, value: Value, /) -> Val
     t = target.type
     if t.only(ty.NUMERIC | ty.NONE):
         return write(s, target, index, value)
+    if special := special_write(s, target, index, value):
+        return special
     if t.kinds & ty.FOREIGN and not (t.varied or value.type.varied):
         s.heap.write(t.sites)
         return put(target)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Op, Value, Var, constant
+from s2s.ir.nodes import Const, Op, Value, Var, constant
 from s2s.ir.primitive import Primitive
 from s2s.passes.specialise import folding
 from s2s.passes.specialise.arguments import accepts, split_arguments
@@ -32,10 +32,14 @@ def apply_primitive(
             return None
         result = ty.ANY if prim.function is not print else ty.type_of_constant(None)
         return s.emit("apply", args, s.complete(result), prim=prim, names=names)
+    if s.frame.library:
+        args, names = _without_defaults(prim, args, names)
     try:
         operands = [] if prim.derivative == kinds.DISCRETE else prim.operands(names)
     except TypeError:
         return None
+    if prim.view and operands and operands[0]:
+        return None  # the passes expect what is viewed to come first
     args = list(args)
     varied = [k for k, arg in enumerate(args) if arg.type.varied]
     active = any(k in operands for k in varied)
@@ -57,6 +61,8 @@ def apply_primitive(
     result = prim.infer(*positional, **keywords) if prim.infer else inference.SOME_NUMERIC
     if result is None:
         return None
+    if s.frame.library and prim.pure and result.known and result.only(ty.TUPLE):
+        return Const(result.known[0].value)
     if result.kinds == ty.EVERY_KIND:
         if not active and prim.derivative != kinds.DISCRETE:
             return s.opaque(prim.function, args, names)
@@ -64,6 +70,19 @@ def apply_primitive(
     if prim.function is syntax.throw and varied:
         s.notes.flags.add("thrown")
     return _write_primitive(s, prim, args, names, result, active)
+
+
+def _without_defaults(
+    prim: Primitive, args: Sequence[Value], names: Names
+) -> tuple[list[Value], Names]:
+    """Leave out the keywords that a rule passes on at their defaults, which would be clutter."""
+    params = prim.signature.parameters if prim.signature else {}
+    kept = [
+        (arg, name)
+        for arg, name in zip(args, names)
+        if name not in params or ty.Known(constant(arg)) != ty.Known(params[name].default)
+    ]
+    return [arg for arg, _ in kept], tuple(name for _, name in kept)
 
 
 def _as_inferred(s: Specialiser, value: Value) -> Value:

@@ -6,6 +6,7 @@ import numpy as np
 
 from s2s.rules.numpy._sequences import each, tabulate
 from s2s.rules.registry import define, unsupported
+from s2s.templates.numpy_ufuncs import vectorized
 
 
 @define(np.apply_along_axis)
@@ -55,10 +56,8 @@ def _(x, condlist, funclist, *args, **kw):
     return y
 
 
-def vectorized(function, otypes, /, *args, **kwargs):
-    """A call of `np.vectorize(function, otypes)`."""
-    if len(kwargs):
-        unsupported("np.vectorize has no derivative with keywords", "Pass arguments by position.")
+@define(vectorized)
+def _(function, otypes, /, *args):
     arrays = np.broadcast_arrays(*args)
     columns = each(np.ravel, arrays)
 

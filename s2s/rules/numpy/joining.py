@@ -139,25 +139,25 @@ def _(arrays):
     return _assembled(arrays, depth, max(depth, _rank(arrays, depth)))
 
 
-def _stretch(item):
-    """One item between the brackets of `np.r_` or `np.c_`."""
+def stretch(start, stop, step=None):
+    """The numbers that `start:stop:step` stands for in `np.r_` or `np.c_`."""
+    start = 0 if start is None else start
+    if isinstance(step, complex):
+        return np.linspace(start, stop, int(abs(step)))
+    return np.arange(start, stop, step)
+
+
+def _numbers(item):
     if isinstance(item, str):
         unsupported("np.r_ and np.c_ have no derivative with a directive", "Use np.concatenate.")
-    if not isinstance(item, slice):
-        return item
-    start, step = 0 if item.start is None else item.start, 1 if item.step is None else item.step
-    if isinstance(step, complex):
-        return np.linspace(start, item.stop, int(abs(step)))
-    return np.arange(start, item.stop, step)
+    return stretch(item.start, item.stop, item.step) if isinstance(item, slice) else item
 
 
-@define(type(np.r_).__getitem__)
-def _(joiner, key):
-    items = each(_stretch, key if isinstance(key, tuple) else (key,))
-    if joiner is np.c_:
+def join_items(columns, key):
+    """`np.c_[key]` or `np.r_[key]`."""
+    items = each(_numbers, key if isinstance(key, tuple) else (key,))
+    if columns:
         return np.concatenate(each(_column, items), axis=-1)
-    if joiner is not np.r_:
-        unsupported("this index helper has no derivative", "Use np.concatenate.")
     return np.concatenate(each(_vector, items))
 
 
