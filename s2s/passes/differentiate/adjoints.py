@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.errors import Span
+from s2s.errors import Span, located
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Op, Value, Var
@@ -32,6 +32,8 @@ class Adjoints(Mirror):
         self.steps: Steps = []
         self.adjoints: dict[Value, Term] = {}
         self.results: set[Value] = set()  # their derivative is the seed, which needs no name
+        # Shadows hold conjugates, so the view that `.imag` gives of one has the opposite sign.
+        self.negated: set[Value] = set()
 
     def later(self, step: Callable[..., Any], *args: Any) -> None:
         self.steps.append((self.span, partial(step, *args)))
@@ -92,8 +94,12 @@ class Adjoints(Mirror):
             term = term._replace(value=named, used=named if term.used is term.value else term.used)
         self.adjoints[value] = term
 
+    def signed(self, g: Value, value: Value) -> Value:
+        """A derivative on its way into or out of a value's shadow."""
+        return self.call(operator.neg, g) if value in self.negated else g
+
     def add_to_shadow(self, shadow: Value, value: Value, term: Term) -> None:
-        g = self.clean(term).value
+        g = self.signed(self.clean(term).value, value)
         if value.type.only(ty.NUMERIC):
             self.call(syntax.write_add, shadow, ..., g)
         else:
@@ -103,7 +109,7 @@ class Adjoints(Mirror):
         """The derivative that has gathered in a shadow, where the value's life began."""
         whole = value.type.only(ty.ARRAY) and not self.repeatable and value.type.rank
         g = shadow if whole else self.call(shadows.take, shadow, value)
-        return sparse(g, strict=bool(value.type.kinds & ty.ARRAY))
+        return sparse(self.signed(g, value), strict=bool(value.type.kinds & ty.ARRAY))
 
     def new_shadow(self, value: Value) -> Value:
         t = value.type
@@ -111,9 +117,16 @@ class Adjoints(Mirror):
         simple &= self.function.signature is not None  # a caller of a kept function may reshape it
         return self.named(self.call(np.zeros_like if simple else shadows.shadow, value), value)
 
+    def passed_on(self, value: Value) -> Value:
+        """A value's shadow, for use where its sign can no longer be followed."""
+        if value in self.negated:
+            why = "`.imag` of an array that is written to is stored or passed on as a view"
+            self.call(checks.refuse, located(self.span, why, "Copy it, or pass the whole array."))
+        return self.shadows[value]
+
     def boxed(self, value: Value) -> Value:
         if self.analysis.is_shadowed(value):
-            return self.shadows[value]
+            return self.passed_on(value)
         box = self.let("box", self.call(shadows.shadow, value), keep=False)
         if value.type.taint:
             self.later(lambda: self.call(checks.refuse_if_used, box, value.type.taint))

@@ -47,6 +47,8 @@ def is_surely_view(op: Op) -> bool:
         return False
     if op.function is syntax.read:
         return is_basic_index(op.args[1].type)
+    if op.function is np.real or op.function is np.imag:
+        return op.args[0].type.numbers == ty.COMPLEX
     return any(op.function is f for f in (np.transpose, np.swapaxes, np.expand_dims))
 
 

@@ -9,9 +9,6 @@ from dataclasses import replace
 from types import MethodType
 from typing import Any
 
-import numpy as np
-
-from s2s.errors import located
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -115,10 +112,6 @@ class Mirror(Chain):
                 self.compute(op)
 
     def _view(self, op: Op) -> None:
-        if op.function is np.imag:
-            why = "`.imag` of an array that is written to is kept as a view"
-            advice = "Copy it, or assign the whole value: `z[i] = z[i].real + 1j * y`."
-            self.call(checks.refuse, located(op.span, why, advice))
         if self.analysis.is_shadowed(op.args[0]):
             self.view(op)
         else:

@@ -309,6 +309,6 @@ class Reverse(Undo):
             return [self.call(syntax.make_tuple, *gradients)]
 
         pullback = self.add("pullback", regions=[self.region(backward, Block([seed]))])
-        shadow = self.shadows.get(returned, Const(None))
+        shadow = self.passed_on(returned) if returned in self.shadows else Const(None)
         self.block.yields = [self.call(syntax.make_tuple, returned, shadow, pullback)]
         return self.block

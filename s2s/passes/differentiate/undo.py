@@ -143,7 +143,9 @@ class Undo(Adjoints):
             target = self.shadows[array]
             for step in path[:-1]:
                 target = self.call(syntax.read, target, step)
-            self.call(syntax.write_add if basic else np.add.at, target, index, g)
+            self.call(
+                syntax.write_add if basic else np.add.at, target, index, self.signed(g, array)
+            )
             return
         before = self.adjoints.get(array)
         add = syntax.accumulate_at if basic and array.type.only(ty.NUMERIC) else scatter_add
@@ -156,6 +158,8 @@ class Undo(Adjoints):
         source, result = op.args[0], op.result
         args = [source, *(self.saved(arg, op) for arg in op.args[1:])]
         self.block.ops.append(op)
+        if op.function is np.imag or source in self.negated:
+            self.negated.add(result)
         if is_surely_view(op):
             self.shadows[result] = self.named(self.same_view(op, self.shadows[source]), result)
             return
@@ -185,7 +189,7 @@ class Undo(Adjoints):
                 self.call(syntax.write, shadow, index, 0.0)
                 if not is_basic_index(op.args[1].type) and not _is_mask(op.args[1]):
                     g = self.call(last_writes, g, array, index)
-            fitted = self.call(unbroadcast, g, value)
+            fitted = self.call(unbroadcast, self.signed(g, array), value)
             self.contribute(value, sparse(fitted, strict=not value.type.is_scalar))
 
         if self.analysis.is_shadowed(array):
