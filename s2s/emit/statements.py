@@ -185,7 +185,8 @@ class FunctionWriter(Assignments):
         caught = [self.text(arg) for arg in op.args]
         ending, after = self.results(op, ())
         lines = indented("try:", self.region(body, ending), op)
-        refusals = (checks.refuse, checks.no_tangent, checks.as_numeric, checks.check_inexact)
+        refusals = [checks.refuse, checks.no_tangent, checks.check_inexact]
+        refusals += [checks.as_numeric, checks.as_factor]
         if any(inner.code == "invoke" or inner.function in refusals for inner in walk(body)):
             refusal = self.linker.refer(checks.NotDifferentiable)
             lines += indented(f"except {refusal}:", [Line("raise")])

@@ -143,6 +143,9 @@ def _(g, a):
     return g
 
 
+discrete(checks.as_factor, infer=unchanged, view=True)
+
+
 @linear(adjoints.writable, infer=unchanged, routes=True)
 def _(g, a):
     return g

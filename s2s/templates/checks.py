@@ -84,6 +84,12 @@ def as_numeric(x):
     )
 
 
+def as_factor(x):
+    """A constant factor of a matrix product, which may also be a sparse matrix."""
+    sparse = type(x).__module__.startswith("scipy.sparse") and x.ndim == 2
+    return x if sparse else as_numeric(x)
+
+
 def check_inexact(x, message):
     """Check that storing a differentiated value in x does not round it."""
     if np.asarray(x).dtype.kind not in "fc":

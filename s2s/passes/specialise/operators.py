@@ -21,7 +21,7 @@ from s2s.passes.specialise.containers import (
 )
 from s2s.passes.specialise.core import Specialiser, intrinsic
 from s2s.passes.specialise.primitives import apply_primitive
-from s2s.rules.registry import primitive
+from s2s.rules.registry import lookup, primitive
 
 
 def _arithmetic(s: Specialiser, function: Any, *args: Value) -> Value:
@@ -42,9 +42,9 @@ def _on_sequences(s: Specialiser, value: Value, then: Any, otherwise: Any) -> Va
 
 def _overloaded(s: Specialiser, name: str, left: Value, right: Value) -> Value | None:
     for owner, other, method in ((left, right, f"__{name}__"), (right, left, f"__r{name}__")):
-        if owner.type.only(ty.RECORD) and isinstance(
-            getattr(owner.type.cls, method, 0), FunctionType
-        ):
+        found = getattr(owner.type.cls, method, None)
+        ruled = owner.type.only(ty.FOREIGN) and other.type.varied and found and lookup(found)
+        if ruled or owner.type.only(ty.RECORD) and isinstance(found, FunctionType):
             return s.method(owner, method, other)
     return None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 
 from s2s.ir import primitive as kinds
@@ -18,7 +19,7 @@ from s2s.passes.specialise.core import (
     Specialiser,
 )
 from s2s.rules import inference
-from s2s.templates.checks import as_numeric
+from s2s.templates.checks import as_factor, as_numeric
 
 
 def apply_primitive(
@@ -50,7 +51,9 @@ def apply_primitive(
             return None
     for k in operands if active and prim.function is not as_numeric else ():
         t = args[k].type
-        if prim.derivative == kinds.ELEMENTWISE or not t.only(ty.LIST | ty.TUPLE | ty.NUMERIC):
+        if prim.function is operator.matmul and t.kinds & ty.FOREIGN and not t.varied:
+            args[k] = s.call(as_factor, args[k])
+        elif prim.derivative == kinds.ELEMENTWISE or not t.only(ty.LIST | ty.TUPLE | ty.NUMERIC):
             args[k] = as_operand(s, args[k])
     folded = folding.simplify(s, prim, args, names)
     if folded is not None:
