@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint tutorial
 
 demo: $(VENV)/.run
 	$(BIN)/s2s gen examples/lecture.py
@@ -14,6 +14,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+tutorial: $(VENV)/.dev
+	$(BIN)/python docs/tutorial.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

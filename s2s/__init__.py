@@ -4,12 +4,14 @@ from s2s.api import grad, jvp, value_and_grad, vjp
 from s2s.decorator import differentiable
 from s2s.errors import CompileError
 from s2s.markers import stop_gradient
+from s2s.teach.explanation import explain
 from s2s.version import __version__
 
 __all__ = [
     "CompileError",
     "__version__",
     "differentiable",
+    "explain",
     "grad",
     "jvp",
     "stop_gradient",

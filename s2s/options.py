@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 KINDS = ("grad", "value_and_grad", "vjp", "jvp")
 STYLES = ("push", "pull")  # the two forms of the reverse sweep
+MODES = ("reverse", "forward")
+VIEWS = ("sweeps", "paths", "cost", "matrices")  # of `s2s explain`
 # The stages of the pipeline, in order.
 STAGES = ("lower", "specialise", "differentiate", "expand", "optimise", "save")
 
