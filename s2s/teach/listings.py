@@ -89,4 +89,14 @@ class Matcher:
         named = [
             k for k in range(self.turn or 0, len(self.lines)) if self.assigns(k, moment.computes)
         ]
-        return [k for k in named if k in found] or found or named[-1:]
+        matching = [k for k in named if k in found]
+        return self.with_temporaries(matching, found) or found or named[-1:]
+
+    def with_temporaries(self, rows: list[int], own: list[int]) -> list[int]:
+        """The rows, and the lines just above each that work out its term."""
+        found = set(rows)
+        for k in reversed(own):
+            op = self.lines[k].op
+            if k + 1 in found and op and op.results and not op.result.keep:
+                found.add(k)
+        return sorted(found)

@@ -41,6 +41,8 @@ def _entry(view: View, links: list[Link]) -> str:
     if not links or links[0].node is None:
         return "…" if links else ZERO
     node, edges = links[0].node, [link.edge for link in links]
+    if len({node.parents[edge] for edge in edges}) > 1:  # several values in one fold
+        return "…"
     formula = " + ".join(view.label(node, edge).at(SUM) for edge in edges)
     weights = [view.weight(node, edge) for edge in edges]
     if all(weight is not None for weight in weights) and not np.ndim(node.value):

@@ -21,7 +21,7 @@ def number(x: Any, digits: int = DIGITS) -> str:
 
 
 def shape(x: Any) -> str:
-    return f"({'×'.join(map(str, np.shape(x)))})" if np.ndim(x) else ""
+    return str(np.shape(x)) if np.ndim(x) else ""
 
 
 def summary(x: Any, digits: int = DIGITS) -> str:

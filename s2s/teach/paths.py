@@ -21,7 +21,7 @@ from s2s.teach.view import View
 MAX_PATHS = 5  # for each input
 MAX_INPUTS = 8
 MAX_EDGES = 20_000  # a longer path is counted, but not listed
-MAX_WRITTEN = 8  # edges of one path
+MAX_WRITTEN = 7  # edges of one path
 
 Path = list[tuple[Node, int]]  # each node after the input, with the edge that leads to it
 

@@ -37,6 +37,11 @@ def _size(box: Box) -> Point:
     return columns * CHARACTER + 2 * PADDING, (len(box.rows) + 1) * ROW + PADDING + 2
 
 
+def _label_size(arrow: Arrow) -> Point:
+    width = max(map(_columns, arrow.label)) * SMALL_CHARACTER
+    return width + PADDING + 2, len(arrow.label) * LABEL_ROW + 6
+
+
 def _layout(drawn: Picture) -> Any:
     try:
         import pygraphviz
@@ -45,16 +50,16 @@ def _layout(drawn: Picture) -> Any:
             "drawing a graph needs pygraphviz, which is not installed.\n"
             "Install it with `pip install pygraphviz`, which is what the extra `graph` holds."
         ) from None
-    graph = pygraphviz.AGraph(directed=True, strict=False, rankdir="LR", ranksep=0.3, nodesep=0.3)
-    for box in drawn.boxes:
-        width, height = (length / POINTS for length in _size(box))
-        graph.add_node(box.key, shape="box", fixedsize=True, label="", width=width, height=height)
+    graph = pygraphviz.AGraph(directed=True, rankdir="LR", ranksep=0.25, nodesep=0.25)
+    graph.node_attr.update(shape="box", fixedsize=True, label="")
+    sizes = {box.key: _size(box) for box in drawn.boxes}
+    sizes |= {arrow.key: _label_size(arrow) for arrow in drawn.arrows}
+    for key, (width, height) in sizes.items():
+        graph.add_node(key, width=width / POINTS, height=height / POINTS)
     graph.add_subgraph([box.key for box in drawn.boxes if box.role == "input"], rank="same")
-    for arrow in drawn.arrows:
-        width = round(max(map(_columns, arrow.label)) * SMALL_CHARACTER) + 6
-        size = f'width="{width}" height="{len(arrow.label) * LABEL_ROW + 6}"'
-        blank = f'<<table border="0" fixedsize="true" {size}><tr><td></td></tr></table>>'
-        graph.add_edge(arrow.source, arrow.target, arrow.key, label=blank, arrowsize=0.8)
+    for arrow in drawn.arrows:  # a label is a node, so that it sits on its edge and on no other
+        graph.add_edge(arrow.source, arrow.key, arrowhead="none", headport="w")
+        graph.add_edge(arrow.key, arrow.target, arrowsize=0.8, tailport="e")
     graph.layout("dot")
     return graph
 
@@ -69,9 +74,15 @@ def _text(x: float, y: float, kind: str, markup: str) -> str:
     return f'<text class="{kind}" x="{x:.1f}" y="{y:.1f}">{markup}</text>'
 
 
-def _draw_box(box: Box, centre: Point) -> str:
-    (width, height), (x, y) = _size(box), centre
-    left, top = x - width / 2, y - height / 2
+def _rectangle(centre: Point, size: Point) -> str:
+    (x, y), (width, height) = centre, size
+    corner = f'x="{x - width / 2:.1f}" y="{y - height / 2:.1f}"'
+    return f'<rect {corner} width="{width:.1f}" height="{height}" rx="8"/>'
+
+
+def _draw_box(box: Box, graph: Any) -> str:
+    x, y = centre = _point(graph.get_node(box.key).attr["pos"])
+    top = y - _size(box)[1] / 2
     name, rest = box.title[: len(box.name)], box.title[len(box.name) :]
     rows = {"title": f'<tspan class="name">{escape(name)}</tspan>{escape(rest)}'}
     rows |= {kind: escape(text) for kind, text in box.rows.items()}
@@ -79,8 +90,7 @@ def _draw_box(box: Box, centre: Point) -> str:
     tooltip = escape(" = ".join(filter(None, [box.name, box.definition])))
     return (
         f'<g id="{box.key}" class="node {box.role}"><title>{tooltip}</title>'
-        f'<rect x="{left:.1f}" y="{top:.1f}" width="{width:.1f}" height="{height}" rx="8"/>'
-        f"{''.join(texts)}</g>"
+        f"{_rectangle(centre, _size(box))}{''.join(texts)}</g>"
     )
 
 
@@ -94,17 +104,19 @@ def _head(base: Point, tip: Point) -> str:
     return _joined([tip, (base[0] + dx, base[1] + dy), (base[0] - dx, base[1] - dy)])
 
 
-def _draw_arrow(arrow: Arrow, placed: Any) -> str:
-    tip, start, *curve = map(_point, placed["pos"].split())
-    x, y = _point(placed["lp"])
-    top = y - len(arrow.label) * LABEL_ROW / 2 - 4
+def _draw_arrow(arrow: Arrow, graph: Any) -> str:
+    start, *inward = map(_point, graph.get_edge(arrow.source, arrow.key).attr["pos"].split())
+    tip, resume, *onward = map(_point, graph.get_edge(arrow.key, arrow.target).attr["pos"].split())
+    path = f"M{_joined([start])} C{_joined(inward)} L{_joined([resume])} C{_joined(onward)}"
+    x, y = centre = _point(graph.get_node(arrow.key).attr["pos"])
+    top = y - len(arrow.label) * LABEL_ROW / 2 - 3
     rows = enumerate(zip(("partial", "weight"), arrow.label), 1)
     texts = [_text(x, top + LABEL_ROW * k, kind, escape(text)) for k, (kind, text) in rows]
     return (
         f'<g id="{arrow.key}" class="edge{" folded" * arrow.folded}">'
         f"<title>{escape(arrow.tooltip)}</title>"
-        f'<path d="M{_joined([start])} C{_joined(curve)}"/>'
-        f'<polygon points="{_head(curve[-1], tip)}"/>{"".join(texts)}</g>'
+        f'<path d="{path}"/><polygon points="{_head(onward[-1], tip)}"/>'
+        f"{_rectangle(centre, _label_size(arrow))}{''.join(texts)}</g>"
     )
 
 
@@ -112,11 +124,8 @@ def svg(drawn: Picture, standalone: bool = True) -> str:
     """A file of its own has a style sheet, a background and the caption."""
     graph = _layout(drawn)
     width, top = _point(graph.graph_attr["bb"])
-    parts = [
-        _draw_arrow(arrow, graph.get_edge(arrow.source, arrow.target, arrow.key).attr)
-        for arrow in drawn.arrows
-    ]
-    parts += [_draw_box(box, _point(graph.get_node(box.key).attr["pos"])) for box in drawn.boxes]
+    parts = [_draw_arrow(arrow, graph) for arrow in drawn.arrows]
+    parts += [_draw_box(box, graph) for box in drawn.boxes]
     caption = textwrap.wrap(drawn.caption, max(int(width / 6.6), 40)) if standalone else []
     for k, line in enumerate(caption, 1):
         parts.append(_text(0, PADDING + 17 * k, "caption", escape(line)))

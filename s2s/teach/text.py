@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from s2s.teach import notation
 from s2s.teach.cost import advice, costs
 from s2s.teach.lesson import Lesson
@@ -23,9 +25,9 @@ def heading(lesson: Lesson) -> str:
 
 
 def _argument(value: object) -> str:
-    if is_numeric(value) and not isinstance(value, int | complex):
-        short = len(notation.summary(value)) <= 16 and "⟨" not in notation.summary(value)
-        return notation.summary(value) if short else f"array{notation.shape(value)}"
+    if is_numeric(value) and not isinstance(value, int) and np.isrealobj(value):
+        short = np.size(value) <= notation.LISTED
+        return notation.summary(value) if short else f"⟨shape {notation.shape(value)}⟩"
     if isinstance(value, int | complex | str | None):
         return notation.shortened(repr(value), 40)
     return "…" if leaves(value) else getattr(value, "__name__", type(value).__name__)
