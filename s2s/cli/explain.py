@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,7 +37,11 @@ def lesson_at(target: Target, world: StandinWorld, point: str) -> Lesson:
 
     target.example = evaluate_arguments(point, "--at")
     sys.path.insert(0, str(world.root))  # the generated code reads other data from its module
-    return prepare_lesson(target, world)
+    with contextlib.redirect_stdout(sys.stderr):  # what the function prints is no part of the view
+        lesson = prepare_lesson(target, world)
+    for name in sorted(lesson.imports & world.standins()):
+        print(f"warning: `{name}` was imported, to read its data", file=sys.stderr)
+    return lesson
 
 
 def deliver(text: str, options: argparse.Namespace, world: StandinWorld) -> None:

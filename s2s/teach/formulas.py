@@ -46,7 +46,7 @@ def slot(key: int | str) -> str:
 
 
 def fill(formula: Code, slots: Mapping[Any, str]) -> Code:
-    """Put names or numbers into the slots. A negative number gets parentheses where it needs them."""
+    """Put names or numbers into the slots, with parentheses round a negative one if need be."""
     texts = {str(key): text for key, text in slots.items()}
 
     def text(match: re.Match[str]) -> str:

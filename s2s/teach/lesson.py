@@ -20,9 +20,10 @@ from s2s.generate import Target
 from s2s.pipeline import deep_recursion
 from s2s.teach import sweeps
 from s2s.teach.model import Model, at_point, load
+from s2s.teach.probes import trace, with_own_generators
 from s2s.teach.steps import Node
 from s2s.teach.sweeps import Seed, Sweep
-from s2s.teach.tape import Tape, private, trace
+from s2s.teach.tape import Tape
 from s2s.teach.trees import filled, leaves
 from s2s.teach.view import View
 from s2s.world.observe import World
@@ -39,6 +40,7 @@ class Lesson:
     tape: Tape
     view: View
     code: dict[str, Module | CompileError]  # for each walk, or why it cannot be written
+    imports: set[str]  # the modules from which the function read data
 
     def _seeds(self, nodes: list[Node]) -> list[Seed]:
         limit = min(MAX_SWEEPS, max(SWEPT_NODES // len(self.tape.nodes), 1))
@@ -53,8 +55,7 @@ class Lesson:
     @cached_property
     def forward(self) -> list[Sweep]:
         """One sweep for each of the first few elements of the inputs."""
-        shown = set(self.view.nodes)
-        found = [sweeps.forward(self.tape, seed, shown) for seed in self._seeds(self.tape.inputs)]
+        found = [sweeps.forward(self.tape, seed) for seed in self._seeds(self.tape.inputs)]
         for ahead, back in itertools.product(found, self.reverse):
             self.compare(
                 _entry(ahead, back.seed), _entry(back, ahead.seed), _scale(back, self.tape)
@@ -66,8 +67,10 @@ class Lesson:
         results = leaves(self.tape.result)
         for (_, mine), (_, theirs) in zip(results, leaves(value)):
             if not _agree(mine, theirs):
-                cause = "the function gives a different result each time that it runs"
-                advice = "Pass the random numbers, or their generator, as an argument."
+                cause = "two runs of the function gave different results"
+                advice = (
+                    "Pass random numbers or their generator as an argument, and no array twice."
+                )
                 raise refusal(self.model.primal.span, cause, advice)
         for sweep in self.reverse:
             seeds = [np.zeros(np.shape(leaf))[()] for _, leaf in results]
@@ -157,17 +160,15 @@ def prepare_lesson(target: Target, world: World) -> Lesson:
     try:
         with _rehearsal():
             vjp = load(reference)[f"{target.name}_vjp"]
-            value, pullback = model.call(vjp, private(model.point))
+            value, pullback = model.call(vjp, with_own_generators(model.point))
     except CompileError:
         raise
     except Exception as error:
         cause = f"`{target.name}` fails at this point with {type(error).__name__}: {error}"
         raise refusal(span, cause) from error
     tape = trace(model)
-    lesson = Lesson(model, tape, View(tape, model.primal), code)
-    if not lesson.view.outputs:
-        pullback(filled(value, [np.ones(np.shape(leaf))[()] for _, leaf in leaves(value)]))
-        cause = f"at this point the result of `{target.name}` does not depend on its inputs"
-        raise refusal(span, cause, "Its derivative is zero, so there is no sweep to show.")
+    lesson = Lesson(model, tape, View(tape, model.primal), code, reference.linker.imported_models)
+    if not tape.outputs:
+        raise refusal(span, f"`{target.name}` returns no number or array")
     lesson.check(value, pullback)
     return lesson

@@ -43,7 +43,7 @@ class Model:
         return module_for(pipeline.finish(pipeline.differentiate(self.primal)), self.world)
 
     def call(self, function: Callable[..., Any], point: dict[str, Any]) -> Any:
-        bound = inspect.BoundArguments(self.request.signature, point)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self.request.signature, point)
         return function(*bound.args, **bound.kwargs)
 
 

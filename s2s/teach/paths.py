@@ -108,7 +108,7 @@ def _listed(view: View, sweep: Sweep, source: Node, path: Path) -> Listed:
         names.insert(3, f"… {len(path) - len(written):,} more …")
         factors.insert(3, "…")
     whole = not long and None not in partials
-    product = reduce(times, partials, Code("1")) if whole else None  # type: ignore[arg-type]
+    product = reduce(times, filter(None, partials), Code("1")) if whole else None
     route = " → ".join([view.name(source), *names])
     return Listed(route, " * ".join(factors) or "1", notation.described(value), path, product)
 

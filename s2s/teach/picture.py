@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from s2s.teach import notation
 from s2s.teach.folding import Fold
+from s2s.teach.steps import Node
 from s2s.teach.story import seed_name
 from s2s.teach.sweeps import Sweep
 from s2s.teach.view import Item, Link, View, key_of
@@ -65,18 +67,17 @@ def _box(view: View, item: Item, sweep: Sweep | None) -> Box:
     role = "output" if item in view.outputs else "input" if item in view.tape.inputs else "step"
     box = Box(key_of(item), role, view.name(item), view.definition(item))
     if sweep:
-        value = f"{notation.shape(item.value)} {notation.summary(item.value, 3 if np.ndim(item.value) else 4)}"
-        box.rows = {
-            "value": value.strip(),
-            "derivative": derivative_row(view, item, sweep.of(item)),
-        }
+        value = f"{notation.shape(item.value)} {_brief(item.value)}".strip()
+        box.rows = {"value": value, "derivative": derivative_row(view, item, sweep.of(item))}
     return box
 
 
-def derivative_row(view: View, item: Item, derivative: object) -> str:
-    assert not isinstance(item, Fold)
-    digits = 3 if np.ndim(item.value) else notation.DIGITS
-    return f"{view.d(item)} = {notation.summary(derivative, digits)}"
+def _brief(x: Any) -> str:
+    return notation.summary(x, 3 if np.ndim(x) else notation.DIGITS)
+
+
+def derivative_row(view: View, node: Node, derivative: Any) -> str:
+    return f"{view.d(node)} = {_brief(derivative)}"
 
 
 def _arrow(view: View, link: Link) -> Arrow:

@@ -66,11 +66,11 @@ def chapters(lesson: Lesson, walk: str) -> list[Chapter]:
     return found
 
 
-def _decisions(view: View, item: Item) -> Iterator[Moment]:
-    """The branches that were taken just before an item."""
-    decisions, index = view.tape.decisions, item.index if isinstance(item, Node) else item.start
-    first = bisect.bisect_left(decisions, index, key=lambda decision: decision.before)
-    for decision in decisions[first : first + MAX_DECISIONS]:
+def _decisions(view: View, index: int) -> Iterator[Moment]:
+    """The last few branches that were taken just before the node with this index."""
+    decisions = view.tape.decisions
+    stop = bisect.bisect_right(decisions, index, key=lambda decision: decision.before)
+    for decision in decisions[max(stop - MAX_DECISIONS, 0) : stop]:
         if decision.before == index:
             statement = notation.printable(decision.span.statement)
             remark = "The derivative is that of the path taken."
@@ -99,8 +99,9 @@ def _values(view: View) -> Iterator[Moment]:
         if isinstance(item, Fold):
             yield _folded(view, item)
         else:
-            yield from _decisions(view, item)
+            yield from _decisions(view, item.index)
             yield _computed(view, item)
+    yield from _decisions(view, len(view.tape.nodes))
 
 
 def _seeding(view: View, sweep: Sweep) -> Moment:
@@ -245,9 +246,9 @@ def _tangent(view: View, sweep: Sweep, node: Node) -> tuple[str, str]:
             formulas.append(_bundle(link))
             products.append("…")
             continue
-        flow, parent = sweep.flows[node].get(link.edge), node.parents[link.edge]
+        tangent = sweep.of(node.parents[link.edge])
         formulas.append(view.pushed(node, link.edge).at(SUM))
-        products.append(_arithmetic(view, link, sweep.of(parent), flow.term if flow else 0.0))
+        products.append(_arithmetic(view, link, tangent, node.step.push(node, link.edge, tangent)))
     return " + ".join(formulas) or summary(sweep.of(node)), " + ".join(products)
 
 

@@ -1,4 +1,4 @@
-"""The two sweeps over a tape. Each keeps the numbers of only the nodes that a view shows."""
+"""The two sweeps over a tape."""
 
 from __future__ import annotations
 
@@ -56,6 +56,7 @@ def _start(tape: Tape, seed: Seed) -> Sweep:
 
 
 def reverse(tape: Tape, seed: Seed, shown: set[Node]) -> Sweep:
+    """It keeps what flows along the edges into the nodes that are shown."""
     sweep = _start(tape, seed)
     adjoints = sweep.derivatives
     for node in reversed(tape.nodes):
@@ -78,21 +79,20 @@ def reverse(tape: Tape, seed: Seed, shown: set[Node]) -> Sweep:
     return sweep
 
 
-def forward(tape: Tape, seed: Seed, shown: set[Node]) -> Sweep:
+def forward(tape: Tape, seed: Seed) -> Sweep:
     sweep = _start(tape, seed)
     tangents = sweep.derivatives
     for node in tape.nodes:
-        total, partials = tangents[node.index], node.partials
-        for edge, parent in enumerate(node.parents):
-            tangent = tangents[parent.index]
-            if tangent is None:
-                continue
-            if partials:
-                term = tangent * partials[edge] if tangent and partials[edge] else 0.0
-            else:
-                term = node.step.push(node, edge, tangent)
-            total = term if total is None else total + term
-            if node in shown:
-                sweep.flows[node][edge] = Flow(term, total)
+        reaching = {
+            edge: tangents[parent.index]
+            for edge, parent in enumerate(node.parents)
+            if tangents[parent.index] is not None
+        }
+        if not reaching:
+            continue
+        if partials := node.partials:
+            total = sum([t * partials[e] for e, t in reaching.items() if t and partials[e]], 0.0)
+        else:
+            total = node.step.push_all(node, reaching)
         tangents[node.index] = total
     return sweep

@@ -1,19 +1,14 @@
-"""Runs the unoptimised program once, and records a node for each differentiated value.
+"""The record of one run: a node for each differentiated value, and the branches and loops taken.
 
-    a = sin x        ->     %1 = sin x
-                            a = record 0, %1, x
-
-The program is written and run like any generated code. `record` returns a new object, and finds
-the node of an argument by its identity, which tuples, lists, closures and calls all preserve. An
-array that is written to gets a new node for each write.
+The recorder hands back a new object for each result, and finds the node of an argument by its
+identity, which tuples, lists, closures and calls all preserve. An array that is written to gets a
+new node for each write.
 """
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,14 +16,12 @@ import numpy as np
 from s2s.errors import Span, refusal
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
-from s2s.ir import types as ty
-from s2s.ir.nodes import Block, Const, Op, Value, Var, blocks, functions
-from s2s.ir.primitive import Primitive
+from s2s.ir.nodes import Op
 from s2s.passes.differentiate.analysis import COMPUTING, operands
-from s2s.passes.specialise import respecialise
-from s2s.teach.model import Model, load, module_for
-from s2s.teach.steps import Elementwise, General, Node, Read, Reread, Step, Write
-from s2s.teach.trees import leaves, mapped
+from s2s.teach.general_steps import General
+from s2s.teach.memory_steps import Read, Reread, Write
+from s2s.teach.steps import Elementwise, Node, Step
+from s2s.teach.trees import leaves
 from s2s.templates.shadows import snapshot
 from s2s.world.observe import World
 
@@ -77,12 +70,10 @@ def step_for(op: Op, which: int, world: World) -> Step | None:
     if op.function is syntax.read:
         return Read(name, op.span, op)
     if op.prim.derivative == kinds.ELEMENTWISE:
-        return Elementwise(name, op.span, op, world)
-    return General(name, op.span, op, world, which) if op.prim.derivative in COMPUTING else None
-
-
-def record(site, *args):  # type: ignore[no-untyped-def]
-    """Stands for the recorder, in the text of the program."""
+        return Elementwise(name, op.span, op, world=world)
+    return (
+        General(name, op.span, op, which, world=world) if op.prim.derivative in COMPUTING else None
+    )
 
 
 def _base(array: np.ndarray) -> np.ndarray:
@@ -103,15 +94,11 @@ def _places(view: np.ndarray) -> np.ndarray:
     return np.ndarray(view.shape, np.intp, numbered.ravel("K"), start, strides)
 
 
-def _renewed(x: Any) -> Any:
+def renewed(x: Any) -> Any:
     """An equal number or array that no other variable holds."""
     if isinstance(x, np.ndarray):
         return x.copy(order="K")
     return x * 1.0 if isinstance(x, float | np.floating) else x
-
-
-def _is_written(values: list[Any]) -> bool:
-    return any(site.written for value in values for site in value.type.reachable())
 
 
 class Recorder:
@@ -176,7 +163,6 @@ class Recorder:
 
     def computed(self, step: Step, copies: bool, result: Any, *args: Any) -> Any:
         """Record a result. `copies` says that the arrays involved may be written to later."""
-        assert step.op is not None
         edges = {}
         for k in operands(step.op):
             for leaf, (_, part) in enumerate(leaves(args[k])):
@@ -190,7 +176,7 @@ class Recorder:
         if shared:
             result = result.view()
         elif not isinstance(result, np.ndarray) or result.base is not None:
-            result = _renewed(result)
+            result = renewed(result)
         if isinstance(step, Read):
             args = edges[0, 0].value, snapshot(args[1])
         elif copies:
@@ -231,84 +217,3 @@ class Recorder:
 def _too_large(span: Span | None) -> Exception:
     advice = "Explain it at a smaller size: fewer trips, or shorter arrays."
     return refusal(span, "this run is too large to record", advice)
-
-
-_RECORD = Primitive(record, kinds.OPAQUE, view=True)
-
-
-class Probes:
-    """Puts calls of the recorder into a program."""
-
-    def __init__(self, recorder: Recorder, world: World) -> None:
-        self.recorder, self.world = recorder, world
-        self.handlers: list[Callable[..., Any]] = []
-
-    def probe(self, handler: Callable[..., Any], *args: Value, result: Var | None = None) -> Op:
-        self.handlers.append(handler)
-        site = Const(len(self.handlers) - 1)
-        return Op("apply", [site, *args], [result or Var()], prim=_RECORD)
-
-    def insert(self, body: Block) -> None:
-        for block in reversed(list(blocks(body))):
-            block.ops = [new for op in block.ops for new in self.around(op)]
-
-    def around(self, op: Op) -> list[Op]:
-        recorder = self.recorder
-        if op.is_loop:
-            return self.around_loop(op)
-        if op.code == "if" and op.span and op.span.statement.startswith(("if ", "elif ")):
-            for region, taken in zip(op.regions, (True, False)):
-                region.ops.insert(0, self.probe(partial(recorder.decided, op.span, taken)))
-        if op.prim and op.prim.derivative == kinds.MEMORY and op.prim.writes:
-            varied = op.args[0].type.varied
-            return [op, self.probe(partial(recorder.written, op), *op.args)] if varied else [op]
-        results, probes = list(op.results), []
-        for which, result in enumerate(op.results):
-            if handler := self.handler(op, which):
-                results[which] = Var(type=result.type)
-                probes.append(self.probe(handler, results[which], *op.args, result=result))
-        return [replace(op, results=results), *probes]
-
-    def around_loop(self, op: Op) -> list[Op]:
-        recorder, (body,) = self.recorder, op.regions
-        entry = self.probe(partial(recorder.entered, op.span))
-        start = next((k + 1 for k, inner in enumerate(body.ops) if inner.code == "require"), 0)
-        body.ops.insert(start, self.probe(recorder.tripped, entry.result))
-        return [entry, op, self.probe(recorder.left, entry.result)]
-
-    def handler(self, op: Op, which: int) -> Callable[..., Any] | None:
-        if op.function is snapshot and not op.result.type.varied:  # `stop_gradient`
-            return lambda result, _: mapped(_renewed, result)
-        step = step_for(op, which, self.world)
-        if isinstance(step, Elementwise) and not any(v.type.kinds & ty.ARRAY for v in op.args):
-            return self.recorder.scalar_handler(step)
-        copies = _is_written([*op.args, *op.results])
-        return step and partial(self.recorder.computed, step, copies)
-
-
-def private(point: dict[str, Any]) -> dict[str, Any]:
-    """Arguments that a run may change: new numbers, arrays, containers and random generators."""
-    generators = np.random.Generator | np.random.RandomState
-    return {
-        name: copy.deepcopy(value) if isinstance(value, generators) else mapped(_renewed, value)
-        for name, value in point.items()
-    }
-
-
-def trace(model: Model) -> Tape:
-    """Run the model. Its program is changed, so generate any derivatives first."""
-    recorder, point = Recorder(), private(model.point)
-    probes = Probes(recorder, model.world)
-    for function in functions(model.primal):
-        probes.insert(function.body)
-    program = respecialise(model.primal, model.world, optimise=False)
-    module, handlers = module_for(program, model.world), probes.handlers
-    variables = load(module)
-    variables[module.linker.refer(record)] = lambda site, *args: handlers[site](*args)
-    for name in model.request.wrt:
-        for path, leaf in leaves(point[name], name):
-            recorder.input(path, model.primal.span, leaf)
-    tape = recorder.tape
-    tape.result = model.call(variables[program.name], point)
-    tape.outputs = [recorder.node_of(leaf) for _, leaf in leaves(tape.result)]
-    return tape

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ def heading(lesson: Lesson) -> str:
     return notation.printable(f"{lesson.model.request.name}({', '.join(arguments)})")
 
 
-def _argument(value: object) -> str:
+def _argument(value: Any) -> str:
     if is_numeric(value) and not isinstance(value, int) and np.isrealobj(value):
         short = np.size(value) <= notation.LISTED
         return notation.summary(value) if short else f"⟨shape {notation.shape(value)}⟩"

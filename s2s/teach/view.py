@@ -14,7 +14,8 @@ from s2s.ir.nodes import Block, Const, Function, Value, Var, blocks, defined, fu
 from s2s.teach import notation
 from s2s.teach.folding import Fold, folds
 from s2s.teach.formulas import DERIVATIVE, RESULT, Formulas, TooInvolved, fill
-from s2s.teach.steps import Elementwise, Node, Read, Wording, Write
+from s2s.teach.memory_steps import Read, Write
+from s2s.teach.steps import Elementwise, Node, Wording
 from s2s.teach.tape import Tape
 from s2s.teach.trees import leaves
 from s2s.templates.shadows import is_numeric
@@ -106,7 +107,7 @@ class View:
 
     @cached_property
     def _printers(self) -> dict[Value, Formulas]:
-        found = {}
+        found: dict[Value, Formulas] = {}
         for function in functions(self.program):
             variables = [var for block in blocks(function.body) for var in defined(block)]
             names: dict[Value, str] = {var: var.name for var in variables if var.name and var.keep}
@@ -125,8 +126,8 @@ class View:
 
     def _operand(self, node: Node, k: int, numeric: bool) -> str:
         """An argument: the name or value of its node, or else what the program calls it."""
-        assert node.step.op is not None
-        value, given = node.step.op.args[k], node.args[k] if node.args else None
+        value = node.step.op.args[k]
+        given: Any = node.args[k] if node.args else None
         parents = {leaf: p for (j, leaf), p in zip(node.positions, node.parents) if j == k}
         if parents and node.args and not is_numeric(given):
             return self._listed(given, parents)
@@ -148,14 +149,15 @@ class View:
     def slots(self, node: Node, numeric: bool = False) -> dict[Any, str]:
         """What goes into the formulas of a node's step: names, or else numbers."""
         step, op = node.step, node.step.op
-        if op is None:
+        if op.prim is None:
             texts = list(map(self.name, node.parents))
         elif isinstance(step, Write):
             old = self.name(node.parents[0]) if (0, 0) in node.positions else step.name
             target, index = node.args[1]
             texts = [old, f"{target}[{_index(index)}]", self._operand(node, 2, numeric)]
         elif isinstance(step, Read):
-            index = _index(node.args[1]) if node.args else self._spelled(op.args[1], True)
+            short = node.args and "⟨" not in _index(node.args[1])
+            index = _index(node.args[1]) if short else self._spelled(op.args[1], True)
             texts = [self.name(node.parents[0]), index]
         else:
             texts = [self._operand(node, k, numeric) for k in range(len(op.args))]
@@ -166,8 +168,6 @@ class View:
 
     def definition(self, node: Node, numeric: bool = False) -> str:
         """The right side of a node's line in the three-address program; empty for an input."""
-        if not node.parents and node.step.op is None:
-            return ""
         return notation.printable(fill(node.step.definition(), self.slots(node, numeric)).text)
 
     def _wording(self, node: Node, edge: int) -> Wording:
@@ -190,7 +190,7 @@ class View:
     def increment(self, node: Node, edge: int) -> str:
         """The statement by which the reverse sweep adds along an edge."""
         parent = self.d(node.parents[edge])
-        if isinstance(node.step, Read):
+        if isinstance(node.step, Read) and not _may_repeat(node.args[1]):
             return f"{parent}[{self.slots(node)[1]}] += {self.d(node)}"
         return f"{parent} += {self.pulled(node, edge).text}"
 
@@ -204,6 +204,12 @@ class View:
 
     def ratio(self, node: Node, edge: int) -> str:
         return f"∂{self.name(node)}/∂{self.name(node.parents[edge])}"
+
+
+def _may_repeat(index: Any) -> bool:
+    """Whether `+=` at this index could miss an element that it names twice."""
+    parts = index if isinstance(index, tuple) else (index,)
+    return any(np.ndim(part) for part in parts)
 
 
 def _index(index: Any) -> str:

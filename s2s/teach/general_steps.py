@@ -1,0 +1,107 @@
+"""The step for an operation that is not elementwise, such as a product or a reduction."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from s2s.emit.expressions import ATOM, Code
+from s2s.ir.nodes import Block, Function, Value, Var, walk
+from s2s.passes.differentiate.entry import Request
+from s2s.passes.specialise import Parameter, specialise
+from s2s.pipeline import Pipeline
+from s2s.teach.formulas import RESULT, Formulas, TooInvolved, slot
+from s2s.teach.model import load, module_for
+from s2s.teach.steps import D, Node, Ruled, Wording, items_of, unknowns
+from s2s.teach.trees import filled, leaves
+from s2s.templates.adjoints import zeros
+from s2s.templates.shadows import as_floats
+from s2s.world.describe import describe
+
+
+@dataclass(eq=False)
+class General(Ruled):
+    """Any other operation. The compiler differentiates it as a function of its own."""
+
+    which: int = 0  # of the operation's results
+    compiled: dict[Any, Callable[..., Any]] = field(default_factory=dict)
+    # The items of a list share one pullback: what it was asked last, and what it gave.
+    asked: tuple[Any, ...] = (None, None, None)
+    answer: list[tuple[str, Any]] = field(default_factory=list)
+
+    def definition(self) -> Code:
+        found = super().definition()
+        return Code(f"{found.text}[{self.which}]") if len(self.op.results) > 1 else found
+
+    def derivative(self, kind: str, k: int, args: tuple[Any, ...]) -> tuple[Pipeline, Function]:
+        """The derivative by argument k, of a function of the arguments that are not constants."""
+        fresh, names = unknowns(self.op)
+        op = replace(self.op, args=fresh, results=[Var() for _ in self.op.results])
+        body = Block(list(names), [op], [op.results[self.which]])
+        free = [j for j, arg in enumerate(fresh) if arg in names]
+        kind_of = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        signature = inspect.Signature([inspect.Parameter(f"a{j}", kind_of) for j in free])
+        params = [Parameter(describe(args[j]) if args else fresh[j].type, j == k) for j in free]
+        primal = specialise(Function("step", body, self.span, signature), None, params, self.world)
+        pipeline = Pipeline(self.world, Request(kind, "step", signature, [f"a{k}"], bare=True))
+        return pipeline, pipeline.differentiate(primal)
+
+    def run(self, kind: str, node: Node, k: int, **more: Any) -> Any:
+        args = _arguments(node, k)
+        given = [arg for arg, value in zip(args, self.op.args) if isinstance(value, Var)]
+        key = kind, k, *map(describe, given)
+        if key not in self.compiled:
+            pipeline, function = self.derivative(kind, k, args)
+            module = module_for(pipeline.finish(function), pipeline.world)
+            self.compiled[key] = load(module)[function.name]
+        return self.compiled[key](*given, **more)[1]
+
+    def pull(self, node: Node, edge: int, adjoint: Any) -> Any:
+        k, leaf = node.positions[edge]
+        if self.asked[:2] != (node, k) or self.asked[2] is not adjoint:
+            self.asked, self.answer = (node, k, adjoint), leaves(self.run("vjp", node, k)(adjoint))
+        return self.answer[leaf][1]
+
+    def push(self, node: Node, edge: int, tangent: Any) -> Any:
+        return self.push_all(node, {edge: tangent})
+
+    def push_all(self, node: Node, tangents: dict[int, Any]) -> Any:
+        given = {node.positions[edge]: tangent for edge, tangent in tangents.items()}
+        total = 0.0
+        for k in dict.fromkeys(k for k, _ in given):
+            parts = enumerate(leaves(node.args[k]))
+            seeds = [given.get((k, leaf), zeros(part)) for leaf, (_, part) in parts]
+            total = total + self.run("jvp", node, k, tangents=filled(node.args[k], seeds))
+        return total
+
+    def wording(self, node: Node, edge: int) -> Wording:
+        k, leaf = node.positions[edge]
+        path = leaves(node.args[k])[leaf][0] if node.args else ""
+        name = self.op.prim.name if self.op.prim else ""
+        back = self.formula("vjp", k, node) or Code(f"{name}_vjp({D})")
+        forward = None if path else self.formula("jvp", k, node)
+        back = Code(back.at(ATOM) + path) if path else back
+        return Wording(back, forward or Code(f"{name}_jvp({D})"))
+
+    def formula(self, kind: str, k: int, node: Node) -> Code | None:
+        body = self.derivative(kind, k, _arguments(node, k))[1].body
+        names: dict[Value, str] = dict(zip(body.params, unknowns(self.op)[1].values()))
+        for op in body.ops:
+            if op.function is self.op.function and not op.derived:
+                names[op.results[self.which]] = slot(RESULT)
+        if kind == "vjp":
+            (region,) = next(op for op in walk(body) if op.code == "pullback").regions
+            names[region.params[0]], found = D, region.yields[0]
+        else:
+            names[body.params[-1]], found = D, items_of(body, body.yields[0])[1]
+        try:
+            return Formulas(body, names).formula(found)
+        except TooInvolved:
+            return None
+
+
+def _arguments(node: Node, k: int) -> tuple[Any, ...]:
+    """A list that is differentiated may hold integers too."""
+    return tuple(as_floats(arg) if j == k else arg for j, arg in enumerate(node.args))

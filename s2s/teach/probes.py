@@ -1,0 +1,123 @@
+"""Runs the unoptimised program once, with a call of the recorder after each operation.
+
+    a = sin x        ->     %1 = sin x
+                            a = record 0, %1, x
+
+The program is written and run like any generated code.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from s2s.ir import primitive as kinds
+from s2s.ir import types as ty
+from s2s.ir.nodes import Block, Const, Op, Value, Var, blocks, functions
+from s2s.ir.primitive import Primitive
+from s2s.passes.specialise import respecialise
+from s2s.teach.model import Model, load, module_for
+from s2s.teach.notation import summary
+from s2s.teach.steps import Constant, Elementwise
+from s2s.teach.tape import Recorder, Tape, renewed, step_for
+from s2s.teach.trees import leaves, mapped
+from s2s.templates.shadows import snapshot
+from s2s.world.observe import World
+
+
+def record(site: int, *args: object) -> object:
+    """Stands for the recorder, in the text of the program."""
+    raise NotImplementedError
+
+
+def _is_written(values: list[Any]) -> bool:
+    return any(site.written for value in values for site in value.type.reachable())
+
+
+_RECORD = Primitive(record, kinds.OPAQUE, view=True)
+
+
+class Probes:
+    """Puts calls of the recorder into a program."""
+
+    def __init__(self, recorder: Recorder, world: World) -> None:
+        self.recorder, self.world = recorder, world
+        self.handlers: list[Callable[..., Any]] = []
+
+    def probe(self, handler: Callable[..., Any], *args: Value, result: Var | None = None) -> Op:
+        self.handlers.append(handler)
+        site = Const(len(self.handlers) - 1)
+        return Op("apply", [site, *args], [result or Var()], prim=_RECORD)
+
+    def insert(self, body: Block) -> None:
+        for block in reversed(list(blocks(body))):
+            block.ops = [new for op in block.ops for new in self.around(op)]
+
+    def around(self, op: Op) -> list[Op]:
+        recorder = self.recorder
+        if op.is_loop:
+            return self.around_loop(op)
+        if op.code == "if" and op.span and op.span.statement.startswith(("if ", "elif ")):
+            for region, taken in zip(op.regions, (True, False)):
+                region.ops.insert(0, self.probe(partial(recorder.decided, op.span, taken)))
+        if op.prim and op.prim.derivative == kinds.MEMORY and op.prim.writes:
+            varied = op.args[0].type.varied
+            return [op, self.probe(partial(recorder.written, op), *op.args)] if varied else [op]
+        results, probes = list(op.results), []
+        for which, result in enumerate(op.results):
+            if handler := self.handler(op, which):
+                results[which] = Var(type=result.type)
+                probes.append(self.probe(handler, results[which], *op.args, result=result))
+        return [replace(op, results=results), *probes]
+
+    def around_loop(self, op: Op) -> list[Op]:
+        recorder, (body,) = self.recorder, op.regions
+        entry = self.probe(partial(recorder.entered, op.span))
+        start = next((k + 1 for k, inner in enumerate(body.ops) if inner.code == "require"), 0)
+        body.ops.insert(start, self.probe(recorder.tripped, entry.result))
+        return [entry, op, self.probe(recorder.left, entry.result)]
+
+    def handler(self, op: Op, which: int) -> Callable[..., Any] | None:
+        if op.function is snapshot and not op.result.type.varied:  # `stop_gradient`
+            return lambda result, _: mapped(renewed, result)
+        step = step_for(op, which, self.world)
+        if isinstance(step, Elementwise) and not any(v.type.kinds & ty.ARRAY for v in op.args):
+            return self.recorder.scalar_handler(step)
+        copies = _is_written([*op.args, *op.results])
+        return partial(self.recorder.computed, step, copies) if step else None
+
+
+def with_own_generators(point: dict[str, Any]) -> dict[str, Any]:
+    """The arguments, with copies of random generators, so that each run draws the same."""
+    generators = np.random.Generator | np.random.RandomState
+    return {k: copy.deepcopy(v) if isinstance(v, generators) else v for k, v in point.items()}
+
+
+def trace(model: Model) -> Tape:
+    """Run the model. Its program is changed, so generate any derivatives first."""
+    recorder = Recorder()
+    point = {name: mapped(renewed, value) for name, value in model.point.items()}
+    probes = Probes(recorder, model.world)
+    for function in functions(model.primal):
+        probes.insert(function.body)
+    program = respecialise(model.primal, model.world, optimise=False)
+    module, handlers = module_for(program, model.world), probes.handlers
+    variables = load(module)
+    variables[module.linker.refer(record)] = lambda site, *args: handlers[site](*args)
+    for name in model.request.wrt:
+        for path, leaf in leaves(point[name], name):
+            recorder.input(path, model.primal.span, leaf)
+    tape = recorder.tape
+    tape.result = model.call(variables[program.name], point)
+    tape.outputs = [recorder.node_of(leaf) for _, leaf in leaves(tape.result)]
+    if not any(tape.outputs) and tape.outputs:
+        value = np.asarray(leaves(tape.result)[0][1], float)[()]
+        tape.outputs[0] = tape.add(
+            Constant("result", model.primal.span, text=summary(value)), value
+        )
+    return tape
