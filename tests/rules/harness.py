@@ -1,0 +1,200 @@
+"""The checks that every row of samples goes through."""
+
+import copy
+import warnings
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from support import assert_close, check, leaves, tree_map
+from writing_models import written
+
+import s2s
+from s2s.frontend.lower import lower
+from s2s.ir import primitive as kinds
+from s2s.ir import types as ty
+from s2s.passes.specialise import Parameter, specialise
+from s2s.rules.registry import lookup
+from s2s.world.describe import describe
+from s2s.world.observe import World
+
+
+class DoesNotApply(Exception):
+    """The library itself rejects this variation of the row."""
+
+
+def _value(function, arguments):
+    try:
+        with warnings.catch_warnings(action="error"):
+            warnings.simplefilter("ignore", DeprecationWarning)
+            return function(*copy.deepcopy(arguments))
+    except Exception as error:
+        raise DoesNotApply from error
+
+
+def _every(arguments):
+    return tuple(range(len(arguments)))
+
+
+def _check(row, function, arguments, **options):
+    options = {"ahead": False, "wrt": _every(arguments), **options}
+    check(function, *arguments, tolerance=row.tolerance, **options)
+
+
+def _check_variation(row, dtype=float, as_method=False):
+    try:
+        model = written(row, as_method).model
+    except Exception as error:
+        raise DoesNotApply from error
+    _value(model, row.arguments(dtype))
+    _check(row, model, row.arguments(dtype))
+
+
+def first_order(row):
+    """The value against the library, the tangent against finite differences, and the pullback
+    against the tangent."""
+    _check(row, written(row).model, row.arguments())
+
+
+def unknown_types(row):
+    """The same, compiled with no knowledge of the arguments."""
+    _check(row, written(row).model, row.arguments(), ahead=True, backends=())
+
+
+def numba(row):
+    _check(row, written(row).model, row.arguments(), backends=("numba",))
+
+
+def second_order(row, dtype=float):
+    loss, arguments = written(row).loss, row.arguments(dtype)
+    if dtype is complex:
+        _value(loss, arguments)
+    gradient = s2s.grad(loss, _every(arguments))
+    _check(row.within(10 * row.tolerance), gradient, arguments)
+
+
+def complex_second_order(row):
+    if "complex" in row.skipped or "second_order" in row.skipped:
+        raise DoesNotApply
+    second_order(row, complex)
+
+
+def real_with_complex(row):
+    """A real first argument among complex ones gets a real gradient."""
+    if "complex" in row.skipped or len(row.draws) < 2:
+        raise DoesNotApply
+    model, arguments = written(row).model, row.arguments()[:1] + row.arguments(complex)[1:]
+    _value(model, arguments)
+    _check(row, model, arguments)
+
+
+def method(row):
+    name = getattr(row.function, "__name__", "")
+    if row.caller or not hasattr(np.ndarray, name) or getattr(np, name, None) is not row.function:
+        raise DoesNotApply
+    _check_variation(row, as_method=True)
+
+
+def _reshaped(row, shapes):
+    prim, shapes = lookup(row.function), iter(shapes)
+    elementwise = isinstance(prim, kinds.Primitive) and prim.derivative == kinds.ELEMENTWISE
+    if not elementwise or any(draw.values is not None or draw.finish for draw in row.draws):
+        raise DoesNotApply
+    return row.with_draws(lambda draw: replace(draw, shape=next(shapes)))
+
+
+def broadcasting(row):
+    if len(row.draws) < 2:
+        raise DoesNotApply
+    _check_variation(_reshaped(row, [(3, 1), (2,), (), (1, 2), (2, 1, 1)]))
+
+
+def python_numbers(row):
+    _check_variation(_reshaped(row, [()] * len(row.draws)))
+
+
+def lists(row):
+    """Lists of numbers in place of arrays."""
+    model = written(row).model
+    arguments = [np.asarray(x).tolist() for x in row.arguments()]
+    if row.caller or not any(isinstance(x, list) for x in arguments):
+        raise DoesNotApply
+    if not isinstance(_value(model, arguments), type(model(*row.arguments()))):
+        raise DoesNotApply
+    _check(row, model, arguments)
+
+
+def aliasing(row):
+    """A later write to the first argument shows in the result only if that is a view."""
+    if not row.draws[0].shape:
+        raise DoesNotApply
+    _check(row, written(row).overwritten, row.arguments())
+
+
+def _derivatives(model, arguments):
+    wrt = _every(arguments)
+    ones = partial(tree_map, lambda x: np.ones_like(x)[()])
+    value, tangent = s2s.jvp(model, wrt)(*arguments, tangents=ones(tuple(arguments)))
+    return value, tangent, s2s.vjp(model, wrt)(*arguments)[1](ones(value))
+
+
+def single_precision(row, single=np.float32):
+    """Each result has the dtype of what it is the derivative of."""
+    model, arguments = written(row).model, row.arguments(single)
+    expected = _value(model, arguments)
+    value, tangent, gradients = found = _derivatives(model, arguments)
+    for got, like in ((value, expected), (tangent, expected), (gradients, arguments)):
+        for x, y in zip(leaves(got), leaves(like), strict=True):
+            assert np.result_type(x) == np.result_type(y) or np.result_type(y).kind not in "fc"
+    widened = [x.astype(np.result_type(x, np.float64)) for x in arguments]
+    assert_close(found, _derivatives(model, widened), 2e-3)
+
+
+def complex_single_precision(row):
+    if "complex" in row.skipped or "single_precision" in row.skipped:
+        raise DoesNotApply
+    single_precision(row, np.complex64)
+
+
+def assert_has_type(value, t):
+    if isinstance(value, tuple):
+        assert t.kinds & ty.TUPLE
+        for item, item_type in zip(value, t.items or (), strict=t.items is not None):
+            assert_has_type(item, item_type)
+    elif isinstance(value, list):
+        assert t.kinds & ty.LIST
+    else:
+        kind = ty.SCALAR if isinstance(value, np.generic) else ty.NUMBER
+        assert t.kinds & (ty.ARRAY if isinstance(value, np.ndarray) else kind), (t, type(value))
+        dtype = np.result_type(value)
+        assert t.numbers & ty.numbers_of(dtype) and (t.dtype is None or t.dtype == dtype), (t, dtype)
+        if isinstance(t.shape, tuple):
+            for n, size in zip(t.shape, np.shape(value), strict=True):
+                assert n == size if isinstance(n, int) else size != 1 or not ty.is_wide(n), t
+
+
+def result_type(row):
+    """What the compiler infers of the result is true, also where no derivative passes."""
+    model = written(row).model
+    integers = [np.rint(3 * np.real(x)).astype(int)[()] for x in row.arguments()]
+    for arguments in [*map(row.arguments, (float, np.float32, complex)), integers]:
+        try:
+            value = _value(model, arguments)
+        except DoesNotApply:
+            continue
+        parameters = [Parameter(describe(x), False) for x in arguments]
+        function = specialise(lower(model), model, parameters, World())
+        assert_has_type(value, function.body.yields[0].type)
+
+
+CHECKS = {
+    "complex": partial(_check_variation, dtype=complex),
+    **{
+        test.__name__: test
+        for test in (
+            *(first_order, unknown_types, numba, second_order, complex_second_order),
+            *(real_with_complex, method, broadcasting, python_numbers, lists, aliasing),
+            *(single_precision, complex_single_precision, result_type),
+        )
+    },
+}

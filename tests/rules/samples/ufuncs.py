@@ -1,0 +1,56 @@
+"""NumPy's elementwise functions, and the methods of its ufuncs."""
+
+import numpy as np
+from sampling import between, given, number, positive, real, row
+
+
+def _rows(names, *args):
+    return [row(getattr(np, name), *args) for name in names.split()]
+
+
+_SMOOTH = "add subtract multiply divide power float_power logaddexp logaddexp2 hypot arctan2"
+_KINKED = "maximum minimum fmax fmin mod fmod copysign"
+_BINARY = [getattr(np, name) for name in f"{_SMOOTH} {_KINKED}".split()]
+_APART = given([[7.7, 1.9, 3.15], [2.3, 0.55, 4.4], [0.33, 0.9, 0.5]])
+
+ROWS = [
+    *_rows("sin cos tan sinh cosh tanh arcsinh arctan exp exp2 expm1 square sinc", real(2, 3)),
+    *_rows("positive negative degrees radians rad2deg deg2rad real imag conj", real(2, 3)),
+    *_rows("arcsin arccos arctanh", between(-0.8, 0.8, 2, 3)),
+    *_rows("sqrt cbrt log log2 log10 log1p reciprocal", positive(2, 3)),
+    *_rows("abs fabs sign angle", between(-2, -0.5, 2, 3)),
+    *_rows("frexp modf", between(1.1, 1.9, 2, 3)),
+    *_rows("float64 longdouble complex128", real(3)),
+    *(r.within(1e-3).without("second_order") for r in _rows("float32 complex64", real(3))),
+    row(np.float16, given([0.0])).within(1e-2).without("second_order", "complex"),
+    row(np.arccosh, between(1.5, 3, 2, 3)),
+    row(np.sinc, given([0.0, 1e-9, 0.01, 0.02])),
+    row(np.angle, given([1 + 2j, -1 - 0.5j]), deg=True),
+    *_rows(f"{_SMOOTH} nextafter copysign", positive(2, 3), positive(2, 3)),
+    *_rows("maximum minimum fmax fmin", real(2, 3), real(2, 3)),
+    *_rows("mod fmod divmod", between(-5.9, -5.1, 3), between(2.1, 2.4, 3)),
+    *_rows("fmax fmin", real(3), np.array([np.nan, 0.1, np.nan])),
+    row(np.power, between(-2, -1, 3), given([0.5 + 1j, 2j, 1.5])).without("complex"),
+    row(np.add, real(3), real(3), dtype=complex),
+    row(np.multiply, real(3), real(3), real(3)),
+    row(np.ldexp, real(3), np.array([2, -1, 0])),
+    row(np.heaviside, np.array([-1.0, 0.0, 2.0]), real(3)),
+    row(np.where, np.array([True, False, True]), real(2, 3), real(3)),
+    row(np.clip, real(2, 3), -0.5, 0.4),
+    row(np.clip, real(2, 3), None, real(3)),
+    row(np.clip, real(2, 3), min=number(0.1)),
+    row(np.nan_to_num, real(2, 3)),
+    row(np.nan_to_num, real(4))
+    .through(lambda x: np.nan_to_num(x + np.array([0, np.nan, np.inf, 0]), posinf=2.0)),
+    row(np.nan_to_num, real(3), copy=False),
+    row(np.real_if_close, real(3)),
+    row(np.add.reduceat, real(5, 2), [0, 3, 1, 1]),
+    row(np.add.reduce, real(2, 3), axis=(0, 1), keepdims=True),
+    row(np.logaddexp.reduce, real(2, 3), axis=1, keepdims=True),
+    row(np.subtract.reduce, real(3, 2), axis=1, keepdims=True),
+    row(np.maximum.accumulate, real(2, 5), axis=1),
+    *(row(ufunc.outer, given([7.7, 3.15]), given([[2.3], [0.9]])) for ufunc in _BINARY),
+    *(row(ufunc.reduce, _APART).within(1e-5) for ufunc in _BINARY),
+    *(row(ufunc.accumulate, _APART).within(1e-5) for ufunc in _BINARY),
+    *(row(ufunc.at, given([7.7, 3.15]), [0, 1, 0], given([2.3, 1.4, 0.6])) for ufunc in _BINARY),
+]

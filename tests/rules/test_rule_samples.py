@@ -1,0 +1,50 @@
+"""Runs the sample tables through the harness.
+
+The whole matrix takes many minutes, so by default a seeded share of it runs. RULES_SHARE=1 runs
+it all (`make test-rules`), and RULES_SEED picks another share.
+"""
+
+import os
+import random
+from collections import Counter
+
+import pytest
+from harness import CHECKS, DoesNotApply
+from sampling import tables
+
+from s2s.ir.types import Known
+from s2s.rules.catalogue import entries
+
+SHARE = float(os.environ.get("RULES_SHARE", "0.02"))
+SEED = os.environ.get("RULES_SEED", "0")
+TABLES = tables()
+
+
+def chosen():
+    seen = Counter()
+    for table, rows in TABLES.items():
+        for row in rows:
+            seen[table, row.name] += 1
+            for check in sorted(CHECKS.keys() - row.skipped):
+                label = f"{table}-{row.name}-{seen[table, row.name]}-{check}"
+                if random.Random(SEED + label).random() < SHARE:
+                    yield pytest.param(row, check, id=label)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize(("row", "check"), list(chosen()))
+def test_row(row, check):
+    try:
+        CHECKS[check](row)
+    except DoesNotApply:
+        pytest.skip("the library does not take this variation")
+
+
+def test_every_rule_has_a_sample():
+    sampled = {Known(row.function) for rows in TABLES.values() for row in rows}
+    missing = [
+        f"{entry.namespace}.{entry.name}"
+        for entry in entries()
+        if not all(Known(function) in sampled for function in entry.functions)
+    ]
+    assert missing == []
