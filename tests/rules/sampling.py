@@ -70,6 +70,7 @@ class Row:
     keywords: dict = field(default_factory=dict)
     caller: Callable | None = None
     skipped: tuple[str, ...] = ()
+    kept: tuple[str, ...] | None = None
     tolerance: float = 1e-6
 
     def through(self, caller):
@@ -79,12 +80,19 @@ class Row:
     def without(self, *checks):
         return replace(self, skipped=self.skipped + checks)
 
+    def only(self, *checks):
+        return replace(self, kept=checks)
+
+    def takes(self, check):
+        return check not in self.skipped and (self.kept is None or check in self.kept)
+
     def within(self, tolerance):
         return replace(self, tolerance=tolerance)
 
     def with_draws(self, change):
+        args = map_draws(change, self.args)
         keywords = {name: map_draws(change, value) for name, value in self.keywords.items()}
-        return replace(self, args=map_draws(change, self.args), keywords=keywords)
+        return replace(self, args=args, keywords=keywords)
 
     @property
     def draws(self):

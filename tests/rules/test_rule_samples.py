@@ -25,7 +25,7 @@ def chosen():
     for table, rows in TABLES.items():
         for row in rows:
             seen[table, row.name] += 1
-            for check in sorted(CHECKS.keys() - row.skipped):
+            for check in filter(row.takes, CHECKS):
                 label = f"{table}-{row.name}-{seen[table, row.name]}-{check}"
                 if random.Random(SEED + label).random() < SHARE:
                     yield pytest.param(row, check, id=label)

@@ -28,7 +28,7 @@ ROWS = [
     row(np.mean, real(2, 3), 0, out=real(3)),
     row(np.prod, _ZEROS, axis=1),
     row(np.var, real(2, 3), axis=0, ddof=1),
-    row(np.std, real(2, 3), 1, correction=1, mean=real(2, 1)),
+    row(np.std, real(2, 3), axis=1, correction=1, mean=real(2, 1)),
     *(row(f, real(2, 3)) for f in (np.cumsum, np.cumprod, np.nancumsum, np.nancumprod)),
     *(row(f, real(2, 3), axis=-2) for f in (np.cumsum, np.cumprod)),
     row(np.cumprod, _ZEROS, axis=1),

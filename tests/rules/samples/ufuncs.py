@@ -21,8 +21,8 @@ ROWS = [
     *_rows("abs fabs sign angle", between(-2, -0.5, 2, 3)),
     *_rows("frexp modf", between(1.1, 1.9, 2, 3)),
     *_rows("float64 longdouble complex128", real(3)),
-    *(r.within(1e-3).without("second_order") for r in _rows("float32 complex64", real(3))),
-    row(np.float16, given([0.0])).within(1e-2).without("second_order", "complex"),
+    # Finite differences cannot see through rounding; test_rule_edges.py has the closed form.
+    *(r.only("single_precision", "result_type") for r in _rows("float16 float32 complex64", real(3))),
     row(np.arccosh, between(1.5, 3, 2, 3)),
     row(np.sinc, given([0.0, 1e-9, 0.01, 0.02])),
     row(np.angle, given([1 + 2j, -1 - 0.5j]), deg=True),
