@@ -1,0 +1,1 @@
+"""Derivatives that users supply: `vjp_rule`, `jvp_rule` and `implicit`."""

@@ -1,0 +1,91 @@
+"""The derivative of a root, by the implicit function theorem. s2s compiles this; nothing calls it.
+
+If f(x, p) = 0 then dx = -(∂f/∂x)⁻¹ ∂f/∂p dp, which is the derivative of one step of Newton's method
+from the root. The parameters p are whatever f captures.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from s2s.api import grad, jvp
+from s2s.custom.steps import attach, check_stateless, frozen, is_varied
+from s2s.ir import types as ty
+from s2s.ir.nodes import Value, constant
+from s2s.rules.core import NO_VALUE
+from s2s.rules.registry import discrete, linear, provably, pullback
+from s2s.templates.adjoints import divide
+from s2s.templates.solvers import check_converged, check_diagonal, inverse_or_nan, real_values
+
+
+def _real(x: Value, solver: Value, ndim: Value | None = None) -> ty.Type:
+    rank = constant(ndim) if ndim else x.type.rank if x.type.only(ty.NUMERIC) else None
+    if rank is None:
+        return ty.Type(ty.NUMERIC, ty.REAL)
+    return ty.Type(ty.ARRAY if rank else ty.NUMBER | ty.SCALAR, ty.REAL, None, (None,) * rank)
+
+
+discrete(check_converged, check_diagonal, infer=NO_VALUE, effect=True)
+
+
+@linear(real_values, infer=_real, view=True)
+def _(g: Any, x: Any, solver: Any, ndim: Any = None) -> Any:
+    return g
+
+
+@pullback(inverse_or_nan, infer=lambda *_: ty.numeric(ty.REAL, None, (None, None)))
+def _(g: Any, out: Any, jacobian: Any, size: Any) -> Any:
+    return np.reshape(-out.T @ g @ out.T, np.shape(jacobian))
+
+
+def jacobian_of(f: Any, x: Any) -> Any:
+    return np.array([jvp(f)(x, tangents=e)[1] for e in np.eye(len(x))]).T
+
+
+def _residual(f: Any, x: Any) -> Any:
+    check_stateless(f, x)
+    return f(x)
+
+
+def scalar_root(f: Any, x: Any, solver: str) -> Any:
+    residual = np.sum(_residual(f, x))  # it may be an array of one element
+    if not is_varied(residual):
+        return x
+    slope = frozen(grad(lambda x: np.sum(f(x)))(x))
+    step = -residual * divide(1.0, slope)
+    check_converged(step, x, solver)
+    return attach(x, step)
+
+
+def system_root(f: Any, x: Any, solver: str) -> Any:
+    residual = np.ravel(_residual(f, x))
+    if not is_varied(residual):
+        return x
+    matrix = frozen(
+        jacobian_of(lambda flat: np.ravel(f(np.reshape(flat, np.shape(x)))), np.ravel(x))
+    )
+    step = np.reshape(-inverse_or_nan(matrix, np.size(x)) @ residual, np.shape(x))
+    check_converged(step, x, solver)
+    return attach(x, step)
+
+
+def separate_roots(f: Any, x: Any, solver: str) -> Any:
+    """For an elementwise function, whose Jacobian is diagonal."""
+    residual = _residual(f, x)
+    if not is_varied(residual):
+        return x
+    weights = np.reshape(np.linspace(1.0, 2.0, np.size(x)), np.shape(x))
+    slope = frozen(jvp(f)(x, tangents=np.ones(np.shape(x)))[1])
+    check_diagonal(jvp(f)(x, tangents=weights)[1], slope * weights, solver)
+    step = -residual * divide(1.0, slope)
+    check_converged(step, x, solver)
+    return attach(x, step)
+
+
+def solution(result: Any, solver: str, residual: Any, /, *args: Any, **keywords: Any) -> Any:
+    """The result of a solver that is decorated with `s2s.implicit`."""
+    x = real_values(result, solver)
+    root = scalar_root if provably(np.ndim(x) == 0) else system_root
+    return root(lambda x: residual(x, *args, **keywords), x, solver)

@@ -1,0 +1,41 @@
+"""What the derivatives of solvers are written with. The specialiser gives each its meaning."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+def held(function: Any, /, *args: Any, **keywords: Any) -> Any:
+    """Call a function as it stands. Its result is a constant at this level of differentiation."""
+
+
+def check_stateless(callback: Any, *args: Any) -> None:
+    """Refuse a callback that keeps differentiated values, since a held call would lose them."""
+
+
+def frozen(x: Any) -> Any:
+    """A copy of x that is a constant at this level of differentiation."""
+
+
+def attach(value: Any, carrier: Any) -> Any:
+    """A constant value, with the derivative of a carrier of the same shape."""
+
+
+def is_varied(x: Any) -> Any:
+    """Whether a derivative passes through x, or through anything that it holds or captures."""
+
+
+def without_derivative(x: Any, what: str) -> Any:
+    """x, which the model may look at, but a derivative that reaches it is refused."""
+
+
+def places_in(function: Any) -> Any:
+    """Where a function holds differentiated numbers and arrays: its parameters."""
+
+
+def parameters_of(function: Any, places: Any) -> Any:
+    """A function's parameters, as one vector."""
+
+
+def with_parameters(function: Any, places: Any, vector: Any) -> Any:
+    """The function, with its parameters taken from a vector."""
