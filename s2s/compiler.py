@@ -12,6 +12,7 @@ from s2s.backends import load_backend
 from s2s.cache import Compiled
 from s2s.emit.linker import Linker
 from s2s.errors import CompileError, Span, refusal
+from s2s.frontend.limits import deep_recursion
 from s2s.frontend.lower import lower
 from s2s.frontend.source import NoSource
 from s2s.ir.nodes import Function
@@ -19,7 +20,7 @@ from s2s.ir.types import Known, is_literal
 from s2s.options import Options
 from s2s.passes.differentiate.entry import Guard, Request
 from s2s.passes.specialise import Parameter
-from s2s.pipeline import Pipeline, deep_recursion
+from s2s.pipeline import Pipeline
 from s2s.rules.registry import lookup
 from s2s.templates.shadows import as_floats
 from s2s.world.describe import is_library

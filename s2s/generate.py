@@ -16,13 +16,14 @@ from s2s.derivative import Wrt, parameter_names, signature_of
 from s2s.emit.linker import Linker
 from s2s.emit.module import Module
 from s2s.errors import CompileError, UsageError, refusal
+from s2s.frontend.limits import deep_recursion
 from s2s.frontend.source import locate
 from s2s.ir.nodes import Function, functions
 from s2s.ir.types import Known, is_literal
 from s2s.options import Options
 from s2s.passes.differentiate.entry import Request, caller
 from s2s.passes.specialise import Parameter, specialise
-from s2s.pipeline import Pipeline, deep_recursion, refusals
+from s2s.pipeline import Pipeline, refusals
 from s2s.usage import Use, classify
 from s2s.world.describe import UNKNOWN_VALUE
 from s2s.world.observe import Link, World

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import gc
-import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -33,23 +30,6 @@ OBSERVERS: list[Observer] = []
 
 class NotScalar(CompileError, TypeError):
     """A gradient is asked of a function whose result is known not to be a real scalar."""
-
-
-@contextmanager
-def deep_recursion() -> Iterator[None]:
-    """The passes recurse over nested code, and real models nest deeply.
-
-    They also make many objects and little garbage, so collecting it would take a third of the time.
-    """
-    limit, collecting = sys.getrecursionlimit(), gc.isenabled()
-    sys.setrecursionlimit(max(limit, 50_000))
-    gc.disable()
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-        if collecting:
-            gc.enable()
 
 
 @dataclass

@@ -12,6 +12,7 @@ import numpy as np
 
 from s2s.derivative import signature_of
 from s2s.errors import CompileError, UsageError
+from s2s.frontend.limits import deep_recursion
 from s2s.ir.types import is_literal
 
 if TYPE_CHECKING:
@@ -81,7 +82,8 @@ def select(options: argparse.Namespace, single: bool = False) -> tuple[StandinWo
 
     if not options.model.is_file():
         raise UsageError(f"{options.model}: no such file")
-    world = StandinWorld(options.model)
+    with deep_recursion():
+        world = StandinWorld(options.model)
     definitions, static = world.definitions, _static(options.static)
     names = list(dict.fromkeys(options.function or _default_names(definitions)))
     if not names:

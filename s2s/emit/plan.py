@@ -10,6 +10,9 @@ from __future__ import annotations
 import operator
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import reduce
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +33,23 @@ def overwrites(op: Op) -> bool:
     """Whether the operation's result is its first operand, changed in place."""
     scatters = op.function is syntax.accumulate_at or op.function is scatter_add
     return scatters or op.function is syntax.accumulate and op.attr == IN_PLACE
+
+
+class _Effects(NamedTuple):
+    """What some operations do that an expression cannot be moved past."""
+
+    changed: frozenset[Site] = frozenset()
+    hidden: bool = False  # a sum in place overwrites some array
+    ordered: bool = False  # it prints, raises or draws
+
+    @classmethod
+    def of(cls, op: Op) -> _Effects:
+        hidden = overwrites(op) and bool(op.result.type.kinds & ty.ARRAY)
+        return cls(frozenset(writes(op)), hidden, has_effect(op))
+
+    def joined(self, other: _Effects) -> _Effects:
+        changed = self.changed if other.changed <= self.changed else self.changed | other.changed
+        return _Effects(changed, self.hidden or other.hidden, self.ordered or other.ordered)
 
 
 class Plan:
@@ -75,7 +95,8 @@ class Plan:
     def _is_index(self, value: Value) -> bool:
         return not isinstance(value, Var) or value.keep or value not in self.defs
 
-    def _fold(self, block: Block) -> None:
+    def _fold(self, block: Block) -> _Effects:
+        total = _Effects()
         pending: dict[Value, set[Site]] = {}  # single-use values, and the memory that they read
 
         def take(values: Iterable[Value]) -> tuple[int, set[Site]]:
@@ -96,16 +117,15 @@ class Plan:
             size, memory = take(
                 op.args[1:] if overwrites(op) and self._is_statement(op, pending) else op.args
             )
-            for region in op.regions:
-                self._fold(region)
-            inner = list(walk(Block(ops=[op]))) if op.regions else [op]
+            own = reduce(_Effects.joined, map(self._fold, op.regions), _Effects.of(op))
+            total = total.joined(own)
+            inner = list(islice(walk(Block(ops=[op])), MAX_DERIVED + 1)) if op.regions else [op]
             if self._is_conditional(op, inner):
                 self.conditionals.add(op)
                 size += len(inner)
             self.size[op] = size + 1
-            changed = {site for each in inner for site in writes(each)}
-            hidden = any(overwrites(each) and each.result.type.kinds & ty.ARRAY for each in inner)
-            if op.code in ("section", "require", "try") or any(map(has_effect, inner)):
+            changed, hidden, ordered = own
+            if ordered or op.code in ("section", "require", "try"):
                 pending.clear()
             elif changed or hidden:
                 pending = {v: m for v, m in pending.items() if not (m if hidden else m & changed)}
@@ -114,6 +134,7 @@ class Plan:
                 arrays = any(arg.type.kinds & ty.ARRAY for each in inner for arg in each.args)
                 pending[op.result] = memory | ({_SOME_ARRAY} if arrays else set())
         take(block.yields)
+        return total
 
     def _is_statement(self, op: Op, pending: dict[Value, set[Site]]) -> bool:
         return op.function is not syntax.accumulate or op.args[0] not in pending

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from s2s.emit.assignments import Assignments
+from s2s.emit.flatten import flatten
 from s2s.emit.lines import Line, Lines, comment, indented
 from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, walk
 from s2s.passes.differentiate.entry import REVERSE
@@ -243,6 +244,9 @@ class FunctionWriter(Assignments):
         own = str(inspect.Signature(shown))[1:-1]
         body = self.block(function.body, None)
         body = _merge_conversions(body[not body[0].text :] if body else body)
+        used = {*self.names.values(), *self.reserved}
+        flags = (f"taken{k}" for k in itertools.count(1) if f"taken{k}" not in used)
+        body = flatten(body, flags.__next__)
         declared = self.declarations([self.names[param] for param in params])
         doc = [Line(f'"""{function.doc}"""')] * bool(function.doc)
         return indented(

@@ -11,6 +11,7 @@ import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
 from s2s.errors import Span
+from s2s.frontend.limits import check_size
 from s2s.frontend.source import locate
 from s2s.frontend.statements import Statements
 from s2s.ir.nodes import Function
@@ -37,6 +38,7 @@ def lower(function: FunctionType) -> Function:
 
 def _lower(function: FunctionType) -> Function:
     file, node = locate(function)
+    check_size(node, file.span)
     # Only the definition is parsed, on a second line so that it can keep its columns.
     start = file.column(node.lineno, node.col_offset)
     if isinstance(node, ast.Lambda):

@@ -12,6 +12,9 @@ from functools import cached_property, lru_cache
 from types import CodeType, FunctionType
 from typing import Any
 
+from s2s.errors import Span
+from s2s.frontend.limits import parsing
+
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 # Text that `s2s gen` has read for itself, by file name.
@@ -35,7 +38,7 @@ class SourceFile:
 
     @cached_property
     def tree(self) -> ast.Module:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), parsing(self.name):
             return ast.parse(self.text, self.name)
 
     @cached_property
@@ -51,7 +54,7 @@ class SourceFile:
     @cached_property
     def codes(self) -> dict[tuple[str, int], list[CodeType]]:
         found: dict[tuple[str, int], list[CodeType]] = {}
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), parsing(self.name):
             flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
             module = compile(self.text, self.name, "exec", flags, dont_inherit=True)
         for code in nested_codes(module):
@@ -61,6 +64,10 @@ class SourceFile:
     def column(self, line: int, offset: int) -> int:
         """The index of the character at a byte offset, as `ast` counts."""
         return len(self.lines[line - 1].encode()[:offset].decode())
+
+    def span(self, node: ast.stmt | ast.expr) -> Span:
+        column = self.column(node.lineno, node.col_offset) + 1
+        return Span(self.name, node.lineno, column, self.lines[node.lineno - 1])
 
     def segment(self, node: ast.stmt | ast.expr) -> str:
         assert node.end_lineno is not None and node.end_col_offset is not None

@@ -172,9 +172,16 @@ def defined_flat(block: Block) -> list[Var]:
     return [*defined(block), *(var for region in inner for var in defined_flat(region))]
 
 
-def free_variables(block: Block) -> list[Var]:
-    inside = {var for inner in blocks(block) for var in defined(inner)}
-    return [var for var in dict.fromkeys(uses(block)) if var not in inside]
+def free_variables(block: Block, known: dict[Block, list[Var]] | None = None) -> list[Var]:
+    """`known` keeps the answers, for a caller that asks about nested blocks too."""
+    known = {} if known is None else known
+    if block not in known:
+        read = [*(arg for op in block.ops for arg in op.args), *block.yields]
+        for region in (region for op in block.ops for region in op.regions):
+            read += free_variables(region, known)
+        inside = set(defined(block))
+        known[block] = [v for v in dict.fromkeys(read) if isinstance(v, Var) and v not in inside]
+    return known[block]
 
 
 def definitions(block: Block) -> dict[Value, Op]:

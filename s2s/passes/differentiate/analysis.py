@@ -65,6 +65,7 @@ class Analysis:
         self.users: dict[Value, list[Op | None]] = defaultdict(list)  # None is a nested yield
         self.writes: dict[Site, list[int]] = defaultdict(list)
         self.flows: dict[Value, list[Value]] = defaultdict(list)  # from a value to its sources
+        self.free: dict[Block, list[Var]] = {}  # filled by `free_variables`
         self.stored: list[Value] = []
         self.poles: set[Value] = set()  # values that may be infinite or NaN
         self.overflows: set[Value] = set()

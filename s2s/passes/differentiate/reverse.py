@@ -25,7 +25,7 @@ from s2s.ir.primitive import writes
 from s2s.passes.differentiate.adjoints import Steps
 from s2s.passes.differentiate.terms import Term, like, sparse
 from s2s.passes.differentiate.undo import Undo
-from s2s.templates import checks
+from s2s.templates import checks, shadows
 
 
 def _interrupted(op: Op) -> str:
@@ -36,9 +36,6 @@ def _interrupted(op: Op) -> str:
     )
 
 
-from s2s.templates import shadows
-
-
 class Reverse(Undo):
     """Adds control flow and calls."""
 
@@ -46,7 +43,7 @@ class Reverse(Undo):
         """The outer values to whose derivatives the operation's regions may add."""
         found: dict[Value, None] = {}
         for region in op.regions:
-            for value in free_variables(region):
+            for value in free_variables(region, self.analysis.free):
                 found.update(dict.fromkeys(self.receivers(value)))
         return [value for value in found if self.analysis.has_adjoint(value)]
 

@@ -77,6 +77,8 @@ class Heap:
 
     def unknown(self, key: Hashable, holding: Iterable[Type] = (), **fields: Any) -> Type:
         """Any object at all, which may hold what is in the given values."""
+        if "probing" in self.notes.flags:
+            key = "anything"  # aliases do not matter, and telling them apart takes quadratic time
         site = self.site(key, ty.FOREIGN, escaped=True, **fields)
         held = frozenset({site}.union(*(t.reachable() for t in holding)))
         site.contents = ty.join(site.contents, ty.ANY._replace(sites=held))
