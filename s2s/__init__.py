@@ -1,6 +1,6 @@
 """Source-to-source automatic differentiation for Python and NumPy."""
 
-from s2s.api import grad, jvp, value_and_grad, vjp
+from s2s.api import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp, wirtinger
 from s2s.decorator import differentiable
 from s2s.errors import CompileError
 from s2s.markers import stop_gradient
@@ -13,8 +13,12 @@ __all__ = [
     "differentiable",
     "explain",
     "grad",
+    "hessian",
+    "hvp",
+    "jacobian",
     "jvp",
     "stop_gradient",
     "value_and_grad",
     "vjp",
+    "wirtinger",
 ]

@@ -30,3 +30,29 @@ def vjp(f: Any, wrt: Wrt = 0, backend: str = "numpy") -> Derivative:
 def jvp(f: Any, wrt: Wrt = 0, backend: str = "numpy") -> Derivative:
     """Forward mode. The derivative takes `tangents=` too, and returns `(value, tangent)`."""
     return Derivative(f, "jvp", wrt, backend)
+
+
+def jacobian(
+    f: Any, wrt: Wrt = 0, backend: str = "numpy", mode: str = "auto", sparse: bool = False
+) -> Derivative:
+    """The Jacobian, of shape `result.shape + argument.shape`.
+
+    `mode` is "forward", "reverse", or "auto", which chooses by the sizes at each call. With
+    `sparse` it is a SciPy CSR array, of shape `(result.size, argument.size)`.
+    """
+    return Derivative(f, "jacobian", wrt, backend, mode=mode, sparse=sparse)
+
+
+def hessian(f: Any, wrt: Wrt = 0, backend: str = "numpy", sparse: bool = False) -> Derivative:
+    """The Jacobian of the gradient of a function with a real scalar result."""
+    return Derivative(f, "hessian", wrt, backend, sparse=sparse)
+
+
+def hvp(f: Any, wrt: Wrt = 0, backend: str = "numpy") -> Derivative:
+    """The Hessian times `tangents=`, without forming the Hessian."""
+    return Derivative(f, "hvp", wrt, backend)
+
+
+def wirtinger(f: Any, wrt: Wrt = 0, backend: str = "numpy") -> Derivative:
+    """The pair (∂f/∂z, ∂f/∂z̄), each of shape `result.shape + z.shape`."""
+    return Derivative(f, "wirtinger", wrt, backend)

@@ -16,7 +16,7 @@ from s2s.backends import check_backend
 from s2s.dispatch import Dispatcher, Version
 from s2s.errors import UsageError
 from s2s.ir.types import Known
-from s2s.options import Options
+from s2s.options import JACOBIAN_MODES, Options
 from s2s.world.describe import describe, is_code
 from s2s.world.observe import World
 
@@ -84,16 +84,33 @@ class Derivative:
     """A derivative of `function`, with the same signature."""
 
     def __init__(
-        self, function: Any, kind: str, wrt: Wrt = 0, backend: str = "numpy", has_aux: bool = False
+        self,
+        function: Any,
+        kind: str,
+        wrt: Wrt = 0,
+        backend: str = "numpy",
+        has_aux: bool = False,
+        mode: str = "auto",
+        sparse: bool = False,
     ) -> None:
         check_backend(backend)
-        self._arguments = function, kind, wrt, backend, has_aux
+        if mode not in JACOBIAN_MODES:
+            raise ValueError(f"unknown mode {mode!r}; choose from {', '.join(JACOBIAN_MODES)}")
+        self._arguments = function, kind, wrt, backend, has_aux, mode, sparse
         self.function, self.wrt = function, tuple(wrt) if isinstance(wrt, list) else wrt
         self._signature = _with_positions(signature_of(function), wrt)
         own = getattr(function, "__name__", type(function).__name__)
         self._name = own if own.isidentifier() else "f"
         names = parameter_names(self._signature, wrt, self._name)
-        self.options = Options(kind, names, not isinstance(wrt, tuple | list), backend, has_aux)
+        self.options = Options(
+            kind,
+            names,
+            not isinstance(wrt, tuple | list),
+            backend,
+            has_aux,
+            mode=mode,
+            sparse=sparse,
+        )
         self.__name__ = self.__qualname__ = f"{self._name}_{kind}"
         self.__signature__ = self._public_signature()
         self._versions: dict[Any, tuple[Version, Callable[..., Any]]] = {}
@@ -141,7 +158,7 @@ class Derivative:
 
     def _public_signature(self) -> inspect.Signature:
         params = list(self._signature.parameters.values())
-        if self.options.kind == "jvp":
+        if self.options.kind in ("jvp", "hvp"):
             at = len(params) - sum(p.kind is p.VAR_KEYWORD for p in params)
             params.insert(at, Parameter("tangents", Parameter.KEYWORD_ONLY))
         return inspect.Signature(params)

@@ -40,6 +40,8 @@ class Target:
     static: dict[str, Any] = field(default_factory=dict)
     example: tuple[tuple[Any, ...], dict[str, Any]] | None = None
     has_aux: bool = False
+    mode: str = "auto"
+    sparse: bool = False
 
     @property
     def name(self) -> str:
@@ -99,6 +101,7 @@ def prepare(target: Target, kind: str, world: World, optimise: bool) -> tuple[Pi
     signature, span = signature_of(target.function), span_of(target.function)
     world.fingerprint_of(Known(target.function))
     request = Request(kind, target.name, signature, (), has_aux=target.has_aux)
+    request.mode, request.sparse, request.model = target.mode, target.sparse, target.function
     facts = _facts(target, request, world)
     if target.wrt is None:
         required = [name for name, p in signature.parameters.items() if p.default is p.empty]
@@ -182,4 +185,5 @@ def generic_source(function: Any, options: Options) -> str:
     target = Target(
         function, options.wrt[0] if options.bare else options.wrt, has_aux=options.has_aux
     )
+    target.mode, target.sparse = options.mode, options.sparse
     return generate([target], World(), [options.kind], options.backend).module.text

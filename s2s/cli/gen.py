@@ -10,7 +10,7 @@ from s2s.backends import BACKENDS
 from s2s.cli.model import add_model_arguments, evaluate_arguments, select
 from s2s.cli.output import check_writable, write_text
 from s2s.errors import UsageError
-from s2s.options import KINDS, STYLES
+from s2s.options import JACOBIAN_MODES, KINDS, STYLES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,6 +31,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--backend", choices=BACKENDS, help="default: the decorator's choice, or numpy")
     add("--style", choices=STYLES, default="push", help="how adjoints are summed (default: push)")
+    add(
+        "--mode",
+        choices=JACOBIAN_MODES,
+        default="auto",
+        help="of a Jacobian (default: by the sizes)",
+    )
+    add("--sparse", action="store_true", help="return Jacobians and Hessians as sparse arrays")
     add("--plain", action="store_true", help="no optimisation: every step of the chain rule")
     add("--example", metavar="ARGS", help="specialise on the types of these arguments")
     add("--check", action="store_true", help="write nothing; exit 1 if the output file is stale")
@@ -50,6 +57,8 @@ def run(options: argparse.Namespace) -> int:
     world, targets = select(options)
     for target in targets if options.example is not None else ():
         target.example = evaluate_arguments(options.example, "--example")
+    for target in targets:
+        target.mode, target.sparse = options.mode, options.sparse
     chosen = ((world.definitions[target.name].options or {}).get("backend") for target in targets)
     backend = options.backend or next(filter(None, chosen), "numpy")
     found = generate(targets, world, kinds, backend, not options.plain, options.style)

@@ -15,11 +15,13 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Builder, Const, Function, Op, Value, Var, walk
 from s2s.ir.primitive import OPAQUE, Primitive
+from s2s.passes.differentiate.batch import SEEDS, Batch, LinearBatch
 from s2s.passes.differentiate.forward import Forward
 from s2s.passes.differentiate.mirror import Mirror
 from s2s.passes.differentiate.pull import Pull
 from s2s.passes.differentiate.reverse import Reverse
 from s2s.passes.differentiate.terms import Term, sparse
+from s2s.passes.specialise.nested import BATCHED, COMPOSED, Settings, derive
 from s2s.templates import checks, shadows
 from s2s.templates.adjoints import as_gradient
 from s2s.world.observe import World
@@ -50,10 +52,23 @@ class Request:
     guards: list[Guard] = field(default_factory=list)
     style: str = "push"  # a key of STYLES
     named_seed: bool = False  # write `dz = 1.0`, rather than fold the seed into the first step
+    mode: str = "auto"  # of a Jacobian
+    sparse: bool = False
+    model: Any = None  # as `caller` takes it, for the kinds that are built from other derivatives
 
     @property
     def needs_scalar(self) -> bool:
-        return self.kind in ("grad", "value_and_grad")
+        return self.kind in ("grad", "value_and_grad", "hessian", "hvp")
+
+
+def _keywords(signature: inspect.Signature) -> tuple[str | None, ...]:
+    """How a function with this signature passes each of its parameters on."""
+    marks: dict[Any, str] = {
+        inspect.Parameter.VAR_POSITIONAL: "*",
+        inspect.Parameter.VAR_KEYWORD: "**",
+    }
+    params = signature.parameters.values()
+    return tuple(p.name if p.kind is p.KEYWORD_ONLY else marks.get(p.kind) for p in params)
 
 
 def caller(callee: Any, request: Request, span: Span | None) -> Function:
@@ -61,13 +76,9 @@ def caller(callee: Any, request: Request, span: Span | None) -> Function:
     code = Builder(span=span)
     params = list(request.signature.parameters.values())
     code.block.params = values = [Var(param.name, keep=True) for param in params]
-    marks: dict[Any, str] = {
-        inspect.Parameter.VAR_POSITIONAL: "*",
-        inspect.Parameter.VAR_KEYWORD: "**",
-    }
-    names = [p.name if p.kind is p.KEYWORD_ONLY else marks.get(p.kind) for p in params]
+    names = _keywords(request.signature)
     args: list[Any] = list(values) if callee is None else [callee, *values]
-    result: Value = code.add("call", args, names=(None,) * (callee is not None) + tuple(names))
+    result: Value = code.add("call", args, names=(None,) * (callee is not None) + names)
     aux = None
     if request.has_aux:
         pair = code.call(syntax.unpack, result, 2)
@@ -236,10 +247,40 @@ def _jvp(primal: Function, request: Request, world: World) -> Block:
     return code.block
 
 
+def _directions(primal: Function, request: Request, world: World) -> Block:
+    code = (Batch if request.kind == "directions" else LinearBatch)(primal, world)
+    params, seeds = _begin(code, request), Var("seeds", SEEDS, keep=True)
+    code.block.params.append(seeds)
+    _section(code, FORWARD)
+    code.block.yields = [code.push([params[name] for name in request.wrt], seeds)]
+    return code.block
+
+
+def _composed(primal: Function, request: Request, world: World) -> Block:
+    """A call of the derivative, which specialisation writes out as it does any nested one."""
+    code = Mirror(primal, world)
+    params, keywords = _begin(code, request), _keywords(request.signature)
+    given = list(zip(params.values(), keywords))
+    model = given.pop(0)[0] if request.model is None else request.model
+    keys = {param.name: keyword or k for k, (param, keyword) in enumerate(given)}
+    wrt = keys[request.wrt[0]] if request.bare else tuple(keys[name] for name in request.wrt)
+    if request.kind == "hvp":
+        given.append((Var("tangents", keep=True), "tangents"))
+        code.block.params.append(given[-1][0])
+    elif request.kind != "wirtinger":
+        _section(code, "The last axis of each derivative runs over all the directions at once")
+    code.span = primal.span
+    settings = tuple(Settings(request.kind, wrt, mode=request.mode, sparse=request.sparse))
+    args = [code.call(syntax.make_tuple, model, settings), *(param for param, _ in given)]
+    code.block.yields = [code.rule(derive, args, [None, *(keyword for _, keyword in given)])]
+    return code.block
+
+
 KINDS = {"grad": _gradient, "value_and_grad": _gradient, "vjp": _vjp, "jvp": _jvp}
+KINDS |= dict.fromkeys(BATCHED, _directions) | dict.fromkeys(COMPOSED, _composed)
 
 
-def _docstring(request: Request) -> str:
+def _docstring(request: Request) -> str | None:
     call = f"{request.name}({', '.join(request.signature.parameters)})"
     wrt = (
         request.wrt[0]
@@ -251,7 +292,11 @@ def _docstring(request: Request) -> str:
         "value_and_grad": f"Return {call} and its gradient with respect to {wrt}.",
         "vjp": f"Return {call} and a pullback, which takes a cotangent to gradients for {wrt}.",
         "jvp": f"Return {call} and its tangent, given the tangents of {wrt}.",
-    }[request.kind]
+        "jacobian": f"Return the Jacobian of {call} with respect to {wrt}.",
+        "hessian": f"Return the Hessian of {call} with respect to {wrt}.",
+        "hvp": f"Return the Hessian of {call} with respect to {wrt}, times the tangents.",
+        "wirtinger": f"Return the derivatives of {call} with respect to {wrt} and its conjugate.",
+    }.get(request.kind)
 
 
 def differentiate(primal: Function, request: Request, world: World) -> Function:

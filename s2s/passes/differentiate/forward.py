@@ -31,6 +31,8 @@ class Forward(Mirror):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.tangents: dict[Value, Term] = {}
+        self.context: list[Value] = []  # what is handed on to every function that stays a call
+        self.settled = set(self.analysis.plain)  # views that are read before any write
         self.analysis.plain.clear()  # a tangent is mirrored at no extra cost
 
     def tangent(self, value: Value) -> Value:
@@ -223,17 +225,22 @@ class Forward(Mirror):
         if (Forward, callee) not in self.kept:
             new = self.kept[Forward, callee] = Function(f"{callee.name}_jvp", Block(), callee.span)
             new.doc = f"Return the result of {callee.name} and its tangent."
-            inner, old = Forward(callee, self.world, self.kept), callee.body
+            inner, old = type(self)(callee, self.world, self.kept), callee.body
+            context = [Var(getattr(value, "name", None), keep=True) for value in self.context]
+            inner.context += context
             inner.block.params = [
                 *old.params,
                 *inner.receive([p for p in old.params if p.type.varied]),
+                *context,
             ]
             inner.sweep(old)
             inner.block.yields = [
                 inner.call(syntax.make_tuple, old.yields[0], inner.tangent(old.yields[0]))
             ]
             new.body = inner.block
-        found = self.add("invoke", [*op.args, *twins], attr=self.kept[Forward, callee])
+        found = self.add(
+            "invoke", [*op.args, *twins, *self.context], attr=self.kept[Forward, callee]
+        )
         value, tangent = (self.call(operator.getitem, found, k) for k in range(2))
         self.block.ops.append(Op("let", [value], [op.result], span=op.span))
         if op.result.type.varied:

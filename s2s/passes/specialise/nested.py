@@ -13,6 +13,8 @@ from __future__ import annotations
 import inspect
 import operator
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from types import MethodType
 from typing import Any, NamedTuple
 
@@ -20,7 +22,7 @@ from s2s import api
 from s2s.derivative import Derivative, signature_of
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNKNOWN, Const, Op, Value, constant
+from s2s.ir.nodes import UNKNOWN, Const, Op, Value, Var, constant
 from s2s.ir.types import Type
 from s2s.passes.specialise import functions, nested_structures
 from s2s.passes.specialise.containers import as_operand, display
@@ -29,6 +31,8 @@ from s2s.passes.specialise.functions import Closure
 from s2s.world.observe import Link
 
 Key = int | str  # the position of an argument in a call, or its keyword
+BATCHED = ("directions", "linear_directions")  # their `tangents` is a matrix of seeds
+COMPOSED = ("jacobian", "hessian", "hvp", "wirtinger")  # defined in `higher/matrices.py`
 
 
 class Settings(NamedTuple):
@@ -37,6 +41,8 @@ class Settings(NamedTuple):
     kind: str
     wrt: Any
     has_aux: bool = False
+    mode: str = "auto"
+    sparse: bool = False
 
 
 def derive(derivative: tuple[Any, tuple[Any, ...]], /, *args: Any, **kwargs: Any) -> Any:
@@ -46,8 +52,8 @@ def derive(derivative: tuple[Any, tuple[Any, ...]], /, *args: Any, **kwargs: Any
     """
     from s2s.derivative import Derivative
 
-    function, (kind, wrt, has_aux) = derivative
-    return Derivative(function, kind, wrt, has_aux=has_aux)(*args, **kwargs)
+    function, (kind, wrt, *options) = derivative
+    return Derivative(function, kind, wrt, "numpy", *options)(*args, **kwargs)
 
 
 def _bound(s: Specialiser, function: Value, settings: Settings) -> Value:
@@ -76,8 +82,8 @@ def _maker(make: Callable[..., Derivative]) -> None:
         return _bound(s, given.arguments["f"], Settings(make.__name__, **chosen))
 
 
-for _make in (api.grad, api.value_and_grad, api.vjp, api.jvp):
-    _maker(_make)
+for _kind in ("grad", "value_and_grad", "vjp", "jvp", *COMPOSED):
+    _maker(getattr(api, _kind))
 
 
 @operation("derivative")
@@ -87,7 +93,8 @@ def _existing(s: Specialiser, op: Op) -> list[Value]:
     link = Link(derivative, "attribute", "function")
     (function,) = OPERATIONS["extern"](s, Op("extern", attr=link))
     options = derivative.options
-    return [_bound(s, function, Settings(options.kind, derivative.wrt, options.has_aux))]
+    settings = Settings(options.kind, derivative.wrt, options.has_aux, options.mode, options.sparse)
+    return [_bound(s, function, settings)]
 
 
 def _parameter_names(t: Type) -> list[str]:
@@ -119,6 +126,18 @@ def _key(s: Specialiser, function: Value, wrt: Key, given: dict[Key, Value]) -> 
     raise AssertionError("a refusal does not return")
 
 
+def _labels(function: Value, given: dict[Key, Value]) -> dict[Key, str]:
+    """A different name for each argument: its parameter's, or else its own."""
+    names = dict(enumerate(_parameter_names(function.type)))
+    labels: dict[Key, str] = {key: key for key in given if isinstance(key, str)}
+    for key in (key for key in given if isinstance(key, int)):
+        label = names.get(key) or getattr(given[key], "name", None) or "x"
+        while label in labels.values():
+            label += "_"
+        labels[key] = label
+    return labels
+
+
 def _as_variable(s: Specialiser, value: Value) -> Value:
     """An argument as it is differentiated: integers count as real numbers."""
     if value.type.kinds & ty.FOREIGN:
@@ -139,9 +158,47 @@ def _derive(s: Specialiser, derivative: Value, /, *args: Value, **kwargs: Value)
     keys = [_key(s, function, wrt, given) for wrt in ([settings.wrt] if bare else settings.wrt)]
     given.update({key: _as_variable(s, given[key]) for key in keys})
     settings = settings._replace(wrt=keys[0] if bare else tuple(keys))
-    if settings.kind == "jvp":
+    if settings.kind in ("jvp", "hvp", *BATCHED):
         if "tangents" not in given:
             return s.call(syntax.throw, s.call(TypeError, "missing argument 'tangents'"))
         given["tangents"] = given.pop("tangents")  # it comes last
-    inner = compile_inner(s, settings, function, given, _parameter_names(function.type))
-    return functions.inline(s, inner, None, [function, *given.values()])
+    if settings.kind in COMPOSED:
+        return _compose(s, settings, function, given)
+    inner = compile_inner(s, settings, function, given, _labels(function, given))
+    for value, param in zip(given.values(), inner.body.params[1:]):
+        if isinstance(value, Var) and not value.keep and param.name:
+            value.name, value.keep = param.name, value in s.defs
+    # It holds the model's own arithmetic too, which may not be rearranged as a rule's may.
+    with s.entering(replace(s.frame, rule=False)):
+        return functions.inline(s, inner, None, [function, *given.values()])
+
+
+def _compose(s: Specialiser, settings: Settings, function: Value, given: dict[Key, Value]) -> Value:
+    """Call the definition of a derivative, with every argument made positional."""
+    from s2s.higher import matrices
+
+    options = [given.pop("tangents")] if settings.kind == "hvp" else settings[-2:]
+    keywords = tuple(key for key in given if isinstance(key, str))
+    if keywords:
+        function = s.call(MethodType, with_keywords, s.call(syntax.make_tuple, function, keywords))
+    position = list(given).index
+    if isinstance(settings.wrt, tuple):
+        wrt: Any = tuple(map(position, settings.wrt))
+        point = s.call(syntax.make_tuple, *(given[key] for key in settings.wrt))
+    else:
+        wrt, point = position(settings.wrt), given[settings.wrt]
+    args = s.call(syntax.make_tuple, *given.values())
+    return s.call(getattr(matrices, settings.kind), function, args, wrt, point, *options)
+
+
+def with_keywords(target: tuple[Any, tuple[str, ...]], /, *args: Any) -> Any:
+    """Call a function, passing the last arguments by these names."""
+    function, keywords = target
+    count = len(args) - len(keywords)
+    return function(*args[:count], **dict(zip(keywords, args[count:])))
+
+
+@intrinsic(with_keywords)
+def _with_keywords(s: Specialiser, target: Value, /, *args: Value) -> Value:
+    function, keywords = (s.call(operator.getitem, target, k) for k in range(2))
+    return with_keywords((partial(s.call, function), constant(keywords)), *args)

@@ -25,17 +25,18 @@ from s2s.passes.specialise.branches import make_tuple
 from s2s.passes.specialise.containers import display, entries
 from s2s.passes.specialise.core import INTRINSICS, Specialiser, intrinsic
 from s2s.rules.builtins import unchanged
+from s2s.rules.registry import provably
 from s2s.templates import checks, shadows
-from s2s.templates.adjoints import as_gradient, unbroadcast
+from s2s.templates.adjoints import as_gradient, unbroadcast, writable
 
 
-def _is_container(t: Type) -> bool:
+def is_container(t: Type) -> bool:
     if t.kinds == ty.RECORD:
         return t.cls is SimpleNamespace or dataclasses.is_dataclass(t.cls)
     return t.kinds in (ty.TUPLE, ty.LIST, ty.DICT)
 
 
-def _known_parts(s: Specialiser, x: Value) -> dict[Any, Value] | None:
+def known_parts(s: Specialiser, x: Value) -> dict[Any, Value] | None:
     """What a container holds, by key, if its keys are known."""
     if x.type.kinds == ty.RECORD:
         names = dict.fromkeys(name for site in x.type.sites for name in site.fields)
@@ -53,7 +54,7 @@ def mirror(x, change):
 
 @intrinsic(mirror)
 def _mirror(s: Specialiser, x: Value, change: Value) -> Value | None:
-    parts = _known_parts(s, x)
+    parts = known_parts(s, x)
     if parts is None:
         return None
     changed = {key: s.call(change, key, part) for key, part in parts.items()}
@@ -69,7 +70,7 @@ def rebuild(x, change):
 
 @intrinsic(rebuild)
 def _rebuild(s: Specialiser, x: Value, change: Value) -> Value | None:
-    parts = _known_parts(s, x) if x.type.cls else None
+    parts = known_parts(s, x) if x.type.cls else None
     if parts is None:
         return None
     changed = {key: s.call(change, key, part) for key, part in parts.items()}
@@ -106,7 +107,7 @@ def _as_floats(s: Specialiser, x: Value) -> Value | None:
     t = x.type
     if t.only(ty.NUMERIC) and t.numbers & ty.WHOLE:
         return s.call(float, x) if t.only(ty.NUMBER) and t.is_real else s.call(operator.mul, x, 1.0)
-    return None if _is_container(t) and _holds_integers(t) else x
+    return None if is_container(t) and _holds_integers(t) else x
 
 
 def _spell_out(helper: Any, subject: int, numeric: Any, container: Any) -> None:
@@ -117,9 +118,10 @@ def _spell_out(helper: Any, subject: int, numeric: Any, container: Any) -> None:
     def choose(s: Specialiser, *args: Value) -> Value | None:
         t = args[subject].type
         if "nested" in s.notes.flags or any(arg.type.varied for arg in args):
-            if _is_container(t) and container:
+            if is_container(t) and container:
                 return s.call(container, *args)
-            if t.only(ty.NUMERIC) and numeric:
+            # The usual copy is better, since it is dropped where no write needs it.
+            if t.only(ty.NUMERIC) and numeric and (numeric is not _copy or t.varied):
                 return s.call(numeric, *args)
             if t.only(ty.NONE | ty.STRING):
                 return args[0] if container is _copy_of_parts else Const(None)
@@ -128,6 +130,10 @@ def _spell_out(helper: Any, subject: int, numeric: Any, container: Any) -> None:
 
 def _shadow_of_parts(x):
     return mirror(x, lambda _, part: shadows.shadow(part))
+
+
+def _copy(x, *others):
+    return x if provably(np.isscalar(x)) else writable(x)
 
 
 def _copy_of_parts(x, *others):
@@ -195,8 +201,8 @@ def _shaped_parts(t, x):
 
 
 _spell_out(shadows.shadow, 0, None, _shadow_of_parts)
-_spell_out(shadows.snapshot, 0, None, _copy_of_parts)
-_spell_out(shadows.private, 0, None, _copy_of_parts)
+_spell_out(shadows.snapshot, 0, _copy, _copy_of_parts)
+_spell_out(shadows.private, 0, _copy, _copy_of_parts)
 _spell_out(shadows.structure, 0, unchanged, _structure_of_parts)
 _spell_out(shadows.add_into, 0, _add, _add_parts)
 _spell_out(shadows.take, 1, _take, None)

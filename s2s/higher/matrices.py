@@ -1,0 +1,208 @@
+"""Jacobians, Hessians and their kin, in terms of simpler derivatives. s2s compiles these.
+
+Each takes a function of positional arguments, the arguments, `wrt` as positions, and `x`, which is
+what stands at those positions.
+"""
+
+# mypy: allow-untyped-defs, no-check-untyped-defs
+
+from __future__ import annotations
+
+import numpy as np
+
+from s2s.api import grad, jvp, vjp
+from s2s.higher.traits import is_readable, is_repeatable
+from s2s.higher.trees import as_matrix, has_parts, is_complex, leafwise, rows, size_of, starts
+from s2s.ir import types as ty
+from s2s.ir.nodes import Value
+from s2s.ir.types import Type
+from s2s.passes.differentiate.batch import SEEDS
+from s2s.passes.differentiate.batch_rules import is_double
+from s2s.passes.specialise.core import NONE, Specialiser, intrinsic
+from s2s.passes.specialise.nested import derive
+from s2s.passes.specialise.nested_structures import mirror
+from s2s.rules.registry import provably, unsupported
+from s2s.templates import checks, sparsity
+from s2s.templates.adjoints import as_gradient
+from s2s.templates.batch import with_precision
+
+FEW = 32  # so few inputs go forward, where the size of the result cannot be had beforehand
+
+
+def pushed(f, args, wrt, seeds):
+    """f(*args), and its Jacobian times a matrix, from one sweep."""
+    return derive((f, ("directions", wrt)), *args, tangents=seeds)
+
+
+def pulled(f, args, wrt, y, seeds):
+    """The transposed Jacobian times a matrix: the tangents of the pullback, which is linear."""
+    # Any cotangent would do, except one whose terms cancel and so pass for discarded.
+    weights = np.exp(np.arange(size_of(y)) / max(size_of(y), 1))
+
+    def pullback(cotangent):
+        return vjp(f, wrt)(*args)[1](cotangent)
+
+    return derive((pullback, ("linear_directions", 0)), shaped(weights, y), tangents=seeds)[1]
+
+
+def pulled_in_turn(pullback, x, y, seeds):
+    """As `pulled`, for a function that must run only once."""
+    if is_complex(y):
+        unsupported(
+            "a complex result needs forward mode here", 'Pass mode="forward", and no `sparse`.'
+        )
+    product = np.zeros((size_of(x), seeds.shape[1]))
+    for k in range(seeds.shape[1]):
+        gradient = pullback(shaped(seeds[:, k], y))
+        product[:, k : k + 1] = as_matrix(mirror_of(gradient), x, 1)
+    return product
+
+
+def mirror_of(x):
+    return leafwise(x, lambda leaf, _: leaf, mirror)
+
+
+def as_leaf(numbers, shape):
+    """An array of this shape, or a number if it has no axes."""
+    array = np.reshape(numbers, shape)
+    return array if provably(len(shape) > 0) else array[()]
+
+
+def shaped(vector, like):
+    return leafwise(like, lambda leaf, where: as_leaf(rows(vector, where), np.shape(leaf)))
+
+
+def block(matrix, output, where_out, argument, where_in):
+    """The part of the whole Jacobian that relates two leaves."""
+    part = rows(matrix, where_out)
+    part = part if where_in is None else part[:, where_in]
+    part = part if where_in is None and where_out is None else part.copy()
+    if not (is_double(output) and is_double(argument)):
+        part = with_precision(part, output, argument)
+    if provably(np.ndim(output) == 1 and np.ndim(argument) == 1):
+        return part
+    return as_leaf(part, np.shape(output) + np.shape(argument))
+
+
+def blocks(matrix, y, x):
+    def for_output(output, where_out):
+        return leafwise(x, lambda leaf, where: block(matrix, output, where_out, leaf, where))
+
+    return leafwise(y, for_output)
+
+
+def goes_forward(x, y, mode):
+    if mode == "forward" or is_complex(y):
+        return True
+    return mode == "auto" and size_of(x) <= size_of(y)
+
+
+def by_columns(f, args, wrt, x):
+    y, matrix = pushed(f, args, wrt, np.eye(size_of(x)))
+    return blocks(as_gradient(matrix, matrix), y, x)
+
+
+def dense_jacobian(f, args, wrt, x, mode):
+    readable = is_readable(f, wrt, *args)
+    if readable and mode == "forward":
+        return by_columns(f, args, wrt, x)
+    if is_repeatable(f, wrt, *args):
+        y, _ = vjp(f, wrt)(*args)  # for its size; the optimiser shares or drops most of the work
+        if goes_forward(x, y, mode):
+            return by_columns(f, args, wrt, x)
+        matrix = pulled(f, args, wrt, y, np.eye(size_of(y)))
+        return blocks(as_gradient(matrix, matrix).T, y, x)
+    if readable and mode == "auto" and size_of(x) <= FEW:
+        return by_columns(f, args, wrt, x)
+    y, pullback = vjp(f, wrt)(*args)
+    return blocks(pulled_in_turn(pullback, x, y, np.eye(size_of(y))).T, y, x)
+
+
+@intrinsic(sparsity.record_product)
+def _record_product(s: Specialiser, search: Value, product: Value) -> Value:
+    if product.type.varied:
+        s.refuse("a sparse derivative cannot be differentiated again", "Use a dense one here.")
+    return s.opaque(sparsity.record_product, [search, product], unseen=True, result=NONE.type)
+
+
+@intrinsic(sparsity.Search)
+def _search(s: Specialiser, *sizes: Value) -> Value:
+    return s.opaque(sparsity.Search, sizes, unseen=True, result=s.complete(Type(ty.FOREIGN)))
+
+
+def as_seeds(seeds):
+    """The same value, which the compiler now knows to be a matrix."""
+    return seeds
+
+
+@intrinsic(as_seeds)
+def _as_seeds(s: Specialiser, seeds: Value) -> Value:
+    return s.opaque(np.asarray, [seeds], result=s.complete(SEEDS))
+
+
+def recovered(product, outputs, inputs):
+    """The sparse matrix that `product` multiplies by."""
+    search = sparsity.Search(outputs, inputs)
+    for seeds in search:
+        sparsity.record_product(search, product(as_seeds(seeds)))
+    return search.matrix
+
+
+def by_item(x, change):
+    """change(x, None); or for a tuple, change(item, where) for each item."""
+    if not isinstance(x, tuple):
+        return change(None)
+    first = starts(x, 0)
+    return tuple(mirror(x, lambda k, item: change(slice(first[k], first[k] + size_of(item)))))
+
+
+def sparse_jacobian(f, args, wrt, x, mode):
+    y, pullback = vjp(f, wrt)(*args)
+    m, n = size_of(y), size_of(x)
+    if not is_repeatable(f, wrt, *args):
+        matrix = recovered(lambda seeds: pulled_in_turn(pullback, x, y, seeds), n, m).T.tocsr()
+    elif goes_forward(x, y, mode):
+        matrix = recovered(lambda seeds: pushed(f, args, wrt, seeds)[1], m, n)
+    else:
+        matrix = recovered(lambda seeds: pulled(f, args, wrt, y, seeds), n, m).T.tocsr()
+
+    def of_rows(where_out):
+        part = rows(matrix, where_out)
+        return by_item(x, lambda where: part if where is None else part[:, where])
+
+    return by_item(y, of_rows)
+
+
+def jacobian(f, args, wrt, x, mode, sparse):
+    if is_complex(x):
+        unsupported("a Jacobian or Hessian needs real arguments", "Use s2s.wirtinger.")
+    return (sparse_jacobian if sparse else dense_jacobian)(f, args, wrt, x, mode)
+
+
+def hessian(f, args, wrt, x, mode, sparse):
+    return jacobian(grad(f, wrt), args, wrt, x, "forward", sparse)
+
+
+def hvp(f, args, wrt, x, tangents):
+    """The gradient of the slope along `tangents`. Only the outer sweep has anything to save."""
+
+    def slope(*point):
+        value, tangent = jvp(f, wrt)(*point, tangents=tangents)
+        checks.as_scalar(value)
+        return tangent
+
+    return grad(slope, wrt)(*args)
+
+
+def wirtinger(f, args, wrt, z, mode, sparse):
+    """With z = a + ib, ∂/∂z is (∂/∂a - i ∂/∂b) / 2 and ∂/∂z̄ is (∂/∂a + i ∂/∂b) / 2."""
+    if isinstance(wrt, tuple) or has_parts(z):
+        unsupported("wirtinger takes one number or array", "Call it once for each.")
+
+    def parts(a, b):
+        w = f(*args[:wrt], a + 1j * b, *args[wrt + 1 :])
+        return np.real(w), np.imag(w)
+
+    point = np.real(z) * 1.0, np.imag(z) * 1.0
+    (ua, ub), (va, vb) = dense_jacobian(parts, point, (0, 1), point, "auto")
+    return (ua + vb + 1j * (va - ub)) / 2, (ua - vb + 1j * (va + ub)) / 2

@@ -1,0 +1,90 @@
+"""Sparse Jacobians: the pattern is that of the call at hand, and is found with few products."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+from support import assert_close
+
+import s2s
+from s2s.templates import sparsity
+
+
+def bratu(u):
+    r = -2 * u + 0.1 * np.exp(u)
+    r[1:] += u[:-1]
+    r[:-1] += u[1:]
+    return r
+
+
+def count_seeds(matrix):
+    search, count = sparsity.Search(*matrix.shape), 0
+    for seeds in search:
+        count += seeds.shape[1]
+        sparsity.record_product(search, matrix @ seeds)
+    assert (search.matrix != matrix).nnz == 0
+    return count
+
+
+def test_a_tridiagonal_matrix_takes_three_colours_and_one_check():
+    n = 100_000
+    u = np.linspace(0, 1, n)
+    want = scipy.sparse.diags_array([1, 0.1 * np.exp(u) - 2, 1], offsets=[-1, 0, 1], shape=(n, n))
+    found = s2s.jacobian(bratu, sparse=True)(u)
+    assert isinstance(found, scipy.sparse.csr_array) and found.nnz == 3 * n - 2
+    assert abs(found - want).max() < 1e-15
+    assert count_seeds(found) < 100
+    assert count_seeds(found) == 3 + 1
+
+
+@pytest.mark.parametrize("shape", [(30, 50), (50, 1), (1, 17), (0, 3), (3, 0)])
+def test_any_pattern_is_recovered(shape):
+    rng = np.random.default_rng(0)
+    for density in (0.05, 0.0, 0.6, 0.1):
+        dense = rng.normal(size=shape) * (rng.random(shape) < density)
+        count_seeds(scipy.sparse.csr_array(dense))
+
+
+def test_many_colours_are_taken_a_few_at_a_time():
+    wide = scipy.sparse.random_array((10, 600_000), density=1e-5, rng=0, format="csr")
+    assert count_seeds(wide) > 4
+
+
+@pytest.mark.parametrize("mode", ["forward", "reverse"])
+def test_an_entry_that_is_zero_by_accident_is_kept(mode):
+    jacobian = s2s.jacobian(lambda x: x[1:] * x[:-1], mode=mode, sparse=True)
+    assert jacobian(np.zeros(4)).nnz == 6
+    assert_close(jacobian(np.arange(4.0)).toarray()[1], np.array([0, 2, 1, 0]))
+
+
+@pytest.mark.parametrize("mode", ["forward", "reverse"])
+def test_the_pattern_follows_branches_and_indices(mode):
+    def f(x, index):
+        r = x[index] ** 2
+        for i in range(len(r)):
+            if x[i] > 1:
+                r[i] += 1e-9 * x[i - 2]
+        return r
+
+    sparse, dense = s2s.jacobian(f, mode=mode, sparse=True), s2s.jacobian(f)
+    rng = np.random.default_rng(0)
+    x, index = rng.uniform(0.1, 0.9, 8), np.arange(8)
+    for _ in range(12):
+        found, want = sparse(x, index), dense(x, index)
+        np.testing.assert_allclose(found.toarray(), want, rtol=1e-14)
+        assert found.nnz == np.count_nonzero(want)
+        x[rng.integers(8)], index[rng.integers(8)] = rng.uniform(0.5, 2), rng.integers(8)
+
+
+def test_several_arguments_give_blocks():
+    def energy(x, y):
+        return np.sum(x**2 * y[:, 0])
+
+    (xx, xy), (yx, yy) = s2s.hessian(energy, (0, 1), sparse=True)(np.ones(2), np.ones((2, 3)))
+    assert_close(xx.toarray(), 2 * np.eye(2))
+    assert_close(xy.toarray(), 2 * np.eye(6)[::3])
+    assert (yx != xy.T).nnz == 0 and yy.shape == (6, 6) and yy.nnz == 0
+
+
+def test_a_sparse_jacobian_is_not_differentiated():
+    with pytest.raises(s2s.CompileError, match="Use a dense one"):
+        s2s.grad(lambda u: s2s.jacobian(bratu, sparse=True)(u).sum())(np.ones(3))
