@@ -20,8 +20,10 @@ from s2s.ir.primitive import memory, writes
 from s2s.ir.types import Site
 from s2s.passes.unassigned import maybe_unassigned
 from s2s.rules.inference import is_basic_index
+from s2s.templates.adjoints import drop_discarded, where_used
 
 COMPUTING = (kinds.ELEMENTWISE, kinds.LINEAR, kinds.MULTILINEAR, kinds.GENERAL)
+MASKS = (np.where, where_used, drop_discarded)  # the first argument only chooses
 
 
 def operands(op: Op) -> list[int]:
@@ -30,6 +32,8 @@ def operands(op: Op) -> list[int]:
         positions: Iterable[int] = range(len(op.args))
     elif op.prim.derivative == kinds.MEMORY:
         positions = [0, 2] if op.prim.writes else [0]
+    elif op.function in MASKS:
+        positions = range(1, len(op.args))
     else:
         positions = op.prim.operands(op.keywords()) if op.prim.derivative in COMPUTING else []
     return [k for k in positions if op.args[k].type.varied]

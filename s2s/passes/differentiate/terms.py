@@ -22,7 +22,7 @@ from s2s.errors import Span
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Builder, Op, Value, Var
-from s2s.passes.differentiate.analysis import Analysis, has_constant_partial
+from s2s.passes.differentiate.analysis import MASKS, Analysis, has_constant_partial
 from s2s.templates.adjoints import (
     drop_discarded,
     spread,
@@ -126,8 +126,8 @@ class Chain(Builder):
         prim, analysis = op.prim, self.analysis
         assert prim is not None
         if prim.selects:
-            masks = prim.function in (np.where, where_used, drop_discarded)
-            value = term.value if masks and k else self.call(syntax.scale, term.value, partial)
+            masks = prim.function in MASKS
+            value = term.value if masks else self.call(syntax.scale, term.value, partial)
             chosen = self.call(operator.ne, partial, 0)
             used = self.call(np.logical_and, term.used, chosen) if term.used else chosen
             if term.used and term.used not in self.selections:

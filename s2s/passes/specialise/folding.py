@@ -104,7 +104,10 @@ def _derived(s: Specialiser) -> bool:
 def _same_outline(s: Specialiser, value: Value) -> Value:
     """An earlier value with the same shape and type, so that this one need not be kept."""
     t, made = value.type, s.defs.get(value)
-    if made and made.function is shadows.snapshot and t.only(ty.NUMERIC):
+    if made and made.function is adjoints.zeros and made.args[0].type.only(ty.ARRAY):
+        inexact = not made.args[0].type.numbers & ty.WHOLE
+        return _same_outline(s, made.args[0]) if inexact else value
+    if made and made.function in (shadows.snapshot, syntax.accumulate_at) and t.only(ty.NUMERIC):
         return _same_outline(s, made.args[0])
     if made and made.prim and made.prim.derivative == kinds.ELEMENTWISE and t.only(ty.ARRAY):
         for arg in made.args if s.optimise and t.dtype is not None else ():
@@ -122,10 +125,9 @@ def _without_spread(s: Specialiser, prim: Primitive, args: list[Value]) -> Value
         if made and prim.function is syntax.accumulate and k == 0:
             # The first operand keeps its full shape, so that it can be added to in place.
             if not s.producer(args[1], spread):
-                return s.call(syntax.accumulate, args[1], arg)
-            if made.args[0].type.is_scalar and s.defs[args[1]].args[0].type.is_scalar:
-                total = s.call(operator.add, made.args[0], s.defs[args[1]].args[0])
-                return s.call(spread, total, made.args[1])
+                return s.call(syntax.accumulate, args[1], made.args[0])
+            total = s.call(operator.add, made.args[0], s.defs[args[1]].args[0])
+            return s.call(spread, total, made.args[1])
         elif made and prim.function is syntax.accumulate:
             return s.call(syntax.accumulate, args[0], made.args[0])
         elif made:
