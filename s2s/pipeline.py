@@ -72,9 +72,13 @@ class Pipeline:
         _each(typed, sink_shadows)
         return self.observe("optimise", typed)
 
-    def finish(self, function: Function) -> Function:
-        """Ordinary SSA, ready to be written as Python."""
-        _each(function, save_values, _prune(function), choose_in_place)
+    def finish(self, function: Function, *tuning: Callable[[Function], None]) -> Function:
+        """Ordinary SSA, ready to be written as Python. `tuning` has a back end's own passes."""
+        prune = _prune(function)
+        _each(function, save_values, prune)
+        if tuning and self.optimise:
+            _each(function, *tuning, prune)
+        _each(function, choose_in_place)
         return self.observe("save", function)
 
     def run(self, callee: Any, params: Sequence[Parameter], span: Span | None) -> Function:

@@ -7,10 +7,11 @@ from typing import Any
 
 from s2s.emit.module import Module, write_module
 from s2s.ir.nodes import Function
+from s2s.passes.numpy_idioms import use_numpy_idioms
 from s2s.pipeline import Pipeline
 
 
 def write(derivatives: Sequence[tuple[Pipeline, Function]], origin: str, default: Any) -> Module:
-    entries = [pipeline.finish(function) for pipeline, function in derivatives]
+    entries = [pipeline.finish(function, use_numpy_idioms) for pipeline, function in derivatives]
     pipeline = derivatives[0][0]
     return write_module(entries, pipeline.world, origin, default, not pipeline.optimise)

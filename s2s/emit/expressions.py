@@ -67,6 +67,7 @@ _ATTRIBUTES: dict[Any, str] = {
 _ATTRIBUTES |= {np.real: "real", np.imag: "imag"}
 _DOUBLE = np.dtype(float)
 _METHODS = (np.reshape, np.ravel)
+_QUICKER_METHODS = (np.sum, np.any)  # by a microsecond; the model keeps its own spelling
 
 
 class Code(NamedTuple):
@@ -258,14 +259,13 @@ class Expressions:
 
     def call(self, op: Op) -> Code:
         function, args, names = op.function, op.args, op.keywords()
-        array_method = any(function is f for f in _METHODS) and args[0].type.only(ty.ARRAY)
+        methods = _METHODS * (not any(names)) + _QUICKER_METHODS * op.derived
+        array_method = any(function is f for f in methods) and args[0].type.only(ty.ARRAY)
         if function is syntax.call:
             head, skip = self.primary(args[0]), 1
         elif function is syntax.call_method:
             head, skip = f"{self.primary(args[0])}.{constant(args[1])}", 2
-        elif names[:1] == (None,) and (
-            isinstance(function, MethodDescriptorType) or array_method and not any(names)
-        ):
+        elif names[:1] == (None,) and (isinstance(function, MethodDescriptorType) or array_method):
             head, skip = f"{self.primary(args[0])}.{function.__name__}", 1
         else:
             head, skip = self.linker.refer(function), 0

@@ -56,6 +56,11 @@ def drop_discarded(used, g):
     return np.where(np.logical_or(used, g == 0), g, 0.0)
 
 
+def discard_nans(used, g):
+    """As `drop_discarded`, but it hands back g itself if all is finite, which is quick to see."""
+    return g if np.vdot(g, g) < np.inf else drop_discarded(used, g)
+
+
 def divide(a, b):
     """a / b, giving inf or NaN where Python would raise."""
     try:
@@ -86,11 +91,24 @@ def scatter_add(total, g, *path):
         view = view[index]
     index = path[-1]
     parts = index if isinstance(index, tuple) else (index,)
-    if any(isinstance(part, np.ndarray | list | tuple | range) for part in parts):
+    if isinstance(index, np.ndarray) and view.ndim > 1 and index.dtype.kind == "i":
+        add_to_rows(view, index, g)
+    elif any(isinstance(part, np.ndarray | list | tuple | range) for part in parts):
         np.add.at(view, index, g)
     else:
         view[index] += g
     return total
+
+
+def add_to_rows(total, rows, g):
+    """`np.add.at(total, rows, g)`, which is several times faster with one axis than with more."""
+    if not (total.flags.c_contiguous and total.size):
+        np.add.at(total, rows, g)
+        return
+    width = total[0].size
+    places = rows.astype(np.intp).reshape(-1, 1) * width + np.arange(width)
+    terms = np.broadcast_to(g, rows.shape + total.shape[1:])
+    np.add.at(total.reshape(-1), places.reshape(-1), terms.reshape(-1))
 
 
 def last_writes(g, x, index):

@@ -285,7 +285,12 @@ def _where_used(s: Specialiser, used: Value, g: Value) -> Value | None:
 def _drop_discarded(s: Specialiser, used: Value, g: Value) -> Value | None:
     """The two differ only in their derivatives, and a standalone module may be differentiated."""
     again = s.differentiating or "nested" in s.notes.flags or s.world.standalone
-    return None if again and literal(used) is None else s.call(where_used, used, g)
+    if again and literal(used) is None:
+        return None
+    found = s.call(where_used, used, g)
+    if found is not g and (selection := s.producer(found, np.where)):
+        selection.attr = adjoints.drop_discarded  # it has only inf and NaN to remove
+    return found
 
 
 @_rule(spread)
