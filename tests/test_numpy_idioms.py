@@ -1,5 +1,7 @@
 """The faster spellings of the NumPy back end give the same derivatives."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from support import check
@@ -56,6 +58,25 @@ def test_a_quick_guard_still_drops_what_the_model_discards():
         dx, dscale = s2s.grad(soft_maximum, (0, 1))(x, np.zeros(2))
     assert (dx.tolist(), dscale.tolist()) == ([[-2, -4], [0, 0]], [-2, -8])
     check(soft_maximum, rng.normal(size=(3, 2)), rng.normal(size=2))
+
+
+def chain(x):
+    a = x + 1.0
+    b = np.sin(a)
+    c = np.cos(b)
+    d = np.tanh(c)
+    return np.sum(d * d)
+
+
+def test_the_reverse_sweep_frees_arrays_as_it_goes():
+    x, derivative = np.ones(100_000), s2s.grad(chain)
+    derivative(x)
+    tracemalloc.start()
+    derivative(x)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 6.5 * x.nbytes  # four values, and two for the step at hand
+    check(chain, np.arange(3.0))
 
 
 @pytest.mark.parametrize("order", "CF")

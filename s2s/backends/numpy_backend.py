@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from s2s.emit.freeing import FreeingWriter
 from s2s.emit.module import Module, write_module
+from s2s.emit.statements import FunctionWriter
 from s2s.ir.nodes import Function
 from s2s.passes.numpy_idioms import use_numpy_idioms
 from s2s.pipeline import Pipeline
@@ -14,4 +16,8 @@ from s2s.pipeline import Pipeline
 def write(derivatives: Sequence[tuple[Pipeline, Function]], origin: str, default: Any) -> Module:
     entries = [pipeline.finish(function, use_numpy_idioms) for pipeline, function in derivatives]
     pipeline = derivatives[0][0]
-    return write_module(entries, pipeline.world, origin, default, not pipeline.optimise)
+    # A file is written to be read, and there `del` would be clutter.
+    writer = (
+        FreeingWriter if pipeline.optimise and not pipeline.world.standalone else FunctionWriter
+    )
+    return write_module(entries, pipeline.world, origin, default, not pipeline.optimise, writer)

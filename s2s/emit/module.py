@@ -52,6 +52,7 @@ def write_module(
     origin: str,
     default: Callable[[Linker, Function, inspect.Parameter], str],
     three_address: bool = False,
+    writer_class: type[FunctionWriter] = FunctionWriter,
 ) -> Module:
     """`default` gives the text of a default value of an entry's parameter."""
     every = list(dict.fromkeys(f for entry in entries for f in functions(entry)))
@@ -63,7 +64,7 @@ def write_module(
     reserved: set[str] = set()
     while not blocks:
         reserved |= linker.taken
-        writers = [FunctionWriter(f, linker, names, set(reserved), three_address) for f in every]
+        writers = [writer_class(f, linker, names, set(reserved), three_address) for f in every]
         for writer in writers:
             f = writer.function
             text = partial(default, linker, f) if f in entries else lambda param: "None"
