@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint tutorial
+.PHONY: demo test lint bench tutorial
 
 demo: $(VENV)/.run
 	$(BIN)/s2s gen examples/lecture.py
@@ -17,6 +17,13 @@ lint: $(VENV)/.dev
 
 tutorial: $(VENV)/.dev
 	$(BIN)/python docs/tutorial.py
+
+bench: $(VENV)/.bench
+	$(BIN)/python -m benchmarks.speed core
+	$(BIN)/python -m benchmarks.speed applications
+	$(BIN)/python -m benchmarks.speed core --run numpy model autograd torch
+	$(BIN)/python -m benchmarks.startup
+	$(BIN)/python -m benchmarks.memory
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
