@@ -85,7 +85,12 @@ class Linker:
             parent, _, last = path.rpartition(".")
             name = self.names["module", path] = self.claim("np" if path == "numpy" else last)
             alias = f" as {name}" * (name != last)
-            if not all(map(str.isidentifier, path.split("."))):
+            # `import a.b as b` would find a function that the package `a` also calls `b`.
+            hidden = getattr(sys.modules.get(parent), last, None) not in (
+                None,
+                sys.modules.get(path),
+            )
+            if hidden or not all(map(str.isidentifier, path.split("."))):
                 self.constants.append(
                     f"{name} = {self.module('importlib')}.import_module({path!r})"
                 )

@@ -165,7 +165,7 @@ def _(typ, val):
 def _(x):
     if isinstance(x, (list, dict, np.ndarray)):
         return x.copy(order="K") if isinstance(x, np.ndarray) else x.copy()
-    if isinstance(x, (tuple, numbers.Number)):
+    if isinstance(x, (tuple, numbers.Number, str)) or x is None:
         return x
     return unsupported("a copy of this object cannot be followed", "Call its constructor.")
 

@@ -19,7 +19,7 @@ from s2s.passes.differentiate.analysis import (
     operands,
 )
 from s2s.passes.differentiate.terms import Term, like, sparse
-from s2s.rules.inference import is_basic_index
+from s2s.rules.inference import index_parts, is_basic_index
 from s2s.templates import checks, shadows
 from s2s.templates.adjoints import drop_discarded, last_writes, scatter_add, unbroadcast
 
@@ -135,9 +135,10 @@ class Undo(Adjoints):
         return op if basic and (in_loop or not op.result.keep) else None
 
     def undo_read(self, op: Op, index: Value, term: Term) -> None:
-        g, array, path = self.clean(term).value, op.args[0], [index]
+        g, array, path = self.clean(term).value, op.args[0], [op.args[1]]
         basic = is_basic_index(op.args[1].type)
-        while outer := self.viewed(array):  # so that `a[i][j]` costs one element, not a row
+        # So that `a[i][j]` costs one element, and not a row:
+        while _needs_axis(path[0], array) and (outer := self.viewed(array)):
             array, path = outer.args[0], [outer.args[1], *path]
         if self.analysis.is_shadowed(array):
             target = self.shadows[array]
@@ -148,8 +149,9 @@ class Undo(Adjoints):
             )
             return
         before = self.adjoints.get(array)
-        add = syntax.accumulate_at if basic and array.type.only(ty.NUMERIC) else scatter_add
-        total = self.call(add, self.value_of(before, array), g, *path)
+        direct = basic and array.type.only(ty.NUMERIC) and _needs_axis(path[0], array)
+        add = syntax.accumulate_at if direct else scatter_add
+        total = self.call(add, self.value_of(before, array), g, *path[:-1], index)
         everywhere = before is not None and before.used is None
         found = Term(total) if everywhere else sparse(total, strict=True)
         self.set_adjoint(array, found._replace(faded=term.faded or bool(before and before.faded)))
@@ -235,6 +237,15 @@ class Undo(Adjoints):
             or self.saturates(op, k)
             and op.result not in self.analysis.overflows
         )
+
+
+def _needs_axis(index: Value, array: Value) -> bool:
+    """Whether what is indexed must have an axis. A NumPy scalar takes `[...]` and `[None]` too."""
+    parts = index_parts(index.type) or ()
+    dots = Const(...).type
+    return bool(array.type.rank) or any(
+        p.is_integer or p.only(ty.SLICE) and p != dots for p in parts
+    )
 
 
 def _is_mask(index: Value) -> bool:

@@ -153,7 +153,7 @@ def getitem(s: Specialiser, source: Value, index: Value, /) -> Value:
         return read(s, source, index)
     if special := special_read(s, source, index):
         return special
-    if t.only(ty.RECORD) and t.cls:
+    if t.only(ty.RECORD) and t.cls or t.kinds & ty.FOREIGN and index.type.varied:
         return s.method(source, "__getitem__", index)
     if key is not UNKNOWN and isinstance(source, Const) and ty.is_literal(source.value):
         try:

@@ -78,6 +78,11 @@ def _call_method(
     if isinstance(receiver, Const) and type(receiver.value) is str and hasattr(str, name):
         folded = folding.evaluate(s, getattr(str, name), [receiver, *args])
         return folded if folded and set(names) <= {None} else as_it_stands()
+    if t.only(ty.TUPLE) and t.cls and name in ("_replace", "_asdict") and None not in names:
+        fields = {key: attribute(s, receiver, Const(key)) for key in t.cls._fields}
+        return s.call(
+            t.cls if name == "_replace" else dict, **fields | dict(zip(map(str, names), args))
+        )
     objects = t.only(ty.CODE) and (t.known or isinstance(t.cls, Super))
     if objects or t.only(ty.RECORD | ty.TUPLE | ty.NONE) and t.cls:
         special = name.startswith("__") and not objects and member(s, t.cls, name) is MISSING

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import inspect
 from collections.abc import Sequence
@@ -87,3 +88,33 @@ def _construct(s: Specialiser, op: Op, cls: Any, *args: Value) -> list[Value]:
     elif isinstance(initialiser, FunctionType) and not generated:
         calls.call(s, Const(initialiser), [instance, *args], (None, *names))
     return [instance]
+
+
+def _copies(s: Specialiser, value: Value) -> dict[str, Value] | None:
+    """The fields, as `astuple` and `asdict` copy them. Nested dataclasses are refused."""
+    cls = value.type.cls
+    if not (value.type.only(ty.RECORD) and value.type.varied and dataclasses.is_dataclass(cls)):
+        return None
+    names = [field.name for field in dataclasses.fields(cls)]
+    return {name: s.call(copy.deepcopy, s.call(getattr, value, name)) for name in names}
+
+
+@intrinsic(dataclasses.astuple)
+def _astuple(s: Specialiser, value: Value, /) -> Value | None:
+    fields = _copies(s, value)
+    return None if fields is None else make_tuple(s, list(fields.values()))
+
+
+@intrinsic(dataclasses.asdict)
+def _asdict(s: Specialiser, value: Value, /) -> Value | None:
+    fields = _copies(s, value)
+    return None if fields is None else s.call(dict, **fields)
+
+
+@intrinsic(dataclasses.replace)
+def _replace(s: Specialiser, value: Value, /, **changes: Value) -> Value | None:
+    cls = value.type.cls
+    if not (value.type.only(ty.RECORD) and dataclasses.is_dataclass(cls)):
+        return None
+    kept = [f.name for f in dataclasses.fields(cls) if f.init and f.name not in changes]
+    return s.call(cls, **{name: s.call(getattr, value, name) for name in kept}, **changes)
