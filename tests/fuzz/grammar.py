@@ -9,6 +9,7 @@ mention in one form the same. A form that is listed twice is chosen twice as oft
     L  list of at least two numbers   W  list of at least two vectors
     T  (number, vector)               D  {"p": number, "q": vector}     O  State(p, q)
     X  three indices                  N  list of two lists of numbers   F  function of a number
+    P  vector whose first element is NaN, which the program discards
 
 Every form is smooth, or has its kinks at odd places, so that complex steps can differentiate it.
 """
@@ -23,12 +24,13 @@ LEAVES = {
     "V": forms("{v} | {v} | {v} | {v} | {v} | {v} | {m}[{I}] | {w}[{J}] | DATA.copy()"),
     "M": forms("{m} | {m} | {m}.T | np.outer({V}, {V})"),
     "B": forms("{b} | {b} | {S} | {V} | {V} | 0.0 | {v}[:1] | {v}[{i} % 2 * 2:] | np.array({S})"),
+    "P": forms("{p} | {p} | {p} | np.sqrt(SIGNS * (1 + {v} ** 2)) | np.log(SIGNS * np.exp({v}))"),
     "X": forms("{x} | {x} | ORDER.copy() | np.array([{I}, {I}, 1])"),
     "N": forms("{n} | [{L}, {L}] | [{L}] * 2"),
     "F": forms("{f} | {f} | math.sin | (lambda {#1}: {#1} * {s})"),
     "I": forms("{i} | {i} | {i} | 0 | 1 | 2"),
     "J": forms("0 | 1 | -1"),
-    "K": forms("0.5 | 1.0 | 2.0 | 0.0 | 1.25 | (-0.75) | (-1.0) | RATE"),
+    "K": forms("0.5 | 1.0 | 2.0 | 0.0 | 1.25 | (-0.75) | (-1.0) | RATE | 1.0 | 2"),
     "C": forms("{s} > 0.137 | {s} < 0.613 | {i} == 1 | {i} > 0 | {i} != 2 | {v}[{I}] > 0.291"),
     "L": forms("{l} | [{S}, {S}] | [{S}, {S}, {S}]"),
     "W": forms("{w} | [{V}, {V}]"),
@@ -53,6 +55,7 @@ EXPRESSIONS = {
         weigh(*{L}) | sum(np.sum({#1}) for {#1} in {d}.values()) | np.prod({V}) | ({V} * {B})[{I}]
         np.sum({v}[:{i1}] * {v}[:{i1}]) | np.sum({v}[{i}:][:1] * {V}) | (({s} := {S}) * {S})
         np.linalg.norm({V} + 0.317) | np.sum({B} * {B}) | np.mean({B}) | np.sum({L})
+        ({P})[2] | np.sum(({P})[1:]) | np.sum(({P})[SIGNS > 0]) | {p}[1] | ({P} * {M})[{I}, 1]
     """),
     "V": forms("""
         ({V} + {V}) | ({V} - {V}) | ({V} * {V}) | ({S} * {V}) | ({V} + {S}) | (-{V}) | ({V}) ** 2
@@ -66,7 +69,7 @@ EXPRESSIONS = {
         np.array([{S}, {S}, {S}]) | np.concatenate([{v}[1:], {v}[:1]]) | np.roll({V}, 1)
         {w}[{J}] | {t}[1] | {d}["q"] | {o}.q | sum({W}) | {v}[{X}] | {m}[{X}, {X}]
         np.diag({M}).copy() | np.array({L}[:2] + [{S}]) | np.clip({V}, -0.389, 0.743)
-        ({V} * ({V} > 0.157))
+        ({V} * ({V} > 0.157)) | np.where(SIGNS > 0, {P}, {B}) | ({P})[[1, 2, 1]]
     """),
     "M": forms("""
         ({M} + {M}) | ({M} * {V}) | ({S} * {M}) | ({M} - {v}[:, None]) | ({M} @ {M}) | np.sin({M})
@@ -86,6 +89,11 @@ EXPRESSIONS = {
         {n}[{J}] | list(map({F}, {L})) | ({V}).tolist()
     """),
     "W": forms("[{V}, {V}] | [{V}] * 2 | list({M}) | [{#1} * {S} for {#1} in {W}] | {w}[::-1]"),
+    "P": forms("""
+        ({P} * {B}) | ({P} * {S}) | ({P} + {P}) | ({P} * {P}) | np.sin({P}) | (-{P}) | ({P})[:]
+        ({P}).copy() | ({P} if {C} else {V}) | [{P}, {V}][{J}] | ({S} / (1 + ({P}) ** 2))
+        np.stack([{P}, {V}])[0] | ({P}).reshape(3, 1)[:, 0] | np.array({P}) | ({P})[::-1][::-1]
+    """),
     "F": forms("""
         (lambda {#1}: {#1} * {S}) | (lambda {#1}, {#2}={S}: {#1} * {#2}) | ({F} if {C} else {F})
     """),
@@ -98,7 +106,8 @@ DECLARATIONS = forms("""
     {+s} = {S} | {+s} = {S} | {+s} = {K} | {+v} = {V} | {+v} = {V} | {+v} = {v} | {+m} = {M}
     {+v} = np.zeros(3) | {+b} = {B} | {+b} = 0.0 | {+i} = {I} | {+l} = {L} | {+w} = {W}
     {+t} = {T} | {+d} = {D} | {+o} = {O} | {+s}, {+v} = {T} | {+s}, {+s}, {+s} = {V}
-    {+x} = {X} | {+n} = {N} | {+f} = {F} | {+b} = {B} | {+s}, *{+l} = {V}
+    {+x} = {X} | {+n} = {N} | {+f} = {F} | {+b} = {B} | {+s}, *{+l} = {V} | {+p} = {P}
+    {+p} = {P}
 """)
 
 ASSIGNMENTS = forms("""
@@ -107,6 +116,7 @@ ASSIGNMENTS = forms("""
     {v} = {V} | {v} = {V} | {v1} = {v1} * {B} | {v1}, {v2} = {v2}, {v1} | {v} = {v} | {m} = {M}
     {b} = {B} | {b} += {B} | {b} *= {B} | {i} = {I} | {t} = {T} | {s}, {v} = {T} | {l} = {L}
     {w} = {W} | {d} = {D} | {o} = {O} | print({I}) | {b} = {B} | {b1} = {b1} * {B} | {x} = {X}
+    {p} = {P} | {p1} = {p1} * {B} | {s} *= {p}[2]
 """)
 
 WRITES = forms("""
@@ -124,6 +134,7 @@ WRITES = forms("""
     {o}.p = {S} | {o}.p += {S} | {o}.q = {V} | {o}.q *= {B} | {o}.advance({S})
     {x}[{I}] = {I} | {v}[{X}] = {B} | {v}[{X}] += {B} | {n}[{J}][{J}] *= {S} | {n}[{J}] = {L}
     {n}[{J}].append({S}) | {l}[:1] = {L} | {d}.update(p={S}) | {w}.reverse() | {m}.T[{I}] += {B}
+    {p} *= {B} | {p}[0] = {S} | {p}[:] = {P} | {v}[1:] = {p}[1:] | {p} += {P}
 """)
 
 # `{loop}` is a block that may `break`, and `{tried}` one that may raise.
@@ -174,6 +185,7 @@ import numpy as np
 
 RATE = 0.3
 DATA = np.array([0.4, -0.9, 0.7])
+SIGNS = np.array([-1.0, 1.0, 1.0])
 ORDER = np.array([2, 0, 1])
 
 

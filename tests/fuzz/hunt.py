@@ -28,7 +28,7 @@ def hunt(options):
     for seed in range(options.first, options.first + options.count):
         program = random_program(random.Random(seed))
         try:
-            outcomes = judge(program, seed, choose_variants(seed, options.backend))
+            outcomes = judge(program, seed, choose_variants(seed, options.target))
         except Unsuitable:
             counts["unsuitable"] += 1
             continue
@@ -49,7 +49,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1000)
-    parser.add_argument("--backend", choices=["numpy", "numba"], default="numpy")
+    parser.add_argument("--target", choices=["numpy", "numba", "second"], default="numpy")
     parser.add_argument("--shrink", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--verify", action="store_true", help="check the IR after every pass")
     options = parser.parse_args()

@@ -8,7 +8,9 @@ import random
 import signal
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,7 +29,7 @@ _serial = itertools.count()
 
 
 class Variant(NamedTuple):
-    build: str  # specialised, generic, plain or numba
+    build: str  # specialised, generic, plain, numba, or nested for the derivative of a gradient
     kind: str
 
 
@@ -35,6 +37,7 @@ class Case(NamedTuple):
     args: dict
     tangents: dict
     answer: oracle.Answer
+    curvature: Callable
 
 
 class Refused(Exception):
@@ -81,7 +84,9 @@ def find_cases(f, text, seed, wrt):
         args = {name: random_argument(name, rng, n, order) for name in names}
         tangents = {name: random_like(args[name], rng) for name in wrt}
         with suppress(Unsuitable):
-            found.append(Case(args, tangents, oracle.answer(f, stepped, args, tangents)))
+            answer = oracle.answer(f, stepped, args, tangents)
+            curvature = partial(oracle.curvature, stepped, args, tangents)
+            found.append(Case(args, tangents, answer, curvature))
     if not found:
         raise Unsuitable
     return found
@@ -89,6 +94,8 @@ def find_cases(f, text, seed, wrt):
 
 def compiled(f, wrt, variant):
     build, kind = variant
+    if build == "nested":
+        return getattr(s2s, kind)(s2s.grad(f, wrt), wrt)
     if build in ("generic", "plain"):
         return generic(f, wrt, kind, optimise=build == "generic")
     return getattr(s2s, kind)(f, wrt, "numba" if build == "numba" else "numpy")
@@ -117,6 +124,17 @@ def compare(derivative, kind, case):
         assert not np.shares_memory(a, b), "results share memory"
 
 
+def compare_second(derivative, kind, case):
+    tangents = tuple(case.tangents.values())
+    if kind == "jvp":
+        (_, product), _ = captured(derivative, *case.args.values(), tangents=tangents)
+    else:
+        (_, pullback), _ = captured(derivative, *case.args.values())
+        product, _ = captured(pullback, tangents)
+    with suppress(Unsuitable):
+        assert_close(inner(product, tangents), case.curvature(), 1e-5)
+
+
 def arrays(tree):
     return [leaf for leaf in leaves(tree) if isinstance(leaf, np.ndarray)]
 
@@ -127,13 +145,17 @@ def is_guard(error):
 
 
 def check_variant(f, cases, variant):
-    scalar = all(np.ndim(leaf) == 0 for leaf in leaves(cases[0].answer.value))
+    scalar = isinstance(cases[0].answer.value, float)
+    if variant.build == "nested" and not scalar:
+        raise Unsuitable
     if variant.kind == "value_and_grad" and not scalar:
         variant = variant._replace(kind="vjp")
     try:
         derivative = compiled(f, tuple(cases[0].tangents), variant)
         for case in cases:
-            compare(derivative, variant.kind, case)
+            (compare_second if variant.build == "nested" else compare)(
+                derivative, variant.kind, case
+            )
     except Exception as error:
         if isinstance(error, s2s.CompileError | NotImplementedError) or is_guard(error):
             raise Refused(error) from error
@@ -166,16 +188,20 @@ def judge(program, seed, variants, wrt=None):
             try:
                 with deadline(MAX_SECONDS.get(variant.build, 10)):
                     outcomes[variant] = check_variant(f, cases, variant)
+            except Unsuitable:
+                raise
             except (Exception, Stuck) as error:
                 outcomes[variant] = error
     return outcomes
 
 
-def choose_variants(seed, backend="numpy"):
+def choose_variants(seed, target="numpy"):
     """Both modes, specialised and not. Each meets the same oracle, and so agrees with the rest."""
     chooser = random.Random(seed)
     kinds = [chooser.choice(["value_and_grad", "value_and_grad", "vjp"]), "jvp"]
-    if backend == "numba":
+    if target == "second":
+        return [Variant("nested", chooser.choice(["jvp", "vjp"]))]
+    if target == "numba":
         return [Variant("numba", chooser.choice([*kinds, "value_and_grad"]))]
     builds = ["specialised", chooser.choice(["generic", "plain"])]
     chooser.shuffle(builds)

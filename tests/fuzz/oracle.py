@@ -117,6 +117,19 @@ def _moved(x, delta):
     return x
 
 
+def curvature(stepped, args, tangents, step=1e-5):
+    """The second derivative of a scalar along the tangents, by differences of the first."""
+
+    def difference(h):
+        ahead, behind = (complex_step(stepped, args, tangents, shift)[1] for shift in (h, -h))
+        return (ahead - behind) / (2 * h)
+
+    fine, coarse = difference(step), difference(2 * step)
+    if not abs(fine - coarse) < 1e-7 * max(abs(fine), 1):
+        raise Unsuitable  # a kink is near
+    return fine
+
+
 def answer(f, stepped, args, tangents):
     """The value of `f`, and the derivative of its complex version along the tangents."""
     try:

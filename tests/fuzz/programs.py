@@ -43,7 +43,7 @@ class Writer:
     def __init__(self, rng):
         self.rng = rng
         self.used = {*PARAMETERS}
-        self.statements_left = rng.randint(2, 10)
+        self.statements_left = rng.randint(2, 12)
         # Each program leaves some features out, so that the others meet more often.
         self.simple = [grammar.DECLARATIONS, grammar.ASSIGNMENTS, grammar.ASSIGNMENTS]
         self.simple += [grammar.WRITES] * rng.randint(0, 3)
@@ -156,7 +156,7 @@ class Writer:
         totals = {"s": "{}", "l": "{0}[0] * {0}[-1]", "w": "{0}[0] @ {0}[-1]", "b": "np.sum({})"}
         totals |= {"v": "{} @ DATA", "m": "DATA @ {} @ DATA", "t": "{0}[0] * {0}[1][1]"}
         totals |= {"d": "{0}['p'] * {0}['q'][0]", "o": "{}.energy()", "i": "{}"}
-        totals |= {"x": "{}[0]", "n": "{0}[0][0] * {0}[1][-1]", "f": "{}(0.5)"}
+        totals |= {"x": "{}[0]", "n": "{0}[0][0] * {0}[1][-1]", "f": "{}(0.5)", "p": "{}[1]"}
         terms = [totals[kind].format(n) for n, kind in scope.variables.items() if self.chance(75)]
         total = " + ".join(["{S}", *terms])
         form = {"S": total, "V": f"{{V}} * ({total})", "T": f"({total}), {{V}}"}[scope.returns]

@@ -12,7 +12,7 @@ def symptom(error):
     if error is None:
         return None
     frames = traceback.extract_tb((error.__cause__ or error).__traceback__)
-    lines = [frame.lineno for frame in frames if frame.name == "compare"]
+    lines = [frame.lineno for frame in frames if frame.name.startswith("compare")]
     return type(error), lines, str(error)[:20] if not isinstance(error, Refused) else ""
 
 
