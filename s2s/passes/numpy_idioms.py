@@ -74,7 +74,8 @@ class _Respeller:
         used, g = op.args[:2]
         made = self.temporary(g)
         new = made and made.prim and made.prim.derivative == ELEMENTWISE and not made.prim.view
-        if new and _fills(g, op.result):
+        whole = ty.fills(g.type.shape, op.result.type.shape)
+        if new and whole and g.type.numbers == ty.REAL and not g.type.is_scalar:
             op.prim, op.args, op.names, op.attr = _DISCARD_NANS, [used, g], (), None
 
     def added_spread(self, op: Op) -> None:

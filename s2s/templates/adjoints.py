@@ -15,6 +15,8 @@ def zeros_if_set(x):
 
 def unbroadcast(g, x):
     """Sum g over the axes along which x was broadcast. A real x keeps only the real part."""
+    if isinstance(g, float) and isinstance(x, float):
+        return g
     if type(g) is type(x) and (
         type(g) is not np.ndarray or (g.shape, g.dtype) == (x.shape, x.dtype)
     ):
@@ -41,7 +43,7 @@ def outline(x):
 
 def where_used(used, g):
     """g, but exactly zero where the value was discarded, even if g is NaN there."""
-    if np.ndim(used) == 0 and np.ndim(g) == 0:
+    if not (isinstance(used, np.ndarray) or isinstance(g, np.ndarray)):
         return g if used else 0.0
     return np.where(used, g, 0.0)
 
@@ -51,14 +53,15 @@ def drop_discarded(used, g):
 
     A zero of g itself is passed on, since it need not be zero nearby: second derivatives see that.
     """
-    if np.ndim(used) == 0 and np.ndim(g) == 0:
+    if not (isinstance(used, np.ndarray) or isinstance(g, np.ndarray)):
         return g if used or g == 0 else 0.0
     return np.where(np.logical_or(used, g == 0), g, 0.0)
 
 
 def discard_nans(used, g):
     """As `drop_discarded`, but it hands back g itself if all is finite, which is quick to see."""
-    return g if np.vdot(g, g) < np.inf else drop_discarded(used, g)
+    finite = isinstance(g, np.ndarray) and np.vdot(g, g) < np.inf
+    return g if finite else drop_discarded(used, g)
 
 
 def divide(a, b):
