@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -39,6 +40,7 @@ def lesson_at(target: Target, world: StandinWorld, point: str) -> Lesson:
     sys.path.insert(0, str(world.root))  # the generated code reads other data from its module
     with contextlib.redirect_stdout(sys.stderr):  # what the function prints is no part of the view
         lesson = prepare_lesson(target, world)
+    gc.freeze()  # the tape lives until the command ends, so no collection need visit it
     for name in sorted(lesson.imports & world.standins()):
         print(f"warning: `{name}` was imported, to read its data", file=sys.stderr)
     return lesson

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -65,9 +65,9 @@ class General(Ruled):
         return self.answer[leaf][1]
 
     def push(self, node: Node, edge: int, tangent: Any) -> Any:
-        return self.push_all(node, {edge: tangent})
+        return self.push_all(node, {edge: tangent}, ())
 
-    def push_all(self, node: Node, tangents: dict[int, Any]) -> Any:
+    def push_all(self, node: Node, tangents: dict[int, Any], kept: Container[Node]) -> Any:
         given = {node.positions[edge]: tangent for edge, tangent in tangents.items()}
         total = 0.0
         for k in dict.fromkeys(k for k, _ in given):

@@ -55,7 +55,9 @@ class Lesson:
     @cached_property
     def forward(self) -> list[Sweep]:
         """One sweep for each of the first few elements of the inputs."""
-        found = [sweeps.forward(self.tape, seed) for seed in self._seeds(self.tape.inputs)]
+        nodes = self.view.nodes
+        kept = {*nodes, *self.view.outputs, *(parent for node in nodes for parent in node.parents)}
+        found = [sweeps.forward(self.tape, seed, kept) for seed in self._seeds(self.tape.inputs)]
         for ahead, back in itertools.product(found, self.reverse):
             self.compare(
                 _entry(ahead, back.seed), _entry(back, ahead.seed), _scale(back, self.tape)
@@ -80,7 +82,7 @@ class Lesson:
                 self.compare(sweep.of(node), gradient, _scale(sweep, self.tape))
 
     def compare(self, mine: Any, theirs: Any, scale: float) -> None:
-        if _agree(mine, theirs, scale, np.finfo(_coarsest(self.tape)).eps):
+        if _agree(mine, theirs, scale) or _agree(mine, theirs, scale, _coarsest(self.tape)):
             return
         for node in self.tape.nodes:
             weights = (self.view.weight(node, edge) for edge in range(len(node.parents)))
@@ -102,13 +104,14 @@ def _scale(sweep: Sweep, tape: Tape) -> float:
     return float(max(filter(np.isfinite, sizes), default=0.0))
 
 
-def _coarsest(tape: Tape) -> Any:
-    dtypes = {node.value.dtype for node in tape.nodes if not isinstance(node.value, float)}
-    return min(dtypes | {np.dtype(float)}, key=lambda dtype: dtype.itemsize)
+def _coarsest(tape: Tape) -> float:
+    """The rounding unit of the least precise value."""
+    dtypes = {node.outline.dtype for node in tape.nodes if not isinstance(node.outline, float)}
+    return max(float(np.finfo(dtype).eps) for dtype in dtypes | {np.dtype(float)})
 
 
 def _agree(a: Any, b: Any, scale: float = 0.0, eps: float = 1e-16) -> bool:
-    tolerance = float(eps) ** 0.5
+    tolerance = eps**0.5
     return bool(np.allclose(a, b, tolerance, tolerance * scale, equal_nan=True))
 
 

@@ -54,13 +54,14 @@ def _definition(span: Span) -> list[Row]:
 
 
 def generated_lines(module: Module) -> list[Line]:
-    """The generated functions, without the imports and the helpers around them."""
+    """The generated functions, without docstrings, imports and helpers."""
     lines = module.lines
     spanned = [k for k, line in enumerate(lines) if line.span] or [len(lines) - 1]
     starts = [k for k, line in enumerate(lines) if line.text.startswith(("def ", "class ", "@"))]
     first = max((k for k in starts if k <= spanned[0]), default=0)
     last = min((k for k in starts if k > spanned[-1]), default=len(lines) + 2)
-    return lines[first : last - 2][:MAX_ROWS]
+    code = [line for line in lines[first : last - 2] if not line.text.lstrip().startswith('"""')]
+    return code[:MAX_ROWS]
 
 
 class Matcher:

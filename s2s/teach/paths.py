@@ -18,7 +18,7 @@ from s2s.teach.story import seed_name
 from s2s.teach.sweeps import Sweep
 from s2s.teach.view import View
 
-MAX_PATHS = 5  # for each input
+MAX_PATHS, FIRST_PATHS = 6, 4  # from one input: if there are more, only the first are listed
 MAX_INPUTS = 8
 MAX_EDGES = 20_000  # a longer path is counted, but not listed
 MAX_WRITTEN = 7  # edges of one path
@@ -61,11 +61,13 @@ def paths(lesson: Lesson) -> list[Paths]:
     view, found = lesson.view, []
     for sweep in lesson.reverse:
         counts = count_paths(lesson.tape.nodes, sweep.seed.node)
-        children = _children(view, counts)
+        children, seed = _children(view, counts), sweep.seed.derivative
+        known: dict[tuple[Node, int, int], Any] = {}
         for source in lesson.tape.inputs[:MAX_INPUTS]:
-            first = itertools.islice(_walk(source, sweep.seed.node, children), MAX_PATHS)
-            listed = [_listed(view, sweep, source, path) for path in first][::-1]
-            found.append(_summed(view, sweep, source, listed, counts[source.index]))
+            limit = MAX_PATHS if counts[source.index] <= MAX_PATHS else FIRST_PATHS
+            first = itertools.islice(_walk(source, sweep.seed.node, children), limit)
+            listed = [_listed(view, source, path, _product(path, seed, known)) for path in first]
+            found.append(_summed(view, sweep, source, listed[::-1], counts[source.index]))
     return found
 
 
@@ -95,18 +97,26 @@ def _walk(source: Node, output: Node, children: dict[Node, Path]) -> Iterator[Pa
             stack.append(iter(children[step[0]]))
 
 
-def _listed(view: View, sweep: Sweep, source: Node, path: Path) -> Listed:
-    value = sweep.seed.derivative
+def _product(path: Path, seed: Any, known: dict[tuple[Node, int, int], Any]) -> Any:
+    """The seed, pulled back along a path. Paths that end alike share the work through `known`."""
+    value = seed
     for node, edge in reversed(path):
-        value = node.step.pull(node, edge, value)
+        key = node, edge, id(value)
+        if key not in known:
+            known[key] = node.step.pull(node, edge, value)
+        value = known[key]
+    return value
+
+
+def _listed(view: View, source: Node, path: Path, value: Any) -> Listed:
     long = len(path) > MAX_WRITTEN
-    written = [*path[:3], *path[-3:]] if long else path
+    written = [*path[:2], *path[-4:]] if long else path
     names = [view.name(node) for node, _ in written]
     partials = [view.partial(*step) for step in written]
     factors = [grouped(p) if p else f"[{view.label(*s).text}]" for p, s in zip(partials, written)]
     if long:
-        names.insert(3, f"… {len(path) - len(written):,} more …")
-        factors.insert(3, "…")
+        names.insert(2, f"… {len(path) - len(written):,} more …")
+        factors.insert(2, "…")
     whole = not long and None not in partials
     product = reduce(times, filter(None, partials), Code("1")) if whole else None
     route = " → ".join([view.name(source), *names])

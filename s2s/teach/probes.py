@@ -9,6 +9,7 @@ The program is written and run like any generated code.
 from __future__ import annotations
 
 import copy
+import operator
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -16,14 +17,14 @@ from typing import Any
 
 import numpy as np
 
+from s2s.errors import Span
 from s2s.ir import primitive as kinds
-from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Const, Op, Value, Var, blocks, functions
 from s2s.ir.primitive import Primitive
 from s2s.passes.specialise import respecialise
 from s2s.teach.model import Model, load, module_for
 from s2s.teach.notation import summary
-from s2s.teach.steps import Constant, Elementwise
+from s2s.teach.steps import Returned
 from s2s.teach.tape import Recorder, Tape, renewed, step_for
 from s2s.teach.trees import leaves, mapped
 from s2s.templates.shadows import snapshot
@@ -66,14 +67,17 @@ class Probes:
             for region, taken in zip(op.regions, (True, False)):
                 region.ops.insert(0, self.probe(partial(recorder.decided, op.span, taken)))
         if op.prim and op.prim.derivative == kinds.MEMORY and op.prim.writes:
-            varied = op.args[0].type.varied
-            return [op, self.probe(partial(recorder.written, op), *op.args)] if varied else [op]
+            return self.around_write(op) if op.args[0].type.varied else [op]
         results, probes = list(op.results), []
         for which, result in enumerate(op.results):
             if handler := self.handler(op, which):
                 results[which] = Var(type=result.type)
                 probes.append(self.probe(handler, results[which], *op.args, result=result))
         return [replace(op, results=results), *probes]
+
+    def around_write(self, op: Op) -> list[Op]:
+        before = self.probe(self.recorder.writer(op), *op.args)
+        return [before, op, self.probe(operator.call, before.result)]
 
     def around_loop(self, op: Op) -> list[Op]:
         recorder, (body,) = self.recorder, op.regions
@@ -86,10 +90,7 @@ class Probes:
         if op.function is snapshot and not op.result.type.varied:  # `stop_gradient`
             return lambda result, _: mapped(renewed, result)
         step = step_for(op, which, self.world)
-        if isinstance(step, Elementwise) and not any(v.type.kinds & ty.ARRAY for v in op.args):
-            return self.recorder.scalar_handler(step)
-        copies = _is_written([*op.args, *op.results])
-        return partial(self.recorder.computed, step, copies) if step else None
+        return self.recorder.handler(step, _is_written([*op.args, *op.results])) if step else None
 
 
 def with_own_generators(point: dict[str, Any]) -> dict[str, Any]:
@@ -115,9 +116,15 @@ def trace(model: Model) -> Tape:
     tape = recorder.tape
     tape.result = model.call(variables[program.name], point)
     tape.outputs = [recorder.node_of(leaf) for _, leaf in leaves(tape.result)]
-    if not any(tape.outputs) and tape.outputs:
-        value = np.asarray(leaves(tape.result)[0][1], float)[()]
-        tape.outputs[0] = tape.add(
-            Constant("result", model.primal.span, text=summary(value)), value
-        )
+    if tape.outputs and not any(node and node.parents for node in tape.outputs):
+        _add_result(tape, model.primal.span)
     return tape
+
+
+def _add_result(tape: Tape, span: Span | None) -> None:
+    """Give the graph an end that is not one of its inputs."""
+    source, value = tape.outputs[0], np.asarray(leaves(tape.result)[0][1], float)[()]
+    if source:
+        tape.outputs[0] = tape.add(Returned("result", span), value, (value,), [source], [(0, 0)])
+    elif not any(tape.outputs):
+        tape.outputs[0] = tape.add(Returned("result", span, text=summary(value)), value)

@@ -7,7 +7,8 @@ A step belongs to an operation of the program, and serves every node that the op
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -51,6 +52,11 @@ class Node:
         self.parents, self.positions = parents, positions
         self.partials: list[float] | None = None  # for each edge, if they are plain numbers
 
+    @property
+    def outline(self) -> Any:
+        """Something with the shape and type of the value."""
+        return self.value
+
 
 class Wording(NamedTuple):
     """What an edge does to a derivative, as formulas."""
@@ -78,12 +84,15 @@ class Step:
         raise NotImplementedError
 
     def add_pulled(self, node: Node, edge: int, adjoint: Any, total: Any) -> Any:
-        """The parent's adjoint after this edge. It may be `total` itself, changed."""
+        """The parent's adjoint after this edge, for a node that is not shown.
+
+        It may reuse the memory of `total`, and on the node's last edge that of `adjoint`.
+        """
         term = self.pull(node, edge, adjoint)
         return np.array(term)[()] if total is None else total + term
 
-    def push_all(self, node: Node, tangents: dict[int, Any]) -> Any:
-        """The sum of the terms along these edges."""
+    def push_all(self, node: Node, tangents: dict[int, Any], kept: Container[Node]) -> Any:
+        """The sum of the terms along these edges. It spoils no tangent of a node in `kept`."""
         return sum(self.push(node, edge, tangent) for edge, tangent in tangents.items())
 
     def definition(self) -> Code:
@@ -102,10 +111,19 @@ def unknowns(op: Op) -> tuple[list[Value], dict[Any, str]]:
 
 
 @dataclass(eq=False)
-class Constant(Step):
-    """A result that depends on no input, on the path taken."""
+class Returned(Step):
+    """The result of a run that computes none: an input as it is, or a constant."""
 
-    text: str = ""
+    text: str = slot(0)
+
+    def pull(self, node: Node, edge: int, adjoint: Any) -> Any:
+        return adjoint
+
+    def push(self, node: Node, edge: int, tangent: Any) -> Any:
+        return tangent
+
+    def wording(self, node: Node, edge: int) -> Wording:
+        return Wording(Code(D), Code(D), Code("1"))
 
     def definition(self) -> Code:
         return Code(self.text)
@@ -146,8 +164,10 @@ class Elementwise(Ruled):
         return 0.0 if found is None else found * 1.0
 
     def pull(self, node: Node, edge: int, adjoint: Any) -> Any:
-        term = spread(product(adjoint, self.partial(node, edge)), node.value)
-        return unbroadcast(np.asarray(term), np.asarray(node.parents[edge].value))[()]
+        term, parent = product(adjoint, self.partial(node, edge)), node.parents[edge].outline
+        if type(term) is type(parent) is np.ndarray and term.shape == parent.shape:
+            return term
+        return unbroadcast(np.asarray(term), np.asarray(parent))[()]
 
     def push(self, node: Node, edge: int, tangent: Any) -> Any:
         return spread(product(tangent, self.partial(node, edge)), node.value)
@@ -186,7 +206,7 @@ def product(derivative: Any, partial: Any) -> Any:
     The compiler does so only for some zeros. Where that matters, the lesson's check refuses.
     """
     found = derivative * partial
-    if not np.isnan(found).any():
+    if not math.isnan(np.vdot(found, found)):  # much quicker than `isnan` and `any`
         return found
     return np.where((derivative == 0) | (partial == 0), 0.0, found)[()]
 

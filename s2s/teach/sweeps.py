@@ -46,7 +46,7 @@ class Sweep:
 
     def of(self, node: Node) -> Any:
         found = self.derivatives[node.index]
-        return np.zeros(np.shape(node.value))[()] if found is None else found
+        return np.zeros(np.shape(node.outline))[()] if found is None else found
 
 
 def _start(tape: Tape, seed: Seed) -> Sweep:
@@ -79,7 +79,8 @@ def reverse(tape: Tape, seed: Seed, shown: set[Node]) -> Sweep:
     return sweep
 
 
-def forward(tape: Tape, seed: Seed) -> Sweep:
+def forward(tape: Tape, seed: Seed, kept: set[Node]) -> Sweep:
+    """The tangent of an array that is written to survives only if its node is in `kept`."""
     sweep = _start(tape, seed)
     tangents = sweep.derivatives
     for node in tape.nodes:
@@ -93,6 +94,6 @@ def forward(tape: Tape, seed: Seed) -> Sweep:
         if partials := node.partials:
             total = sum([t * partials[e] for e, t in reaching.items() if t and partials[e]], 0.0)
         else:
-            total = node.step.push_all(node, reaching)
+            total = node.step.push_all(node, reaching, kept)
         tangents[node.index] = total
     return sweep

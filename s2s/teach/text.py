@@ -16,7 +16,7 @@ from s2s.teach.story import chapters, conclusion, seed_name
 from s2s.teach.trees import leaves
 from s2s.templates.shadows import is_numeric
 
-MAX_COLUMN = 44  # a longer cell pushes its own row along, and not the whole column
+MAX_COLUMN = 64  # a longer cell pushes its own row along, and not the whole column
 
 
 def heading(lesson: Lesson) -> str:
@@ -46,9 +46,10 @@ def legend(lesson: Lesson, walk: str) -> str:
 
 
 def _table(rows: Sequence[Sequence[str]], indent: int = 2) -> list[str]:
+    full = [row for row in rows if any(row[1:])] or rows
     widths = [
         max((len(cell) for cell in column if len(cell) <= MAX_COLUMN), default=0)
-        for column in zip(*rows)
+        for column in zip(*full)
     ]
     lines = ["   ".join(map(str.ljust, row, widths)) for row in rows]
     return [(" " * indent + line).rstrip() for line in lines]

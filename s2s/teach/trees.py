@@ -10,7 +10,7 @@ from s2s.templates.shadows import is_numeric, parts_of, rebuild
 
 def leaves(tree: Any, path: str = "") -> list[tuple[str, Any]]:
     """Each number or array, with the subscripts and attributes that lead to it."""
-    if is_numeric(tree):
+    if type(tree) is float or is_numeric(tree):
         return [(path, tree)]
     indexed = isinstance(tree, list | tuple | dict)
     return [

@@ -14,7 +14,7 @@ from s2s.ir.nodes import Block, Const, Function, Value, Var, blocks, defined, fu
 from s2s.teach import notation
 from s2s.teach.folding import Fold, folds
 from s2s.teach.formulas import DERIVATIVE, RESULT, Formulas, TooInvolved, fill
-from s2s.teach.memory_steps import Read, Write
+from s2s.teach.memory_steps import OLD, Read, Write
 from s2s.teach.steps import Elementwise, Node, Wording
 from s2s.teach.tape import Tape
 from s2s.teach.trees import leaves
@@ -51,16 +51,17 @@ class View:
         self.outputs = list(dict.fromkeys(filter(None, tape.outputs)))
         self.versions = self._versions()
         self.links = [link for item in self.items for link in self._links_into(item)]
-        self.wording = cache(self._wording)
+        self.wording, self.slots = cache(self._wording), cache(self._slots)
 
     def _versions(self) -> list[int]:
-        """For each node, how many of its name there have been; or 0 if it is the only one."""
-        seen: Counter[str] = Counter()
-        found = []
-        for node in self.tape.nodes:
-            found.append(seen.get(node.step.name, 0) + 1)
-            seen[node.step.name] = found[-1]
-        return [k * (seen[node.step.name] > 1) for k, node in zip(found, self.tape.nodes)]
+        """For each node, which of its name it is; or 0 for an input, or if it is the only one."""
+        names = [node.step.name for node in self.tape.nodes]
+        totals, seen = Counter(names), Counter[str]()
+        found = [0] * len(self.tape.inputs)
+        for name in names[len(found) :]:
+            seen[name] += 1
+            found.append(seen[name] if totals[name] > 1 else 0)
+        return found
 
     def _links_into(self, item: Item) -> list[Link]:
         nodes = [item] if isinstance(item, Node) else self.tape.nodes[item.start : item.stop]
@@ -146,14 +147,14 @@ class View:
         ]
         return f"[{', '.join(texts)}{', …' * (len(parts) > MAX_LISTED)}]"
 
-    def slots(self, node: Node, numeric: bool = False) -> dict[Any, str]:
+    def _slots(self, node: Node, numeric: bool = False) -> dict[Any, str]:
         """What goes into the formulas of a node's step: names, or else numbers."""
         step, op = node.step, node.step.op
         if op.prim is None:
             texts = list(map(self.name, node.parents))
         elif isinstance(step, Write):
-            old = self.name(node.parents[0]) if (0, 0) in node.positions else step.name
-            target, index = node.args[1]
+            old = self.name(node.parents[-1]) if OLD in node.positions else step.name
+            target, index = node.args[:2]
             texts = [old, f"{target}[{_index(index)}]", self._operand(node, 2, numeric)]
         elif isinstance(step, Read):
             short = node.args and "⟨" not in _index(node.args[1])

@@ -132,7 +132,7 @@ function stepsView() {
 function pathsView() {
   const groups = lesson.paths.flatMap(({ title, listed, closing }) => [
     make("h3", "", title),
-    make("table", "rows paths", ...listed.map((path) => choosableRow(path.texts, () => lightGraph(path.links)))),
+    make("table", "rows", ...listed.map((path) => choosableRow(path.texts, () => lightGraph(path.links)))),
     ...closing.map((text) => make("p", "total", text)),
   ]);
   const note = "Multiply the partials along each path, and add the paths. Choose one to light it.";
