@@ -121,3 +121,13 @@ def test_a_function_name_stays_text():
 
     f.__name__ = f.__qualname__ = '"""\nraise SystemExit'
     assert s2s.grad(f)(3.0) == 6.0
+
+
+def test_parameters_and_globals_may_have_any_name(tmp_path):
+    path = tmp_path / "model.py"
+    path.write_text(
+        "__name__ = 'other'\n"
+        "def f(x, self, function, args, of):\n"
+        "    return x * self * function * args * of\n"
+    )
+    assert imported(generated(path, "--wrt", "x")).f_grad(1, 2, 3, 4, 5) == 120

@@ -65,7 +65,8 @@ class Standin(ModuleType):
 def _bindings(node: ast.AST) -> Iterator[str]:
     """The module's variables that a statement binds."""
     if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-        yield node.id
+        if node.id != "__name__":  # the stand-in keeps the name by which it is imported
+            yield node.id
     elif isinstance(node, ast.alias):
         yield node.asname or node.name.partition(".")[0]
     elif isinstance(node, _SCOPES):

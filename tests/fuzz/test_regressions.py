@@ -83,6 +83,19 @@ def test_a_statement_that_raises_before_it_writes():
     agrees(program, "specialised", "value_and_grad")
 
 
+def test_a_recursive_function_that_is_compiled_in_two_versions():
+    program = """
+    def g(xs, v, k):
+        if k == 0:
+            return v[ORDER]
+        return g([z * z for z in xs], v, k - 1) * xs[0]
+
+    def f(x, u, n):
+        return g(x * u, u, n)
+    """
+    agrees(program, "specialised", "vjp")
+
+
 def test_with_inside_a_loop():
     program = """
     def f(x, u, n):
@@ -104,3 +117,13 @@ def test_a_loop_that_does_not_run_reads_no_unassigned_variable():
         return u
     """
     agrees(program, "specialised", "vjp")
+
+
+def test_second_derivative_of_a_variable_that_a_loop_first_assigns():
+    program = """
+    def f(x, u, n):
+        for i in range(n + 1):
+            v = u * x
+        return v @ v
+    """
+    agrees(program, "nested", "jvp")

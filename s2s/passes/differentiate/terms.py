@@ -64,13 +64,11 @@ class Chain(Builder):
         self.selections: set[Value] = set()
 
     def call(self, function: Any, /, *args: Any, **keywords: Any) -> Var:
-        return self.rule(function, args, (None,) * len(args), **keywords)
+        names = (None,) * len(args) + tuple(keywords)
+        return self.rule(function, [*args, *keywords.values()], names)
 
-    def rule(
-        self, function: Any, args: Sequence[Any], names: Sequence[Any], of: Any = None, **more: Any
-    ) -> Var:
-        everything = [function, *args, *more.values()]
-        return self.add("rule", everything, attr=of, names=(None, *names, *more))
+    def rule(self, function: Any, args: Sequence[Any], names: Sequence[Any], of: Any = None) -> Var:
+        return self.add("rule", [function, *args], attr=of, names=(None, *names))
 
     def zeros(self, value: Value) -> Value:
         risky = value in self.analysis.unassigned and value.type.only(ty.ARRAY)
@@ -116,7 +114,9 @@ class Chain(Builder):
             if "out" in op.prim.rule.__code__.co_varnames[: op.prim.rule.__code__.co_argcount]
             else {}
         )
-        found = self.rule(op.prim.rule, args, op.keywords(), op.function, **more)
+        found = self.rule(
+            op.prim.rule, [*args, *more.values()], (*op.keywords(), *more), op.function
+        )
         if len(args) == 1:
             return [found]
         return [self.call(operator.getitem, found, k) for k in range(len(args))]

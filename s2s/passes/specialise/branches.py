@@ -110,7 +110,9 @@ def branch(
     if decided is not None:
         return list((then if decided else otherwise)())
     twins = (
-        [s.blocks.get(block.twin) if block.twin else None for block in old.regions] if old else []
+        [s.frame.blocks.get(block.twin) if block.twin else None for block in old.regions]
+        if old
+        else []
     )
     blocks = [Block(twin=twin) for twin in twins or (None, None)]
     ends = [region(s, arm, block) for arm, block in zip((then, otherwise), blocks)]

@@ -75,7 +75,10 @@ def _apply_again(s: Specialiser, op: Op, *args: Value) -> list[Value]:
         ]
     if function is shadows.closure:
         return [functions.make_closure(s, op.attr, args[2:])]
-    found = call(s, Const(function), args, names)
+    # A derivative may move a variable that has no value yet, or ask for its shape.
+    lenient = UNBOUND in args and (op.prim.derivative == kinds.STRUCTURAL or op.prim.like)
+    with s.entering(replace(s.frame, library=True) if lenient else s.frame):
+        found = call(s, Const(function), args, names)
     return [found] if len(op.results) == 1 else display(s, found) or []
 
 

@@ -41,6 +41,7 @@ class Frame:
     rule: bool = False  # it computes a derivative, so algebra may rewrite it
     env: dict[Var, Value] = field(default_factory=dict)
     depth: int = 0
+    blocks: dict[Block, Block] = field(default_factory=dict)  # from old to new, to renew twins
 
 
 # Each is filled by a sibling module. A handler for a function gets the call's arguments, and may
@@ -86,7 +87,6 @@ class Specialiser:
         self.here, self.count = self.frame.path, 0
         self.loops = 0
         self.defs: dict[Value, Op] = {}
-        self.blocks: dict[Block, Block] = {}  # from the old IR to the new, to renew twins
         self.named_at: dict[Var, int] = {}
         self.iterators: dict[Value, tuple[int, int]] = {}  # their keys and loop depths
         self.opened: list[Value] = []  # iterators that a loop has taken apart
@@ -110,7 +110,7 @@ class Specialiser:
     def run(self, block: Block) -> list[Value]:
         """Specialise a block's operations into the current block, and return its yields."""
         frame, saved = self.frame, (self.here, self.count, self.span)
-        self.blocks[block] = self.block
+        frame.blocks[block] = self.block
         try:
             for op in block.ops:
                 self.here, self.count = self.notes.key(frame.path, op), 0
