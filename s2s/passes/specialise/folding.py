@@ -173,6 +173,8 @@ def _scale(s: Specialiser, g: Value, partial: Value) -> Value:
 
 def _keeps_type(value: Value, number: Any) -> bool:
     t = value.type
+    if type(number) is complex:
+        return t.only(ty.NUMERIC) and t.numbers == ty.COMPLEX
     return t.only(ty.NUMERIC) and (
         not t.numbers & ty.WHOLE or type(number) is int and t.numbers == ty.INT
     )
@@ -367,6 +369,11 @@ def _reshape(s: Specialiser, a: Value, shape: Value) -> Value | None:
     return (
         a if s.frame.rule and (vectors or wanted is not None and wanted == a.type.shape) else None
     )
+
+
+@_rule(np.asarray)
+def _asarray(s: Specialiser, a: Value) -> Value | None:
+    return a if s.frame.library and a.type.only(ty.ARRAY) else None
 
 
 @_rule(np.ravel)

@@ -18,6 +18,7 @@ from s2s.passes.specialise.core import (
     Names,
     Specialiser,
 )
+from s2s.passes.specialise.purity import home_of
 from s2s.rules import inference
 from s2s.templates.checks import as_factor, as_numeric
 
@@ -53,7 +54,7 @@ def apply_primitive(
         t = args[k].type
         if prim.function is operator.matmul and t.kinds & ty.FOREIGN and not t.varied:
             args[k] = s.call(as_factor, args[k])
-        elif prim.derivative == kinds.ELEMENTWISE or not t.only(ty.LIST | ty.TUPLE | ty.NUMERIC):
+        elif _computes(prim) or not t.only(ty.LIST | ty.TUPLE | ty.NUMERIC):
             args[k] = as_operand(s, args[k])
     folded = folding.simplify(s, prim, args, names)
     if folded is not None:
@@ -75,6 +76,12 @@ def apply_primitive(
     return _write_primitive(s, prim, args, names, result, active)
 
 
+def _computes(prim: Primitive) -> bool:
+    """Whether the rule does arithmetic with the operands, so that lists must become arrays."""
+    general = prim.derivative == kinds.GENERAL and home_of(prim.function) == "numpy"
+    return general or prim.derivative in (kinds.ELEMENTWISE, kinds.MULTILINEAR)
+
+
 def _without_defaults(
     prim: Primitive, args: Sequence[Value], names: Names
 ) -> tuple[list[Value], Names]:
@@ -90,7 +97,8 @@ def _without_defaults(
 
 def _as_inferred(s: Specialiser, value: Value) -> Value:
     """A list that never changes is shown to inference as a tuple, whose type has a length."""
-    items = display(s, value) if value.type.only(ty.LIST) else None
+    nested = s.producer(value, syntax.make_tuple) and value.type.reachable() and not value.type.cls
+    items = display(s, value) if nested or value.type.only(ty.LIST) else None
     if items is None:
         return value
     return inference.typed(ty.tuple_of(_as_inferred(s, item).type for item in items))
