@@ -22,7 +22,12 @@ def along(axis, index):
     """The index of an array that applies `index` to one axis."""
     if axis < 0:
         return (..., index) + (slice(None),) * (-axis - 1)
-    return (slice(None),) * axis + (index,)
+    return index if axis == 0 else (slice(None),) * axis + (index,)
+
+
+def cut(a, start, stop, axis):
+    """a[start:stop], along any axis."""
+    return a[along(axis, slice(start, stop, None))]
 
 
 def with_axes(g, axis, keepdims):

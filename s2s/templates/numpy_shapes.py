@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from s2s.templates.arrays import along
+from s2s.templates.arrays import cut
 
 
 def pieces(g, arrays, axis):
@@ -12,7 +12,7 @@ def pieces(g, arrays, axis):
     found, start = [], 0
     for a in arrays:
         stop = start + np.shape(a)[axis]
-        found.append(g[along(axis, slice(start, stop))])
+        found.append(cut(g, start, stop, axis))
         start = stop
     return found
 
@@ -38,6 +38,10 @@ def tiles_apart(shape, reps):
     extra = len(reps) - len(shape)
     pairs = zip([1] * -extra + reps, [1] * extra + list(shape))
     return tuple(n for pair in pairs for n in pair)
+
+
+def even_axes(rank):
+    return tuple(range(0, 2 * rank, 2))
 
 
 def repeats_apart(shape, repeats, axis):

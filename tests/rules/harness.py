@@ -119,7 +119,8 @@ def lists(row):
     arguments = [np.asarray(x).tolist() for x in row.arguments()]
     if row.caller or not any(isinstance(x, list) for x in arguments):
         raise DoesNotApply
-    if not isinstance(_value(model, arguments), type(model(*row.arguments()))):
+    shapes = partial(tree_map, np.shape)
+    if shapes(_value(model, arguments)) != shapes(model(*row.arguments())):
         raise DoesNotApply
     _check(row, model, arguments)
 

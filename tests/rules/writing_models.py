@@ -28,6 +28,16 @@ def loss({parameters}):
     return energy(model({parameters}))
 
 
+def weighted({parameters}, weights):
+    result = model({parameters})
+    if not isinstance(result, (tuple, list)):
+        return np.real(np.vdot(weights[0], result))
+    total = 0.0
+    for k in range(len(weights)):
+        total = total + np.real(np.vdot(weights[k], result[k]))
+    return total
+
+
 def overwritten({parameters}):
     {first} = {first} * 1.0
     result = model({parameters})

@@ -15,23 +15,19 @@ from s2s.rules.numpy._sequences import tabulate
 from s2s.rules.numpy.products import conjugated
 from s2s.rules.registry import define, multilinear, pullback
 from s2s.templates.adjoints import where_used
-from s2s.templates.arrays import along
+from s2s.templates.arrays import along, cut
 from s2s.templates.numpy_indexing import collect
 from s2s.templates.numpy_products import convolved
 
 
-def _cut(a, start, stop, axis):
-    return a[along(axis, slice(start, stop))]
-
-
 def _steps(a, axis):
-    return _cut(a, 1, None, axis) - _cut(a, None, -1, axis)
+    return cut(a, 1, None, axis) - cut(a, None, -1, axis)
 
 
 def _as_border(value, a, axis):
     if np.ndim(value) > 0:
         return value
-    return np.broadcast_to(value, np.shape(_cut(a, None, 1, axis)))
+    return np.broadcast_to(value, np.shape(cut(a, None, 1, axis)))
 
 
 @define(np.diff)
@@ -68,7 +64,7 @@ def _(y, x=None, dx=1.0, axis=-1):
     y = np.asarray(y)
     if x is not None:
         dx = _as_lane(np.diff(x), y.ndim, axis) if np.ndim(x) == 1 else np.diff(x, axis=axis)
-    return np.sum(dx * (_cut(y, 1, None, axis) + _cut(y, None, -1, axis)) / 2.0, axis=axis)
+    return np.sum(dx * (cut(y, 1, None, axis) + cut(y, None, -1, axis)) / 2.0, axis=axis)
 
 
 def _slopes(f, h, axis):
@@ -79,10 +75,10 @@ def _slopes(f, h, axis):
 def _end_slope(f, h, axis, edge_order):
     """The slope at the first element, of the line or parabola through the first few."""
     near, far = (h, h) if np.ndim(h) == 0 else (h[:1], h[1:2])
-    slope = _slopes(_cut(f, None, 2, axis), near, axis)
+    slope = _slopes(cut(f, None, 2, axis), near, axis)
     if edge_order == 1:
         return slope
-    return slope - (_slopes(_cut(f, 1, 3, axis), far, axis) - slope) * near / (near + far)
+    return slope - (_slopes(cut(f, 1, 3, axis), far, axis) - slope) * near / (near + far)
 
 
 def _gradient(f, spacing, axis, edge_order):
@@ -90,12 +86,12 @@ def _gradient(f, spacing, axis, edge_order):
         raise ValueError("np.gradient needs an edge order of 1 or 2, and more elements than that")
     if np.ndim(spacing) == 0:
         h, back = spacing, -spacing
-        inner = (_cut(f, 2, None, axis) - _cut(f, None, -2, axis)) / (2.0 * h)
+        inner = (cut(f, 2, None, axis) - cut(f, None, -2, axis)) / (2.0 * h)
     else:
         h = _as_lane(np.diff(spacing), f.ndim, axis)
         slopes, back = _slopes(f, h, axis), -h[::-1]
-        inner = _cut(slopes, None, -1, axis) + _steps(slopes, axis) * (h[:-1] / (h[:-1] + h[1:]))
-    tail = _cut(f, -3, None, axis)[along(axis, slice(None, None, -1))]
+        inner = cut(slopes, None, -1, axis) + _steps(slopes, axis) * (h[:-1] / (h[:-1] + h[1:]))
+    tail = cut(f, -3, None, axis)[along(axis, slice(None, None, -1))]
     start, end = _end_slope(f, h, axis, edge_order), _end_slope(tail, back, axis, edge_order)
     return np.concatenate((start, inner, end), axis=axis, dtype=(f[..., :0] / 1).dtype)
 
@@ -133,7 +129,6 @@ def _interpolated(x: Value, xp: Value, fp: Value) -> Type:
 @pullback(np.interp, wrt="x xp fp", infer=_interpolated, selects=True)
 def _(g, out, x, xp, fp):
     # At a knot the slope is that of the piece to its right, and at the last knot to its left.
-    xp, fp = np.asarray(xp), np.asarray(fp)
     high = np.searchsorted(xp[1:-1], x, side="right") + (len(xp) > 1)
     low = high - 1
     width = xp[high] - xp[low]

@@ -17,22 +17,28 @@ from s2s.rules.registry import define, linear, provably, pushforward
 from s2s.templates.adjoints import unbroadcast
 
 
+def with_rank(a, rank):
+    """An array with leading axes of length 1 added, until it has at least this many."""
+    a = np.asarray(a)
+    return a if rank <= a.ndim else a[(None,) * (rank - a.ndim)]
+
+
 @define(np.array)
-def _(object, dtype=None, *, copy=True, order="K", subok=False, ndmin=0):
-    a = np.array(object, dtype, order=order) if copy else np.asarray(object, dtype, order)
-    return a if ndmin <= np.ndim(a) else a[(None,) * (ndmin - np.ndim(a))]
+def _(object, dtype=None, *, copy=True, order=None, subok=False, ndmin=0):
+    a = np.array(object, dtype=dtype, order=order) if copy else np.asarray(object, dtype=dtype, order=order)
+    return with_rank(a, ndmin)
 
 
 @define(np.asarray, np.asanyarray)
 def _(a, dtype=None, order=None, *, copy=None):
-    return np.array(a, dtype, order=order) if copy else np.asarray(a, dtype, order)
+    return np.array(a, dtype=dtype, order=order) if copy else np.asarray(a, dtype=dtype, order=order)
 
 
 @define(np.ndarray.astype)
 def _(a, dtype, order="K", *, subok=True, copy=True):
     if copy or np.isscalar(a):
         return a.astype(dtype, order)
-    return np.asarray(a, dtype, order)
+    return np.asarray(a, dtype=dtype, order=order)
 
 
 @define(np.astype)
@@ -42,7 +48,7 @@ def _(x, dtype, /, *, copy=True):
 
 @define(np.asarray_chkfinite)
 def _(a, dtype=None, order=None):
-    a = np.asarray(a, dtype, order)
+    a = np.asarray(a, dtype=dtype, order=order)
     if not np.all(np.isfinite(a)):
         raise ValueError("array must not contain infs or NaNs")
     return a
@@ -117,7 +123,7 @@ def _spaced(start: Value, stop: Value, num: Any = None, endpoint: Any = None, **
 
 @linear(np.linspace, wrt="start stop", infer=_spaced, routes=True)
 def _(g, start, stop, num=50, endpoint=True, *, dtype=None):
-    fractions = np.linspace(0.0, 1.0, num, endpoint)
+    fractions = np.linspace(0.0, 1.0, num, endpoint=endpoint)
     rows = g if provably(np.ndim(g) == 1) else np.moveaxis(g, 0, -1)
     return unbroadcast(rows @ (1 - fractions), start), unbroadcast(rows @ fractions, stop)
 

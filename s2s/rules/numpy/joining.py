@@ -12,8 +12,9 @@ from s2s.ir.types import Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import known, moved, with_dtype
 from s2s.rules.numpy._sequences import each, tabulate
+from s2s.rules.numpy.conversion import with_rank
 from s2s.rules.registry import define, linear, provably, unsupported
-from s2s.templates.arrays import along
+from s2s.templates.arrays import along, cut
 from s2s.templates.numpy_shapes import flat_pieces, pieces
 
 
@@ -43,10 +44,10 @@ def _concatenated(arrays: Value, axis: Value | None = None, *, dtype: Any = None
 
 def _slices(g, arrays, axis, start=None):
     if len(arrays) == 1:
-        return (g[along(axis, slice(start, None))],)
+        return (cut(g, start, None, axis),)
     length = len(arrays[0]) if axis == 0 else np.shape(arrays[0])[axis]
     stop = length if start is None else start + length
-    return (g[along(axis, slice(start, stop))],) + _slices(g, arrays[1:], axis, stop)
+    return (cut(g, start, stop, axis),) + _slices(g, arrays[1:], axis, stop)
 
 
 @linear(np.concatenate, infer=_concatenated, routes=True)
@@ -126,7 +127,7 @@ def _rank(blocks, depth):
 
 def _assembled(blocks, depth, rank):
     if depth == 0:
-        return np.array(blocks, copy=None, ndmin=rank)
+        return with_rank(blocks, rank)
     parts = each(lambda block: _assembled(block, depth - 1, rank), blocks)
     return np.concatenate(parts, axis=-depth)
 
@@ -166,19 +167,19 @@ def join_items(columns, key):
 
 def _split(a, cuts, axis, evenly):
     if np.ndim(cuts) > 0:
-        return _cut(a, lambda k: cuts[k - 1], len(cuts) + 1, axis)
+        return _parts(a, lambda k: cuts[k - 1], len(cuts) + 1, axis)
     size, extra = a.shape[axis] // cuts, a.shape[axis] % cuts
     if not evenly:
-        return _cut(a, lambda k: k * size + min(k, extra), cuts, axis)
+        return _parts(a, lambda k: k * size + min(k, extra), cuts, axis)
     if extra:
         raise ValueError("array split does not result in an equal division")
-    return _cut(a, lambda k: k * size, cuts, axis)
+    return _parts(a, lambda k: k * size, cuts, axis)
 
 
-def _cut(a, start_of, count, axis):
+def _parts(a, start_of, count, axis):
     def piece(k):
         start, stop = None if k == 0 else start_of(k), None if k == count - 1 else start_of(k + 1)
-        return a[along(axis, slice(start, stop))]
+        return cut(a, start, stop, axis)
 
     return list(tabulate(piece, count))
 

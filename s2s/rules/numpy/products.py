@@ -10,6 +10,7 @@ from s2s.ir.types import Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import promoted, shape_of
 from s2s.rules.numpy._sequences import tabulate
+from s2s.rules.numpy.conversion import with_rank
 from s2s.rules.registry import define, multilinear, provably, static
 from s2s.templates.numpy_products import contracted_axes, crossed, free_axes, restoring_order, turn
 
@@ -53,7 +54,7 @@ if hasattr(np, "matvec"):  # from NumPy 2.2
 @define(np.kron)
 def _(a, b):
     rank = max(np.ndim(a), np.ndim(b))
-    a, b = np.array(a, copy=None, ndmin=rank), np.array(b, copy=None, ndmin=rank)
+    a, b = with_rank(a, rank), with_rank(b, rank)
     blocks = a[(slice(None), None) * rank] * b[(None, slice(None)) * rank]
     return np.reshape(blocks, tuple(tabulate(lambda k: a.shape[k] * b.shape[k], rank)))
 
@@ -75,15 +76,21 @@ def _tensor_product(a: Value, b: Value, axes: Value | None = None) -> Type:
     return infer.array(promoted(tuple(sizes), a, b))
 
 
+def _permuted(a, order):
+    if provably(order == free_axes((), np.ndim(a))):
+        return a
+    return a.T if provably(order == (1, 0)) else np.transpose(a, order)
+
+
 @multilinear(np.tensordot, wrt="a b", infer=_tensor_product)
 def _(g, a, b, axes=2):
     left, right = contracted_axes(axes, 0, np.ndim(a)), contracted_axes(axes, 1, np.ndim(b))
     kept_left, kept_right = free_axes(left, np.ndim(a)), free_axes(right, np.ndim(b))
-    da = np.tensordot(g, np.transpose(b, kept_right + right), len(kept_right))
-    db = np.tensordot(np.transpose(a, left + kept_left), g, len(kept_left))
+    da = np.tensordot(g, _permuted(b, kept_right + right), len(kept_right))
+    db = np.tensordot(_permuted(a, left + kept_left), g, len(kept_left))
     return (
-        np.transpose(da, restoring_order(kept_left + left)),
-        np.transpose(db, restoring_order(right + kept_right)),
+        _permuted(da, restoring_order(kept_left + left)),
+        _permuted(db, restoring_order(right + kept_right)),
     )
 
 

@@ -19,6 +19,7 @@ from s2s.templates.adjoints import spread
 from s2s.templates.numpy_indexing import collect, positions
 from s2s.templates.numpy_shapes import (
     common_outline,
+    even_axes,
     interior,
     memory_order,
     repeats_apart,
@@ -200,12 +201,13 @@ def _times(m: ty.Dim, n: ty.Dim) -> ty.Dim:
 
 
 discrete(tiles_apart, repeats_apart, infer=infer.always(Type(ty.TUPLE, element=ty.INTEGER)))
+static(even_axes, otherwise=Type(ty.TUPLE, element=ty.INTEGER))
 
 
 @rearranging(np.tile, infer=_tiled)
 def _(g, A, reps):
     apart = np.reshape(g, tiles_apart(np.shape(A), reps))
-    return np.reshape(np.sum(apart, axis=tuple(range(0, 2 * np.ndim(g), 2))), np.shape(A))
+    return np.reshape(np.sum(apart, axis=even_axes(np.ndim(g))), np.shape(A))
 
 
 @rearranging(np.repeat, infer=lambda a, repeats, axis=None: moved(infer.resized(a, axis), a))

@@ -1,12 +1,20 @@
 """Products, calculus on samples, and polynomials."""
 
 import numpy as np
+from numpy.polynomial import chebyshev, hermite, hermite_e, laguerre, legendre, polynomial
 from sampling import between, given, number, positive, real, row
 
 _KNOTS = given([0.0, 1.0, 2.5, 3.0])
 _POINTS = given([-0.5, 0.4, 2.2, 2.7, 3.5])
 _MODES = ("full", "same", "valid")
 _SHAPES = [((2, 3), (3, 2)), ((3,), (3,)), ((3,), (2, 3, 2)), ((2, 2, 3), (3,))]
+_BASES = {"poly": polynomial, "cheb": chebyshev, "leg": legendre, "lag": laguerre}
+_BASES |= {"herm": hermite, "herme": hermite_e}
+
+
+def _series(suffix):
+    return [getattr(module, prefix + suffix) for prefix, module in _BASES.items()]
+
 
 ROWS = [
     *(row(f, real(*a), real(*b)) for f in (np.matmul, np.dot) for a, b in _SHAPES),
@@ -73,4 +81,9 @@ ROWS = [
     row(np.vander, given([0.0, -1.5]), increasing=True),
     row(np.polyfit, real(6), real(6), 2),
     row(np.polyfit, _POINTS, real(5, 2), 1, w=positive(5)),
+    *(row(f, real(2, 3), [real(), real(), real(), real()]) for f in _series("val")),
+    *(row(f, real(3), real(4, 2)) for f in _series("val")),
+    *(row(f, real(3), real(3), real(3, 2)) for f in _series("val2d")),
+    *(row(f, real(4), 3) for f in _series("vander")),
+    row(polynomial.polyvalfromroots, real(2, 3), real(3)),
 ]

@@ -1,0 +1,1 @@
+"""Rules for the functions of `numpy.polynomial`, whose coefficients run from the lowest degree."""
