@@ -2,13 +2,22 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench tutorial
+.PHONY: demo test lint bench tutorial test-rules bench-rules functions
 
 demo: $(VENV)/.run
 	$(BIN)/s2s gen examples/lecture.py
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto -rs
+
+test-rules: $(VENV)/.dev
+	RULES_SHARE=1 $(BIN)/pytest -q -n auto tests/rules
+
+bench-rules: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.rules
+
+functions: $(VENV)/.dev
+	$(BIN)/s2s rules --markdown > docs/functions.md
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

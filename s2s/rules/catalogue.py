@@ -3,25 +3,34 @@
 from __future__ import annotations
 
 import importlib
-import sys
+import inspect
 from collections import defaultdict
+from collections.abc import Iterator
+from types import ModuleType
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from s2s.ir import primitive as kinds
 from s2s.ir.types import Known
 from s2s.rules import registry
 
-# Distinct objects that do the same thing.
+# Distinct objects in NumPy that do the same thing.
 _SYNONYMS = {
-    "numpy.amax": "numpy.max",
-    "numpy.amin": "numpy.min",
-    "numpy.asanyarray": "numpy.asarray",
-    "numpy.deg2rad": "numpy.radians",
-    "numpy.rad2deg": "numpy.degrees",
-    "numpy.cumulative_sum": "numpy.cumsum",
-    "numpy.cumulative_prod": "numpy.cumprod",
+    "amax": "max",
+    "amin": "min",
+    "asanyarray": "asarray",
+    "deg2rad": "radians",
+    "rad2deg": "degrees",
+    "cumulative_sum": "cumsum",
+    "cumulative_prod": "cumprod",
+    "ndarray.flatten": "ravel",
 }
 _STANDARD = ("builtins", "math", "cmath")
+_PACKAGES = ("numpy.lib", "numpy.polynomial")  # their functions are in submodules
+_OPERATORS = ("__call__", "__matmul__", "__mul__")
+
+Name = tuple[str, str]  # a namespace, and a name within it
 
 
 class Entry(NamedTuple):
@@ -31,57 +40,78 @@ class Entry(NamedTuple):
     functions: tuple[Any, ...]  # the objects behind all of these
 
 
-def differentiable() -> list[Any]:
+def _differentiable() -> list[Any]:
     """Every registered function that a derivative passes through, s2s's own included."""
     registry.load_all()
-    passing = (kinds.ELEMENTWISE, kinds.LINEAR, kinds.MULTILINEAR, kinds.GENERAL, kinds.MEMORY)
-    keys = [key for key, prim in registry.PRIMITIVES.items() if prim.derivative in passing]
+    primitives = registry.PRIMITIVES.items()
+    keys = [key for key, prim in primitives if prim.wrt or prim.derivative == kinds.MEMORY]
     return [key.value for key in dict.fromkeys([*keys, *registry.DEFINITIONS])]
 
 
-def _public_names() -> dict[Known, list[str]]:
-    names = defaultdict(list)
-    for namespace in dict.fromkeys([*_STANDARD, *registry.namespaces()]):
-        for name, member in sorted(vars(importlib.import_module(namespace)).items()):
-            if callable(member) and not name.startswith("_"):
-                names[Known(member)].append(f"{namespace}.{name}")
-    return names
+def _members(namespace: str) -> Iterator[tuple[Name, Any]]:
+    """What a namespace offers: its own members, those of its submodules, and their methods."""
+    for name, member in sorted(vars(importlib.import_module(namespace)).items()):
+        if name.startswith("_"):
+            continue
+        if isinstance(member, ModuleType):
+            if namespace in _PACKAGES and member.__name__.startswith(namespace):
+                yield from _members(member.__name__)
+            continue
+        yield (namespace, name), member
+        if namespace not in _STANDARD and not inspect.isroutine(member):
+            for method, function in _methods(member):
+                yield (namespace, f"{name}.{method}"), function
 
 
-def _names_of(function: Any, public: dict[Known, list[str]]) -> list[str]:
-    """The function's names, its own first. A method is named after what it belongs to."""
-    own = getattr(function, "__name__", "")
-    found = public.get(Known(function), [])
-    owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
-    if not found and Known(owner) in public and getattr(owner, "__module__", "") != "builtins":
-        return [f"{_names_of(owner, public)[0]}.{own}"]
-    module = getattr(function, "__module__", None) or ""
-    if not found and module.startswith(("numpy.", "scipy.")) and module in sys.modules:
-        path = ".".join(part for part in module.split(".") if not part.startswith("_"))
-        return [f"{path}.{getattr(function, '__qualname__', own)}"]
-    return sorted(found, key=lambda name: (name.rpartition(".")[2] != own, name.count(".")))
+def _methods(owner: Any) -> Iterator[tuple[str, Any]]:
+    # A ufunc's methods are registered bound to it, and any other object's through its class.
+    holder = owner if isinstance(owner, type | np.ufunc) else type(owner)
+    for name in dir(holder):
+        if not name.startswith("_") or name in _OPERATORS:
+            yield name, getattr(holder, name, None)
 
 
-def _filed_under(name: str, every: set[str]) -> str:
+def _public_names(functions: list[Any]) -> dict[Known, list[Name]]:
+    """The names of each function, its own first. They all come from one namespace."""
+    names: dict[Known, list[Name]] = {Known(function): [] for function in functions}
+    for namespace in dict.fromkeys([*_STANDARD, *registry.available(), *_PACKAGES]):
+        for name, member in _members(namespace):
+            if callable(member) and Known(member) in names:
+                names[Known(member)].append(name)
+    for key, found in names.items():
+        own, home = getattr(key.value, "__name__", ""), getattr(key.value, "__module__", None)
+        found.sort(key=lambda n: (not str(home).startswith(n[0]), n[1].split(".")[-1] != own))
+        found[:] = [name for name in found if name[0] == found[0][0]]
+    return {key: found for key, found in names.items() if found}
+
+
+def _filed_under(name: Name, every: set[Name]) -> Name:
     """The function of which this is another form: a synonym, or a method of an array or ufunc."""
-    owner, _, last = name.rpartition(".")
-    if owner == "numpy.ndarray" and f"numpy.{last}" in every:
-        return f"numpy.{last}"
-    return owner if owner in every else _SYNONYMS.get(name, name)
+    namespace, own = name
+    owner, _, last = own.rpartition(".")
+    if owner == "ndarray" and (namespace, last) in every:
+        return namespace, last
+    if (namespace, owner) in every:
+        return namespace, owner
+    return (namespace, _SYNONYMS.get(own, own)) if namespace == "numpy" else name
 
 
 def entries() -> list[Entry]:
     """One entry for each distinct function."""
-    functions, public = differentiable(), _public_names()
-    named = [(names, f) for f in functions if (names := _names_of(f, public))]
-    every = {names[0] for names, _ in named}
+    public = _public_names(_differentiable())
+    every = {names[0] for names in public.values()}
     groups = defaultdict(list)
-    for names, function in named:
-        groups[_filed_under(names[0], every)].append((names, function))
+    for key, names in public.items():
+        groups[_filed_under(names[0], every)].append(key)
     found = []
-    for full, members in groups.items():
-        namespace, _, name = full.rpartition(".")
-        others = {alias for names, _ in members for alias in names} - {full}
-        aliases = sorted(a.removeprefix(full).removeprefix(f"{namespace}.") for a in others)
-        found.append(Entry(namespace, name, tuple(aliases), tuple(f for _, f in members)))
-    return sorted(found, key=lambda entry: entry[:2])
+    for (namespace, name), keys in sorted(groups.items()):
+        others = {alias for key in keys for _, alias in public[key]} - {name}
+        aliases = sorted({_short(alias, name, others) for alias in others})
+        found.append(Entry(namespace, name, tuple(aliases), tuple(key.value for key in keys)))
+    return found
+
+
+def _short(alias: str, name: str, others: set[str]) -> str:
+    """A method of the function itself is written `.method`."""
+    owner, dot, last = alias.rpartition(".")
+    return dot + last if owner in (name, *others) else alias

@@ -7,6 +7,7 @@ a cotangent is the conjugate of the gradient, so a holomorphic rule is the same 
 from __future__ import annotations
 
 import importlib
+import importlib.util
 import inspect
 import sys
 from collections.abc import Callable
@@ -31,7 +32,7 @@ CORE = ("core", "elementwise", "arrays", "builtins")
 
 
 @cache
-def namespaces() -> dict[str, Path]:
+def _namespaces() -> dict[str, Path]:
     """Each subpackage mirrors a library namespace, as `rules/scipy/special/` does."""
     root = Path(__file__).parent
     folders = (path.parent for path in sorted(root.glob("*/**/__init__.py")))
@@ -41,7 +42,7 @@ def namespaces() -> dict[str, Path]:
 @cache
 def _load(namespace: str = "") -> None:
     names = (
-        [path.stem for path in sorted(namespaces()[namespace].glob("[!_]*.py"))]
+        [path.stem for path in sorted(_namespaces()[namespace].glob("[!_]*.py"))]
         if namespace
         else CORE
     )
@@ -49,8 +50,13 @@ def _load(namespace: str = "") -> None:
         importlib.import_module(".".join(filter(None, ["s2s.rules", namespace, name])))
 
 
+def available() -> list[str]:
+    """The namespaces whose library is installed."""
+    return [name for name in _namespaces() if importlib.util.find_spec(name.partition(".")[0])]
+
+
 def load_all() -> None:
-    for namespace in ("", *namespaces()):
+    for namespace in ("", *available()):
         _load(namespace)
 
 
@@ -65,7 +71,7 @@ def _belongs(function: Any, namespace: str) -> bool:
 
 
 def _load_for(function: Any) -> None:
-    for namespace in namespaces():
+    for namespace in _namespaces():
         if _belongs(function, namespace):
             _load(namespace)
 
