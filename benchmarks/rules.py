@@ -1,6 +1,6 @@
 """Times each function's gradient against its own forward call, on small and large input.
 
-    python benchmarks/rules.py [PATTERN] [--over RATIO] [--size ELEMENTS]
+    python -m benchmarks.rules [PATTERN] [--over RATIO] [--size ELEMENTS]
 
 The calls are the rows of tests/rules/samples, and the large input is the same row with longer
 axes. The gradient is that of a weighted sum of the result. It includes the forward call, so a

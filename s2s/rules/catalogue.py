@@ -6,6 +6,7 @@ import importlib
 import inspect
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -58,7 +59,7 @@ def _members(namespace: str) -> Iterator[tuple[Name, Any]]:
                 yield from _members(member.__name__)
             continue
         yield (namespace, name), member
-        if namespace not in _STANDARD and not inspect.isroutine(member):
+        if namespace not in _STANDARD and callable(member) and not inspect.isroutine(member):
             for method, function in _methods(member):
                 yield (namespace, f"{name}.{method}"), function
 
@@ -71,6 +72,13 @@ def _methods(owner: Any) -> Iterator[tuple[str, Any]]:
             yield name, getattr(holder, name, None)
 
 
+def _remoteness(function: Any, name: Name) -> tuple[bool, bool, int]:
+    """Prefer the namespace that defines the function, then its own name, then a short one."""
+    namespace, last = name[0], name[1].rpartition(".")[2]
+    at_home = str(getattr(function, "__module__", "")).startswith(namespace)
+    return not at_home, last != getattr(function, "__name__", ""), len(".".join(name))
+
+
 def _public_names(functions: list[Any]) -> dict[Known, list[Name]]:
     """The names of each function, its own first. They all come from one namespace."""
     names: dict[Known, list[Name]] = {Known(function): [] for function in functions}
@@ -79,8 +87,7 @@ def _public_names(functions: list[Any]) -> dict[Known, list[Name]]:
             if callable(member) and Known(member) in names:
                 names[Known(member)].append(name)
     for key, found in names.items():
-        own, home = getattr(key.value, "__name__", ""), getattr(key.value, "__module__", None)
-        found.sort(key=lambda n: (not str(home).startswith(n[0]), n[1].split(".")[-1] != own))
+        found.sort(key=partial(_remoteness, key.value))
         found[:] = [name for name in found if name[0] == found[0][0]]
     return {key: found for key, found in names.items() if found}
 

@@ -118,3 +118,8 @@ def _(x, y, deg, rcond=None, *, w=None):
     scale = np.sqrt(np.sum(design * design, axis=0))
     cutoff = len(x) * np.finfo((np.asarray(x) / 1).dtype).eps if rcond is None else rcond
     return np.transpose(np.linalg.lstsq(design / scale, y, cutoff)[0].T / scale)
+
+
+@define(np.poly1d.__call__)
+def _(polynomial, val):
+    return np.polyval(np.ravel(polynomial.coeffs), val)

@@ -17,6 +17,7 @@ from s2s.rules.numpy.reductions import count_of, masked, per_element, present
 from s2s.rules.registry import define, linear, pullback
 from s2s.templates.adjoints import divide
 from s2s.templates.arrays import with_axes
+from s2s.templates.numpy_indexing import collect
 
 
 def _spread(a: Value, axis: Any = None, dtype: Any = None, **options: Value) -> Type | None:
@@ -146,6 +147,15 @@ def _counts(x: Value, weights: Value | None = None, minlength: Any = None) -> Ty
     if known(weights) is None:
         return counts
     return ty.join(counts, totals) if weights and weights.type.kinds & ty.NONE else totals
+
+
+@define(np.histogram)
+def _(a, bins=10, range=None, *, weights):
+    edges = np.ravel(np.histogram_bin_edges(a, bins, range))
+    count, values = len(edges) - 1, np.ravel(a)
+    inside = (values >= edges[0]) & (values <= edges[-1])
+    which = np.minimum(np.searchsorted(edges, values[inside], side="right") - 1, count - 1)
+    return collect(np.ravel(weights)[inside], which, edges[1:]), edges
 
 
 @linear(np.bincount, wrt="weights", infer=_counts, routes=True)

@@ -37,6 +37,13 @@ def _(x, out):
     return sinc_slope(x, out)
 
 
+@define(np.i0)
+def _(x):
+    from scipy import special  # NumPy lacks I₁, the derivative
+
+    return special.i0(x)
+
+
 @elementwise(np.heaviside, selects=True)
 def _(x, at_zero):
     return 0.0, x == 0

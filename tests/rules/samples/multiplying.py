@@ -8,6 +8,8 @@ _KNOTS = given([0.0, 1.0, 2.5, 3.0])
 _POINTS = given([-0.5, 0.4, 2.2, 2.7, 3.5])
 _MODES = ("full", "same", "valid")
 _SHAPES = [((2, 3), (3, 2)), ((3,), (3,)), ((3,), (2, 3, 2)), ((2, 2, 3), (3,))]
+_CUBIC = np.poly1d([1.0, -2.0, 0.0, 0.5])
+_FITTED = chebyshev.Chebyshev([1.0, -2.0, 0.3, 0.5], domain=(-2, 3))
 _BASES = {"poly": polynomial, "cheb": chebyshev, "leg": legendre, "lag": laguerre}
 _BASES |= {"herm": hermite, "herme": hermite_e}
 
@@ -85,5 +87,7 @@ ROWS = [
     *(row(f, real(3), real(4, 2)) for f in _series("val")),
     *(row(f, real(3), real(3), real(3, 2)) for f in _series("val2d")),
     *(row(f, real(4), 3) for f in _series("vander")),
+    row(np.poly1d.__call__, real(3)).through(lambda x: _CUBIC(x)),
+    row(polynomial.Polynomial.__call__, real(3)).through(lambda x: _FITTED(x)),
     row(polynomial.polyvalfromroots, real(2, 3), real(3)),
 ]

@@ -51,5 +51,6 @@ ROWS = [
     row(np.cov, real(2, 3), fweights=[1, 2, 3], aweights=between(1, 2, 3)),
     row(np.corrcoef, real(3, 5)),
     row(np.corrcoef, real(5), real(5)),
+    row(np.histogram, np.array([0.1, 0.9, 1.0, 2.0]), 3, (0, 1), weights=real(4)),
     row(np.bincount, np.array([0, 2, 2, 1]), real(4), minlength=5),
 ]

@@ -14,7 +14,7 @@ _BINARY = [getattr(np, name) for name in f"{_SMOOTH} {_KINKED}".split()]
 _APART = given([[7.7, 1.9, 3.15], [2.3, 0.55, 4.4], [0.33, 0.9, 0.5]])
 
 ROWS = [
-    *_rows("sin cos tan sinh cosh tanh arcsinh arctan exp exp2 expm1 square sinc", real(2, 3)),
+    *_rows("sin cos tan sinh cosh tanh arcsinh arctan exp exp2 expm1 square sinc i0", real(2, 3)),
     *_rows("positive negative degrees radians rad2deg deg2rad real imag conj", real(2, 3)),
     *_rows("arcsin arccos arctanh", between(-0.8, 0.8, 2, 3)),
     *_rows("sqrt cbrt log log2 log10 log1p reciprocal", positive(2, 3)),

@@ -105,3 +105,11 @@ def _(x, r, tensor=True):
     x = _as_points(x)
     roots = np.atleast_1d(r) * 1.0
     return np.prod(x - (roots[(...,) + (None,) * np.ndim(x)] if tensor else roots), axis=0)
+
+
+@define(polynomial.Polynomial.__call__)
+def _(series, arg):
+    """A call of a series object, such as `Chebyshev.fit` gives. The classes share this method."""
+    shift = np.asarray(series.mapparms())
+    x, c = shift[0] + shift[1] * _as_points(arg), np.ravel(series.coef)
+    return type(series)._val(x, c)
