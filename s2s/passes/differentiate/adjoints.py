@@ -32,8 +32,6 @@ class Adjoints(Mirror):
         self.steps: Steps = []
         self.adjoints: dict[Value, Term] = {}
         self.results: set[Value] = set()  # their derivative is the seed, which needs no name
-        # Shadows hold conjugates, so the view that `.imag` gives of one has the opposite sign.
-        self.negated: set[Value] = set()
 
     def later(self, step: Callable[..., Any], *args: Any) -> None:
         self.steps.append((self.span, partial(step, *args)))
@@ -59,7 +57,7 @@ class Adjoints(Mirror):
 
     def term_for(self, result: Var) -> Term | None:
         if self.analysis.is_shadowed(result):
-            return self.taken(self.shadows[result], result)
+            return self.taken(self.shadows[result], result, result in self.analysis.negated)
         return self.adjoints.pop(result, None)
 
     def gradient(self, param: Var) -> Value:
@@ -96,7 +94,7 @@ class Adjoints(Mirror):
 
     def signed(self, g: Value, value: Value) -> Value:
         """A derivative on its way into or out of a value's shadow."""
-        return self.call(operator.neg, g) if value in self.negated else g
+        return self.call(operator.neg, g) if value in self.analysis.negated else g
 
     def add_to_shadow(self, shadow: Value, value: Value, term: Term) -> None:
         g = self.signed(self.clean(term).value, value)
@@ -105,11 +103,12 @@ class Adjoints(Mirror):
         else:
             self.call(shadows.add_into, shadow, g)
 
-    def taken(self, shadow: Value, value: Value) -> Term:
+    def taken(self, shadow: Value, value: Value, negated: bool) -> Term:
         """The derivative that has gathered in a shadow, where the value's life began."""
         whole = value.type.only(ty.ARRAY) and not self.repeatable and value.type.rank
         g = shadow if whole else self.call(shadows.take, shadow, value)
-        return sparse(self.signed(g, value), strict=bool(value.type.kinds & ty.ARRAY))
+        g = self.call(operator.neg, g) if negated else g
+        return sparse(g, strict=bool(value.type.kinds & ty.ARRAY))
 
     def new_shadow(self, value: Value) -> Value:
         t = value.type
@@ -117,19 +116,16 @@ class Adjoints(Mirror):
         simple &= self.function.signature is not None  # a caller of a kept function may reshape it
         return self.named(self.call(np.zeros_like if simple else shadows.shadow, value), value)
 
-    def passed_on(self, value: Value) -> Value:
-        """A value's shadow, for use where its sign can no longer be followed."""
-        if value in self.negated:
-            why = "`.imag` of an array that is written to is stored or passed on as a view"
-            self.call(checks.refuse, located(self.span, why, "Copy it, or pass the whole array."))
-        return self.shadows[value]
-
-    def boxed(self, value: Value) -> Value:
+    def boxed(self, value: Value, negated: bool = False) -> Value:
+        """`negated` is the sign with which the receiver will read the shadow."""
         if self.analysis.is_shadowed(value):
-            return self.passed_on(value)
+            if (value in self.analysis.negated) != negated:
+                why = "`.imag` of an array that is written to is stored or passed on as a view"
+                self.call(checks.refuse, located(self.span, why, "Copy it, or pass the array."))
+            return self.shadows[value]
         box = self.let("box", self.call(shadows.shadow, value), keep=False)
         if value.type.taint:
             self.later(lambda: self.call(checks.refuse_if_used, box, value.type.taint))
         if value.type.varied:
-            self.later(lambda: self.contribute(value, self.taken(box, value)))
+            self.later(lambda: self.contribute(value, self.taken(box, value, negated)))
         return box

@@ -70,6 +70,7 @@ class Analysis:
         self.writes: dict[Site, list[int]] = defaultdict(list)
         self.flows: dict[Value, list[Value]] = defaultdict(list)  # from a value to its sources
         self.free: dict[Block, list[Var]] = {}  # filled by `free_variables`
+        self.negated: set[Value] = set()  # their shadows hold minus the derivative
         self.stored: list[Value] = []
         self.poles: set[Value] = set()  # values that may be infinite or NaN
         self.overflows: set[Value] = set()
@@ -105,6 +106,7 @@ class Analysis:
                 self._number(region, op, self.loop_start[op] if op.is_loop else loop)
             self.end[op] = len(self.start)
             self._connect(op)
+            self._note_signs(op)
         for value in block.yields if parent else ():
             self.users[value].append(None)
 
@@ -193,6 +195,19 @@ class Analysis:
         sites = memory(value.type) if isinstance(value, Var) else set()
         later = self.is_written(sites, self.loop_start[op] - 1, len(self.start))
         return later or bool(sites & self.changed_later)
+
+    def _note_signs(self, op: Op) -> None:
+        """Shadows hold conjugates, so the view that `.imag` gives of one has the opposite sign."""
+        for k, result in enumerate(op.results):
+            if op.regions and not op.is_loop:
+                yields = [value for region in op.regions for value in region.yields[k : k + 1]]
+                negated = result.type.shadowed and not self.negated.isdisjoint(yields)
+            elif is_view(op) and result.type.shadowed and op.args[0].type.shadowed:
+                negated = op.function is np.imag or op.args[0] in self.negated
+            else:
+                negated = op.function is syntax.narrow and op.args[0] in self.negated
+            if negated:
+                self.negated.add(result)
 
     def is_shadowed(self, value: Value) -> bool:
         return value.type.shadowed and value not in self.plain

@@ -20,7 +20,18 @@ from s2s import dynamic
 from s2s.errors import located
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Block, Const, Function, Op, Value, Var, constant, free_variables, walk
+from s2s.ir.nodes import (
+    UNBOUND,
+    Block,
+    Const,
+    Function,
+    Op,
+    Value,
+    Var,
+    constant,
+    free_variables,
+    walk,
+)
 from s2s.ir.primitive import writes
 from s2s.passes.differentiate.adjoints import Steps
 from s2s.passes.differentiate.terms import Term, like, sparse
@@ -57,6 +68,9 @@ class Reverse(Undo):
         if outer:
             yield from self.receivers(outer.args[0])
 
+    def yielded(self, value: Value, result: Value) -> Value:
+        return value if value is UNBOUND else self.boxed(value, result in self.analysis.negated)
+
     def branches(self, op: Op) -> None:
         shadowed = [k for k, result in enumerate(op.results) if self.analysis.is_shadowed(result)]
         regions, recorded = [], []
@@ -67,7 +81,7 @@ class Reverse(Undo):
                 if index and unfinished:
                     self.later(self.call, checks.refuse_if_used, unfinished, _interrupted(op))
                 self.sweep(old)
-                twins = [self.boxed_or_unbound(old.yields[k]) for k in shadowed]
+                twins = [self.yielded(old.yields[k], op.results[k]) for k in shadowed]
                 return [*old.yields, *twins, *[Const(index == 0)] * (op.code == "try")]
 
             with self.recording() as steps:
@@ -306,6 +320,6 @@ class Reverse(Undo):
             return [self.call(syntax.make_tuple, *gradients)]
 
         pullback = self.add("pullback", regions=[self.region(backward, Block([seed]))])
-        shadow = self.passed_on(returned) if returned in self.shadows else Const(None)
+        shadow = self.boxed(returned) if returned in self.shadows else Const(None)
         self.block.yields = [self.call(syntax.make_tuple, returned, shadow, pullback)]
         return self.block

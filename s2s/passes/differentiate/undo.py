@@ -160,8 +160,6 @@ class Undo(Adjoints):
         source, result = op.args[0], op.result
         args = [source, *(self.saved(arg, op) for arg in op.args[1:])]
         self.block.ops.append(op)
-        if op.function is np.imag or source in self.negated:
-            self.negated.add(result)
         if is_surely_view(op):
             self.shadows[result] = self.named(self.same_view(op, self.shadows[source]), result)
             return
@@ -211,7 +209,8 @@ class Undo(Adjoints):
                 source = op.args[2 if op.function is dict.get else 0]
                 self.later(self.pass_back, op, source)
             return
-        twin = self.mirrored(op)
+        negated = op.function is syntax.narrow and op.args[0] in analysis.negated
+        twin = self.boxed(op.args[0], negated=True) if negated else self.mirrored(op)
         for k, result in enumerate(op.results):
             part = self.call(operator.getitem, twin, k) if len(op.results) > 1 else twin
             if result.type.only(ty.NUMERIC):

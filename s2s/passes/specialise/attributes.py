@@ -134,7 +134,7 @@ def _setattr(s: Specialiser, owner: Value, key: Value, value: Value, /) -> Value
             return s.call(_inner(s, found, "fset"), owner, value)
         if not hasattr(found, "__set__") or inspect.ismemberdescriptor(found):
             return _store_attribute(s, owner, key, value)
-    if t.only(ty.ARRAY) and name in ("real", "imag"):
+    if t.only(ty.NUMERIC) and name in ("real", "imag"):
         return s.call(operator.setitem, attribute(s, owner, key), ..., value)
     if t.only(ty.CODE):
         return s.refuse(
