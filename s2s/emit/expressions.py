@@ -70,6 +70,12 @@ _METHODS = (np.reshape, np.ravel)
 _QUICKER_METHODS = (np.sum, np.any)  # by a microsecond; the model keeps its own spelling
 
 
+def _is_method(function: Any, first: Value) -> bool:
+    """Whether `function(first, ...)` can be written as a call of a method of `first`."""
+    found = getattr(first.type.cls, getattr(function, "__name__", ""), None)
+    return isinstance(function, MethodDescriptorType) or found is function
+
+
 class Code(NamedTuple):
     text: str
     level: int = ATOM
@@ -265,7 +271,7 @@ class Expressions:
             head, skip = self.primary(args[0]), 1
         elif function is syntax.call_method:
             head, skip = f"{self.primary(args[0])}.{constant(args[1])}", 2
-        elif names[:1] == (None,) and (isinstance(function, MethodDescriptorType) or array_method):
+        elif names[:1] == (None,) and (_is_method(function, args[0]) or array_method):
             head, skip = f"{self.primary(args[0])}.{function.__name__}", 1
         else:
             head, skip = self.linker.refer(function), 0

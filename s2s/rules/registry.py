@@ -24,6 +24,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 PRIMITIVES: dict[Known, Primitive] = {}
 DEFINITIONS: dict[Known, Callable[..., Any]] = {}
+ALWAYS_USED: set[Callable[..., Any]] = set()  # definitions that stand in for every call
 # What an array's methods and attributes mean, as functions that take the array first.
 METHODS: dict[str, Callable[..., Any]] = {}
 ATTRIBUTES: dict[str, Callable[..., Any]] = {}
@@ -176,11 +177,16 @@ def static(*functions: Any, otherwise: Type) -> None:
         discrete(function, infer=partial(evaluated, function, otherwise))
 
 
-def define(*functions: Any) -> Callable[[F], F]:
-    """State functions in terms of others. It is used only where a derivative passes through."""
+def define(*functions: Any, always: bool = False) -> Callable[[F], F]:
+    """State functions in terms of others. It is used only where a derivative passes through.
+
+    With `always` it is used everywhere, so that the compiler sees inside the object that it makes.
+    """
 
     def decorate(definition: F) -> F:
         DEFINITIONS.update((Known(function), definition) for function in functions)
+        if always:
+            ALWAYS_USED.add(definition)
         return definition
 
     return decorate

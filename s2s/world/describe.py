@@ -53,6 +53,11 @@ def is_derivative(value: Any) -> bool:
     return type(value).__module__ == "s2s.derivative"
 
 
+def is_scipy_object(value: Any) -> bool:
+    """Whether a value is one such as `stats.norm`, whose rules are found through its class."""
+    return type(value).__module__.startswith("scipy.") and not is_code(value)
+
+
 def attributes(value: Any) -> dict[str, Any]:
     """What an instance of a Python class stores."""
     slots = [n for c in type(value).__mro__ for n in vars(c) if _is_slot(vars(c)[n])]
@@ -68,6 +73,8 @@ def is_record_class(cls: type) -> bool:
     """Whether instances are plain bundles of attributes."""
     if cls.__name__ == "SimpleNamespace" and cls.__module__ == "types":
         return True
+    if cls.__module__.startswith("scipy.stats") and cls.__name__.startswith("rv_"):
+        return cls.__name__.endswith("_frozen")  # a distribution with its arguments
     bases = [base for base in cls.__mro__[:-1] if base.__name__ not in ("ABC", "Generic")]
     plain = not any(is_library(base.__module__) or not base.__flags__ & 512 for base in bases)
     return plain and bool(bases) and not issubclass(cls, enum.Enum)

@@ -22,7 +22,14 @@ from typing import Any, NamedTuple
 from s2s.frontend.source import file_name
 from s2s.ir.types import Known, is_literal
 from s2s.world.conditions import Conditions
-from s2s.world.describe import UNKNOWN_VALUE, describe, is_code, is_derivative, is_library
+from s2s.world.describe import (
+    UNKNOWN_VALUE,
+    describe,
+    is_code,
+    is_derivative,
+    is_library,
+    is_scipy_object,
+)
 
 
 class _Missing:
@@ -184,6 +191,7 @@ class World:
         if trusted or (str(home).startswith("s2s.") and link.how != "import"):
             constant = isinstance(owner, ModuleType) or home.startswith("s2s.") or callable(value)
             constant &= not isinstance(value, list | dict) and home != "sys"
+            constant &= not is_scipy_object(value)
             if constant or is_literal(value):
                 self.origins.setdefault(id(value), link)
                 return True, value

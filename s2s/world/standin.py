@@ -27,7 +27,7 @@ from typing import Any
 from s2s.errors import CompileError, Span, refusal
 from s2s.frontend import source
 from s2s.ir.types import is_literal
-from s2s.world.describe import Unread, is_code, is_library
+from s2s.world.describe import Unread, is_code, is_library, is_scipy_object
 from s2s.world.observe import MISSING, Link, World
 
 _ARITHMETIC = (ast.BinOp, ast.UnaryOp, ast.Tuple)
@@ -353,7 +353,8 @@ class StandinWorld(World):
         fixed, found = super().read(link)
         # An installed package's data may differ by the time the output runs.
         home = getattr(link.owner, "__module__", None) or getattr(link.owner, "__name__", "")
-        return (True, found) if fixed else (False, found if is_library(home) else ("any",))
+        trusted = is_library(home) or is_scipy_object(self.fetch(link))
+        return (True, found) if fixed else (False, found if trusted else ("any",))
 
     def _adopt(self, owner: Any) -> None:
         self.index[id(owner)] = len(self.objects)

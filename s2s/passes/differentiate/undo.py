@@ -135,6 +135,8 @@ class Undo(Adjoints):
         return op if basic and (in_loop or not op.result.keep) else None
 
     def undo_read(self, op: Op, index: Value, term: Term) -> None:
+        if op.args[1].type.items == () and op.args[0].type.only(ty.NUMERIC):
+            return self.contribute(op.args[0], term)  # `x[()]` is all of x, even of a scalar
         g, array, path = self.clean(term).value, op.args[0], [op.args[1]]
         basic = is_basic_index(op.args[1].type)
         # So that `a[i][j]` costs one element, and not a row:

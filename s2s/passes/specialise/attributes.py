@@ -19,7 +19,7 @@ from s2s.passes.specialise.containers import as_operand, loaded, mutate, store
 from s2s.passes.specialise.core import NONE, Specialiser, intrinsic
 from s2s.passes.specialise.variables import extern
 from s2s.rules.builtins import unchanged
-from s2s.rules.registry import ATTRIBUTES
+from s2s.rules.registry import ATTRIBUTES, lookup
 from s2s.world.observe import MISSING, Link
 
 _LAYOUT = ("dtype", "flags", "itemsize", "nbytes", "strides", "__class__")
@@ -116,6 +116,9 @@ def attribute(s: Specialiser, owner: Value, key: Value, /, *default: Value) -> V
     if name in _LAYOUT and (numeric or t.varied):
         exact = (Known(t.dtype),) if name == "dtype" and t.dtype is not None else None
         return s.opaque(getattr, [owner, key], result=Type(ty.FOREIGN, known=exact))
+    if t.only(ty.FOREIGN) and isinstance(method := getattr(t.cls, name, None), FunctionType):
+        if lookup(method):
+            return s.call(MethodType, method, owner)
     if t.only(ty.LIST) and hasattr(list, name):
         return s.call(MethodType, getattr(list, name), owner)
     return s.opaque(getattr, [owner, key], why=s.no_rule(f".{name}"))

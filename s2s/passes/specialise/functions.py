@@ -18,6 +18,7 @@ from s2s.ir.types import Type
 from s2s.passes.specialise.branches import choose, region
 from s2s.passes.specialise.core import OPERATIONS, Frame, Names, Specialiser, intrinsic, operation
 from s2s.passes.specialise.heap import Instance, inactive, named_sizes
+from s2s.rules.registry import ALWAYS_USED
 from s2s.templates import shadows
 from s2s.templates.checks import refuse
 from s2s.world.observe import Link
@@ -221,7 +222,7 @@ def _as_typed(
 def call_definition(
     s: Specialiser, function: Any, definition: FunctionType, args: Sequence[Value], names: Names
 ) -> Value | None:
-    if any(arg.type.varied for arg in args):
+    if any(arg.type.varied for arg in args) or definition in ALWAYS_USED:
         return _inline_live(s, definition, args, names)
     if any(arg.type.kinds & (ty.FOREIGN | ty.CODE) and not arg.type.known for arg in args):
         return None

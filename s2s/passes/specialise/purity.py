@@ -23,7 +23,7 @@ def _words(text: str) -> frozenset[str]:
 _IMPURE = _words(
     "copyto put putmask place put_along_axis fill_diagonal at shuffle resize setfield setflags "
     "seterr seterrcall set_printoptions save savez savez_compressed savetxt savemat loadmat load "
-    "loadtxt genfromtxt fromfile tofile memmap nditer fromiter nan_to_num"
+    "loadtxt genfromtxt fromfile tofile memmap nditer fromiter nan_to_num rvs"
 )
 _PURE_MODULES = ("numpy", "scipy", "math", "cmath", "statistics", "_operator", "fractions")
 _PURE_BUILTINS = _words(

@@ -68,7 +68,8 @@ def standardised(distribution, x, args, kwds):
     family = known_family(distribution)
     shapes, loc, scale = family.parameters(*args, **kwds)
     scale = scale if provably(scale > 0) else positive(scale)
-    return family, np.subtract(x, loc) / scale, shapes, scale
+    shifted = np.asarray(x) if provably(loc == 0) else np.subtract(x, loc)
+    return family, shifted / scale, shapes, scale
 
 
 def on_support(family, formula, z, shapes, below, above, closed):
