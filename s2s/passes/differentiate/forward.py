@@ -129,7 +129,9 @@ class Forward(Mirror):
             for term in rest:
                 found = self.call(syntax.accumulate, found, term)
         elif op.function is syntax.read:
-            found = applied(given)
+            # The tangent of a value with no axes may be a Python number, which takes no index.
+            whole = op.args[1].type.items == ()
+            found = applied({0: self.call(np.asarray, given[0])} if whole else given)
         else:
             found = applied(
                 {k: given.get(k) or self.tangent(op.args[k]) for k in prim.operands(names)}
