@@ -13,7 +13,7 @@ import numpy as np
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
-from s2s.rules.inference import array, axes_in, known, promoted, shape_of, typed
+from s2s.rules.inference import array, axes_in, known, promoted, real_part, shape_of, typed
 from s2s.rules.registry import define, discrete, linear
 from s2s.templates.fft import lengths_along, multiplicity, opposite, resized
 
@@ -56,18 +56,13 @@ def _half_n(a: Value, s: Any = None, axes: Any = None, norm: Any = None) -> Type
     return None if _repeats(a, axes) else _spectrum(a, resized_shape(a, None))
 
 
-def _real(spectrum: Type) -> Type:
-    dtype = None if spectrum.dtype is None else np.finfo(spectrum.dtype).dtype
-    return spectrum._replace(numbers=ty.REAL, dtype=dtype)
-
-
 def _signal(a: Value, n: Any = None, axis: Any = None, norm: Any = None) -> Type:
-    return _real(_half(a, n, axis))
+    return real_part(_half(a, n, axis))
 
 
 def _signal_n(a: Value, s: Any = None, axes: Any = None, norm: Any = None) -> Type | None:
     spectrum = _half_n(a, s, axes)
-    return spectrum and _real(spectrum)
+    return spectrum and real_part(spectrum)
 
 
 @linear(resized, infer=lambda g, x: array(promoted(shape_of(x), g)), like=(1,), routes=True)
@@ -77,7 +72,9 @@ def _(g, a, like):
 
 def _weights(spectrum: Value, *_: Any) -> Type:
     shape = shape_of(spectrum)
-    return _real(_spectrum(spectrum, (None,) * len(shape) if isinstance(shape, tuple) else None))
+    return real_part(
+        _spectrum(spectrum, (None,) * len(shape) if isinstance(shape, tuple) else None)
+    )
 
 
 discrete(multiplicity, infer=_weights, like=(0,))

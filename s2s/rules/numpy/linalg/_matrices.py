@@ -20,11 +20,6 @@ def inexact(shape: Shape, *args: Value) -> Type:
     return found._replace(dtype=None) if narrow or found.dtype == np.float16 else found
 
 
-def real_valued(t: Type) -> Type:
-    dtype = None if t.dtype is None else np.finfo(t.dtype).dtype
-    return t._replace(numbers=ty.REAL, dtype=dtype)
-
-
 def maybe_complex(t: Type) -> Type:
     return t if t.numbers == ty.COMPLEX else t._replace(numbers=ty.REAL | ty.COMPLEX, dtype=None)
 

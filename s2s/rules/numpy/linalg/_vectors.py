@@ -12,8 +12,8 @@ import numpy as np
 
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
-from s2s.rules.inference import array, shape_of
-from s2s.rules.numpy.linalg._matrices import adjoint, as_rows, inexact, real_valued
+from s2s.rules.inference import array, real_part, shape_of
+from s2s.rules.numpy.linalg._matrices import adjoint, as_rows, inexact
 from s2s.rules.registry import discrete
 from s2s.templates.linalg import gap_marks, spare_marks
 
@@ -21,13 +21,13 @@ from s2s.templates.linalg import gap_marks, spare_marks
 def _marks_for_pairs(values: Value, *_: Any) -> Type:
     shape = shape_of(values)
     pairs = (*shape, *shape[-1:]) if isinstance(shape, tuple) else None
-    return array(real_valued(inexact(pairs, values)))
+    return array(real_part(inexact(pairs, values)))
 
 
 def _marks_for_columns(vectors: Value, *_: Any) -> Type:
     shape = shape_of(vectors)
     rows = (*shape[:-2], 1, None) if isinstance(shape, tuple) else None
-    return array(real_valued(inexact(rows, vectors)))
+    return array(real_part(inexact(rows, vectors)))
 
 
 discrete(gap_marks, infer=_marks_for_pairs)

@@ -9,13 +9,13 @@ import numpy as np
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
+from s2s.rules.inference import real_part
 from s2s.rules.numpy.linalg._matrices import (
     as_rows,
     as_scale,
     each_matrix,
     identity,
     plus,
-    real_valued,
     same_shape,
     transposed,
 )
@@ -47,7 +47,7 @@ def _(g, out, a):
 
 
 def _slogdet(a: Value) -> Type:
-    return ty.tuple_of([each_matrix(a), real_valued(each_matrix(a))], _SLOGDET_RESULT)
+    return ty.tuple_of([each_matrix(a), real_part(each_matrix(a))], _SLOGDET_RESULT)
 
 
 @pullback(np.linalg.slogdet, infer=_slogdet, pole=True)

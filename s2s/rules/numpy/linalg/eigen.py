@@ -9,7 +9,7 @@ import numpy as np
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
-from s2s.rules.inference import shape_of
+from s2s.rules.inference import real_part, shape_of
 from s2s.rules.numpy.linalg._matrices import (
     as_rows,
     each_matrix,
@@ -17,7 +17,6 @@ from s2s.rules.numpy.linalg._matrices import (
     identity,
     maybe_complex,
     plus,
-    real_valued,
     sides,
     transposed,
 )
@@ -32,7 +31,7 @@ discrete(matching_order, infer=lambda a, b: ty.numeric(ty.INT, np.dtype(np.intp)
 
 
 def hermitian_types(a: Value) -> list[Type]:
-    return [real_valued(each_matrix(a, sides(a)[0])), each_matrix(a, *sides(a))]
+    return [real_part(each_matrix(a, sides(a)[0])), each_matrix(a, *sides(a))]
 
 
 def in_eigenbasis(dvalues, dvectors, values, vectors):

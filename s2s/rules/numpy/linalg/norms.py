@@ -8,8 +8,8 @@ import numpy as np
 
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
-from s2s.rules.inference import known, reduced_shape, shape_of
-from s2s.rules.numpy.linalg._matrices import inexact, real_valued
+from s2s.rules.inference import known, real_part, reduced_shape, shape_of
+from s2s.rules.numpy.linalg._matrices import inexact
 from s2s.rules.registry import define, pullback
 from s2s.templates.arrays import with_axes
 
@@ -18,7 +18,7 @@ def _euclidean(x: Value, ord: Any = None, axis: Any = None, keepdims: Any = None
     shape, axes = shape_of(x), known(axis)
     vectors = type(axes) is int or axes is None and isinstance(shape, tuple) and len(shape) == 1
     if known(ord) in (None, "fro") or known(ord) == 2 and vectors:
-        return real_valued(inexact(reduced_shape(x, axis, keepdims), x))
+        return real_part(inexact(reduced_shape(x, axis, keepdims), x))
     return None
 
 
@@ -40,10 +40,15 @@ def norm(x, ord=None, axis=None, keepdims=False):
     return norm_of_vectors(x, ord, axis, keepdims)
 
 
+def magnitudes(x):
+    """The sizes of the entries, in floating point."""
+    return np.abs(x) if np.iscomplexobj(x) else np.fabs(x)
+
+
 def norm_of_vectors(x, ord, axis, keepdims):
     if isinstance(ord, str):
         raise ValueError("Invalid norm order for vectors.")
-    size = np.abs(x) * 1.0
+    size = magnitudes(x)
     if ord == np.inf:
         return np.max(size, axis=axis, keepdims=keepdims)
     if ord == -np.inf:
@@ -65,9 +70,9 @@ def norm_of_matrices(x, ord, rows, columns, keepdims):
     elif ord == 2 or ord == -2:
         found = extreme(np.linalg.svdvals(stack), ord)
     elif ord == 1 or ord == -1:
-        found = extreme(np.sum(np.abs(stack), axis=-2), ord)
+        found = extreme(np.sum(magnitudes(stack), axis=-2), ord)
     elif ord == np.inf or ord == -np.inf:
-        found = extreme(np.sum(np.abs(stack), axis=-1), ord)
+        found = extreme(np.sum(magnitudes(stack), axis=-1), ord)
     else:
         raise ValueError("Invalid norm order for matrices.")
     return np.expand_dims(found, (rows, columns)) if keepdims else found

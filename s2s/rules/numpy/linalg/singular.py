@@ -9,13 +9,13 @@ import numpy as np
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
+from s2s.rules.inference import real_part
 from s2s.rules.numpy.linalg._matrices import (
     adjoint,
     as_rows,
     each_matrix,
     identity,
     plus,
-    real_valued,
     transposed,
 )
 from s2s.rules.numpy.linalg._vectors import anchored, first_row, inverse_gaps, thin, twist
@@ -27,7 +27,7 @@ _SVD_RESULT = type(np.linalg.svd(np.eye(1)))
 
 def factor_types(a: Value) -> list[Type]:
     vectors = each_matrix(a, None, None)
-    return [vectors, real_valued(each_matrix(a, None)), vectors]
+    return [vectors, real_part(each_matrix(a, None)), vectors]
 
 
 def with_fixed_phases(du, dv, u, v):

@@ -10,13 +10,12 @@ import numpy as np
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
-from s2s.rules.inference import always, array, known, shape_of
+from s2s.rules.inference import always, array, known, real_part, shape_of
 from s2s.rules.numpy.linalg._matrices import (
     adjoint,
     each_matrix,
     inexact,
     plus,
-    real_valued,
     same_shape,
     sides,
     solution,
@@ -108,9 +107,9 @@ def pinv(a, rcond=None, hermitian=False, *, rtol=False):
 def least_squares_type(a: Value, b: Value, *_: Any, **__: Any) -> Type:
     right = shape_of(b)
     x = array(inexact((sides(a)[1], *right[1:]) if isinstance(right, tuple) else None, a, b))
-    residuals = real_valued(inexact(None, a, b))
+    residuals = real_part(inexact(None, a, b))
     rank = ty.Type(ty.NUMBER | ty.SCALAR, ty.INT, None, ())
-    return ty.tuple_of([x, residuals, rank, real_valued(inexact((None,), a, b))])
+    return ty.tuple_of([x, residuals, rank, real_part(inexact((None,), a, b))])
 
 
 @pullback(np.linalg.lstsq, wrt="a b", infer=least_squares_type)

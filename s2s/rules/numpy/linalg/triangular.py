@@ -59,7 +59,10 @@ def qr_pullback(g, out, a, complete):
         return np.concatenate([square, np.conj(q) @ rest], axis=-1)
     if not complete:
         return tall_qr_pullback(dq, dr, q, r)
-    dq, dr = None if dq is None else thin(dq, q, columns), None if dr is None else dr[..., :columns, :]
+    dq, dr = (
+        None if dq is None else thin(dq, q, columns),
+        None if dr is None else dr[..., :columns, :],
+    )
     return tall_qr_pullback(dq, dr, q[..., :columns], r[..., :columns, :])
 
 

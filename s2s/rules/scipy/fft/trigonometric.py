@@ -13,9 +13,9 @@ from scipy import fft
 
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
-from s2s.rules.inference import array, known, shape_of
+from s2s.rules.inference import array, known, real_part, shape_of
 from s2s.rules.numpy.fft.transforms import chosen, resized_shape
-from s2s.rules.numpy.linalg._matrices import inexact, real_valued
+from s2s.rules.numpy.linalg._matrices import inexact
 from s2s.rules.registry import define, discrete, linear
 from s2s.templates.fft import end_weights, opposite, resized
 
@@ -26,7 +26,7 @@ def _transformed(
     return array(inexact(shape_of(x) if known(n) is None else resized_shape(x, known(axis, -1)), x))
 
 
-discrete(end_weights, infer=lambda g, *_: real_valued(inexact(resized_shape(g, None), g)), like=(0,))
+discrete(end_weights, infer=lambda g, *_: real_part(inexact(resized_shape(g, None), g)), like=(0,))
 
 
 def partner(type):

@@ -12,7 +12,7 @@ from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules.inference import always, array, shape_of
 from s2s.rules.registry import define, discrete, elementwise, pullback
-from s2s.rules.scipy._objects import makes
+from s2s.rules.scipy._results import makes
 from s2s.templates.scipy_interpolate import (
     fitpack_at,
     fitpack_slope,

@@ -44,7 +44,7 @@ def _(g, out, A, E, *, compute_expm, check_finite=True):
 @define(linalg.expm_frechet)
 def expm_frechet(A, E, *, compute_expm=True, check_finite=True):
     along = linalg.expm_frechet(A, E, compute_expm=False, check_finite=check_finite)
-    return (linalg.expm(A), along) if compute_expm else along
+    return (linalg.expm(np.asarray(A, along.dtype)), along) if compute_expm else along
 
 
 def _principal(A: Value) -> Type | None:

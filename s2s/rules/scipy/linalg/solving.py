@@ -25,6 +25,7 @@ from s2s.rules.numpy.linalg._matrices import (
 )
 from s2s.rules.numpy.linalg.triangular import cholesky_pullback
 from s2s.rules.registry import define, discrete, pullback
+from s2s.rules.scipy._results import SOME_ARRAY, returns
 from s2s.templates.adjoints import unbroadcast
 from s2s.templates.linalg import as_columns, from_columns, solved_matrix
 from s2s.templates.scipy_linalg import band_rows, row_order
@@ -151,3 +152,6 @@ def _(g, out, l_and_u, ab, b, *, check_finite=True):
 def solve_toeplitz(c_or_cr, b, check_finite=True):
     columns = c_or_cr if isinstance(c_or_cr, tuple) else (c_or_cr,)
     return linalg.solve(linalg.toeplitz(*columns), b, check_finite=check_finite)
+
+
+returns(SOME_ARRAY, linalg.solve_toeplitz)

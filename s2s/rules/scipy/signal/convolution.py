@@ -11,6 +11,7 @@ from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules.inference import array, promoted, shape_of
 from s2s.rules.registry import define, linear, multilinear, provably, pullback, unsupported
+from s2s.rules.scipy._results import SOME_ARRAY, returns
 from s2s.templates.scipy_signal import as_full, window
 
 
@@ -24,7 +25,9 @@ def _convolved(in1: Value, in2: Value, *_: Any, **__: Any) -> Type:
 def convolution_transpose(g, in1, in2, mode):
     """Each mode keeps the middle of the full result, whose transpose is a correlation."""
     full = g if mode == "full" else as_full(g, in1, in2)
-    return signal.convolve(full, np.flip(in2), "valid"), signal.convolve(full, np.flip(in1), "valid")
+    return signal.convolve(full, np.flip(in2), "valid"), signal.convolve(
+        full, np.flip(in1), "valid"
+    )
 
 
 @multilinear(signal.convolve, wrt="in1 in2", infer=_convolved)
@@ -98,3 +101,6 @@ def _(g, out, b, a, x, axis=-1):
 @linear(as_full, infer=lambda g, *_: array(promoted(_convolved(g, g).shape, g)), like=(1, 2))
 def _(g, part, in1, in2):
     return g[window(g.shape, np.shape(part))]
+
+
+returns(SOME_ARRAY, signal.fftconvolve, signal.oaconvolve, signal.convolve2d, signal.correlate2d)

@@ -44,7 +44,7 @@ def _(x, q):
 
 @define(special.multigammaln)
 def multigammaln(a, d):
-    if np.any(a <= 0.5 * (d - 1)):
+    if np.any(np.less_equal(a, 0.5 * (d - 1))):
         raise ValueError("condition a > 0.5 * (d - 1) not met")
     terms = special.gammaln(np.expand_dims(a, -1) - np.arange(d) / 2)
     return d * (d - 1) / 4 * math.log(math.pi) + np.sum(terms, axis=-1)
@@ -52,6 +52,7 @@ def multigammaln(a, d):
 
 @define(special.factorial)
 def factorial(n):
+    n = np.asarray(n, float)
     return np.where(n < 0, 0.0, special.gamma(n + 1))[()]
 
 
@@ -69,6 +70,7 @@ def _(n, k, out):
 
 @define(special.comb)
 def comb(N, k):
+    N, k = np.asarray(N), np.asarray(k)
     return np.where((k >= 0) & (k <= N), special.binom(N, k), 0.0)[()]
 
 
@@ -133,11 +135,11 @@ def _(df, t):
     return None, np.exp(logarithm) / df**0.5
 
 
-@define(special.chdtr)
-def chdtr(v, x, /):
-    return special.gammainc(v / 2, x / 2)
+@elementwise(special.chdtr, wrt="x", pole=True, saturates=True)
+def _(v, x):
+    return None, gamma_density(v / 2, x / 2) / 2
 
 
-@define(special.chdtrc)
-def chdtrc(v, x, /):
-    return special.gammaincc(v / 2, x / 2)
+@elementwise(special.chdtrc, wrt="x", pole=True, saturates=True)
+def _(v, x):
+    return None, -gamma_density(v / 2, x / 2) / 2

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg, special, stats
 
 from s2s.rules.registry import define, unsupported
-from s2s.rules.scipy._objects import makes
+from s2s.rules.scipy._results import SOME_REAL, makes, returns
 
 Normal, FrozenNormal = type(stats.multivariate_normal), type(stats.multivariate_normal())
 Dirichlet = type(stats.dirichlet)
@@ -73,6 +73,9 @@ def dirichlet_logpdf(self, x, alpha):
 @define(Dirichlet.pdf)
 def dirichlet_pdf(self, x, alpha):
     return np.exp(dirichlet_logpdf(self, x, alpha))
+
+
+returns(SOME_REAL, stats.entropy)
 
 
 @define(stats.entropy)

@@ -160,7 +160,9 @@ def logpmf(self, k, *args, **kwds):
     shapes, loc = family.parameters(*args, **kwds)
     k, (low, high) = np.subtract(k, loc), family.support(*shapes)
     outside = (k < low) | (k > high) | (k > np.floor(k))
-    return np.where(outside, -np.inf, family.logpmf(np.where(outside, low, np.floor(k)), *shapes))[()]
+    return np.where(outside, -np.inf, family.logpmf(np.where(outside, low, np.floor(k)), *shapes))[
+        ()
+    ]
 
 
 @define(stats.rv_discrete.pmf)

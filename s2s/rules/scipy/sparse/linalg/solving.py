@@ -12,7 +12,7 @@ from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules.inference import shape_of
 from s2s.rules.registry import linear
-from s2s.rules.scipy._objects import makes
+from s2s.rules.scipy._results import makes
 
 makes(linalg.splu, linalg.SuperLU)
 

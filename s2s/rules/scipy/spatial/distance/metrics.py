@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial import distance
 
 from s2s.rules.registry import define, unsupported
+from s2s.rules.scipy._results import SOME_REAL, doubles, returns
 
 
 def weighted(terms, w):
@@ -43,6 +44,8 @@ def centred(u, w):
 
 
 def of_two_vectors(metric):
+    returns(SOME_REAL, getattr(distance, metric))
+
     @define(getattr(distance, metric))
     def _(u, v, w=None):
         return between(np.asarray(u), np.asarray(v), metric, 2, w)
@@ -69,22 +72,28 @@ def mahalanobis(u, v, VI):
 
 @define(distance.cdist)
 def cdist(XA, XB, metric="euclidean", *, p=2, w=None, V=None, VI=None):
-    return between(np.asarray(XA)[:, None], np.asarray(XB), metric, p, w, V, VI)
+    return between(np.asarray(XA, float)[:, None], np.asarray(XB, float), metric, p, w, V, VI)
 
 
 @define(distance.pdist)
 def pdist(X, metric="euclidean", *, p=2, w=None, V=None, VI=None):
     first, second = np.triu_indices(len(X), 1)
-    return between(np.asarray(X)[first], np.asarray(X)[second], metric, p, w, V, VI)
+    rows = np.asarray(X, float)
+    return between(rows[first], rows[second], metric, p, w, V, VI)
 
 
 @define(distance.squareform)
 def squareform(X, *, checks=True):
     if np.ndim(X) == 2:
-        if checks and (np.any(X != np.transpose(X)) or np.any(np.diagonal(X))):
+        if checks and (np.any(np.transpose(X) != X) or np.any(np.diagonal(X))):
             raise ValueError("Distance matrix 'X' must be symmetric, with a zero diagonal.")
         return X[np.triu_indices(len(X), 1)]
     n = int((2 * len(X)) ** 0.5) + 1
     upper = np.zeros((n, n), np.asarray(X).dtype)
     upper[np.triu_indices(n, 1)] = X
     return upper + upper.T
+
+
+returns(SOME_REAL, distance.minkowski, distance.seuclidean, distance.mahalanobis)
+returns(doubles(2), distance.cdist)
+returns(doubles(1), distance.pdist)

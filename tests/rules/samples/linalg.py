@@ -1,0 +1,69 @@
+"""`numpy.linalg`."""
+
+import numpy as np
+from numpy import linalg
+from sampling import given, real, row
+
+
+def regular(*shape):
+    """Well-conditioned matrices, whose eigenvalues and singular values lie well apart."""
+
+    def finish(a):
+        return a / a.shape[-1] + np.eye(*a.shape[-2:]) * np.linspace(2, 5, a.shape[-1])
+
+    return real(*shape).then(finish)
+
+
+_ROTATING = given([[0.1, 2.0, 0.3], [-1.5, 0.4, 0.2], [0.3, -0.1, 2.0]])
+_RANK_TWO = given([[1.0, 2.0, 0.5], [2.0, 4.0, 1.0], [0.0, 1.0, 3.0]])
+_SHAPES = [(3, 3), (4, 3), (2, 3), (2, 3, 2)]
+
+ROWS = [
+    row(linalg.solve, regular(3, 3), real(3)),
+    row(linalg.solve, regular(2, 3, 3), real(3)),
+    row(linalg.solve, regular(3, 3), real(2, 3, 2)),
+    *(
+        row(f, regular(*shape))
+        for f in (linalg.inv, linalg.det, linalg.slogdet, linalg.cholesky, linalg.cond)
+        + (linalg.eigh, linalg.eigvalsh, linalg.eig, linalg.eigvals)
+        for shape in ((3, 3), (2, 3, 3))
+    ),
+    row(linalg.det, _RANK_TWO),
+    row(linalg.det, given(np.ones((3, 3)))),
+    row(linalg.cholesky, regular(3, 3), upper=True),
+    row(linalg.eigh, regular(3, 3), "U"),
+    row(linalg.eigvalsh, regular(3, 3), UPLO="U"),
+    row(linalg.eig, _ROTATING),
+    row(linalg.eigvals, _ROTATING),
+    row(linalg.cond, regular(3, 3), 1),
+    *(row(f, regular(*shape)) for f in (linalg.qr, linalg.pinv) for shape in _SHAPES),
+    row(linalg.qr, regular(2, 4), "r"),
+    row(linalg.qr, regular(4, 3), mode="complete").without("complex"),
+    *(row(linalg.svd, regular(*shape), False) for shape in [*_SHAPES, (2, 7)]),
+    *(row(linalg.svd, regular(*shape)).without("complex") for shape in _SHAPES),
+    row(linalg.svd, regular(4, 2), compute_uv=False),
+    row(linalg.svd, regular(3, 3), compute_uv=False, hermitian=True),
+    row(linalg.svdvals, regular(2, 4)),
+    row(linalg.pinv, regular(3, 2), 1e-4),
+    row(linalg.pinv, regular(3, 3), hermitian=True),
+    row(linalg.lstsq, regular(4, 2), real(4)),
+    row(linalg.lstsq, regular(4, 2), real(4, 3), rcond=None),
+    row(linalg.lstsq, regular(2, 4), real(2), rcond=1e-4),
+    row(
+        linalg.tensorsolve, regular(4, 4).then(lambda a: (a + 4 * np.eye(len(a)))[None]), real(1, 4)
+    ),
+    row(linalg.tensorinv, regular(3, 3), 1),
+    *(row(linalg.norm, real(4), p) for p in (None, 2, 1, 3, 0, -1.5, np.inf, -np.inf)),
+    *(row(linalg.norm, real(3, 2), p) for p in (None, "fro", "nuc", 2, -2, 1, -1, np.inf)),
+    row(linalg.norm, real(2, 3, 2), axis=1, keepdims=True),
+    row(linalg.norm, real(2, 3, 2), 2, (2, 0), True),
+    row(linalg.matrix_norm, real(2, 3, 2)),
+    row(linalg.vector_norm, real(2, 3)),
+    row(linalg.vector_norm, real(2, 3, 2), axis=(0, 2), ord=1),
+    *(row(linalg.matrix_power, regular(2, 3, 3), n) for n in (5, 1, 0, -2)),
+    row(linalg.multi_dot, [real(2, 3), real(3, 4), real(4)]),
+    row(linalg.multi_dot, [real(3), real(3, 4), real(4, 2)]),
+    *(row(f, real(3), real(3)) for f in (linalg.outer, linalg.cross, linalg.vecdot)),
+    *(row(f, real(3, 3), real(3, 3)) for f in (linalg.matmul, linalg.tensordot)),
+    *(row(f, real(2, 3, 3)) for f in (linalg.trace, linalg.diagonal, linalg.matrix_transpose)),
+]
