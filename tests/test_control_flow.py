@@ -208,7 +208,9 @@ def test_against_finite_differences(case):
     check(*case)
 
 
-@pytest.mark.parametrize("shape", ["box", ("rectangle", 3), ["sum", 1, 2], {"radius": 2}, 2.0, None])
+@pytest.mark.parametrize(
+    "shape", ["box", ("rectangle", 3), ["sum", 1, 2], {"radius": 2}, 2.0, None]
+)
 def test_match(shape):
     check(matched, 0.7, shape, wrt=(0,), ahead=False)
 
@@ -259,3 +261,16 @@ def test_nothing_is_computed_for_a_loop_that_does_not_run():
 
     assert s2s.grad(guarded)(-1.0, 0) == 1.0
     assert s2s.grad(guarded)(2.0, 3) == 2.5
+
+
+def test_an_iterator_inside_try():
+    def f(v):
+        total = 0.0
+        try:
+            for k, (a, b) in enumerate(zip(v, v[::-1])):
+                total += k * math.sqrt(a + 0.2 * k) * b
+        except ValueError:
+            total = total * v[0]
+        return total
+
+    check(f, V)

@@ -14,8 +14,9 @@ from collections.abc import Iterable
 from types import FunctionType, ModuleType
 from typing import Any
 
+from s2s.emit.copying import copy_as, copy_lines, has_annotations
 from s2s.errors import CompileError
-from s2s.frontend.source import SourceFile, locate, nested_codes, source_file
+from s2s.frontend.source import Nested, SourceFile, locate, source_file
 from s2s.ir.types import Known, is_literal
 from s2s.world.describe import is_library
 from s2s.world.observe import Link, World, module_of
@@ -150,6 +151,8 @@ class Linker:
             return value.define(self)
         if home == "s2s.dynamic":
             return f"{self.module(home)}.{value.__name__}"
+        if isinstance(value, Nested):
+            return self._copy_nested(value)
         if value is type(None):
             return f"{self.builtin('type')}(None)"
         if isinstance(value, ModuleType) and (self.world.standalone or is_library(value.__name__)):
@@ -222,60 +225,39 @@ class Linker:
         return self._copy(value, file, named[0], self.helpers)
 
     def _copy(self, value: Any, file: SourceFile, node: Any, section: list[str]) -> str:
-        """Copy a definition, with each global in it renamed to what it is called here."""
         name = self.names[Known(value)] = self.claim(getattr(node, "name", "function"))
         own = section is self.helpers
         variables = vars(sys.modules[value.__module__]) if own else value.__globals__
-        decorators = getattr(node, "decorator_list", []) if own else []
-        parts = (
-            [node.body]
-            if isinstance(node, ast.Lambda)
-            else [*decorators, *getattr(node, "bases", []), *node.body]
-        )
-        if not isinstance(node, ast.ClassDef):
-            parts += [*node.args.defaults, *filter(None, node.args.kw_defaults)]
-        inside = (
-            {
-                n
-                for code in nested_codes(value.__code__)
-                for n in (*code.co_varnames, *code.co_cellvars)
-            }
-            if not own
-            else _bound_in(node)
-        )
-        edits = []
-        for found in (n for part in parts for n in ast.walk(part) if isinstance(n, ast.Name)):
-            if found.id in variables and found.id not in inside:
-                text = (
-                    self.refer(variables[found.id])
-                    if own
-                    else self._model_variable(value, found.id)
-                )
-                edits.append(
-                    (
-                        found.lineno,
-                        file.column(found.lineno, found.col_offset),
-                        file.column(found.lineno, found.end_col_offset or 0),
-                        text,
-                    )
-                )
-        first = min(n.lineno for n in [node, *decorators])
-        lines = file.lines[first - 1 : node.end_lineno]
-        if isinstance(node, ast.Lambda):
-            lines[-1] = lines[-1][: file.column(node.end_lineno or 0, node.end_col_offset or 0)]
-        for line, start, end, text in sorted(edits, reverse=True):
-            lines[line - first] = lines[line - first][:start] + text + lines[line - first][end:]
-        if isinstance(node, ast.Lambda):
-            lines[0] = f"{name} = (" + lines[0][file.column(first, node.col_offset) :]
-            lines[-1] += ")"
-        else:
-            at = node.lineno - first
-            lines[at] = re.sub(r"(def|class)\s+\w+", lambda m: f"{m[1]} {name}", lines[at], count=1)
-            arguments = (a for a in ast.walk(node) if isinstance(a, ast.arg))
-            if getattr(node, "returns", None) or any(a.annotation for a in arguments):
-                self.imports["standard"].add("from __future__ import annotations")
-        section.append("\n".join(lines))
+
+        def rename(variable: str) -> str | None:
+            if variable not in variables:
+                return None
+            return self.refer(variables[variable]) if own else self._model_variable(value, variable)
+
+        self._allow_annotations(node)
+        section.append(copy_as(name, file, node, rename, own))
         return name
+
+    def _copy_nested(self, nested: Nested) -> str:
+        """A function that runs a nested definition, given the variables that it captures."""
+        file, node = nested.locate()
+        name, scope = self.claim(f"make_{node.name}"), nested.scope
+
+        def rename(variable: str) -> str | None:
+            outside = variable in scope.__globals__ or variable in scope.__code__.co_freevars
+            own = variable == node.name or variable in nested.captured
+            return self._model_variable(scope, variable) if outside and not own else None
+
+        self._allow_annotations(node)
+        lines = copy_lines(file, node, rename, True)
+        indent = file.lines[node.lineno - 1][: node.col_offset]
+        head = f"def {name}({', '.join(nested.captured)}):"
+        self.model_code.append("\n".join([head, *lines, f"{indent}return {node.name}"]))
+        return name
+
+    def _allow_annotations(self, node: ast.AST) -> None:
+        if has_annotations(node):
+            self.imports["standard"].add("from __future__ import annotations")
 
     def _model_variable(self, function: FunctionType, name: str) -> str:
         link = self.world.variable(function, name)
@@ -296,9 +278,3 @@ class Linker:
             "\n\n".join("\n".join(lines) for lines in [*groups, self.constants] if lines),
             *self.model_code,
         ]
-
-
-def _bound_in(node: ast.AST) -> set[str]:
-    inner = list(ast.walk(node))
-    stored = {n.id for n in inner if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-    return stored | {n.arg for n in inner if isinstance(n, ast.arg)}

@@ -135,10 +135,14 @@ class Scope:
     def _Del(self, node: cst.Del) -> None:
         self.bind(node.target)
 
-    def _AsName(self, node: cst.AsName | cst.ClassDef) -> None:
+    def _AsName(self, node: cst.AsName) -> None:
         self.bind(node.name)
 
-    _ClassDef = _AsName
+    def _ClassDef(self, node: cst.ClassDef) -> None:
+        self.clock += 1
+        for name in Scope(*node.decorators, *node.bases, *node.keywords, node.body).free:
+            self.captured.setdefault(name, self.clock)
+        self.bind(node.name)
 
     def _ImportAlias(self, node: cst.ImportAlias) -> None:
         self.bind(node.asname.name if node.asname else cst.Name(dotted(node.name).split(".")[0]))

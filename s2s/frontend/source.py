@@ -166,3 +166,19 @@ def locate(function: FunctionType) -> tuple[SourceFile, Definition]:
         f"{file.name} has changed since `{name}` was imported from it",
         "Reload the module, or restart Python.",
     )
+
+
+@dataclass(eq=False)
+class Nested:
+    """A class or a generator that is defined inside a function, and runs as it stands."""
+
+    scope: FunctionType
+    line: int
+    captured: tuple[str, ...]
+
+    def locate(self) -> tuple[SourceFile, Any]:
+        file, outer = locate(self.scope)
+        kinds = ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
+        return file, next(
+            n for n in ast.walk(outer) if isinstance(n, kinds) and n.lineno == self.line
+        )

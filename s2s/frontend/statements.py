@@ -104,6 +104,22 @@ class Statements(Expressions):
         head = self.env.pop("$head", UNBOUND)
         self.unless_exiting(lambda: then(head))
 
+    def iterable(self, node: cst.BaseExpression, then: Callable[[Value], Any]) -> None:
+        """As `header`, but an iterator is made beside its loop, and only its parts are tried."""
+        lazy = isinstance(node, cst.Call) and dotted(node.func) in ("zip", "enumerate", "reversed")
+        if not (self.catching and isinstance(node, cst.Call) and lazy):
+            self.header(node, then)
+            return
+        names = [arg.star or (name_of(arg.keyword) if arg.keyword else None) for arg in node.args]
+
+        def gather(values: list[Value]) -> None:
+            if len(values) < len(names):
+                self.iterable(node.args[len(values)].value, lambda value: gather([*values, value]))
+            else:
+                then(self.add("call", [self.value(node.func), *values], names=(None, *names)))
+
+        gather([])
+
     # Simple statements
 
     def Pass(self, node: cst.CSTNode) -> None:
@@ -232,7 +248,7 @@ class Statements(Expressions):
             if node.orelse:
                 self.branch(stopped, lambda: None, partial(self._otherwise, node))
 
-        self.header(node.iter, iterate)
+        self.iterable(node.iter, iterate)
 
     def _otherwise(self, node: cst.For | cst.While) -> None:
         self.env.update(CALM)
@@ -351,7 +367,20 @@ class Statements(Expressions):
         captured = [self.env.get(key, UNBOUND) for key in keys.values()]
         return self.add("closure", [*captured, *defaults], attr=function)
 
+    def ClassDef(self, node: cst.ClassDef | cst.FunctionDef) -> None:
+        """A definition that is not lowered, and runs as it stands."""
+        name, scope = name_of(node.name), Scope(node)
+        used = [n for n in {**scope.read, **scope.captured} if n in self.keys and n != name]
+        if any(self.keys[n] in self.cells for n in used):
+            advice = "Pass that variable as an argument."
+            self.unsupported("a class or generator that shares a changing variable", advice)
+        line, self.plain = self.locate(node.name).line, False
+        self.store(name, self.add("verbatim", list(map(self.load, used)), attr=(line, tuple(used))))
+
     def FunctionDef(self, node: cst.FunctionDef) -> None:
+        if cst.Yield in Scope.of_function(node).exits or node.asynchronous:
+            self.ClassDef(node)
+            return
         decorators = [self.value(decorator.decorator) for decorator in node.decorators]
         value = self.Lambda(node)
         for decorator in reversed(decorators):

@@ -22,6 +22,7 @@ Only the front end writes these, and specialisation resolves them:
     method    args [receiver, *arguments]; the method's name is `attr`
     global    reads the variable `attr` of the enclosing module or function
     import    gives the module `attr`
+    verbatim  a class or a generator that runs as it stands; args are what it captures
     closure   args [*captured, *defaults]; `attr` is a Function that takes the captured first
 
 Differentiation writes `rule`: a `call` whose arithmetic belongs to the derivative.

@@ -210,9 +210,17 @@ def _constant_type(known: Known) -> Type:
     return found._replace(known=(known,))
 
 
+def _join_sizes(m: Dim, n: Dim) -> Dim:
+    if m == n:
+        return m
+    # Whatever is broadcast with a size other than 1 has that size.
+    common = m & n if isinstance(m, frozenset) and isinstance(n, frozenset) else None
+    return common if is_wide(common) else None
+
+
 def _join_shapes(a: Shape, b: Shape) -> Shape:
     if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b):
-        return tuple(m if m == n else None for m, n in zip(a, b))
+        return tuple(map(_join_sizes, a, b))
     return a if a == b else None
 
 

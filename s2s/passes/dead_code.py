@@ -10,11 +10,13 @@ The model's operations inside `try` stay, since whether they raise decides the p
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
-from s2s.ir.nodes import Block, Function, Op, Value, Var, blocks, substitute, walk
+from s2s.ir.nodes import Block, Function, Op, Value, Var, blocks, definitions, substitute, walk
 from s2s.ir.primitive import has_effect, reads, writes
 from s2s.ir.types import OUTSIDE, Site
+from s2s.templates.checks import unsuppressed
 
 
 def _forward_constant_carries(body: Block) -> None:
@@ -41,12 +43,20 @@ def _forward_constant_carries(body: Block) -> None:
         substitute(body, {value: resolve(value) for value in same})
 
 
-def remove_dead_code(function: Function, may_be_tried: bool = False) -> None:
-    """`may_be_tried` says that the function may be called inside `try`."""
+def remove_dead_code(
+    function: Function, may_be_tried: bool = False, kept: Iterable[Op] = ()
+) -> None:
+    """`may_be_tried` says that the function may be called inside `try`; `kept` stay regardless."""
     body = function.body
     _forward_constant_carries(body)
     needs: dict[Any, list[Any]] = defaultdict(list)  # for a variable, an operation or a site
-    roots: list[Any] = [*body.yields, OUTSIDE]
+    roots: list[Any] = [*body.yields, *kept, OUTSIDE]
+
+    defs = definitions(body)
+
+    def catches(op: Op) -> bool:
+        manager = defs.get(op.args[0]) if op.code == "with" else None
+        return op.code == "try" or manager is not None and manager.function is unsuppressed
 
     def link(block: Block, parent: Op | None, tried: bool) -> None:
         for op in block.ops:
@@ -77,7 +87,7 @@ def remove_dead_code(function: Function, may_be_tried: bool = False) -> None:
                     for result, value in zip(op.results, region.yields):
                         needs[result].append(value)
             for k, region in enumerate(op.regions):
-                link(region, op, tried or op.code == "try" and k == 0)
+                link(region, op, tried or k == 0 and catches(op))
 
     link(body, None, may_be_tried)
     for value in (*body.yields, *body.params):
@@ -94,17 +104,17 @@ def remove_dead_code(function: Function, may_be_tried: bool = False) -> None:
         for op in block.ops:
             if op.is_loop:
                 region = op.regions[0]
-                kept = [True, *(param in live for param in region.params[1:])]
-                op.args, op.results = _pick(op.args, kept), _pick(op.results, kept[1:])
+                used = [True, *(param in live for param in region.params[1:])]
+                op.args, op.results = _pick(op.args, used), _pick(op.results, used[1:])
                 region.params, region.yields = (
-                    _pick(region.params, kept),
-                    _pick(region.yields, kept),
+                    _pick(region.params, used),
+                    _pick(region.yields, used),
                 )
             elif op.regions and op.code != "pullback":
-                kept = [result in live for result in op.results]
-                op.results = _pick(op.results, kept)
+                used = [result in live for result in op.results]
+                op.results = _pick(op.results, used)
                 for region in op.regions:
-                    region.yields = _pick(region.yields, kept)
+                    region.yields = _pick(region.yields, used)
 
 
 def _is_lazy(op: Op) -> bool:
@@ -112,5 +122,5 @@ def _is_lazy(op: Op) -> bool:
     return op.prim is not None and op.prim.name in ("closure", "zip", "enumerate", "iter")
 
 
-def _pick(items: list[Any], kept: list[bool]) -> list[Any]:
-    return [item for item, keep in zip(items, kept) if keep]
+def _pick(items: list[Any], used: list[bool]) -> list[Any]:
+    return [item for item, keep in zip(items, used) if keep]

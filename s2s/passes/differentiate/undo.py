@@ -153,7 +153,8 @@ class Undo(Adjoints):
         before = self.adjoints.get(array)
         direct = basic and array.type.only(ty.NUMERIC) and _needs_axis(path[0], array)
         add = syntax.accumulate_at if direct else scatter_add
-        total = self.call(add, self.value_of(before, array), g, *path[:-1], index)
+        start = self.named(self.value_of(before, array), array)
+        total = self.call(add, start, g, *path[:-1], index)
         everywhere = before is not None and before.used is None
         found = Term(total) if everywhere else sparse(total, strict=True)
         self.set_adjoint(array, found._replace(faded=term.faded or bool(before and before.faded)))

@@ -224,7 +224,11 @@ def _try(s: Specialiser, op: Op, *caught: Value) -> list[Value]:
     if "thrown" in s.notes.flags:
         taint = s.message("a differentiated value is carried by an exception", "Return it instead.")
         error = error._replace(active=True, taint=taint)
-    return _with_params(s, op, caught, error)
+    flat = [s.producer(value, syntax.make_tuple) for value in caught]  # `except` cannot nest them
+    classes = [
+        item for value, made in zip(caught, flat) for item in (made.args if made else [value])
+    ]
+    return _with_params(s, op, classes, error)
 
 
 _TRANSPARENT = (np.errstate, np.printoptions, warnings.catch_warnings, open, unsuppressed)

@@ -193,6 +193,8 @@ def as_operand(s: Specialiser, value: Value) -> Value:
     """The value as a number or an array, for use in arithmetic with a differentiated one."""
     if value.type.only(ty.NUMERIC | ty.NONE):
         return value
+    if value.type.only(ty.RECORD):
+        s.refuse("an object is used as a number", "Define the operator, or use one of its fields.")
     return s.call(np.asarray if value.type.only(SEQUENCE) else checks.as_numeric, value)
 
 

@@ -30,7 +30,9 @@ def _floating(t: Type) -> Type:
     )
 
 
-def _copying(function: Any) -> None:
+def _copying(function: Any, total: bool) -> None:
+    prim = Primitive(function, MEMORY, total=total)
+
     @intrinsic(function)
     def copy(s: Specialiser, value: Value, /, *rest: Value) -> Value | None:
         t = value.type
@@ -39,14 +41,11 @@ def _copying(function: Any) -> None:
         if t.varied:
             return s.call(np.ndarray.copy, value, order="K") if t.only(ty.ARRAY) else None
         copied = s.heap.rebuilt(t, s.key(), inactive, escaped=bool(t.kinds & ty.FOREIGN))
-        return s.emit(
-            "apply", [value, *rest], copied, prim=Primitive(function, MEMORY) if rest else SNAPSHOT
-        )
+        return s.emit("apply", [value, *rest], copied, prim=prim)
 
 
-SNAPSHOT = Primitive(shadows.snapshot, MEMORY, total=True)
-_copying(shadows.snapshot)
-_copying(shadows.private)
+_copying(shadows.snapshot, total=True)
+_copying(shadows.private, total=False)
 
 
 @intrinsic(syntax.or_zeros)

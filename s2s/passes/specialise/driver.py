@@ -50,13 +50,13 @@ def _rule(s: Specialiser, op: Op, rule: Value, *args: Value) -> list[Value]:
 def _review(s: Specialiser, entry: Function) -> None:
     """Check the shortcuts that the round took, and note those that were wrong."""
     for function in functions(entry) if s.augmented or s.opened else ():
+        remove_dead_code(function, function is not entry, s.augmented)
         if s.augmented:
             exclusive = exclusive_operands(function.body)
             present = (op for op in walk(function.body) if op in s.augmented)
             s.notes.mutating.update(s.augmented[op] for op in present if op not in exclusive)
         opened = Counter(s.opened)
         readers: Counter[Value] = Counter(uses(function.body))
-        readers.subtract(arg for value in opened for arg in s.defs[value].args)
         for value, count in opened.items():
             if count > 1 or readers[value] > 0:
                 s.notes.stateful.add(s.iterators[value][0])

@@ -10,7 +10,7 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from s2s.frontend.lower import lower
-from s2s.frontend.source import NoSource
+from s2s.frontend.source import Nested, NoSource
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var, walk
@@ -289,6 +289,17 @@ def make_closure(s: Specialiser, closure: Closure, parts: Sequence[Value]) -> Va
 @operation("closure")
 def _closure(s: Specialiser, op: Op, *parts: Value) -> list[Value]:
     return [make_closure(s, Closure(op.attr, s.frame.scope), parts)]
+
+
+@operation("verbatim")
+def _verbatim(s: Specialiser, op: Op, *captured: Value) -> list[Value]:
+    if any(value.type.varied for value in captured):
+        s.refuse(
+            "a class or generator that is defined here uses a differentiated value",
+            "Define the class at the top level; in place of a generator, build a list.",
+        )
+    nested = Nested(s.frame.scope, *op.attr)
+    return [s.opaque(nested, captured, unseen=True)]
 
 
 @intrinsic(shadows.part)

@@ -6,6 +6,7 @@ import itertools
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from s2s.ir import syntax
@@ -13,7 +14,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, constant, walk
 from s2s.ir.primitive import writes
 from s2s.ir.types import Type
-from s2s.passes.specialise.branches import assemble, leaves, make_tuple, region, split
+from s2s.passes.specialise.branches import assemble, by_kind, leaves, make_tuple, region, split
 from s2s.passes.specialise.containers import display, element_type
 from s2s.passes.specialise.core import NONE, Specialiser, Unreachable, intrinsic, operation
 from s2s.passes.specialise.heap import named_sizes
@@ -75,6 +76,15 @@ def _steps(s: Specialiser, iterable: Value) -> Steps:
     if depth == s.loops and key not in s.notes.stateful and s.differentiating:
         s.opened.append(iterable)
         return _open(s, s.defs[iterable])
+    if (
+        t.varied
+        and not t.taint
+        and t.kinds & ty.DICT
+        and not t.only(ty.DICT)
+        and not t.kinds & ty.FOREIGN
+    ):
+        iterable = by_kind(s, iterable, ty.DICT, partial(s.call, dict.keys), lambda other: other)
+        t = iterable.type
     indexable = t.only(SEQUENCE | ty.NUMERIC) and (s.differentiating or t.varied)
     if not indexable and t.varied and not t.only(ty.DICT) and not t.taint:
         indexable = not any(site.kind == ty.DICT for site in t.sites)

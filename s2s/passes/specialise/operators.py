@@ -10,7 +10,7 @@ from typing import Any
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value, constant
-from s2s.passes.specialise.branches import by_kind, choose, narrow
+from s2s.passes.specialise.branches import by_kind, by_option, choose, narrow
 from s2s.passes.specialise.containers import (
     SEQUENCE,
     as_operand,
@@ -21,7 +21,7 @@ from s2s.passes.specialise.containers import (
 )
 from s2s.passes.specialise.core import Specialiser, intrinsic
 from s2s.passes.specialise.primitives import apply_primitive
-from s2s.rules.registry import lookup, primitive
+from s2s.rules.registry import primitive
 
 
 def _arithmetic(s: Specialiser, function: Any, *args: Value) -> Value:
@@ -40,11 +40,19 @@ def _on_sequences(s: Specialiser, value: Value, then: Any, otherwise: Any) -> Va
     )
 
 
+def _on_option(s: Specialiser, name: str, first: bool, other: Value, option: Value) -> Value:
+    return s.call(getattr(operator, name), *((option, other) if first else (other, option)))
+
+
 def _overloaded(s: Specialiser, name: str, left: Value, right: Value) -> Value | None:
     for owner, other, method in ((left, right, f"__{name}__"), (right, left, f"__r{name}__")):
-        found = getattr(owner.type.cls, method, None)
-        ruled = owner.type.only(ty.FOREIGN) and other.type.varied and found and lookup(found)
-        if ruled or owner.type.only(ty.RECORD) and isinstance(found, FunctionType):
+        t = owner.type
+        if t.kinds & ty.RECORD and t.options and (t.varied or other.type.varied):
+            again = partial(_on_option, s, name, owner is left, other)
+            return by_option(
+                s, owner, again, partial(_arithmetic, s, getattr(operator, name), left, right)
+            )
+        if t.only(ty.RECORD) and isinstance(getattr(t.cls, method, None), FunctionType):
             return s.method(owner, method, other)
     return None
 
@@ -92,6 +100,17 @@ for _name in ("sub", "truediv", "pow", "matmul"):
     intrinsic(getattr(operator, _name))(
         lambda s, left, right, /, name=_name: _overloaded(s, name, left, right)
     )
+
+
+def _special_method(function: Any, name: str) -> None:
+    @intrinsic(function)
+    def call(s: Specialiser, value: Value, /) -> Value | None:
+        t = value.type
+        return s.method(value, name) if t.only(ty.RECORD) and hasattr(t.cls, name) else None
+
+
+for _function in (operator.neg, operator.pos, abs, float):
+    _special_method(_function, f"__{_function.__name__}__")
 
 
 @intrinsic(operator.mod)

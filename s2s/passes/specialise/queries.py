@@ -148,6 +148,9 @@ def _len(s: Specialiser, value: Value, /) -> Value | None:
 
 def _same(s: Specialiser, left: Value, right: Value) -> bool | None:
     a, b = constant(left), constant(right)
+    asked = s.producer(left, type)
+    if asked and isinstance(b, type) and b not in (_classes(asked.args[0].type) or [b]):
+        return False
     if a is not UNKNOWN and b is not UNKNOWN and not (left.type.numbers & ~ty.BOOL):
         return a == b if isinstance(a, str) and isinstance(b, str) else a is b
     open_ended = (left.type.kinds | right.type.kinds) & ty.FOREIGN and None not in (a, b)

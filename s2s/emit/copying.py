@@ -1,0 +1,74 @@
+"""Copies definitions as text, with each outside name changed to what the module calls it."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable
+from typing import Any
+
+from s2s.frontend.source import SourceFile
+
+# Gives the text for a name that the definition does not bind, or None to leave it.
+Rename = Callable[[str], str | None]
+
+
+def _bound_in(node: ast.AST) -> set[str]:
+    found = set()
+    for inner in ast.walk(node):
+        if isinstance(inner, ast.Name) and not isinstance(inner.ctx, ast.Load):
+            found.add(inner.id)
+        elif isinstance(inner, ast.arg):
+            found.add(inner.arg)
+        elif isinstance(inner, ast.alias):
+            found.add(inner.asname or inner.name.partition(".")[0])
+        elif inner is not node and isinstance(getattr(inner, "name", None), str):
+            found.add(vars(inner)["name"])
+    return found
+
+
+def _evaluated(node: ast.AST) -> list[ast.AST]:
+    """The nodes below one that run, which annotations do not."""
+    found, pending = [], [node]
+    while pending:
+        found.append(pending.pop())
+        for field, child in ast.iter_fields(found[-1]):
+            if field not in ("annotation", "returns"):
+                children = child if isinstance(child, list) else [child]
+                pending += [item for item in children if isinstance(item, ast.AST)]
+    return found
+
+
+def has_annotations(node: ast.AST) -> bool:
+    return any(
+        getattr(n, "annotation", None) or getattr(n, "returns", None) for n in ast.walk(node)
+    )
+
+
+def copy_lines(file: SourceFile, node: Any, rename: Rename, decorated: bool) -> list[str]:
+    """The definition's lines, at their own indentation. `decorated` keeps its decorators."""
+    decorators = getattr(node, "decorator_list", []) if decorated else []
+    first = min(n.lineno for n in [node, *decorators])
+    lines = file.lines[first - 1 : node.end_lineno]
+    lines[-1] = lines[-1][: file.column(node.end_lineno, node.end_col_offset)]
+    bound = _bound_in(node)
+    names = [n for n in _evaluated(node) if isinstance(n, ast.Name) and n.id not in bound]
+    names = sorted((n for n in names if n.lineno >= first), key=lambda n: (n.lineno, n.col_offset))
+    for name, text in reversed([(name, rename(name.id)) for name in names]):
+        if text is not None:
+            start, end = (
+                file.column(name.lineno, k or 0) for k in (name.col_offset, name.end_col_offset)
+            )
+            line = lines[name.lineno - first]
+            lines[name.lineno - first] = line[:start] + text + line[end:]
+    return lines
+
+
+def copy_as(name: str, file: SourceFile, node: Any, rename: Rename, decorated: bool) -> str:
+    """A top-level function, class or lambda, under a new name."""
+    text = "\n".join(copy_lines(file, node, rename, decorated))
+    if isinstance(node, ast.Lambda):
+        return f"{name} = ({text[file.column(node.lineno, node.col_offset) :]})"
+    return re.sub(
+        r"^((?:async\s+)?def|class)\s+\w+", lambda m: f"{m[1]} {name}", text, count=1, flags=re.M
+    )
