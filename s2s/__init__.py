@@ -1,6 +1,8 @@
 """Source-to-source automatic differentiation for Python and NumPy."""
 
 from s2s.api import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp, wirtinger
+from s2s.checking import check_grad
+from s2s.custom.table import implicit, jvp_rule, vjp_rule
 from s2s.decorator import differentiable
 from s2s.errors import CompileError
 from s2s.markers import stop_gradient
@@ -10,15 +12,19 @@ from s2s.version import __version__
 __all__ = [
     "CompileError",
     "__version__",
+    "check_grad",
     "differentiable",
     "explain",
     "grad",
     "hessian",
     "hvp",
+    "implicit",
     "jacobian",
     "jvp",
+    "jvp_rule",
     "stop_gradient",
     "value_and_grad",
     "vjp",
+    "vjp_rule",
     "wirtinger",
 ]

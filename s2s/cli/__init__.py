@@ -6,12 +6,19 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from s2s.cli import explain, gen, graph, ir, rules
+from s2s.cli import check, explain, gen, graph, ir, rules
 from s2s.errors import CompileError, UsageError
 from s2s.version import __version__
 
 # Each has `add_arguments(parser)`, `run(options) -> int` and a docstring, and imports little.
-COMMANDS = {"gen": gen, "ir": ir, "explain": explain, "graph": graph, "rules": rules}
+COMMANDS = {
+    "gen": gen,
+    "ir": ir,
+    "explain": explain,
+    "graph": graph,
+    "rules": rules,
+    "check": check,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

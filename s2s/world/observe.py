@@ -19,6 +19,7 @@ from functools import lru_cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+from s2s.custom import table
 from s2s.frontend.source import file_name
 from s2s.ir.types import Known, is_literal
 from s2s.world.conditions import Conditions
@@ -157,7 +158,8 @@ class World:
         self.names: dict[str, Link] = {}  # of the constants that the output keeps by name
         self.texts: dict[str, str] = {}
         self.unbound: set[str] = set()
-        self.fingerprint = self.fingerprint_of(roots)
+        self.rules = table.ENTRIES
+        self.fingerprint = self.fingerprint_of((roots, *map(tuple, self.rules)))
 
     def fingerprint_of(self, description: Any) -> str:
         """A description as stable text. It numbers the objects in it as a side effect."""
@@ -252,6 +254,11 @@ class World:
             return link
         return link._replace(volatile=link.name in _rebound(self.text_of(link.owner), keyword))
 
+    def rules_for(self, function: Any) -> dict[str, Any]:
+        """What users have said of a function's derivative, by the name of the decorator."""
+        key = Known(function)
+        return {entry.kind: entry.rule.value for entry in self.rules if entry.function == key}
+
     def is_copyable(self, function: FunctionType) -> bool:
         """Whether the function's text can be written into the output in place of a reference."""
         return False
@@ -290,6 +297,7 @@ class World:
         """A fast test that everything observed is still as it was."""
         same = Conditions()
         bind = same.bind
+        same.require(f"{bind(table)}.ENTRIES is {bind(self.rules)}")
         for f in self.objects:
             if isinstance(f, FunctionType) and not is_library(f.__module__):
                 same.require(f"{bind(f)}.__code__ is {bind(f.__code__)}")

@@ -24,6 +24,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
+from s2s.custom import declared, table
 from s2s.errors import CompileError, Span, refusal
 from s2s.frontend import source
 from s2s.ir.types import is_literal
@@ -76,6 +77,10 @@ def _bindings(node: ast.AST) -> Iterator[str]:
             yield from _bindings(child)
 
 
+def _package_of(name: str, path: Path) -> str:
+    return name if path.name == "__init__.py" else name.rpartition(".")[0]
+
+
 def read_file(path: Path) -> source.SourceFile:
     try:
         with tokenize.open(path) as stream:
@@ -102,6 +107,9 @@ class _Reader:
     file: source.SourceFile
     definitions: dict[str, Definition] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self.rules = declared.Declarations(self.file, self.evaluate)
+
     def read(self) -> None:
         body, variables = self.file.tree.body, vars(self.module)
         counts = Counter(name for statement in body for name in _bindings(statement))
@@ -111,6 +119,8 @@ class _Reader:
                 self.imports(statement)
             elif isinstance(statement, ast.FunctionDef):
                 variables[statement.name] = self.define(statement)
+            elif (decorated := self.rules.applied(statement)) is not None:
+                variables.update(dict.fromkeys(names, decorated))
             elif isinstance(statement, ast.Try) and isinstance(
                 statement.body[0], ast.Import | ast.ImportFrom
             ):
@@ -129,6 +139,7 @@ class _Reader:
                 if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
                     for target in getattr(statement, "targets", None) or [statement.target]:  # type: ignore[union-attr]
                         self.assign(target, statement.value, counts)
+        self.rules.check_complete()
 
     def assign(self, target: ast.expr, value: ast.expr, counts: Counter[str]) -> None:
         if isinstance(target, ast.Name) and counts[target.id] == 1:
@@ -236,10 +247,12 @@ class _Reader:
                 given = [*zip(("wrt", "backend"), getattr(decorator, "args", ()))]
                 given += [(k.arg, k.value) for k in getattr(decorator, "keywords", ())]
                 found.options = {k: self.literal(v) for k, v in given}
-            elif key not in _TRANSPARENT:
+            elif key not in _TRANSPARENT and not self.rules.decorator(decorator):
                 wrappers.append(decorator)
         if wrappers:
             found.function = self.wrapped(inner, wrappers)
+        for decorator in filter(self.rules.decorator, node.decorator_list):
+            self.rules.declare(decorator, found.function)
         self.definitions[node.name] = found
         return found.function
 
@@ -272,20 +285,44 @@ class StandinWorld(World):
         self.modules: dict[str, Any] = {}
         self.files: list[str] = []
         self.submodules: dict[str, set[str]] = {}
+        self.declared: list[table.Entry] = []
+        self.searched: set[str] = set()  # the modules that have been searched for rules
         self.root, parts = path.resolve().parent, [path.stem]
         while (self.root / "__init__.py").is_file():
             self.root, parts = self.root.parent, [self.root.name, *parts]
-        self.definitions = self._read(".".join(parts).removesuffix(".__init__"), path).definitions
+        reader = self._read(".".join(parts).removesuffix(".__init__"), path)
+        self._find_rules(reader.file.tree, reader.module.__package__)
+        rules = [entry.rule.value for entry in self.declared]
+        self.definitions = {k: d for k, d in reader.definitions.items() if d.function not in rules}
 
     def _read(self, name: str, path: Path) -> _Reader:
         module = self.modules[name] = Standin(name)
         module.__file__ = str(path)
-        module.__package__ = name if path.name == "__init__.py" else name.rpartition(".")[0]
+        module.__package__ = _package_of(name, path)
         reader = _Reader(self, module, read_file(path))
         self.texts[str(path)] = reader.file.text
         self.files.append(str(path))
         reader.read()
+        self.declared += reader.rules.entries
         return reader
+
+    def _find_rules(self, tree: ast.AST, package: str | None) -> None:
+        """Read the imported modules that declare rules, since nothing need refer to them."""
+        for written in declared.imported_names(tree):
+            with contextlib.suppress(ImportError, OSError, SyntaxError, ValueError):
+                name = importlib.util.resolve_name(written, package)
+                path = None if name in self.searched else self._users_file(name)
+                self.searched.add(name)
+                if path:
+                    inner = ast.parse(path.read_bytes())
+                    if declared.mentions_rules(inner):
+                        self.load(name)
+                    self._find_rules(inner, _package_of(name, path))
+
+    def rules_for(self, function: Any) -> dict[str, Any]:
+        # An installed package declares its rules when it is imported, which may be at any time.
+        self.rules = (*table.ENTRIES, *self.declared)
+        return super().rules_for(function)
 
     def standins(self) -> set[str]:
         return {name for name, module in self.modules.items() if isinstance(module, Standin)}

@@ -17,7 +17,9 @@ from s2s.passes.dead_code import remove_dead_code
 from s2s.passes.differentiate.analysis import operands
 from s2s.passes.differentiate.terms import Chain, Term, entry_of
 from s2s.passes.specialise import Parameter, specialise
+from s2s.passes.specialise.custom_rules import why_not_transposable
 from s2s.templates.adjoints import zeros
+from s2s.templates.checks import refuse
 
 if TYPE_CHECKING:
     from s2s.passes.differentiate.mirror import Mirror
@@ -52,6 +54,9 @@ def _transposed(
     function = Function("transposed", inner.block, op.span, Signature())
     function = specialise(function, None, params, code.world)
     remove_dead_code(function)
+    if message := why_not_transposable(op, function):
+        code.call(refuse, message)
+        return [code.zeros(values[k]) for k in linear]
 
     sweeps = Reverse(function, code.world, code.kept)
     sweeps.block = code.block

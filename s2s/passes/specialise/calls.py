@@ -34,6 +34,7 @@ from s2s.passes.specialise.core import (
     operation,
     taint_in,
 )
+from s2s.passes.specialise.custom_calls import call_with_rules
 from s2s.passes.specialise.functions import Closure
 from s2s.passes.specialise.late import call_late
 from s2s.passes.specialise.primitives import apply_primitive
@@ -160,6 +161,11 @@ def call_known(s: Specialiser, function: Any, args: Sequence[Value], names: Name
         return OPERATIONS["method"](s, again, args[0], *args[2:])[0]
     if isinstance(function, Derivative):
         return call(s, OPERATIONS["derivative"](s, Op("derivative", attr=function))[0], args, names)
+    rules, plain = s.world.rules_for(function), partial(_call_plain, s, function)
+    return call_with_rules(s, function, rules, args, names, plain) if rules else plain(args, names)
+
+
+def _call_plain(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -> Value:
     positional, keywords = split_arguments(args, names)
     found = folding.evaluate(s, function, positional) if len(positional) == len(args) else None
     handler = INTRINSICS.get(Known(function))
@@ -239,7 +245,7 @@ def _without_rule(
         getattr(function, "__self__", 0), logging.Logger
     ):
         return report(s, function, args, names)
-    why = s.no_rule(function, detail=" with these arguments" * has_rule)
+    why = s.no_rule(function, args, detail=" with these arguments" * has_rule)
     if not is_pure(function, args, names):
         return call_unknown(s, function, args, names, why)
     result = None

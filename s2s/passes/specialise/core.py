@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+from s2s.custom.skeleton import skeleton
 from s2s.errors import Span, located
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
@@ -224,14 +225,15 @@ class Specialiser:
 
     def no_rule(self, function: Any, args: Sequence[Value] = (), detail: str = "") -> str:
         if function is syntax.call_method:
-            function = f".{constant(args[1])}()"
+            function, args = f".{constant(args[1])}()", args[2:]
         elif function is syntax.call:
-            function = constant(args[0]) if constant(args[0]) is not UNKNOWN else "this call"
+            known = constant(args[0])
+            function, args = "this call" if known is UNKNOWN else known, args[1:]
         name = function if isinstance(function, str) else getattr(function, "__name__", function)
         return self.message(
             f"s2s has no derivative for `{name}`{detail}",
-            "Write it with supported functions, give it a rule with @s2s.vjp_rule, "
-            "or pass its arguments through s2s.stop_gradient.",
+            "Write it with supported functions, pass its arguments through s2s.stop_gradient, "
+            f"or give it a rule:\n\n{skeleton(self.span, args, not isinstance(function, str))}",
         )
 
     def complete(self, t: Type, views: Sequence[Value] = ()) -> Type:
