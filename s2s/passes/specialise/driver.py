@@ -16,6 +16,7 @@ from s2s.passes.dead_code import remove_dead_code
 from s2s.passes.ownership import exclusive_operands
 from s2s.passes.specialise import (  # noqa: F401
     calls,
+    custom_parameters,
     derived,
     loops,
     methods,
@@ -25,12 +26,13 @@ from s2s.passes.specialise import (  # noqa: F401
     records,
 )
 from s2s.passes.specialise.core import Frame, Specialiser, operation
-from s2s.passes.specialise.functions import build
+from s2s.passes.specialise.functions import build, is_own
 from s2s.passes.specialise.heap import Heap, Notes, inactive
 from s2s.templates import shadows
 from s2s.world.observe import World
 
 MAX_ROUNDS = 60
+MAX_CLOSURE_VERSIONS = 16  # after so many, a nested function is compiled for any captured values
 
 
 class Parameter(NamedTuple):
@@ -99,21 +101,31 @@ def _run(
 def _reify(s: Specialiser, entry: Function) -> None:
     """Compile the nested functions that are needed as objects, for code that runs as it stands."""
     done: dict[Any, Function] = {}
+    versions: Counter[Any] = Counter()
     pending = functions(entry)
     for function in pending:
         if any(op.function is shadows.closure for op in walk(function.body)):
             remove_dead_code(function)
         for op in walk(function.body):
             if op.function is shadows.closure:
-                if op.attr not in done:
-                    code, scope = op.attr
-                    path = s.notes.key("reified", op.attr)
-                    anything = [
-                        s.heap.unknown((path, k), shared=True) for k in range(len(code.body.params))
-                    ]
-                    done[op.attr] = build(s, code, Frame(path, code, scope), anything)
-                    pending += functions(done[op.attr])
-                op.args[0] = Const(done[op.attr])
+                code, scope = op.attr
+                key = op.attr, _captured_types(op, versions[op.attr] < MAX_CLOSURE_VERSIONS)
+                if key not in done:
+                    versions[op.attr] += 1
+                    path = s.notes.key("reified", op.attr, versions[op.attr])
+                    rest = range(len(key[1]), len(code.body.params))
+                    types = [*key[1], *(s.heap.unknown((path, k), shared=True) for k in rest)]
+                    s.span = op.span
+                    frame = Frame(path, code, scope, library=is_own(scope))
+                    done[key] = build(s, code, frame, types)
+                    pending += functions(done[key])
+                op.args[0] = Const(done[key])
+
+
+def _captured_types(closure: Op, wanted: bool) -> tuple[Type, ...]:
+    captured = closure.args[2 : 2 + closure.attr.function.captured]
+    bound = all(value.type.kinds for value in captured)
+    return tuple(ty.without_sizes(value.type) for value in captured if wanted and bound)
 
 
 def specialise(

@@ -125,10 +125,14 @@ def _frames(s: Specialiser) -> list[Frame]:
     return found
 
 
+def is_own(scope: Any) -> bool:
+    """Whether code is part of s2s, so that its operations belong to the caller's line."""
+    return (getattr(scope, "__module__", None) or "").startswith("s2s.")
+
+
 def inline(s: Specialiser, function: Function, scope: Any, values: Sequence[Value]) -> Value:
     """Specialise a function's body in place, or call it if it is recursive or has grown large."""
-    home = getattr(scope, "__module__", None) or ""
-    library = home.startswith("s2s.")
+    library = is_own(scope)
     # The same function under another closure is a wrapper around something else, not recursion.
     levels = [f for f in _frames(s) if f.function is function and f.scope is scope]
     if len(levels) > (8 if library else 2 if any(v.type.kinds == ty.CODE for v in values) else 0):
@@ -180,8 +184,7 @@ def invoke(s: Specialiser, function: Function, scope: Any, values: Sequence[Valu
     s.heap.set(instance, "params", list(map(ty.join, instance.params, types)))
     if instance.function is None:
         instance.function = stub = Function(function.name, Block())
-        library = (getattr(scope, "__module__", None) or "").startswith("s2s.")
-        frame = Frame(s.notes.key(key), function, scope, library=library)
+        frame = Frame(s.notes.key(key), function, scope, library=is_own(scope))
         vars(stub).update(vars(build(s, function, frame, instance.params)), signature=None)
         result = ty.without_sizes(stub.body.yields[0].type)
         s.heap.set(instance, "result", ty.join(instance.result, result))
