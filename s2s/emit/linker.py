@@ -11,7 +11,7 @@ import math
 import re
 import sys
 from collections.abc import Iterable
-from types import FunctionType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from s2s.emit.copying import copy_as, copy_lines, has_annotations
@@ -32,6 +32,8 @@ def identifier(text: str) -> str:
 
 
 def _library_path(value: Any) -> tuple[str, str] | None:
+    if value is MethodType:
+        return "types", "MethodType"
     name, owner = getattr(value, "__name__", ""), getattr(value, "__module__", None) or ""
     parents = [owner.rsplit(".", k)[0] for k in range(owner.count("."), -1, -1)]
     for module in (*_PUBLIC, *parents):
