@@ -1,0 +1,151 @@
+"""`solve_ivp` and `odeint`, by the forward sensitivity equations.
+
+Let z hold the differentiated parameters, and then the initial state if that is differentiated.
+S = ∂y/∂z obeys S' = (∂f/∂y) S + ∂f/∂z, which the same method solves together with y.
+"""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+
+import numpy as np
+from scipy import integrate
+
+from s2s.custom.roots import jacobian_of
+from s2s.custom.steps import (
+    attach,
+    check_stateless,
+    frozen,
+    held,
+    is_varied,
+    parameters_of,
+    places_in,
+    with_parameters,
+)
+from s2s.ir.syntax import call
+from s2s.rules.core import NO_VALUE
+from s2s.rules.registry import define, discrete, unsupported
+from s2s.templates.solvers import real_values
+from s2s.templates.solvers_integrals import check_solved
+
+discrete(check_solved, infer=NO_VALUE, effect=True)
+
+
+def _state_carrier(f, y0, start, times, solve):
+    """S z at each time. `start` has the value of y0, and carries the initial state's derivative."""
+    places, n = places_in(f), len(y0)
+    p = parameters_of(f, places)
+    z = np.concatenate((p, start)) if is_varied(start) else p
+    m = len(z)
+
+    def sensitivity_equations(t, state):
+        time, joined = float(t), real_values(state, "solve_ivp", 1)
+        y, s = joined[:n], np.reshape(joined[n:], (m, n))
+
+        def moved(dz):
+            return with_parameters(f, places, p + dz[: len(p)])(time, y + dz @ s)
+
+        return np.concatenate((f(time, y), np.ravel(jacobian_of(moved, np.zeros(m)).T)))
+
+    initial = np.concatenate((y0, np.ravel(np.eye(m, n, -len(p)))))
+    states = solve(sensitivity_equations, initial, times)
+    return np.reshape(z @ np.reshape(states[n:], (m, -1)), (n, -1))
+
+
+def _trajectory(f, t0, y0, times, states, solve):
+    """The states, one column for each time, with their derivative."""
+    check_stateless(f, times[0], y0)
+    carrier = np.zeros(np.shape(states))
+    # Starting later is like starting from a state that lags.
+    start = y0 - frozen(f(t0, y0)) * t0 if is_varied(t0) else y0
+    if is_varied(f) or is_varied(start):
+        carrier = _state_carrier(f, y0, start, times, solve)
+    if is_varied(times):
+        rates = np.array([f(times[k], states[:, k]) for k in range(len(times))])
+        carrier = carrier + frozen(rates).T * times
+    return attach(states, carrier)
+
+
+def _times(found, t_span, t_eval):
+    """The reported times. Between the ends, those that the solver chose count as constants."""
+    times = real_values(found.t, "solve_ivp", 1)
+    if t_eval is not None:
+        return attach(times, np.ravel(t_eval)[: len(times)])
+    t0, t1 = t_span
+    return attach(times, (times == t0) * t0 + (times == t1) * t1)
+
+
+def _interpolated(solution, times):
+    return real_values(held(call, solution, times), "solve_ivp")
+
+
+@define(integrate.solve_ivp)
+def _(fun, t_span, y0, method="RK45", t_eval=None, *, events=None, args=None, **options):
+    if events is not None or options.get("vectorized"):
+        unsupported("`solve_ivp` has no derivative with `events` or `vectorized`", "Leave it out.")
+    extra = () if args is None else args
+    found = held(integrate.solve_ivp, fun, t_span, y0, method, t_eval, args=args, **options)
+    rtol, atol = np.min(options.get("rtol", 1e-3)), np.min(options.get("atol", 1e-6))
+
+    def f(t, y):
+        return np.ravel(fun(t, y, *extra))
+
+    def solve(equations, initial, times):
+        more = held(
+            integrate.solve_ivp,
+            equations,
+            t_span,
+            initial,
+            method,
+            dense_output=True,
+            rtol=rtol,
+            atol=atol,
+            max_step=options.get("max_step", np.inf),
+        )
+        check_solved(more.success, more.message)
+        return real_values(_interpolated(more.sol, times), "solve_ivp", 2)
+
+    def trajectory(times, states):
+        return _trajectory(f, t_span[0], np.ravel(y0) * 1.0, times, states, solve)
+
+    def dense_output(t):
+        states = _interpolated(found.sol, t)
+        columns = np.reshape(states, (len(states), -1))
+        return np.reshape(trajectory(np.ravel(t) * 1.0, columns), np.shape(states))
+
+    times = _times(found, t_span, t_eval)
+    return SimpleNamespace(
+        t=times,
+        y=trajectory(times, real_values(found.y, "solve_ivp", 2)),
+        sol=dense_output if options.get("dense_output") else None,
+        success=found.success,
+        status=found.status,
+        message=found.message,
+        nfev=found.nfev,
+        njev=found.njev,
+        nlu=found.nlu,
+    )
+
+
+@define(integrate.odeint)
+def _(func, y0, t, args=(), *, tfirst=False, full_output=False, **options):
+    if full_output:
+        unsupported("`odeint` has no derivative with `full_output`", "Leave it out.")
+    found = held(integrate.odeint, func, y0, t, args, tfirst=tfirst, **options)
+    times = np.ravel(t) * 1.0
+
+    def solve(equations, initial, times):
+        settings = {
+            "rtol": np.min(options.get("rtol", 1.49012e-8)),
+            "atol": np.min(options.get("atol", 1.49012e-8)),
+            "hmax": options.get("hmax", 0.0),
+            "mxstep": options.get("mxstep", 0),
+        }
+        more = held(integrate.odeint, equations, initial, times, tfirst=True, **settings)
+        return real_values(more, "odeint", 2).T
+
+    def f(t, y):
+        return np.ravel(func(t, y, *args) if tfirst else func(y, t, *args))
+
+    states = real_values(found, "odeint", 2).T
+    return _trajectory(f, times[0], np.ravel(y0) * 1.0, times, states, solve).T

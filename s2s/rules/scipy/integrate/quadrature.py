@@ -1,0 +1,80 @@
+"""`quad`, by Leibniz's rule: d ∫ f dt = (∫ ∂f/∂p dt) dp + f(b) db - f(a) da.
+
+The derivative is an integral of its own, since nodes that suit f need not suit ∂f/∂p.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import integrate
+
+from s2s.api import grad
+from s2s.custom.roots import jacobian_of
+from s2s.custom.steps import (
+    attach,
+    check_stateless,
+    frozen,
+    held,
+    is_varied,
+    parameters_of,
+    places_in,
+    with_parameters,
+    without_derivative,
+)
+from s2s.rules.registry import define, unsupported
+from s2s.templates.solvers import real_values
+from s2s.templates.solvers_integrals import quad_each
+
+
+def _plus_limits(carrier, f, a, b, options):
+    weighted = options.get("weight") is not None
+    if weighted and (is_varied(a) or is_varied(b) or is_varied(options.get("wvar"))):
+        unsupported(
+            "the limits and `wvar` of a weighted integral have no derivative",
+            "Multiply the weight into the integrand.",
+        )
+    if is_varied(b):
+        carrier = carrier + frozen(f(b)) * b
+    if is_varied(a):
+        carrier = carrier - frozen(f(a)) * a
+    return carrier
+
+
+@define(integrate.quad)
+def _(func, a, b, args=(), full_output=False, **options):
+    if full_output or options.get("complex_func"):
+        unsupported("`quad` has no derivative with this option", "Leave it out.")
+    extra = args if isinstance(args, tuple) else (args,)
+    value, error = held(integrate.quad, func, a, b, args, **options)
+
+    def f(t):
+        return np.sum(func(t, *extra))
+
+    check_stateless(f, 0.5)
+    carrier, places = 0.0, places_in(f)
+    if is_varied(f):
+        p = parameters_of(f, places)
+
+        def integrand_gradient(t):
+            return grad(lambda p, t: with_parameters(f, places, p)(t))(p, float(t))
+
+        slopes = held(quad_each, integrand_gradient, len(p), a, b, **options)
+        carrier = real_values(slopes, "quad", 1) @ p
+    integral = attach(real_values(value, "quad", 0), _plus_limits(carrier, f, a, b, options))
+    return integral, without_derivative(error, "the error estimate of `quad`")
+
+
+@define(quad_each)
+def _(f, size, a, b, **options):
+    values = real_values(held(quad_each, f, size, a, b, **options), "quad", 1)
+    carrier, places = 0.0, places_in(f)
+    if is_varied(f):
+        p = parameters_of(f, places)
+
+        def integrand_jacobian(t):
+            time = float(t)
+            return np.ravel(jacobian_of(lambda p: with_parameters(f, places, p)(time), p))
+
+        slopes = held(quad_each, integrand_jacobian, size * len(p), a, b, **options)
+        carrier = np.reshape(real_values(slopes, "quad", 1), (size, len(p))) @ p
+    return attach(values, _plus_limits(carrier, f, a, b, options))
