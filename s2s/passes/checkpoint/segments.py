@@ -1,0 +1,211 @@
+"""Chooses the loops to checkpoint, and splits their reverse sweeps into segments."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import replace
+from typing import Any
+
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import (
+    Block,
+    Const,
+    Function,
+    Op,
+    Value,
+    Var,
+    blocks,
+    constant,
+    copy_block,
+    defined,
+    definitions,
+    free_variables,
+    uses,
+    walk,
+)
+from s2s.ir.primitive import writes
+from s2s.ir.types import Site, Type
+from s2s.passes.checkpoint.memory import LoopMemory, shadow_sites
+from s2s.passes.checkpoint.replay import Source, make_replay, recall, recalled, record
+from s2s.passes.checkpoint.writer import (
+    HAND_OVER,
+    ITER,
+    NO_VALUE,
+    RESTORE,
+    REVERSED,
+    Writer,
+    mutable,
+    renewed,
+)
+from s2s.passes.dead_code import remove_dead_code
+from s2s.passes.differentiate.entry import REVERSE
+
+MIN_TRIPS = 16  # a loop known to be shorter would save too little
+RANGE = Type(ty.RANGE)
+
+
+def checkpoint_loops(function: Function) -> None:
+    ops = list(walk(function.body))
+    forward = ops[: next((k for k, op in enumerate(ops) if op.attr == REVERSE), 0)]
+    reverse_of = {op.regions[0].twin: op for op in ops if op.is_loop}
+    shadows = shadow_sites(forward)
+
+    def visit(block: Block, changed: set[Site] | None, nested: bool) -> None:
+        for op in [op for op in block.ops if op.regions]:
+            later, split = changed, False
+            if op.is_loop and later is None:
+                later = {site for each in forward[forward.index(op) :] for site in writes(each)}
+            reverse = reverse_of.get(op.regions[0])
+            if reverse and later is not None and _is_worthwhile(function, op, reverse, nested):
+                memory = LoopMemory(op, later, shadows)
+                if split := memory.is_replayable():
+                    segments = _Segments(function, op, reverse, memory)
+                    op, later = segments.write(), later | segments.reader.type.sites
+            for region in op.regions:
+                visit(region, later, nested or split)
+
+    visit(Block(ops=[op for op in function.body.ops if op in set(forward)]), None, False)
+
+
+def _is_worthwhile(function: Function, loop: Op, reverse: Op, nested: bool) -> bool:
+    """Each level of checkpoints costs a sweep, so an inner loop must be one that stores arrays."""
+    (body,), defs = loop.regions, definitions(function.body)
+    made = defs.get(loop.args[0])
+    bounds = [constant(arg) for arg in made.args] if made and made.function is range else [None]
+    if all(type(bound) is int for bound in bounds) and len(range(*bounds)) < MIN_TRIPS:
+        return False
+    inside = {var for block in blocks(body) for var in defined(block)} - {body.params[0]}
+    stored = inside.intersection(uses(reverse.regions[0]))
+    if not nested:
+        return bool(stored)
+    views = {var for var, op in defs.items() if op.function is syntax.read}
+    return any(var.type.kinds & ty.ARRAY for var in stored - views)
+
+
+class _Segments:
+    """Rewrites one loop and its reverse. The old body becomes the replay, and a copy runs first."""
+
+    def __init__(self, function: Function, loop: Op, reverse: Op, memory: LoopMemory) -> None:
+        self.loop, self.reverse, self.memory = loop, reverse, memory
+        self.home = {op: block for block in blocks(function.body) for op in block.ops}
+        self.defs = definitions(function.body)
+        self.first_run: dict[Any, Any] = {}
+        self.first = copy_block(memory.body, self.first_run)
+        self.checkpoints = Var("checkpoints", mutable(ty.LIST), True)
+        self.records = Var("records", mutable(ty.LIST), True)
+        self.reader = Var("recorded", mutable(ty.FOREIGN), True)
+        self.row: dict[Var, Value] = {}  # what a checkpoint gives back, and what it was made from
+        self.saving = Writer()  # makes a checkpoint
+
+    def write(self) -> Op:
+        """Returns the replay."""
+        body, made = self.memory.body, self.defs.get(self.reverse.args[0])
+        in_order = made is not None and made.function is reversed
+        steps = made.args[0] if made and in_order else self.reverse.args[0]
+        make_replay(self.memory, self.first_run)
+        if not in_order:
+            item, body.params[0] = body.params[0], Var(type=ty.INTEGER)
+            source = Source(self.first, next(iter(self.first.ops), None), self.first_run[item])
+            body.ops.insert(0, recall(item, source))
+        self.loop.regions = [self.first]
+        outer = self._segment_loop(steps, in_order)
+        (segment,) = outer.regions
+        replay = next(op for op in segment.ops if body in op.regions)
+        self._resume(segment, replay)
+        self._make_checkpoints()
+        return replay
+
+    def _segment_loop(self, steps: Value, in_order: bool) -> Op:
+        """Put in the reverse loop's place one that replays and reverses each segment."""
+        body, reverse, code = self.memory.body, self.reverse, Writer()
+        index, adjoints = Var("k", ty.INTEGER, True), renewed(reverse.results)
+        start = code.integer(operator.pow, index, 2)
+        stop = code.integer(operator.pow, code.integer(operator.add, index, 1), 2)
+        bounds = code.apply(slice, [start, stop, None], Type(ty.SLICE))
+        part = code.apply(operator.getitem, [steps, bounds], RANGE, "segment")
+        starts, ends = renewed(body.params[1:]), renewed(self.loop.results)
+        code.ops += [recall(var) for var in starts]
+        self.origin = {var: self.first_run[param] for var, param in zip(starts, body.params[1:])}
+        code.ops.append(Op("for", [part, *starts], ends, [body], self.loop.span, derived=True))
+        # The derivative of the segment's last state lies in the shadows that the next began with.
+        carried = [k for k, var in enumerate(starts) if self.memory.is_shadow(var)]
+        following = [replace(starts[k], name=f"next_{starts[k].name or 'shadow'}") for k in carried]
+        for k, shadow in zip(carried, following):
+            code.apply(HAND_OVER, [ends[k], shadow], NO_VALUE)
+        backwards = code.apply(REVERSED, [part], Type(ty.FOREIGN)) if in_order else part
+        undone = renewed(reverse.results)
+        code.ops.append(replace(reverse, args=[backwards, *adjoints], results=undone))
+        yields: list[Value] = [Const(False), *undone, *(starts[k] for k in carried)]
+        segment = Block([index, *adjoints, *following], code.ops, yields)
+        _keep_only_what_is_needed(segment)
+
+        before = Writer()
+        count = before.apply(range, [before.integer(len, self.checkpoints)], RANGE)
+        indices = before.apply(REVERSED, [count], Type(ty.FOREIGN))
+        args = [indices, *reverse.args[1:], *(self.loop.results[k] for k in carried)]
+        outer = Op("for", args, [*reverse.results, *renewed(following)], [segment], reverse.span)
+        ops = self.home[reverse].ops
+        ops[ops.index(reverse) : ops.index(reverse) + 1] = [*before.ops, outer]
+        return outer
+
+    def _stored(self, value: Value) -> Var:
+        (var,) = renewed([value])
+        self.row[var] = value
+        return var
+
+    def _resume(self, segment: Block, replay: Op) -> None:
+        """Begin each segment from its checkpoint."""
+        code, memory = Writer(), self.memory
+        states = [op for op in segment.ops if op.results and op.result in self.origin]
+        self.row.update({op.result: self.origin[op.result] for op in states})
+        for value in [*self.row, *free_variables(memory.body)]:
+            if memory.needs_restoring(value) and not isinstance(value, Const):
+                copy = self.saving.copy(self.row.get(value, value))
+                code.apply(RESTORE, [value, self._stored(copy)], NO_VALUE)
+        self.is_recording = bool(recalled(memory.body))
+        if self.is_recording:
+            record(memory.body, self.records, self.reader)
+            mark = self._stored(self.saving.apply(len, [self.records], ty.INTEGER))
+            bounds = code.apply(slice, [mark, None, None], Type(ty.SLICE))
+            rest = code.apply(operator.getitem, [self.records, bounds], mutable(ty.LIST))
+            code.ops.append(Op("apply", [rest], [self.reader], prim=ITER, derived=True))
+        taking = Writer()
+        taking.pop(self.checkpoints, list(self.row))
+        rest_of_segment = [op for op in segment.ops if op not in states]
+        segment.ops = [*taking.ops, *code.ops, *rest_of_segment]
+
+    def _trip_number(self) -> Var:
+        loop, first = self.loop, self.first
+        made = self.defs.get(loop.args[0])
+        if made and made.function is range and len(made.args) == 1:
+            return first.params[0]
+        code, trip = Writer(), Var("trip", ty.INTEGER, True)
+        loop.args.append(Const(0))
+        first.params.append(trip)
+        first.yields.append(code.apply(operator.add, [trip, 1], ty.INTEGER, "trip"))
+        loop.results.append(replace(trip))
+        first.ops[:0] = code.ops
+        return trip
+
+    def _make_checkpoints(self) -> None:
+        code, trip = Writer(), self._trip_number()
+        square = code.integer(operator.pow, code.integer(len, self.checkpoints), 2)
+        due = code.apply(operator.eq, [trip, square], ty.BOOLEAN)
+        self.saving.push(self.checkpoints, list(self.row.values()))
+        code.ops.append(Op("if", [due], [], [Block(ops=self.saving.ops), Block()], derived=True))
+        self.first.ops[:0] = code.ops
+        lists = Writer()
+        for var in [self.checkpoints, *[self.records] * self.is_recording]:
+            lists.apply(syntax.make_list, [], var.type)
+            lists.ops[-1].results = [var]
+        ops = self.home[self.loop].ops
+        ops[ops.index(self.loop) : ops.index(self.loop)] = lists.ops
+
+
+def _keep_only_what_is_needed(segment: Block) -> None:
+    """Prune the replay before anything is stored for it. Memory from outside counts as needed."""
+    outside = [*segment.params, *free_variables(segment)]
+    whole = Block(outside, segment.ops, segment.yields)
+    remove_dead_code(Function("segment", whole))
+    segment.ops, segment.yields = whole.ops, whole.yields
