@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.api import grad, jvp
+from s2s.api import grad, jacobian, jvp
 from s2s.custom.steps import attach, check_stateless, frozen, is_varied
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value, constant
@@ -40,10 +40,6 @@ def _(g: Any, out: Any, jacobian: Any, size: Any) -> Any:
     return np.reshape(-out.T @ g @ out.T, np.shape(jacobian))
 
 
-def jacobian_of(f: Any, x: Any) -> Any:
-    return np.array([jvp(f)(x, tangents=e)[1] for e in np.eye(len(x))]).T
-
-
 def _residual(f: Any, x: Any) -> Any:
     check_stateless(f, x)
     return f(x)
@@ -63,9 +59,7 @@ def system_root(f: Any, x: Any, solver: str) -> Any:
     residual = np.ravel(_residual(f, x))
     if not is_varied(residual):
         return x
-    matrix = frozen(
-        jacobian_of(lambda flat: np.ravel(f(np.reshape(flat, np.shape(x)))), np.ravel(x))
-    )
+    matrix = frozen(jacobian(lambda x: np.ravel(f(x)), mode="forward")(x))
     step = np.reshape(-inverse_or_nan(matrix, np.size(x)) @ residual, np.shape(x))
     check_converged(step, x, solver)
     return attach(x, step)

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 from scipy import integrate
 
-from s2s.custom.roots import jacobian_of
+from s2s.api import jacobian
 from s2s.custom.steps import (
     attach,
     check_stateless,
@@ -45,7 +45,8 @@ def _state_carrier(f, y0, start, times, solve):
         def moved(dz):
             return with_parameters(f, places, p + dz[: len(p)])(time, y + dz @ s)
 
-        return np.concatenate((f(time, y), np.ravel(jacobian_of(moved, np.zeros(m)).T)))
+        ds = jacobian(moved, mode="forward")(np.zeros(m)).T
+        return np.concatenate((f(time, y), np.ravel(ds)))
 
     initial = np.concatenate((y0, np.ravel(np.eye(m, n, -len(p)))))
     states = solve(sensitivity_equations, initial, times)

@@ -8,8 +8,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import integrate
 
-from s2s.api import grad
-from s2s.custom.roots import jacobian_of
+from s2s.api import grad, jacobian
 from s2s.custom.steps import (
     attach,
     check_stateless,
@@ -72,8 +71,8 @@ def _(f, size, a, b, **options):
         p = parameters_of(f, places)
 
         def integrand_jacobian(t):
-            time = float(t)
-            return np.ravel(jacobian_of(lambda p: with_parameters(f, places, p)(time), p))
+            entries = jacobian(lambda p, t: with_parameters(f, places, p)(t), mode="forward")
+            return np.ravel(entries(p, float(t)))
 
         slopes = held(quad_each, integrand_jacobian, size * len(p), a, b, **options)
         carrier = np.reshape(real_values(slopes, "quad", 1), (size, len(p))) @ p
