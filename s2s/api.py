@@ -7,19 +7,22 @@ from typing import Any
 from s2s.derivative import Derivative, Wrt
 
 
-def grad(f: Any, wrt: Wrt = 0, backend: str = "numpy", has_aux: bool = False) -> Derivative:
+def grad(
+    f: Any, wrt: Wrt = 0, backend: str = "numpy", has_aux: bool = False, checkpoint: bool = False
+) -> Derivative:
     """The gradient of a function with a real scalar result.
 
     With `has_aux`, `f` returns `(result, aux)` and the derivative returns `(gradient, aux)`.
+    With `checkpoint`, a loop of n steps keeps O(√n) states, for one more forward sweep.
     """
-    return Derivative(f, "grad", wrt, backend, has_aux)
+    return Derivative(f, "grad", wrt, backend, has_aux, checkpoint=checkpoint)
 
 
 def value_and_grad(
-    f: Any, wrt: Wrt = 0, backend: str = "numpy", has_aux: bool = False
+    f: Any, wrt: Wrt = 0, backend: str = "numpy", has_aux: bool = False, checkpoint: bool = False
 ) -> Derivative:
     """As `grad`, but the derivative returns `(value, gradient)`, where the value is all of f's."""
-    return Derivative(f, "value_and_grad", wrt, backend, has_aux)
+    return Derivative(f, "value_and_grad", wrt, backend, has_aux, checkpoint=checkpoint)
 
 
 def vjp(f: Any, wrt: Wrt = 0, backend: str = "numpy") -> Derivative:

@@ -113,6 +113,7 @@ def compile_call(
         span, world.compiles_late = span_of(function), True
         request = Request(options.kind, name, signature, options.wrt, options.bare, options.has_aux)
         request.mode, request.sparse, request.model = options.mode, options.sparse, function
+        request.checkpoint = options.checkpoint
         params = []
         for parameter, given in zip(signature.parameters, descriptions):
             active = parameter in options.wrt

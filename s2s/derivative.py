@@ -92,11 +92,12 @@ class Derivative:
         has_aux: bool = False,
         mode: str = "auto",
         sparse: bool = False,
+        checkpoint: bool = False,
     ) -> None:
         check_backend(backend)
         if mode not in JACOBIAN_MODES:
             raise ValueError(f"unknown mode {mode!r}; choose from {', '.join(JACOBIAN_MODES)}")
-        self._arguments = function, kind, wrt, backend, has_aux, mode, sparse
+        self._arguments = function, kind, wrt, backend, has_aux, mode, sparse, checkpoint
         self.function, self.wrt = function, tuple(wrt) if isinstance(wrt, list) else wrt
         self._signature = _with_positions(signature_of(function), wrt)
         own = getattr(function, "__name__", type(function).__name__)
@@ -110,6 +111,7 @@ class Derivative:
             has_aux,
             mode=mode,
             sparse=sparse,
+            checkpoint=checkpoint,
         )
         self.__name__ = self.__qualname__ = f"{self._name}_{kind}"
         self.__signature__ = self._public_signature()

@@ -42,6 +42,7 @@ class Target:
     has_aux: bool = False
     mode: str = "auto"
     sparse: bool = False
+    checkpoint: bool = False
 
     @property
     def name(self) -> str:
@@ -102,6 +103,7 @@ def prepare(target: Target, kind: str, world: World, optimise: bool) -> tuple[Pi
     world.fingerprint_of(Known(target.function))
     request = Request(kind, target.name, signature, (), has_aux=target.has_aux)
     request.mode, request.sparse, request.model = target.mode, target.sparse, target.function
+    request.checkpoint = target.checkpoint
     facts = _facts(target, request, world)
     if target.wrt is None:
         required = [name for name, p in signature.parameters.items() if p.default is p.empty]
@@ -186,4 +188,5 @@ def generic_source(function: Any, options: Options) -> str:
         function, options.wrt[0] if options.bare else options.wrt, has_aux=options.has_aux
     )
     target.mode, target.sparse = options.mode, options.sparse
+    target.checkpoint = options.checkpoint
     return generate([target], World(), [options.kind], options.backend).module.text

@@ -25,3 +25,4 @@ class Options(NamedTuple):
     borrowing: str | None = None
     mode: str = "auto"  # of a Jacobian; one of JACOBIAN_MODES
     sparse: bool = False
+    checkpoint: bool = False

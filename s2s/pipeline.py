@@ -10,6 +10,7 @@ from s2s.errors import CompileError, Span, located
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, constant, functions, walk
 from s2s.ir.printer import show_type
+from s2s.passes.checkpoint import checkpoint_loops
 from s2s.passes.common_subexpressions import elide_snapshots, eliminate_common_subexpressions
 from s2s.passes.dead_code import remove_dead_code
 from s2s.passes.differentiate.entry import Request, caller, differentiate
@@ -70,6 +71,9 @@ class Pipeline:
             shared = eliminate_common_subexpressions
             _each(typed, elide_snapshots, shared, prune, hoist_loop_invariants, shared, prune)
         _each(typed, sink_shadows)
+        if self.request.checkpoint and self.request.needs_scalar:
+            checkpoint_loops(typed)
+            _each(typed, prune)
         return self.observe("optimise", typed)
 
     def finish(self, function: Function, *tuning: Callable[[Function], None]) -> Function:

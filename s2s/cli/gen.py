@@ -39,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--sparse", action="store_true", help="return Jacobians and Hessians as sparse arrays")
     add("--plain", action="store_true", help="no optimisation: every step of the chain rule")
+    add("--checkpoint", action="store_true", help="keep O(sqrt n) states of an n-step loop")
     add("--example", metavar="ARGS", help="specialise on the types of these arguments")
     add("--check", action="store_true", help="write nothing; exit 1 if the output file is stale")
     add("--force", action="store_true", help="overwrite a file that s2s did not write")
@@ -59,6 +60,7 @@ def run(options: argparse.Namespace) -> int:
         target.example = evaluate_arguments(options.example, "--example")
     for target in targets:
         target.mode, target.sparse = options.mode, options.sparse
+        target.checkpoint = options.checkpoint
     chosen = ((world.definitions[target.name].options or {}).get("backend") for target in targets)
     backend = options.backend or next(filter(None, chosen), "numpy")
     found = generate(targets, world, kinds, backend, not options.plain, options.style)

@@ -54,6 +54,7 @@ class Request:
     named_seed: bool = False  # write `dz = 1.0`, rather than fold the seed into the first step
     mode: str = "auto"  # of a Jacobian
     sparse: bool = False
+    checkpoint: bool = False
     model: Any = None  # as `caller` takes it, for the kinds that are built from other derivatives
 
     @property
