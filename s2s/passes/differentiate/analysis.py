@@ -20,6 +20,7 @@ from s2s.ir.primitive import memory, writes
 from s2s.ir.types import Site
 from s2s.passes.unassigned import maybe_unassigned
 from s2s.rules.inference import is_basic_index
+from s2s.templates import shadows
 from s2s.templates.adjoints import drop_discarded, where_used
 
 COMPUTING = (kinds.ELEMENTWISE, kinds.LINEAR, kinds.MULTILINEAR, kinds.GENERAL)
@@ -151,6 +152,8 @@ class Analysis:
     def _find_plain(self, op: Op) -> None:
         """Find views that are read before any write, and displays that are only computed with."""
         display = op.function is syntax.make_tuple or op.function is syntax.make_list
+        if op.function is shadows.closure and self._is_only_run(op.result):
+            self.plain[op.result] = self.start[op]
         if not (display or is_view(op)) or not op.result.type.shadowed:
             return
         value, last = op.result, self.start[op]
@@ -173,6 +176,18 @@ class Analysis:
             self.plain[value] = (
                 len(self.start) if display and value in self.function.body.yields else last
             )
+
+    def _is_only_run(self, function: Value) -> bool:
+        """Whether a closure goes only to code that runs as it stands, so it needs no shadow."""
+        return function not in self.function.body.yields and all(
+            user is not None
+            and user.prim is not None
+            and (
+                user.prim.derivative == kinds.OPAQUE
+                or (user.function is shadows.closure and user.result in self.plain)
+            )
+            for user in self.users[function]
+        )
 
     def _last_run(self, user: Op, block: Block) -> int:
         """A position after which the user, seen from this block, does not run again."""
