@@ -14,10 +14,17 @@ from s2s.api import grad, jacobian, jvp
 from s2s.custom.steps import attach, check_stateless, frozen, is_varied
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value, constant
-from s2s.rules.core import NO_VALUE
+from s2s.rules.core import NO_VALUE, unchanged
+from s2s.rules.inference import always
 from s2s.rules.registry import discrete, linear, provably, pullback
 from s2s.templates.adjoints import divide
-from s2s.templates.solvers import check_converged, check_diagonal, inverse_or_nan, real_values
+from s2s.templates.solvers import (
+    check_diagonal,
+    inverse_or_nan,
+    is_converged,
+    real_values,
+    through_root,
+)
 
 
 def _real(x: Value, solver: Value, ndim: Value | None = None) -> ty.Type:
@@ -27,7 +34,13 @@ def _real(x: Value, solver: Value, ndim: Value | None = None) -> ty.Type:
     return ty.Type(ty.ARRAY if rank else ty.NUMBER | ty.SCALAR, ty.REAL, None, (None,) * rank)
 
 
-discrete(check_converged, check_diagonal, infer=NO_VALUE, effect=True)
+discrete(check_diagonal, infer=NO_VALUE, effect=True)
+discrete(is_converged, infer=always(ty.BOOLEAN))
+
+
+@linear(through_root, infer=unchanged, view=True)
+def _(g: Any, derivative: Any, converged: Any, solver: Any) -> Any:
+    return through_root(g, converged, solver)
 
 
 @linear(real_values, infer=_real, view=True)
@@ -45,14 +58,23 @@ def _residual(f: Any, x: Any) -> Any:
     return f(x)
 
 
+def _moved_by(x: Any, step: Any, solver: str) -> Any:
+    converged = is_converged(step, x)
+    return attach(x, through_root(step, converged, solver))
+
+
+def as_number(x: Any) -> Any:
+    """SciPy lets a scalar function return an array of one element."""
+    return x if provably(np.ndim(x) == 0) else np.sum(x)
+
+
 def scalar_root(f: Any, x: Any, solver: str) -> Any:
-    residual = np.sum(_residual(f, x))  # it may be an array of one element
+    residual = as_number(_residual(f, x))
     if not is_varied(residual):
         return x
-    slope = frozen(grad(lambda x: np.sum(f(x)))(x))
+    slope = frozen(grad(lambda x: as_number(f(x)))(x))
     step = -residual * divide(1.0, slope)
-    check_converged(step, x, solver)
-    return attach(x, step)
+    return _moved_by(x, step, solver)
 
 
 def system_root(f: Any, x: Any, solver: str) -> Any:
@@ -61,8 +83,7 @@ def system_root(f: Any, x: Any, solver: str) -> Any:
         return x
     matrix = frozen(jacobian(lambda x: np.ravel(f(x)), mode="forward")(x))
     step = np.reshape(-inverse_or_nan(matrix, np.size(x)) @ residual, np.shape(x))
-    check_converged(step, x, solver)
-    return attach(x, step)
+    return _moved_by(x, step, solver)
 
 
 def separate_roots(f: Any, x: Any, solver: str) -> Any:
@@ -74,8 +95,7 @@ def separate_roots(f: Any, x: Any, solver: str) -> Any:
     slope = frozen(jvp(f)(x, tangents=np.ones(np.shape(x)))[1])
     check_diagonal(jvp(f)(x, tangents=weights)[1], slope * weights, solver)
     step = -residual * divide(1.0, slope)
-    check_converged(step, x, solver)
-    return attach(x, step)
+    return _moved_by(x, step, solver)
 
 
 def solution(result: Any, solver: str, residual: Any, /, *args: Any, **keywords: Any) -> Any:

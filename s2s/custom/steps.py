@@ -29,6 +29,10 @@ def without_derivative(x: Any, what: str) -> Any:
     """x, which the model may look at, but a derivative that reaches it is refused."""
 
 
+def report(cls: Any, /, **fields: Any) -> Any:
+    """A named tuple of one of s2s's own classes. It is made only if it is needed as an object."""
+
+
 def places_in(function: Any) -> Any:
     """Where a function holds differentiated numbers and arrays: its parameters."""
 

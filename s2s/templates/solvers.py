@@ -23,10 +23,16 @@ def inverse_or_nan(jacobian, size):
         return np.full((size, size), np.nan)
 
 
-def check_converged(step, x, solver):
-    """Check that one more step of Newton's method would hardly move x."""
-    if np.any(np.isfinite(x) & ~(np.abs(step) <= 1e-2 * np.maximum(np.abs(x), 1.0))):
+def is_converged(step, x):
+    """Whether one more step of Newton's method would hardly move x."""
+    return not np.any(np.isfinite(x) & ~(np.abs(step) <= 1e-2 * np.maximum(np.abs(x), 1.0)))
+
+
+def through_root(derivative, converged, solver):
+    """Check that a derivative passes only through a solve that succeeded."""
+    if not converged and np.any(derivative):
         raise NotDifferentiable(f"`{solver}` did not find a simple root, so it has no derivative")
+    return derivative
 
 
 def check_diagonal(product, expected, solver):

@@ -257,3 +257,17 @@ def test_a_refusal_shows_a_skeleton():
     assert "@s2s.vjp_rule(special.struve)" in str(caught.value)
     assert "def _(cotangent, result, arg0, x):" in str(caught.value)
     assert "return (None, cotangent * ...)" in str(caught.value)
+
+
+def test_a_rule_serves_higher_orders():
+    check(s2s.grad(through_c), 0.3, 1.2, ahead=False)
+    assert s2s.grad(s2s.grad(lambda x: rounded(x) ** 3))(1.8) == 12.0
+    x = np.array([0.2, -0.5])
+    slope = special.expit(2 * x)
+    hessian = s2s.hessian(lambda x: np.sum(softplus(x)))(x)
+    np.testing.assert_allclose(hessian, np.diag(2 * slope * (1 - slope)))
+    np.testing.assert_allclose(s2s.jacobian(airy)(x), np.diag(special.airy(x)[1]))
+
+
+def test_a_rule_holds_where_only_an_outer_derivative_passes():
+    assert s2s.grad(lambda x: s2s.grad(lambda y: y * rounded(x))(1.0))(0.3) == 1.0

@@ -139,3 +139,12 @@ def test_a_callback_that_keeps_values_is_refused():
 
     with pytest.raises(s2s.CompileError, match="stores a differentiated value"):
         s2s.grad(model)(2.0)
+
+
+def test_the_model_may_handle_a_failed_solve():
+    def model(a):
+        found = optimize.root(lambda x: x * x + a, [1.3], method="lm")
+        return found.x[0] if abs(found.fun[0]) < 1e-9 else 5 * a
+
+    assert s2s.grad(model)(1.0) == 5.0
+    assert s2s.grad(model)(-4.0) == pytest.approx(-0.25)

@@ -10,8 +10,8 @@
       du = undo du, u                         du = undo du, u
 
 Segments that grow need no trip count in advance, so `while` and `break` work alike. The pass runs
-while the reverse sweep still reads its twin, and makes the replay that twin. So `save` stores values
-for one segment at a time.
+while the reverse sweep still reads its twin, and makes the replay that twin. So `save` stores
+values for one segment at a time.
 """
 
 from s2s.passes.checkpoint.segments import checkpoint_loops

@@ -1,8 +1,8 @@
 """Decides which operations of a loop can run a second time.
 
 An array that the loop overwrites is restored from the checkpoint. Memory that cannot be put back is
-*pinned*: lists that grow, globals, and whatever unseen code touches. An operation that has an effect,
-or writes to pinned memory, runs only once, and what a replay would need of it is recorded.
+*pinned*: lists that grow, globals, and whatever unseen code touches. An operation that has an
+effect, or writes to pinned memory, runs only once, and what a replay needs of it is recorded.
 """
 
 from __future__ import annotations

@@ -15,7 +15,7 @@ RECALLED = Primitive(next, kinds.OPAQUE)
 
 
 class Source(NamedTuple):
-    """Where the first run has a recalled value: at a place in a block, as a value or a copy of one."""
+    """Where the first run has a recalled value, and whether it must be copied there."""
 
     block: Block
     before: Op | None

@@ -14,13 +14,22 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
-from s2s.custom.steps import attach, check_stateless, frozen, held, is_varied, without_derivative
+from s2s.custom.steps import (
+    attach,
+    check_stateless,
+    frozen,
+    held,
+    is_varied,
+    report,
+    without_derivative,
+)
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Op, Value, Var, constant, walk
 from s2s.ir.primitive import Primitive, writes
 from s2s.ir.types import Type
+from s2s.passes.specialise.branches import make_tuple
 from s2s.passes.specialise.core import NONE, Names, Specialiser, intrinsic
 from s2s.passes.specialise.derived import SNAPSHOT
 from s2s.passes.specialise.functions import trial
@@ -93,6 +102,12 @@ def _without_derivative(s: Specialiser, x: Value, what: Value) -> Value:
     why = s.message(f"{constant(what)} has no derivative", "Pass it through s2s.stop_gradient.")
     tainted = s.heap.unknown(s.key())._replace(active=True, taint=why)
     return s.opaque(syntax.narrow, [x, ty.EVERY_KIND], result=tainted)
+
+
+@intrinsic(report)
+def _report(s: Specialiser, kind: Value, /, **fields: Value) -> Value:
+    cls = constant(kind)
+    return make_tuple(s, [fields[name] for name in cls._fields], cls)
 
 
 def as_active(s: Specialiser, t: Type) -> Type:

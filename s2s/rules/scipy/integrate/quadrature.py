@@ -9,6 +9,7 @@ import numpy as np
 from scipy import integrate
 
 from s2s.api import grad, jacobian
+from s2s.custom.roots import as_number
 from s2s.custom.steps import (
     attach,
     check_stateless,
@@ -46,20 +47,22 @@ def _(func, a, b, args=(), full_output=False, **options):
     extra = args if isinstance(args, tuple) else (args,)
     value, error = held(integrate.quad, func, a, b, args, **options)
 
-    def f(t):
-        return np.sum(func(t, *extra))
+    def integrand(t):
+        return as_number(func(t, *extra))
 
-    check_stateless(f, 0.5)
-    carrier, places = 0.0, places_in(f)
-    if is_varied(f):
-        p = parameters_of(f, places)
+    check_stateless(integrand, 0.5)
+    carrier, places = 0.0, places_in(integrand)
+    if is_varied(integrand):
+        p = parameters_of(integrand, places)
 
         def integrand_gradient(t):
-            return grad(lambda p, t: with_parameters(f, places, p)(t))(p, float(t))
+            return grad(lambda p, t: with_parameters(integrand, places, p)(t))(p, float(t))
 
         slopes = held(quad_each, integrand_gradient, len(p), a, b, **options)
         carrier = real_values(slopes, "quad", 1) @ p
-    integral = attach(real_values(value, "quad", 0), _plus_limits(carrier, f, a, b, options))
+    integral = attach(
+        real_values(value, "quad", 0), _plus_limits(carrier, integrand, a, b, options)
+    )
     return integral, without_derivative(error, "the error estimate of `quad`")
 
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from types import SimpleNamespace
-
 import numpy as np
 from scipy import optimize
 
 from s2s.custom.roots import scalar_root, separate_roots, system_root
-from s2s.custom.steps import held, without_derivative
+from s2s.custom.steps import held, report, without_derivative
 from s2s.rules.registry import define, provably, unsupported
 from s2s.templates.solvers import real_values
+from s2s.templates.solvers_results import ScalarRoot, SystemRoot
 
 
 def _bound(f, args):
@@ -20,7 +19,8 @@ def _bound(f, args):
 
 
 def _scalar_report(x, found):
-    return SimpleNamespace(
+    return report(
+        ScalarRoot,
         root=x,
         converged=found.converged,
         flag=found.flag,
@@ -37,9 +37,9 @@ def _bracketing(solver):
         if not full_output:
             found = held(solver, f, a, b, args, **options)
             return scalar_root(_bound(f, args), real_values(found, name, 0), name)
-        found, report = held(solver, f, a, b, args, full_output=True, **options)
+        found, details = held(solver, f, a, b, args, full_output=True, **options)
         x = scalar_root(_bound(f, args), real_values(found, name, 0), name)
-        return x, _scalar_report(x, report)
+        return x, _scalar_report(x, details)
 
 
 for _name in ("brentq", "brenth", "bisect", "ridder", "toms748"):
@@ -58,9 +58,9 @@ def _(f, args=(), **options):
 @define(optimize.newton)
 def _(func, x0, fprime=None, args=(), *, full_output=False, **options):
     if full_output:
-        found, report = held(optimize.newton, func, x0, fprime, args, full_output=True, **options)
+        found, details = held(optimize.newton, func, x0, fprime, args, full_output=True, **options)
         x = scalar_root(lambda x: func(x, *args), real_values(found, "newton", 0), "newton")
-        return x, _scalar_report(x, report)
+        return x, _scalar_report(x, details)
     found = held(optimize.newton, func, x0, fprime, args, **options)
     if provably(np.ndim(x0) == 0):
         return scalar_root(lambda x: func(x, *args), real_values(found, "newton", 0), "newton")
@@ -82,7 +82,8 @@ def _(fun, x0, args=(), method="hybr", jac=None, **options):
     if jac is True:
         unsupported("`fun` returns its own Jacobian", "Pass that as a function of its own.")
     found = held(optimize.root, fun, x0, args, method, jac, **options)
-    return SimpleNamespace(
+    return report(
+        SystemRoot,
         x=system_root(_bound(fun, args), real_values(found.x, "root", 1), "root"),
         fun=found.fun,  # it stays zero as the root moves
         success=found.success,

@@ -1,0 +1,30 @@
+"""What a solver returns in a derivative: the fields of SciPy's own result that are in common use."""
+
+from typing import NamedTuple
+
+
+class ScalarRoot(NamedTuple):
+    root: float
+    converged: bool
+    flag: str
+    iterations: int
+    function_calls: int
+
+
+class SystemRoot(NamedTuple):
+    x: object
+    fun: object
+    success: bool
+    message: str
+
+
+class OdeSolution(NamedTuple):
+    t: object
+    y: object
+    sol: object
+    success: bool
+    status: int
+    message: str
+    nfev: int
+    njev: int
+    nlu: int
