@@ -144,7 +144,8 @@ def test_memory_grows_as_the_square_root(model):
 
 def noisy(u, rate, n, rng):
     for i in range(n):
-        kick = np.array(rng.normal(size=5))
+        kick = np.zeros(5)
+        kick += rng.normal(size=5)
         kick *= rate
         u = np.sin(u + FORCING) + kick
         if rng.random() < 0.5:

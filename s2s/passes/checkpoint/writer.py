@@ -12,7 +12,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Op, Value, Var
 from s2s.ir.primitive import Primitive
 from s2s.ir.types import Site, Type
-from s2s.passes.specialise.derived import SNAPSHOT
+from s2s.passes.specialise.custom_levels import SNAPSHOT
 from s2s.rules.registry import primitive
 from s2s.templates.checkpoint import hand_over, restore
 

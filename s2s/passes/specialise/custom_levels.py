@@ -31,9 +31,11 @@ from s2s.ir.primitive import Primitive, writes
 from s2s.ir.types import Type
 from s2s.passes.specialise.branches import make_tuple
 from s2s.passes.specialise.core import NONE, Names, Specialiser, intrinsic
-from s2s.passes.specialise.derived import SNAPSHOT
 from s2s.passes.specialise.functions import trial
 from s2s.passes.specialise.heap import inactive
+from s2s.templates import shadows
+
+SNAPSHOT = Primitive(shadows.snapshot, kinds.MEMORY, total=True)
 
 
 def attached(value: Any, *sources: Any) -> Any:

@@ -60,9 +60,8 @@ def _(func, a, b, args=(), full_output=False, **options):
 
         slopes = held(quad_each, integrand_gradient, len(p), a, b, **options)
         carrier = real_values(slopes, "quad", 1) @ p
-    integral = attach(
-        real_values(value, "quad", 0), _plus_limits(carrier, integrand, a, b, options)
-    )
+    carrier = _plus_limits(carrier, integrand, a, b, options)
+    integral = attach(real_values(value, "quad", 0), carrier)
     return integral, without_derivative(error, "the error estimate of `quad`")
 
 
