@@ -67,16 +67,24 @@ def _members(namespace: str) -> Iterator[tuple[Name, Any]]:
 def _methods(owner: Any) -> Iterator[tuple[str, Any]]:
     # A ufunc's methods are registered bound to it, and any other object's through its class.
     holder = owner if isinstance(owner, type | np.ufunc) else type(owner)
+    if isinstance(holder, type) and np.ndarray in holder.__mro__[1:]:
+        return  # a matrix or a masked array gives the methods other meanings
     for name in dir(holder):
         if not name.startswith("_") or name in _OPERATORS:
             yield name, getattr(holder, name, None)
 
 
+def _own_name(function: Any) -> str:
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, np.ufunc):
+        return f"{owner.__name__}.{function.__name__}"
+    return str(getattr(function, "__qualname__", None) or getattr(function, "__name__", ""))
+
+
 def _remoteness(function: Any, name: Name) -> tuple[bool, bool, int]:
     """Prefer the namespace that defines the function, then its own name, then a short one."""
-    namespace, last = name[0], name[1].rpartition(".")[2]
-    at_home = str(getattr(function, "__module__", "")).startswith(namespace)
-    return not at_home, last != getattr(function, "__name__", ""), len(".".join(name))
+    at_home = str(getattr(function, "__module__", "")).startswith(name[0])
+    return not at_home, name[1] != _own_name(function), len(".".join(name))
 
 
 def _public_names(functions: list[Any]) -> dict[Known, list[Name]]:

@@ -168,7 +168,10 @@ def assert_has_type(value, t):
         kind = ty.SCALAR if isinstance(value, np.generic) else ty.NUMBER
         assert t.kinds & (ty.ARRAY if isinstance(value, np.ndarray) else kind), (t, type(value))
         dtype = np.result_type(value)
-        assert t.numbers & ty.numbers_of(dtype) and (t.dtype is None or t.dtype == dtype), (t, dtype)
+        assert t.numbers & ty.numbers_of(dtype) and (t.dtype is None or t.dtype == dtype), (
+            t,
+            dtype,
+        )
         if isinstance(t.shape, tuple):
             for n, size in zip(t.shape, np.shape(value), strict=True):
                 assert n == size if isinstance(n, int) else size != 1 or not ty.is_wide(n), t

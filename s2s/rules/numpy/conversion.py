@@ -25,13 +25,19 @@ def with_rank(a, rank):
 
 @define(np.array)
 def _(object, dtype=None, *, copy=True, order=None, subok=False, ndmin=0):
-    a = np.array(object, dtype=dtype, order=order) if copy else np.asarray(object, dtype=dtype, order=order)
+    a = (
+        np.array(object, dtype=dtype, order=order)
+        if copy
+        else np.asarray(object, dtype=dtype, order=order)
+    )
     return with_rank(a, ndmin)
 
 
 @define(np.asarray, np.asanyarray)
 def _(a, dtype=None, order=None, *, copy=None):
-    return np.array(a, dtype=dtype, order=order) if copy else np.asarray(a, dtype=dtype, order=order)
+    return (
+        np.array(a, dtype=dtype, order=order) if copy else np.asarray(a, dtype=dtype, order=order)
+    )
 
 
 @define(np.ndarray.astype)

@@ -23,7 +23,10 @@ ROWS = [
     *(row(f, real(2, 3), 1, keepdims=True) for f in _PLAIN),
     *(_with_gaps(f, axis=1) for f in (*_SKIPPING, np.nancumsum, np.nancumprod)),
     *(row(f, real(2, 3), 1, where=_MASK) for f in (np.sum, np.prod, np.mean, np.var, np.std)),
-    *(row(f, real(2, 3), 0, initial=real(), where=_MASK) for f in (np.sum, np.prod, np.max, np.min)),
+    *(
+        row(f, real(2, 3), 0, initial=real(), where=_MASK)
+        for f in (np.sum, np.prod, np.max, np.min)
+    ),
     row(np.sum, real(2, 3), 0, complex, None, True),
     row(np.mean, real(2, 3), 0, out=real(3)),
     row(np.prod, _ZEROS, axis=1),

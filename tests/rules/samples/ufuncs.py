@@ -22,7 +22,10 @@ ROWS = [
     *_rows("frexp modf", between(1.1, 1.9, 2, 3)),
     *_rows("float64 longdouble complex128", real(3)),
     # Finite differences cannot see through rounding; test_rule_edges.py has the closed form.
-    *(r.only("single_precision", "result_type") for r in _rows("float16 float32 complex64", real(3))),
+    *(
+        r.only("single_precision", "result_type")
+        for r in _rows("float16 float32 complex64", real(3))
+    ),
     row(np.arccosh, between(1.5, 3, 2, 3)),
     row(np.sinc, given([0.0, 1e-9, 0.01, 0.02])),
     row(np.angle, given([1 + 2j, -1 - 0.5j]), deg=True),
@@ -40,8 +43,9 @@ ROWS = [
     row(np.clip, real(2, 3), None, real(3)),
     row(np.clip, real(2, 3), min=number(0.1)),
     row(np.nan_to_num, real(2, 3)),
-    row(np.nan_to_num, real(4))
-    .through(lambda x: np.nan_to_num(x + np.array([0, np.nan, np.inf, 0]), posinf=2.0)),
+    row(np.nan_to_num, real(4)).through(
+        lambda x: np.nan_to_num(x + np.array([0, np.nan, np.inf, 0]), posinf=2.0)
+    ),
     row(np.nan_to_num, real(3), copy=False),
     row(np.real_if_close, real(3)),
     row(np.add.reduceat, real(5, 2), [0, 3, 1, 1]),

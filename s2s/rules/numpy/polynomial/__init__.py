@@ -1,1 +1,1 @@
-"""Rules for the functions of `numpy.polynomial`, whose coefficients run from the lowest degree."""
+"""Rules for `numpy.polynomial`, whose coefficients run from the lowest degree."""

@@ -1,6 +1,6 @@
 """Series of powers and of orthogonal polynomials.
 
-Each basis obeys P[n + 1] = (a x + b) P[n] - c P[n - 1], and is stated by its a, b and c (DLMF 18.9).
+Each basis obeys P[n + 1] = (a x + b) P[n] - c P[n - 1], and is stated by a, b and c (DLMF 18.9).
 """
 
 from __future__ import annotations

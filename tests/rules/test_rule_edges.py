@@ -1,0 +1,133 @@
+"""What the harness cannot check by finite differences: poles, kinks, rounding and refusals."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import special
+
+import s2s
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+def slope(function, *args):
+    """The derivative in the first argument, on which both modes must agree."""
+    forward = s2s.jvp(function)(*args, tangents=1.0)[1]
+    np.testing.assert_allclose(s2s.grad(function)(*args), forward, rtol=1e-14)
+    return forward
+
+
+@pytest.mark.parametrize(
+    ("function", "x", "expected"),
+    [
+        (math.asin, 1.0, math.inf),
+        (math.acos, -1.0, -math.inf),
+        (math.acosh, 1.0, math.inf),
+        (math.cbrt, 0.0, math.inf),
+        (math.atan, 1e200, 0.0),
+        (math.asinh, 1e200, 1e-200),
+        (math.erf, 1e200, 0.0),
+        (math.expm1, -40.0, math.exp(-40)),
+        (math.tanh, 25.0, math.cosh(25) ** -2),
+        (math.tanh, -1000.0, 0.0),
+        (np.sinc, 1e-9, -(math.pi**2) / 3 * 1e-9),
+    ],
+)
+def test_partials_at_extremes_neither_raise_nor_cancel(function, x, expected):
+    assert slope(lambda x: function(x), x) == pytest.approx(expected, rel=1e-13, abs=0)
+
+
+@pytest.mark.parametrize("x", [1e-5, 0.3, 1.0, 40.5, -0.25, -300.7])
+def test_derivatives_of_lgamma(x):
+    first = s2s.grad(lambda x: math.lgamma(x))
+    assert first(x) == pytest.approx(special.digamma(x), rel=1e-12)
+    assert s2s.grad(first)(x) == pytest.approx(special.polygamma(1, x), rel=1e-12)
+
+
+def test_rounding_to_a_narrower_float_has_slope_one():
+    assert slope(lambda x: 3 * np.float32(x) + np.float16(x) + np.complex64(x).real, 0.3) == 5
+
+
+def test_rounding_to_a_whole_number_has_slope_zero():
+    assert slope(lambda x: round(x) * x + round(x, 1) + np.round(x) + np.sign(x), 2.2) == 2
+
+
+def test_lengths_have_slope_zero_at_zero():
+    def spread(x):
+        return np.std(x) + np.nanstd(x) + math.hypot(x[0] - 1, x[1] - 1) + np.hypot.reduce(x - 1)
+
+    assert s2s.grad(spread)(np.ones(3)).tolist() == [0, 0, 0]
+
+
+def test_a_product_that_underflows():
+    x = np.array([1e-200, 1e-200, 1e100])
+    expected = [1e-100, 1e-100, 0.0]
+    np.testing.assert_allclose(s2s.grad(lambda x: np.prod(x))(x), expected)
+    np.testing.assert_allclose(s2s.grad(lambda x: np.cumprod(x)[-1])(x), expected)
+
+
+@pytest.mark.parametrize(
+    "pick",
+    [
+        lambda y: np.take(y, 1),
+        lambda y: np.delete(y, 0)[0],
+        lambda y: np.nansum(y),
+        lambda y: np.nanmax(y),
+        lambda y: np.nanmedian(y),
+        lambda y: np.sort(y)[0],
+        lambda y: np.roll(y, 1)[0],
+        lambda y: np.trace(np.stack([y, y])[:, ::-1][:1]),
+        lambda y: np.sum(np.nan_to_num(y)),
+        lambda y: np.sum(y, where=np.array([False, True])),
+        lambda y: np.concatenate([y, y])[3],
+        lambda y: np.einsum("ii", np.stack([y, y])[:1, 1:]),
+    ],
+)
+def test_a_discarded_nan_contributes_zero(pick):
+    gradient = s2s.grad(lambda x: pick(np.sqrt(x)))(np.array([-1.0, 4.0]))
+    assert gradient.tolist() == [0, 0.25]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda x: np.pad(x, 1, "maximum"),
+        lambda x: np.pad(x, 1, "reflect", reflect_type="odd"),
+        lambda x: np.sin(x, where=x > 0),
+        lambda x: np.quantile(x, 0.5, method="inverted_cdf", weights=[1, 2, 3]),
+        lambda x: np.quantile([1.0, 2.0], x[0], method="lower"),
+        lambda x: np.einsum(x, [0], x, [0]),
+        lambda x: np.r_["0,2", x, x],
+        lambda x: np.mgrid[0 : x[0] : 3j],
+        lambda x: np.unwrap([0.0, 9.0], period=x[0]),
+        lambda x: np.histogram(x, 2, weights=x)[1],
+        lambda x: np.polyfit(x, x, 1, cov=True)[0],
+    ],
+)
+def test_an_argument_that_is_not_handled_is_refused(model):
+    with pytest.raises(s2s.CompileError, match="test_rule_edges.py"):
+        s2s.grad(lambda x: np.sum(model(x)))(np.array([0.1, 0.5, 0.7]))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda x, counts: np.full_like(counts, x),
+        lambda x, counts: np.insert(counts, 0, x),
+        lambda x, counts: np.pad(counts, 1, constant_values=x),
+        lambda x, counts: np.vectorize(lambda n: n * x if n else 0)(counts),
+    ],
+)
+def test_truncation_to_integers_is_refused_or_has_slope_zero(model):
+    try:
+        assert s2s.grad(lambda x, counts: 1.0 * np.sum(model(x, counts)))(1.5, np.arange(3)) == 0
+    except s2s.CompileError as error:
+        assert "integer" in str(error)
+
+
+def test_numpys_own_errors_are_kept():
+    with pytest.raises(ValueError, match="infs or NaNs"):
+        s2s.grad(lambda x: np.sum(np.asarray_chkfinite(x)))(np.array([np.inf]))
+    with pytest.raises(ValueError, match="equal division"):
+        s2s.grad(lambda x: np.split(x, 2)[0][0])(np.ones(3))
