@@ -67,7 +67,7 @@ def outline(t: Type, seen: dict[Site, int]) -> Hashable:
             return seen[site]
         seen[site] = len(seen)
         held = tuple(outline(part, seen) for part in site.held())
-        return site.kind, site.exact, tuple(site.fields), held
+        return site.kind, site.exact, site.exact and site.written, tuple(site.fields), held
 
     bare = t._replace(items=None, element=None, sites=frozenset(), active=False, taint=None)
     parts = tuple(outline(part, seen) for part in t.parts())

@@ -24,7 +24,7 @@ from s2s.passes.specialise.nested_structures import mirror
 from s2s.rules.registry import provably, unsupported
 from s2s.templates import checks, sparsity
 from s2s.templates.adjoints import as_gradient
-from s2s.templates.batch import with_precision
+from s2s.templates.batch import as_block
 
 FEW = 32  # so few inputs go forward, where the size of the result cannot be had beforehand
 
@@ -47,48 +47,50 @@ def pulled(f, args, wrt, y, seeds):
 
 def pulled_in_turn(pullback, x, y, seeds):
     """As `pulled`, for a function that must run only once."""
-    if is_complex(y):
-        unsupported(
-            "a complex result needs forward mode here", 'Pass mode="forward", and no `sparse`.'
-        )
-    product = np.zeros((size_of(x), seeds.shape[1]))
+    product = np.zeros((size_of(x), seeds.shape[1]), complex if is_complex(y) else float)
     for k in range(seeds.shape[1]):
-        gradient = pullback(shaped(seeds[:, k], y))
-        product[:, k : k + 1] = as_matrix(mirror_of(gradient), x, 1)
+        # A pullback gives a real gradient, so the imaginary part takes a call of its own.
+        for unit in (1, 1j) if is_complex(y) else (1,):
+            gradient = pullback(shaped(unit * seeds[:, k], y))
+            product[:, k : k + 1] += unit * as_matrix(leafwise(gradient, _column, mirror), x, 1)
     return product
 
 
-def mirror_of(x):
-    return leafwise(x, lambda leaf, _: leaf, mirror)
-
-
-def as_leaf(numbers, shape):
-    """An array of this shape, or a number if it has no axes."""
-    array = np.reshape(numbers, shape)
-    return array if provably(len(shape) > 0) else array[()]
+def _column(leaf, where):
+    return np.reshape(leaf, (-1, 1))
 
 
 def shaped(vector, like):
-    return leafwise(like, lambda leaf, where: as_leaf(rows(vector, where), np.shape(leaf)))
+    """The numbers of a vector, in the structure of `like`."""
+
+    def of_leaf(leaf, where):
+        numbers = rows(vector, where)
+        numbers = numbers if np.iscomplexobj(leaf) else np.real(numbers)
+        return numbers if provably(np.ndim(leaf) == 1) else np.reshape(numbers, np.shape(leaf))[()]
+
+    return leafwise(like, of_leaf)
 
 
-def block(matrix, output, where_out, argument, where_in):
-    """The part of the whole Jacobian that relates two leaves."""
-    part = rows(matrix, where_out)
-    part = part if where_in is None else part[:, where_in]
-    part = part if where_in is None and where_out is None else part.copy()
-    if not (is_double(output) and is_double(argument)):
-        part = with_precision(part, output, argument)
-    if provably(np.ndim(output) == 1 and np.ndim(argument) == 1):
-        return part
-    return as_leaf(part, np.shape(output) + np.shape(argument))
+def is_vector(x):
+    return provably(isinstance(x, np.ndarray)) and is_double(x) and provably(np.ndim(x) == 1)
 
 
-def blocks(matrix, y, x):
-    def for_output(output, where_out):
-        return leafwise(x, lambda leaf, where: block(matrix, output, where_out, leaf, where))
+def blocks(matrix, y, x, transposed=False):
+    """The Jacobian of each leaf of y with respect to each leaf of x, from the whole matrix."""
+    if is_vector(y) and is_vector(x):
+        own = as_gradient(matrix, matrix)  # a copy, unless nothing else holds it
+        return own.T if transposed else own
+    matrix = matrix.T if transposed else matrix
+
+    def for_output(output, where):
+        band = rows(matrix, where)
+        return leafwise(x, lambda leaf, where: as_block(columns(band, where), output, leaf))
 
     return leafwise(y, for_output)
+
+
+def columns(matrix, where):
+    return matrix if where is None else matrix[:, where[0] : where[1]]
 
 
 def goes_forward(x, y, mode):
@@ -99,7 +101,7 @@ def goes_forward(x, y, mode):
 
 def by_columns(f, args, wrt, x):
     y, matrix = pushed(f, args, wrt, np.eye(size_of(x)))
-    return blocks(as_gradient(matrix, matrix), y, x)
+    return blocks(matrix, y, x)
 
 
 def dense_jacobian(f, args, wrt, x, mode):
@@ -107,15 +109,18 @@ def dense_jacobian(f, args, wrt, x, mode):
     if readable and mode == "forward":
         return by_columns(f, args, wrt, x)
     if is_repeatable(f, wrt, *args):
-        y, _ = vjp(f, wrt)(*args)  # for its size; the optimiser shares or drops most of the work
+        # Where only its size is read, the optimiser shares or drops most of this work.
+        y, pullback = vjp(f, wrt)(*args)
+        if provably(np.isscalar(y) and np.isrealobj(y)):
+            return pullback(1.0)
         if goes_forward(x, y, mode):
             return by_columns(f, args, wrt, x)
         matrix = pulled(f, args, wrt, y, np.eye(size_of(y)))
-        return blocks(as_gradient(matrix, matrix).T, y, x)
+        return blocks(matrix, y, x, transposed=True)
     if readable and mode == "auto" and size_of(x) <= FEW:
         return by_columns(f, args, wrt, x)
     y, pullback = vjp(f, wrt)(*args)
-    return blocks(pulled_in_turn(pullback, x, y, np.eye(size_of(y))).T, y, x)
+    return blocks(pulled_in_turn(pullback, x, y, np.eye(size_of(y))), y, x, transposed=True)
 
 
 @intrinsic(sparsity.record_product)
@@ -153,7 +158,7 @@ def by_item(x, change):
     if not isinstance(x, tuple):
         return change(None)
     first = starts(x, 0)
-    return tuple(mirror(x, lambda k, item: change(slice(first[k], first[k] + size_of(item)))))
+    return tuple(mirror(x, lambda k, item: change((first[k], first[k] + size_of(item)))))
 
 
 def sparse_jacobian(f, args, wrt, x, mode):
@@ -167,20 +172,27 @@ def sparse_jacobian(f, args, wrt, x, mode):
         matrix = recovered(lambda seeds: pulled(f, args, wrt, y, seeds), n, m).T.tocsr()
 
     def of_rows(where_out):
-        part = rows(matrix, where_out)
-        return by_item(x, lambda where: part if where is None else part[:, where])
+        band = rows(matrix, where_out)
+        return by_item(x, lambda where: columns(band, where))
 
     return by_item(y, of_rows)
 
 
-def jacobian(f, args, wrt, x, mode, sparse):
+def require_real(x):
     if is_complex(x):
         unsupported("a Jacobian or Hessian needs real arguments", "Use s2s.wirtinger.")
+
+
+def jacobian(f, args, wrt, x, mode, sparse):
+    require_real(x)
     return (sparse_jacobian if sparse else dense_jacobian)(f, args, wrt, x, mode)
 
 
 def hessian(f, args, wrt, x, mode, sparse):
-    return jacobian(grad(f, wrt), args, wrt, x, "forward", sparse)
+    require_real(x)
+    if sparse:
+        return sparse_jacobian(grad(f, wrt), args, wrt, x, "forward")
+    return blocks(pushed(grad(f, wrt), args, wrt, np.eye(size_of(x)))[1], x, x)
 
 
 def hvp(f, args, wrt, x, tangents):

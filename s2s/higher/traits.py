@@ -11,7 +11,7 @@ from s2s.ir.nodes import Const, Op, Value, constant, functions, walk
 from s2s.ir.primitive import LATE
 from s2s.passes.specialise.core import Specialiser, intrinsic
 from s2s.passes.specialise.nested import Key, Settings
-from s2s.templates import checks
+from s2s.templates import checks, shadows
 
 
 def is_repeatable(function: Any, wrt: Any, /, *args: Any) -> bool:
@@ -31,7 +31,7 @@ def _shows(op: Op) -> bool:
         return False
     if prim.writes:
         return any(site.shared for site in op.args[0].type.sites)
-    guards = prim.function is syntax.throw or prim.function in vars(checks).values()
+    guards = prim.function in (syntax.throw, shadows.check_unshared, *vars(checks).values())
     return prim.unseen or prim.effect and not guards
 
 

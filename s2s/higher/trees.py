@@ -13,6 +13,7 @@ from s2s.ir.nodes import Const, Value
 from s2s.passes.specialise.core import Specialiser, intrinsic
 from s2s.passes.specialise.nested_structures import is_container, known_parts, mirror, rebuild
 from s2s.rules.registry import provably
+from s2s.templates.batch import as_rows
 
 
 def has_parts(x):
@@ -85,25 +86,27 @@ def _starts(s: Specialiser, x: Value, start: Value) -> Value | None:
 def leafwise(x, change, build=rebuild, start=None):
     """x, with change(leaf, where) in place of each number or array.
 
-    `where` is the slice of the vector that holds the leaf, or None if that is all of it.
+    `where` is the (start, stop) of the leaf in the vector, or None if it is all of it.
     """
     if not has_parts(x):
-        where = None if start is None else slice(start, start + size_of(x))
+        where = None if start is None else (start, start + size_of(x))
         return change(x, where) if is_number(x) else None
     first = starts(x, 0 if start is None else start)
     return build(x, lambda key, part: leafwise(part, change, build, first[key]))
 
 
 def rows(matrix, where):
-    return matrix if where is None else matrix[where]
+    return matrix if where is None else matrix[where[0] : where[1]]
 
 
 def as_matrix(t, x, n):
     """The tangent of x in n directions, with a row for each number in x."""
     if not has_parts(x):
-        if provably(np.ndim(t) == 2 and np.ndim(x) == 1):
-            return t
-        return np.reshape(t, (size_of(x), n)) if is_number(x) else np.zeros((0, n))
+        if not is_number(x):
+            return np.zeros((0, n))
+        if provably(np.ndim(t) == 1):
+            return t[None]
+        return t if provably(np.ndim(t) == 2) else as_rows(t)
     blocks = mirror(x, lambda key, part: as_matrix(t[key], part, n))
     blocks = list(blocks.values()) if isinstance(blocks, dict) else blocks
     return np.concatenate(blocks) if len(blocks) else np.zeros((0, n))

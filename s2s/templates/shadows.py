@@ -196,14 +196,19 @@ def mutables(x):
     return own + [found for part in parts.values() for found in mutables(part)]
 
 
-def private(x, *others):
-    """A copy of an argument that the function writes to, so that the caller's is left alone."""
+def check_unshared(x, *others):
+    """Check that no array or container in x is also elsewhere in x, or in the others."""
     mine, theirs = mutables(x), mutables(others)
     for a, b in itertools.chain(itertools.combinations(mine, 2), itertools.product(mine, theirs)):
         if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
             check_separate(a, b)
         elif a is b:
             raise NotDifferentiable("a container that is written to is passed twice; pass a copy")
+
+
+def private(x, *others):
+    """A copy of an argument that the function writes to, so that the caller's is left alone."""
+    check_unshared(x, *others)
     return laid_out_copy(x)
 
 

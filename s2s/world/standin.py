@@ -81,6 +81,10 @@ def _package_of(name: str, path: Path) -> str:
     return name if path.name == "__init__.py" else name.rpartition(".")[0]
 
 
+def _makes_derivatives(function: Any) -> bool:
+    return getattr(function, "__module__", None) == "s2s.api"
+
+
 def read_file(path: Path) -> source.SourceFile:
     try:
         with tokenize.open(path) as stream:
@@ -188,9 +192,20 @@ class _Reader:
                 found = self.world.fetch(Link(owner, "attribute", node.attr))
         elif isinstance(node, ast.Lambda):
             found = self.function(node, "<lambda>", node.lineno)
+        elif isinstance(node, ast.Call) and _makes_derivatives(self.evaluate(node.func, variables)):
+            found = self.derivative(node, variables)
         elif isinstance(node, (*_ARITHMETIC, ast.Call)):
             found = self.compute(node, variables)
         return found if found is not MISSING and (is_literal(found) or is_code(found)) else Unread()
+
+    def derivative(self, node: ast.Call, variables: dict[str, Any]) -> Any:
+        """Make a derivative, as in `force = s2s.grad(energy)`. That runs none of the model."""
+        make, *args = (self.evaluate(part, variables) for part in (node.func, *node.args))
+        options = {str(k.arg): self.evaluate(k.value, variables) for k in node.keywords}
+        try:
+            return make(*args, **options)
+        except (CompileError, TypeError, ValueError):
+            return MISSING
 
     def compute(self, node: Any, variables: dict[str, Any]) -> Any:
         parts = [n for n in ast.iter_child_nodes(node) if isinstance(n, ast.expr)]

@@ -137,6 +137,22 @@ def test_result_is_new_and_keeps_precision(mode):
     assert_close(repeated[:, 0], np.array([7, 1, 1]))
 
 
+def test_squares_of_norms_are_smooth_at_zero():
+    def ridge(x):
+        return np.linalg.norm(x) ** 2 + np.sum(np.abs(x) ** 2) + np.square(abs(1j * x[0]))
+
+    assert_close(s2s.hessian(ridge)(np.zeros(2)), np.diag([6.0, 4.0]))
+    assert_close(s2s.hvp(ridge)(np.zeros(2), tangents=np.ones(2)), np.array([6.0, 4.0]))
+
+
+def test_a_complex_result_of_a_function_with_effects():
+    def turn(x, rng):
+        return np.exp(1j * x) * (rng.random() < 2), x[0]
+
+    found = s2s.jacobian(turn, mode="reverse")(X, np.random.default_rng(0))
+    assert_close(found, (np.diag(1j * np.exp(1j * X)), np.eye(4)[0]))
+
+
 def test_two_tangents_that_both_broadcast():
     def f(row, column):
         return row + column

@@ -150,6 +150,29 @@ def test_containers():
     check(s2s.grad(energy), {"pair": Pair(0.5, X), "spring": Spring(2.0, X**2), "rest": [0.3, 1.0]})
 
 
+def test_a_dict_that_gains_a_key():
+    def f(x, entries):
+        entries["new"] = x
+        return entries["new"] ** 3 * entries["old"]
+
+    check(s2s.grad(f, (0, 1)), 0.7, {"old": 1.5})
+
+
+def test_a_result_that_passes_through_a_nonlocal():
+    def f(x):
+        total = x
+
+        def step():
+            nonlocal total
+            total = total * x
+
+        step()
+        step()
+        return total
+
+    assert s2s.hvp(f)(2.0, tangents=1.0) == 12
+
+
 def test_wrt_by_name_keyword_and_tuple():
     def f(x, y, *, z=1.0):
         return x**2 * y**3 * z**2

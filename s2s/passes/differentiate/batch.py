@@ -11,7 +11,7 @@ operation with no rule in `batch_rules` is differentiated in a loop over the dir
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -40,6 +40,12 @@ _WIDER = {
     shadows.tangent_of: rules.tangent_of,
     syntax.alike: rules.alike,
 }
+
+
+def _covers(rule: rules.Rule, op: Op, given: Iterable[int]) -> bool:
+    forms = [rule.forms[k] for k in given] if len(rule.forms) > 1 else rule.forms
+    positional = len(rule.forms) == 1 or not any(op.keywords())
+    return positional and all(form and accepts(form, op.keywords(), 1) for form in forms)
 
 
 class Batch(Forward):
@@ -105,7 +111,7 @@ class Batch(Forward):
     def pushed(self, op: Op, given: dict[int, Value]) -> list[Value]:
         """The tangents of the results, from those of the arguments at some positions."""
         rule = rules.RULES.get(op.function)
-        if rule is None or not accepts(rule.forms[0], op.keywords(), 1):
+        if rule is None or not _covers(rule, op, given):
             return self.one_by_one(op, given)
         if rule.applies is None:
             return [self.together(op, rule, given)]
@@ -127,9 +133,7 @@ class Batch(Forward):
             return applied(
                 rule.forms[0], {k: given.get(k) or self.tangent(op.args[k]) for k in every}
             )
-        form_of = dict(zip(prim.wrt, rule.forms))
-        bound = prim.parameters(names)
-        total, *rest = [applied(form_of[bound[k]], {k: tangent}) for k, tangent in given.items()]
+        total, *rest = [applied(rule.forms[k], {k: tangent}) for k, tangent in given.items()]
         for term in rest:
             total = self.call(syntax.accumulate, total, term)
         return total

@@ -23,11 +23,18 @@ from s2s.passes.specialise.nested_structures import mirror
 from s2s.rules import inference as infer
 from s2s.rules.registry import discrete, linear, provably
 from s2s.templates import adjoints, checks, shadows
-from s2s.templates.batch import with_precision, zero_tangents
+from s2s.templates.batch import (
+    as_block,
+    as_rows,
+    spread_tangents,
+    unbroadcast_tangents,
+    with_precision,
+    zero_tangents,
+)
 
 
 class Rule(NamedTuple):
-    forms: tuple[Callable[..., Any], ...]
+    forms: tuple[Any, ...]  # None where there is none
     applies: Callable[..., Any] | None  # takes the operation's own arguments
 
 
@@ -50,8 +57,12 @@ def is_double(x):
     return provably(isinstance(x, (float, int))) or provably(x.dtype == np.float64)
 
 
+def has_rank(x):
+    return provably(np.ndim(x) >= 0)
+
+
 def blank(x, n):
-    if is_double(x) and provably(np.ndim(x) >= 0):
+    if is_double(x) and has_rank(x):
         return np.zeros(np.shape(x) + (n,))
     return zero_tangents(x, n)
 
@@ -66,16 +77,58 @@ def _zero_tangents(x: Value, n: Value) -> ty.Type:
     return infer.array(infer.promoted(wider, x, inexact=True))
 
 
-def _with_precision(t: Value, *values: Value) -> ty.Type:
-    return infer.array(infer.promoted(infer.shape_of(t), *values, inexact=True))
+def _with_precision(t: Value, x: Value) -> ty.Type:
+    return infer.array(infer.promoted(infer.shape_of(t), x, inexact=True))
 
 
 discrete(zero_tangents, infer=_zero_tangents, like=(0,))
 
 
-@linear(with_precision, infer=_with_precision, like=(1, 2), view=True, routes=True)
-def _(g, t, *values):
+@linear(with_precision, infer=_with_precision, like=(1,), view=True, routes=True)
+def _(g, t, x):
     return g
+
+
+def _wider(t: Value, x: Value) -> ty.Type:
+    shape = infer.shape_of(x)
+    return infer.array(infer.promoted((*shape, None) if isinstance(shape, tuple) else None, t))
+
+
+def _fitted(t: Value, x: Value) -> ty.Type:
+    found = _wider(t, x)
+    if found.is_real:
+        return found
+    return found._replace(
+        numbers=ty.REAL if x.type.is_real else found.numbers | ty.REAL, dtype=None
+    )
+
+
+@linear(spread_tangents, infer=_wider, like=(1,), view=True, routes=True)
+def _(g, t, x):
+    return adjoints.unbroadcast(g, t)
+
+
+@linear(unbroadcast_tangents, infer=_fitted, like=(1,), view=True, routes=True)
+def _(g, t, x):
+    return adjoints.spread(g, t)
+
+
+def _block(matrix: Value, y: Value, x: Value) -> ty.Type:
+    rows, columns = infer.shape_of(y), infer.shape_of(x)
+    known = isinstance(rows, tuple) and isinstance(columns, tuple)
+    return infer.promoted(rows + columns if known else None, y, x, inexact=True)  # type: ignore[operator]
+
+
+@linear(
+    as_rows, infer=lambda t: infer.array(infer.promoted((None, None), t)), view=True, routes=True
+)
+def _(g, t):
+    return np.reshape(g, np.shape(t))
+
+
+@linear(as_block, infer=_block, like=(1, 2), routes=True)
+def _(g, matrix, y, x):
+    return np.reshape(g, np.shape(matrix))
 
 
 def widened(zero, n):
@@ -103,7 +156,9 @@ def tangents_from(seeds, x, written):
 
     def of_leaf(leaf, where):
         t = trees.rows(seeds, where)
-        if not provably(np.ndim(leaf) == 1):
+        if provably(np.ndim(leaf) == 0):
+            t = seeds[0 if where is None else where[0]]
+        elif not provably(np.ndim(leaf) == 1):
             t = np.reshape(t, np.shape(leaf) + (count(seeds),))
         t = t if is_double(leaf) else with_precision(t, leaf)
         return tangent_of(t, leaf, count(seeds)) if written else t
@@ -112,7 +167,8 @@ def tangents_from(seeds, x, written):
 
 
 def spread(t, x, n):
-    return adjoints.spread(t, blank(x, n))
+    # With ranks known, the optimiser can often drop the usual form.
+    return adjoints.spread(t, blank(x, n)) if has_rank(x) else spread_tangents(t, x)
 
 
 def alike(t, x, n):
@@ -198,7 +254,8 @@ def _(out, t, dtype=None, order=None):
     return np.asarray(t) if np.iscomplexobj(out) else np.real(np.asarray(t))
 
 
-@batched(adjoints.writable, adjoints.as_gradient, checks.as_scalar, checks.as_seed, with_precision)
+@batched(adjoints.writable, adjoints.as_gradient, checks.as_scalar, checks.as_seed)
+@batched(shadows.laid_out_copy, with_precision)
 def _(out, t, *like):
     return t
 
@@ -218,7 +275,9 @@ def _(out, t, shape):
 
 @batched(adjoints.unbroadcast)
 def _(out, t, like):
-    return adjoints.unbroadcast(t, blank(like, count(t)))
+    if has_rank(t) and has_rank(like):
+        return adjoints.unbroadcast(t, blank(like, count(t)))
+    return unbroadcast_tangents(t, like)
 
 
 def reshaped(out, t):
@@ -235,7 +294,7 @@ def _(out, t, order="C"):
     return reshaped(out, t)
 
 
-@batched(np.expand_dims, np.squeeze)
+@batched(np.expand_dims, np.squeeze, np.atleast_1d, np.atleast_2d, np.atleast_3d)
 def _(out, t, axis=None):
     return reshaped(out, t)
 
@@ -255,6 +314,11 @@ def _(out, t, axis1, axis2):
 @batched(np.flip)
 def _(out, t, axis=None):
     return np.flip(t, leading_axes(t, axis))
+
+
+@batched(np.moveaxis)
+def _(out, t, source, destination):
+    return np.moveaxis(t, leading_axes(t, source), leading_axes(t, destination))
 
 
 # Along an axis
@@ -320,4 +384,7 @@ def _outer_right(out, a, t):
 
 for _product in (operator.matmul, np.matmul, np.dot):
     RULES[_product] = Rule((_product_left, _product_right), _is_matrix_product)
+RULES[np.linalg.solve] = Rule(
+    (None, lambda out, a, t: np.linalg.solve(a, t)), lambda a, b: np.ndim(b) == 1
+)
 RULES[np.outer] = Rule((_outer_left, _outer_right), None)

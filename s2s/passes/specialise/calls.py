@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from s2s.derivative import Derivative
+from s2s.higher.generated import original_of
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -161,6 +162,7 @@ def call_known(s: Specialiser, function: Any, args: Sequence[Value], names: Name
         return OPERATIONS["method"](s, again, args[0], *args[2:])[0]
     if isinstance(function, Derivative):
         return call(s, OPERATIONS["derivative"](s, Op("derivative", attr=function))[0], args, names)
+    function = original_of(function, s.world)
     rules, plain = s.world.rules_for(function), partial(_call_plain, s, function)
     return call_with_rules(s, function, rules, args, names, plain) if rules else plain(args, names)
 

@@ -86,6 +86,7 @@ class Specialiser:
         self.frame = Frame(self.notes.key("entry"))
         self.span: Span | None = None
         self.here, self.count = self.frame.path, 0
+        self.derived = False  # the operation being read belongs to an inner derivative
         self.loops = 0
         self.defs: dict[Value, Op] = {}
         self.named_at: dict[Var, int] = {}
@@ -110,19 +111,20 @@ class Specialiser:
 
     def run(self, block: Block) -> list[Value]:
         """Specialise a block's operations into the current block, and return its yields."""
-        frame, saved = self.frame, (self.here, self.count, self.span)
+        frame, saved = self.frame, (self.here, self.count, self.span, self.derived)
         frame.blocks[block] = self.block
         try:
             for op in block.ops:
                 self.here, self.count = self.notes.key(frame.path, op), 0
                 self.span = self.span if frame.library else op.span
+                self.derived = op.derived or frame.library and saved[-1]
                 results = OPERATIONS[op.code](self, op, *map(self.read, op.args))
                 for old, new in zip(op.results, results):
                     frame.env[old] = new
                     self.christen(new, old)
             return [self.read(value) for value in block.yields]
         finally:
-            self.here, self.count, self.span = saved
+            self.here, self.count, self.span, self.derived = saved
 
     def christen(self, new: Value, old: Var) -> None:
         """Pass a name on. A caller's name for a result wins over that in an inlined helper."""
@@ -152,7 +154,7 @@ class Specialiser:
     # Writing the new IR
 
     def append(self, op: Op) -> Op:
-        op.span, op.derived = self.span, self.frame.rule
+        op.span, op.derived = self.span, self.frame.rule or self.derived
         self.block.ops.append(op)
         self.written += 1
         self.defs.update(dict.fromkeys(op.results, op))

@@ -17,7 +17,7 @@ from s2s.passes.specialise.heap import inactive
 from s2s.rules import inference
 from s2s.rules.core import derivative_of
 from s2s.templates import shadows
-from s2s.templates.adjoints import zeros
+from s2s.templates.adjoints import writable, zeros
 
 
 def _floating(t: Type) -> Type:
@@ -39,7 +39,7 @@ def _copying(function: Any, total: bool) -> None:
         if not t.reachable():
             return value
         if t.varied:
-            return s.call(np.ndarray.copy, value, order="K") if t.only(ty.ARRAY) else None
+            return s.call(writable, value) if t.only(ty.NUMERIC) else None
         copied = s.heap.rebuilt(t, s.key(), inactive, escaped=bool(t.kinds & ty.FOREIGN))
         return s.emit("apply", [value, *rest], copied, prim=prim)
 

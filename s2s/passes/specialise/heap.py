@@ -162,7 +162,9 @@ class Heap:
         """The type of a deep copy, in which `leaf` has changed each part."""
 
         def copy_site(old: Site) -> Site:
-            site = self.site((key, old), old.kind, **({"exact": old.exact} | fields))
+            # The copy of a dict that is written to may lack some of the keys that it ever holds.
+            exact = old.exact and not (old.written and old.kind == ty.DICT)
+            site = self.site((key, old), old.kind, **({"exact": exact} | fields))
             if site not in done:
                 done.add(site)
                 site.keys = ty.join(site.keys, old.keys._replace(active=False, sites=frozenset()))

@@ -24,7 +24,7 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Const, Op, Value, Var, constant
 from s2s.ir.types import Type
-from s2s.passes.specialise import functions, nested_structures
+from s2s.passes.specialise import functions, nested_squares, nested_structures  # noqa: F401
 from s2s.passes.specialise.containers import as_operand, display
 from s2s.passes.specialise.core import OPERATIONS, Specialiser, intrinsic, operation
 from s2s.passes.specialise.functions import Closure

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import dataclasses
 import operator
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -21,13 +22,18 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value
 from s2s.ir.types import Known, Type
 from s2s.passes.specialise import derived  # noqa: F401 - the usual versions are registered there
-from s2s.passes.specialise.branches import make_tuple
+from s2s.passes.specialise.branches import choose, make_tuple, narrow
 from s2s.passes.specialise.containers import display, entries
 from s2s.passes.specialise.core import INTRINSICS, Specialiser, intrinsic
 from s2s.rules.builtins import unchanged
-from s2s.rules.registry import provably
+from s2s.rules.core import NO_VALUE
+from s2s.rules.core import unchanged as same_type
+from s2s.rules.registry import discrete, linear
 from s2s.templates import checks, shadows
-from s2s.templates.adjoints import as_gradient, unbroadcast, writable
+from s2s.templates.adjoints import as_gradient, unbroadcast
+
+_CLASSES = {ty.NONE: type(None), ty.STRING: str, ty.TUPLE: tuple, ty.LIST: list, ty.DICT: dict}
+_PLAIN = ty.NUMERIC | sum(_CLASSES)
 
 
 def is_container(t: Type) -> bool:
@@ -110,33 +116,63 @@ def _as_floats(s: Specialiser, x: Value) -> Value | None:
     return None if is_container(t) and _holds_integers(t) else x
 
 
-def _spell_out(helper: Any, subject: int, numeric: Any, container: Any) -> None:
-    """Give a helper its versions. `subject` is the position of the argument that chooses one."""
-    usual = INTRINSICS[Known(helper)]
+def _spell_out(
+    helper: Any, subject: int, numeric: Any, container: Any, copies: bool = False
+) -> None:
+    """Give a helper its versions. `subject` is the position of the argument that chooses one.
+
+    Of None or a string, a helper that `copies` gives the same, and any other gives None.
+    """
+    usual = INTRINSICS.get(Known(helper), lambda s, *args: None)
 
     @intrinsic(helper)
-    def choose(s: Specialiser, *args: Value) -> Value | None:
-        t = args[subject].type
-        if "nested" in s.notes.flags or any(arg.type.varied for arg in args):
-            if is_container(t) and container:
-                return s.call(container, *args)
-            # The usual copy is better, since it is dropped where no write needs it.
-            if t.only(ty.NUMERIC) and numeric and (numeric is not _copy or t.varied):
-                return s.call(numeric, *args)
-            if t.only(ty.NONE | ty.STRING):
-                return args[0] if container is _copy_of_parts else Const(None)
+    def version(s: Specialiser, *args: Value) -> Value | None:
+        x = args[subject]
+
+        def again(narrowed: Value) -> Value:
+            return s.call(helper, *args[:subject], narrowed, *args[subject + 1 :])
+
+        if "nested" not in s.notes.flags and not any(arg.type.varied for arg in args):
+            return usual(s, *args)
+        if is_container(x.type) and container:
+            return s.call(container, *args)
+        if x.type.only(ty.NUMERIC):
+            return (numeric and s.call(numeric, *args)) or usual(s, *args)
+        if x.type.only(ty.NONE | ty.STRING):
+            return x if copies else Const(None)
+        if container and x.type.only(_PLAIN):
+            return _one_kind_at_a_time(s, x, again)
         return usual(s, *args)
+
+
+def _one_kind_at_a_time(s: Specialiser, x: Value, then: Callable[[Value], Value]) -> Value:
+    kind = next(kind for kind in _CLASSES if x.type.kinds & kind)
+    arms = [lambda k=k: then(narrow(s, x, Const(k))) for k in (kind, _PLAIN & ~kind)]
+    return choose(s, s.call(isinstance, x, _CLASSES[kind]), *arms)
 
 
 def _shadow_of_parts(x):
     return mirror(x, lambda _, part: shadows.shadow(part))
 
 
-def _copy(x, *others):
-    return x if provably(np.isscalar(x)) else writable(x)
+def _private(x, *others):
+    shadows.check_unshared(x, *others)
+    return shadows.laid_out_copy(x)
 
 
-def _copy_of_parts(x, *others):
+def _laid_out_parts(x):
+    return rebuild(x, lambda _, part: shadows.laid_out_copy(part))
+
+
+discrete(shadows.check_unshared, infer=NO_VALUE, effect=True)
+
+
+@linear(shadows.laid_out_copy, infer=same_type, routes=True)
+def _(g, x):
+    return g
+
+
+def _copy_of_parts(x):
     return rebuild(x, lambda _, part: shadows.snapshot(part))
 
 
@@ -201,8 +237,9 @@ def _shaped_parts(t, x):
 
 
 _spell_out(shadows.shadow, 0, None, _shadow_of_parts)
-_spell_out(shadows.snapshot, 0, _copy, _copy_of_parts)
-_spell_out(shadows.private, 0, _copy, _copy_of_parts)
+_spell_out(shadows.snapshot, 0, None, _copy_of_parts, copies=True)
+_spell_out(shadows.private, 0, _private, _private, copies=True)
+_spell_out(shadows.laid_out_copy, 0, None, _laid_out_parts, copies=True)
 _spell_out(shadows.structure, 0, unchanged, _structure_of_parts)
 _spell_out(shadows.add_into, 0, _add, _add_parts)
 _spell_out(shadows.take, 1, _take, None)
