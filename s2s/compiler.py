@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.backends import load_backend
+from s2s.backends import FLAGS, load_backend
 from s2s.cache import Compiled
 from s2s.emit.linker import Linker
 from s2s.errors import CompileError, Span, refusal
@@ -126,7 +126,7 @@ def compile_call(
             params.append(
                 Parameter(description, active, shared=bool(options.borrowing and not active))
             )
-        pipeline = Pipeline(world, request)
+        pipeline = Pipeline(world, request, flags=FLAGS[options.backend])
         primal = pipeline.specialise(function, params, span)
         if options.borrowing:
             _check_borrowed(primal, options.borrowing)

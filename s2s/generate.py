@@ -10,7 +10,7 @@ from types import FunctionType
 from typing import Any
 
 from s2s.assumptions import Fact, assume, from_annotation, from_example, merged
-from s2s.backends import load_backend
+from s2s.backends import FLAGS, load_backend
 from s2s.compiler import span_of
 from s2s.derivative import Wrt, parameter_names, signature_of
 from s2s.emit.linker import Linker
@@ -97,7 +97,9 @@ def _facts(target: Target, request: Request, world: World) -> dict[str, Fact]:
     return found
 
 
-def prepare(target: Target, kind: str, world: World, optimise: bool) -> tuple[Pipeline, Function]:
+def prepare(
+    target: Target, kind: str, world: World, optimise: bool, flags: Sequence[str] = ()
+) -> tuple[Pipeline, Function]:
     """Choose the parameters and the assumptions, and specialise the function."""
     signature, span = signature_of(target.function), span_of(target.function)
     world.fingerprint_of(Known(target.function))
@@ -129,7 +131,7 @@ def prepare(target: Target, kind: str, world: World, optimise: bool) -> tuple[Pi
         params.append(Parameter(description, name in request.wrt))
         guards += checks
     request.guards = merged(guards)
-    pipeline = Pipeline(world, request, optimise)
+    pipeline = Pipeline(world, request, optimise, flags=flags)
     return pipeline, pipeline.specialise(target.function, params, span)
 
 
@@ -153,7 +155,7 @@ def generate(
     with deep_recursion():
         for target in targets:
             for kind in kinds:
-                pipeline, primal = prepare(target, kind, world, optimise)
+                pipeline, primal = prepare(target, kind, world, optimise, FLAGS[backend])
                 pipeline.request.style = style
                 derivatives.append((pipeline, pipeline.differentiate(primal)))
                 owners[derivatives[-1][1].name] = target.declared

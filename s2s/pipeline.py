@@ -42,6 +42,8 @@ class Pipeline:
     optimise: bool = True
     observers: list[Observer] = field(default_factory=lambda: list(OBSERVERS))
     flags: Sequence[str] = ()  # for the specialiser
+    # What `specialise` was last given, and gave, so that a back end can add a narrower version.
+    model: tuple[Any, Sequence[Parameter], Span | None, Function] | None = None
 
     def observe(self, stage: str, function: Function) -> Function:
         for observer in self.observers:
@@ -56,6 +58,7 @@ class Pipeline:
         _each(primal, _prune(primal), tidy, _prune(primal))
         if not self.optimise:
             _each(primal, name_temporaries)
+        self.model = callee, params, span, primal
         return self.observe("specialise", primal)
 
     def differentiate(self, primal: Function) -> Function:

@@ -9,6 +9,8 @@ from typing import Any
 from s2s.errors import CompileError
 
 BACKENDS = ("numpy", "numba")
+# For the specialiser. "unfold" reads into calls that no derivative passes through, to compile them.
+FLAGS = {"numpy": (), "numba": ("unfold",)}
 
 
 def check_backend(name: str) -> None:

@@ -14,6 +14,7 @@ from s2s.frontend.source import Nested, NoSource
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var, walk
+from s2s.ir.primitive import OPAQUE
 from s2s.ir.types import Type
 from s2s.passes.specialise.branches import choose, region
 from s2s.passes.specialise.core import OPERATIONS, Frame, Names, Specialiser, intrinsic, operation
@@ -222,6 +223,16 @@ def _as_typed(
     return s.opaque(function, args, names, result=result)
 
 
+def _is_plain_data(value: Value) -> bool:
+    return value.type.known is not None or all(
+        part.only(ty.NUMERIC) for part in value.type.items or [value.type]
+    )
+
+
+def _is_transparent(block: Block) -> bool:
+    return not any(op.is_loop or op.prim and op.prim.derivative == OPAQUE for op in walk(block))
+
+
 def call_definition(
     s: Specialiser, function: Any, definition: FunctionType, args: Sequence[Value], names: Names
 ) -> Value | None:
@@ -240,6 +251,8 @@ def call_definition(
     partial_cover = any(op.function is refuse for op in walk(block))
     if partial_cover or like is not None and like.type.kinds == ty.FOREIGN:
         return s.opaque(function, args, names)
+    if "unfold" in s.notes.flags and all(map(_is_plain_data, args)) and _is_transparent(block):
+        return _inline_live(s, definition, args, names)
     return _as_typed(s, function, args, names, like)
 
 
@@ -263,7 +276,8 @@ def call_function(
         or key in s.notes.inlined
         or bool(s.notes.flags & {"leaked", "probing"})
     )
-    installed = "-packages" in live.__code__.co_filename or callee is not live
+    sped_up = callee is not live and "unfold" not in s.notes.flags
+    installed = "-packages" in live.__code__.co_filename or sped_up
     try:
         function = lower(live) if needed or not installed else None
     except NoSource as problem:
