@@ -86,6 +86,14 @@ def assume(name: str, fact: Fact, active: bool) -> tuple[Any, list[Guard]]:
         elif not fact.is_differentiable:
             numbers = ty.BOOL if fact.dtype is np.bool_ else ty.INT
         return Type(ty.ARRAY, numbers, exact, (None,) * rank[0] if rank else None), guards
+    if kind is Use.REAL and fact.rank:
+        t = (_FLOATING if active else _REAL)._replace(kinds=ty.ARRAY, shape=(None,) * fact.rank)
+        real = (
+            Guard(checks.as_float, one, one, True)
+            if active
+            else Guard(checks.check_real, one, None)
+        )
+        return t, [real, Guard(checks.check_rank, one, (name, fact.rank))]
     if not active:
         known = {
             Use.SCALAR: (_SCALAR, checks.check_scalar),

@@ -24,6 +24,7 @@ from s2s.options import Options
 from s2s.passes.differentiate.entry import Request, caller
 from s2s.passes.specialise import Parameter, specialise
 from s2s.pipeline import Pipeline, refusals
+from s2s.ranks import forced_ranks
 from s2s.usage import Use, classify
 from s2s.world.describe import UNKNOWN_VALUE
 from s2s.world.observe import Link, World
@@ -79,21 +80,17 @@ def _facts(target: Target, request: Request, world: World) -> dict[str, Fact]:
         for k, f in stated.items()
     ]
     untyped = caller(target.function, request, span_of(target.function))
-    uses = classify(specialise(untyped, None, unknown, world, flags=["probing"]))
+    probe = specialise(untyped, None, unknown, world, flags=["probing"])
     found = {}
-    for (name, fact), use in zip(stated.items(), uses):
-        default = params[name].default
-        numeric_default = default is params[name].empty or type(default) in (int, float)
-        # An example such as 3 for a real parameter is only a short way to write 3.0.
-        loose = (
-            fact
-            and fact.kind is int
-            and from_annotation(annotations.get(name)) is None
-            and use is not Use.OTHER
-        )
-        found[name] = (
-            Fact(Use.SCALAR) if loose else fact or Fact(use if numeric_default else Use.OTHER)
-        )
+    for (name, fact), use, rank in zip(stated.items(), classify(probe), forced_ranks(probe)):
+        default, annotated = params[name].default, from_annotation(annotations.get(name))
+        if fact is None:
+            fact = Fact(
+                use if default is params[name].empty or type(default) in (int, float) else Use.OTHER
+            )
+        elif fact.kind is int and annotated is None and use is not Use.OTHER:
+            fact = Fact(Use.SCALAR)  # an example such as 3 is only a short way to write 3.0
+        found[name] = fact._replace(rank=fact.rank or rank or None)
     return found
 
 

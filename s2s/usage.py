@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import inspect
+import math
 import operator
 from collections import defaultdict
 from collections.abc import Iterable
@@ -40,13 +41,19 @@ _INDEXING = (
 )
 
 
-def _is_elementwise(function: Any) -> bool:
+def is_elementwise(function: Any) -> bool:
     name = getattr(function, "__name__", "")
     if getattr(function, "__module__", None) == "_operator":
         return function not in _INDEXING and "matmul" not in name and name not in ("is_", "is_not")
     rule = lookup(function)
     ufunc = isinstance(function, np.ufunc) and not function.signature
     return ufunc or isinstance(rule, Primitive) and rule.derivative == ELEMENTWISE
+
+
+def takes_scalars(function: Any) -> bool:
+    of_math = getattr(function, "__module__", None) == "math"
+    sequences = (math.fsum, math.prod, math.dist, getattr(math, "sumprod", None))
+    return function in (as_scalar, float, int) or of_math and function not in sequences
 
 
 def _count_arguments(op: Op) -> Iterable[Value]:
@@ -124,11 +131,9 @@ class _Uses:
             found["dict" if mapping else "record" if function is getattr else "other"].append(
                 args[0]
             )
-        if function in (as_scalar, float, int) or getattr(function, "__module__", "") == "math":
-            found["scalar" if function.__name__ not in ("fsum", "prod", "dist") else "array"] += (
-                args
-            )
-        elif _is_elementwise(function) or function in (min, max) and len(args) > 1:
+        if takes_scalars(function):
+            found["scalar"] += args
+        elif is_elementwise(function) or function in (min, max) and len(args) > 1:
             self.each[op.result] += args
         elif (
             not (op.prim and op.prim.derivative == DISCRETE and op.prim.effect)

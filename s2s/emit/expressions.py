@@ -167,6 +167,8 @@ class Expressions:
 
     def conditional(self, test: Value, then: Value, otherwise: Value) -> Code:
         boolean = test.type.numbers == ty.BOOL
+        if boolean and constant(then) is True and constant(otherwise) is False:
+            return self.code(test)
         if otherwise is test or boolean and constant(otherwise) is False:
             return Code(f"{self.code(test).at(AND)} and {self.code(then).at(AND)}", AND)
         if then is test or boolean and constant(then) is True:

@@ -74,7 +74,11 @@ class Plan:
             return False
         if not self.counts[op.result]:
             return False
-        if function is slice or function is range and all(a.type.is_integer for a in op.args):
+        if (
+            function is slice
+            or function is range
+            and not any(a.type.only(ty.ARRAY) for a in op.args)
+        ):
             return True
         if function is syntax.make_tuple:
             return (

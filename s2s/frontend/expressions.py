@@ -13,6 +13,8 @@ from s2s.frontend.flow import FALSE, NONE, TRUE, Flow
 from s2s.frontend.scopes import Scope, children, clauses, name_of
 from s2s.ir import syntax
 from s2s.ir.nodes import UNBOUND, Const, Value
+from s2s.ir.types import EVERY_KIND
+from s2s.ir.types import NONE as NONE_KIND
 from s2s.templates.checks import refuse
 
 # By the name of libcst's class. `AddAssign` and its kin are found through `Add`.
@@ -44,6 +46,7 @@ OPERATORS = {
     "IsNot": "is_not",
 }
 _MEMBERSHIP = {"In": syntax.is_in, "NotIn": syntax.not_in}
+_REDUCTIONS: dict[Any, Any] = {f.__name__: f for f in (sum, any, all, max, min)}
 _SINGLETONS = {"True": TRUE, "False": FALSE, "None": NONE}
 
 
@@ -271,10 +274,10 @@ class Expressions(Flow):
         spelled = func.value if isinstance(func, cst.Name) else None
         if spelled == "super" and not args and self.keys:
             return self.call(callee, self.load("__class__"), self.load(next(iter(self.keys))))
-        if spelled in ("sum", "any", "all") and len(args) == 1 and not args[0].star:
-            source, builtin = args[0].value, {"sum": sum, "any": any, "all": all}[spelled]
+        if spelled in _REDUCTIONS and len(args) == 1 and not args[0].star:
+            source, builtin = args[0].value, _REDUCTIONS[spelled]
             lazy = isinstance(source, cst.GeneratorExp)
-            if lazy or (builtin is sum and isinstance(source, cst.ListComp)):
+            if lazy or (builtin not in (any, all) and isinstance(source, cst.ListComp)):
                 return self.choose(
                     self.call(operator.is_, callee, builtin),
                     lambda: self._reduce(builtin, source),
@@ -330,7 +333,9 @@ class Expressions(Flow):
         self.env["$stop"], self.keys = FALSE, outer
 
     def _reduce(self, builtin: Any, node: Any) -> Value:
-        """`sum`, `any` or `all` of a comprehension, as one loop with no list."""
+        """One of `_REDUCTIONS` of a comprehension, as one loop with no list."""
+        if builtin in (max, min):
+            return self._extreme(operator.gt if builtin is max else operator.lt, node)
         key = f"${'total' if builtin is sum else 'found'}@{id(node)}"
         self.env[key] = {sum: Const(0), any: FALSE, all: TRUE}[builtin]
 
@@ -345,6 +350,24 @@ class Expressions(Flow):
 
         self._comprehend(node, emit, [key])
         return self.env.pop(key)
+
+    def _extreme(self, better: Any, node: Any) -> Value:
+        key = f"$best@{id(node)}"
+        self.env[key] = NONE
+
+        def emit() -> None:
+            item, best = self.value(node.elt), self.env[key]
+            first = self.call(operator.is_, best, None)
+            takes_over = self.choose(first, lambda: first, lambda: self.call(better, item, best))
+            self.branch(takes_over, lambda: self.put(key, item))
+
+        def fail() -> None:
+            self.call(syntax.throw, self.call(ValueError, "the iterable is empty"))
+
+        self._comprehend(node, emit, [key])
+        best = self.env.pop(key)
+        self.branch(self.call(operator.is_, best, None), fail)
+        return self.call(syntax.narrow, best, EVERY_KIND & ~NONE_KIND)
 
     def ListComp(self, node: Any) -> Value:
         items = self.let("items", self.call(syntax.make_list), keep=False)

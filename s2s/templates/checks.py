@@ -55,6 +55,12 @@ def check_array(x, name, dtype, ndim=None):
         raise TypeError(f"{name} must be a NumPy array of {dtype.__name__}{axes}")
 
 
+def check_rank(x, name, ndim):
+    """Check that an argument has as many axes as the function's use of it calls for."""
+    if np.ndim(x) != ndim:
+        raise TypeError(f"{name} must have ndim {ndim}, not {np.ndim(x)}")
+
+
 def check_value(x, name, value):
     """Check that an argument has the value that this module was generated for."""
     if type(x) is not type(value) or x != value:

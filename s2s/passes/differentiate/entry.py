@@ -172,6 +172,7 @@ def _gradient(primal: Function, request: Request, world: World) -> Block:
     params, shapes = _start_reverse(code, request)
     (value,) = primal.body.yields
     result = (_items(code, value) or [value])[0] if request.has_aux else value
+    code.let("value", result, keep=False)
     _section(code, REVERSE)
     made = code.analysis.defs.get(result)
     code.span = made.span if made else None

@@ -137,11 +137,24 @@ def _is_array(t: Type) -> bool:
     return t.only(ty.NUMERIC | ty.NONE) or t.active and not t.taint and not t.shadowed
 
 
+def _shape_left_by(shape: ty.Shape, index: Type) -> ty.Shape:
+    """A symbol for what an index leaves of an unknown rank, the same for `u[2:]` and `u[:-2]`."""
+    parts = inference.index_parts(index) or ()
+    if not parts or not inference.is_basic_index(index):
+        return None
+    cuts = [inference.indexed_shape((frozenset({0}),), part) for part in parts]
+    dots = any(part.known and part.known[0].value is ... for part in parts)
+    exact = not dots and all(isinstance(cut, tuple) and None not in cut for cut in cuts)
+    return frozenset({(shape, *cuts)}) if exact else None
+
+
 @intrinsic(syntax.read)
 def read(s: Specialiser, array: Value, index: Value) -> Value:
     if array.type.taint:
         return s.opaque(operator.getitem, [array, index])
     found = inference.indexed(array, index) if array.type.only(ty.NUMERIC | ty.NONE) else ty.ANY
+    if found.shape is None and isinstance(array.type.shape, frozenset):
+        found = found._replace(shape=_shape_left_by(array.type.shape, index.type))
     found = found._replace(active=array.type.varied and bool(found.numbers & ~ty.WHOLE))
     return s.raw(syntax.read, [array, index], s.complete(found, [array]))
 

@@ -19,6 +19,7 @@ from s2s.passes.specialise.attributes import Super, attribute, member
 from s2s.passes.specialise.branches import by_kind, by_option
 from s2s.passes.specialise.containers import as_operand
 from s2s.passes.specialise.core import INTRINSICS, Names, Specialiser, operation
+from s2s.passes.specialise.purity import home_of
 from s2s.rules.registry import METHODS, lookup
 from s2s.world.describe import is_library
 from s2s.world.observe import MISSING
@@ -40,6 +41,12 @@ def _array_method(name: str) -> Any:
     if name in METHODS or own is not None and lookup(own):
         return METHODS.get(name, own)
     return getattr(np, name) if name in _SAME_AS_FUNCTION else None
+
+
+def _is_random_generator(s: Specialiser, value: Value) -> bool:
+    """What one draws is new, and no alias of the generator."""
+    made = s.defs.get(value)
+    return home_of(value.type.cls or made and made.function) == "random"
 
 
 def _has_rule(function: Any) -> bool:
@@ -71,6 +78,9 @@ def _call_method(
             return s.opaque(syntax.call_method, everything, keywords, result=result)
         if not (isinstance(t.cls, type) and is_library(t.cls.__module__)) and t.kinds & ty.RECORD:
             s.notes.flags.add("clobbered")
+        if not varied and _is_random_generator(s, first):
+            drawn = s.heap.unknown(s.key()) if "out" not in names else None
+            return s.opaque(syntax.call_method, everything, keywords, unseen=True, result=drawn)
         return calls.call_unknown(s, syntax.call_method, everything, keywords)
 
     if not t.kinds:
