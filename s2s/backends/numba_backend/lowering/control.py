@@ -1,0 +1,193 @@
+"""Branches and loops."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from s2s.backends.numba_backend.builder import Scope, test
+from s2s.backends.numba_backend.loops import (
+    INT,
+    Break,
+    Buffer,
+    Expr,
+    If,
+    Literal,
+    Loop,
+    While,
+    literal,
+)
+from s2s.backends.numba_backend.lowering.core import Lowering, lowers
+from s2s.backends.numba_backend.lowering.formulas import truth
+from s2s.backends.numba_backend.lowering.slots import Slot, slot_for
+from s2s.backends.numba_backend.polynomial import Poly
+from s2s.backends.numba_backend.values import (
+    Range,
+    Unsupported,
+    buffers_of,
+    element,
+    is_tuple,
+    shape_of,
+)
+from s2s.emit.plan import overwrites
+from s2s.ir.nodes import UNBOUND, Block, Op, Value, Var, constant, definitions
+from s2s.templates import kernel
+
+
+def condition(k: Lowering, value: Any) -> Expr:
+    if is_tuple(value) or shape_of(value := k.operand(value)):
+        raise Unsupported("a condition is not a number")
+    return truth(element(value, ()))
+
+
+@lowers(kernel.give_up)
+def _(k: Lowering) -> None:
+    k.check(literal(False))
+
+
+def _is_saved_only(k: Lowering, result: Var) -> bool:
+    """Whether a value leaves its branch only for the same branch of the reverse sweep."""
+    return all(op.derived or op.span is None or op.regions for op in k.readers.get(result, ()))
+
+
+def _joined(k: Lowering, result: Var, values: list[Any]) -> Slot:
+    bound = [value for value in values if value is not UNBOUND]
+    if not bound or len(bound) == 2 and bound[0] == bound[1]:
+        return Slot(bound[0] if bound else UNBOUND)
+    if len(bound) == 1 and _is_saved_only(k, result) and not k.in_loop:
+        k.unbound.add(result)
+        return Slot(bound[0])
+    shapes = [shape_of(value) for value in bound]
+    known_outside = all(atom.depth <= k.depth for size in shapes[0] for atom in size.atoms)
+    plain = not is_tuple(bound[0]) and known_outside and k.are_equal(shapes[0], shapes[-1])
+    return slot_for(k, result.type, bound[0], plain)
+
+
+def _bound_integer(result: Any, values: list[Any]) -> None:
+    """Keep what is known of an integer that a branch chooses, as `max(i - 1, 0)` does."""
+    if isinstance(result, Poly) and result.atom and result not in values:
+        if all(isinstance(value, Poly) for value in values):
+            result.atom.magnitude = max(value.magnitude for value in values)
+            result.atom.low = Poly() if all(value.is_natural() for value in values) else None
+
+
+@lowers("if")
+def _(k: Lowering, op: Op) -> list[Any]:
+    tested, scopes, ends = condition(k, k.value(op.args[0])), [Scope(), Scope()], []
+    for scope, region in zip(scopes, op.regions):
+        with k.inside(scope):
+            values = k.block(region)
+            gives_up = any(inner.function is kernel.give_up for inner in region.ops)
+            ends.append(None if gives_up else values)
+    if None in ends:
+        return _one_way(k, tested, scopes, ends)
+    pairs = list(map(list, zip(*ends)))  # type: ignore[misc]
+    slots = [_joined(k, result, values) for result, values in zip(op.results, pairs)]
+    for scope, values in zip(scopes, ends):
+        with k.inside(scope):
+            for slot, value in zip(slots, values or ()):
+                slot.put(k, value)
+    k.emit(If(tested, scopes[0].body, scopes[1].body))
+    for slot, values in zip(slots, pairs):
+        _bound_integer(slot.value, values)
+    return [slot.value for slot in slots]
+
+
+def _one_way(k: Lowering, tested: Expr, scopes: list[Scope], ends: list[Any]) -> list[Any]:
+    """An `if` of which one branch raises is a check, and then the other branch."""
+    taken = int(ends[0] is None)
+    if ends[taken] is None:
+        raise Unsupported("it always raises")
+    k.check(test(operator.not_, tested) if taken else tested)
+    k.scopes[-1].body += scopes[taken].body
+    return ends[taken]
+
+
+@lowers("require")
+def _(k: Lowering, op: Op) -> list[Any]:
+    k.emit(If(test(operator.not_, condition(k, k.value(op.args[0]))), [Break()]))
+    return []
+
+
+def _stays_in_place(end: Value, param: Var, defs: dict[Value, Op]) -> bool:
+    """Whether a value is the array `param` itself, after sums that were made in place."""
+    while end is not param:
+        op = defs.get(end)
+        if op is None:
+            return False
+        at = op.results.index(end)  # type: ignore[arg-type]
+        if op.code == "if":
+            return all(_stays_in_place(region.yields[at], param, defs) for region in op.regions)
+        if op.is_loop:
+            (body,) = op.regions
+            if not _stays_in_place(body.yields[at + 1], body.params[at + 1], defs):
+                return False
+        elif op.code != "let" and not overwrites(op):
+            return False
+        end = op.args[at + 1 if op.is_loop else 0]
+    return True
+
+
+def _carried(k: Lowering, op: Op) -> list[Slot]:
+    (body,), slots = op.regions, []
+    defs = definitions(body)
+    for start, param, end in zip(map(k.value, op.args[1:]), body.params[1:], body.yields[1:]):
+        if shape_of(start) and _stays_in_place(end, param, defs):
+            slot = Slot(start)
+            k.forget(start.buffer)
+        else:
+            slot = slot_for(k, param.type, start, start is not UNBOUND)
+            slot.put(k, start)
+        k.define(param, slot.value)
+        slots.append(slot)
+    return slots
+
+
+def _counter(k: Lowering, item: Var, trips: Range) -> Buffer:
+    last = trips.start + trips.step * (trips.count - 1)
+    low, high = (last, trips.start) if k.knows(-trips.step - 1) else (trips.start, last)
+    counter = Buffer(item.name, INT, depth=k.depth + 1, low=low, high=high)
+    k.define(item, Poly.of(counter))
+    counter.magnitude = max(trips.start.magnitude, trips.stop.magnitude)
+    return counter
+
+
+def _trip(k: Lowering, body: Block, slots: list[Slot]) -> None:
+    stop, *ends = k.block(body)
+    stop = literal(False) if stop is UNBOUND else condition(k, stop)
+    stop = stop if isinstance(stop, Literal) else k.variable(stop)
+    held, changed = [], set[Buffer]()
+    for slot, end in zip(slots, ends):
+        changed.update(slot.buffers())
+        held.append(end if changed.isdisjoint(buffers_of(end)) else slot.hold(k, end))
+    for slot, value in zip(slots, held):
+        slot.put(k, value)
+    if not isinstance(stop, Literal):
+        k.emit(If(stop, [Break()]))
+    elif stop.value:
+        k.emit(Break())
+
+
+@lowers("for", "while")
+def _(k: Lowering, op: Op) -> list[Any]:
+    (body,), trips, scope = op.regions, k.value(op.args[0]), Scope(repeats=True)
+    if op.code == "for":
+        if not isinstance(trips, Range):
+            raise Unsupported("it loops over something other than a range")
+        scope.counter = _counter(k, body.params[0], trips)
+        scope.trips = trips if constant(body.yields[0]) is False else None
+        if UNBOUND in op.args and not k.depth:
+            k.require(trips.count - 1)
+    slots = _carried(k, op)
+    buffers = [buffer for slot in slots for buffer in slot.buffers()]
+    for buffer in buffers:
+        buffer.depth += 1
+    with k.inside(scope):
+        _trip(k, body, slots)
+    for buffer in buffers:
+        buffer.depth -= 1
+    if scope.counter:
+        k.emit(Loop(scope.counter, trips.stop, scope.body, trips.start, trips.step))
+    else:
+        k.emit(While(scope.body))
+    return [slot.value for slot in slots]

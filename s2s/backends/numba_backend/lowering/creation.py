@@ -1,0 +1,265 @@
+"""Operations that make arrays, sequences and ranges, or that ask about them."""
+
+from __future__ import annotations
+
+import operator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from s2s.backends.numba_backend.builder import test
+from s2s.backends.numba_backend.loops import FLOAT, Expr, literal
+from s2s.backends.numba_backend.lowering.core import Lowering, lowers
+from s2s.backends.numba_backend.lowering.formulas import choose, real
+from s2s.backends.numba_backend.lowering.indexing import strided_count
+from s2s.backends.numba_backend.polynomial import ONE, ZERO, Poly, product
+from s2s.backends.numba_backend.values import (
+    AXES,
+    Array,
+    Items,
+    Range,
+    Shape,
+    Unsupported,
+    element,
+    is_tuple,
+    shape_of,
+    static,
+    widest,
+)
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Op
+from s2s.templates import adjoints, checks, shadows
+
+
+def sizes_in(k: Lowering, shape: Any) -> Shape:
+    """A `shape` argument."""
+    sizes = tuple(shape) if is_tuple(shape) else (shape,)
+    for size in sizes:
+        if not isinstance(size, Poly):
+            raise Unsupported("a size is not an integer")
+        k.require(size)
+    return tuple(map(k.small, sizes))
+
+
+def filled(k: Lowering, shape: Shape, value: Any) -> Any:
+    if not shape and k.op.result.type.only(ty.ARRAY):
+        raise Unsupported("it makes an array with no axes")
+    if widest(value.kind, k.kind) != k.kind:
+        raise Unsupported("it rounds to integers")
+    k.fit(shape_of(value), shape)
+    return k.compute(shape, k.kind, lambda index: element(value, index))
+
+
+@lowers(np.full)
+def full(k: Lowering, shape: Any, fill_value: Any, dtype: Any = None) -> Array:
+    return filled(k, sizes_in(k, shape), k.operand(fill_value))
+
+
+@lowers(np.full_like)
+def full_like(k: Lowering, a: Any, fill_value: Any, dtype: Any = None) -> Array:
+    return filled(k, shape_of(k.operand(a)), k.operand(fill_value))
+
+
+def _constant(value: bool, k: Lowering, shape: Any, dtype: Any = None) -> Array:
+    return full(k, shape, literal(value))
+
+
+def _constant_like(value: bool, k: Lowering, a: Any, dtype: Any = None) -> Array:
+    return full_like(k, a, literal(value))
+
+
+lowers(np.zeros, np.empty)(partial(_constant, False))
+lowers(np.ones)(partial(_constant, True))
+lowers(np.zeros_like, np.empty_like)(partial(_constant_like, False))
+lowers(np.ones_like)(partial(_constant_like, True))
+
+
+@lowers(adjoints.zeros)
+def _(k: Lowering, x: Any) -> Any:
+    return k.compute(shape_of(k.operand(x)), FLOAT, lambda _: literal(0.0))
+
+
+@lowers(shadows.shadow)
+def _(k: Lowering, x: Any) -> Array:
+    if not (isinstance(x, Array) and x.shape):
+        raise Unsupported("it makes the derivative of a container, or of an item in one")
+    return k.compute(x.shape, FLOAT, lambda _: literal(0.0))
+
+
+@lowers(shadows.tangent_of)
+def _(k: Lowering, t: Any, x: Any) -> Any:
+    if is_tuple(x):
+        raise Unsupported("it makes the derivative of a container")
+    tangent, shape = literal(0.0) if t is None else k.operand(t), shape_of(k.operand(x))
+    k.fit(shape_of(tangent), shape)
+    return k.compute(shape, FLOAT, lambda index: element(tangent, index))
+
+
+@lowers(shadows.take)
+def _(k: Lowering, dx: Any, x: Any) -> Any:
+    if not isinstance(dx, Array):
+        raise Unsupported("a derivative is not an array")
+    taken = k.copy(dx)
+    k.write(dx, literal(0.0))
+    return taken
+
+
+@lowers(np.eye)
+def _(k: Lowering, N: Any, M: Any = None, *, dtype: Any = None) -> Array:
+    shape = sizes_in(k, (N, N if M is None else M))
+    return k.compute(shape, k.kind, lambda index: test(operator.eq, *index))
+
+
+@lowers(np.arange)
+def _(k: Lowering, *bounds: Any, dtype: Any = None) -> Array:
+    return k.copy(k.operand(_range(k, *bounds)), k.kind)
+
+
+@lowers(np.linspace)
+def _(
+    k: Lowering, start: Any, stop: Any, num: Any, endpoint: Any = None, *, dtype: Any = None
+) -> Array:
+    start, stop, (count,) = k.operand(start), k.operand(stop), sizes_in(k, (num,))
+    if isinstance(start, Array) or isinstance(stop, Array) or k.kind != FLOAT:
+        raise Unsupported("its ends are not real numbers")
+    closed = endpoint is None or bool(static(endpoint))
+    k.require(count - closed - 1)
+    step = k.variable(real(operator.truediv, real(operator.sub, stop, start), count - closed))
+
+    def sample(index: Shape) -> Expr:
+        value = real(operator.add, real(operator.mul, index[0], step), start)
+        return choose(test(operator.eq, index[0], count - 1), stop, value) if closed else value
+
+    return k.compute([count], FLOAT, sample)
+
+
+@lowers(checks.check_inexact)
+def _(k: Lowering, x: Any, message: Any) -> None:
+    if k.operand(x).kind != FLOAT:
+        raise Unsupported("it stores a real number among integers")
+
+
+@lowers(np.array, np.copy, np.ndarray.copy, np.ndarray.astype)
+def _(k: Lowering, a: Any, dtype: Any = None) -> Array:
+    if isinstance(dtype, str) and len(dtype) == 1 and dtype in "CFAK":
+        raise Unsupported("it chooses a memory layout")
+    return filled(k, shape_of(a := k.operand(a)), a)
+
+
+@lowers(np.asarray, np.asanyarray, checks.as_numeric, checks.as_factor)
+def _(k: Lowering, a: Any, dtype: Any = None) -> Any:
+    a = k.operand(a)
+    return a if a.kind == k.kind else filled(k, shape_of(a), a)
+
+
+@lowers(shadows.snapshot, adjoints.writable)
+def snapshot(k: Lowering, x: Any) -> Any:
+    if is_tuple(x):
+        return type(x)(snapshot(k, item) for item in x)
+    return k.copy(x) if isinstance(x, Array) else x
+
+
+@lowers(adjoints.as_gradient, shadows.shaped_like)
+def _(k: Lowering, g: Any, x: Any) -> Any:
+    if is_tuple(x):
+        raise Unsupported("it rebuilds a container")
+    k.same_shape(shape_of(g := k.operand(g)), shape_of(k.operand(x)))
+    return filled(k, shape_of(g), g)
+
+
+@lowers(checks.as_scalar)
+def _(k: Lowering, result: Any) -> Any:
+    if shape_of(result := k.operand(result)):
+        raise Unsupported("the result is not a number")
+    return k.copy(result) if isinstance(result, Array) else result
+
+
+@lowers(syntax.narrow, syntax.alike)
+def _(k: Lowering, value: Any, _: Any) -> Any:
+    return value
+
+
+@lowers("let")
+def _(k: Lowering, op: Op) -> list[Any]:
+    return [k.value(op.args[0])]
+
+
+@lowers("section")
+def _(k: Lowering, op: Op) -> list[Any]:
+    return []
+
+
+# Sequences
+
+
+@lowers(syntax.make_tuple)
+def _(k: Lowering, *items: Any) -> tuple[Any, ...]:
+    if k.op.attr:
+        raise Unsupported("it makes a named tuple")
+    return items
+
+
+def fixed_list(k: Lowering, *items: Any) -> Items:
+    if any(site.written for site in k.op.result.type.sites):
+        raise Unsupported("it makes a list that changes")
+    return Items(items)
+
+
+@lowers(syntax.unpack)
+def _(k: Lowering, source: Any, count: Any) -> tuple[Any, ...]:
+    if is_tuple(source) and len(source) == static(count):
+        return tuple(source)
+    if not (isinstance(source, Array) and source.shape):
+        raise Unsupported("what it unpacks is not a tuple or an array")
+    k.same(source.shape[0], count)
+    rest = AXES[: len(source.shape) - 1]
+    rows = [source.view((Poly.of(n), *rest), source.shape[1:]) for n in range(static(count))]
+    return tuple(row if row.shape else k.copy(row) for row in rows)
+
+
+@lowers(slice)
+def _(k: Lowering, *bounds: Any) -> slice:
+    return slice(*bounds)
+
+
+@lowers(range)
+def _range(k: Lowering, *bounds: Any) -> Range:
+    if not (1 <= len(bounds) <= 3 and all(isinstance(bound, Poly) for bound in bounds)):
+        raise Unsupported("a bound of a range is not an integer")
+    given = (ZERO, *bounds, ONE) if len(bounds) == 1 else (*bounds, ONE)[:3]
+    start, stop, step = map(k.small, given)
+    sign = -1 if k.knows(-step - 1) else 1
+    k.require(step * sign - 1)
+    return Range(start, stop, step, strided_count(k, (stop - start) * sign, step * sign))
+
+
+@lowers(reversed)
+def _(k: Lowering, source: Any) -> Range:
+    if not isinstance(source, Range) or len(k.readers[k.op.result]) > 1:
+        raise Unsupported("what it reverses is not a range")
+    start, _, step, count = source
+    return Range(start + step * (count - 1), start - step, -step, count)
+
+
+@lowers(len)
+def _(k: Lowering, x: Any) -> Poly:
+    if isinstance(x, Range):
+        return k.natural(x.count)
+    return Poly.of(len(x)) if is_tuple(x) else k.array(x).shape[0]
+
+
+@lowers(np.shape)
+def _(k: Lowering, a: Any) -> Shape:
+    return shape_of(k.operand(a))
+
+
+@lowers(np.ndim)
+def _(k: Lowering, a: Any) -> Poly:
+    return Poly.of(len(shape_of(k.operand(a))))
+
+
+@lowers(np.size)
+def _(k: Lowering, a: Any) -> Poly:
+    return product(shape_of(k.operand(a)))

@@ -1,0 +1,29 @@
+"""Turns one loop for each operation into few loops, with few arrays between them."""
+
+from __future__ import annotations
+
+from s2s.backends.numba_backend.loops import Kernel
+from s2s.backends.numba_backend.optimise.allocate import place_allocations
+from s2s.backends.numba_backend.optimise.coalesce import coalesce_copies
+from s2s.backends.numba_backend.optimise.contract import contract_arrays
+from s2s.backends.numba_backend.optimise.dead_stores import remove_dead_stores
+from s2s.backends.numba_backend.optimise.fuse import fuse_loops
+from s2s.backends.numba_backend.optimise.inline import inline_values
+from s2s.backends.numba_backend.optimise.share import share_subexpressions
+
+PASSES = (
+    remove_dead_stores,
+    inline_values,
+    coalesce_copies,
+    fuse_loops,
+    contract_arrays,
+    share_subexpressions,
+    inline_values,
+    remove_dead_stores,
+    place_allocations,
+)
+
+
+def optimise(kernel: Kernel) -> None:
+    for run in PASSES:
+        run(kernel.body)

@@ -1,0 +1,259 @@
+"""Writes a kernel as the text of a function that Numba compiles."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+import numba
+import numpy as np
+
+from s2s.backends.numba_backend.kernels import flatten
+from s2s.backends.numba_backend.loops import (
+    FLOAT,
+    Allocate,
+    Break,
+    Buffer,
+    Call,
+    Check,
+    Do,
+    Expr,
+    If,
+    Kernel,
+    Literal,
+    Load,
+    Loop,
+    Statement,
+    Store,
+    While,
+)
+from s2s.backends.numba_backend.polynomial import ONE, ZERO, Poly
+from s2s.backends.numba_backend.values import DTYPES
+from s2s.emit.expressions import ATOM, BINARY, COMPARE, POWER, PRODUCT, SIGN, SUM, UNARY, Code
+from s2s.emit.lines import comment
+from s2s.emit.linker import Definition, Linker, identifier
+from s2s.errors import Span
+from s2s.ir import syntax
+from s2s.templates import kernel_math, vector_math
+
+_COUNTERS, _SIZES = "ijklpq", "nm"
+_OPPOSITES = {operator.lt: operator.ge, operator.le: operator.gt, operator.eq: operator.ne}
+_OPPOSITES |= {opposite: function for function, opposite in _OPPOSITES.items()}
+
+
+def _indented(head: str, body: list[str]) -> list[str]:
+    return [head, *(f"    {line}" for line in body or ["pass"])]
+
+
+class KernelWriter:
+    def __init__(self, kernel: Kernel, linker: Linker, reserved: set[str]) -> None:
+        self.kernel, self.linker = kernel, linker
+        self.taken = {*reserved, "fixed"}
+        self.names: dict[Buffer, str] = {}
+        self.loops: list[Loop] = []
+        self.idle: set[str] = set()
+        self.label = ""
+
+    # Names
+
+    def name(self, buffer: Buffer, *wanted: str) -> str:
+        if buffer not in self.names:
+            stems = [identifier(buffer.name)] if buffer.name else list(wanted)
+            stem = f"{stems[0]}_" if buffer.name else (*stems, "t")[0]
+            numbered = (f"{stem}{k}" for k in itertools.count(1))
+            options = itertools.chain(stems, numbered)
+            self.names[buffer] = next(name for name in options if name not in self.taken)
+            self.taken.add(self.names[buffer])
+        return self.names[buffer]
+
+    def pattern(self, nested: Any) -> str:
+        if isinstance(nested, Buffer):
+            return self.name(nested)
+        return f"({', '.join(map(self.pattern, nested))}{',' * (len(nested) == 1)})"
+
+    # Expressions
+
+    def polynomial(self, value: Poly) -> Code:
+        terms = sorted(value.terms, key=lambda term: term[1] < 0)
+        text = ""
+        for monomial, factor in terms:
+            factors = [str(abs(factor))] * (abs(factor) != 1 or not monomial)
+            sign = (" - " if factor < 0 else " + ") if text else "-" * (factor < 0)
+            text += sign + " * ".join(factors + [self.name(atom) for atom in monomial])
+        level = SUM if len(terms) > 1 else PRODUCT if "*" in text else SIGN if "-" in text else ATOM
+        return Code(text or "0", level)
+
+    def position(self, index: Poly) -> str:
+        """Numba tests a signed index for counting from the end, which can stop vectorising."""
+        counters = {loop.counter for loop in self.loops if loop.over_axis}
+        plain = counters.issuperset(index.atoms) and all(factor > 0 for _, factor in index.terms)
+        varies = (
+            bool(self.loops) and self.loops[-1].over_axis and self.loops[-1].counter in index.atoms
+        )
+        text = self.polynomial(index).text
+        return f"{self.linker.refer(np.uint64)}({text})" if varies and not plain else text
+
+    def code(self, expr: Expr) -> Code:
+        if isinstance(expr, Poly):
+            return self.polynomial(expr)
+        if isinstance(expr, Literal):
+            text = self.linker.literal(expr.value)
+            return Code(text, SIGN if text.startswith("-") else ATOM)
+        if isinstance(expr, Load):
+            index = ", ".join(map(self.position, expr.index)) or "()" * expr.buffer.boxed
+            return Code(self.name(expr.buffer) + f"[{index}]" * bool(index))
+        return self.call(expr.function, [self.code(arg) for arg in expr.args])
+
+    def call(self, function: Any, args: list[Code]) -> Code:
+        if function in UNARY:
+            symbol, level = UNARY[function]
+            return Code(symbol + args[0].at(level), level)
+        if function in BINARY:
+            symbol, level = BINARY[function]
+            left = args[0].at(ATOM if level == POWER else level + (level == COMPARE))
+            return Code(f"{left} {symbol} {args[1].at(level + 1)}", level)
+        texts = [arg.text for arg in args]
+        if function is syntax.make_list:
+            return Code("[]")
+        if function in (list.append, list.pop):
+            return Code(f"{texts[0]}.{function.__name__}({', '.join(texts[1:])})")
+        if self.loops and self.loops[-1].over_axis and function.__name__ in vars(vector_math):
+            function = getattr(vector_math, function.__name__)
+        return Code(f"{self.linker.refer(function)}({', '.join(texts)})")
+
+    def text(self, expr: Expr) -> str:
+        return self.code(expr).text
+
+    def negation(self, expr: Expr) -> str:
+        if isinstance(expr, Call) and expr.function is operator.not_:
+            return self.text(expr.args[0])
+        if isinstance(expr, Call) and expr.function in _OPPOSITES:
+            ordered = all(arg.kind != FLOAT for arg in expr.args) or expr.function is operator.ne
+            if ordered:
+                return self.text(Call(_OPPOSITES[expr.function], expr.args, expr.kind))
+        return self.text(Call(operator.not_, (expr,), expr.kind))
+
+    def shape(self, buffer: Buffer) -> str:
+        return f"({', '.join(map(self.text, buffer.shape))}{',' * (len(buffer.shape) == 1)})"
+
+    # Statements
+
+    def block(self, block: list[Statement]) -> list[str]:
+        return [line for statement in block for line in self.statement(statement)]
+
+    def labelled(self, span: Span | None) -> list[str]:
+        """The comment that says which of the model's statements the next lines come from."""
+        text = span.statement if span else ""
+        if not text or text == self.label or text.startswith("def "):
+            return []
+        self.label = text
+        return [comment(text).text]
+
+    def statement(self, statement: Statement) -> list[str]:
+        match statement:
+            case Store():
+                return [*self.labelled(statement.span), self.store(statement)]
+            case Do(value=value, target=target):
+                assigned = f"{self.text(target)} = " if target else ""
+                return [*self.labelled(statement.span), assigned + self.text(value)]
+            case Allocate(target=Load(buffer=buffer)):
+                element = np.int32 if buffer.narrow else DTYPES[buffer.kind]
+                dtype = f", {self.linker.refer(element)}" if buffer.kind != FLOAT else ""
+                empty = self.linker.refer(np.empty)
+                return [f"{self.name(buffer)} = {empty}({self.shape(buffer)}{dtype})"]
+            case Check(value=value):
+                return _indented(f"if {self.negation(value)}:", ["return None"])
+            case If(value=value, body=body, otherwise=otherwise):
+                if not body:
+                    return _indented(f"if {self.negation(value)}:", self.block(otherwise))
+                lines = _indented(f"if {self.text(value)}:", self.block(body))
+                return lines + (_indented("else:", self.block(otherwise)) if otherwise else [])
+            case While(body=body):
+                return _indented("while True:", self.block(body))
+            case Break():
+                return ["break"]
+        return self.loop(statement)
+
+    def store(self, store: Store) -> str:
+        target, value, combine = store.target, store.value, store.combine
+        if combine is None and isinstance(value, Call) and value.args[:1] == (target,):
+            if value.function in (operator.add, operator.sub, operator.mul):
+                symbol = BINARY[value.function][0]
+                return f"{self.text(target)} {symbol}= {self.text(value.args[1])}"
+        reduces = self.loops and self.loops[-1].over_axis and not target.index
+        if combine is operator.add and reduces and target.kind == FLOAT:
+            combine = kernel_math.plus
+        elif combine is operator.add and isinstance(value, Call) and value.function is operator.neg:
+            combine, value = operator.sub, value.args[0]
+        if combine is None or combine in BINARY:
+            symbol, right = BINARY[combine][0] if combine else "", self.text(value)
+            return f"{self.text(target)} {symbol}= {right}"
+        return f"{self.text(target)} = {self.text(Call(combine, (target, value), target.kind))}"
+
+    def loop(self, loop: Loop) -> list[str]:
+        bounds = [loop.start, loop.stop, loop.step][: 2 if loop.step == ONE else 3]
+        bounds = bounds[1:] if bounds[0] == ZERO and len(bounds) == 2 else bounds
+        over = f"{self.linker.refer(range)}({', '.join(map(self.text, bounds))})"
+        self.taken -= self.idle  # the counters of finished loops may be used again, by counters
+        name = self.name(loop.counter, *_COUNTERS)
+        self.idle.discard(name)
+        self.taken |= self.idle
+        self.loops.append(loop)
+        body = self.block(loop.body)
+        self.loops.pop()
+        self.idle.add(name)
+        return _indented(f"for {name} in {over}:", body)
+
+    # The function
+
+    def entry(self) -> Iterator[str]:
+        """Read the sizes, and check that the shapes agree."""
+        kernel = self.kernel
+        for atom in dict.fromkeys([*kernel.sizes, *kernel.fixed]):
+            array, axis = kernel.sizes.get(atom, (None, 0))
+            given = f"{self.name(array)}.shape[{axis}]" if array else self.name(atom)
+            if atom in kernel.fixed:
+                given = f"{self.linker.refer(len)}(fixed[{kernel.fixed.index(atom)}]) or {given}"
+            yield f"{self.name(atom, *_SIZES)} = {given}"
+        arrays = [buffer for buffer in flatten(kernel.params) if buffer.shape]
+        tests = [
+            f"{self.name(array)}.shape != {self.shape(array)}"
+            for array in arrays
+            if any(
+                size.atom in kernel.fixed or kernel.sizes.get(size.atom) != (array, axis)  # type: ignore[arg-type]
+                for axis, size in enumerate(array.shape)
+            )
+        ]
+        if tests:
+            yield from _indented(f"if {' or '.join(tests)}:", ["return None"])
+
+    def write(self, name: str) -> str:
+        kernel = self.kernel
+        holders = [p if isinstance(p, Buffer) else Buffer("tape", FLOAT) for p in kernel.params]
+        params = [*map(self.name, holders), *["fixed"] * bool(kernel.fixed)]
+        lines = [
+            f"{self.pattern(param)} = {self.name(holder)}"
+            for param, holder in zip(kernel.params, holders)
+            if param is not holder
+        ]
+        lines += [*self.entry(), *self.block(kernel.body)]
+        lines.append(f"return {', '.join(map(self.pattern, kernel.results)) or True}")
+        options = 'nogil=True, error_model="numpy"' + ", cache=True" * self.linker.world.standalone
+        decorator = f"@{self.linker.refer(numba)}.njit({options})"
+        return "\n".join([decorator, *_indented(f"def {name}({', '.join(params)}):", lines)])
+
+
+class KernelDefinition(Definition):
+    """A kernel, which is written into the module when something first refers to it."""
+
+    def __init__(self, kernel: Kernel, name: str) -> None:
+        self.kernel, self.name = kernel, name
+
+    def define(self, linker: Linker) -> str:
+        name = linker.claim(self.name)
+        # Local names must avoid the module's, which are known only once the text is written.
+        KernelWriter(self.kernel, linker, set()).write(name)
+        linker.helpers.append(KernelWriter(self.kernel, linker, linker.taken).write(name))
+        return name

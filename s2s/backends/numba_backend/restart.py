@@ -1,0 +1,115 @@
+"""Lets compiled code give up at any point, by starting again in the NumPy version.
+
+That is sound only for code that leaves no trace, so compilation starts after the last print,
+random draw or unknown call.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from dataclasses import replace
+
+from s2s.backends.numba_backend.driver import apply
+from s2s.emit.plan import overwrites
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import (
+    UNBOUND,
+    Block,
+    Const,
+    Function,
+    Op,
+    Value,
+    Var,
+    copy_block,
+    free_variables,
+    walk,
+)
+from s2s.ir.primitive import DISCRETE, Primitive, has_effect, writes
+from s2s.templates import checks, kernel, shadows
+
+
+def _raises(block: Block) -> bool:
+    return any(op.function is syntax.throw or op.function is checks.refuse for op in block.ops)
+
+
+def _reached(block: Block) -> Iterator[Op]:
+    """The operations that compiled code may run: it gives up ahead of a branch that raises."""
+    for op in block.ops:
+        yield op
+        for region in op.regions:
+            if not (op.code == "if" and _raises(region)):
+                yield from walk(region) if op.code in ("try", "with") else _reached(region)
+
+
+def _leaves_trace(op: Op) -> bool:
+    only_checks = getattr(op.function, "__module__", None) == checks.__name__
+    repeatable = only_checks or op.code == "section" or op.function is syntax.throw
+    return has_effect(op) and not repeatable or any(site.shared for site in writes(op))
+
+
+def last_trace(body: Block) -> int:
+    """How many of the function's operations come up to the last that leaves a trace."""
+    traces = (
+        k for k, op in enumerate(body.ops) if any(map(_leaves_trace, _reached(Block(ops=[op]))))
+    )
+    return max(traces, default=-1) + 1
+
+
+def give_up_on_errors(block: Block) -> None:
+    for op in list(_reached(block)):
+        for region in op.regions if op.code == "if" else ():
+            if _raises(region) and op not in _tried(block):
+                prim = Primitive(kernel.give_up, DISCRETE, effect=True)
+                region.ops = [Op("apply", [], [Var()], prim=prim)]
+                region.yields = [UNBOUND] * len(region.yields)
+
+
+def _tried(block: Block) -> set[Op]:
+    guarded = [op for op in walk(block) if op.code in ("try", "with")]
+    return {inner for op in guarded for region in op.regions for inner in walk(region)}
+
+
+def private_copy(tail: Block) -> Block | None:
+    """A copy of the code that changes nothing that the original reads, if one can be made."""
+    ops = list(walk(tail))
+    changed = {site for op in ops for site in writes(op)}
+    summed = {op.args[0] for op in ops if overwrites(op)}
+    summed.update(arg for op in ops if op.is_loop or op.code == "let" for arg in op.args)
+    given = free_variables(tail)
+    written = [var for var in given if var.type.reachable() & changed]
+    sites = [site for var in written for site in var.type.reachable()]
+    if len(sites) > len(set(sites)) or not all(var.type.only(ty.ARRAY) for var in written):
+        return None
+    copies: list[Op] = []
+    mapping: dict[Value, Value] = {}
+    for var in given:
+        if var in written or var in summed and var.type.kinds & ty.ARRAY:
+            mapping[var] = apply(copies, shadows.laid_out_copy, var, result=replace(var))
+    copy = copy_block(tail, mapping)
+    copy.ops[:0] = copies
+    return copy
+
+
+def with_fallback(fast: Block, slow: Block) -> Block:
+    """Code that tries one block and, if that fails in any way, runs the other."""
+    result, final = Var("result", keep=True), Var("result")
+    handler = Block([Var()], [], [Const(None)])
+    ops = [Op("try", [Const(Exception)], [result], [fast, handler])]
+    failed = apply(ops, operator.is_, result, None)
+    ops.append(Op("if", [failed], [final], [slow, Block(yields=[result])]))
+    return Block(ops=ops, yields=[final])
+
+
+def invocation(function: Function, args: list[Value]) -> Block:
+    result = Var()
+    return Block(ops=[Op("invoke", args, [result], attr=function)], yields=[result])
+
+
+def outlined(tail: Block, name: str) -> tuple[Function, list[Value]]:
+    """The code as a function of what it reads, and the arguments for that."""
+    given = free_variables(tail)
+    body = copy_block(Block(given, tail.ops, tail.yields), {})
+    doc = "The same in NumPy, for whatever the compiled code gives up on."
+    return Function(name, body, doc=doc), list(given)

@@ -1,0 +1,47 @@
+"""Running a compiled kernel, and handing over to NumPy when it cannot go on."""
+
+import logging
+import warnings
+
+from numba.core import errors
+
+FIXED_UP_TO = 16
+MAX_VARIANTS = 4
+
+
+class Unusual(Exception):
+    """The compiled code met something that it leaves to the NumPy version."""
+
+
+def give_up():
+    raise Unusual
+
+
+def run(kernel, *args, broken=set()):  # noqa: B006
+    """Call a kernel. It returns None on a bad index, an overflow, a zero divisor or the like."""
+    try:
+        results = None if kernel in broken else kernel(*args)
+    except errors.NumbaError as error:
+        broken.add(kernel)
+        warnings.warn(f"NumPy runs instead of {kernel.__name__}: {error}", stacklevel=2)
+        raise
+    if results is None:
+        logging.getLogger("s2s").info("%s gave up, so NumPy runs instead", kernel.__name__)
+        raise Unusual
+    return results
+
+
+def small(kernel, sizes, seen={}):  # noqa: B006
+    """Sizes as the lengths of tuples, which Numba compiles in, so that short loops unroll.
+
+    A large size is left to the run, as an empty tuple. So are all, once there are a few variants.
+    """
+    found = seen.get((kernel, sizes))
+    if found is None:
+        found = tuple((None,) * n if n <= FIXED_UP_TO else () for n in sizes)
+        variants = {given for (owner, _), given in list(seen.items()) if owner is kernel}
+        if found not in variants and len(variants) >= MAX_VARIANTS:
+            return ((),) * len(sizes)
+        if len(seen) < 1000:
+            seen[kernel, sizes] = found
+    return found

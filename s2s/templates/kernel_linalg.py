@@ -1,0 +1,99 @@
+"""BLAS and LAPACK for compiled kernels. Fortran reads by columns, so it sees every transpose."""
+
+import numpy as np
+from llvmlite import binding
+from numba.core import cgutils, types
+from numba.extending import get_cython_function_address, intrinsic, register_jitable
+
+
+def link(library, *routines):
+    """Make routines that SciPy ships known to the linker, by names that cached code can use."""
+    for name in routines:
+        address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
+        binding.add_symbol(f"s2s_{name}", address)
+    return lambda function: function
+
+
+@intrinsic(prefer_literal=True)
+def fortran(typing, name, args):
+    """Call a linked routine, with each argument by reference. Returns the last, its status."""
+
+    def generate(context, builder, signature, values):
+        pointers = []
+        for kind, value in zip(args, cgutils.unpack_tuple(builder, values[1])):
+            if isinstance(kind, types.Array):
+                pointer = context.make_array(kind)(context, builder, value).data
+            else:
+                narrow = isinstance(kind, types.Integer)
+                value = builder.trunc(value, cgutils.int32_t) if narrow else value
+                pointer = cgutils.alloca_once_value(builder, value)
+            pointers.append(builder.bitcast(pointer, cgutils.voidptr_t))
+        declared = cgutils.ir.FunctionType(cgutils.ir.VoidType(), [p.type for p in pointers])
+        symbol = f"s2s_{name.literal_value}"
+        builder.call(cgutils.get_or_insert_function(builder.module, declared, symbol), pointers)
+        return builder.load(builder.bitcast(pointers[-1], cgutils.int32_t.as_pointer()))
+
+    return types.int32(name, args), generate
+
+
+@link("blas", "dgemm")
+@register_jitable(forceinline=True)
+def matmul(a, turn_a, b, turn_b, out):
+    """out = a @ b, where an operand is transposed first if its flag says so."""
+    rows, columns = out.shape
+    inner = a.shape[0] if turn_a else a.shape[1]
+    if rows * inner * columns > 256:
+        flag_a, flag_b = 84 if turn_a else 78, 84 if turn_b else 78  # "T" or "N"
+        left, right = (b, b.shape[1]), (a, a.shape[1])
+        sizes = flag_b, flag_a, columns, rows, inner
+        fortran("dgemm", (*sizes, 1.0, *left, *right, 0.0, out, columns))
+        return
+    for i in range(rows):
+        for j in range(columns):
+            total = 0.0
+            for k in range(inner):
+                total += (a[k, i] if turn_a else a[i, k]) * (b[j, k] if turn_b else b[k, j])
+            out[i, j] = total
+
+
+@link("lapack", "dgetrf")
+@register_jitable
+def lu_factor(a, pivots):
+    """Replace a by its factors. Returns whether it is regular."""
+    return fortran("dgetrf", (len(a), len(a), a, len(a), pivots, 0)) == 0
+
+
+@link("lapack", "dgetrs")
+@register_jitable
+def lu_solve(lu, pivots, transposed, rows):
+    """Replace each row by the solution for it. Given a few at once, LAPACK would start threads."""
+    n, flag = len(lu), 84 if transposed else 78  # "T" or "N"
+    step = 1 if rows.size <= 1024 else len(rows)
+    for first in range(0, len(rows), step):
+        fortran("dgetrs", (flag, n, step, lu, n, pivots, rows[first], n, 0))
+
+
+@link("lapack", "dgetri")
+@register_jitable
+def lu_invert(lu, pivots, out):
+    """The inverse, from the factors."""
+    n = len(lu)
+    for i in range(n):
+        for j in range(n):
+            out[i, j] = lu[i, j]
+    fortran("dgetri", (n, out, n, pivots, np.empty(64 * n), 64 * n, 0))
+
+
+@link("blas", "dtrsm")
+@register_jitable
+def triangular_solve(a, lower, transposed, rows):
+    """Replace each row by the solution for it."""
+    side, half, flag = 76, 85 if lower else 76, 78 if transposed else 84  # "L", "U", "N", "T"
+    fortran("dtrsm", (side, half, flag, 78, len(a), len(rows), 1.0, a, len(a), rows, len(a)))
+
+
+@link("lapack", "dpotrf")
+@register_jitable
+def cholesky(a):
+    """Replace the lower triangle of a by its factor. Returns whether it is positive definite."""
+    return fortran("dpotrf", (85, len(a), a, len(a), 0)) == 0  # "U"

@@ -1,0 +1,52 @@
+"""Single instructions that Python cannot spell, for compiled kernels."""
+
+import numpy as np
+from numba.core import cgutils, types
+from numba.extending import intrinsic, register_jitable
+
+
+@intrinsic
+def where(typing, condition, then, otherwise):
+    """`then if condition else otherwise`, without a branch."""
+    kind = typing.unify_types(types.unliteral(then), types.unliteral(otherwise))
+    return kind(types.boolean, kind, kind), lambda context, builder, _, args: builder.select(*args)
+
+
+@intrinsic
+def plus(typing, total, term):
+    """`total + term` in a sum whose order is free, so that the loop can be vectorised."""
+    signature = types.float64(types.float64, types.float64)
+    return signature, lambda context, builder, _, args: builder.fadd(*args, flags=["reassoc"])
+
+
+def instruction(kind, on_floats, on_integers):
+    """The signature and code of one of LLVM's functions of two numbers."""
+    kind, name = (kind, on_floats) if kind == types.float64 else (types.int64, on_integers)
+
+    def generate(context, builder, signature, args):
+        declared = cgutils.ir.FunctionType(args[0].type, [arg.type for arg in args])
+        return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), args)
+
+    return kind(kind, kind), generate
+
+
+@intrinsic
+def maximum(typing, a, b):
+    """The greater of two numbers, or NaN if either is."""
+    return instruction(a, "llvm.maximum.f64", "llvm.smax.i64")
+
+
+@intrinsic
+def minimum(typing, a, b):
+    """The lesser of two numbers, or NaN if either is."""
+    return instruction(a, "llvm.minimum.f64", "llvm.smin.i64")
+
+
+@register_jitable
+def grown(column, rows):
+    """A copy of an array, with room for more rows."""
+    larger = np.empty((rows, *column.shape[1:]), column.dtype)
+    old, new = column.ravel(), larger.ravel()
+    for k in range(len(old)):
+        new[k] = old[k]
+    return larger
