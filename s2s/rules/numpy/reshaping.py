@@ -63,18 +63,17 @@ def _(a, order="C"):
 def _squeezed(a: Value, axis: Value | None = None) -> Type:
     shape = shape_of(a)
     if known(axis) is not None:
-        return moved(infer.reduced_shape(a, axis), a)
-    settled = isinstance(shape, tuple) and all(n == 1 or ty.is_wide(n) for n in shape)
-    return moved(tuple(n for n in shape or () if n != 1) if settled else None, a)
+        shape = infer.reduced_shape(a, axis)
+    elif isinstance(shape, tuple) and all(n == 1 or ty.is_wide(n) for n in shape):
+        shape = tuple(n for n in shape if n != 1)
+    else:
+        shape = None
+    return moved(shape, a)._replace(kinds=ty.ARRAY | a.type.kinds & ty.SCALAR)
 
 
-@viewing(np.squeeze, infer=lambda a, axis=None: _keeping_scalars(_squeezed(a, axis), a))
+@viewing(np.squeeze, infer=_squeezed)
 def _(g, a, axis=None):
     return np.reshape(g, np.shape(a))
-
-
-def _keeping_scalars(found: Type, a: Value) -> Type:
-    return found._replace(kinds=found.kinds | a.type.kinds & ty.SCALAR)
 
 
 def _raised(rank: int, a: Value) -> Type:
@@ -225,8 +224,9 @@ def _(g, a, new_shape):
 
 def _windows(x: Value, window_shape: Value, axis: Any = None) -> Type:
     shape, window = shape_of(x), infer.shape_in(window_shape)
-    ranked = isinstance(shape, tuple) and isinstance(window, tuple)
-    return moved((None,) * len(shape) + window if ranked else None, x)  # type: ignore[arg-type, operator]
+    if isinstance(shape, tuple) and isinstance(window, tuple):
+        return moved((None,) * len(shape) + window, x)
+    return moved(None, x)
 
 
 @viewing(sliding_window_view, infer=_windows)

@@ -35,6 +35,13 @@ def _(g, out, a, kth, axis=-1, kind="introselect"):
     return collect(np.ravel(g)[origins(out, axis)], origins(a, axis), a)
 
 
+@pullback(np.unique, infer=lambda ar: moved((None,), ar), selects=True)
+def _(g, out, ar):
+    # Equal elements share equally.
+    groups = np.searchsorted(out, ar)
+    return g[groups] / np.bincount(np.ravel(groups))[groups]
+
+
 @define(np.sort_complex)
 def _(a):
     return np.sort(a) if np.iscomplexobj(a) else np.sort(a).astype(complex)

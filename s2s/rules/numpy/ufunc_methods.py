@@ -83,9 +83,9 @@ def _define_running_extreme(ufunc: np.ufunc) -> None:
 
 _define_reduce(np.add, np.sum)
 _define_reduce(np.multiply, np.prod)
-for _ufunc, _reduction in zip(_EXTREMES, (np.max, np.min, np.nanmax, np.nanmin)):
-    _define_reduce(_ufunc, _reduction)
-    _define_running_extreme(_ufunc)
+for _extreme, _reduction in zip(_EXTREMES, (np.max, np.min, np.nanmax, np.nanmin)):
+    _define_reduce(_extreme, _reduction)
+    _define_running_extreme(_extreme)
 _define_accumulate(np.add, np.cumsum)
 _define_accumulate(np.multiply, np.cumprod)
 

@@ -118,3 +118,14 @@ def _(a, tol=100):
     if np.isrealobj(a) or np.iscomplexobj(np.real_if_close(stop_gradient(a), tol)):
         return a
     return np.real(a)
+
+
+def _define_with_complex_results(function: Any, ufunc: np.ufunc) -> None:
+    @define(function)
+    def extended(x):
+        x = np.asarray(x)
+        return ufunc(x + 0j) if np.isrealobj(x) and np.any(x < 0) else ufunc(x)
+
+
+for _name in ("sqrt", "log", "log2", "log10"):
+    _define_with_complex_results(getattr(np.emath, _name), getattr(np, _name))

@@ -64,9 +64,10 @@ ROWS = [
     row(np.squeeze, real(1, 3, 1), axis=-1),
     *(row(f, real(*s)) for f in (np.atleast_1d, np.atleast_2d, np.atleast_3d) for s in [(3,), ()]),
     row(np.atleast_2d, real(3), real(2, 2)),
-    row(np.broadcast_to, real(3, 1), (2, 3, 2)),
-    row(np.broadcast_arrays, real(3, 1), real(2), real()),
-    row(sliding_window_view, real(5, 2), 3, axis=0),
+    # Reading one of these after a write to its source is refused: see test_rule_edges.py.
+    row(np.broadcast_to, real(3, 1), (2, 3, 2)).without("aliasing"),
+    row(np.broadcast_arrays, real(3, 1), real(2), real()).without("aliasing"),
+    row(sliding_window_view, real(5, 2), 3, axis=0).without("aliasing"),
     # The order of elements
     row(np.flip, real(2, 3)),
     row(np.flip, real(2, 3), axis=1),

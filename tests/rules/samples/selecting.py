@@ -48,6 +48,7 @@ ROWS = [
     row(np.sort, real(5)),
     row(np.sort, real(3, 2), axis=0),
     row(np.sort, real(3, 2), axis=None, kind="stable").without("method"),
+    row(np.unique, real(2, 3)),
     row(np.sort_complex, real(4)),
     row(np.partition, real(2, 5), 2),
     row(np.ndarray.sort, real(2, 3)),

@@ -11,6 +11,7 @@ def _rows(names, *args):
 _SMOOTH = "add subtract multiply divide power float_power logaddexp logaddexp2 hypot arctan2"
 _KINKED = "maximum minimum fmax fmin mod fmod copysign"
 _BINARY = [getattr(np, name) for name in f"{_SMOOTH} {_KINKED}".split()]
+_EXTENDED = (np.emath.sqrt, np.emath.log, np.emath.log2, np.emath.log10)
 _APART = given([[7.7, 1.9, 3.15], [2.3, 0.55, 4.4], [0.33, 0.9, 0.5]])
 
 ROWS = [
@@ -26,6 +27,7 @@ ROWS = [
         r.only("single_precision", "result_type")
         for r in _rows("float16 float32 complex64", real(3))
     ),
+    *(row(f, real(2, 3).then(lambda x: x + np.sign(x) / 2)) for f in _EXTENDED),
     row(np.arccosh, between(1.5, 3, 2, 3)),
     row(np.sinc, given([0.0, 1e-9, 0.01, 0.02])),
     row(np.angle, given([1 + 2j, -1 - 0.5j]), deg=True),
