@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
-from s2s.errors import CompileError, Span, located
+from s2s.errors import CompileError, Span, located, refusal
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, constant, functions, walk
 from s2s.ir.printer import show_type
@@ -59,6 +60,8 @@ class Pipeline:
         if not self.optimise:
             _each(primal, name_temporaries)
         self.model = callee, params, span, primal
+        if self.optimise:
+            _each(primal, partial(eliminate_common_subexpressions, locally=True), _prune(primal))
         return self.observe("specialise", primal)
 
     def differentiate(self, primal: Function) -> Function:
@@ -98,6 +101,8 @@ class Pipeline:
         for message in refusals(Block(ops=[op for op in always if doomed or not op.regions]), True):
             raise CompileError(message)
         for op in always:
+            if op.function is NameError and doomed:
+                raise refusal(op.span, constant(op.args[0]), "Define it, or import it.")
             t = op.args[0].type if op.function is checks.as_scalar else ty.FLOAT
             if not t.kinds & ty.NUMERIC or t.rank or t.numbers == ty.COMPLEX:
                 made = next((o for o in walk(function.body) if op.args[0] in o.results), op)

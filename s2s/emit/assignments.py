@@ -35,7 +35,12 @@ class Assignments(Names):
             return [statement, f"{self.name(op.result)} = None"]
         like = op.args[0] if op.args else None
         names = [self.target(result, like) for result in op.results]
-        if op.function in _REBINDING and names == [first] and op.args[0].type.is_scalar:
+        if (
+            op.function in _REBINDING
+            and names == [first]
+            and op.args[0].type.is_scalar
+            and op.result.name
+        ):
             return [f"{first} {_REBINDING[op.function]}= {self.text(op.args[1])}"]
         return [] if names == [value] else [f"{', '.join(names)} = {value}"]
 
@@ -52,7 +57,8 @@ class Assignments(Names):
     def update(self, op: Op, name: str) -> list[str]:
         """An operation whose result is its first operand, changed."""
         first, result = op.args[0], op.result
-        renamed = result.keep and result.name != getattr(first, "name", None)
+        assert isinstance(first, Var)
+        renamed = (result.keep or first.keep) and result.name != first.name
         if first in self.live.before[op] and not renamed and op.function is not scatter_add:
             text = name + self.augmentation(op)
             self.release(self.live.before[op])

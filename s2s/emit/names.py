@@ -65,7 +65,7 @@ class Names(Expressions):
         """Name a new variable. `like` is an earlier version of it, whose name would suit."""
         wish, target = self.wishes.get(var, ("", var))
         options = [wish] if wish and (not var.keep or var.name == target.name) else []
-        if isinstance(like, Var) and like in self.names and like.name == var.name:
+        if isinstance(like, Var) and like in self.names and var.name and like.name == var.name:
             options.append(self.names[like])
         stem = identifier(var.name) if var.name else "u" if self.plan.three_address else "t"
         options += [stem] * bool(var.name)

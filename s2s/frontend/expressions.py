@@ -141,6 +141,11 @@ class Expressions(Flow):
         self.assign(node.target, self.value(node.value))
         return self.value(node.target)
 
+    def Yield(self, node: cst.Yield) -> Value:
+        """A generator is refused at its start. What follows only shows how parameters are used."""
+        given = node.value.item if isinstance(node.value, cst.From) else node.value
+        return self.value(given) if given else NONE
+
     def Attribute(self, node: cst.Attribute) -> Value:
         return self.call(getattr, self.value(node.value), self.attribute_name(node.attr))
 

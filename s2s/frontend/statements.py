@@ -56,7 +56,7 @@ class Statements(Expressions):
                 self.make_cell(name)
         if cst.Yield in scope.exits or getattr(node, "asynchronous", None):
             self.unsupported("a generator or coroutine", "Build a list and return it.")
-        elif isinstance(node, cst.Lambda):
+        if isinstance(node, cst.Lambda):
             self.span = self.locate(node.body)
             self.env["$result"] = self.value(node.body)
         else:

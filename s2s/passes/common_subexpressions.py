@@ -44,7 +44,8 @@ def is_shareable(op: Op) -> bool:
     return True
 
 
-def eliminate_common_subexpressions(function: Function) -> None:
+def eliminate_common_subexpressions(function: Function, locally: bool = False) -> None:
+    """`locally` shares nothing between blocks, which would tangle the derivatives of branches."""
     versions: Counter[Site] = Counter()  # how often each site may have been written so far
     same: dict[Value, Value] = {}
 
@@ -55,7 +56,10 @@ def eliminate_common_subexpressions(function: Function) -> None:
                 versions.update({s for inner in walk(op.regions[0]) for s in writes(inner)})
             for region in op.regions:
                 # A pullback may run after any write at all.
-                scan(region, ChainMap() if op.code == "pullback" else available.new_child())
+                scan(
+                    region,
+                    ChainMap() if locally or op.code == "pullback" else available.new_child(),
+                )
             versions.update(writes(op))
             if is_shareable(op):
                 args = list(map(identity, op.args))

@@ -95,7 +95,7 @@ def caller(callee: Any, request: Request, span: Span | None) -> Function:
 def _begin(code: Mirror, request: Request) -> dict[str, Var]:
     """Write the guards and the copies of arguments. Returns the parameters by name."""
     params = dict(zip(request.signature.parameters, code.function.body.params))
-    code.block.params = [replace(param) for param in params.values()]
+    code.block.params = [replace(p, type=p.type._replace(known=None)) for p in params.values()]
     current: dict[str, Value] = dict(zip(params, code.block.params))
     code.span = None
     for function, names, extra, converts in request.guards:
@@ -172,7 +172,7 @@ def _gradient(primal: Function, request: Request, world: World) -> Block:
     params, shapes = _start_reverse(code, request)
     (value,) = primal.body.yields
     result = (_items(code, value) or [value])[0] if request.has_aux else value
-    code.let("value", result, keep=False)
+    Builder.let(code, "value", result, keep=False)
     _section(code, REVERSE)
     made = code.analysis.defs.get(result)
     code.span = made.span if made else None
@@ -244,7 +244,8 @@ def _jvp(primal: Function, request: Request, world: World) -> Block:
     code.sweep(primal.body)
     (value,) = primal.body.yields
     code.span = None
-    tangent = code.call(shadows.shaped_like, code.tangent(value), value)
+    inexact = value.type.only(ty.NUMERIC) and not value.type.numbers & ty.WHOLE
+    tangent = code.call(as_gradient if inexact else shadows.shaped_like, code.tangent(value), value)
     code.block.yields = [code.call(syntax.make_tuple, code.call(shadows.snapshot, value), tangent)]
     return code.block
 

@@ -243,6 +243,7 @@ class Reverse(Undo):
             everywhere = before is not None and before.used is None
             term = like(result, None, before, inner.get(value))
             outer[value] = term._replace(used=None, strict=False) if everywhere else term
+        self.span = None
         for k, result, mark in zip(carried, results, marks):
             self.contribute(op.args[k], like(result, mark))
 

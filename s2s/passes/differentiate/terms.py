@@ -70,6 +70,11 @@ class Chain(Builder):
     def rule(self, function: Any, args: Sequence[Any], names: Sequence[Any], of: Any = None) -> Var:
         return self.add("rule", [function, *args], attr=of, names=(None, *names))
 
+    def let(self, name: str | None, value: Value, keep: bool = True) -> Var:
+        result = super().let(name, value, keep)
+        self.block.ops[-1].derived = True
+        return result
+
     def zeros(self, value: Value) -> Value:
         risky = value in self.analysis.unassigned and value.type.only(ty.ARRAY)
         return self.call(zeros_if_set if risky else zeros, value)

@@ -18,6 +18,7 @@ from s2s.passes.specialise.numpy_forms import special_read, special_write
 from s2s.rules import inference
 from s2s.rules.builtins import collect, collect_pairs
 from s2s.templates import checks
+from s2s.templates.adjoints import spread
 
 SEQUENCE = ty.LIST | ty.TUPLE
 
@@ -230,6 +231,8 @@ def write_with(function: Any) -> Any:
             value = as_operand(s, value)
             for site in sites:
                 s.heap.activate(site)
+        stretched = s.producer(value, spread)  # a write broadcasts by itself
+        value = stretched.args[0] if stretched and s.optimise else value
         s.heap.write(sites)
         return s.raw(function, [array, index, value], NONE.type)
 

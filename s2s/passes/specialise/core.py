@@ -129,6 +129,13 @@ class Specialiser:
     def christen(self, new: Value, old: Var) -> None:
         """Pass a name on. A caller's name for a result wins over that in an inlined helper."""
         internal = self.frame.library and not old.keep
+        # A derivative may turn out to be one of the model's own values, which it must not rename.
+        internal |= (
+            self.derived
+            and new in self.defs
+            and not self.defs[new].derived
+            and not self.defs[new].regions
+        )
         if isinstance(new, Var) and old.name and new in self.defs and not internal:
             keep, depth = old.keep and not self.frame.library, self.frame.depth
             if new.name is None or keep and (not new.keep or self.named_at.get(new, 0) > depth):
@@ -220,7 +227,7 @@ class Specialiser:
             aliases = unseen or function not in _COMPUTING
             result = result._replace(sites=result.sites | held) if aliases else result
             if any(t.varied for t in types):
-                why = why or taint_in(types) or self.no_rule(function, values)
+                why = taint_in(types) or why or self.no_rule(function, values)
                 result = self.heap.unknown(key)._replace(active=True, taint=why)
         prim = _opaque(Known(function), unseen, writes)
         return self.emit("apply", values, result, prim=prim, names=names, attr=result.taint)

@@ -52,6 +52,8 @@ def apply_primitive(
             return None
     for k in operands if active and prim.function is not as_numeric else ():
         t = args[k].type
+        if t.taint and not t.kinds & ty.NUMERIC:
+            return None
         if prim.function is operator.matmul and t.kinds & ty.FOREIGN and not t.varied:
             args[k] = s.call(as_factor, args[k])
         elif _computes(prim) or not t.only(ty.LIST | ty.TUPLE | ty.NUMERIC):

@@ -20,6 +20,7 @@ from s2s.passes.specialise.containers import (
 from s2s.passes.specialise.core import Specialiser, intrinsic
 from s2s.rules import inference
 from s2s.rules.registry import provably, unsupported
+from s2s.templates.checks import refuse
 
 TRUE, FALSE = Const(True), Const(False)
 
@@ -217,3 +218,9 @@ def _provably(s: Specialiser, condition: Value) -> Value:
 @intrinsic(unsupported)
 def _unsupported(s: Specialiser, cause: Value, advice: Value) -> Value:
     return s.refuse(constant(cause), constant(advice))
+
+
+@intrinsic(refuse)
+def _refuse(s: Specialiser, message: Value) -> Value | None:
+    """A probe reads on past a refusal."""
+    return s.opaque(print, [message]) if "probing" in s.notes.flags else None
