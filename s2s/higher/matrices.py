@@ -11,7 +11,7 @@ from __future__ import annotations
 import numpy as np
 
 from s2s.api import grad, jvp, vjp
-from s2s.higher.traits import is_readable, is_repeatable
+from s2s.higher.traits import is_readable, is_repeatable, is_vectorised
 from s2s.higher.trees import as_matrix, has_parts, is_complex, leafwise, rows, size_of, starts
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
@@ -94,9 +94,10 @@ def columns(matrix, where):
 
 
 def goes_forward(x, y, mode):
+    """A direction costs about twice as much in reverse."""
     if mode == "forward" or is_complex(y):
         return True
-    return mode == "auto" and size_of(x) <= size_of(y)
+    return mode == "auto" and size_of(x) <= 2 * size_of(y)
 
 
 def by_columns(f, args, wrt, x):
@@ -145,9 +146,9 @@ def _as_seeds(s: Specialiser, seeds: Value) -> Value:
     return s.opaque(np.asarray, [seeds], result=s.complete(SEEDS))
 
 
-def recovered(product, outputs, inputs):
+def recovered(product, outputs, inputs, loops):
     """The sparse matrix that `product` multiplies by."""
-    search = sparsity.Search(outputs, inputs)
+    search = sparsity.Search(outputs, inputs, loops)
     for seeds in search:
         sparsity.record_product(search, product(as_seeds(seeds)))
     return search.matrix
@@ -163,13 +164,15 @@ def by_item(x, change):
 
 def sparse_jacobian(f, args, wrt, x, mode):
     y, pullback = vjp(f, wrt)(*args)
-    m, n = size_of(y), size_of(x)
+    m, n, loops = size_of(y), size_of(x), not is_vectorised(f, wrt, *args)
     if not is_repeatable(f, wrt, *args):
-        matrix = recovered(lambda seeds: pulled_in_turn(pullback, x, y, seeds), n, m).T.tocsr()
+        matrix = recovered(
+            lambda seeds: pulled_in_turn(pullback, x, y, seeds), n, m, loops
+        ).T.tocsr()
     elif goes_forward(x, y, mode):
-        matrix = recovered(lambda seeds: pushed(f, args, wrt, seeds)[1], m, n)
+        matrix = recovered(lambda seeds: pushed(f, args, wrt, seeds)[1], m, n, loops)
     else:
-        matrix = recovered(lambda seeds: pulled(f, args, wrt, y, seeds), n, m).T.tocsr()
+        matrix = recovered(lambda seeds: pulled(f, args, wrt, y, seeds), n, m, loops).T.tocsr()
 
     def of_rows(where_out):
         band = rows(matrix, where_out)

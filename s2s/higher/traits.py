@@ -24,6 +24,11 @@ def is_readable(function: Any, wrt: Any, /, *args: Any) -> bool:
     return False
 
 
+def is_vectorised(function: Any, wrt: Any, /, *args: Any) -> bool:
+    """Whether the function has no loops and no recursion."""
+    return False
+
+
 def _shows(op: Op) -> bool:
     """Whether running the operation can be seen from outside, other than by its failing."""
     prim = op.prim
@@ -53,3 +58,4 @@ def _answer(question: Any, against: Callable[[Op], bool]) -> None:
 
 _answer(is_repeatable, _shows)
 _answer(is_readable, _is_late)
+_answer(is_vectorised, lambda op: op.is_loop or op.code == "invoke")

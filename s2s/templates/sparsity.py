@@ -27,24 +27,35 @@ def colour_columns(pattern):
     return np.array(colours, int)
 
 
-def group_seeds(groups, start, stop, fill):
-    """A seed for each group in a range, which holds `fill` for the members and 0 for the rest."""
-    return np.where(groups == np.arange(start, stop)[:, None], fill, 0.0).T
+class Seeding:
+    """Sparse seeds, and which entries of their products are wanted."""
+
+    def __init__(self, seeds, rows, columns, outputs):
+        self.seeds, self.size, self.batches = seeds.tocsc(), len(rows), []
+        inputs, count = seeds.shape
+        width = max(4, 2**22 // max(inputs, outputs, 1))  # bounds the memory that is needed
+        for start in range(0, count, width):
+            chosen = np.flatnonzero(columns // width == start // width)
+            places = (columns[chosen] - start).astype(int) * outputs + rows[chosen]
+            self.batches.append((start, start + width, chosen, places))
+        self.dense = functools.lru_cache(1)(lambda a, b: self.seeds[:, a:b].toarray("F"))
+
+    def entries(self):
+        """Yield the seeds, take their products, and return the entries."""
+        found = None
+        for start, stop, chosen, places in self.batches:
+            values = (yield self.dense(start, stop)).ravel("F").take(places)
+            if len(self.batches) == 1:
+                return values
+            found = np.empty(self.size, values.dtype) if found is None else found
+            found[chosen] = values
+        return found
 
 
-def group_products(groups, fill, rows, columns, outputs):
-    """Yield seeds for the groups, and return the entries (rows, columns) of their products."""
-    count = groups.max(initial=0) + 1
-    width = max(4, 2**21 // max(len(groups), outputs, 1))  # to bound the memory of one sweep
-    found = []
-    for start in range(0, count, width):
-        product = yield group_seeds(groups, start, min(start + width, count), fill)
-        if count <= width:
-            return product[rows, columns]
-        (chosen,) = np.nonzero((start <= columns) & (columns < start + width))
-        found.append((chosen, product[rows[chosen], columns[chosen] - start]))
-    positions, values = map(np.concatenate, zip(*found))
-    return values[np.argsort(positions)]
+def group_seeds(groups, fill):
+    """A seed for each group, which holds `fill` for its members."""
+    entries = np.full(len(groups), fill), (np.arange(len(groups)), groups)
+    return scipy.sparse.coo_array(entries, shape=(len(groups), groups.max(initial=0) + 1))
 
 
 def find_pattern(outputs, inputs):
@@ -59,45 +70,47 @@ def find_pattern(outputs, inputs):
         groups = 4 * np.repeat(colour_columns(pattern), 4)[:count] + np.arange(count) % 4
         rows = np.repeat(pattern.row, 4)
         blocks = (4 * pattern.col[:, None] + np.arange(4)).ravel()
-        rows, blocks = rows[blocks < count], blocks[blocks < count]
-        members = np.repeat(groups, size)[:inputs]
-        reached = np.isnan(
-            (yield from group_products(members, np.nan, rows, groups[blocks], outputs))
-        )
+        rows, blocks = rows[blocks < count], blocks[blocks < count].astype(rows.dtype)
+        seeds = group_seeds(np.repeat(groups, size)[:inputs], np.nan)
+        reached = np.isnan((yield from Seeding(seeds, rows, groups[blocks], outputs).entries()))
         entries = reached[reached], (rows[reached], blocks[reached])
         pattern = scipy.sparse.coo_array(entries, shape=(outputs, count))
     return pattern.tocsr()
 
 
 class ColouredPattern:
+    """The seeds for a pattern: one for each colour, and a random one to check the result with."""
+
     def __init__(self, pattern):
-        self.pattern, self.colours = pattern, colour_columns(pattern)
-        self.rows = pattern.tocoo().row
-        self.entry_colours = self.colours[pattern.indices]
-        self.probe = np.random.default_rng(0).uniform(1, 2, pattern.shape[1])
+        outputs, inputs = pattern.shape
+        self.pattern, self.rows, colours = pattern, pattern.tocoo().row, colour_columns(pattern)
+        self.probe = np.random.default_rng(0).uniform(1, 2, inputs)
+        seeds = scipy.sparse.hstack([group_seeds(colours, 1.0), self.probe[:, None]])
+        rows = np.concatenate([self.rows, np.arange(outputs)])
+        columns = np.concatenate([colours[pattern.indices], np.full(outputs, seeds.shape[1] - 1)])
+        self.values = Seeding(seeds, rows, columns, outputs)
+        self.marks = Seeding(
+            group_seeds(colours, np.nan), self.rows, columns[: pattern.nnz], outputs
+        )
 
     def fill(self):
-        """Yield a seed for each colour, and return the matrix."""
-        shape, indices, starts = self.pattern.shape, self.pattern.indices, self.pattern.indptr
-        data = yield from group_products(self.colours, 1.0, self.rows, self.entry_colours, shape[0])
-        return scipy.sparse.csr_array((data, indices.copy(), starts.copy()), shape=shape)
-
-    def check(self, matrix):
-        """Yield one more seed, and return whether the matrix accounts for its product."""
-        product = yield self.probe[:, None]
-        error = np.abs(matrix @ self.probe - product[:, 0])
+        """Yield seeds. Return the matrix, and whether the pattern holds at this point."""
+        data, product = np.split((yield from self.values.entries()), [self.pattern.nnz])
+        parts = data, self.pattern.indices.copy(), self.pattern.indptr.copy()
+        matrix = scipy.sparse.csr_array(parts, shape=self.pattern.shape)
+        error = np.abs(matrix @ self.probe - product)
         # Terms may have cancelled in a small row, so it is allowed the rounding of a typical one.
-        sizes = abs(matrix) @ self.probe
-        typical = np.median(sizes[:: len(sizes) // 100 + 1]) if len(sizes) else 0.0
-        return np.all(error <= 64 * np.finfo(product.dtype).eps * (sizes + typical))
+        typical = np.median(np.abs(product[:: len(product) // 100 + 1])) if len(product) else 0.0
+        rounding = 64 * np.finfo(product.dtype).eps
+        if np.all(error <= rounding * typical):
+            return matrix, True
+        return matrix, np.all(error <= rounding * (abs(matrix) @ self.probe + typical))
 
     def prune(self, matrix):
-        """Yield a probe for each colour, and return the matrix without what this call lacks."""
-        outputs = matrix.shape[0]
-        found = yield from group_products(
-            self.colours, np.nan, self.rows, self.entry_colours, outputs
-        )
-        kept = np.isnan(found)
+        """Yield seeds, and return the matrix without the entries that this call cannot reach."""
+        kept = np.isnan((yield from self.marks.entries()))
+        if kept.all():
+            return matrix
         entries = matrix.data[kept], (self.rows[kept], matrix.indices[kept])
         return scipy.sparse.csr_array(entries, shape=matrix.shape)
 
@@ -111,31 +124,39 @@ def sparse_matrix(outputs, inputs):
     """Yield seeds, take their products, and return the matrix."""
     recent = recent_patterns(outputs, inputs)
     for known in recent[:]:
-        matrix = yield from known.fill()
-        if (yield from known.check(matrix)):
+        matrix, holds = yield from known.fill()
+        if holds:
             return matrix if matrix.data.all() else (yield from known.prune(matrix))
     found = ColouredPattern((yield from find_pattern(outputs, inputs)))
     # Masks that flip from call to call settle on their union, unless that is much denser.
     union = sum((known.pattern for known in recent), found.pattern)
     worthwhile = found.pattern.nnz < union.nnz <= 3 * found.pattern.nnz
     recent[:] = [ColouredPattern(union) if worthwhile else found]
-    return (yield from found.fill())
+    return (yield from found.fill())[0]
 
 
 class Search:
-    """Gives seeds to multiply by, until the products that are recorded settle the matrix."""
+    """Gives seeds to multiply by, until the products that are recorded settle the matrix.
 
-    def __init__(self, outputs, inputs):
-        self.steps = sparse_matrix(outputs, inputs)
-        self.seeds, self.matrix = next(self.steps), None
+    Array code runs fastest on seeds that fit in the cache, and a Python loop on all at once.
+    """
+
+    def __init__(self, outputs, inputs, loops=True):
+        self.steps, self.product, self.matrix = sparse_matrix(outputs, inputs), None, None
+        self.width = 2**22 if loops else 2**16 // max(outputs, inputs, 1) + 1
 
     def __iter__(self):
+        seeds = next(self.steps)
         while self.matrix is None:
-            yield self.seeds
+            products = []
+            for start in range(0, seeds.shape[1], self.width):
+                yield seeds[:, start : start + self.width]
+                products.append(np.transpose(self.product))
+            try:
+                seeds = self.steps.send(np.concatenate(products).T)
+            except StopIteration as finished:
+                self.matrix = finished.value
 
 
 def record_product(search, product):
-    try:
-        search.seeds = search.steps.send(product)
-    except StopIteration as finished:
-        search.matrix = finished.value
+    search.product = product
