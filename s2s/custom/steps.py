@@ -13,6 +13,10 @@ def check_stateless(callback: Any, *args: Any) -> None:
     """Refuse a callback that keeps differentiated values, since a held call would lose them."""
 
 
+def check_continuous(callback: Any, *args: Any) -> None:
+    """Refuse an integrand that may jump at a place that depends on a differentiated value."""
+
+
 def frozen(x: Any) -> Any:
     """A copy of x that is a constant at this level of differentiation."""
 

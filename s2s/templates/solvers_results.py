@@ -15,13 +15,17 @@ class SystemRoot(NamedTuple):
     x: object
     fun: object
     success: bool
+    status: int
     message: str
+    nfev: int
 
 
 class OdeSolution(NamedTuple):
     t: object
     y: object
     sol: object
+    t_events: None
+    y_events: None
     success: bool
     status: int
     message: str

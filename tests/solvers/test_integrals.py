@@ -130,3 +130,16 @@ def test_dense_output():
         return found.sol(t)[0]
 
     assert_close(s2s.grad(model, (0, 1))(0.5, 1.2), (-1.2 * np.exp(-0.6), -0.5 * np.exp(-0.6)))
+
+
+def test_a_jump_that_moves_is_refused():
+    def dosed(onset):
+        return integrate.solve_ivp(lambda t, y: (t > onset) - y, (0, 1), [0.0]).y[0, -1]
+
+    def ramp(k):
+        return integrate.quad(lambda t: max(t - k, 0.0), 0, 1, points=[k])[0]
+
+    assert s2s.grad(ramp)(0.3) == pytest.approx(-0.7)
+    for model in (dosed, s2s.grad(ramp)):
+        with pytest.raises(s2s.CompileError, match="may jump"):
+            s2s.grad(model)(0.3)

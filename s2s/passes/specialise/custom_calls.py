@@ -27,7 +27,7 @@ from s2s.passes.specialise.arguments import accepts, split_arguments
 from s2s.passes.specialise.branches import make_tuple
 from s2s.passes.specialise.containers import display
 from s2s.passes.specialise.core import Names, Specialiser, intrinsic
-from s2s.passes.specialise.custom_levels import as_active, changed_by, freeze, hold
+from s2s.passes.specialise.custom_levels import as_active, bare, changed_by, freeze, hold
 from s2s.passes.specialise.custom_rules import RuledCall, primitive_for
 from s2s.passes.specialise.variables import extern
 from s2s.templates.custom import check_unchanged, checked_result
@@ -53,7 +53,7 @@ def _in_own_memory(s: Specialiser, t: Type) -> Type:
     if t.only(ty.TUPLE) and t.items is not None:
         return ty.tuple_of([_in_own_memory(s, item) for item in t.items], t.cls)
     if t.only(ty.NUMERIC | ty.NONE | ty.STRING):
-        return s.complete(Type(t.kinds, t.numbers, t.dtype, t.shape))
+        return s.complete(bare(t))
     return s.heap.unknown(s.key())._replace(kinds=t.kinds)
 
 

@@ -14,8 +14,10 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
+from s2s.custom.jumps import moving_jump
 from s2s.custom.steps import (
     attach,
+    check_continuous,
     check_stateless,
     frozen,
     held,
@@ -23,6 +25,7 @@ from s2s.custom.steps import (
     report,
     without_derivative,
 )
+from s2s.errors import located
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -34,6 +37,7 @@ from s2s.passes.specialise.core import NONE, Names, Specialiser, intrinsic
 from s2s.passes.specialise.functions import trial
 from s2s.passes.specialise.heap import inactive
 from s2s.templates import shadows
+from s2s.templates.checks import refuse
 
 SNAPSHOT = Primitive(shadows.snapshot, kinds.MEMORY, total=True)
 
@@ -87,6 +91,20 @@ def _check_stateless(s: Specialiser, callback: Value, *args: Value) -> Value:
     return NONE
 
 
+@intrinsic(check_continuous)
+def _check_continuous(s: Specialiser, callback: Value, *args: Value) -> Value:
+    variables = [Var(type=s.complete(bare(arg.type))) for arg in args]
+    block, _ = trial(s, lambda: s.call(callback, *variables))
+    if jump := moving_jump(block, variables):
+        cause = "what is integrated may jump here, at a place that a differentiated value moves"
+        advice = (
+            "Integrate up to the jump and on from it in two calls. "
+            "If nothing jumps, pass the condition's values through s2s.stop_gradient."
+        )
+        s.call(refuse, located(jump.span, cause, advice))
+    return NONE
+
+
 @intrinsic(frozen)
 def freeze(s: Specialiser, x: Value) -> Value:
     if not x.type.varied:
@@ -112,13 +130,16 @@ def _report(s: Specialiser, kind: Value, /, **fields: Value) -> Value:
     return make_tuple(s, [fields[name] for name in cls._fields], cls)
 
 
+def bare(t: Type) -> Type:
+    """The type of another number or array of the same form."""
+    return Type(t.kinds, t.numbers, t.dtype, t.shape)
+
+
 def as_active(s: Specialiser, t: Type) -> Type:
     """The type of a constant once a derivative is attached to it."""
     if not t.only(ty.NUMERIC):
         return t
-    return s.complete(
-        Type(t.kinds, t.numbers, t.dtype, t.shape, active=bool(t.numbers & ~ty.WHOLE))
-    )
+    return s.complete(bare(t)._replace(active=bool(t.numbers & ~ty.WHOLE)))
 
 
 def _to_carrier(g: Any, out: Any, value: Any, carrier: Any) -> Any:

@@ -12,6 +12,7 @@ from scipy import integrate
 from s2s.api import jacobian
 from s2s.custom.steps import (
     attach,
+    check_continuous,
     check_stateless,
     frozen,
     held,
@@ -56,6 +57,7 @@ def _state_carrier(rate, y0, start, times, solve):
 def _trajectory(rate, t0, y0, times, states, solve):
     """The states, one column for each time, with their derivative."""
     check_stateless(rate, times[0], y0)
+    check_continuous(rate, times[0], y0)
     carrier = np.zeros(np.shape(states))
     # Starting later is like starting from a state that lags.
     start = y0 - frozen(rate(t0, y0)) * t0 if is_varied(t0) else y0
@@ -123,6 +125,8 @@ def _(fun, t_span, y0, method="RK45", t_eval=None, *, events=None, args=None, **
         OdeSolution,
         t=times,
         y=trajectory(times, real_values(found.y, "solve_ivp", 2)),
+        t_events=None,
+        y_events=None,
         sol=dense_output if options.get("dense_output") else None,
         success=found.success,
         status=found.status,

@@ -12,6 +12,7 @@ from s2s.api import grad, jacobian
 from s2s.custom.roots import as_number
 from s2s.custom.steps import (
     attach,
+    check_continuous,
     check_stateless,
     frozen,
     held,
@@ -51,6 +52,7 @@ def _(func, a, b, args=(), full_output=False, **options):
         return as_number(func(t, *extra))
 
     check_stateless(integrand, 0.5)
+    check_continuous(integrand, 0.5)
     carrier, places = 0.0, places_in(integrand)
     if is_varied(integrand):
         p = parameters_of(integrand, places)
@@ -68,6 +70,7 @@ def _(func, a, b, args=(), full_output=False, **options):
 @define(quad_each)
 def _(f, size, a, b, **options):
     values = real_values(held(quad_each, f, size, a, b, **options), "quad", 1)
+    check_continuous(f, 0.5)
     carrier, places = 0.0, places_in(f)
     if is_varied(f):
         p = parameters_of(f, places)

@@ -33,11 +33,11 @@ def _bracketing(solver):
     name = solver.__name__
 
     @define(solver)
-    def _(f, a, b, args=(), *, full_output=False, **options):
+    def _(f, a, b, args=(), *limits, full_output=False, **options):
         if not full_output:
-            found = held(solver, f, a, b, args, **options)
+            found = held(solver, f, a, b, args, *limits, **options)
             return scalar_root(_bound(f, args), real_values(found, name, 0), name)
-        found, details = held(solver, f, a, b, args, full_output=True, **options)
+        found, details = held(solver, f, a, b, args, *limits, full_output=True, **options)
         x = scalar_root(_bound(f, args), real_values(found, name, 0), name)
         return x, _scalar_report(x, details)
 
@@ -56,12 +56,14 @@ def _(f, args=(), **options):
 
 
 @define(optimize.newton)
-def _(func, x0, fprime=None, args=(), *, full_output=False, **options):
+def _(func, x0, fprime=None, args=(), *limits, full_output=False, **options):
     if full_output:
-        found, details = held(optimize.newton, func, x0, fprime, args, full_output=True, **options)
+        found, details = held(
+            optimize.newton, func, x0, fprime, args, *limits, full_output=True, **options
+        )
         x = scalar_root(lambda x: func(x, *args), real_values(found, "newton", 0), "newton")
         return x, _scalar_report(x, details)
-    found = held(optimize.newton, func, x0, fprime, args, **options)
+    found = held(optimize.newton, func, x0, fprime, args, *limits, **options)
     if provably(np.ndim(x0) == 0):
         return scalar_root(lambda x: func(x, *args), real_values(found, "newton", 0), "newton")
     return separate_roots(lambda x: func(x, *args), real_values(found, "newton"), "newton")
@@ -87,7 +89,9 @@ def _(fun, x0, args=(), method="hybr", jac=None, **options):
         x=system_root(_bound(fun, args), real_values(found.x, "root", 1), "root"),
         fun=found.fun,  # it stays zero as the root moves
         success=found.success,
+        status=found.get("status"),
         message=found.message,
+        nfev=found.get("nfev"),
     )
 
 
