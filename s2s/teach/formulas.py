@@ -9,6 +9,7 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from s2s.emit.expressions import ATOM, PRODUCT, SIGN, Code, Expressions
@@ -126,6 +127,10 @@ class Formulas(Expressions):
         if op.function is syntax.accumulate_at:
             raise TooInvolved
         return super().operation(op)
+
+    def call(self, op: Op) -> Code:
+        """`sum(x)`, where a derivative's code has the quicker `x.sum()`."""
+        return super().call(replace(op, derived=False))
 
     def operator(self, op: Op) -> Code | None:
         function = _OPERATORS.get(op.function, op.function)

@@ -41,6 +41,7 @@ def _is_written(values: list[Any]) -> bool:
 
 
 _RECORD = Primitive(record, kinds.OPAQUE, view=True)
+_NOTE = Primitive(record, kinds.OPAQUE, effect=True)  # it has no result to keep it alive
 
 
 class Probes:
@@ -53,7 +54,7 @@ class Probes:
     def probe(self, handler: Callable[..., Any], *args: Value, result: Var | None = None) -> Op:
         self.handlers.append(handler)
         site = Const(len(self.handlers) - 1)
-        return Op("apply", [site, *args], [result or Var()], prim=_RECORD)
+        return Op("apply", [site, *args], [result or Var()], prim=_RECORD if result else _NOTE)
 
     def insert(self, body: Block) -> None:
         for block in reversed(list(blocks(body))):
@@ -76,12 +77,12 @@ class Probes:
         return [replace(op, results=results), *probes]
 
     def around_write(self, op: Op) -> list[Op]:
-        before = self.probe(self.recorder.writer(op), *op.args)
+        before = self.probe(self.recorder.writer(op), *op.args, result=Var())
         return [before, op, self.probe(operator.call, before.result)]
 
     def around_loop(self, op: Op) -> list[Op]:
         recorder, (body,) = self.recorder, op.regions
-        entry = self.probe(partial(recorder.entered, op.span))
+        entry = self.probe(partial(recorder.entered, op.span), result=Var())
         start = next((k + 1 for k, inner in enumerate(body.ops) if inner.code == "require"), 0)
         body.ops.insert(start, self.probe(recorder.tripped, entry.result))
         return [entry, op, self.probe(recorder.left, entry.result)]

@@ -115,6 +115,12 @@ def writes(x):
     return np.sum(a * a) + column[1]
 
 
+def chosen(x):
+    x[0] = x[1] * x[2]
+    scale = (lambda u: u * x[3]) if x[0] < 0 else math.sin
+    return np.sum(x * x) + scale(0.5)
+
+
 def recurrence(x, n):
     a = np.zeros(n)
     for i in range(1, n):
@@ -169,6 +175,7 @@ UNROLLED = [
     (containers, ({"a": 1.5, "b": [0.5, 2.0]},), (0,)),
     (record, (Pair(1.0, 4.0),), (0,)),
     (writes, (VECTOR,), (0,)),
+    (chosen, (VECTOR,), (0,)),
     (recurrence, (0.4, 30), (0,)),
     (stopped, (3.0,), (0,)),
 ]
