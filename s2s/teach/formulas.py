@@ -12,11 +12,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from s2s.emit.expressions import ATOM, PRODUCT, SIGN, Code, Expressions
 from s2s.emit.linker import Linker
 from s2s.emit.plan import Plan
 from s2s.ir import syntax
-from s2s.ir.nodes import Block, Op, Value, Var, constant, walk
+from s2s.ir.nodes import UNKNOWN, Block, Op, Value, Var, constant, walk
 from s2s.templates import adjoints, checks, shadows
 from s2s.world.observe import World
 
@@ -90,11 +92,17 @@ class _BareNames(Linker):
 
 
 class Formulas(Expressions):
-    """Writes any value of a block in terms of those that have `names`."""
+    """Writes any value of a block in terms of those that have `names`.
 
-    def __init__(self, block: Block, names: Mapping[Value, str]) -> None:
+    A rule may add a term for a tie or a pole, as in `x + (x == 0)`. Given the `values` of the
+    names, such a term is left out where it is zero.
+    """
+
+    def __init__(
+        self, block: Block, names: Mapping[Value, str], values: Mapping[str, Any] | None = None
+    ) -> None:
         super().__init__(Plan(block, False), _BareNames(World()), {})
-        self.names = dict(names)
+        self.names, self.values = dict(names), values or {}
         named = {self.plan.defs.get(value) for value in names}
         self.plan.inline = {op for op in walk(block) if op not in named}
         self.budget = 0
@@ -132,7 +140,19 @@ class Formulas(Expressions):
         """`sum(x)`, where a derivative's code has the quicker `x.sum()`."""
         return super().call(replace(op, derived=False))
 
+    def is_idle(self, term: Value) -> bool:
+        """Whether a term has a factor `a == b` that holds nowhere."""
+        op = None if term in self.names else self.plan.defs.get(term)
+        if op and op.function in (operator.mul, operator.and_):
+            return any(map(self.is_idle, op.args))
+        if op is None or op.function is not operator.eq:
+            return False
+        sides = [self.values.get(self.names.get(arg, ""), constant(arg)) for arg in op.args]
+        return all(side is not UNKNOWN for side in sides) and not np.any(np.equal(*sides))
+
     def operator(self, op: Op) -> Code | None:
+        if op.function is operator.add and self.is_idle(op.args[1]):
+            return self.code(op.args[0])
         function = _OPERATORS.get(op.function, op.function)
         if function is operator.pow:
             base, exponent = (self.code(arg).at(ATOM) for arg in op.args)

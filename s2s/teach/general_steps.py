@@ -8,13 +8,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from s2s.emit.expressions import ATOM, Code
-from s2s.ir.nodes import Block, Function, Value, Var, walk
+from s2s.ir.nodes import Block, Function, Value, Var, constant, walk
 from s2s.passes.differentiate.entry import Request
 from s2s.passes.specialise import Parameter, specialise
+from s2s.passes.specialise.custom_levels import attached
+from s2s.passes.specialise.custom_rules import RuledCall
 from s2s.pipeline import Pipeline
 from s2s.teach.formulas import RESULT, Formulas, TooInvolved, slot
 from s2s.teach.model import load, module_for
-from s2s.teach.steps import D, Node, Ruled, Wording, items_of, unknowns
+from s2s.teach.steps import D, Node, Ruled, Wording, items_of, unknowns, values_of
 from s2s.teach.trees import filled, leaves
 from s2s.templates.adjoints import zeros
 from s2s.templates.shadows import as_floats
@@ -31,20 +33,35 @@ class General(Ruled):
     asked: tuple[Any, ...] = (None, None, None)
     answer: list[tuple[str, Any]] = field(default_factory=list)
 
+    @property
+    def ruled_call(self) -> RuledCall | None:
+        """The call, if the derivative comes from a rule of the user's."""
+        calls = (constant(arg) for arg in self.op.args)
+        return next((call for call in calls if isinstance(call, RuledCall)), None)
+
+    @property
+    def title(self) -> str:
+        return (self.ruled_call or self.op.prim or self).name
+
     def definition(self) -> Code:
-        found = super().definition()
+        if self.ruled_call:
+            found = Code(f"{self.title}({', '.join(map(slot, range(2, len(self.op.args))))})")
+        else:
+            found = super().definition()
         return Code(f"{found.text}[{self.which}]") if len(self.op.results) > 1 else found
 
     def derivative(self, kind: str, k: int, args: tuple[Any, ...]) -> tuple[Pipeline, Function]:
         """The derivative by argument k, of a function of the arguments that are not constants."""
         fresh, names = unknowns(self.op)
-        op = replace(self.op, args=fresh, results=[Var() for _ in self.op.results])
-        body = Block(list(names), [op], [op.results[self.which]])
+        op = replace(self.op, args=fresh, results=[Var(type=r.type) for r in self.op.results])
         free = [j for j, arg in enumerate(fresh) if arg in names]
         kind_of = inspect.Parameter.POSITIONAL_OR_KEYWORD
         signature = inspect.Signature([inspect.Parameter(f"a{j}", kind_of) for j in free])
-        params = [Parameter(describe(args[j]) if args else fresh[j].type, j == k) for j in free]
-        primal = specialise(Function("step", body, self.span, signature), None, params, self.world)
+        body = Block(list(names), [op], [op.results[self.which]])
+        primal = Function("step", body, self.span, signature)
+        if op.function is not attached:  # which would lose its rule
+            given = [Parameter(describe(args[j]) if args else fresh[j].type, j == k) for j in free]
+            primal = specialise(primal, None, given, self.world)
         pipeline = Pipeline(self.world, Request(kind, "step", signature, [f"a{k}"], bare=True))
         return pipeline, pipeline.differentiate(primal)
 
@@ -79,13 +96,14 @@ class General(Ruled):
     def wording(self, node: Node, edge: int) -> Wording:
         k, leaf = node.positions[edge]
         path = leaves(node.args[k])[leaf][0] if node.args else ""
-        name = self.op.prim.name if self.op.prim else ""
-        back = self.formula("vjp", k, node) or Code(f"{name}_vjp({D})")
+        back = self.formula("vjp", k, node) or Code(f"{self.title}_vjp({D})")
         forward = None if path else self.formula("jvp", k, node)
         back = Code(back.at(ATOM) + path) if path else back
-        return Wording(back, forward or Code(f"{name}_jvp({D})"))
+        return Wording(back, forward or Code(f"{self.title}_jvp({D})"))
 
     def formula(self, kind: str, k: int, node: Node) -> Code | None:
+        if self.ruled_call:
+            return None
         body = self.derivative(kind, k, _arguments(node, k))[1].body
         names: dict[Value, str] = dict(zip(body.params, unknowns(self.op)[1].values()))
         for op in body.ops:
@@ -97,7 +115,7 @@ class General(Ruled):
         else:
             names[body.params[-1]], found = D, items_of(body, body.yields[0])[1]
         try:
-            return Formulas(body, names).formula(found)
+            return Formulas(body, names, values_of(node)).formula(found)
         except TooInvolved:
             return None
 

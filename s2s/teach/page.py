@@ -29,8 +29,7 @@ MAX_NODES_FOR_ALL_WALKS = 20_000  # a longer run is swept only in the mode that 
 
 def page(lesson: Lesson, first: str) -> str:
     """`first` is the walk that the page opens with."""
-    short = len(lesson.tape.nodes) <= MAX_NODES_FOR_ALL_WALKS
-    told = {w: chapters(lesson, w) for w in WALKS if short or w != "forward" or w == first}
+    told = {walk: chapters(lesson, walk) for walk in WALKS if _is_offered(lesson, walk, first)}
     moments = [moment for chapter in told["push"] for moment in chapter.moments]
     source = source_rows(filter(None, [lesson.model.primal.span, *(m.span for m in moments)]))
     walks = {walk: _walk(lesson, walk, story, source) for walk, story in told.items()}
@@ -47,6 +46,13 @@ def page(lesson: Lesson, first: str) -> str:
         data=json.dumps(data).replace("<", "\\u003c"),
         script=asset("page.js"),
     )
+
+
+def _is_offered(lesson: Lesson, walk: str, first: str) -> bool:
+    if walk != "forward" or walk == first:
+        return True
+    possible = not isinstance(lesson.code[walk], CompileError)
+    return possible and len(lesson.tape.nodes) <= MAX_NODES_FOR_ALL_WALKS
 
 
 def _walk(lesson: Lesson, walk: str, story: list[Chapter], source: list[Row]) -> dict[str, Any]:

@@ -19,9 +19,10 @@ import numpy as np
 
 from s2s.errors import Span
 from s2s.ir import primitive as kinds
-from s2s.ir.nodes import Block, Const, Op, Value, Var, blocks, functions
+from s2s.ir.nodes import Block, Const, Op, Value, Var, blocks, constant, functions
 from s2s.ir.primitive import Primitive
 from s2s.passes.specialise import respecialise
+from s2s.passes.specialise.custom_rules import RuledCall
 from s2s.teach.model import Model, load, module_for
 from s2s.teach.notation import summary
 from s2s.teach.steps import Returned
@@ -34,6 +35,11 @@ from s2s.world.observe import World
 def record(site: int, *args: object) -> object:
     """Stands for the recorder, in the text of the program."""
     raise NotImplementedError
+
+
+def _passed(op: Op) -> list[Value]:
+    """The arguments as the recorder gets them. A user's rules exist only in the compiler."""
+    return [Const(None) if isinstance(constant(arg), RuledCall) else arg for arg in op.args]
 
 
 def _is_written(values: list[Any]) -> bool:
@@ -73,7 +79,7 @@ class Probes:
         for which, result in enumerate(op.results):
             if handler := self.handler(op, which):
                 results[which] = Var(type=result.type)
-                probes.append(self.probe(handler, results[which], *op.args, result=result))
+                probes.append(self.probe(handler, results[which], *_passed(op), result=result))
         return [replace(op, results=results), *probes]
 
     def around_write(self, op: Op) -> list[Op]:

@@ -173,7 +173,7 @@ class Elementwise(Ruled):
         return spread(product(tangent, self.partial(node, edge)), node.value)
 
     def wording(self, node: Node, edge: int) -> Wording:
-        partial = self.formulas[node.positions[edge][0]]
+        partial = self.formula(node, node.positions[edge][0])
         forward = back = Code(f"{D} * {grouped(partial)}", PRODUCT)
         if node.value is not None and np.shape(node.value) != np.shape(node.parents[edge].value):
             whole = not np.ndim(node.parents[edge].value)
@@ -181,23 +181,31 @@ class Elementwise(Ruled):
         return Wording(back, forward, partial)
 
     @cached_property
-    def formulas(self) -> dict[int, Code]:
-        """The partials, as the compiler expands its rule for this operation."""
+    def expansion(self) -> tuple[Block, dict[Value, str], dict[int, Value]]:
+        """The compiler's expansion of the rule, its slots, and each operand's partial in it."""
         args, names = unknowns(self.op)
         result, code = Var(type=self.op.result.type), Chain(span=self.span)
         code.block.params = [*names, result]
-        partials = code.partials(self.op, args, result)
-        wanted = operands(self.op)
+        partials, wanted = code.partials(self.op, args, result), operands(self.op)
         code.block.yields = [code.call(syntax.make_tuple, *(partials[k] for k in wanted))]
         body = respecialise(Function("partials", code.block, self.span), self.world).body
-        printer = Formulas(body, dict(zip(body.params, [*names.values(), slot(RESULT)])))
-        found = {}
-        for k, value in zip(wanted, items_of(body, body.yields[0])):
-            try:
-                found[k] = Code("0") if value.type.only(ty.NONE) else printer.formula(value)
-            except TooInvolved:
-                found[k] = Code(f"∂{slot(RESULT)}/∂{slot(k)}", PRODUCT)
-        return found
+        slots: dict[Value, str] = dict(zip(body.params, [*names.values(), slot(RESULT)]))
+        return body, slots, dict(zip(wanted, items_of(body, body.yields[0])))
+
+    def formula(self, node: Node, k: int) -> Code:
+        body, slots, partials = self.expansion
+        if partials[k].type.only(ty.NONE):
+            return Code("0")
+        try:
+            return Formulas(body, slots, values_of(node)).formula(partials[k])
+        except TooInvolved:
+            return Code(f"∂{slot(RESULT)}/∂{slot(k)}", PRODUCT)
+
+
+def values_of(node: Node) -> dict[str, Any]:
+    """What a node's slots stand for, if it was run."""
+    found = {slot(k): arg for k, arg in enumerate(node.args)}
+    return found | {slot(RESULT): node.value} if found else {}
 
 
 def product(derivative: Any, partial: Any) -> Any:

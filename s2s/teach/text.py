@@ -13,8 +13,7 @@ from s2s.teach.lesson import Lesson
 from s2s.teach.matrices import Matrix, matrices
 from s2s.teach.paths import paths
 from s2s.teach.story import chapters, conclusion, seed_name
-from s2s.teach.trees import leaves
-from s2s.templates.shadows import is_numeric
+from s2s.templates.shadows import is_numeric, parts_of
 
 MAX_COLUMN = 64  # a longer cell pushes its own row along, and not the whole column
 
@@ -31,7 +30,7 @@ def _argument(value: Any) -> str:
         return notation.summary(value) if short else f"⟨shape {notation.shape(value)}⟩"
     if isinstance(value, int | complex | str | None):
         return notation.shortened(repr(value), 40)
-    return "…" if leaves(value) else getattr(value, "__name__", type(value).__name__)
+    return "…" if parts_of(value) is not None else getattr(value, "__name__", type(value).__name__)
 
 
 def legend(lesson: Lesson, walk: str) -> str:

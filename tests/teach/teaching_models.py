@@ -145,6 +145,24 @@ def caught(x):
     return y * x
 
 
+def clipped(x):
+    return x
+
+
+@s2s.vjp_rule(clipped)
+def _(cotangent, result, x):
+    return (0.5 * cotangent,)
+
+
+@s2s.implicit(lambda root, a: root * root - a)
+def square_root(a):
+    return math.sqrt(a)
+
+
+def with_rules(x):
+    return clipped(x) * square_root(x)
+
+
 def factored(A, b):
     values, vectors = np.linalg.eigh(A @ A.T)
     return values[0] * vectors[0, 1] ** 2 + np.sum(np.linalg.solve(A, b))
@@ -177,5 +195,6 @@ UNROLLED = [
     (writes, (VECTOR,), (0,)),
     (chosen, (VECTOR,), (0,)),
     (recurrence, (0.4, 30), (0,)),
+    (with_rules, (3.0,), (0,)),
     (stopped, (3.0,), (0,)),
 ]

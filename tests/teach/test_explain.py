@@ -102,6 +102,14 @@ def test_matrices_multiply_to_the_gradient():
     assert product.tolist() == [[14, 6]]
 
 
+def test_a_term_for_a_pole_is_written_only_there():
+    def power(x, n: int):
+        return x**n
+
+    assert "(n * x**(n - 1))" in explained(power, 2, 3)
+    assert "n == 0" in explained(power, 0, 0)
+
+
 def test_branches_show_the_path_taken():
     text = explained(models.branches, 0.7, -1.5)
     assert "if a > 0 False" in text
