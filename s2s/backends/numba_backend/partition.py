@@ -6,13 +6,12 @@ is formed again without it.
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from s2s.backends.numba_backend import kernels
-from s2s.backends.numba_backend.lowering import Lowering, has_lowering
+from s2s.backends.numba_backend.lowering import Context, Lowering, has_lowering
 from s2s.backends.numba_backend.lowering.tapes import Tape
 from s2s.backends.numba_backend.motion import (
     computes_arrays,
@@ -21,8 +20,8 @@ from s2s.backends.numba_backend.motion import (
     movable_ahead,
     within,
 )
-from s2s.backends.numba_backend.values import Unsupported
-from s2s.ir.nodes import Block, Op, Value, Var, definitions, walk
+from s2s.backends.numba_backend.values import TryAgain, Unsupported
+from s2s.ir.nodes import Block, Op, Value, Var, walk
 
 MIN_ARRAY_OPERATIONS, MIN_OPERATIONS = 2, 40  # a shorter run without a loop is as quick in Python
 _ENTERED = ("if", "for", "while", "pullback")  # in `try` and `with`, errors have a meaning
@@ -48,11 +47,7 @@ def _is_worthwhile(ops: list[Op]) -> bool:
 
 class Partition:
     def __init__(self, body: Block) -> None:
-        self.body, self.defs = body, definitions(body)
-        self.readers: dict[Value, list[Op]] = defaultdict(list)
-        for op in walk(body):
-            for arg in op.args:
-                self.readers[arg].append(op)
+        self.body, self.context = body, Context(body)
         self.refused = {op: "it has no compiled form" for op in walk(body) if not has_lowering(op)}
         self.plan: Plan = {}
         self.read_by_python: set[Value] = set()
@@ -117,9 +112,12 @@ class Partition:
         return ahead, ops, []
 
     def lower(self, ops: list[Op], tapes: dict[Value, Any]) -> Run:
-        lowering = Lowering(self.readers, tapes)
-        for op in [*self.earlier_views(ops), *ops]:
-            lowering.lower(op)
+        lowering = Lowering(self.context, tapes)
+        try:
+            for op in [*self.earlier_views(ops), *ops]:
+                lowering.lower(op)
+        except TryAgain:
+            return self.lower(ops, tapes)
         tapes.update(
             (v, x) for v, x in lowering.values.items() if isinstance(x, Tape) and v not in tapes
         )
@@ -130,7 +128,7 @@ class Partition:
         own, found = set(walk(Block(ops=ops))), dict[Op, None]()
 
         def visit(values: Iterable[Value]) -> None:
-            for op in map(self.defs.get, values):
+            for op in map(self.context.defs.get, values):
                 if (
                     op
                     and op not in own

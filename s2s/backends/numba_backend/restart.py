@@ -10,6 +10,8 @@ import operator
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from s2s.backends.numba_backend.driver import apply
 from s2s.emit.plan import overwrites
 from s2s.ir import syntax
@@ -23,6 +25,7 @@ from s2s.ir.nodes import (
     Value,
     Var,
     copy_block,
+    definitions,
     free_variables,
     walk,
 )
@@ -34,41 +37,39 @@ def _raises(block: Block) -> bool:
     return any(op.function is syntax.throw or op.function is checks.refuse for op in block.ops)
 
 
-def _reached(block: Block) -> Iterator[Op]:
-    """The operations that compiled code may run: it gives up ahead of a branch that raises."""
+def _reached(block: Block, tried: bool = False) -> Iterator[tuple[Op, bool]]:
+    """The operations that compiled code may run, and whether the model may catch their errors.
+
+    Compiled code gives up ahead of a branch that raises.
+    """
     for op in block.ops:
-        yield op
+        yield op, tried
         for region in op.regions:
-            if not (op.code == "if" and _raises(region)):
-                yield from walk(region) if op.code in ("try", "with") else _reached(region)
-
-
-def _leaves_trace(op: Op) -> bool:
-    only_checks = getattr(op.function, "__module__", None) == checks.__name__
-    repeatable = only_checks or op.code == "section" or op.function is syntax.throw
-    return has_effect(op) and not repeatable or any(site.shared for site in writes(op))
+            if tried or op.code != "if" or not _raises(region):
+                yield from _reached(region, tried or op.code == "try")
 
 
 def last_trace(body: Block) -> int:
     """How many of the function's operations come up to the last that leaves a trace."""
-    traces = (
-        k for k, op in enumerate(body.ops) if any(map(_leaves_trace, _reached(Block(ops=[op]))))
-    )
-    return max(traces, default=-1) + 1
+    defs = definitions(body)
+
+    def leaves_trace(op: Op) -> bool:
+        made = defs.get(op.args[0]) if op.code == "with" else op
+        function = made and made.function
+        only_checks = getattr(function, "__module__", None) == checks.__name__ and op is made
+        repeatable = only_checks or op.code == "section" or function in (syntax.throw, np.errstate)
+        return has_effect(op) and not repeatable or any(site.shared for site in writes(op))
+
+    traces = [any(leaves_trace(inner) for inner, _ in _reached(Block(ops=[op]))) for op in body.ops]
+    return max((k + 1 for k, trace in enumerate(traces) if trace), default=0)
 
 
 def give_up_on_errors(block: Block) -> None:
-    for op in list(_reached(block)):
-        for region in op.regions if op.code == "if" else ():
-            if _raises(region) and op not in _tried(block):
-                prim = Primitive(kernel.give_up, DISCRETE, effect=True)
-                region.ops = [Op("apply", [], [Var()], prim=prim)]
-                region.yields = [UNBOUND] * len(region.yields)
-
-
-def _tried(block: Block) -> set[Op]:
-    guarded = [op for op in walk(block) if op.code in ("try", "with")]
-    return {inner for op in guarded for region in op.regions for inner in walk(region)}
+    for op, tried in list(_reached(block)):
+        for region in filter(_raises, op.regions) if op.code == "if" and not tried else ():
+            prim = Primitive(kernel.give_up, DISCRETE, effect=True)
+            region.ops = [Op("apply", [], [Var()], prim=prim)]
+            region.yields = [UNBOUND] * len(region.yields)
 
 
 def private_copy(tail: Block) -> Block | None:

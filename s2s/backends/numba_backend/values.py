@@ -41,6 +41,10 @@ class Unsupported(Exception):
     op: Op | None = None
 
 
+class TryAgain(Exception):
+    """Something has been learnt that an earlier step needed to know."""
+
+
 @dataclass(frozen=True)
 class Array:
     """A view of a buffer: `index` gives the buffer's indices in terms of AXES."""
@@ -73,6 +77,9 @@ class Array:
         index = [AXES[order.index(axis)] for axis in range(len(order))]
         return self.view(index, [self.shape[axis] for axis in order])
 
+    def row(self, position: Poly) -> Array:
+        return self.view((position, *AXES), self.shape[1:])
+
     def part(self, axis: int, start: Poly, count: Poly) -> Array:
         index = list(AXES[: len(self.shape)])
         index[axis] += start
@@ -90,6 +97,13 @@ class Items(tuple[Any, ...]):
     """A list that never changes."""
 
 
+class Maybe(NamedTuple):
+    """A value, or else None."""
+
+    is_set: Expr
+    value: Any
+
+
 def is_tuple(value: Any) -> bool:
     return type(value) in (tuple, Items)
 
@@ -101,7 +115,7 @@ def buffers_of(value: Any) -> Iterator[Buffer]:
     elif isinstance(value, Array | Load):
         yield from buffers_of((value.index, getattr(value, "shape", ()), value.buffer.shape))
         yield value.buffer
-    elif is_tuple(value):
+    elif is_tuple(value) or isinstance(value, Maybe):
         for item in value:
             yield from buffers_of(item)
 

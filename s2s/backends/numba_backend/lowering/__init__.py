@@ -14,6 +14,6 @@ from s2s.backends.numba_backend.lowering import (  # noqa: F401
     tapes,
     tensors,
 )
-from s2s.backends.numba_backend.lowering.core import Lowering, has_lowering
+from s2s.backends.numba_backend.lowering.core import Context, Lowering, has_lowering
 
-__all__ = ["Lowering", "has_lowering"]
+__all__ = ["Context", "Lowering", "has_lowering"]

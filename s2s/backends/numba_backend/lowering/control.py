@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import operator
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from s2s.backends.numba_backend.builder import Scope, test
 from s2s.backends.numba_backend.loops import (
@@ -23,15 +26,27 @@ from s2s.backends.numba_backend.lowering.slots import Slot, slot_for
 from s2s.backends.numba_backend.polynomial import Poly
 from s2s.backends.numba_backend.values import (
     Range,
+    Shape,
+    TryAgain,
     Unsupported,
     buffers_of,
     element,
     is_tuple,
+    kind_of,
     shape_of,
 )
 from s2s.emit.plan import overwrites
-from s2s.ir.nodes import UNBOUND, Block, Op, Value, Var, constant, definitions
+from s2s.ir.nodes import UNBOUND, UNKNOWN, Op, Value, Var, constant, definitions
 from s2s.templates import kernel
+
+VARIES = "its shape changes from trip to trip"
+
+
+class Learnt(NamedTuple):
+    """A shape that an earlier attempt found, and the argument and axis behind each of its atoms."""
+
+    shape: Shape
+    sources: dict[Buffer, tuple[Var, int]]
 
 
 def condition(k: Lowering, value: Any) -> Expr:
@@ -47,7 +62,9 @@ def _(k: Lowering) -> None:
 
 def _is_saved_only(k: Lowering, result: Var) -> bool:
     """Whether a value leaves its branch only for the same branch of the reverse sweep."""
-    return all(op.derived or op.span is None or op.regions for op in k.readers.get(result, ()))
+    return all(
+        op.derived or op.span is None or op.regions for op in k.context.readers.get(result, ())
+    )
 
 
 def _joined(k: Lowering, result: Var, values: list[Any]) -> Slot:
@@ -65,10 +82,10 @@ def _joined(k: Lowering, result: Var, values: list[Any]) -> Slot:
 
 def _bound_integer(result: Any, values: list[Any]) -> None:
     """Keep what is known of an integer that a branch chooses, as `max(i - 1, 0)` does."""
-    if isinstance(result, Poly) and result.atom and result not in values:
-        if all(isinstance(value, Poly) for value in values):
-            result.atom.magnitude = max(value.magnitude for value in values)
-            result.atom.low = Poly() if all(value.is_natural() for value in values) else None
+    integers = all(isinstance(value, Poly) for value in (result, *values))
+    if integers and result.atom and result not in values:
+        result.atom.magnitude = max(value.magnitude for value in values)
+        result.atom.low = Poly() if all(value.is_natural() for value in values) else None
 
 
 @lowers("if")
@@ -103,6 +120,20 @@ def _one_way(k: Lowering, tested: Expr, scopes: list[Scope], ends: list[Any]) ->
     return ends[taken]
 
 
+@lowers(np.errstate)
+def _(k: Lowering, **treatments: Any) -> Any:
+    if set(treatments.values()) != {"ignore"}:
+        raise Unsupported("compiled code does not detect floating-point errors")
+    return np.errstate
+
+
+@lowers("with")
+def _(k: Lowering, op: Op) -> list[Any]:
+    if k.value(op.args[0]) is not np.errstate:
+        raise Unsupported("it has no compiled form")
+    return k.block(op.regions[0])
+
+
 @lowers("require")
 def _(k: Lowering, op: Op) -> list[Any]:
     k.emit(If(test(operator.not_, condition(k, k.value(op.args[0]))), [Break()]))
@@ -128,6 +159,47 @@ def _stays_in_place(end: Value, param: Var, defs: dict[Value, Op]) -> bool:
     return True
 
 
+def _as_learnt(k: Lowering, param: Var, start: Any) -> Any:
+    """A stand-in of the right shape, for an array that starts as a constant or with no value."""
+    sizes = k.context.shapes.get(param, VARIES)
+    if sizes is VARIES:
+        return start
+    atoms = {old: k.value(var).shape[axis] for old, (var, axis) in sizes.sources.items()}
+    shape = [size.substitute(atoms) for size in sizes.shape]
+    first = literal(math.nan) if start is UNBOUND else start
+    return k.compute(shape, kind_of(param.type), lambda _: first)
+
+
+def _is_only_added_to(k: Lowering, param: Var) -> bool:
+    """Whether it is all the same to the model if a number is repeated to make an array."""
+    sums = (operator.add, operator.sub, operator.iadd, operator.isub)
+    return all(op.derived or op.function in sums for op in k.context.readers[param])
+
+
+def _learn_shape(k: Lowering, param: Var, start: Value, end: Any) -> None:
+    """Lower the run again, if the first guess at a carried array's shape has proved wrong."""
+    own, shape = shape_of(k.value(param)), shape_of(end)
+    if param in k.context.shapes or not shape:
+        return
+    atoms = [atom for size in shape for atom in size.atoms]
+    arrays = {buffer: var for var, buffer in k.params.items() if isinstance(buffer, Buffer)}
+    if (
+        start is UNBOUND
+        or not own
+        and constant(start) is not UNKNOWN
+        and _is_only_added_to(k, param)
+    ):
+        if not all(atom in k.sizes and k.sizes[atom][0] in arrays for atom in atoms):
+            return
+        sources = {atom: (arrays[k.sizes[atom][0]], k.sizes[atom][1]) for atom in atoms}
+        k.context.shapes[param] = Learnt(shape, sources)
+    elif any((m - n).constant or k.home(n) == k.depth and m != n for m, n in zip(own, shape)):
+        k.context.shapes[param] = VARIES
+    else:
+        return
+    raise TryAgain
+
+
 def _carried(k: Lowering, op: Op) -> list[Slot]:
     (body,), slots = op.regions, []
     defs = definitions(body)
@@ -136,7 +208,8 @@ def _carried(k: Lowering, op: Op) -> list[Slot]:
             slot = Slot(start)
             k.forget(start.buffer)
         else:
-            slot = slot_for(k, param.type, start, start is not UNBOUND)
+            start = _as_learnt(k, param, start)
+            slot = slot_for(k, param.type, start, k.context.shapes.get(param) is not VARIES)
             slot.put(k, start)
         k.define(param, slot.value)
         slots.append(slot)
@@ -152,8 +225,11 @@ def _counter(k: Lowering, item: Var, trips: Range) -> Buffer:
     return counter
 
 
-def _trip(k: Lowering, body: Block, slots: list[Slot]) -> None:
+def _trip(k: Lowering, op: Op, slots: list[Slot]) -> None:
+    (body,) = op.regions
     stop, *ends = k.block(body)
+    for param, start, end in zip(body.params[1:], op.args[1:], ends) if op.code == "for" else ():
+        _learn_shape(k, param, start, end)
     stop = literal(False) if stop is UNBOUND else condition(k, stop)
     stop = stop if isinstance(stop, Literal) else k.variable(stop)
     held, changed = [], set[Buffer]()
@@ -176,14 +252,15 @@ def _(k: Lowering, op: Op) -> list[Any]:
             raise Unsupported("it loops over something other than a range")
         scope.counter = _counter(k, body.params[0], trips)
         scope.trips = trips if constant(body.yields[0]) is False else None
-        if UNBOUND in op.args and not k.depth:
+        stand_ins = (k.context.shapes.get(param) for param in body.params)
+        if UNBOUND in op.args and not k.depth or any(isinstance(x, Learnt) for x in stand_ins):
             k.require(trips.count - 1)
     slots = _carried(k, op)
     buffers = [buffer for slot in slots for buffer in slot.buffers()]
     for buffer in buffers:
         buffer.depth += 1
     with k.inside(scope):
-        _trip(k, body, slots)
+        _trip(k, op, slots)
     for buffer in buffers:
         buffer.depth -= 1
     if scope.counter:

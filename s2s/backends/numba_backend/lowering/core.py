@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import abc
 import inspect
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
+
+import numpy as np
 
 from s2s.backends.numba_backend.builder import Builder
 from s2s.backends.numba_backend.loops import INT, SMALL, Buffer, Expr, literal
 from s2s.backends.numba_backend.polynomial import ZERO, Poly
 from s2s.backends.numba_backend.values import (
     Array,
+    Maybe,
     Range,
     Unsupported,
     is_tuple,
@@ -20,7 +25,7 @@ from s2s.backends.numba_backend.values import (
     widest,
 )
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Op, Value, Var, constant
+from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Op, Value, Var, constant, definitions, walk
 from s2s.ir.primitive import memory
 
 Rule = Callable[..., Any]
@@ -66,17 +71,50 @@ def from_constant(value: Any) -> Any:
     return literal(value) if type(value) in (bool, int, float) else value
 
 
+class Convertible(abc.ABC):
+    """A value that NumPy would turn into an array."""
+
+    @abc.abstractmethod
+    def as_operand(self, k: Lowering) -> Array: ...
+
+
+def _unset_on_first_trips(body: Block) -> set[Value]:
+    """The carried variables that start with no value."""
+    found: set[Value] = {UNBOUND}
+    for op in walk(body):
+        if op.is_loop:
+            pairs = zip(op.args[1:], op.regions[0].params[1:])
+            found.update(param for start, param in pairs if start in found)
+    return found
+
+
+class Context:
+    """What the lowerings of all the runs in one function share."""
+
+    def __init__(self, body: Block) -> None:
+        self.readers: dict[Value, list[Op]] = defaultdict(list)
+        for op in walk(body):
+            for arg in op.args:
+                self.readers[arg].append(op)
+        self.defs = definitions(body)
+        lists = (s for var in self.defs for s in var.type.sites if s.kind == ty.LIST and s.written)
+        self.holders = {held: site for site in lists for held in site.contents.sites}
+        self.unset = _unset_on_first_trips(body)
+        self.shapes: dict[Var, Any] = {}  # what earlier attempts found for carried arrays
+
+
 class Lowering(Builder):
     """Builds one kernel. A value that it reads and does not define becomes a parameter."""
 
-    def __init__(self, readers: dict[Value, list[Op]], exported: dict[Value, Any]) -> None:
+    def __init__(self, context: Context, exported: dict[Value, Any]) -> None:
         super().__init__()
-        self.readers = readers  # the operations that read each value, in the whole function
+        self.context = context
         self.exported = exported  # the tapes that earlier kernels filled
         self.values: dict[Value, Any] = {}
         self.params: dict[Var, Any] = {}
         self.shared: list[tuple[set[ty.Site], Buffer]] = []
         self.unbound: set[Value] = set()  # these exist only if a branch was taken
+        self.pools: set[Buffer] = set()
         self.op: Op
 
     def value(self, value: Value) -> Any:
@@ -93,6 +131,8 @@ class Lowering(Builder):
             return from_constant(constant(var))
         if var in self.exported:
             return self.exported[var].imported(self, var)
+        if var in self.context.unset:
+            raise Unsupported("a variable may not have been assigned")
         self.params[var], value = self.receive(var.type, var.name)
         return value
 
@@ -104,10 +144,11 @@ class Lowering(Builder):
         if held.is_scalar:
             buffer = self.receive_number(name, kind)
             return buffer, self.read(buffer)
-        if not (held.only(ty.ARRAY) and isinstance(held.shape, tuple)) or held.dtype is None:
+        typed = held.dtype is not None or held.numbers == ty.REAL
+        if not (held.only(ty.ARRAY) and isinstance(held.shape, tuple) and typed):
             raise Unsupported("the rank or dtype of a value is not known")
         buffer = self.receive_array(name, kind, held.shape)
-        buffer.narrow = held.dtype.itemsize < 8 and kind == INT
+        buffer.narrow = kind == INT and held.dtype != np.int64
         self.may_share(buffer, memory(held) if is_written(held) else set())
         return buffer, Array.of(buffer)
 
@@ -138,6 +179,11 @@ class Lowering(Builder):
 
     def operand(self, value: Any) -> Any:
         """A number or an array. A sequence of them is converted, as NumPy would."""
+        if isinstance(value, Maybe):
+            self.check(value.is_set)
+            value = value.value
+        if isinstance(value, Convertible):
+            return value.as_operand(self)
         if isinstance(value, Range):
             count = self.natural(value.count)
             return self.compute([count], INT, lambda i: value.start + value.step * i[0])
@@ -159,8 +205,7 @@ class Lowering(Builder):
             self.same_shape(shape, shape_of(item))
         result = self.empty((Poly.of(len(items)), *shape), widest(*(x.kind for x in items)))
         for position, item in enumerate(items):
-            row = result.view((Poly.of(position), *result.index), shape)
-            self.write(row, item)
+            self.write(result.row(Poly.of(position)), item)
         return result
 
     @property

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,13 @@ from s2s.backends.numba_backend.builder import test
 from s2s.backends.numba_backend.loops import FLOAT, Expr, literal
 from s2s.backends.numba_backend.lowering.core import Lowering, lowers
 from s2s.backends.numba_backend.lowering.formulas import choose, real
-from s2s.backends.numba_backend.lowering.indexing import strided_count
+from s2s.backends.numba_backend.lowering.lists import List, new_list, pooled_zeros
+from s2s.backends.numba_backend.lowering.positions import strided_count
 from s2s.backends.numba_backend.polynomial import ONE, ZERO, Poly, product
 from s2s.backends.numba_backend.values import (
-    AXES,
     Array,
     Items,
+    Maybe,
     Range,
     Shape,
     Unsupported,
@@ -62,30 +62,48 @@ def full_like(k: Lowering, a: Any, fill_value: Any, dtype: Any = None) -> Array:
     return filled(k, shape_of(k.operand(a)), k.operand(fill_value))
 
 
-def _constant(value: bool, k: Lowering, shape: Any, dtype: Any = None) -> Array:
-    return full(k, shape, literal(value))
+def _shadow(k: Lowering, shape: Shape) -> Array:
+    """A zero derivative that can be added to in place."""
+    sites = k.op.result.type.sites
+    holder = next(filter(None, map(k.context.holders.get, sites)), None)
+    return pooled_zeros(k, shape, holder) if holder or not shape else filled(k, shape, ZERO)
 
 
-def _constant_like(value: bool, k: Lowering, a: Any, dtype: Any = None) -> Array:
-    return full_like(k, a, literal(value))
+def _zeros(k: Lowering, shape: Any, dtype: Any = None) -> Array:
+    if k.op.derived and k.kind == FLOAT:
+        return _shadow(k, sizes_in(k, shape))
+    return full(k, shape, literal(False))
 
 
-lowers(np.zeros, np.empty)(partial(_constant, False))
-lowers(np.ones)(partial(_constant, True))
-lowers(np.zeros_like, np.empty_like)(partial(_constant_like, False))
-lowers(np.ones_like)(partial(_constant_like, True))
+def _zeros_like(k: Lowering, a: Any, dtype: Any = None) -> Array:
+    return _zeros(k, shape_of(k.operand(a)))
 
 
-@lowers(adjoints.zeros)
+@lowers(np.ones)
+def _(k: Lowering, shape: Any, dtype: Any = None) -> Array:
+    return full(k, shape, literal(True))
+
+
+@lowers(np.ones_like)
+def _(k: Lowering, a: Any, dtype: Any = None) -> Array:
+    return full_like(k, a, literal(True))
+
+
+lowers(np.zeros, np.empty)(_zeros)
+lowers(np.zeros_like, np.empty_like)(_zeros_like)
+
+
+@lowers(adjoints.zeros, adjoints.zeros_if_set)
 def _(k: Lowering, x: Any) -> Any:
+    x = x.value if isinstance(x, Maybe) else x
     return k.compute(shape_of(k.operand(x)), FLOAT, lambda _: literal(0.0))
 
 
 @lowers(shadows.shadow)
 def _(k: Lowering, x: Any) -> Array:
-    if not (isinstance(x, Array) and x.shape):
-        raise Unsupported("it makes the derivative of a container, or of an item in one")
-    return k.compute(x.shape, FLOAT, lambda _: literal(0.0))
+    if not isinstance(x, Array | Expr):
+        raise Unsupported("it makes the derivative of a container")
+    return _shadow(k, shape_of(x))
 
 
 @lowers(shadows.tangent_of)
@@ -156,6 +174,8 @@ def _(k: Lowering, a: Any, dtype: Any = None) -> Any:
 
 @lowers(shadows.snapshot, adjoints.writable)
 def snapshot(k: Lowering, x: Any) -> Any:
+    if isinstance(x, List):
+        raise Unsupported("it copies a list")
     if is_tuple(x):
         return type(x)(snapshot(k, item) for item in x)
     return k.copy(x) if isinstance(x, Array) else x
@@ -178,7 +198,23 @@ def _(k: Lowering, result: Any) -> Any:
 
 @lowers(syntax.narrow, syntax.alike)
 def _(k: Lowering, value: Any, _: Any) -> Any:
-    return value
+    narrowed = isinstance(value, Maybe) and not k.op.result.type.kinds & ty.NONE
+    return k.operand(value) if narrowed else value
+
+
+def _is_none(k: Lowering, a: Any, b: Any) -> Expr:
+    if b is not None:
+        raise Unsupported("it compares identities")
+    return test(operator.not_, a.is_set) if isinstance(a, Maybe) else literal(a is None)
+
+
+lowers(operator.is_)(lambda k, a, b: k.variable(_is_none(k, a, b)))
+lowers(operator.is_not)(lambda k, a, b: k.variable(test(operator.not_, _is_none(k, a, b))))
+
+
+@lowers(checks.check_length)
+def _(k: Lowering, sequence: Any, count: Any) -> None:
+    k.same(length(k, sequence), count)
 
 
 @lowers("let")
@@ -201,10 +237,9 @@ def _(k: Lowering, *items: Any) -> tuple[Any, ...]:
     return items
 
 
-def fixed_list(k: Lowering, *items: Any) -> Items:
-    if any(site.written for site in k.op.result.type.sites):
-        raise Unsupported("it makes a list that changes")
-    return Items(items)
+def make_list(k: Lowering, *items: Any) -> Items | List:
+    changes = any(site.written for site in k.op.result.type.sites)
+    return new_list(k, items) if changes else Items(items)
 
 
 @lowers(syntax.unpack)
@@ -214,8 +249,7 @@ def _(k: Lowering, source: Any, count: Any) -> tuple[Any, ...]:
     if not (isinstance(source, Array) and source.shape):
         raise Unsupported("what it unpacks is not a tuple or an array")
     k.same(source.shape[0], count)
-    rest = AXES[: len(source.shape) - 1]
-    rows = [source.view((Poly.of(n), *rest), source.shape[1:]) for n in range(static(count))]
+    rows = [source.row(Poly.of(n)) for n in range(static(count))]
     return tuple(row if row.shape else k.copy(row) for row in rows)
 
 
@@ -237,14 +271,16 @@ def _range(k: Lowering, *bounds: Any) -> Range:
 
 @lowers(reversed)
 def _(k: Lowering, source: Any) -> Range:
-    if not isinstance(source, Range) or len(k.readers[k.op.result]) > 1:
+    if not isinstance(source, Range) or len(k.context.readers[k.op.result]) > 1:
         raise Unsupported("what it reverses is not a range")
     start, _, step, count = source
     return Range(start + step * (count - 1), start - step, -step, count)
 
 
 @lowers(len)
-def _(k: Lowering, x: Any) -> Poly:
+def length(k: Lowering, x: Any) -> Poly:
+    if isinstance(x, List):
+        return x.rows.length(k)
     if isinstance(x, Range):
         return k.natural(x.count)
     return Poly.of(len(x)) if is_tuple(x) else k.array(x).shape[0]

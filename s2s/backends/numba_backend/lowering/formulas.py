@@ -80,7 +80,7 @@ formula(operator.pos, "positive", "conjugate", float, np.float64)(lambda kind, x
 formula(bool)(lambda kind, x: truth(x))
 formula(operator.not_, "logical_not")(lambda kind, x: test(operator.not_, truth(x)))
 formula(np.where)(lambda kind, condition, x, y: choose(condition, x, y))
-formula(adjoints.where_used, adjoints.drop_discarded)(
+formula(adjoints.where_used, adjoints.drop_discarded, adjoints.discard_nans)(
     lambda kind, used, g: choose(used, g, literal(0.0))
 )
 formula("square")(lambda kind, x: power(kind, x, literal(2)))
@@ -109,7 +109,9 @@ formula("logical_xor")(_logical(operator.xor))
 
 _IN_MATH = """sqrt exp expm1 log log1p log2 log10 sin cos tan sinh cosh tanh hypot copysign
     isnan isinf isfinite erf erfc gamma degrees radians"""
-_RENAMED = {f"a{name}": f"arc{name}" for name in ["sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh"]}
+_RENAMED = {
+    f"a{name}": f"arc{name}" for name in ["sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh"]
+}
 for _name, _ufunc in ({n: n for n in _IN_MATH.split()} | _RENAMED | {"lgamma": "gammaln"}).items():
     formula(getattr(math, _name), _ufunc)(_same_in_numba(getattr(math, _name)))
 for _name in ["exp2", "cbrt", "logaddexp", "logaddexp2", "fmod", "deg2rad", "rad2deg"]:

@@ -14,6 +14,7 @@ from s2s.backends.numba_backend.lowering.core import Lowering, lowers
 from s2s.backends.numba_backend.lowering.creation import sizes_in
 from s2s.backends.numba_backend.lowering.formulas import choose
 from s2s.backends.numba_backend.lowering.indexing import read, scatter, select
+from s2s.backends.numba_backend.lowering.lists import List
 from s2s.backends.numba_backend.lowering.reductions import along, reduce_axes
 from s2s.backends.numba_backend.lowering.shapes import (
     expand_dims,
@@ -67,6 +68,8 @@ def concatenate(k: Lowering, arrays: Any, axis: Any = ZERO, *, dtype: Any = None
 
 @lowers(np.stack)
 def _(k: Lowering, arrays: Any, axis: Any = ZERO, *, dtype: Any = None) -> Array:
+    if isinstance(arrays, List):
+        return moveaxis(k, arrays, ZERO, axis)
     return concatenate(k, tuple(expand_dims(k, item, axis) for item in _items(k, arrays)), axis)
 
 
@@ -88,7 +91,7 @@ def _(k: Lowering, a: Any) -> Array:
 
 
 @lowers(np.moveaxis)
-def _(k: Lowering, a: Any, source: Any, destination: Any) -> Array:
+def moveaxis(k: Lowering, a: Any, source: Any, destination: Any) -> Array:
     rank = len((a := k.array(a)).shape)
     sources, destinations = axes_of(source, rank), axes_of(destination, rank)
     if len(sources) != len(destinations):

@@ -12,6 +12,7 @@ from s2s.backends.numba_backend.lowering.core import Lowering
 from s2s.backends.numba_backend.polynomial import ZERO, Poly
 from s2s.backends.numba_backend.values import (
     Array,
+    Maybe,
     Unsupported,
     is_tuple,
     is_written,
@@ -133,17 +134,39 @@ class Several(Slot):
             yield from slot.buffers()
 
 
+@dataclass
+class Optional(Several):
+    """Holds whether there is a value, and the value."""
+
+    def _paired(self, value: Any) -> Iterator[tuple[Slot, Any]]:
+        if not isinstance(value, Maybe):
+            is_set = value is not None and value is not UNBOUND
+            value = Maybe(literal(is_set), value if is_set else UNBOUND)
+        return zip(self.slots, value)
+
+    def hold(self, k: Lowering, value: Any) -> Any:
+        return Maybe(*super().hold(k, value))
+
+
 def slot_for(k: Lowering, held: ty.Type, like: Any, same_shape: bool) -> Slot:
     """A slot for values of a type, of which `like` is one unless it is UNBOUND."""
     if held.only(ty.TUPLE) and held.items and (like is UNBOUND or is_tuple(like)):
         items = [UNBOUND] * len(held.items) if like is UNBOUND else like
         slots = [slot_for(k, *pair, same_shape) for pair in zip(held.items, items)]
         return Several(tuple(slot.value for slot in slots), slots)
+    if held.only(ty.NUMERIC | ty.NONE) and held.kinds & ty.NONE and held.kinds & ty.NUMERIC:
+        inner = like.value if isinstance(like, Maybe) else UNBOUND if like is None else like
+        slots = [
+            slot_for(k, ty.BOOLEAN, UNBOUND, True),
+            slot_for(k, held._replace(kinds=held.kinds & ty.NUMERIC), inner, same_shape),
+        ]
+        return Optional(Maybe(slots[0].value, slots[1].value), slots)
     if not held.only(ty.NUMERIC):
         return Slot(like)
     kind, rank = kind_of(held), held.rank if like is UNBOUND else len(shape_of(like))
     if rank is None or not rank and is_written(held):
         raise Unsupported("the rank of a value varies")
+    same_shape &= like is not UNBOUND
     if not rank or same_shape and not is_written(held):
         place = k.empty(shape_of(like), kind)
         return Copied(k.finished(place), place=place)

@@ -6,23 +6,24 @@ import operator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from s2s.backends.numba_backend.builder import Scope, test
+from s2s.backends.numba_backend.builder import Scope
 from s2s.backends.numba_backend.loops import (
     INT,
     Buffer,
     Call,
     Do,
     Expr,
-    If,
     Literal,
     Load,
 )
 from s2s.backends.numba_backend.lowering.core import Lowering, lowers
-from s2s.backends.numba_backend.lowering.creation import fixed_list
+from s2s.backends.numba_backend.lowering.creation import make_list
+from s2s.backends.numba_backend.lowering.lists import List, make_room
 from s2s.backends.numba_backend.polynomial import ONE, ZERO, Poly
 from s2s.backends.numba_backend.values import (
     AXES,
     Array,
+    Maybe,
     Range,
     Unsupported,
     buffers_of,
@@ -32,7 +33,7 @@ from s2s.backends.numba_backend.values import (
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Var
-from s2s.templates import adjoints, kernel_math
+from s2s.templates import adjoints
 
 Renaming = dict[Buffer, Buffer]
 
@@ -47,6 +48,8 @@ def _renamed(value: Any, names: Renaming) -> Any:
         parts = {"shape": _renamed(value.shape, names)} if isinstance(value, Array) else {}
         index, buffer = _renamed(value.index, names), names.get(value.buffer, value.buffer)
         return replace(value, buffer=buffer, index=index, **parts)
+    if isinstance(value, Maybe):
+        return Maybe(*_renamed(tuple(value), names))
     return type(value)(_renamed(item, names) for item in value) if is_tuple(value) else value
 
 
@@ -83,8 +86,8 @@ class Tape:
 
 @lowers(syntax.make_list)
 def _(k: Lowering, *items: Any) -> Any:
-    if items or not k.op.derived:
-        return fixed_list(k, *items)
+    if items or not k.op.derived or any(site.contents.kinds for site in k.op.result.type.sites):
+        return make_list(k, *items)
     return Tape(k.depth, k.variable(ZERO, "top").atom, Buffer(None, INT, low=ZERO))
 
 
@@ -94,7 +97,7 @@ def _(k: Lowering, source: Any) -> Any:
         return replace(source, top=k.variable(Poly.of(source.top), "top").atom)
     if not is_tuple(source):
         raise Unsupported("it makes a list")
-    return fixed_list(k, *source)
+    return make_list(k, *source)
 
 
 @lowers(adjoints.outline)
@@ -171,6 +174,8 @@ class _Recorder:
             k.emit(Do(Call(list.append, (Load(store), Load(buffer)), store.kind), (store,)))
 
     def save(self, value: Any, held: ty.Type) -> Any:
+        if isinstance(value, Maybe):
+            return Maybe(self.save(value.is_set, ty.BOOLEAN), self.save(value.value, held))
         if is_tuple(value):
             types = held.items or [ty.element_of(held) if held.only(ty.TUPLE) else held] * len(
                 value
@@ -193,19 +198,15 @@ class _Recorder:
         return value
 
     def make_room(self) -> None:
-        k, tape, capacity = self.k, self.tape, self.capacity.atom
-        needed = Poly.of(tape.top) + self.rows
-        with k.out_at(self.depth):
-            with k.inside(Scope()) as body:
-                k.assign(Load(capacity), needed * 2)
-                for column in tape.columns:
-                    grown = Call(kernel_math.grown, (Load(column), self.capacity), column.kind)
-                    k.emit(Do(grown, target=Load(column)))
-            k.emit(If(test(operator.gt, needed, self.capacity), body))
+        with self.k.out_at(self.depth):
+            make_room(self.k, self.tape.columns, self.capacity, Poly.of(self.tape.top) + self.rows)
 
 
 @lowers(list.append)
 def _(k: Lowering, tape: Any, item: Any) -> None:
+    if isinstance(tape, List):
+        tape.append(k, item)
+        return
     if not isinstance(tape, Tape) or tape.entry is not None:
         raise Unsupported("it adds to a list")
     recorder = _Recorder(k, tape)

@@ -197,6 +197,12 @@ def _(k: Lowering, u: Any, v: Any, like: Any) -> Array:
     return unbroadcast(k, cross(k, u, v), like)
 
 
+@lowers(numpy_products.in_space)
+def _(k: Lowering, v: Any) -> Array:
+    k.same(k.array(v).shape[-1], Poly.of(3))
+    return k.array(v)
+
+
 @lowers(numpy_products.turn)
 def _(k: Lowering, g: Any, a: Any, b: Any) -> Array:
     k.same(k.array(a).shape[-1], Poly.of(3))
