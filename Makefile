@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench tutorial test-rules bench-rules functions
+.PHONY: demo test lint bench tutorial test-rules bench-rules functions fuzz corpus
 
 demo: $(VENV)/.run
 	$(BIN)/s2s gen examples/lecture.py
@@ -33,6 +33,14 @@ bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.speed core --run numpy model autograd torch
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.memory
+
+fuzz: $(VENV)/.dev
+	$(BIN)/python tests/fuzz/hunt.py --count 20000
+	$(BIN)/python tests/fuzz/hunt.py --count 500 --target numba
+	$(BIN)/python tests/fuzz/hunt.py --count 500 --target second
+
+corpus: $(VENV)/.dev
+	$(BIN)/python tests/fuzz/corpus.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,0 +1,47 @@
+"""A quick, seeded share of what `make fuzz` and `make corpus` do at length."""
+
+import random
+from collections import Counter
+
+import corpus
+from hypothesis import HealthCheck, assume, given, note, settings
+from hypothesis import strategies as st
+from judge import Refused, choose_variants, judge
+from oracle import Unsuitable
+from programs import random_program
+
+PROGRAMS = 30
+
+
+def test_random_programs_agree_with_complex_steps():
+    counts = Counter()
+
+    @settings(
+        max_examples=PROGRAMS,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(st.randoms(use_true_random=False), st.integers(0, 1000))
+    def agrees(rng, seed):
+        note(program := random_program(rng))
+        try:
+            outcomes = judge(program, seed, choose_variants(seed))
+        except Unsuitable:
+            assume(False)
+        for error in outcomes.values():
+            if error and not isinstance(error, Refused):
+                raise error
+            counts["refused" if error else "agreed"] += 1
+
+    agrees()
+    assert counts["agreed"] >= 0.9 * 2 * PROGRAMS  # refusing everything would not be a pass
+
+
+def test_library_code_is_compiled_or_refused():
+    rng, counts = random.Random(0), Counter()
+    small = [path for path in corpus.files() if 2_000 < path.stat().st_size < 12_000]
+    for path in rng.sample(small, 10):
+        counts.update(corpus.outcome(*found, whole=True) for found in corpus.functions(path))
+    assert counts["compiled"] and not counts["slow"]
