@@ -35,6 +35,7 @@ class Primitive:
     wrt: tuple[str, ...] = ()  # the parameters that a derivative passes through
     like: tuple[int, ...] = ()  # positions of arguments of which only shape and dtype are read
     view: bool = False  # the result may share memory with an argument
+    repeats: bool = False  # the view may show an element twice, so nothing can be added to it
     writes: bool = False  # it changes its first argument
     effect: bool = False  # it prints, raises or draws, so it runs exactly where it stands
     unseen: bool = False  # it may change its arguments and anything outside the function

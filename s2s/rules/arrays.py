@@ -175,7 +175,7 @@ def _(g, a, axis):
     return np.reshape(g, np.shape(a))
 
 
-@linear(np.broadcast_to, infer=_reshaped, view=True, routes=True)
+@linear(np.broadcast_to, infer=_reshaped, view=True, repeats=True, routes=True)
 def _(g, array, shape):
     return unbroadcast(g, array)
 

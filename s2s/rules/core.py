@@ -134,7 +134,7 @@ def _(g, a, like):
     return spread(g, a)
 
 
-@linear(spread, infer=_spread, like=(1,), view=True, routes=True)
+@linear(spread, infer=_spread, like=(1,), view=True, repeats=True, routes=True)
 def _(g, a, like):
     return unbroadcast(g, a)
 

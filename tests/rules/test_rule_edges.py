@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from scipy import special
+from support import check
 
 import s2s
 
@@ -131,3 +132,28 @@ def test_numpys_own_errors_are_kept():
         s2s.grad(lambda x: np.sum(np.asarray_chkfinite(x)))(np.array([np.inf]))
     with pytest.raises(ValueError, match="equal division"):
         s2s.grad(lambda x: np.split(x, 2)[0][0])(np.ones(3))
+
+
+def test_a_broadcast_view_of_an_array_that_is_written_to():
+    def before(x):
+        a = np.zeros(3)
+        a[:] = x * x
+        return np.broadcast_to(a, (2, 3))
+
+    def after(x):
+        a = x * x
+        wide = np.broadcast_to(a, (2, 3))
+        a[0] = x[1]
+        return np.sum(wide)
+
+    check(before, np.array([0.1, 0.5, 0.7]))
+    with pytest.raises(s2s.CompileError, match="view of a copy"):
+        s2s.grad(after)(np.ones(3))
+
+
+def test_an_array_of_text_is_not_taken_for_numbers():
+    def model(x):
+        first = np.sort(np.concatenate([["b"], ["a"]]))[0]
+        return x * (2.0 if isinstance(first, str) and first == "a" else 3.0)
+
+    assert s2s.grad(model)(1.0) == 2

@@ -9,6 +9,7 @@ from dataclasses import replace
 from types import MethodType
 from typing import Any
 
+from s2s.errors import located
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -112,7 +113,11 @@ class Mirror(Chain):
                 self.compute(op)
 
     def _view(self, op: Op) -> None:
-        if self.analysis.is_shadowed(op.args[0]):
+        repeats = bool(op.prim and op.prim.repeats)
+        if repeats and self.analysis.may_change(op.args[0], op):
+            why = "this view repeats the elements of an array that is written to later"
+            self.call(checks.refuse, located(op.span, why, "Take the view of a copy."))
+        if self.analysis.is_shadowed(op.args[0]) and not repeats:
             self.view(op)
         else:
             self.compute(op)

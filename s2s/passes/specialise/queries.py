@@ -25,10 +25,17 @@ from s2s.templates.checks import refuse
 TRUE, FALSE = Const(True), Const(False)
 
 
+def _may_be_text(t: Type) -> bool:
+    """An element of an array about which nothing is known may be a string or any object."""
+    return bool(t.kinds & ty.SCALAR) and t.numbers == ty.EVERY_NUMBER and not t.varied
+
+
 def _classes(t: Type) -> list[type] | None:
     """Every class that the value may have, or None if that is open."""
     if t.known is not None:
         return [type(known.value) for known in t.known]
+    if _may_be_text(t):
+        return None
     if t.kinds & (ty.FOREIGN | ty.RECORD | ty.CODE | ty.SLICE):
         exact = t.only(ty.RECORD | ty.FOREIGN) and isinstance(t.cls, type)
         return [t.cls] if exact else None
@@ -177,7 +184,8 @@ def _equality(function: Any) -> None:
         if all(isinstance(x, type | np.dtype) for x in (a, b)):
             return Const(function(a, b))
         for one, other in ((left.type, right.type), (right.type, left.type)):
-            if one.only(ty.STRING | ty.NONE) and not other.kinds & (one.kinds | ty.MUTABLE):
+            unlike = not other.kinds & (one.kinds | ty.MUTABLE) and not _may_be_text(other)
+            if one.only(ty.STRING | ty.NONE) and unlike:
                 return Const(function is operator.ne)
         plain = all(v.type.only(ty.STRING | ty.NONE | ty.NUMBER) for v in (left, right))
         return s.raw(function, [left, right], ty.BOOLEAN) if plain else None

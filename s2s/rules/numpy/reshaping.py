@@ -229,7 +229,7 @@ def _windows(x: Value, window_shape: Value, axis: Any = None) -> Type:
     return moved(None, x)
 
 
-@viewing(sliding_window_view, infer=_windows)
+@viewing(sliding_window_view, infer=_windows, repeats=True)
 def _(g, x, window_shape, axis=None):
     return collect(g, sliding_window_view(positions(x), window_shape, axis), x)
 
