@@ -21,7 +21,7 @@ from s2s.passes.specialise.containers import (
 )
 from s2s.passes.specialise.core import Specialiser, intrinsic
 from s2s.passes.specialise.primitives import apply_primitive
-from s2s.rules.registry import primitive
+from s2s.rules.registry import lookup, primitive
 
 
 def _arithmetic(s: Specialiser, function: Any, *args: Value) -> Value:
@@ -52,7 +52,9 @@ def _overloaded(s: Specialiser, name: str, left: Value, right: Value) -> Value |
             return by_option(
                 s, owner, again, partial(_arithmetic, s, getattr(operator, name), left, right)
             )
-        if t.only(ty.RECORD) and isinstance(getattr(t.cls, method, None), FunctionType):
+        found = getattr(t.cls, method, None)
+        ruled = t.only(ty.FOREIGN) and other.type.varied and found and lookup(found)
+        if ruled or t.only(ty.RECORD) and isinstance(found, FunctionType):
             return s.method(owner, method, other)
     return None
 
