@@ -1,11 +1,15 @@
 """Complex numbers: the convention, single precision, and writes through the two parts."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 from support import check
 
 import s2s
 
+EXAMPLES = Path(__file__).parent.parent / "examples"
 X, Y = np.array([0.3, -0.8, 1.1]), np.array([0.9, 0.4, -0.6])
 Z = X + 1j * Y
 
@@ -105,3 +109,13 @@ def test_an_imaginary_view_in_a_list_is_refused():
 
     with pytest.raises(s2s.CompileError, match="Copy it"):
         s2s.grad(f)(X)
+
+
+def test_phase_retrieval_finds_the_image():
+    assert runpy.run_path(str(EXAMPLES / "phase_retrieval.py"))["main"]() < 1e-6
+
+
+def test_wirtinger_pairs():
+    z = 0.5 - 2j
+    np.testing.assert_allclose(s2s.wirtinger(squared_modulus)(z), (z.conjugate(), z))
+    np.testing.assert_allclose(s2s.wirtinger(cube)(z), (3 * z**2, 0), atol=1e-14)

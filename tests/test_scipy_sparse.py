@@ -39,3 +39,16 @@ def test_the_star_of_a_sparse_array_is_refused():
     a = sparse.csr_array(DENSE)
     with pytest.raises(s2s.CompileError, match="csr_array"):
         s2s.grad(lambda x: (a * x).sum())(X)
+
+
+def test_jacobian_and_hessian():
+    def f(x, a):
+        return np.sin(a @ x) + np.cos(x @ a)
+
+    def total(x, a):
+        return np.sum(f(x, a) ** 2)
+
+    x, a = X, sparse.csr_array(DENSE)
+    for derivative in (s2s.jacobian(f, mode="forward"), s2s.jacobian(f, mode="reverse")):
+        np.testing.assert_allclose(derivative(x, a), derivative(x, DENSE))
+    np.testing.assert_allclose(s2s.hessian(total)(x, a), s2s.hessian(total)(x, DENSE))

@@ -57,9 +57,10 @@ def products_of_others(x):
 
 def cofactors(a):
     """The slope of det(a) in each entry. Only a singular matrix needs the SVD."""
-    determinant = np.linalg.det(a)[..., None, None]
+    flipped = np.swapaxes(a, -1, -2)
+    determinant = np.linalg.det(flipped)[..., None, None]
     if not np.any(np.abs(determinant) < np.finfo(determinant.dtype).tiny):
-        return determinant * np.swapaxes(np.linalg.inv(a), -1, -2)
+        return determinant * np.linalg.inv(flipped)
     u, s, vh = np.linalg.svd(a)
     phase = np.linalg.det(u @ vh)[..., None, None]
     return phase * np.conj((u * products_of_others(s)[..., None, :]) @ vh)

@@ -13,7 +13,6 @@ from s2s.ir.types import Type
 from s2s.rules.inference import always
 from s2s.rules.registry import register
 
-SOME_REAL = Type(ty.NUMERIC, ty.REAL | ty.INT)
 SOME_ARRAY = Type(ty.ARRAY, ty.EVERY_NUMBER)
 _ANYTHING = inspect.signature(lambda *args, **options: None)
 

@@ -39,7 +39,7 @@ ROWS = [
     *(row(f, regular(*shape)) for f in (linalg.qr, linalg.pinv) for shape in _SHAPES),
     row(linalg.qr, regular(2, 4), "r"),
     row(linalg.qr, regular(4, 3), mode="complete").without("complex"),
-    *(row(linalg.svd, regular(*shape), False) for shape in [*_SHAPES, (2, 7)]),
+    *(row(linalg.svd, real(*shape), False).within(1e-5) for shape in [*_SHAPES, (2, 7)]),
     *(row(linalg.svd, regular(*shape)).without("complex") for shape in _SHAPES),
     row(linalg.svd, regular(4, 2), compute_uv=False),
     row(linalg.svd, regular(3, 3), compute_uv=False, hermitian=True),

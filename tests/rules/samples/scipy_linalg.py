@@ -49,7 +49,7 @@ ROWS = [
     row(linalg.solve_toeplitz, real(3).then(lambda c: c + 4 * (np.arange(len(c)) == 0)), real(3)),
     *(
         row(f, _SQUARE)
-        for f in (linalg.inv, linalg.det, linalg.eigh, linalg.eigvalsh, linalg.eig, linalg.eigvals)
+        for f in (linalg.inv, linalg.det, linalg.eigvalsh, linalg.eig, linalg.eigvals)
         + (linalg.svd, linalg.sqrtm, linalg.logm, linalg.pinvh)
     ),
     *(row(f, regular(4, 3)) for f in (linalg.norm, linalg.pinv, linalg.svdvals)),
@@ -57,6 +57,8 @@ ROWS = [
     row(linalg.lstsq, regular(4, 2), real(4)),
     row(linalg.qr, regular(4, 3)).without("complex"),
     row(linalg.qr, regular(4, 2), mode="economic"),
+    # With the default driver, rounding decides the sign of each vector.
+    row(linalg.eigh, _SQUARE, driver="evd"),
     row(linalg.eigh, real(3, 3), _SQUARE).without("complex"),
     row(linalg.eigvalsh, real(3, 3), _SQUARE, lower=False, subset_by_index=(0, 1)),
     *(

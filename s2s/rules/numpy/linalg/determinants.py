@@ -55,4 +55,4 @@ def _(g, out, a):
     # d log det(a) = trace(a⁻¹ da). The sign of a complex determinant turns with its imaginary part.
     turn = 1j * np.imag(g[0] * out[0]) if g[0] is not None and np.iscomplexobj(a) else None
     weight = plus(g[1], turn)
-    return None if weight is None else as_scale(weight) * transposed(invert(a))
+    return None if weight is None else as_scale(weight) * invert(transposed(a))

@@ -21,6 +21,7 @@ from s2s.rules.numpy.linalg._matrices import (
     transposed,
 )
 from s2s.rules.registry import define, pullback, unsupported
+from s2s.templates.linalg import spare_marks
 
 
 @pullback(linalg.inv, infer=same_shape)
@@ -103,10 +104,10 @@ def _(g, out, a, b=None, *, lower=True, check_finite=True, driver=None):
     if g[1] is None:
         inner, stretch = identity(vectors) * as_rows(g[0]), None
     else:
-        if np.iscomplexobj(vectors):
-            unsupported("complex generalized eigenvectors have no rule", "Reduce by `cholesky`.")
-        inner = eigen.in_eigenbasis(g[0], g[1], values, vectors)
-        stretch = identity(vectors) * np.sum(0.5 * g[1] * vectors, axis=-2, keepdims=True)
+        # The phases of complex vectors depend on the Cholesky factor of b, and count as arbitrary.
+        dvectors = g[1] * spare_marks(vectors, g[1]) if np.iscomplexobj(vectors) else g[1]
+        inner = eigen.in_eigenbasis(g[0], dvectors, values, vectors)
+        stretch = identity(vectors) * np.sum(0.5 * dvectors * vectors, axis=-2, keepdims=True)
     da = np.conj(vectors) @ inner @ transposed(vectors)
     db = -np.conj(vectors) @ plus(inner * as_rows(values), stretch) @ transposed(vectors)
     return from_hermitian(da, lower), from_hermitian(db, lower)

@@ -151,7 +151,8 @@ def _(g, out, l_and_u, ab, b, *, check_finite=True):
 @define(linalg.solve_toeplitz)
 def solve_toeplitz(c_or_cr, b, check_finite=True):
     columns = c_or_cr if isinstance(c_or_cr, tuple) else (c_or_cr,)
-    return linalg.solve(linalg.toeplitz(*columns), b, check_finite=check_finite)
+    matrix = linalg.toeplitz(*columns) * np.float64(1)  # SciPy works in double precision
+    return linalg.solve(matrix, b, check_finite=check_finite)
 
 
 returns(SOME_ARRAY, linalg.solve_toeplitz)

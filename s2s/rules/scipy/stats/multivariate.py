@@ -6,8 +6,9 @@ from types import SimpleNamespace
 import numpy as np
 from scipy import linalg, special, stats
 
+from s2s.rules.inference import SOME_NUMERIC
 from s2s.rules.registry import define, unsupported
-from s2s.rules.scipy._results import SOME_REAL, makes, returns
+from s2s.rules.scipy._results import makes, returns
 
 Normal, FrozenNormal = type(stats.multivariate_normal), type(stats.multivariate_normal())
 Dirichlet = type(stats.dirichlet)
@@ -75,7 +76,7 @@ def dirichlet_pdf(self, x, alpha):
     return np.exp(dirichlet_logpdf(self, x, alpha))
 
 
-returns(SOME_REAL, stats.entropy)
+returns(SOME_NUMERIC, stats.entropy)
 
 
 @define(stats.entropy)

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.spatial import distance
 
+from s2s.rules.inference import SOME_NUMERIC
 from s2s.rules.registry import define, unsupported
-from s2s.rules.scipy._results import SOME_REAL, doubles, returns
+from s2s.rules.scipy._results import doubles, returns
 
 
 def weighted(terms, w):
@@ -44,7 +45,7 @@ def centred(u, w):
 
 
 def of_two_vectors(metric):
-    returns(SOME_REAL, getattr(distance, metric))
+    returns(SOME_NUMERIC, getattr(distance, metric))
 
     @define(getattr(distance, metric))
     def _(u, v, w=None):
@@ -94,6 +95,6 @@ def squareform(X, *, checks=True):
     return upper + upper.T
 
 
-returns(SOME_REAL, distance.minkowski, distance.seuclidean, distance.mahalanobis)
+returns(SOME_NUMERIC, distance.minkowski, distance.seuclidean, distance.mahalanobis)
 returns(doubles(2), distance.cdist)
 returns(doubles(1), distance.pdist)
