@@ -35,12 +35,21 @@ def test_the_log_determinant_of_a_singular_matrix_has_no_gradient():
     assert value == -np.inf and np.isnan(gradient).all()
 
 
-@pytest.mark.parametrize("shift", [100.0, 0.0])
-def test_large_symmetric_matrices_definite_or_not(shift):
-    a = RNG.uniform(-1, 1, (101, 101))
-    a = a + a.T + shift * np.eye(101)
-    gradient = s2s.grad(lambda a: np.linalg.slogdet(a)[1])(a)
-    np.testing.assert_allclose(gradient @ a, np.eye(101), atol=1e-9)
+def likelihood(a, y):
+    sign, logarithm = np.linalg.slogdet(a)
+    return y @ np.linalg.solve(a, y) + sign * logarithm
+
+
+@pytest.mark.parametrize(("shift", "skew"), [(100, 0), (0, 0), (100, 0.5)])
+def test_a_likelihood_factorizes_a_covariance_once(shift, skew):
+    a, y = RNG.uniform(-1, 1, (101, 101)), RNG.uniform(-1, 1, 101)
+    a = a + (1 - skew) * a.T + shift * np.eye(101)
+    inverse, derivative = np.linalg.inv(a), s2s.value_and_grad(likelihood)
+    expected = np.linalg.slogdet(a)[0] * inverse.T - np.outer(y @ inverse, inverse @ y)
+    value, gradient = derivative(a, y)
+    assert value == pytest.approx(likelihood(a, y), rel=1e-12)
+    np.testing.assert_allclose(gradient, expected, atol=1e-9 * np.abs(expected).max())
+    assert derivative.source.count("= whitening(") == 1
 
 
 def test_large_eigenvalues_are_matched_with_their_vectors():

@@ -10,12 +10,15 @@ from s2s.emit.module import Module, write_module
 from s2s.emit.statements import FunctionWriter
 from s2s.ir.nodes import Function
 from s2s.passes.numpy_idioms import use_numpy_idioms
+from s2s.passes.share_factorizations import share_factorizations
 from s2s.pipeline import Pipeline
 
 
 def write(derivatives: Sequence[tuple[Pipeline, Function]], origin: str, default: Any) -> Module:
-    entries = [pipeline.finish(function, use_numpy_idioms) for pipeline, function in derivatives]
     pipeline = derivatives[0][0]
+    # A file may be differentiated again, and a route for symmetric matrices would mislead that.
+    tuning = [use_numpy_idioms, *[share_factorizations] * (not pipeline.world.standalone)]
+    entries = [own.finish(function, *tuning) for own, function in derivatives]
     # A file is written to be read, and there `del` would be clutter.
     writer = (
         FreeingWriter if pipeline.optimise and not pipeline.world.standalone else FunctionWriter

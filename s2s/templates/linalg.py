@@ -1,7 +1,5 @@
 """Steps of linear algebra that depend on ranks or values known only at run time."""
 
-import contextlib
-
 import numpy as np
 
 
@@ -35,16 +33,39 @@ def invert_lower(a):
 
 
 def invert(a):
-    """The inverse, or NaN for a singular matrix. A large covariance matrix gets a faster route."""
-    a = np.asarray(a)
-    if a.ndim == 2 and len(a) >= 48 and a.dtype.kind == "f" and np.array_equal(a, a.T):
-        with contextlib.suppress(np.linalg.LinAlgError):
-            root = invert_lower(np.linalg.cholesky(a))
-            return root.T @ root
+    """The inverse, or NaN for a singular matrix."""
     try:
         return np.linalg.inv(a)
     except np.linalg.LinAlgError:
         return a * np.nan if a.ndim == 2 else np.array([invert(matrix) for matrix in a])
+
+
+def whitening(a):
+    """The inverse of the Cholesky factor of a large covariance matrix. For any other, None."""
+    if len(a) < 48 or not np.array_equal(a, a.T):
+        return None
+    try:
+        return invert_lower(np.linalg.cholesky(a))
+    except np.linalg.LinAlgError:
+        return None
+
+
+def shared_solve(w, a, b):
+    """solve(a, b), given the whitening of a."""
+    if w is None:
+        return np.linalg.solve(a, b)
+    x = w.T @ (w @ b)
+    return x + w.T @ (w @ (b - a @ x))  # refining once makes up for multiplying by an inverse
+
+
+def shared_slogdet(w, a):
+    """slogdet(a), given the whitening of a."""
+    return np.linalg.slogdet(a) if w is None else (w.dtype.type(1), -2 * np.log(w.diagonal()).sum())
+
+
+def shared_invert(w, a):
+    """The inverse of a, given its whitening."""
+    return invert(a) if w is None else w.T @ w
 
 
 def products_of_others(x):
