@@ -142,7 +142,8 @@ class Search:
     """
 
     def __init__(self, outputs, inputs, loops=True):
-        self.steps, self.product, self.matrix = sparse_matrix(outputs, inputs), None, None
+        self.steps, self.matrix = sparse_matrix(outputs, inputs), None
+        self.product = np.empty((outputs, 0))
         self.width = 2**22 if loops else 2**16 // max(outputs, inputs, 1) + 1
 
     def __iter__(self):
