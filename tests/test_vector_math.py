@@ -7,10 +7,12 @@ import mpmath
 import numba
 import numpy as np
 import pytest
+from scipy import special
 
 from s2s.templates import vector_math
 
-NAMES = ["exp", "expm1", "tanh", "log", "log1p", "sin", "cos"]
+NAMES = ["exp", "expm1", "tanh", "log", "log1p", "sin", "cos", "atan", "erf", "erfc"]
+BINARY = ["logaddexp", "pow"]
 SPECIAL = [0.0, 5e-324, 1e-310, 1.0, 709.78, 709.79, 745.1, 745.2, 1.79e308, np.inf, np.nan]
 SPECIAL = np.array(SPECIAL + [-x for x in SPECIAL])
 # The double that is nearest to a multiple of pi/2, and the nearest small one.
@@ -31,7 +33,11 @@ def compiled(name):
         for i in range(len(out)):
             out[i] = function(x[i], y[i])
 
-    return jit(binary if name == "logaddexp" else unary)
+    return jit(binary if name in BINARY else unary)
+
+
+def reference(name):
+    return getattr(np, name, None) or getattr(special, name)
 
 
 def apply(name, *arrays):
@@ -58,10 +64,12 @@ def samples(count):
 def test_within_four_ulp(name):
     x = samples(300)
     with np.errstate(all="ignore"):
-        rough = getattr(np, name)(x)
+        rough = reference(name)(x)
     ordinary = np.isfinite(rough) & (rough != 0) & (abs(rough) != 1)
     got = apply(name, x)
-    np.testing.assert_allclose(got[~ordinary], rough[~ordinary], rtol=4e-16)
+    np.testing.assert_allclose(
+        got[~ordinary], rough[~ordinary], rtol=4e-16, atol=2e-309 * (name == "erfc")
+    )
     with mpmath.workprec(100):
         exact = getattr(mpmath, name)
         errors = [
@@ -75,9 +83,22 @@ def test_within_four_ulp(name):
 def test_special_values_match_numpy(name):
     x = np.tile(SPECIAL, 7)  # long enough for both the vector loop and its scalar remainder
     with np.errstate(all="ignore"):
-        want = getattr(np, name)(x)
+        want = reference(name)(x)
     got = apply(name, x)
     np.testing.assert_allclose(got, want, rtol=9e-16)
+    np.testing.assert_array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0]))
+
+
+def test_pow_matches_numpy():
+    rng = np.random.default_rng(0)
+    x = np.concatenate([np.exp(rng.uniform(-700, 700, 2000)), rng.uniform(0.5, 2, 4000)])
+    y = rng.uniform(-700, 700, len(x)) / np.log(x)
+    points = np.concatenate([SPECIAL, [2, -2, 3, -3, 0.5, -0.5, 2.0**53 + 2]])
+    bases, exponents = (grid.ravel() for grid in np.meshgrid(points, points))
+    x, y = np.concatenate([x, -x, bases]), np.concatenate([y, np.trunc(y), exponents])
+    with np.errstate(all="ignore"):
+        got, want = apply("pow", x, y), np.pow(x, y)
+    np.testing.assert_allclose(got, want, rtol=6e-16, atol=1e-323)
     np.testing.assert_array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0]))
 
 
@@ -89,8 +110,8 @@ def test_logaddexp_matches_numpy():
         np.testing.assert_allclose(apply("logaddexp", a, b), np.logaddexp(a, b), rtol=9e-16)
 
 
-@pytest.mark.parametrize("name", [*NAMES, "logaddexp"])
+@pytest.mark.parametrize("name", NAMES + BINARY)
 def test_the_calling_loop_is_vectorised(name):
-    apply(name, *[np.ones(1)] * (2 if name == "logaddexp" else 1))
+    apply(name, *[np.ones(1)] * (2 if name in BINARY else 1))
     [code] = compiled(name).inspect_llvm().values()
     assert re.search(r"fmul [a-z ]*<\d+ x double>", code)

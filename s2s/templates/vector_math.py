@@ -87,13 +87,20 @@ def join_log(k, f):
 
 
 @register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
-def log(x):
+def split_log(x):
+    """k and f such that x = 2**k * (1 + f), as `join_log` takes them."""
     subnormal = x < 2.0**-1022
     bits = bits_of(x * 2.0**54 if subnormal else x)
     # The exponent, counted from the bits of sqrt(1/2).
     k = np.int64(np.uint64(bits) - np.uint64(0x3FE6A09E667F3BCD)) >> 52
     f = from_bits(np.uint64(bits) - np.uint64(k << 52)) - 1.0
-    result = join_log(np.int32(k) - (54.0 if subnormal else 0.0), f)
+    return np.int32(k) - (54.0 if subnormal else 0.0), f
+
+
+@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
+def log(x):
+    k, f = split_log(x)
+    result = join_log(k, f)
     result = result if x < math.inf else x
     result = math.nan if x < 0.0 else result
     return -math.inf if x == 0.0 else result
@@ -112,6 +119,124 @@ def logaddexp(a, b):
     halved = ratio > 0.41421356237309503
     rest = join_log(1.0 if halved else 0.0, 0.5 * ratio - 0.5 if halved else ratio)
     return (a if a > b else b) + rest
+
+
+@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
+def shortened(x):
+    """x cut to 26 bits, so that the product of two such numbers is exact."""
+    return from_bits(bits_of(x) & -(2**27))
+
+
+@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
+def long_log(x):
+    """log(x) to about 64 bits, as a shortened part and the rest. x is positive and finite."""
+    k, f = split_log(x)
+    s = f / (2.0 + f)
+    s_high, below = shortened(s), shortened(2.0 + f)
+    s_low = (f - s_high * below - s_high * (f - (below - 2.0))) / (2.0 + f)
+    # log(1 + f) = 2 atanh(s) = 2/3 s (3 + s**2 + s**4 p)
+    z = s * s
+    w = z * z
+    p = 0.1755935572322456 + z * 0.1758475524119861
+    p = p * w + (0.23076892444611202 + z * 0.20002206995436506)
+    p = p * w + (0.3333333333248386 + z * 0.272727275030814)
+    p = p * w + (0.6 + z * 0.4285714285714405)
+    square, rest = s_high * s_high, w * p + s_low * (s_high + s)
+    t_high = shortened(3.0 + square + rest)
+    t_low = rest - (t_high - 3.0 - square)
+    u, v = s_high * t_high, s_low * t_high + t_low * s
+    product = shortened(u + v)
+    whole, part = k * 0.6931471805598903, product * 0.6666666567325592
+    rest = (
+        product * 9.934107462565104e-09 + (v - (product - u)) * (2 / 3) + k * 5.497923018708371e-14
+    )
+    high = shortened(whole + part + rest)
+    return high, rest - (high - whole - part)
+
+
+@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
+def long_exp(high, low):
+    """exp(high + low), with what rounding the sum would lose."""
+    total = high + low
+    result = exp(total)
+    return result + result * (low - (total - high)) if 0.0 < result < math.inf else result
+
+
+@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
+def pow(x, y):
+    size = abs(np.float64(x))
+    high, low = long_log(size)
+    high = -math.inf if size == 0.0 else high if size < math.inf else size
+    y_high = shortened(y)
+    ordinary = abs(y * high) < 800.0
+    result = long_exp(
+        y_high * high if ordinary else y * high, (y - y_high) * high + y * low if ordinary else 0.0
+    )
+    whole = np.floor(y) == y
+    result = 1.0 if (y == 0.0) | (x == 1.0) | (size == 1.0) & whole else result
+    if whole:
+        return result if np.floor(0.5 * y) == 0.5 * y else math.copysign(result, x)
+    return math.nan if (x < 0.0) & (size < math.inf) else result
+
+
+@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
+def erfc(x):
+    size = 28.0 if abs(x) > 28.0 else abs(x)
+    t = (size - 4.0) / (size + 4.0)
+    # (1 + 2 x) exp(x**2) erfc(x) - 1, after Shepherd and Laframboise
+    z = t * t
+    p = -9.456271524915692e-09 + t * -8.906208663934622e-09
+    p = p * z + (5.883230632914435e-08 + t * 1.0181247475149971e-07)
+    p = p * z + (3.0994402010831546e-07 + t * -8.187662562915786e-07)
+    p = p * z + (-1.1232086023404734e-05 + t * 5.706827475068264e-06)
+    p = p * z + (0.00015062567141369432 + t * -2.4398609353512906e-05)
+    p = p * z + (-0.0007577743061693371 + t * -0.00019925669640425623)
+    p = p * z + (-0.016197733895959854 + t * 0.005031969952329153)
+    p = p * z + (-0.06633036582729279 + t * 0.03716751554242076)
+    p = p * z + (-0.10103906603558063 + t * 0.09373283499798463)
+    p = p * z + (0.015379652102606133 + t * 0.06809705425470212)
+    p = p * z + (0.23299511862555256 + t * -0.13962111684056255)
+    high = shortened(size)
+    bell = long_exp(-high * high, (high - size) * (high + size))
+    tail = (bell + bell * p) / (1.0 + 2.0 * size)
+    return 2.0 - tail if x < 0.0 else tail
+
+
+@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
+def erf(x):
+    # erf(x) / x - 1, for |x| <= 1
+    z = x * x
+    w = z * z
+    p = 1.3720064546777686e-08 + z * -7.795898827002142e-10
+    p = p * w + (1.6447424703317362e-06 + z * -1.6208483801871705e-07)
+    p = p * w + (0.00012055294904839707 + z * -1.492473690741966e-05)
+    p = p * w + (0.0052239776071164225 + z * -0.0008548325975389692)
+    p = p * w + (0.11283791670945006 + z * -0.02686617064323777)
+    p = p * w + (0.12837916709551256 + z * -0.37612638903183543)
+    return math.copysign(x + x * p if z < 1.0 else 1.0 - erfc(abs(x)), x)
+
+
+@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
+def atan(x):
+    size = abs(x)
+    # The angle is measured from 0, pi/4 or pi/2, whichever is nearest.
+    if size > 2.414213562373095:
+        start, rise, run = math.pi / 2, -1.0, size
+    elif size > 0.41421356237309503:
+        start, rise, run = math.pi / 4, size - 1.0, size + 1.0
+    else:
+        start, rise, run = 0.0, size, 1.0
+    r = rise / run
+    # (atan(r) - r) / r**3
+    z = r * r
+    w = z * z
+    p = -0.019174543572021332
+    p = p * w + (-0.05085383488842831 + z * 0.03922974453661223)
+    p = p * w + (-0.06664509989818045 + z * 0.058581362519061465)
+    p = p * w + (-0.0909090457366906 + z * 0.07692183087342026)
+    p = p * w + (-0.1428571428466518 + z * 0.11111111015146714)
+    p = p * w + (-0.3333333333333333 + z * 0.19999999999995513)
+    return math.copysign(start + (r + r * z * p), x)
 
 
 @register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
