@@ -1,4 +1,4 @@
-"""What a solver returns in a derivative: the fields of SciPy's own result that are in common use."""
+"""What a solver returns in a derivative: the commonly used fields of SciPy's own result."""
 
 from typing import NamedTuple
 
@@ -32,3 +32,6 @@ class OdeSolution(NamedTuple):
     nfev: int
     njev: int
     nlu: int
+
+
+RESULTS = (ScalarRoot, SystemRoot, OdeSolution)

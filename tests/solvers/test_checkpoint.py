@@ -106,6 +106,14 @@ def scalar_cells(u, rate, n):
     return np.sum(u**2)
 
 
+def state_is_a_derivative(u, rate, n):
+    a, v = u + 2.0, u
+    for i in range(n):
+        a[i % 5] /= 1 + rate * np.sum(a * a)
+        v = np.sin(v)
+    return np.sum(a * v) + np.sum(a * u)
+
+
 def with_try(u, rate, n):
     for i in range(n):
         try:
@@ -116,7 +124,7 @@ def with_try(u, rate, n):
 
 
 LEAN = [rebinding, in_place, fresh_copies, swapped_buffers, until_done, with_a_break, nested]
-LEAN += [state_in_a_dict, losses_in_a_list, over_keys]
+LEAN += [state_is_a_derivative, state_in_a_dict, losses_in_a_list, over_keys]
 
 
 @pytest.mark.parametrize("model", [*LEAN, reads_its_history, scalar_cells, with_try])

@@ -21,10 +21,11 @@ from s2s.ir.nodes import (
     defined,
     definitions,
     free_variables,
+    substitute,
     uses,
     walk,
 )
-from s2s.ir.primitive import writes
+from s2s.ir.primitive import reads, writes
 from s2s.ir.types import Site, Type
 from s2s.passes.checkpoint.memory import LoopMemory, shadow_sites
 from s2s.passes.checkpoint.replay import Source, make_replay, recall, recalled, record
@@ -90,6 +91,10 @@ class _Segments:
         self.loop, self.reverse, self.memory = loop, reverse, memory
         self.home = {op: block for block in blocks(function.body) for op in block.ops}
         self.defs = definitions(function.body)
+        top = function.body.ops
+        at = next(k for k, op in enumerate(top) if reverse in walk(Block(ops=[op])))
+        later = Block(ops=top[at + (top[at] is reverse) :])
+        self.read_later = {site for op in walk(later) for site in reads(op)}
         self.first_run: dict[Any, Any] = {}
         self.first = copy_block(memory.body, self.first_run)
         self.checkpoints = Var("checkpoints", mutable(ty.LIST), True)
@@ -109,12 +114,32 @@ class _Segments:
             source = Source(self.first, next(iter(self.first.ops), None), self.first_run[item])
             body.ops.insert(0, recall(item, source))
         self.loop.regions = [self.first]
+        before, after = self._keep_final_state()
         outer = self._segment_loop(steps, in_order)
         (segment,) = outer.regions
         replay = next(op for op in segment.ops if body in op.regions)
         self._resume(segment, replay)
         self._make_checkpoints()
+        ops = self.home[self.reverse].ops
+        ops[ops.index(outer) : ops.index(outer) + 1] = [*before.ops, outer, *after.ops]
         return replay
+
+    def _keep_final_state(self) -> tuple[Writer, Writer]:
+        """What goes before and after the segments, for derivatives that are the model's own arrays.
+
+        The derivative of `sum(a * x)` is `a` itself, which a checkpoint is about to overwrite.
+        """
+        before, after, memory, reverse = Writer(), Writer(), self.memory, self.reverse
+        own = {var for block in blocks(memory.body) for var in defined(block)}
+        read = [*reverse.args[1:], *free_variables(reverse.regions[0])]
+        exposed = [v for v in read if v not in own and memory.needs_restoring(v)]
+        copies = {value: before.copy(value) for value in dict.fromkeys(exposed)}
+        substitute(Block(ops=[reverse]), copies)
+        state = [*self.loop.args[1:], *self.loop.results, *free_variables(self.first)]
+        for value in filter(memory.needs_restoring, dict.fromkeys(state)):
+            if value.type.reachable() & self.read_later:
+                after.apply(RESTORE, [value, before.copy(value)], NO_VALUE)
+        return before, after
 
     def _segment_loop(self, steps: Value, in_order: bool) -> Op:
         """Put in the reverse loop's place one that replays and reverses each segment."""

@@ -26,7 +26,7 @@ from s2s.passes.specialise import functions
 from s2s.passes.specialise.arguments import accepts, split_arguments
 from s2s.passes.specialise.branches import make_tuple
 from s2s.passes.specialise.containers import display
-from s2s.passes.specialise.core import Names, Specialiser, intrinsic
+from s2s.passes.specialise.core import Names, Specialiser, Unreachable, intrinsic
 from s2s.passes.specialise.custom_levels import as_active, bare, changed_by, freeze, hold
 from s2s.passes.specialise.custom_rules import RuledCall, primitive_for
 from s2s.passes.specialise.variables import extern
@@ -130,7 +130,7 @@ def _rule_arguments(
         f"{described} cannot take the {len(values)} argument(s) of this call",
         f"Its parameters are ({leading}, *args).",
     )
-    raise AssertionError("a refusal does not return")
+    raise Unreachable
 
 
 def _as_numbers(s: Specialiser, value: Value, name: str, real: bool) -> Value:

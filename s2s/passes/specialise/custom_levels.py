@@ -36,6 +36,7 @@ from s2s.passes.specialise.branches import make_tuple
 from s2s.passes.specialise.core import NONE, Names, Specialiser, intrinsic
 from s2s.passes.specialise.functions import trial
 from s2s.passes.specialise.heap import inactive
+from s2s.rules.registry import lookup
 from s2s.templates import shadows
 from s2s.templates.checks import refuse
 
@@ -67,7 +68,8 @@ def hold(
 def _held(s: Specialiser, function: Value, /, *args: Value, **keywords: Value) -> Value:
     values = [*args, *keywords.values()]
     names = (None,) * len(args) + tuple(keywords)
-    if not any(value.type.varied for value in values):
+    if lookup(constant(function)) and not any(value.type.varied for value in values):
+        # No rule is needed, so the solver is an ordinary call that may do anything.
         return s.opaque(constant(function), values, names, unseen=True)
     return hold(s, constant(function), values, names, unseen=False)
 

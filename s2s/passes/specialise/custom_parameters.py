@@ -11,7 +11,7 @@ import functools
 import operator
 from collections.abc import Iterator, Sequence
 from types import MethodType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Op, Value, constant
 from s2s.passes.specialise.branches import make_tuple
 from s2s.passes.specialise.containers import display, entries
-from s2s.passes.specialise.core import OPERATIONS, Specialiser, intrinsic, taint_in
+from s2s.passes.specialise.core import OPERATIONS, Specialiser, Unreachable, intrinsic, taint_in
 from s2s.passes.specialise.functions import Closure, make_closure
 from s2s.templates import shadows
 from s2s.templates.checks import refuse
@@ -36,17 +36,26 @@ def _is_leaf(t: ty.Type, s: Specialiser) -> bool:
     return t.only(ty.NUMERIC)
 
 
-def _parts(s: Specialiser, x: Value) -> dict[Any, Value] | None:
-    """What a callable or container holds, if its keys are known."""
+def _refuse(s: Specialiser, t: ty.Type) -> NoReturn:
+    if taint := taint_in([t]):
+        s.call(refuse, taint)
+    s.refuse(
+        "s2s cannot list the differentiated values that the solver's function is given",
+        "Pass them as numbers, arrays, or tuples of those.",
+    )
+    raise Unreachable
+
+
+def _parts(s: Specialiser, x: Value) -> dict[Any, Value]:
+    """What a callable or container holds."""
     t = x.type
     if t.only(ty.CODE) and t.items is not None:
         return {k: s.call(shadows.part, x, k) for k in range(len(t.items))}
-    if t.only(ty.TUPLE):
-        items = display(s, x)
-        return None if items is None else dict(enumerate(items))
     if t.only(ty.RECORD) and t.cls and len(t.sites) == 1:
         return {name: s.call(getattr, x, name) for site in t.sites for name in list(site.fields)}
-    return entries(s, x)
+    if t.only(ty.TUPLE) and (items := display(s, x)) is not None:
+        return dict(enumerate(items))
+    return entries(s, x) or _refuse(s, t)
 
 
 def _rebuilt(s: Specialiser, t: ty.Type, parts: dict[Any, Value]) -> Value:
@@ -77,15 +86,9 @@ def _places(s: Specialiser, x: Value, place: Place) -> Iterator[Place]:
             s.refuse("the solver's function has a complex parameter", "Pass its two parts.")
         yield place
         return
-    parts = _parts(s, x) if len(place) < MAX_DEPTH else None
-    if parts is None:
-        if taint := taint_in([t]):
-            s.call(refuse, taint)
-        s.refuse(
-            "s2s cannot list the differentiated values that the solver's function is given",
-            "Pass them as numbers, arrays, or tuples of those.",
-        )
-    for key, part in (parts or {}).items():
+    if len(place) == MAX_DEPTH:
+        _refuse(s, t)
+    for key, part in _parts(s, x).items():
         yield from _places(s, part, (*place, key))
 
 
@@ -98,7 +101,7 @@ def _leaves(s: Specialiser, x: Value, places: Sequence[Place]) -> Iterator[Value
     for place in places:
         leaf = x
         for key in place:
-            leaf = (_parts(s, leaf) or {})[key]
+            leaf = _parts(s, leaf)[key]
         yield leaf
 
 
@@ -107,7 +110,7 @@ def _replaced(s: Specialiser, x: Value, new: dict[Place, Value]) -> Value:
         return new.get((), x)
     parts = {
         key: _replaced(s, part, {at[1:]: value for at, value in new.items() if at[0] == key})
-        for key, part in (_parts(s, x) or {}).items()
+        for key, part in _parts(s, x).items()
     }
     return _rebuilt(s, x.type, parts)
 
@@ -128,9 +131,9 @@ def _piece(s: Specialiser, vector: Value, start: Value, like: Value) -> tuple[Va
         return s.call(operator.getitem, vector, start), end
     flat = s.call(operator.getitem, vector, s.call(slice, start, end, None))
     shaped = flat if t.rank == 1 else s.call(np.reshape, flat, s.call(np.shape, like))
-    if t.only(ty.NUMERIC):
-        return shaped, end
-    return s.call(list if t.only(ty.LIST) else tuple, shaped), end
+    if t.only(ty.LIST | ty.TUPLE):
+        return s.call(list if t.only(ty.LIST) else tuple, shaped), end
+    return shaped, end
 
 
 @intrinsic(with_parameters)
