@@ -106,8 +106,8 @@ def _scale(sweep: Sweep, tape: Tape) -> float:
 
 def _coarsest(tape: Tape) -> float:
     """The rounding unit of the least precise value."""
-    dtypes = {node.outline.dtype for node in tape.nodes if not isinstance(node.outline, float)}
-    return max(float(np.finfo(dtype).eps) for dtype in dtypes | {np.dtype(float)})
+    dtypes: set[Any] = {np.result_type(node.outline) for node in tape.nodes}
+    return max(float(np.finfo(dtype).eps) for dtype in dtypes)
 
 
 def _agree(a: Any, b: Any, scale: float = 0.0, eps: float = 1e-16) -> bool:

@@ -25,8 +25,9 @@ from s2s.passes.specialise import respecialise
 from s2s.passes.specialise.custom_rules import RuledCall
 from s2s.teach.model import Model, load, module_for
 from s2s.teach.notation import summary
+from s2s.teach.recorder import Recorder, renewed
 from s2s.teach.steps import Returned
-from s2s.teach.tape import Recorder, Tape, renewed, step_for
+from s2s.teach.tape import Tape, step_for
 from s2s.teach.trees import leaves, mapped
 from s2s.templates.shadows import snapshot
 from s2s.world.observe import World
@@ -40,6 +41,11 @@ def record(site: int, *args: object) -> object:
 def _passed(op: Op) -> list[Value]:
     """The arguments as the recorder gets them. A user's rules exist only in the compiler."""
     return [Const(None) if isinstance(constant(arg), RuledCall) else arg for arg in op.args]
+
+
+def _is_if_statement(span: Span) -> bool:
+    """Whether a branch is the user's `if` itself, and not a part of its condition."""
+    return span.text[span.column - 1 :].startswith(("if ", "if(", "elif ", "elif("))
 
 
 def _is_written(values: list[Any]) -> bool:
@@ -70,7 +76,7 @@ class Probes:
         recorder = self.recorder
         if op.is_loop:
             return self.around_loop(op)
-        if op.code == "if" and op.span and op.span.statement.startswith(("if ", "elif ")):
+        if op.code == "if" and op.span and _is_if_statement(op.span):
             for region, taken in zip(op.regions, (True, False)):
                 region.ops.insert(0, self.probe(partial(recorder.decided, op.span, taken)))
         if op.prim and op.prim.derivative == kinds.MEMORY and op.prim.writes:

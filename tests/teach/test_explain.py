@@ -117,6 +117,18 @@ def test_branches_show_the_path_taken():
     assert "sin" not in text
 
 
+def test_only_a_whole_condition_is_reported():
+    def f(x, y):
+        if x > 0 and max(x, y) < 0:
+            return x * y
+        elif y > 0:
+            return x / y
+        return y
+
+    decided = re.findall(r"^ ((?:el)?if .*)$", explained(f, 1, 2), re.M)
+    assert decided == ["if x > 0 and max(x, y) < 0 False", "elif y > 0 True"]
+
+
 def test_arrays_show_shape_and_summary():
     text = explained(models.network, models.MATRIX, np.zeros(3), models.MATRIX.T, wrt="W")
     assert "W = (2, 3) ⟨-1.3 … 1⟩" in text
