@@ -263,6 +263,13 @@ def element_of(t: Type) -> Type:
     )
 
 
+def _shallow(t: Type) -> Type:
+    """Forget what is inside a value that may be anything, since that could nest without end."""
+    if t.kinds != EVERY_KIND or not t.parts() or t.varied:
+        return t
+    return ANY._replace(sites=frozenset(t.reachable()))
+
+
 def join(a: Type, b: Type) -> Type:
     """A type that covers both."""
     if a == b or not b.kinds:
@@ -279,7 +286,7 @@ def join(a: Type, b: Type) -> Type:
     elif a.items is not None and b.items is not None and len(a.items) == len(b.items):
         items, element = tuple(map(join, a.items, b.items)), None
     else:
-        items, element = None, join(element_of(a), element_of(b))
+        items, element = None, _shallow(join(element_of(a), element_of(b)))
     classes = [t.cls for t in (a, b) if t.kinds & (TUPLE | RECORD | CODE | FOREIGN)]
     cls = classes[0] if classes and classes[0] == classes[-1] else None
     known, kinds = _join_known(a, b), a.kinds | b.kinds

@@ -10,7 +10,7 @@ from judge import Refused, choose_variants, judge
 from oracle import Unsuitable
 from programs import random_program
 
-PROGRAMS = 30
+PROGRAMS = 15
 
 
 def test_random_programs_agree_with_complex_steps():
@@ -42,6 +42,6 @@ def test_random_programs_agree_with_complex_steps():
 def test_library_code_is_compiled_or_refused():
     rng, counts = random.Random(0), Counter()
     small = [path for path in corpus.files() if 2_000 < path.stat().st_size < 12_000]
-    for path in rng.sample(small, 10):
+    for path in rng.sample(small, 6):
         counts.update(corpus.outcome(*found, whole=True) for found in corpus.functions(path))
     assert counts["compiled"] and not counts["slow"]

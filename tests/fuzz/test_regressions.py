@@ -127,3 +127,11 @@ def test_second_derivative_of_a_variable_that_a_loop_first_assigns():
         return v @ v
     """
     agrees(program, "nested", "jvp")
+
+
+def test_the_values_of_a_dict_that_is_not_differentiated():
+    program = """
+    def f(x, u, ps: dict[str, np.ndarray], n):
+        return sum(np.sum(part) for part in ps.values()) * x
+    """
+    agrees(program, "specialised", "jvp", wrt=["x"])

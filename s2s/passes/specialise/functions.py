@@ -249,7 +249,8 @@ def call_definition(
     if any(op.prim and op.prim.unseen for op in walk(block)):
         return None
     partial_cover = any(op.function is refuse for op in walk(block))
-    if partial_cover or like is not None and like.type.kinds == ty.FOREIGN:
+    view = function in (dict.keys, dict.values, dict.items)  # their definitions give lists
+    if partial_cover or view or like is not None and like.type.kinds == ty.FOREIGN:
         return s.opaque(function, args, names)
     if "unfold" in s.notes.flags and all(map(_is_plain_data, args)) and _is_transparent(block):
         return _inline_live(s, definition, args, names)

@@ -100,9 +100,6 @@ class Heap:
     def store(self, site: Site, value: Type, name: Any = UNKNOWN, taint: str = "") -> None:
         """Record that a container may hold a value, under a known key or attribute or under any."""
         value = ty.without_sizes(value)
-        if site.kind == ty.FOREIGN and value.parts() and not value.varied:
-            # It may hold anything already, and what is read back could nest without end.
-            value = ty.ANY._replace(sites=frozenset(value.reachable()))
         if site.escaped or site.shared:
             self.escape(value)
         if value.varied and site.shared:
