@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import ast
 import builtins
+import enum
 import inspect
 import keyword
 import math
@@ -170,7 +171,8 @@ class Linker:
             )
         owner = getattr(value, "__objclass__", None) or getattr(value, "__self__", None)
         if isinstance(owner, type) and _library_path(owner) or type(owner).__name__ == "ufunc":
-            return f"{self.refer(owner)}.{value.__name__}"
+            name = value.name if isinstance(value, enum.Enum) else value.__name__
+            return f"{self.refer(owner)}.{name}"
         if link and isinstance(link.owner, ModuleType) and is_library(link.owner.__name__):
             return self.link(link)
         if not self.world.standalone and id(value) in self.world.index:

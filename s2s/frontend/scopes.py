@@ -57,6 +57,12 @@ def clauses(node: cst.BaseComp) -> list[cst.CompFor]:
     return found
 
 
+def _targets(target: cst.BaseExpression) -> list[cst.BaseExpression]:
+    if isinstance(target, cst.Tuple | cst.List):
+        return [part for element in target.elements for part in _targets(element.value)]
+    return [target]
+
+
 class Scope:
     """The names that some syntax uses, in the order in which it runs."""
 
@@ -67,6 +73,8 @@ class Scope:
         self.captured: dict[str, int] = {}  # when a nested function first takes each name
         self.outer: dict[str, type] = {}  # names declared `global` or `nonlocal`
         self.rebound_inside: set[str] = set()
+        self.midway: set[str] = set()  # bound by a statement that may still raise afterwards
+        self.caught_midway: set[str] = set()  # the same, inside `try`
         self.exits: set[type] = set()  # Return, Break, Continue and Yield that leave this syntax
         for node in nodes:
             self.visit(node)
@@ -88,9 +96,10 @@ class Scope:
         return [name for name in {**self.read, **self.captured, **self.outer} if name not in own]
 
     def needs_cell(self, name: str) -> bool:
-        """Whether the variable can change after a nested function has taken it."""
+        """Whether a nested function, or a handler, must see a change that SSA would hide."""
         taken = self.captured.get(name)
-        return name in self.rebound_inside or (taken is not None and self.bound[name] >= taken)
+        late = taken is not None and self.bound[name] >= taken
+        return late or name in self.rebound_inside or name in self.caught_midway
 
     def bind(self, target: cst.CSTNode) -> None:
         if isinstance(target, cst.Name):
@@ -125,12 +134,25 @@ class Scope:
         self.visit(node.value)
         for target in node.targets:
             self.bind(target.target)
+        parts = [p for t in node.targets for p in _targets(t.target)]
+        last = max((k for k, p in enumerate(parts) if not isinstance(p, cst.Name)), default=0)
+        self.midway.update(name_of(p) for p in parts[:last] if isinstance(p, cst.Name))
 
     def _AugAssign(self, node: cst.AugAssign | cst.AnnAssign | cst.NamedExpr) -> None:
         self.visit_all([node.target, node.value])
         self.bind(node.target)
 
-    _AnnAssign = _NamedExpr = _AugAssign
+    _AnnAssign = _AugAssign
+
+    def _NamedExpr(self, node: Any) -> None:
+        self._AugAssign(node)
+        self.midway.add(name_of(node.target))
+
+    def _Try(self, node: cst.Try) -> None:
+        outside, self.midway = self.midway, set()
+        self.visit_all(children(node))
+        self.caught_midway |= self.midway
+        self.midway |= outside
 
     def _Del(self, node: cst.Del) -> None:
         self.bind(node.target)
@@ -206,6 +228,7 @@ class Scope:
             if name not in own.bound:
                 self.captured.setdefault(name, self.clock)
         self.bound.update(dict.fromkeys(inner.bound, self.clock))
+        self.midway |= inner.midway
 
     _SetComp = _DictComp = _GeneratorExp = _ListComp
 

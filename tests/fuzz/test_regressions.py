@@ -135,3 +135,23 @@ def test_the_values_of_a_dict_that_is_not_differentiated():
         return sum(np.sum(part) for part in ps.values()) * x
     """
     agrees(program, "specialised", "jvp", wrt=["x"])
+
+
+def test_a_handler_sees_what_the_failing_statement_had_bound():
+    program = """
+    def f(x, u, y, n):
+        try:
+            y = checked(y := x - 1)
+        except ValueError:
+            pass
+        try:
+            x, u[n + 2] = x * y, 0.0
+        except IndexError:
+            pass
+        return x * y
+    """
+    agrees(program, "specialised", "jvp")
+
+
+def test_a_pullback_does_not_look_through_a_negation_to_an_argument():
+    agrees("def f(x, u, n): return -u * u", "specialised", "vjp")

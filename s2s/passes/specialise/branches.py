@@ -259,7 +259,9 @@ def _pullback(s: Specialiser, op: Op) -> list[Value]:
     (old,) = op.regions
     block = Block([Var(p.name, s.heap.unknown(s.key(), shared=True), p.keep) for p in old.params])
     s.frame.env.update(zip(old.params, block.params))
+    outer, s.in_pullback = s.in_pullback, True
     block.yields = region(s, partial(s.run, old), block) or [UNBOUND]
+    s.in_pullback = outer
     s.heap.escape(block.yields[0].type)
     return [s.emit("pullback", [], Type(ty.CODE), regions=[block])]
 

@@ -88,6 +88,7 @@ class Specialiser:
         self.here, self.count = self.frame.path, 0
         self.derived = False  # the operation being read belongs to an inner derivative
         self.loops = 0
+        self.in_pullback = False
         self.defs: dict[Value, Op] = {}
         self.named_at: dict[Var, int] = {}
         self.iterators: dict[Value, tuple[int, int]] = {}  # their keys and loop depths

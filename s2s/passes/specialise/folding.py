@@ -143,9 +143,12 @@ def _without_spread(s: Specialiser, prim: Primitive, args: list[Value]) -> Value
 def _operand(s: Specialiser, value: Value, *functions: Any) -> list[Value] | None:
     """The operands of a temporary, if one of these functions made it."""
     made = s.producer(value, *functions)
-    unnamed = isinstance(value, Var) and not value.keep
-    stable = made and not any(site.written for arg in made.args for site in arg.type.sites)
-    return made.args if made and unnamed and stable and not any(made.names) else None
+    if not made or not isinstance(value, Var) or value.keep or any(made.names):
+        return None
+    sites = [site for arg in made.args for site in arg.type.sites]
+    # The model's operands were not saved, and other code may have changed them since.
+    exposed = not made.derived and any(s.in_pullback or x.shared or x.escaped for x in sites)
+    return None if exposed or any(site.written for site in sites) else made.args
 
 
 @_rule(syntax.scale)
