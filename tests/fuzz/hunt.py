@@ -39,6 +39,8 @@ def hunt(options):
             print(f"seed {seed}, {' '.join(variant)}: {summary(error)}", flush=True)
             if options.shrink and not isinstance(error, Refused):
                 print(shrink(program, seed, variant), end="\n\n", flush=True)
+        if failed and options.stop:
+            break
         if seed % 100 == 99:
             print(f"up to seed {seed}: {dict(counts)}", flush=True)
     print(dict(counts))
@@ -51,6 +53,7 @@ def main():
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--target", choices=["numpy", "numba", "second"], default="numpy")
     parser.add_argument("--shrink", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--stop", action="store_true", help="at the first failure")
     parser.add_argument("--verify", action="store_true", help="check the IR after every pass")
     options = parser.parse_args()
     if options.verify:

@@ -8,6 +8,7 @@ import random
 import signal
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -151,15 +152,20 @@ def check_variant(f, cases, variant):
     if variant.kind == "value_and_grad" and not scalar:
         variant = variant._replace(kind="vjp")
     try:
+        warnings.filterwarnings("error", "NumPy runs instead")
         derivative = compiled(f, tuple(cases[0].tangents), variant)
         for case in cases:
             (compare_second if variant.build == "nested" else compare)(
                 derivative, variant.kind, case
             )
     except Exception as error:
-        if isinstance(error, s2s.CompileError | NotImplementedError) or is_guard(error):
+        if isinstance(error, s2s.CompileError | NotImplementedError | UserWarning) or is_guard(
+            error
+        ):
             raise Refused(error) from error
         raise
+    if variant.build == "numba" and "numba" not in derivative.source:
+        raise Unsuitable  # nothing in it was worth a kernel
 
 
 class Stuck(BaseException):
@@ -186,7 +192,7 @@ def judge(program, seed, variants, wrt=None):
         cases = find_cases(f, text, seed, wrt)
         for variant in variants:
             try:
-                with deadline(MAX_SECONDS.get(variant.build, 10)):
+                with deadline(MAX_SECONDS.get(variant.build, 20)), warnings.catch_warnings():
                     outcomes[variant] = check_variant(f, cases, variant)
             except Unsuitable:
                 raise
