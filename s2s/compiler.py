@@ -23,7 +23,7 @@ from s2s.passes.specialise import Parameter
 from s2s.pipeline import Pipeline
 from s2s.rules.registry import lookup
 from s2s.templates.shadows import as_floats
-from s2s.world.describe import is_library
+from s2s.world.describe import is_derivative, is_library
 from s2s.world.observe import World
 
 
@@ -78,6 +78,8 @@ def _check_borrowed(primal: Function, borrowing: str) -> None:
 
 def span_of(function: Any) -> Span | None:
     """Where a callable is defined. Raises if it is Python code whose text cannot be had."""
+    while is_derivative(function):
+        function = function.function
     function = getattr(function, "__func__", function)
     if (
         not isinstance(function, FunctionType)

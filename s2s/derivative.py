@@ -161,6 +161,11 @@ class Derivative:
     def _public_signature(self) -> inspect.Signature:
         params = list(self._signature.parameters.values())
         if self.options.kind in ("jvp", "hvp"):
+            if "tangents" in self._signature.parameters:
+                raise UsageError(
+                    f"`{self._name}` takes `tangents` already; "
+                    "wrap it in a function that supplies them"
+                )
             at = len(params) - sum(p.kind is p.VAR_KEYWORD for p in params)
             params.insert(at, Parameter("tangents", Parameter.KEYWORD_ONLY))
         return inspect.Signature(params)

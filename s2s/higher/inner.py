@@ -27,8 +27,6 @@ from s2s.passes.specialise import Parameter
 from s2s.passes.specialise.core import Specialiser
 from s2s.passes.specialise.nested import BATCHED, Key, Settings
 from s2s.pipeline import Pipeline
-from s2s.rules.registry import primitive
-from s2s.templates import checks
 
 
 class _Inner(Pipeline):
@@ -48,14 +46,13 @@ def compile_inner(
     It is kept from one round to the next, so that its operations keep their identity.
     """
     types = {key: value.type for key, value in given.items()}
-    varied = any(t.varied for t in (function.type, *types.values()))
     outlines = tuple(outline(t, {}) for t in (function.type, *types.values()))
-    key = s.key(), settings, tuple(given), outlines, varied
+    key = s.key(), settings, tuple(given), outlines
     if key not in s.notes.nested:
         inner = _differentiate(*specialise_inner(s, settings, function.type, types, labels))
         s.notes.nested[key] = inner
         for part in functions(inner):
-            _make_ordinary(part, varied)
+            _make_ordinary(part)
     return s.notes.nested[key]
 
 
@@ -114,15 +111,12 @@ def _differentiate(pipeline: Pipeline, primal: Function) -> Function:
     return derivative
 
 
-def _make_ordinary(function: Function, varied: bool) -> None:
-    """Replace what only an outermost derivative may hold. `varied`: it is differentiated again."""
+def _make_ordinary(function: Function) -> None:
+    """Replace what only an outermost derivative may hold."""
     recursive = function.signature is None
     for block in reversed(list(blocks(function.body))):
         ops = []
         for op in block.ops:
-            if varied and op.function is checks.refuse_if_used:
-                # A derivative that is zero here need not be zero nearby.
-                op.prim, op.args = primitive(checks.refuse), op.args[1:]
             if op.code == "pullback":
                 ops += _as_closure(op, recursive)
             elif op.code != "section":

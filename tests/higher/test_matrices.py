@@ -153,6 +153,13 @@ def test_a_complex_result_of_a_function_with_effects():
     assert_close(found, (np.diag(1j * np.exp(1j * X)), np.eye(4)[0]))
 
 
+def test_starred_parameters():
+    def line(t, *p, **options):
+        return p[0] * t + p[1] * options["offset"]
+
+    assert_close(s2s.jacobian(line, "p")(X, 2.0, 3.0, offset=5.0), (X, np.full(4, 5.0)))
+
+
 def test_two_tangents_that_both_broadcast():
     def f(row, column):
         return row + column

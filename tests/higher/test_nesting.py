@@ -214,6 +214,19 @@ def test_the_inner_function_is_part_of_the_cache_key():
     assert second(lambda x: x**3) == 12
 
 
+def test_a_missing_derivative_is_refused_even_where_the_gradient_is_zero():
+    def through(x):
+        return np.sum((float(str(x[0])) * (x - 1))[1:])
+
+    def logged(x):
+        history = [x[0], float(str(x[0]))]
+        return history[0] ** 3 if len(history) == 2 else 0.0
+
+    with pytest.raises(s2s.CompileError):
+        s2s.hessian(through)(np.ones(2))
+    assert s2s.hessian(logged)(np.ones(2))[0, 0] == 6
+
+
 def test_effects_happen_once(capsys):
     def loud(x):
         print("called")

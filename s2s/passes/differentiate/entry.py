@@ -6,6 +6,7 @@ import inspect
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from types import MethodType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from s2s.passes.differentiate.mirror import Mirror
 from s2s.passes.differentiate.pull import Pull
 from s2s.passes.differentiate.reverse import Reverse
 from s2s.passes.differentiate.terms import Term, sparse
-from s2s.passes.specialise.nested import BATCHED, COMPOSED, Settings, derive
+from s2s.passes.specialise.nested import BATCHED, COMPOSED, Settings, derive, with_keywords
 from s2s.templates import checks, shadows
 from s2s.templates.adjoints import as_gradient
 from s2s.world.observe import World
@@ -263,19 +264,22 @@ def _composed(primal: Function, request: Request, world: World) -> Block:
     """A call of the derivative, which specialisation writes out as it does any nested one."""
     code = Mirror(primal, world)
     params, keywords = _begin(code, request), _keywords(request.signature)
-    given = list(zip(params.values(), keywords))
-    model = given.pop(0)[0] if request.model is None else request.model
-    keys = {param.name: keyword or k for k, (param, keyword) in enumerate(given)}
-    wrt = keys[request.wrt[0]] if request.bare else tuple(keys[name] for name in request.wrt)
+    model, extra = request.model, {}
+    if model is None:
+        model, keywords = params.pop(next(iter(params))), keywords[1:]
+    if any(keywords):
+        model = code.call(MethodType, with_keywords, code.call(syntax.make_tuple, model, keywords))
+    positions = tuple(map(list(params).index, request.wrt))
+    wrt = positions[0] if request.bare else positions
     if request.kind == "hvp":
-        given.append((Var("tangents", keep=True), "tangents"))
-        code.block.params.append(given[-1][0])
+        extra["tangents"] = Var("tangents", keep=True)
+        code.block.params.append(extra["tangents"])
     elif request.kind != "wirtinger":
         _section(code, "The last axis of each derivative runs over all the directions at once")
     code.span = primal.span
     settings = tuple(Settings(request.kind, wrt, mode=request.mode, sparse=request.sparse))
-    args = [code.call(syntax.make_tuple, model, settings), *(param for param, _ in given)]
-    code.block.yields = [code.rule(derive, args, [None, *(keyword for _, keyword in given)])]
+    derivative = code.call(syntax.make_tuple, model, settings)
+    code.block.yields = [code.call(derive, derivative, *params.values(), **extra)]
     return code.block
 
 

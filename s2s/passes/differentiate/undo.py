@@ -69,7 +69,13 @@ class Undo(Adjoints):
             if first.used is None:
                 self.call(checks.refuse, op.attr)
             else:
-                self.call(checks.refuse_if_used, self.indicator(first), op.attr)
+                # Passing the derivative itself tells a second one that it may be nonzero nearby.
+                reached = first.value
+                if first.used is not reached:
+                    reached = self.call(
+                        syntax.make_tuple, self.indicator(first), self.value_of(first, op.result)
+                    )
+                self.call(checks.refuse_if_used, reached, op.attr)
         elif op.function is syntax.read:
             self.undo_read(op, args[1], first)
         elif op.prim.derivative == kinds.ELEMENTWISE:

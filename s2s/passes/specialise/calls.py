@@ -81,7 +81,9 @@ def _apply_again(s: Specialiser, op: Op, *args: Value) -> list[Value]:
     lenient = UNBOUND in args and (op.prim.derivative == kinds.STRUCTURAL or op.prim.like)
     with s.entering(replace(s.frame, library=True) if lenient else s.frame):
         found = call(s, Const(function), args, names)
-    return [found] if len(op.results) == 1 else display(s, found) or []
+    if len(op.results) == 1:
+        return [found]
+    return display(s, found) or [s.call(operator.getitem, found, k) for k in range(len(op.results))]
 
 
 _RETYPED = {Known(function) for function in (zip, enumerate, reversed, iter, stop_gradient)}

@@ -14,7 +14,6 @@ import inspect
 import operator
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from types import MethodType
 from typing import Any, NamedTuple
 
@@ -24,10 +23,11 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Const, Op, Value, Var, constant
 from s2s.ir.types import Type
-from s2s.passes.specialise import functions, nested_squares, nested_structures  # noqa: F401
+from s2s.passes.specialise import calls, functions, nested_squares, nested_structures  # noqa: F401
 from s2s.passes.specialise.containers import as_operand, display
-from s2s.passes.specialise.core import OPERATIONS, Specialiser, intrinsic, operation
+from s2s.passes.specialise.core import OPERATIONS, Names, Specialiser, intrinsic, operation
 from s2s.passes.specialise.functions import Closure
+from s2s.templates import checks
 from s2s.world.observe import Link
 
 Key = int | str  # the position of an argument in a call, or its keyword
@@ -103,6 +103,8 @@ def _parameter_names(t: Type) -> list[str]:
         function, receiver = t.items
         if function == Const(derive).type:
             return _parameter_names(receiver.parts()[0])
+        if function == Const(with_keywords).type:
+            return []
         return _parameter_names(function)[1:]
     if isinstance(t.cls, Closure):
         signature = t.cls.function.signature
@@ -178,8 +180,8 @@ def _compose(s: Specialiser, settings: Settings, function: Value, given: dict[Ke
     from s2s.higher import matrices
 
     options = [given.pop("tangents")] if settings.kind == "hvp" else settings[-2:]
-    keywords = tuple(key for key in given if isinstance(key, str))
-    if keywords:
+    keywords = tuple(key if isinstance(key, str) else None for key in given)
+    if any(keywords):
         function = s.call(MethodType, with_keywords, s.call(syntax.make_tuple, function, keywords))
     position = list(given).index
     if isinstance(settings.wrt, tuple):
@@ -191,14 +193,25 @@ def _compose(s: Specialiser, settings: Settings, function: Value, given: dict[Ke
     return s.call(getattr(matrices, settings.kind), function, args, wrt, point, *options)
 
 
-def with_keywords(target: tuple[Any, tuple[str, ...]], /, *args: Any) -> Any:
-    """Call a function, passing the last arguments by these names."""
+def with_keywords(target: tuple[Any, Names], /, *args: Any) -> Any:
+    """Call a function, passing each argument as its keyword says: a name, "*", "**" or None."""
     function, keywords = target
-    count = len(args) - len(keywords)
-    return function(*args[:count], **dict(zip(keywords, args[count:])))
+    positional, named = [], {}
+    for keyword, arg in zip(keywords, args):
+        if keyword in (None, "*"):
+            positional += arg if keyword else [arg]
+        else:
+            named |= arg if keyword == "**" else {keyword: arg}
+    return function(*positional, **named)
 
 
 @intrinsic(with_keywords)
 def _with_keywords(s: Specialiser, target: Value, /, *args: Value) -> Value:
     function, keywords = (s.call(operator.getitem, target, k) for k in range(2))
-    return with_keywords((partial(s.call, function), constant(keywords)), *args)
+    return calls.call(s, function, args, constant(keywords))
+
+
+@intrinsic(checks.refuse_if_used)
+def _refuse_if_used(s: Specialiser, derivative: Value, message: Value) -> Value | None:
+    """An inner derivative that is zero here need not be zero nearby."""
+    return s.call(checks.refuse, message) if derivative.type.varied else None
