@@ -135,3 +135,8 @@ def test_one_part_of_scipy_loads_no_other(tmp_path):
 def test_the_gaussian_process_finds_its_hyperparameters():
     example = runpy.run_path(str(Path(__file__).parent.parent / "examples/gaussian_process.py"))
     assert example["main"]() == pytest.approx(example["TRUTH"], rel=0.25)
+
+
+@pytest.mark.parametrize("solve", [np.linalg.solve, linalg.solve_triangular])
+def test_a_system_may_be_given_as_lists(solve):
+    check(lambda a, b: solve(a, b), [[2.0, 1.0], [0.5, 1.0]], [1.0, 2.0], ahead=False)

@@ -137,7 +137,10 @@ class Forward(Mirror):
                 {k: given.get(k) or self.tangent(op.args[k]) for k in prim.operands(names)}
             )
         if len(op.results) == 1:
-            return [self.call(syntax.or_zeros, found, op.result)]
+            found = self.call(syntax.or_zeros, found, op.result)
+            # The tangent of a list is untyped, and that would spread to all that follows.
+            listed = any(op.args[k].type.kinds & ty.CONTAINER for k in active)
+            return [self.call(syntax.alike, found, op.result) if listed else found]
         parts = [self.call(operator.getitem, found, k) for k in range(len(op.results))]
         return [self.call(syntax.or_zeros, *pair) for pair in zip(parts, op.results)]
 

@@ -80,7 +80,7 @@ def apply_primitive(
 
 def _computes(prim: Primitive) -> bool:
     """Whether the rule does arithmetic with the operands, so that lists must become arrays."""
-    general = prim.derivative == kinds.GENERAL and home_of(prim.function) == "numpy"
+    general = prim.derivative == kinds.GENERAL and home_of(prim.function) in ("numpy", "scipy")
     return general or prim.derivative in (kinds.ELEMENTWISE, kinds.MULTILINEAR)
 
 
