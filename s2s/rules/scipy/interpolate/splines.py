@@ -59,7 +59,7 @@ def _(g, out, spline, x, nu, extrapolate):
 
 @define(interpolate.PPoly.__call__, interpolate.BSpline.__call__)
 def piecewise(self, x, nu=0, extrapolate=None):
-    return spline_at(self, x, nu, extrapolate)
+    return spline_at(self, np.asarray(x), nu, extrapolate)
 
 
 @pullback(interpolant_at, wrt="x", infer=always(_VALUES))
@@ -69,7 +69,7 @@ def _(g, out, interpolant, x, nu):
 
 @define(interpolate.interp1d.__call__)
 def interp1d(self, x):
-    return interpolant_at(self, x, 0)
+    return interpolant_at(self, np.asarray(x), 0)
 
 
 @pullback(fitpack_at, fitpack_slope, wrt="x", infer=always(_REAL_VALUES))
@@ -79,7 +79,7 @@ def _(g, out, x, tck, der, ext):
 
 @define(interpolate.splev)
 def splev(x, tck, der=0, ext=0):
-    return fitpack_at(x, tck, der, ext)
+    return fitpack_at(np.asarray(x), tck, der, ext)
 
 
 @define(interpolate.UnivariateSpline.__call__)
@@ -87,7 +87,7 @@ def univariate(self, x, nu=0, ext=None):
     ext = self.ext if ext is None else ext
     if isinstance(ext, str):
         ext = ("extrapolate", "zeros", "raise", "const").index(ext)
-    return fitpack_at(x, self._eval_args, nu, ext)
+    return fitpack_at(np.asarray(x), self._eval_args, nu, ext)
 
 
 def _surface(x: Value, y: Value, *_: Any) -> Type:
