@@ -143,3 +143,18 @@ def test_a_jump_that_moves_is_refused():
     for model in (dosed, s2s.grad(ramp)):
         with pytest.raises(s2s.CompileError, match="may jump"):
             s2s.grad(model)(0.3)
+
+
+@dataclass
+class Decay:
+    rate: float
+
+    def __call__(self, t, y):
+        return -self.rate * y
+
+
+def test_a_callable_object_and_a_result_read_by_key():
+    def model(k):
+        return integrate.solve_ivp(Decay(k), (0, 2), [1.0], **TIGHT)["y"][0, -1]
+
+    assert s2s.grad(model)(0.5) == pytest.approx(-2 * math.exp(-1), rel=1e-9)

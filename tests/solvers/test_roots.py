@@ -148,3 +148,13 @@ def test_the_model_may_handle_a_failed_solve():
 
     assert s2s.grad(model)(1.0) == 5.0
     assert s2s.grad(model)(-4.0) == pytest.approx(-0.25)
+
+
+def test_implicit_euler_steps():
+    def model(rate):
+        y = np.array([1.0, 2.0])
+        for _ in range(3):
+            y = optimize.fsolve(lambda z, old: z - old + 0.1 * rate * z**2, y, (y,), xtol=1e-12)
+        return np.sum(y)
+
+    s2s.check_grad(model, 0.7)

@@ -18,6 +18,7 @@ from s2s.passes.specialise.numpy_forms import special_read, special_write
 from s2s.rules import inference
 from s2s.rules.builtins import collect, collect_pairs
 from s2s.templates import checks
+from s2s.templates.solvers_results import RESULTS
 from s2s.templates.adjoints import spread
 
 SEQUENCE = ty.LIST | ty.TUPLE
@@ -165,6 +166,9 @@ def getitem(s: Specialiser, source: Value, index: Value, /) -> Value:
     t, key = source.type, constant(index)
     if _is_array(t):
         return read(s, source, index)
+    if t.only(ty.TUPLE) and t.cls in RESULTS and key in t.cls._fields:
+        key = t.cls._fields.index(key)  # SciPy's results are dicts too
+        index = Const(key)
     if special := special_read(s, source, index):
         return special
     if t.only(ty.RECORD) and t.cls or t.kinds & ty.FOREIGN and index.type.varied:
