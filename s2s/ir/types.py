@@ -285,6 +285,8 @@ def join(a: Type, b: Type) -> Type:
         items, element = (a.items, a.element) if _has_parts(a) else (b.items, b.element)
     elif a.items is not None and b.items is not None and len(a.items) == len(b.items):
         items, element = tuple(map(join, a.items, b.items)), None
+    elif all(t.items is None and t.element is None for t in (a, b)):
+        items, element = None, None  # a tuple of anything; spelling that out would never end
     else:
         items, element = None, _shallow(join(element_of(a), element_of(b)))
     classes = [t.cls for t in (a, b) if t.kinds & (TUPLE | RECORD | CODE | FOREIGN)]

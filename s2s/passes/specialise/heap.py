@@ -58,6 +58,7 @@ class Heap:
     def __init__(self, notes: Notes) -> None:
         self.notes = notes
         self.sites: dict[Hashable, Site] = {}
+        self.originals: dict[Site, Site] = {}  # of the sites of copies
         self.carried: dict[int, list[Type]] = {}
         self.instances: dict[Hashable, Instance] = {}
         self.changed = False
@@ -164,9 +165,13 @@ class Heap:
         def copy_site(old: Site) -> Site:
             # The copy of a dict that is written to may lack some of the keys that it ever holds.
             exact = old.exact and not (old.written and old.kind == ty.DICT)
-            site = self.site((key, old), old.kind, **({"exact": exact} | fields))
-            if site not in done:
-                done.add(site)
+            # A loop may copy its own copies, so each is named after the first original.
+            original = self.originals.get(old, old)
+            site = self.site((key, original), old.kind, **({"exact": exact} | fields))
+            self.originals[site] = original
+            self.set(site, "exact", site.exact and fields.get("exact", exact))
+            if old not in done:
+                done.add(old)
                 site.keys = ty.join(site.keys, old.keys._replace(active=False, sites=frozenset()))
                 self.store(site, copy(old.contents))
                 for name, held in list(old.fields.items()):
