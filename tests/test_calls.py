@@ -1,6 +1,8 @@
 """Helpers, closures, containers and objects."""
 
 import abc
+import array
+import collections
 import copy
 import dataclasses
 import functools
@@ -356,3 +358,51 @@ def test_nested_code_without_a_derivative_may_be_anything():
         return sum(x**p for p in primes()) * Options.power
 
     assert s2s.grad(f)(2.0) == 32.0
+
+
+class Caching:
+    scale = 3.0
+
+    def __call__(self, x):
+        self.square = x * x
+        return self.finish() + x
+
+    def finish(self):
+        global last_square
+        last_square = self.square
+        return self.scale * last_square
+
+    def memoised(self, x):
+        if getattr(self, "point", None) != x:
+            self.point, self.square = x, x * x
+        return self.square
+
+
+def test_a_value_stored_outside_and_read_straight_back():
+    assert s2s.grad(Caching())(2.0) == 13.0
+
+
+def test_a_value_that_may_be_left_from_an_earlier_call_is_refused():
+    with pytest.raises(s2s.CompileError, match="outlives the call"):
+        s2s.grad(Caching().memoised)(2.0)
+
+
+def test_a_defaultdict_holds_derivatives_but_other_containers_are_refused():
+    def f(x, make):
+        sums = make()
+        sums[0] += x * x
+        sums[0] *= x
+        return sums[0]
+
+    check(f, 0.7, lambda: collections.defaultdict(float), ahead=False)
+    with pytest.raises(s2s.CompileError, match="cannot hold a derivative"):
+        s2s.grad(f)(0.7, lambda: array.array("d", b"12345678"))
+
+
+def test_draws_with_differentiated_parameters():
+    def f(x):
+        rng = np.random.default_rng(0)
+        np.random.seed(0)
+        return rng.normal(x, x * x) * np.sum(rng.uniform(0, x, 3)) + np.random.normal(V * x)[1]
+
+    check(f, 0.7)

@@ -89,6 +89,8 @@ class Assignments(Names):
             return f"del {self.subscript(*args)}"
         if function is setattr and str(constant(args[1])).isidentifier():
             return f"{self.primary(args[0])}.{constant(args[1])} = {self.text(args[2])}"
+        if function is syntax.produce:
+            return f"yield {self.text(args[0])}"
         if function is syntax.throw:
             return "raise " + " from ".join(map(self.text, args))
         return None

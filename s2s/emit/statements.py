@@ -187,7 +187,7 @@ class FunctionWriter(Assignments):
         ending, after = self.results(op, ())
         lines = indented("try:", self.region(body, ending), op)
         refusals = [checks.refuse, checks.no_tangent, checks.check_inexact]
-        refusals += [checks.as_numeric, checks.as_factor]
+        refusals += [checks.check_container, checks.as_numeric, checks.as_factor]
         if any(inner.code == "invoke" or inner.function in refusals for inner in walk(body)):
             refusal = self.linker.refer(checks.NotDifferentiable)
             lines += indented(f"except {refusal}:", [Line("raise")])

@@ -10,7 +10,7 @@ import libcst as cst
 
 from s2s.errors import Span, located
 from s2s.frontend.flow import FALSE, NONE, TRUE, Flow
-from s2s.frontend.scopes import Scope, children, clauses, name_of
+from s2s.frontend.scopes import Scope, children, clauses, is_used_up, name_of
 from s2s.ir import syntax
 from s2s.ir.nodes import UNBOUND, Const, Value
 from s2s.ir.types import EVERY_KIND
@@ -141,11 +141,6 @@ class Expressions(Flow):
         self.assign(node.target, self.value(node.value))
         return self.value(node.target)
 
-    def Yield(self, node: cst.Yield) -> Value:
-        """A generator is refused at its start. What follows only shows how parameters are used."""
-        given = node.value.item if isinstance(node.value, cst.From) else node.value
-        return self.value(given) if given else NONE
-
     def Attribute(self, node: cst.Attribute) -> Value:
         return self.call(getattr, self.value(node.value), self.attribute_name(node.attr))
 
@@ -274,7 +269,7 @@ class Expressions(Flow):
         func, args = node.func, node.args
         if isinstance(func, cst.Attribute):
             head, name = self.value(func.value), self.attribute_name(func.attr)
-            return self._call("method", head, args, name)
+            return self._call("method", head, node, name)
         callee = self.value(func)
         spelled = func.value if isinstance(func, cst.Name) else None
         if spelled == "super" and not args and self.keys:
@@ -286,30 +281,25 @@ class Expressions(Flow):
                 return self.choose(
                     self.call(operator.is_, callee, builtin),
                     lambda: self._reduce(builtin, source),
-                    lambda: self._call("call", callee, args),
+                    lambda: self._call("call", callee, node),
                 )
-        return self._call("call", callee, args)
+        return self._call("call", callee, node)
 
-    def _call(self, code: str, head: Value, args: Sequence[cst.Arg], attr: Any = None) -> Value:
-        values = [self.consumed(arg.value) for arg in args]
-        names = [arg.star or (name_of(arg.keyword) if arg.keyword else None) for arg in args]
+    def _call(self, code: str, head: Value, node: cst.Call, attr: Any = None) -> Value:
+        values = [self.argument(node, arg.value) for arg in node.args]
+        names = [arg.star or (name_of(arg.keyword) if arg.keyword else None) for arg in node.args]
         return self.add(code, [head, *values], attr=attr, names=(None, *names))
 
     # Comprehensions
 
-    def consumed(self, node: cst.BaseExpression) -> Value:
-        """Lower an expression that is used up at once, where a list can stand for a generator."""
-        if isinstance(node, cst.GeneratorExp):
-            self.plain = False  # not lazy, so run the original where that is possible
-            return self.call(iter, self.ListComp(node))
-        return self.value(node)
+    def argument(self, call: cst.Call, node: Any) -> Value:
+        return self.ListComp(node) if is_used_up(call, node) else self.value(node)
 
-    def GeneratorExp(self, node: cst.GeneratorExp) -> Value:
-        return self.consumed(node)
-
-    def _comprehend(self, node: Any, emit: Callable[[], Any], carried: Sequence[str] = ()) -> None:
+    def _comprehend(
+        self, node: Any, emit: Callable[[], Any], carried: Sequence[str] = (), first: Any = None
+    ) -> None:
         """Run `emit` for each element. It may leave the loops, and may change `carried`."""
-        first, outer = self.consumed(node.for_in.iter), self.keys
+        first, outer = first or self.value(node.for_in.iter), self.keys
         inside, own = Scope(*children(node)), Scope()
         for clause in clauses(node):
             own.bind(clause.target)
@@ -323,7 +313,7 @@ class Expressions(Flow):
             if tests:
                 self.branch(self.value(tests[0].test), lambda: filtered(clause, tests[1:]))
             elif clause.inner_for_in:
-                iterate(clause.inner_for_in, self.consumed(clause.inner_for_in.iter))
+                iterate(clause.inner_for_in, self.value(clause.inner_for_in.iter))
             else:
                 emit()
 

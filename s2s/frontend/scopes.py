@@ -13,6 +13,9 @@ import libcst as cst
 
 FUNCTIONS = (cst.FunctionDef, cst.Lambda)
 COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
+# Functions and methods that read their argument to its end, or that the front end makes a loop of.
+_READS_ALL = {"sum", "any", "all", "max", "min", "list", "tuple", "set", "dict", "sorted", "join"}
+_READS_ALL |= {"extend", "fsum", "prod"}
 _LAYOUT = re.compile(
     r"whitespace|^[lr]par$|comma|_lines|^lines_|header|footer|semicolon|annotation"
 )
@@ -80,7 +83,11 @@ class Scope:
             self.visit(node)
 
     @classmethod
-    def of_function(cls, node: cst.FunctionDef | cst.Lambda) -> Scope:
+    def of_function(cls, node: cst.FunctionDef | cst.Lambda | cst.GeneratorExp) -> Scope:
+        if isinstance(node, cst.GeneratorExp):
+            scope = cls()
+            scope._ListComp(node.with_deep_changes(node.for_in, iter=cst.Integer("0")))
+            return scope
         scope = cls(node.body)
         for param in parameters(node):
             scope.bound.setdefault(name_of(param.name), 0)
@@ -230,7 +237,39 @@ class Scope:
         self.bound.update(dict.fromkeys(inner.bound, self.clock))
         self.midway |= inner.midway
 
-    _SetComp = _DictComp = _GeneratorExp = _ListComp
+    _SetComp = _DictComp = _ListComp
+
+    def _GeneratorExp(self, node: cst.GeneratorExp) -> None:
+        self.visit(node.for_in.iter)
+        self.clock += 1
+        for name in Scope.of_function(node).free:
+            self.captured.setdefault(name, self.clock)
+
+    def _Call(self, node: cst.Call) -> None:
+        self.visit(node.func)
+        for arg in node.args:
+            (self._ListComp if is_used_up(node, arg.value) else self.visit)(arg.value)  # type: ignore[arg-type]
+
+
+def is_used_up(call: cst.Call, argument: cst.BaseExpression) -> bool:
+    """Whether an argument is a generator expression for which a list can stand."""
+    if not isinstance(argument, cst.GeneratorExp):
+        return False
+    name = call.func.attr.value if isinstance(call.func, cst.Attribute) else dotted(call.func)
+    return name in _READS_ALL
+
+
+def yields_plainly(node: cst.FunctionDef) -> bool:
+    """Whether each `yield` is a statement of its own, outside `try` and `with`."""
+
+    def check(part: cst.CSTNode) -> bool:
+        if isinstance(part, cst.Expr) and isinstance(part.value, cst.Yield):
+            return all(map(check, children(part.value)))
+        if isinstance(part, cst.Yield | cst.Try | cst.With):
+            return cst.Yield not in Scope(part).exits
+        return isinstance(part, FUNCTIONS) or all(map(check, children(part)))
+
+    return not node.asynchronous and check(node.body)
 
 
 def statements(suite: Any) -> list[Any]:

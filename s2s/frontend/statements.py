@@ -13,7 +13,15 @@ import libcst as cst
 from s2s.frontend.expressions import OPERATORS, Expressions
 from s2s.frontend.flow import CALM, FALSE, MAX_NESTING, NONE, TRUE
 from s2s.frontend.patterns import every, matches
-from s2s.frontend.scopes import Scope, dotted, falls_through, name_of, parameters, statements
+from s2s.frontend.scopes import (
+    Scope,
+    dotted,
+    falls_through,
+    name_of,
+    parameters,
+    statements,
+    yields_plainly,
+)
 from s2s.ir import syntax
 from s2s.ir.nodes import UNBOUND, Block, Const, Function, Value, Var
 
@@ -54,16 +62,26 @@ class Statements(Expressions):
         for name in sorted(scope.locals):
             if scope.needs_cell(name):
                 self.make_cell(name)
-        if cst.Yield in scope.exits or getattr(node, "asynchronous", None):
-            self.unsupported("a generator or coroutine", "Build a list and return it.")
-        if isinstance(node, cst.Lambda):
+        generator = cst.Yield in scope.exits or bool(getattr(node, "asynchronous", None))
+        if generator and not (isinstance(node, cst.FunctionDef) and yields_plainly(node)):
+            advice = "Build a list and return it."
+            self.unsupported(
+                "a coroutine, or `yield` inside `try`, `with` or an expression", advice
+            )
+            generator = False
+        elif isinstance(node, cst.Lambda):
             self.span = self.locate(node.body)
             self.env["$result"] = self.value(node.body)
         else:
-            self.run([*statements(node.body), lambda: self.env.update({"$result": NONE})])
+            self.env.update({"$state": self.add("start")} if generator else {})
+            self.run(
+                [*statements(node.body), lambda: self.put("$result", self.env.get("$state", NONE))]
+            )
         self.block.yields = [self.env.get("$result", UNBOUND)]
         name = name_of(node.name) if isinstance(node, cst.FunctionDef) else "anonymous"
-        return Function(name, self.block, span, signature, len(captured), plain=self.plain)
+        return Function(
+            name, self.block, span, signature, len(captured), None, generator, self.plain
+        )
 
     def run(self, steps: Sequence[Any]) -> None:
         """Lower statements in turn. A step may also be a callable."""
@@ -100,7 +118,7 @@ class Statements(Expressions):
 
     def header(self, node: cst.BaseExpression, then: Callable[[Value], Any]) -> None:
         """Evaluate the expression at the head of a compound statement, which may fail too."""
-        self.attempt(lambda: self.put("$head", self.consumed(node)))
+        self.attempt(lambda: self.put("$head", self.value(node)))
         head = self.env.pop("$head", UNBOUND)
         self.unless_exiting(lambda: then(head))
 
@@ -128,7 +146,20 @@ class Statements(Expressions):
     Global = Nonlocal = Pass
 
     def Expr(self, node: cst.Expr) -> None:
-        self.value(node.value)
+        if not isinstance(node.value, cst.Yield):
+            self.value(node.value)
+        elif isinstance(given := node.value.value, cst.From):
+            self.loop(self.value(given.item), ["$state"], self._yield_or_return, leaves=True)
+        else:
+            self._yield_or_return(self.value(given) if given else NONE)
+
+    def _yield(self, item: Value) -> Value:
+        """Returns whether the consuming loop stops."""
+        stop, self.env["$state"] = self.nest("yield", [item, self.env["$state"]], [], 2)
+        return stop
+
+    def _yield_or_return(self, item: Value) -> None:
+        self.branch(self._yield(item), partial(self.Return, cst.Return()))
 
     def Assign(self, node: cst.Assign) -> None:
         value = self.value(node.value)
@@ -185,6 +216,7 @@ class Statements(Expressions):
 
     def Return(self, node: cst.Return) -> None:
         result = self.value(node.value) if node.value else NONE
+        result = self.env.get("$state", result)
         if not self.protected:
             # Nothing reads the variables again, so they need no merging.
             self.env.update({k: UNBOUND for k in self.keys.values() if k not in self.cells})
@@ -231,7 +263,8 @@ class Statements(Expressions):
         if isinstance(node, cst.For):
             scope.bind(node.target)
         keys = [self.keys[name] for name in scope.bound if name in self.keys]
-        leaves = cst.Return in scope.exits or bool(self.catching)
+        keys += ["$state"] * (cst.Yield in scope.exits)
+        leaves = bool({cst.Return, cst.Yield} & scope.exits) or bool(self.catching)
         stopped = self.loop(iterable, [k for k in keys if k not in self.cells], trip, leaves)
         endless = isinstance(node, cst.While) and dotted(node.test) == "True"
         if endless and cst.Break not in scope.exits:
@@ -367,6 +400,28 @@ class Statements(Expressions):
         captured = [self.env.get(key, UNBOUND) for key in keys.values()]
         return self.add("closure", [*captured, *defaults], attr=function)
 
+    def GeneratorExp(self, node: cst.GeneratorExp) -> Value:
+        """A nested generator function, called at once with the first iterable."""
+        first = self.value(node.for_in.iter)
+        keys = {name: self.keys[name] for name in Scope.of_function(node).free if name in self.keys}
+        inner = Statements(self.locate(node, self.span), self.locate, self.owner)
+        inner.block.params = params = [Var(name, keep=True) for name in (*keys, "iterable")]
+        inner.keys = {name: name for name in keys}
+        inner.cells = {name for name, key in keys.items() if key in self.cells}
+        inner.env.update(zip(keys, params))
+        inner.put("$state", inner.add("start"))
+        emit = lambda: inner.put("$stop", inner._yield(inner.value(node.elt)))  # noqa: E731
+        inner._comprehend(node, emit, ["$state"], params[-1])
+        inner.block.yields = [inner.env["$state"]]
+        if Scope.of_function(node).bound:
+            self.unsupported("`:=` in a generator that is not used up at once", "Use a loop.")
+        signature = Signature(
+            [Parameter("iterable" + "_" * ("iterable" in keys), Parameter.POSITIONAL_ONLY)]
+        )
+        function = Function("generator", inner.block, inner.span, signature, len(keys), None, True)
+        captured = [self.env.get(key, UNBOUND) for key in keys.values()]
+        return self.call(self.add("closure", captured, attr=function), first)
+
     def ClassDef(self, node: cst.ClassDef | cst.FunctionDef) -> None:
         """A definition that is not lowered, and runs as it stands."""
         name, scope = name_of(node.name), Scope(node)
@@ -378,7 +433,7 @@ class Statements(Expressions):
         self.store(name, self.add("verbatim", list(map(self.load, used)), attr=(line, tuple(used))))
 
     def FunctionDef(self, node: cst.FunctionDef) -> None:
-        if cst.Yield in Scope.of_function(node).exits or node.asynchronous:
+        if not yields_plainly(node):
             self.ClassDef(node)
             return
         decorators = [self.value(decorator.decorator) for decorator in node.decorators]

@@ -22,7 +22,9 @@ Only the front end writes these, and specialisation resolves them:
     method    args [receiver, *arguments]; the method's name is `attr`
     global    reads the variable `attr` of the enclosing module or function
     import    gives the module `attr`
-    verbatim  a class or a generator that runs as it stands; args are what it captures
+    start     in a generator: gives the state of the loop that consumes it
+    yield     args [item, state]; gives whether that loop stops, and its new state
+    verbatim  a class or a coroutine that runs as it stands; args are what it captures
     closure   args [*captured, *defaults]; `attr` is a Function that takes the captured first
 
 Differentiation writes `rule`: a `call` whose arithmetic belongs to the derivative.
@@ -130,6 +132,7 @@ class Function:
     signature: inspect.Signature | None = None  # of the parameters that follow the captured
     captured: int = 0
     doc: str | None = None
+    generator: bool = False
     plain: bool = True  # it holds no syntax that the front end could not lower
 
 

@@ -130,3 +130,7 @@ def detach(value: Any) -> Any:
 def or_zeros(derivative: Any, value: Any) -> Any:
     """What a rule gave for `value`, where None stands for zero."""
     return 0.0 * value if derivative is None else derivative
+
+
+def produce(item: Any) -> None:
+    """`yield item`, in a generator that runs as it stands."""

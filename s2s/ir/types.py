@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from types import BuiltinFunctionType
 from typing import Any, NamedTuple
 
@@ -316,14 +316,20 @@ def join_all(types: Iterable[Type]) -> Type:
     return reduce(join, types, NOTHING)
 
 
-def without_sizes(t: Type) -> Type:
-    """Forget symbolic sizes, which hold only within the loop trip or call that named them."""
+def without_sizes(t: Type, depth: int = 6) -> Type:
+    """Forget symbolic sizes, which hold only within the loop trip or call that named them.
+
+    Constant tuples that nest past `depth` are forgotten too, so that recursion can settle.
+    """
+    if not depth and t.kinds & TUPLE and not t.varied:
+        return ANY._replace(sites=frozenset(t.reachable()))
+    inner = partial(without_sizes, depth=max(depth - 1, 0))
     shape: Shape = None
     if isinstance(t.shape, tuple):
         shape = tuple(n if isinstance(n, int) else None for n in t.shape)
-    items = None if t.items is None else tuple(map(without_sizes, t.items))
-    element = t.element and without_sizes(t.element)
-    options = tuple(map(without_sizes, t.options))
+    items = None if t.items is None else tuple(map(inner, t.items))
+    element = t.element and inner(t.element)
+    options = tuple(map(inner, t.options))
     return t._replace(shape=shape, items=items, element=element, size=None, options=options)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import copy
 import functools
 import math
@@ -11,8 +12,10 @@ import typing
 
 import numpy as np
 
+from s2s.ir import types as ty
 from s2s.markers import stop_gradient
-from s2s.rules.registry import define, provably, unsupported
+from s2s.rules.inference import always
+from s2s.rules.registry import METHODS, define, discrete, provably, unsupported
 
 
 @define(sum)
@@ -72,6 +75,16 @@ def _(*args, key=None, default=_NOTHING):
     return _best(operator.lt, args, key, default)
 
 
+discrete(bisect.bisect_left, bisect.bisect_right, infer=always(ty.INTEGER))
+discrete(float.is_integer, infer=always(ty.BOOLEAN))
+METHODS.update(is_integer=float.is_integer)
+
+
+@define(np.ndarray.view)
+def _(a, /):
+    return a[...]
+
+
 @define(divmod)
 def _(x, y, /):
     return x // y, x % y
@@ -96,18 +109,6 @@ def sorted_order(keys, reverse):
 @define(list.sort)
 def _(items, /, *, key=None, reverse=False):
     items[:] = sorted(items, key=key, reverse=reverse)
-
-
-@define(map)
-def _(function, /, *iterables):
-    if len(iterables) == 1:
-        return iter([function(item) for item in iterables[0]])
-    return iter([function(*items) for items in zip(*iterables)])
-
-
-@define(filter)
-def _(function, iterable, /):
-    return iter([item for item in iterable if (item if function is None else function(item))])
 
 
 @define(functools.reduce)

@@ -41,7 +41,7 @@ discrete(syntax.throw, checks.refuse, infer=always(ty.NOTHING), effect=True)
 discrete(checks.refuse_if_used, infer=NO_VALUE, effect=True)
 discrete(checks.check_inexact, checks.check_length, infer=NO_VALUE, effect=True, like=(0,))
 discrete(checks.check_real, checks.check_scalar, checks.check_integer, infer=NO_VALUE, effect=True)
-discrete(checks.check_rank, infer=NO_VALUE, effect=True, like=(0,))
+discrete(checks.check_container, checks.check_rank, infer=NO_VALUE, effect=True, like=(0,))
 discrete(checks.check_separate, checks.check_array, checks.check_value, infer=NO_VALUE, effect=True)
 
 

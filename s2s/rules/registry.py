@@ -29,7 +29,7 @@ ALWAYS_USED: set[Callable[..., Any]] = set()  # definitions that stand in for ev
 METHODS: dict[str, Callable[..., Any]] = {}
 ATTRIBUTES: dict[str, Callable[..., Any]] = {}
 
-CORE = ("core", "elementwise", "arrays", "builtins")
+CORE = ("core", "elementwise", "arrays", "builtins", "iteration")
 
 
 @cache

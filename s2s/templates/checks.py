@@ -1,5 +1,6 @@
 """Guards on what a generated module assumes."""
 
+import collections
 import contextlib
 import numbers
 
@@ -106,6 +107,16 @@ def check_separate(x, *others):
     """Check that an argument which is written to is not also another argument."""
     if any(np.may_share_memory(x, other) and np.shares_memory(x, other) for other in others):
         raise NotDifferentiable("an argument that is written to overlaps another; pass a copy")
+
+
+def check_container(x, message):
+    """Check that an object stores a differentiated value just as a list or a dict would."""
+    if type(x).__setitem__ not in (
+        list.__setitem__,
+        dict.__setitem__,
+        collections.OrderedDict.__setitem__,
+    ):
+        raise NotDifferentiable(message)
 
 
 def check_length(sequence, count):

@@ -6,6 +6,7 @@ derivative just as they share a value. In the reverse sweep a number's shadow is
 axes, so that it can be added to in place.
 """
 
+import collections
 import copy
 import dataclasses
 import functools
@@ -67,22 +68,33 @@ def shadow(x):
         return np.zeros(())
     if is_numeric(x):
         return zeros_laid_out(np.asarray(x), np.result_type(np.asarray(x), 1.0))
+    return mirrored(x, shadow)
+
+
+def mirrored(x, zero):
+    """The shadow of a container or an object, with zero(value) for each value in it."""
     if isinstance(x, list | tuple):
-        return [shadow(item) for item in x]
-    parts = parts_of(x) or callable_parts(x) or getattr(x, "__dict__", None)
-    if isinstance(x, type | types.ModuleType | types.FunctionType) or parts is None:
+        return [zero(item) for item in x]
+    parts = callable_parts(x) or parts_of(x)
+    if parts is not None:
+        found = {key: zero(value) for key, value in parts.items()}
+        return LazyShadow(x, zero, found) if hasattr(x, "__missing__") else found
+    if isinstance(x, str | type | types.ModuleType | types.FunctionType):
         return None
-    return LazyShadow(parts) if parts_of(x) is None else {k: shadow(v) for k, v in parts.items()}
+    sources = [dict(vars(x))] if hasattr(x, "__dict__") else []
+    sources += [x] if hasattr(x, "__getitem__") else []
+    return LazyShadow(collections.ChainMap(*sources), zero) if sources else None
 
 
 class LazyShadow(dict):
-    """The shadow of an object that may hold anything, built as its attributes are read."""
+    """A shadow whose entries are made when they are first read, as a defaultdict's are."""
 
-    def __init__(self, parts):
-        self.parts = dict(parts)
+    def __init__(self, source, zero, entries=()):
+        super().__init__(entries)
+        self.source, self.zero = source, zero
 
     def __missing__(self, key):
-        self[key] = shadow(self.parts[key])
+        self[key] = self.zero(self.source[key])
         return self[key]
 
 
@@ -160,9 +172,7 @@ def tangent_of(t, x):
         return own
     if t is not None or is_numeric(x):
         return 0.0 if t is None else t
-    parts = parts_of(x) or callable_parts(x)
-    zero = {key: tangent_of(None, part) for key, part in (parts or {}).items()}
-    return list(zero.values()) if isinstance(x, list | tuple) else zero
+    return mirrored(x, functools.partial(tangent_of, None))
 
 
 def shaped_like(t, x):

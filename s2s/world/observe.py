@@ -49,6 +49,15 @@ class Link(NamedTuple):
     volatile: bool = False  # the program itself may rebind it
 
     @property
+    def place(self) -> tuple[Any, ...]:
+        """Equal for links to one variable."""
+        return (
+            id(self.owner.__globals__ if self.how == "global" else self.owner),
+            self.how,
+            self.key,
+        )
+
+    @property
     def name(self) -> str:
         return str(self.owner.__code__.co_freevars[self.key] if self.how == "cell" else self.key)
 

@@ -67,7 +67,7 @@ def _of_record(s: Specialiser, owner: Value, name: str) -> Value:
     stored = any(name in site.fields for site in t.sites)
 
     def own() -> Value:
-        return loaded(s, getattr, [owner, name], held)
+        return s.recall(s.identity_of(owner), name) or loaded(s, getattr, [owner, name], held)
 
     def inherited() -> Value:
         return _through_class(s, owner, t.cls, name) or own()
@@ -78,7 +78,11 @@ def _of_record(s: Specialiser, owner: Value, name: str) -> Value:
     callable_member = found is not UNKNOWN and hasattr(found, "__get__")
     if isinstance(found, property) or not stored and (callable_member or not held.kinds):
         return inherited()
-    if stored and (all(site.exact for site in t.sites) or dataclasses.is_dataclass(t.cls)):
+    if (
+        s.recall(s.identity_of(owner), name)
+        or stored
+        and (all(site.exact for site in t.sites) or dataclasses.is_dataclass(t.cls))
+    ):
         return own()
     in_instance = s.opaque(
         syntax.is_in, [name, s.opaque(vars, [owner], result=ty.Type(ty.FOREIGN))], result=ty.BOOLEAN
@@ -116,9 +120,9 @@ def attribute(s: Specialiser, owner: Value, key: Value, /, *default: Value) -> V
     if name in _LAYOUT and (numeric or t.varied):
         exact = (Known(t.dtype),) if name == "dtype" and t.dtype is not None else None
         return s.opaque(getattr, [owner, key], result=Type(ty.FOREIGN, known=exact))
-    if t.only(ty.FOREIGN) and isinstance(method := getattr(t.cls, name, None), FunctionType):
-        if lookup(method):
-            return s.call(MethodType, method, owner)
+    method = getattr(t.cls, name, None) if t.only(ty.FOREIGN) else None
+    if isinstance(method, FunctionType) and lookup(method):
+        return s.call(MethodType, method, owner)
     if t.only(ty.LIST) and hasattr(list, name):
         return s.call(MethodType, getattr(list, name), owner)
     return s.opaque(getattr, [owner, key], why=s.no_rule(f".{name}"))
@@ -150,6 +154,10 @@ def _setattr(s: Specialiser, owner: Value, key: Value, value: Value, /) -> Value
 @intrinsic(object.__setattr__)
 def _store_attribute(s: Specialiser, owner: Value, key: Value, value: Value, /) -> Value:
     store(s, owner.type, value.type, key)
+    if type(constant(key)) is str and all(site.shared for site in owner.type.sites):
+        s.remember(s.identity_of(owner), constant(key), value)
+    else:
+        s.stored.clear()
     return mutate(s, object.__setattr__, [owner, key, value])
 
 

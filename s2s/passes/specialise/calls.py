@@ -41,6 +41,7 @@ from s2s.passes.specialise.late import call_late
 from s2s.passes.specialise.primitives import apply_primitive
 from s2s.passes.specialise.purity import home_of, is_pure
 from s2s.rules import inference
+from s2s.rules.iteration import transposed
 from s2s.rules.registry import definition, lookup, primitive
 from s2s.templates import shadows
 from s2s.templates.checks import refuse
@@ -162,6 +163,8 @@ def call_known(s: Specialiser, function: Any, args: Sequence[Value], names: Name
     if function is syntax.call_method:
         again = Op("method", names=(None, *names[2:]), attr=constant(args[1]))
         return OPERATIONS["method"](s, again, args[0], *args[2:])[0]
+    if function is zip and tuple(names) == ("*",) and args[0].type.varied:
+        return s.call(transposed, args[0])
     if isinstance(function, Derivative):
         return call(s, OPERATIONS["derivative"](s, Op("derivative", attr=function))[0], args, names)
     function = original_of(function, s.world)

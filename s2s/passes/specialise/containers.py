@@ -259,6 +259,13 @@ def setitem(s: Specialiser, target: Value, index: Value, value: Value, /) -> Val
     def put(container: Value) -> Value:
         if container.type.only(ty.RECORD):
             return s.method(container, "__setitem__", index, value)
+        if container.type.kinds & ty.FOREIGN and value.type.varied:
+            advice = "Use a list, a dict or a NumPy array."
+            s.call(
+                checks.check_container,
+                container,
+                s.message("this object cannot hold a derivative", advice),
+            )
         stored = value
         if index.type.only(ty.SLICE):
             stored = s.call(list, value)
@@ -290,7 +297,7 @@ def _unpack(s: Specialiser, value: Value, count: Value) -> Value:
     t, items, n = value.type, display(s, value), constant(count)
     if items is not None and len(items) == n:
         return make_tuple(s, items)
-    if t.only(ty.NUMERIC) or t.varied and not t.taint:
+    if t.only(ty.NUMERIC) or t.varied and not t.taint or value in s.iterators:
         value = value if t.only(SEQUENCE | ty.NUMERIC) else s.call(list, value)
         s.call(checks.check_length, value, count)
         return make_tuple(s, [s.call(operator.getitem, value, k) for k in range(n)])
@@ -309,7 +316,7 @@ def _convert(function: type, kind: int) -> None:
             return s.call(syntax.make_list if kind == ty.LIST else syntax.make_tuple, *items)
         if t.taint and iterable not in s.iterators:
             return s.opaque(function, [iterable])
-        if t.varied and not t.only(SEQUENCE):
+        if (t.varied or iterable in s.generators) and not t.only(SEQUENCE):
             iterable = s.call(collect, iterable)
             if kind == ty.LIST:
                 return iterable

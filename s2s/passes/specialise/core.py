@@ -42,6 +42,15 @@ class Frame:
     rule: bool = False  # it computes a derivative, so algebra may rewrite it
     env: dict[Var, Value] = field(default_factory=dict)
     depth: int = 0
+    consumer: Any = None  # of a generator: the loop that takes what it yields
+
+    def callers(self) -> Iterator[Frame]:
+        """This frame, and those that it is inlined in."""
+        frame: Frame | None = self
+        while frame:
+            yield frame
+            frame = frame.parent
+
     blocks: dict[Block, Block] = field(default_factory=dict)  # from old to new, to renew twins
 
 
@@ -62,6 +71,11 @@ def intrinsic(*functions: Any) -> Callable[[Any], Any]:
 @cache
 def _opaque(function: Known, unseen: bool, writes: bool) -> Primitive:
     return Primitive(function.value, kinds.OPAQUE, view=True, unseen=unseen, writes=writes)
+
+
+def is_own(scope: Any) -> bool:
+    """Whether code is part of s2s, so that its operations belong to the caller's line."""
+    return (getattr(scope, "__module__", None) or "").startswith("s2s.")
 
 
 def as_value(value: Any) -> Value:
@@ -92,6 +106,11 @@ class Specialiser:
         self.defs: dict[Value, Op] = {}
         self.named_at: dict[Var, int] = {}
         self.iterators: dict[Value, tuple[int, int]] = {}  # their keys and loop depths
+        # Values just stored in outside variables and attributes, by name: the owner, the value,
+        # and where that was. Reading one back needs no shadow.
+        self.stored: dict[str, tuple[Any, Value, Block, int]] = {}
+        self.open_blocks: set[Block] = set()
+        self.generators: dict[Value, Any] = {}  # those of them that are calls not yet started
         self.opened: list[Value] = []  # iterators that a loop has taken apart
         self.inlined_size: dict[Function, int] = {}
         self.written = 0  # operations so far
@@ -146,9 +165,11 @@ class Specialiser:
     @contextmanager
     def inside(self, block: Block) -> Iterator[None]:
         outer, self.block = self.block, block
+        self.open_blocks.add(block)
         try:
             yield
         finally:
+            self.open_blocks.discard(block)
             self.block = outer
 
     @contextmanager
@@ -164,6 +185,8 @@ class Specialiser:
     def append(self, op: Op) -> Op:
         op.span, op.derived = self.span, self.frame.rule or self.derived
         self.block.ops.append(op)
+        if op.code == "invoke" or op.prim and op.prim.unseen:
+            self.stored.clear()
         self.written += 1
         self.defs.update(dict.fromkeys(op.results, op))
         return op
@@ -193,6 +216,26 @@ class Specialiser:
         """The operation that gave the value, if it is a call of one of these functions."""
         op = self.defs.get(value)
         return op if op and op.prim and any(op.prim.function is f for f in functions) else None
+
+    def identity_of(self, owner: Value) -> Any:
+        """Equal for values that are certainly one object."""
+        made = self.defs.get(owner)
+        fixed = made and made.code == "extern" and not made.attr.volatile
+        return made.attr.place if made and fixed else owner
+
+    def remember(self, owner: Any, name: str, value: Value) -> None:
+        self.stored[name] = owner, value, self.block, self.loops
+
+    def recall(self, owner: Any, name: str) -> Value | None:
+        """What was last stored there, if every path to here has stored it and nothing else."""
+        if name not in self.stored:
+            return None
+        stored_in, value, block, loops = self.stored[name]
+        return (
+            value
+            if stored_in == owner and block in self.open_blocks and loops == self.loops
+            else None
+        )
 
     # What cannot be followed
 
@@ -234,6 +277,7 @@ class Specialiser:
         return self.emit("apply", values, result, prim=prim, names=names, attr=result.taint)
 
     def no_rule(self, function: Any, args: Sequence[Value] = (), detail: str = "") -> str:
+        function = "set" if function is syntax.make_set else function
         if function is syntax.call_method:
             function, args = f".{constant(args[1])}()", args[2:]
         elif function is syntax.call:

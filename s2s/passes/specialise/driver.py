@@ -25,8 +25,8 @@ from s2s.passes.specialise import (  # noqa: F401
     queries,
     records,
 )
-from s2s.passes.specialise.core import Frame, Specialiser, operation
-from s2s.passes.specialise.functions import build, is_own
+from s2s.passes.specialise.core import Frame, Specialiser, is_own, operation
+from s2s.passes.specialise.functions import build
 from s2s.passes.specialise.heap import Heap, Notes, inactive
 from s2s.templates import shadows
 from s2s.world.observe import World
@@ -51,7 +51,7 @@ def _rule(s: Specialiser, op: Op, rule: Value, *args: Value) -> list[Value]:
 
 def _review(s: Specialiser, entry: Function) -> None:
     """Check the shortcuts that the round took, and note those that were wrong."""
-    for function in functions(entry) if s.augmented or s.opened else ():
+    for function in functions(entry) if s.augmented or s.opened or s.generators else ():
         remove_dead_code(function, function is not entry, s.augmented)
         if s.augmented:
             exclusive = exclusive_operands(function.body)
@@ -59,8 +59,8 @@ def _review(s: Specialiser, entry: Function) -> None:
             s.notes.mutating.update(s.augmented[op] for op in present if op not in exclusive)
         opened = Counter(s.opened)
         readers: Counter[Value] = Counter(uses(function.body))
-        for value, count in opened.items():
-            if count > 1 or readers[value] > 0:
+        for value in {*opened, *s.generators}:
+            if opened[value] > 1 or readers[value] > 0:
                 s.notes.stateful.add(s.iterators[value][0])
 
 

@@ -13,11 +13,20 @@ from s2s.frontend.lower import lower
 from s2s.frontend.source import Nested, NoSource
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var, walk
+from s2s.ir.nodes import UNBOUND, Block, Const, Function, Op, Value, Var, walk
 from s2s.ir.primitive import OPAQUE
 from s2s.ir.types import Type
 from s2s.passes.specialise.branches import choose, region
-from s2s.passes.specialise.core import OPERATIONS, Frame, Names, Specialiser, intrinsic, operation
+from s2s.passes.specialise.core import (
+    OPERATIONS,
+    Frame,
+    Names,
+    Specialiser,
+    intrinsic,
+    is_own,
+    operation,
+)
+from s2s.passes.specialise.generators import Suspended, suspend
 from s2s.passes.specialise.heap import Instance, inactive, named_sizes
 from s2s.rules.registry import ALWAYS_USED
 from s2s.templates import shadows
@@ -119,23 +128,11 @@ def _live_default(s: Specialiser, live: FunctionType, param: Parameter) -> Value
     return OPERATIONS["extern"](s, Op("extern", attr=link))[0]
 
 
-def _frames(s: Specialiser) -> list[Frame]:
-    found = [s.frame]
-    while found[-1].parent:
-        found.append(found[-1].parent)
-    return found
-
-
-def is_own(scope: Any) -> bool:
-    """Whether code is part of s2s, so that its operations belong to the caller's line."""
-    return (getattr(scope, "__module__", None) or "").startswith("s2s.")
-
-
 def inline(s: Specialiser, function: Function, scope: Any, values: Sequence[Value]) -> Value:
     """Specialise a function's body in place, or call it if it is recursive or has grown large."""
     library = is_own(scope)
     # The same function under another closure is a wrapper around something else, not recursion.
-    levels = [f for f in _frames(s) if f.function is function and f.scope is scope]
+    levels = [f for f in s.frame.callers() if f.function is function and f.scope is scope]
     if len(levels) > (8 if library else 2 if any(v.type.kinds == ty.CODE for v in values) else 0):
         s.notes.kept.add(function)
     large = not library and s.inlined_size.get(function, 0) > INLINE_BUDGET and s.differentiating
@@ -212,6 +209,8 @@ def _inline_live(s: Specialiser, live: FunctionType, args: Sequence[Value], name
         values = bind(s, function, args, names, partial(_live_default, s, live))
     except Mismatch as mismatch:
         return _type_error(s, function, str(mismatch))
+    if function.generator:
+        return suspend(s, Suspended(function, live, values), Const(live), args, names)
     return inline(s, function, live, values)
 
 
@@ -236,7 +235,7 @@ def _is_transparent(block: Block) -> bool:
 def call_definition(
     s: Specialiser, function: Any, definition: FunctionType, args: Sequence[Value], names: Names
 ) -> Value | None:
-    if any(arg.type.varied for arg in args) or definition in ALWAYS_USED:
+    if any(arg.type.varied or arg in s.generators for arg in args) or definition in ALWAYS_USED:
         return _inline_live(s, definition, args, names)
     if any(arg.type.kinds & (ty.FOREIGN | ty.CODE) and not arg.type.known for arg in args):
         return None
@@ -288,9 +287,17 @@ def call_function(
                 return s.call(refuse, why)
             return s.opaque(callee, args, names, why=why, unseen=True)
         function = None
-    recursive = function in s.notes.kept or any(f.function is function for f in _frames(s))
+    recursive = function in s.notes.kept or any(f.function is function for f in s.frame.callers())
     small = function and s.inlined_size.get(function, 0) <= INLINE_BUDGET
-    if needed and function or function and function.plain and small and not recursive:
+    if (
+        needed
+        and function
+        or function
+        and function.plain
+        and not function.generator
+        and small
+        and not recursive
+    ):
         return _inline_live(s, live, args, names)
     s.notes.flags.add("clobbered")
     return s.opaque(callee, args, names, unseen=True, origin=key)
@@ -341,7 +348,10 @@ def call_closure(s: Specialiser, callee: Value, args: Sequence[Value], names: Na
         values = bind(s, function, args, names, lambda p: part(function.captured + p.default))
     except Mismatch as mismatch:
         return _type_error(s, function, str(mismatch))
-    return inline(s, function, scope, [*map(part, range(function.captured)), *values])
+    values = [*map(part, range(function.captured)), *values]
+    if function.generator:
+        return suspend(s, Suspended(function, scope, values), callee, args, names)
+    return inline(s, function, scope, values)
 
 
 def adopted(s: Specialiser, old: Type, args: Sequence[Value] = ()) -> Type:

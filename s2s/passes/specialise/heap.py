@@ -240,7 +240,7 @@ class Heap:
         found = self.new(key, kind, cls, shared=shared, exact=tag in ("dict", "record"))
         (site,) = found.sites
         anything = self.unknown((key, "keys"), shared=shared)
-        site.keys = ty.TEXT if tag == "dict" else anything if tag == "mapping" else ty.NOTHING
+        site.keys = ty.join(site.keys, {"dict": ty.TEXT, "mapping": anything}.get(tag, ty.NOTHING))
         for k, part in enumerate(rest[-1]):
             if tag in ("dict", "record"):
                 self.store(site, inner(part[1], part[0]), part[0])

@@ -14,10 +14,20 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, constant, walk
 from s2s.ir.primitive import writes
 from s2s.ir.types import Type
-from s2s.passes.specialise.branches import assemble, by_kind, leaves, make_tuple, region, split
+from s2s.passes.specialise.branches import (
+    assemble,
+    branch,
+    by_kind,
+    leaves,
+    make_tuple,
+    region,
+    split,
+)
 from s2s.passes.specialise.containers import display, element_type
 from s2s.passes.specialise.core import NONE, Specialiser, Unreachable, intrinsic, operation
+from s2s.passes.specialise.generators import can_drive, drive
 from s2s.passes.specialise.heap import named_sizes
+from s2s.rules.iteration import numbered, zipped
 from s2s.templates.checks import refuse, refuse_if_used
 
 MAX_UNROLLED = 6
@@ -36,12 +46,17 @@ class Steps(NamedTuple):
 
 @intrinsic(zip)
 def _zip(s: Specialiser, *args: Value, strict: Value | None = None) -> Value:
+    lazy = [k for k, arg in enumerate(args) if can_drive(s, arg)]
+    if lazy and strict is None:
+        return s.call(zipped, lazy[0], *args)
     names = (None,) * len(args) + ("strict",) * bool(strict)
     return _iterator(s, zip, [*args, *([strict] if strict else [])], names)
 
 
 @intrinsic(enumerate)
 def _enumerate(s: Specialiser, iterable: Value, start: Value | None = None) -> Value:
+    if can_drive(s, iterable):
+        return s.call(numbered, iterable, start or 0)
     return _iterator(s, enumerate, [iterable, *([start] if start else [])])
 
 
@@ -52,7 +67,7 @@ def _reversed(s: Specialiser, sequence: Value, /) -> Value:
 
 @intrinsic(iter)
 def _iter(s: Specialiser, iterable: Value, /) -> Value:
-    return _iterator(s, iter, [iterable])
+    return iterable if can_drive(s, iterable) else _iterator(s, iter, [iterable])
 
 
 def _iterator(s: Specialiser, function: object, args: list[Value], names: tuple = ()) -> Value:
@@ -73,7 +88,12 @@ def _driver(s: Specialiser, steps: Steps) -> Value:
 def _steps(s: Specialiser, iterable: Value) -> Steps:
     t = iterable.type
     key, depth = s.iterators.get(iterable, (0, -1))
-    if depth == s.loops and key not in s.notes.stateful and s.differentiating:
+    if (
+        depth == s.loops
+        and key not in s.notes.stateful
+        and s.differentiating
+        and iterable not in s.generators
+    ):
         s.opened.append(iterable)
         return _open(s, s.defs[iterable])
     if (
@@ -167,22 +187,26 @@ def _widened(initial: Type, t: Type) -> Type:
 def _unroll(
     s: Specialiser, op: Op, items: Sequence[Value], carried: Sequence[Value]
 ) -> list[Value]:
+    if not items:
+        return list(carried)
     (body,) = op.regions
-    for k, item in enumerate(items):
-        with s.entering(replace(s.frame, path=s.notes.key(s.here, "trip", k))):
-            s.frame.env.update(zip(body.params, [item, *carried]))
-            carried = s.run(body)[1:]
-    return list(carried)
+    with s.entering(replace(s.frame, path=s.key())):
+        s.frame.env.update(zip(body.params, [items[0], *carried]))
+        stop, *carried = s.run(body)
+    return branch(s, stop, lambda: carried, partial(_unroll, s, op, items[1:], carried))
 
 
 @operation("for", "while")
 def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Value]:
     (old,) = op.regions
     key, steps, item_type = s.key(), Steps(lambda item: item, driver=NONE), NONE.type
+    if can_drive(s, iterable):
+        return drive(s, op, iterable, initial)
     if op.code == "for":
         items = display(s, iterable)
         straight = constant(old.yields[0]) is False and (s.differentiating or s.frame.library)
-        if items is not None and len(items) <= MAX_UNROLLED and straight:
+        lazy = any(item in s.generators for item in items or ())
+        if items is not None and (len(items) <= MAX_UNROLLED and straight or lazy):
             return _unroll(s, op, items, initial)
         steps = _steps(s, iterable)
     resized = steps.lists if key in s.notes.growing else ()
@@ -242,6 +266,9 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
         s.notes.growing.add(key)
     starts = [leaf for value, t in zip(initial, types) for leaf in split(s, value, t)]
     results = [Var(type=named_sizes(t, (key, "after", k))) for k, t in enumerate(flat)]
+    for start, param, result in zip(starts, body.params[1:], results):
+        if isinstance(start, Var) and param.name is None:  # it came out of a tuple
+            param.name, param.keep = result.name, result.keep = start.name, start.keep
     s.append(Op(op.code, [driver, *starts], results, [body]))
     if op.code == "while" and not end and not any(inner.code == "require" for inner in body.ops):
         raise Unreachable

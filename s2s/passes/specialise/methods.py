@@ -101,6 +101,12 @@ def _call_method(
     if t.options and varied:
         again = functools.partial(_call_method, s, name=name, args=args, names=names)
         return by_option(s, receiver, again, as_it_stands)
+    if (
+        varied
+        and _is_random_generator(s, receiver)
+        and _has_rule(getattr(np.random.Generator, name, None))
+    ):
+        return through(getattr(np.random.Generator, name))
     if t.only(ty.FOREIGN) and _has_rule(getattr(t.cls, name, None)):
         return through(getattr(t.cls, name))
     if not _array_method(name) if t.taint else not varied and t.kinds & ty.FOREIGN:

@@ -30,8 +30,9 @@ def extern(s: Specialiser, op: Op) -> list[Value]:
                 s.world.name_for(link) if named and not library and ty.is_literal(found) else None,
             )
         ]
-    place = id(link.owner.__globals__ if link.how == "global" else link.owner), link.how, link.key
-    t = s.heap.described(found, place, shared=True, active=False)
+    if link.volatile and (stored := s.recall(link.place, link.name)):
+        return [stored]
+    t = s.heap.described(found, link.place, shared=True, active=False)
     if link.volatile:
         # A lazy import fills such a variable in, so it is worth testing for what it was given.
         seen = [Known(s.world.peek(link)), *s.notes.assigned.get(link.name, ())]
@@ -69,7 +70,9 @@ def _set_global(s: Specialiser, name: Value, value: Value) -> Value:
         )
     (owner,) = _holder(s, Op("holder", attr=link))
     key = "cell_contents" if link.how == "cell" else link.name
-    return s.opaque(setattr, [owner, key, value], unseen=True, result=NONE.type)
+    done = s.opaque(setattr, [owner, key, value], unseen=True, result=NONE.type)
+    s.remember(link.place, link.name, value)
+    return done
 
 
 @operation("holder")

@@ -1,0 +1,143 @@
+"""Python's lazy iterators, as generators, which a loop over them takes apart."""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+
+from s2s.rules.registry import define
+
+_MISSING = object
+
+
+@define(next)
+def _(iterator, default=_MISSING, /):
+    for item in iterator:
+        return item
+    if default is _MISSING:
+        raise StopIteration
+    return default
+
+
+@define(map)
+def _(function, /, *iterables):
+    for items in zip(*iterables):
+        yield function(*items)
+
+
+@define(filter)
+def _(function, iterable, /):
+    for item in iterable:
+        if item if function is None else function(item):
+            yield item
+
+
+def numbered(generator, start=0):
+    """`enumerate`, of a generator."""
+    for item in generator:
+        yield start, item
+        start += 1
+
+
+def zipped(position, *iterables):
+    """`zip`, where the iterable at one position is a generator."""
+    before = [list(iterable) for iterable in iterables[:position]]
+    after = [list(iterable) for iterable in iterables[position + 1 :]]
+    length = min([len(items) for items in before + after], default=None)
+    if length == 0:
+        return
+    for k, item in enumerate(iterables[position]):
+        yield *[items[k] for items in before], item, *[items[k] for items in after]
+        if k + 1 == length:
+            return
+
+
+def transposed(rows):
+    """`zip(*rows)`."""
+    rows = [list(row) for row in rows]
+    for k in range(min([len(row) for row in rows], default=0)):
+        yield tuple([row[k] for row in rows])
+
+
+@define(itertools.chain)
+def _(*iterables):
+    for iterable in iterables:
+        yield from iterable
+
+
+@define(itertools.chain.from_iterable)
+def _(iterables, /):
+    for iterable in iterables:
+        yield from iterable
+
+
+@define(itertools.starmap)
+def _(function, iterable, /):
+    for arguments in iterable:
+        yield function(*arguments)
+
+
+@define(itertools.takewhile)
+def _(predicate, iterable, /):
+    for item in iterable:
+        if not predicate(item):
+            return
+        yield item
+
+
+@define(itertools.islice)
+def _(iterable, /, *bounds):
+    cut = slice(*bounds)
+    start, stop, step = cut.start or 0, cut.stop, cut.step or 1
+    if stop is not None and stop <= 0:
+        return
+    for k, item in enumerate(iterable):
+        if k >= start and (k - start) % step == 0:
+            yield item
+        if k + 1 == stop:
+            return
+
+
+@define(itertools.accumulate)
+def _(iterable, func=None, *, initial=None):
+    total = initial
+    if total is not None:
+        yield total
+    for item in iterable:
+        total = item if total is None else total + item if func is None else func(total, item)
+        yield total
+
+
+@define(itertools.pairwise)
+def _(iterable, /):
+    items = list(iterable)
+    for k in range(len(items) - 1):
+        yield items[k], items[k + 1]
+
+
+@define(itertools.combinations)
+def _(iterable, r):
+    items = list(iterable)
+    for positions in itertools.combinations(range(len(items)), r):
+        yield tuple([items[k] for k in positions])
+
+
+@define(itertools.permutations)
+def _(iterable, r=None):
+    items = list(iterable)
+    for positions in itertools.permutations(range(len(items)), r):
+        yield tuple([items[k] for k in positions])
+
+
+@define(itertools.product)
+def _(*iterables, repeat=1):
+    pools = [list(iterable) for iterable in iterables] * repeat
+    for positions in itertools.product(*[range(len(pool)) for pool in pools]):
+        yield tuple([pool[k] for pool, k in zip(pools, positions)])
+
+
+@define(np.ndenumerate)
+def _(arr):
+    for index in np.ndindex(np.shape(arr)):
+        yield index, arr[index]

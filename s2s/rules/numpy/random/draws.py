@@ -1,0 +1,30 @@
+"""Draws whose parameters are differentiated. NumPy itself shifts and scales a standard draw."""
+
+import numpy as np
+
+from s2s.rules.registry import define
+
+
+def _size(size, a, b):
+    shape = np.broadcast_shapes(np.shape(a), np.shape(b))
+    return (shape or None) if size is None else size
+
+
+@define(np.random.normal)
+def _(loc=0.0, scale=1.0, size=None):
+    return loc + scale * np.random.standard_normal(_size(size, loc, scale))
+
+
+@define(np.random.Generator.normal, np.random.RandomState.normal)
+def _(rng, loc=0.0, scale=1.0, size=None):
+    return loc + scale * rng.standard_normal(_size(size, loc, scale))
+
+
+@define(np.random.uniform)
+def _(low=0.0, high=1.0, size=None):
+    return low + (high - low) * np.random.random(_size(size, low, high))
+
+
+@define(np.random.Generator.uniform, np.random.RandomState.uniform)
+def _(rng, low=0.0, high=1.0, size=None):
+    return low + (high - low) * rng.random(_size(size, low, high))

@@ -1,0 +1,111 @@
+"""Generators and iterators, which stay as lazy as they are in Python."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+from support import check
+
+import s2s
+
+
+def endless(x):
+    k = 0
+    while True:
+        yield x**k
+        if k % 2:
+            yield from (k * x, x)
+        k += 1
+
+
+def breaks_and_continues(x):
+    total = 0
+    for k, item in enumerate(endless(x)):
+        if k > 5:
+            break
+        if k == 2:
+            continue
+        total += item * k
+    return total * item
+
+
+def returns_from_the_loop(x):
+    for item in (x**k for k in itertools.count()):
+        if item < 0.1:
+            return item
+
+
+def binds_late(x):
+    k = 1.0
+    items = (x * k for _ in range(2))
+    k = 5.0 * x
+    return sum(items)
+
+
+def stops_before_the_error(x):
+    return next(x / k for k in (1, 0))
+
+
+def cuts_an_endless_one(x):
+    total = sum(itertools.islice(endless(x), 1, 7, 2))
+    total += sum(k * item for k, item in zip(range(4), endless(x)))
+    return total + sum(itertools.takewhile(lambda item: item > 0.5, endless(x)))
+
+
+def combines(x):
+    items = [x, x * x, 3.0]
+    pairs = itertools.chain(itertools.combinations(items, 2), itertools.product(items, [x]))
+    firsts, seconds = zip(*itertools.pairwise(itertools.accumulate(items)))
+    return sum(a * b for a, b in pairs) + sum(firsts) * sum(filter(None, map(math.sin, seconds)))
+
+
+def constant_one_is_used_twice(x):
+    numbers = (k * k for k in range(4))
+    return x ** next(numbers) + x * next(numbers) + x * x * sum(numbers)
+
+
+def passes_one_on(x):
+    return np.sum(np.fromiter((x**k for k in range(3)), float))
+
+
+CASES = [
+    breaks_and_continues,
+    returns_from_the_loop,
+    binds_late,
+    stops_before_the_error,
+    cuts_an_endless_one,
+    combines,
+    constant_one_is_used_twice,
+    passes_one_on,
+]
+
+
+@pytest.mark.parametrize("f", CASES, ids=lambda f: f.__name__)
+def test_against_finite_differences(f):
+    check(f, 0.7)
+
+
+def test_effects_interleave(capsys):
+    def noisy(x):
+        for k in range(3):
+            print("make", k)
+            yield x * k
+
+    def f(x):
+        for item in noisy(x):
+            print("use")
+            if item > 0:
+                return item * item
+
+    assert s2s.grad(f)(3.0) == 6.0
+    assert capsys.readouterr().out.split("\n") == ["make 0", "use", "make 1", "use", ""]
+
+
+def test_one_that_is_resumed_is_refused():
+    def f(x):
+        items = endless(x)
+        return next(items) + next(items)
+
+    with pytest.raises(s2s.CompileError, match="used more than once"):
+        s2s.grad(f)(0.5)
