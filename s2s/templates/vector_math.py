@@ -180,7 +180,8 @@ def pow(x, y):
 
 
 @register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
-def erfc(x):
+def erfc_of_size(x):
+    """erfc(|x|)."""
     size = 28.0 if abs(x) > 28.0 else abs(x)
     t = (size - 4.0) / (size + 4.0)
     # (1 + 2 x) exp(x**2) erfc(x) - 1, after Shepherd and Laframboise
@@ -198,12 +199,11 @@ def erfc(x):
     p = p * z + (0.23299511862555256 + t * -0.13962111684056255)
     high = shortened(size)
     bell = long_exp(-high * high, (high - size) * (high + size))
-    tail = (bell + bell * p) / (1.0 + 2.0 * size)
-    return 2.0 - tail if x < 0.0 else tail
+    return (bell + bell * p) / (1.0 + 2.0 * size)
 
 
 @register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
-def erf(x):
+def erf_near_zero(x):
     # erf(x) / x - 1, for |x| <= 1
     z = x * x
     w = z * z
@@ -213,7 +213,20 @@ def erf(x):
     p = p * w + (0.0052239776071164225 + z * -0.0008548325975389692)
     p = p * w + (0.11283791670945006 + z * -0.02686617064323777)
     p = p * w + (0.12837916709551256 + z * -0.37612638903183543)
-    return math.copysign(x + x * p if z < 1.0 else 1.0 - erfc(abs(x)), x)
+    return x + x * p
+
+
+@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
+def erf(x):
+    return math.copysign(erf_near_zero(x) if abs(x) < 1.0 else 1.0 - erfc_of_size(x), x)
+
+
+@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
+def erfc(x):
+    if abs(x) < 0.6:
+        return 1.0 - erf_near_zero(x)
+    tail = erfc_of_size(x)
+    return 2.0 - tail if x < 0.0 else tail
 
 
 @register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
