@@ -137,4 +137,5 @@ def compile_call(
             [(pipeline, derivative)], f"`{name}`", literal_default
         )
     log = list(world.log.values())
-    return Compiled(module.text, derivative.name, log, module.linker.bindings, module.origins)
+    origins = module.origins + ([(0, span.file, span.line, span.column)] if span else [])
+    return Compiled(module.text, derivative.name, log, module.linker.bindings, origins)

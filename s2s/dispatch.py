@@ -13,12 +13,14 @@ from __future__ import annotations
 
 import inspect
 import linecache
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from inspect import Parameter
 from typing import Any
 
 from s2s.cache import Compiled
+from s2s.errors import CompileError, Span, located
 from s2s.world.conditions import Conditions
 
 _FORMS: dict[Any, str] = {
@@ -49,15 +51,34 @@ class Version:
 
     def locate(self, error: Exception) -> None:
         """Add to an exception the line of the model that the failing code came from."""
-        origins = {row: (file, line) for row, file, line in self.compiled.origins}
-        place, step = None, error.__traceback__
+        refused = isinstance(error, CompileError)
+        if refused and re.match(r".+:\d+:\d+: ", str(error)):
+            return
+        # A refusal always has a place, if only the model's first line.
+        span = self._origin([0] * refused + self._failing_rows(error))
+        if span and refused:
+            error.args = (located(span, *str(error).split("\n", 1)),)
+        elif span:
+            place = f'File "{span.file}", line {span.line}'
+            error.add_note(f"In the model: {place}\n    {span.text.strip()}")
+
+    def _failing_rows(self, error: Exception) -> list[int]:
+        """The lines of the generated module that were running, from the outermost."""
+        rows, step = [], error.__traceback__
         while step:
             if step.tb_frame.f_code.co_filename == self.file:
-                place = origins.get(step.tb_lineno, place)
+                rows.append(step.tb_lineno)
             step = step.tb_next
-        if place:
-            source = linecache.getline(*place).strip()
-            error.add_note(f'In the model: File "{place[0]}", line {place[1]}\n    {source}')
+        return rows
+
+    def _origin(self, rows: list[int]) -> Span | None:
+        """Where the last of these lines that came from the model did so."""
+        origins = {origin[0]: origin[1:] for origin in self.compiled.origins}
+        for row in reversed(rows):
+            if row in origins:
+                file, line, column = origins[row]
+                return Span(file, line, column, linecache.getline(file, line).rstrip("\n"))
+        return None
 
 
 @dataclass

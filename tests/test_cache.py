@@ -1,5 +1,6 @@
 """The disk cache: never stale, and harmless when it is damaged, full, shared or missing."""
 
+import dataclasses
 import errno
 import importlib
 import linecache
@@ -115,6 +116,39 @@ def test_an_edit_is_seen(project, name, old, new, gradient):
     assert project.load().source != before.source
 
 
+RULE = """
+@s2s.vjp_rule(inner)
+def _(cotangent, result, x):
+    return (10.0 * cotangent,)
+"""
+
+
+def test_a_custom_rule_that_is_added_edited_or_removed_is_seen(project):
+    assert project.gradient() == 13.0
+    project.edit("cached_helper", "x**2\n", f"x**2\nimport s2s{RULE}")
+    assert project.gradient() == 21.0
+    project.edit("cached_helper", "10.0", "20.0")
+    assert project.gradient() == 41.0
+    project.edit("cached_helper", "@s2s.vjp_rule(inner)", "")
+    assert project.gradient() == 13.0
+
+
+def test_machine_code_is_reused_unless_it_is_damaged(project):
+    project.edit("cached_model", "SCALE * inner(x)", "SCALE * np.sum(inner(x))")
+    project.edit("cached_model", "OFFSET * x", "OFFSET * x[0]")
+    project.edit("cached_model", "import s2s", "import numpy as np, s2s")
+    script = """if True:
+        import numba.core.event, numpy, s2s, cached_model
+        with numba.core.event.install_recorder("numba:compile") as compiled:
+            gradient = s2s.grad(cached_model.f, backend="numba")(numpy.ones(2))
+        print(gradient, bool(compiled.buffer))
+    """
+    assert [project.run(script), project.run(script)] == ["[5. 4.] True", "[5. 4.] False"]
+    largest = max(project.stored(), key=lambda path: path.stat().st_size)
+    largest.write_bytes(largest.read_bytes()[:-100] + bytes(100))
+    assert project.run(script) == "[5. 4.] True"
+
+
 def test_a_constant_that_becomes_a_variable_is_no_longer_built_in(project):
     project.gradient()
     project.edit("cached_model", "OFFSET * x\n", "OFFSET * x\n\ndef rescale():\n    global SCALE\n")
@@ -204,6 +238,17 @@ def test_the_least_recently_used_files_make_room(project, monkeypatch):
     files.put(first, b"data")
     files.put(fourth, b"data")
     assert {path.name for path in project.stored()} == {first, third, fourth, "not-ours"}
+
+
+def test_a_model_may_define_a_dataclass():
+    def model(x):
+        @dataclasses.dataclass
+        class Settings:
+            power: "int" = 3
+
+        return x ** Settings().power
+
+    assert s2s.grad(model)(2.0) == 12.0
 
 
 def test_a_call_never_runs_a_version_that_was_made_for_other_arguments():

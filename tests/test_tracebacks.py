@@ -26,6 +26,11 @@ def root(x):
     return np.sum(y)
 
 
+def last_root(x, k):
+    y = np.sqrt(x)
+    return np.sum(y) + y[k]
+
+
 def lecture(x, y):
     a = math.sin(x)
     return a / y + x
@@ -52,6 +57,24 @@ def test_an_error_shows_the_generated_line_and_the_models():
 def test_an_error_in_the_reverse_sweep_leads_to_the_line_that_it_undoes():
     with np.errstate(divide="raise"):
         assert place_of(root, 1) in report_of(FloatingPointError, s2s.grad(root), np.zeros(2))
+
+
+def test_an_error_behind_the_numba_back_end_leads_to_the_model_too():
+    report = report_of(IndexError, s2s.grad(last_root, backend="numba"), np.ones(2), 5)
+    assert place_of(last_root, 2) in report
+
+
+def test_a_refusal_at_run_time_has_a_place():
+    def shift(x, y):
+        x[0] = y[1]
+        return np.sum(x * y)
+
+    x = np.ones(3)
+    with pytest.raises(
+        s2s.CompileError, match=r"test_tracebacks.py:\d+:\d+: .* overlaps"
+    ) as caught:
+        s2s.grad(shift)(x[1:], x[:-1])
+    assert "def shift(x, y):" in str(caught.value)
 
 
 def test_an_error_in_a_pullback_shows_its_line():

@@ -24,7 +24,8 @@ class Compiled(NamedTuple):
     entry: str  # the name of the derivative in the module
     log: list[Observation]
     bindings: dict[str, tuple[int, str, Any]]  # names that the module expects to be given
-    origins: list[tuple[int, str, int]]  # a line of the text, and the model's file and line
+    # A line of the text, and the model's file, line and column. Line 0 gives the model's `def`.
+    origins: list[tuple[int, str, int, int]]
 
 
 def _stamp(path: str) -> tuple[str, int, int]:

@@ -27,11 +27,14 @@ def load(compiled: Compiled, world: World) -> ModuleType:
     code = _code(compiled.text)
     module = ModuleType(f"s2s_{files.digest(compiled.text)}")
     module.__file__ = code.co_filename
+    # Dataclasses and Numba look a module up by name. Each load is a copy with its own bindings,
+    # so what they find holds only what the copies share.
+    shared = sys.modules.setdefault(module.__name__, ModuleType(module.__name__))
     exec(code, vars(module))
     if sys.modules.get("numba"):
         from s2s.cache.machine_code import share_kernels
 
-        share_kernels(module)
+        share_kernels(module, shared)
     for name, (index, how, part) in compiled.bindings.items():
         setattr(module, name, holder(world.objects[index], how, part))
     # Standalone modules have a class of their own for a refusal that depends on the path taken.

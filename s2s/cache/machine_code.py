@@ -6,7 +6,6 @@ Numba's own files would do, but it fails on a damaged one or a full disk, and ne
 from __future__ import annotations
 
 import pickle
-import sys
 from types import ModuleType
 from typing import Any
 
@@ -39,17 +38,13 @@ class KernelCache(caching.NullCache):
             files.add(self.key(signature, result.codegen), serialize.dumps(result._reduce()))
 
 
-def share_kernels(module: ModuleType) -> None:
+def share_kernels(module: ModuleType, shared: ModuleType) -> None:
     """Have a module's kernels compiled once, for all its copies in this process and in others."""
     kernels: dict[str, Any] = {
         name: value
         for name, value in vars(module).items()
         if isinstance(value, Dispatcher) and value.__module__ == module.__name__
     }
-    if not kernels:
-        return
     for name, kernel in kernels.items():
         kernel._cache = KernelCache(module.__name__, name)
-    # Numba imports a module by name when it loads machine code.
-    first = sys.modules.setdefault(module.__name__, module)
-    vars(module).update({name: getattr(first, name) for name in kernels})
+        setattr(module, name, vars(shared).setdefault(name, kernel))

@@ -26,10 +26,12 @@ class Module:
         return "".join(f"{line.text}\n" for line in self.lines)
 
     @property
-    def origins(self) -> list[tuple[int, str, int]]:
-        """For each line of the text that came from the model: its number, a file and a line."""
+    def origins(self) -> list[tuple[int, str, int, int]]:
+        """For each line of the text that came from the model: its number, and the place there."""
         spans = [line.span for line in self.lines for _ in line.text.split("\n")]
-        return [(row, span.file, span.line) for row, span in enumerate(spans, 1) if span]
+        return [
+            (row, span.file, span.line, span.column) for row, span in enumerate(spans, 1) if span
+        ]
 
 
 def formatted(text: str) -> str:
