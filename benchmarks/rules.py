@@ -32,17 +32,19 @@ from writing_models import written  # noqa: E402
 
 
 def seconds(call, budget=0.02):
-    """The best time of a few runs."""
+    """The least processor time of a few runs, which other load on the machine barely moves."""
     start = time.perf_counter()
     call()
     number = max(1, int(budget / 5 / (time.perf_counter() - start)))
-    return min(timeit.repeat(call, number=number, repeat=5)) / number
+    return min(timeit.repeat(call, timer=time.process_time, number=number, repeat=5)) / number
 
 
 def times(row):
     """The times of the forward call and of the gradient."""
     module, arguments = written(row), row.arguments()
-    weights = tuple(np.ones_like(leaf) / 2 for leaf in leaves(module.model(*arguments)))
+    result = module.model(*arguments)
+    parts = result if isinstance(result, tuple | list) else [result]
+    weights = tuple(np.ones_like(part) / 2 for part in parts)
     gradient = s2s.grad(module.weighted, tuple(range(len(arguments))))
     gradient(*arguments, weights)
     forward = seconds(partial(module.weighted, *arguments, weights))

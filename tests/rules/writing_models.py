@@ -33,8 +33,8 @@ def weighted({parameters}, weights):
     if not isinstance(result, (tuple, list)):
         return np.real(np.vdot(weights[0], result))
     total = 0.0
-    for k in range(len(weights)):
-        total = total + np.real(np.vdot(weights[k], result[k]))
+    for weight, part in zip(weights, result):
+        total = total + np.real(np.vdot(weight, part))
     return total
 
 
