@@ -54,7 +54,7 @@ def times(row):
 def stretched(row, size, axes):
     """The row with some axes of its arrays made longer, so that the largest has about `size`."""
     rank = max(sum(n > 1 for n in draw.shape[axes]) for draw in row.draws)
-    length = round(size ** (1 / max(rank, 1)))
+    length = 4 * max(1, round(size ** (1 / max(rank, 1)) / 4))  # so that rows can halve it
 
     def stretch(draw):
         shape = list(draw.shape)

@@ -55,5 +55,6 @@ ROWS = [
     row(np.corrcoef, real(3, 5)),
     row(np.corrcoef, real(5), real(5)),
     row(np.histogram, np.array([0.1, 0.9, 1.0, 2.0]), 3, (0, 1), weights=real(4)),
+    row(np.bincount, real(5)).through(lambda w: np.bincount(np.arange(len(w)) // 2, w)),
     row(np.bincount, np.array([0, 2, 2, 1]), real(4), minlength=5),
 ]
