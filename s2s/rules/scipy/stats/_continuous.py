@@ -12,7 +12,8 @@ from s2s.templates.scipy_stats import at_least_zero, positive
 
 
 class Continuous:
-    low = high = None  # the ends of the support, where it has them
+    low: int | None = None  # the ends of the support, where it has them
+    high: int | None = None
     closed = True  # whether the formula for the density holds at those ends
     cdf = sf = logcdf = logsf = ppf = isf = None
 
