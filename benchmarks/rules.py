@@ -8,7 +8,6 @@ ratio of 2 means that the reverse sweep costs as much as the function.
 """
 
 import argparse
-import math
 import re
 import statistics
 import sys
@@ -64,21 +63,24 @@ def stretched(row, size, axes):
     return row.with_draws(stretch)
 
 
+def is_large(row, size):
+    """Whether the result has this many elements, or the call is slow enough for any purpose."""
+    model, arguments = written(row).model, row.arguments()
+    start = time.process_time()
+    result = model(*arguments)
+    return time.process_time() - start > 0.005 or sum(map(np.size, leaves(result))) >= size
+
+
 def enlarged(row, size):
     """A large version of the row that the library accepts, if there is one."""
-    if any(draw.values is not None for draw in row.draws):
+    if any(draw.values is not None for draw in row.draws) or not any(d.shape for d in row.draws):
         return None
     for axes in (slice(None), slice(1)):
+        candidates = [stretched(row, size / 4**k, axes) for k in range(5, -1, -1)]
         try:
-            trial = stretched(row, 1000, axes)
-            result = written(trial).model(*trial.arguments())
+            return next((c for c in candidates if is_large(c, size)), candidates[-1])
         except Exception:  # the row ties its sizes together, in a way that stretching broke
             continue
-        if not any(math.prod(draw.shape) > 100 for draw in trial.draws):
-            return None
-        # A result such as an outer product grows faster than the input, so the input grows less.
-        growth = math.log(max(1000, *map(np.size, leaves(result))), 1000)
-        return stretched(row, size ** (1 / growth), axes)
     return None
 
 
@@ -102,6 +104,8 @@ def main():
     parser.add_argument("--size", type=int, default=250_000, help="elements in a large input")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
+    # After freeing one large block glibc reuses them, which keeps page faults out of the times.
+    np.ones(4_000_000)
     print(f"{'function':32} {'small, µs':>11} {'ratio':>6} {'large, µs':>11} {'ratio':>6}")
     ratios = []
     for rows in by_function(options.pattern):

@@ -35,6 +35,11 @@ def with_axes(g, axis, keepdims):
     return g if keepdims or axis is None else np.expand_dims(g, axis)
 
 
+def all_rows(a):
+    """A stack of matrices as one tall matrix."""
+    return a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
+
+
 def matmul_left(g, a, b):
     """The derivative for a in a @ b."""
     if np.ndim(b) == 1:
@@ -43,6 +48,8 @@ def matmul_left(g, a, b):
         return b @ g if np.ndim(a) == 1 else g @ b.T
     if np.ndim(a) == 1:
         return unbroadcast((b @ g[..., None])[..., 0], a)
+    if np.ndim(a) == 2:
+        return all_rows(np.swapaxes(g, -1, -2)).T @ all_rows(np.swapaxes(b, -1, -2))
     return unbroadcast(g @ np.swapaxes(b, -1, -2), a)
 
 
@@ -53,7 +60,9 @@ def matmul_right(g, a, b):
     if np.ndim(a) == 2:
         return g @ a if np.ndim(b) == 1 else a.T @ g
     if np.ndim(b) == 1:
-        return unbroadcast((g[..., None, :] @ a)[..., 0, :], b)
+        return g.ravel() @ all_rows(a)
+    if np.ndim(b) == 2:
+        return all_rows(a).T @ all_rows(g)
     return unbroadcast(np.swapaxes(a, -1, -2) @ g, b)
 
 

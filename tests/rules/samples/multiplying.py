@@ -8,6 +8,7 @@ _KNOTS = given([0.0, 1.0, 2.5, 3.0])
 _POINTS = given([-0.5, 0.4, 2.2, 2.7, 3.5])
 _MODES = ("full", "same", "valid")
 _SHAPES = [((2, 3), (3, 2)), ((3,), (3,)), ((3,), (2, 3, 2)), ((2, 2, 3), (3,))]
+_SHAPES += [((2, 3), (2, 3, 2)), ((2, 2, 3), (3, 2))]
 _CUBIC = np.poly1d([1.0, -2.0, 0.0, 0.5])
 _FITTED = chebyshev.Chebyshev([1.0, -2.0, 0.3, 0.5], domain=(-2, 3))
 _BASES = {"poly": polynomial, "cheb": chebyshev, "leg": legendre, "lag": laguerre}
