@@ -199,10 +199,9 @@ class Expressions:
                 and op.derived
                 and self.inlined(args[0], operator.mul, operator.truediv)
             )
-            if product and not operand.text.startswith("-"):
-                first = self.inlined(product.args[0], operator.floordiv, operator.mod)
-                if not first:
-                    return Code(f"-{operand.text}", PRODUCT)
+            rounds = " // " in operand.text or " % " in operand.text
+            if product and not rounds and not operand.text.startswith("-"):
+                return Code(f"-{operand.text}", PRODUCT)
             return Code(symbol + operand.at(level), level)
         if function not in BINARY or len(args) != 2:
             return None

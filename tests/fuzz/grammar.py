@@ -55,6 +55,7 @@ EXPRESSIONS = {
         weigh(*{L}) | sum(np.sum({#1}) for {#1} in {d}.values()) | np.prod({V}) | ({V} * {B})[{I}]
         np.sum({v}[:{i1}] * {v}[:{i1}]) | np.sum({v}[{i}:][:1] * {V}) | (({s} := {S}) * {S})
         np.linalg.norm({V} + 0.317) | np.sum({B} * {B}) | np.mean({B}) | np.sum({L})
+        np.sum(-{V} * {V}) | np.sum(2.0 * {V} * {V}) | np.sum({V} * (1 / (2 + {v} ** 2)))
         ({P})[2] | np.sum(({P})[1:]) | np.sum(({P})[SIGNS > 0]) | {p}[1] | ({P} * {M})[{I}, 1]
     """),
     "V": forms("""
@@ -158,12 +159,14 @@ COMPOUNDS = [
     "{#1} = 0\nwhile {#1} < 3 and {C}:\n    {#1} += 1\n    {loop}",
     "{#1} = {I}\nwhile {#1} > 0:\n    {#1} -= 1\n    {loop}\nelse:\n    {block}",
     "{#1} = 0\nwhile True:\n    {#1} += 1\n    if {#1} > 2:\n        break\n    {loop}",
-    "try:\n    {tried}\nexcept ValueError:\n    {block}",
-    "try:\n    {tried}\nexcept ValueError:\n    {block}\nelse:\n    {block}",
-    "try:\n    {tried}\nexcept ValueError:\n    {block}\nfinally:\n    {block}",
+    "try:\n    {tried}\nexcept (ValueError, IndexError):\n    {block}",
+    "try:\n    {tried}\nexcept (ValueError, IndexError):\n    {block}\nelse:\n    {block}",
+    "try:\n    {tried}\nexcept (ValueError, IndexError):\n    {block}\nfinally:\n    {block}",
     "{#1} = {V}\nfor {+i} in range(2):\n    {#1} = {#1}[1:] * {#1}[:1]\n{+s} = {#1}[0]",
     "{#1} = {I}\nif {#1}:\n    {#2} = {V}\n{+s} = {S}\nif {#1}:\n    {v} = {v} * {#2}",
     "for {+i} in range(2):\n    {#1} = {V}\n    {loop}\n{+v} = {#1}",
+    "{#1} = {L}[:2]\nwhile {#1}:\n    {s} += {#1}.pop() * {S}\n    {loop}",
+    "{#1} = {L}[:{I}]\nif {#1}:\n    {s} *= {#1}.pop()\n    {block}",
     "with np.errstate(all='ignore'):\n    {block}",
 ]
 
@@ -174,6 +177,7 @@ FAILURES = [
     "{s} += {S} * checked({S})",
     "{v}[{I}] = checked({S})",
     "{s} = {l}[0] * sum(checked({#1}) for {#1} in {V})",
+    "{s}, {v}[{I} + 1] = {S}, {S}",
     "{s} = halfway({v}.copy(), {S})",
 ]
 

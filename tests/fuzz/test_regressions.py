@@ -155,3 +155,14 @@ def test_a_handler_sees_what_the_failing_statement_had_bound():
 
 def test_a_pullback_does_not_look_through_a_negation_to_an_argument():
     agrees("def f(x, u, n): return -u * u", "specialised", "vjp")
+
+
+def test_a_condition_that_is_a_list():
+    program = """
+    def f(x, u, n):
+        pending = [u[0], u[1]][:n]
+        if pending:
+            x = x * pending.pop()
+        return x
+    """
+    agrees(program, "specialised", "value_and_grad")

@@ -73,7 +73,9 @@ class Reverse(Undo):
 
     def branches(self, op: Op) -> None:
         shadowed = [k for k, result in enumerate(op.results) if self.analysis.is_shadowed(result)]
-        regions, recorded = [], []
+        regions, recorded, args = [], [], op.args
+        if op.code == "if" and self.analysis.may_change(args[0], op):
+            args = [self.call(bool, args[0])]  # a list, say, may be empty by the reverse sweep
         unfinished = self.watch_writes(op) if op.code == "try" else None
         for index, old in enumerate(op.regions):
 
@@ -90,9 +92,9 @@ class Reverse(Undo):
         twins = [self.twin_variable(op.results[k]) for k in shadowed]
         self.shadows.update(zip((op.results[k] for k in shadowed), twins))
         succeeded = [Var("succeeded", keep=True)] * (op.code == "try")
-        self.copy_region(op, regions=regions, results=[*op.results, *twins, *succeeded])
+        self.copy_region(op, args=args, regions=regions, results=[*op.results, *twins, *succeeded])
         self.span = op.span
-        self.later(self.undo_branches, op, (succeeded or op.args)[0], regions, recorded)
+        self.later(self.undo_branches, op, (succeeded or args)[0], regions, recorded)
 
     def watch_writes(self, op: Op) -> Value | None:
         """A list that is not empty once a `try` has changed something that its handler can see.
