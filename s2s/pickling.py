@@ -11,6 +11,7 @@ import sys
 from types import CodeType, FunctionType
 from typing import Any
 
+from s2s.custom.table import declare_again
 from s2s.frontend.source import SENT, file_name, nested_codes
 from s2s.ir.types import Known
 from s2s.world.describe import describe, is_derivative
@@ -72,8 +73,9 @@ def gather_sources(root: Any) -> Sources:
 
 
 def install_sources(root: Any, sources: Sources) -> None:
-    """Give each function that arrived as bytecode its file again."""
+    """Give each function that arrived as bytecode its file and its rules again."""
     for function in _sent_as_bytecode(root):
+        declare_again(function)
         # A function that was imported here after all, as by `spawn`, has another digest.
         if found := sources.get(code_digest(function.__code__)):
             file, lines = found

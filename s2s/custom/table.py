@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, NamedTuple, TypeVar
 
 from s2s.ir.types import Known
@@ -37,6 +38,17 @@ def _add(function: Any, kind: str, rule: Any) -> None:
     entry = Entry(_checked(function, kind), kind, _checked(rule, kind))
     with _adding:
         ENTRIES = (*(old for old in ENTRIES if old[:2] != entry[:2]), entry)
+    if isinstance(function, FunctionType):
+        # A function that is pickled by value takes its attributes along.
+        vars(function)[f"_s2s_{kind}"] = function, rule
+
+
+def declare_again(function: FunctionType) -> None:
+    """Enter the rules of a function that has come from another process."""
+    for kind in (decorator.__name__ for decorator in DECORATORS):
+        owner, rule = vars(function).get(f"_s2s_{kind}", (None, None))
+        if owner is function:  # `functools.wraps` copies attributes
+            _add(function, kind, rule)
 
 
 def _rule_for(function: Any, kind: str) -> Callable[[F], F]:

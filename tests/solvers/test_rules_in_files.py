@@ -79,3 +79,13 @@ def test_gen_refuses_a_rule_that_depends_on_running_the_file(tmp_path):
     done = run_cli("gen", tmp_path / "model.py")
     assert done.returncode == 1
     assert "model.py:8:5: this rule cannot be found without running the file" in done.stderr
+
+
+def test_rules_travel_with_a_function_that_is_pickled_by_value(tmp_path):
+    pytest.importorskip("cloudpickle")
+    script = HELPERS + RULES.format(slope=4).replace("import helpers", "").replace("helpers.", "")
+    script += "import cloudpickle, s2s\ncloudpickle.dump(s2s.grad(rounded), open('sent', 'wb'))\n"
+    (tmp_path / "script.py").write_text(script)
+    subprocess.run([sys.executable, "script.py"], cwd=tmp_path, check=True)
+    (tmp_path / "script.py").unlink()
+    assert python("import pickle; print(pickle.load(open('sent', 'rb'))(0.2))", tmp_path) == 4
