@@ -271,3 +271,20 @@ def test_a_rule_serves_higher_orders():
 
 def test_a_rule_holds_where_only_an_outer_derivative_passes():
     assert s2s.grad(lambda x: s2s.grad(lambda y: y * rounded(x))(1.0))(0.3) == 1.0
+
+
+def cubes(values):
+    return np.sum(np.asarray(values) ** 3)
+
+
+def area(sides):
+    return sides["width"] * sides["height"]
+
+
+s2s.vjp_rule(cubes)(lambda g, result, values: (3 * g * np.asarray(values) ** 2,))
+s2s.vjp_rule(area)(lambda g, result, s: ({"width": g * s["height"], "height": g * s["width"]},))
+
+
+def test_a_vjp_rule_on_containers_serves_forward_mode():
+    check(lambda a, b: cubes([a, a * b]) + cubes((b, 1.0, a)), 0.3, 0.4, ahead=False)
+    check(area, {"width": 2.0, "height": 3.0}, ahead=False)

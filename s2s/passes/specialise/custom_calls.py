@@ -168,6 +168,11 @@ def _holds_only_data(t: Type) -> bool:
     return all(map(_holds_only_data, [*t.parts(), *held]))
 
 
+def _is_list_of_numbers(s: Specialiser, t: Type) -> bool:
+    """Rules see such a list as an array, so they can compute with it and with its derivative."""
+    return t.only(ty.LIST) and t.varied and s.heap.load(t).is_scalar
+
+
 def call_with_rules(
     s: Specialiser,
     function: Any,
@@ -194,6 +199,7 @@ def call_with_rules(
         )
     if isinstance(function, np.ufunc) and function.nout > 1:
         value = s.call(syntax.unpack, value, function.nout)
+    args = [s.call(np.array, arg) if _is_list_of_numbers(s, arg.type) else arg for arg in args]
     varying = tuple(k for k, arg in enumerate(args) if arg.type.varied)
     result = _attach_rules(s, RuledCall(name, rules, names, varying), value, args)
     if viewed and any(site.written for site in viewed | result.type.sites):

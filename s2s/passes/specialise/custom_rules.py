@@ -24,7 +24,7 @@ from s2s.ir.primitive import Primitive
 from s2s.ir.types import Type
 from s2s.passes.specialise.arguments import split_arguments
 from s2s.passes.specialise.branches import make_tuple
-from s2s.passes.specialise.containers import display
+from s2s.passes.specialise.containers import display, entries
 from s2s.passes.specialise.core import NONE, Names, Specialiser, intrinsic
 from s2s.passes.specialise.custom_levels import attached
 from s2s.rules import inference
@@ -69,10 +69,12 @@ def why_not_transposable(op: Op, rule: Function) -> str | None:
     given, needed, seed = "vjp_rule", "jvp_rule", "cotangent"
     if given not in call.rules:
         given, needed, seed = needed, given, "tangents"
+    problem = f"show that `{culprit.prim and culprit.prim.name}` there is linear in the {seed}"
+    if culprit.function is checked_structure:
+        problem = "follow the containers that it returns"
     return located(
         op.span,
-        f"{call.describe(given)} must serve as its {needed} too, but s2s cannot show "
-        f"that `{culprit.prim and culprit.prim.name}` there is linear in the {seed}",
+        f"{call.describe(given)} must serve as its {needed} too, but s2s cannot {problem}",
         f"Give `{call.name}` a rule with @s2s.{needed} as well.",
     )
 
@@ -118,7 +120,7 @@ def _conjugate(s: Specialiser, d: Value, of: Value) -> Value:
     return d if of.type.is_real else s.call(np.conj, d)
 
 
-def _entries(s: Specialiser, found: Value, count: int, label: str) -> list[Value]:
+def _items(s: Specialiser, found: Value, count: int, label: str) -> list[Value]:
     items = display(s, found)
     if found.type.only(ty.NUMERIC | ty.NONE) or items is not None and len(items) != count:
         given = "one value" if items is None else f"of {len(items)}"
@@ -143,11 +145,17 @@ def _checked(s: Specialiser, d: Value, x: Value, label: str) -> Value:
 def _gradient(s: Specialiser, d: Value, x: Value, label: str) -> Value:
     if x.type.only(ty.NUMERIC):
         return _conjugate(s, _checked(s, d, x, label), x)
-    items = display(s, x) if x.type.only(ty.TUPLE) and d.type.only(ty.TUPLE) else None
-    if items is None:
-        return s.opaque(checked_structure, [d, x, label])
-    pairs = zip(_entries(s, d, len(items), label), items)
-    return make_tuple(s, [_gradient(s, *pair, label) for pair in pairs])
+    items, named, given = display(s, x), entries(s, x), entries(s, d)
+    if items is not None and d.type.only(ty.ARRAY):
+        rows = s.call(checked_derivative, d, s.call(np.asarray, x), label)
+        d = make_tuple(s, [s.call(operator.getitem, rows, k) for k in range(len(items))])
+    if items is not None and display(s, d) is not None:
+        pairs = zip(_items(s, d, len(items), label), items)
+        return make_tuple(s, [_gradient(s, *pair, label) for pair in pairs])
+    if named and given and named.keys() == given.keys():
+        flat = [v for k in named for v in (k, _gradient(s, given[k], named[k], label))]
+        return s.call(syntax.make_dict, *flat)
+    return s.opaque(checked_structure, [d, x, label])
 
 
 def _call_rule(
@@ -172,7 +180,7 @@ def _pull_back(
         g = _cotangent(s, g, out)
     else:
         g = make_tuple(s, [_cotangent(s, *pair) for pair in zip(display(s, g) or (), results)])
-    found = _entries(s, _call_rule(s, call, "vjp_rule", g, out, args), len(args), label)
+    found = _items(s, _call_rule(s, call, "vjp_rule", g, out, args), len(args), label)
     gradients = [
         _gradient(s, found[k], arg, label) if k in call.varying else NONE
         for k, arg in enumerate(args)
@@ -204,5 +212,5 @@ def _push_forward(
     found = _call_rule(s, call, "jvp_rule", tangents, out, args)
     if results is None:
         return _checked(s, found, out, label)
-    pairs = zip(_entries(s, found, len(results), label), results)
+    pairs = zip(_items(s, found, len(results), label), results)
     return make_tuple(s, [_checked(s, d, x, label) if x.type.numbers else NONE for d, x in pairs])
