@@ -1,6 +1,7 @@
 """`s2s gen` and `s2s ir`, as a user runs them."""
 
 import math
+import re
 import runpy
 import subprocess
 import sys
@@ -215,3 +216,43 @@ def test_ir(s2s):
     assert "a = sin x\n  %1 = truediv a, y" in s2s(model=model, command="ir")[1]
     assert "global math" in s2s("--after", "lower", model=model, command="ir")[1]
     assert "cos x" in s2s("--after", "save", model=model, command="ir")[1]
+
+
+def test_classes_of_the_model(s2s, tmp_path):
+    model = """
+        from dataclasses import dataclass, field
+        from typing import NamedTuple
+        class Pair(NamedTuple):
+            first: float
+            second: float = 2.0
+        class Part:
+            def energy(self, x: "Unknown", power=2) -> float:
+                return self.stiffness * x**power
+        @dataclass(frozen=True)
+        class Spring(Part):
+            size: float
+            notes: list = field(default_factory=list)
+            @property
+            def stiffness(self):
+                return 3 * self.size
+        class Noisy:
+            print("defined")
+        def f(x):
+            pair = Pair(x)
+            return Spring(pair.first).energy(x) * pair.second
+    """
+    assert s2s("-o", "out.py", model=model)[:2] == (0, "")
+    program = "import out; print(out.f_grad(2.0))"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout.split() == ["defined", "72.0"], done.stderr
+
+
+def test_a_terminal_gets_colour_and_the_same_text(s2s, monkeypatch):
+    refused = "def f(x):\n    return eval('[bold]x')\n"
+    plain = s2s()[1], s2s(model=refused)[2]
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    for stream in (sys.stdout, sys.stderr):
+        monkeypatch.setattr(stream, "isatty", lambda: True)
+    for coloured, text in zip((s2s()[1], s2s(model=refused)[2]), plain):
+        assert "\x1b[" in coloured and re.sub(r"\x1b\[[\d;]*m", "", coloured).endswith(text)

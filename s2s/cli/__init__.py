@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from collections.abc import Sequence
 
 from s2s.cli import check, explain, gen, graph, ir, rules
+from s2s.cli.terminal import show_problem
 from s2s.errors import CompileError, UsageError
 from s2s.version import __version__
 
@@ -35,5 +35,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(COMMANDS[options.command].run(options))
     except (CompileError, UsageError) as error:
-        print(error if isinstance(error, CompileError) else f"s2s: {error}", file=sys.stderr)
+        show_problem(str(error) if isinstance(error, CompileError) else f"s2s: {error}")
         return 1 if isinstance(error, CompileError) else 2

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from pathlib import Path
 
 from s2s.backends import BACKENDS
 from s2s.cli.model import add_model_arguments, evaluate_arguments, select
 from s2s.cli.output import check_writable, write_text
+from s2s.cli.terminal import progress, show_code, show_problem
 from s2s.errors import UsageError
 from s2s.options import JACOBIAN_MODES, KINDS, STYLES
 
@@ -63,24 +63,24 @@ def run(options: argparse.Namespace) -> int:
         target.checkpoint = options.checkpoint
     chosen = ((world.definitions[target.name].options or {}).get("backend") for target in targets)
     backend = options.backend or next(filter(None, chosen), "numpy")
-    found = generate(targets, world, kinds, backend, not options.plain, options.style)
-    text = formatted(found.module.text)
-    for message in found.conditional:
-        print(
-            f"warning: this raises NotImplementedError if it is reached:\n{message}",
-            file=sys.stderr,
-        )
+    with progress(f"Compiling {options.model}"):
+        found = generate(targets, world, kinds, backend, not options.plain, options.style)
+        text = formatted(found.module.text)
+    warnings = [
+        f"this raises NotImplementedError if it is reached:\n{m}" for m in found.conditional
+    ]
     for name in sorted(found.module.linker.imported_models & world.standins()):
-        print(f"warning: the output imports `{name}`, to read its data", file=sys.stderr)
+        warnings.append(f"the output imports `{name}`, to read its data")
+    for warning in warnings:
+        show_problem(f"warning: {warning}", "yellow")
     if options.check:
         current = options.output.is_file() and options.output.read_bytes().replace(b"\r\n", b"\n")
         if current != text.encode():
-            print(f"{options.output} is stale; run this command without --check", file=sys.stderr)
+            show_problem(f"{options.output} is stale; run this command without --check")
         return int(current != text.encode())
     if options.output:
         check_writable(options.output, [Path(name) for name in world.files], options.force)
         write_text(options.output, text)
     else:
-        sys.stdout.flush()
-        sys.stdout.buffer.write(text.encode())
+        show_code(text)
     return 0

@@ -1,6 +1,6 @@
 """Modules rebuilt from their text, without running it, so that `s2s gen` is safe on any script.
 
-A stand-in holds the module's functions, its imports and its literal constants. Every other
+A stand-in holds the module's functions, plain classes, imports and literal constants. Every other
 variable is `Unread`, and the generated code reads it from the real module. Installed packages are
 imported as usual, but only when a function uses them.
 """
@@ -18,7 +18,7 @@ import tokenize
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -28,6 +28,7 @@ from s2s.custom import declared, table
 from s2s.errors import CompileError, Span, refusal
 from s2s.frontend import source
 from s2s.ir.types import is_literal
+from s2s.world.classes import rebuild_class
 from s2s.world.describe import Unread, is_code, is_library, is_scipy_object
 from s2s.world.observe import MISSING, Link, World
 
@@ -125,6 +126,11 @@ class _Reader:
                 variables[statement.name] = self.define(statement)
             elif (decorated := self.rules.applied(statement)) is not None:
                 variables.update(dict.fromkeys(names, decorated))
+            elif isinstance(statement, ast.ClassDef):
+                evaluate = partial(self.evaluate, variables=dict(variables))
+                variables[statement.name] = Lazy(
+                    cache(partial(rebuild_class, statement, self.file.name, variables, evaluate))
+                )
             elif isinstance(statement, ast.Try) and isinstance(
                 statement.body[0], ast.Import | ast.ImportFrom
             ):
@@ -148,7 +154,7 @@ class _Reader:
     def assign(self, target: ast.expr, value: ast.expr, counts: Counter[str]) -> None:
         if isinstance(target, ast.Name) and counts[target.id] == 1:
             known = dict(vars(self.module))  # as they stand at this line
-            vars(self.module)[target.id] = Lazy(partial(self.evaluate, value, known))
+            vars(self.module)[target.id] = Lazy(cache(partial(self.evaluate, value, known)))
         elif isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
             starred = any(isinstance(part, ast.Starred) for part in (*target.elts, *value.elts))
             for pair in zip(target.elts, value.elts) if not starred else ():
@@ -416,6 +422,8 @@ class StandinWorld(World):
         if function.__code__.co_filename not in self.files or function.__closure__:
             return False
         _, node = source.locate(function)
+        if "." in function.__code__.co_qualname:  # a method
+            return False
         return not any(
             isinstance(inner, ast.Global | ast.ImportFrom | ast.Import)
             and not self._is_portable(inner)
