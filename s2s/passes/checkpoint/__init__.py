@@ -14,6 +14,6 @@ while the reverse sweep still reads its twin, and makes the replay that twin. So
 values for one segment at a time.
 """
 
-from s2s.passes.checkpoint.segments import checkpoint_loops
+from s2s.passes.checkpoint.choose import checkpoint_loops
 
 __all__ = ["checkpoint_loops"]

@@ -1,4 +1,4 @@
-"""Chooses the loops to checkpoint, and splits their reverse sweeps into segments."""
+"""Splits the reverse sweep of one loop into segments, each of which begins with a replay."""
 
 from __future__ import annotations
 
@@ -16,18 +16,16 @@ from s2s.ir.nodes import (
     Value,
     Var,
     blocks,
-    constant,
     copy_block,
     defined,
     definitions,
     free_variables,
     substitute,
-    uses,
     walk,
 )
-from s2s.ir.primitive import reads, writes
-from s2s.ir.types import Site, Type
-from s2s.passes.checkpoint.memory import LoopMemory, shadow_sites
+from s2s.ir.primitive import reads
+from s2s.ir.types import Type
+from s2s.passes.checkpoint.memory import LoopMemory
 from s2s.passes.checkpoint.replay import Source, make_replay, recall, recalled, record
 from s2s.passes.checkpoint.writer import (
     HAND_OVER,
@@ -40,51 +38,11 @@ from s2s.passes.checkpoint.writer import (
     renewed,
 )
 from s2s.passes.dead_code import remove_dead_code
-from s2s.passes.differentiate.entry import REVERSE
 
-MIN_TRIPS = 16  # a loop known to be shorter would save too little
 RANGE = Type(ty.RANGE)
 
 
-def checkpoint_loops(function: Function) -> None:
-    ops = list(walk(function.body))
-    forward = ops[: next((k for k, op in enumerate(ops) if op.attr == REVERSE), 0)]
-    reverse_of = {op.regions[0].twin: op for op in ops if op.is_loop}
-    shadows = shadow_sites(forward)
-
-    def visit(block: Block, changed: set[Site] | None, nested: bool) -> None:
-        for op in [op for op in block.ops if op.regions]:
-            later, split = changed, False
-            if op.is_loop and later is None:
-                later = {site for each in forward[forward.index(op) :] for site in writes(each)}
-            reverse = reverse_of.get(op.regions[0])
-            if reverse and later is not None and _is_worthwhile(function, op, reverse, nested):
-                memory = LoopMemory(op, later, shadows)
-                if split := memory.is_replayable():
-                    segments = _Segments(function, op, reverse, memory)
-                    op, later = segments.write(), later | segments.reader.type.sites
-            for region in op.regions:
-                visit(region, later, nested or split)
-
-    visit(Block(ops=[op for op in function.body.ops if op in set(forward)]), None, False)
-
-
-def _is_worthwhile(function: Function, loop: Op, reverse: Op, nested: bool) -> bool:
-    """Each level of checkpoints costs a sweep, so an inner loop must be one that stores arrays."""
-    (body,), defs = loop.regions, definitions(function.body)
-    made = defs.get(loop.args[0])
-    bounds = [constant(arg) for arg in made.args] if made and made.function is range else [None]
-    if all(type(bound) is int for bound in bounds) and len(range(*bounds)) < MIN_TRIPS:
-        return False
-    inside = {var for block in blocks(body) for var in defined(block)} - {body.params[0]}
-    stored = inside.intersection(uses(reverse.regions[0]))
-    if not nested:
-        return bool(stored)
-    views = {var for var, op in defs.items() if op.function is syntax.read}
-    return any(var.type.kinds & ty.ARRAY for var in stored - views)
-
-
-class _Segments:
+class Segments:
     """Rewrites one loop and its reverse. The old body becomes the replay, and a copy runs first."""
 
     def __init__(self, function: Function, loop: Op, reverse: Op, memory: LoopMemory) -> None:
@@ -99,9 +57,11 @@ class _Segments:
         self.first = copy_block(memory.body, self.first_run)
         self.checkpoints = Var("checkpoints", mutable(ty.LIST), True)
         self.records = Var("records", mutable(ty.LIST), True)
+        self.lists = [self.checkpoints]  # those that the first run fills
         self.reader = Var("recorded", mutable(ty.FOREIGN), True)
         self.row: dict[Var, Value] = {}  # what a checkpoint gives back, and what it was made from
         self.saving = Writer()  # makes a checkpoint
+        self.origin: dict[Var, Var] = {}  # where the first run has what a replay starts from
 
     def write(self) -> Op:
         """Returns the replay."""
@@ -188,8 +148,8 @@ class _Segments:
             if memory.needs_restoring(value) and not isinstance(value, Const):
                 copy = self.saving.copy(self.row.get(value, value))
                 code.apply(RESTORE, [value, self._stored(copy)], NO_VALUE)
-        self.is_recording = bool(recalled(memory.body))
-        if self.is_recording:
+        if recalled(memory.body):
+            self.lists.append(self.records)
             record(memory.body, self.records, self.reader)
             mark = self._stored(self.saving.apply(len, [self.records], ty.INTEGER))
             bounds = code.apply(slice, [mark, None, None], Type(ty.SLICE))
@@ -221,7 +181,7 @@ class _Segments:
         code.ops.append(Op("if", [due], [], [Block(ops=self.saving.ops), Block()], derived=True))
         self.first.ops[:0] = code.ops
         lists = Writer()
-        for var in [self.checkpoints, *[self.records] * self.is_recording]:
+        for var in self.lists:
             lists.apply(syntax.make_list, [], var.type)
             lists.ops[-1].results = [var]
         ops = self.home[self.loop].ops
