@@ -3,6 +3,7 @@
 import copy
 import functools
 import pickle
+import platform
 import subprocess
 import sys
 import textwrap
@@ -142,6 +143,21 @@ def test_a_worker_needs_neither_the_script_nor_its_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("S2S_CACHE_DIR", str(tmp_path / "elsewhere"))
     worker = "import pickle; print([d(2.0) for d in pickle.loads(bytes.fromhex(input()))])"
     assert run("-c", worker, input=sent) == "[12.0, 12.0, 12.0, 12.0]\n"
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is about glibc's allocator")
+def test_repeated_calls_reuse_their_memory(tmp_path):
+    script = """
+        import resource, numpy as np, s2s
+        grad, x = s2s.grad(lambda x: np.sum(np.sin(np.cos(np.exp(x))))), np.ones(100_000)
+        grad(x), grad(x)
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        for _ in range(20):
+            grad(x)
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+    """
+    (tmp_path / "script.py").write_text(textwrap.dedent(script))
+    assert int(run(tmp_path / "script.py")) < 200  # the pages of one array
 
 
 def test_the_dask_example_agrees_with_one_process_and_finds_the_truth():

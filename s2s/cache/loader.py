@@ -10,6 +10,7 @@ from types import CodeType, ModuleType
 from s2s.cache import files
 from s2s.cache.entries import Compiled
 from s2s.errors import CompileError
+from s2s.templates.vector_memory import keep_freed_memory
 from s2s.world.observe import World, holder
 
 
@@ -24,6 +25,7 @@ def _code(text: str) -> CodeType:
 
 def load(compiled: Compiled, world: World) -> ModuleType:
     """Run the module, and hand it the objects that it names."""
+    keep_freed_memory()
     code = _code(compiled.text)
     module = ModuleType(f"s2s_{files.digest(compiled.text)}")
     module.__file__ = code.co_filename
