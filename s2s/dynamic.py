@@ -6,7 +6,7 @@ Only modules made by the Python API call this. A standalone module refuses such 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from inspect import Parameter, Signature
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -121,7 +121,7 @@ class _Call:
 
     def regrouped(self, gradients: Sequence[Any]) -> list[Any]:
         """One derivative for each of the original values, in the form that shadows have."""
-        found = [
+        found: list[Any] = [
             _zero(value) if varied else None for value, varied in zip(self.values, self.site.varied)
         ]
         for key, gradient in zip(self.wrt, gradients):
@@ -148,18 +148,19 @@ def vjp(site: tuple[Any, ...], *values: Any) -> tuple[Any, Callable[[Any], list[
     except CompileError as error:
         if mutables(list(call.arguments.values())[1:]):
             raise
-        message = str(error)  # it matters only if the result does
-        return call.run(), lambda shadow: _refuse(shadow, message) or call.regrouped([])
+        return call.run(), partial(_refuse_if_used, call, str(error))
     result, pullback = call.run(derivative)
     kept = snapshot(call.checked(result))
     return result, lambda shadow: call.regrouped(pullback(gather(shadow, kept)))
 
 
-def _refuse(shadow: Any, message: str) -> None:
+def _refuse_if_used(call: _Call, message: str, shadow: Any) -> list[Any]:
+    """The pullback of a call that has no derivative, which matters only if its result does."""
     try:
         refuse_if_used(shadow, message)
     except NotImplementedError:
         raise CompileError(message) from None
+    return call.regrouped([])
 
 
 def jvp(site: tuple[Any, ...], tangents: Sequence[Any], *values: Any) -> tuple[Any, Any]:

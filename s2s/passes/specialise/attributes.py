@@ -154,7 +154,7 @@ def _setattr(s: Specialiser, owner: Value, key: Value, value: Value, /) -> Value
 @intrinsic(object.__setattr__)
 def _store_attribute(s: Specialiser, owner: Value, key: Value, value: Value, /) -> Value:
     store(s, owner.type, value.type, key)
-    if type(constant(key)) is str and all(site.shared for site in owner.type.sites):
+    if type(constant(key)) is str:
         s.remember(s.identity_of(owner), constant(key), value)
     else:
         s.stored.clear()

@@ -106,7 +106,7 @@ class Specialiser:
         self.defs: dict[Value, Op] = {}
         self.named_at: dict[Var, int] = {}
         self.iterators: dict[Value, tuple[int, int]] = {}  # their keys and loop depths
-        # Values just stored in outside variables and attributes, by name: the owner, the value,
+        # Values just stored in attributes and outside variables, by name: the owner, the value,
         # and where that was. Reading one back needs no shadow.
         self.stored: dict[str, tuple[Any, Value, Block, int]] = {}
         self.open_blocks: set[Block] = set()

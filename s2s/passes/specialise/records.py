@@ -22,6 +22,10 @@ from s2s.world.describe import is_record_class
 from s2s.world.observe import MISSING
 
 
+def _tuple_default(cls: Any, name: str) -> Any:
+    return cls._field_defaults.get(name, dataclasses.MISSING)
+
+
 def _field_values(
     s: Specialiser, cls: type, fields: list[Any], args: Sequence[Value], names: Names
 ) -> dict[str, Value] | None:
@@ -34,7 +38,7 @@ def _field_values(
     values = {}
     for field in fields:
         name = getattr(field, "name", field)
-        default = getattr(field, "default", dataclasses.MISSING)
+        default = field.default if field is not name else _tuple_default(cls, name)
         if name in given:
             values[name] = given[name]
         elif ty.is_literal(default):
