@@ -1,6 +1,7 @@
 """`s2s gen` writes higher derivatives, and reads the modules that it wrote."""
 
 import runpy
+import sys
 
 import numpy as np
 import pytest
@@ -22,6 +23,12 @@ def roots(x):
     for root in np.sqrt(x)[1:]:
         total += (root - 1) ** 2
     return total
+
+WEIGHTS = np.ones(4)
+
+def weighted(x):
+    WEIGHTS[:] = 2
+    return np.sum(WEIGHTS * x**2)
 
 def cube(x: float):
     return x**3
@@ -63,6 +70,14 @@ def test_a_sparse_hessian(gen):
 def test_derivatives_in_the_model(gen):
     found = gen("model", "out", "-f", "steepness")
     assert_close(found["steepness_grad"](X), rosen_hess(X) @ rosen_der(X))
+
+
+def test_a_slice_of_the_model_s_own_data_is_filled(gen, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(sys.modules, "model", None)  # so that it is forgotten afterwards
+    del sys.modules["model"]
+    found = gen("model", "out", "-f", "weighted", "--emit", "hessian")
+    assert_close(found["weighted_hessian"](X), 4 * np.eye(4))
 
 
 def test_generating_three_times(gen):

@@ -153,6 +153,16 @@ def test_a_complex_result_of_a_function_with_effects():
     assert_close(found, (np.diag(1j * np.exp(1j * X)), np.eye(4)[0]))
 
 
+def test_recursion_whose_argument_changes_rank():
+    def shrink(h, u, n):
+        return h**3 if n == 0 else shrink(np.prod(u), np.outer(u, u)[0] * (u > 0), n - 1) * h
+
+    def f(u):
+        return shrink(1.0, u, 2)
+
+    assert_close(s2s.hvp(f)(X, tangents=X), differences(s2s.grad(f), X) @ X, 1e-6)
+
+
 def test_starred_parameters():
     def line(t, *p, **options):
         return p[0] * t + p[1] * options["offset"]

@@ -266,10 +266,12 @@ def setitem(s: Specialiser, target: Value, index: Value, value: Value, /) -> Val
                 container,
                 s.message("this object cannot hold a derivative", advice),
             )
-        stored = value
-        if index.type.only(ty.SLICE):
+        stored, held = value, value.type
+        if index.type.only(ty.SLICE) and container.type.kinds & ty.ARRAY:
+            held = ty.join(held, s.heap.load(held))  # an array takes a number as well
+        elif index.type.only(ty.SLICE):
             stored = s.call(list, value)
-        held = s.heap.load(stored.type) if index.type.only(ty.SLICE) else value.type
+            held = s.heap.load(stored.type)
         store(s, container.type, held, index)
         return mutate(s, operator.setitem, [container, index, stored])
 
