@@ -52,10 +52,16 @@ def is_numeric(x):
 
 
 def zeros_laid_out(x, dtype):
-    """Zeros with the strides of x, so that reshaping copies them just when it would copy x."""
+    """Zeros laid out like x, so that reshaping copies them just when it would copy x."""
     if x.flags.c_contiguous or x.flags.f_contiguous or 0 in x.strides:
         return np.zeros_like(x, dtype)
-    steps = [stride // x.itemsize for stride in x.strides]
+    # Only where the gaps are matters, so each shrinks to one element: a column stays small.
+    steps, span, packed = [0] * x.ndim, x.itemsize, 1
+    for k in sorted(range(x.ndim), key=lambda k: abs(x.strides[k])):
+        if x.shape[k] > 1:
+            step = packed + (abs(x.strides[k]) != span)
+            steps[k] = step if x.strides[k] > 0 else -step
+            span, packed = abs(x.strides[k]) * x.shape[k], step * x.shape[k]
     reach = [step * (n - 1) for step, n in zip(steps, x.shape)]
     buffer = np.zeros(sum(map(abs, reach)) + 1, dtype)
     start = -sum(r for r in reach if r < 0) * buffer.itemsize

@@ -8,6 +8,7 @@ from scipy import special
 from support import check
 
 import s2s
+from s2s.templates.shadows import shadow
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -157,3 +158,16 @@ def test_an_array_of_text_is_not_taken_for_numbers():
         return x * (2.0 if isinstance(first, str) and first == "a" else 3.0)
 
     assert s2s.grad(model)(1.0) == 2
+
+
+@pytest.mark.parametrize(
+    "index", [np.s_[:, 0, 0], np.s_[::2], np.s_[:, :3], np.s_[::-1, ::-1, ::-2], np.s_[..., :1]]
+)
+def test_the_shadow_of_a_view_is_small_and_reshapes_as_the_view_does(index):
+    for view in (np.zeros((4, 6, 8))[index], np.zeros((4, 6, 8))[index].T):
+        twin = shadow(view)
+        assert (twin if twin.base is None else twin.base).size <= 4 * view.size
+        for shape in (-1, (len(view), -1), (-1, view.shape[-1])):
+            for order in "CF":
+                shared = [np.shares_memory(a.reshape(shape, order=order), a) for a in (view, twin)]
+                assert shared[0] == shared[1]
