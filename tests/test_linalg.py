@@ -140,3 +140,23 @@ def test_the_gaussian_process_finds_its_hyperparameters():
 @pytest.mark.parametrize("solve", [np.linalg.solve, linalg.solve_triangular])
 def test_a_system_may_be_given_as_lists(solve):
     check(lambda a, b: solve(a, b), [[2.0, 1.0], [0.5, 1.0]], [1.0, 2.0], ahead=False)
+
+
+ROWS, STACK = np.array([[1.0, 2.0], [np.nan, 1.0]]), np.array([np.eye(2), np.ones((2, 2))])
+
+
+@pytest.mark.parametrize(
+    ("f", "x"),
+    [
+        (lambda x: np.linalg.norm(x, axis=-1)[0], ROWS),
+        (lambda x: special.logsumexp(x, axis=-1)[0], ROWS),
+        (lambda x: special.softmax(x, axis=-1)[0, 0], ROWS),
+        (lambda x: np.linalg.slogdet(x)[1][0], STACK),
+        (lambda x: special.sici(x)[1][0], np.array([1.0, 0.0])),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_discarded_row_or_matrix_gets_zero(f, x):
+    gradient = s2s.grad(f)(x)
+    np.testing.assert_array_equal(gradient[1], 0)
+    np.testing.assert_allclose(gradient[:1], s2s.grad(f)(x[:1]))

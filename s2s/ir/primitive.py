@@ -47,6 +47,9 @@ class Primitive:
     routes: bool = False  # linear with no negative coefficient, so nothing cancels in it
     # Takes the call's arguments, and says if `pole`, `overflows` and `saturates` do not apply.
     benign: Callable[..., bool] | None = None
+    # For a rule that treats rows or matrices apart: `reach(used, *args)` marks the entries of the
+    # first argument on which the used entries of a result depend.
+    reach: Callable[..., Any] | None = None
 
     @cached_property
     def name(self) -> str:

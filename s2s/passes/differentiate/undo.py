@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from functools import partial, reduce
 
 import numpy as np
 
@@ -123,6 +124,8 @@ class Undo(Adjoints):
         for k, value in pulled(g).items():
             arg = op.args[k]
             value = self.call(syntax.or_zeros, value, arg)
+            if k == 0 and prim.reach and all(term.used for term in given):
+                value = self.within_reach(op, args, given, value)
             complex_step = not all(map(self.analysis.is_real, [*op.results, *op.args]))
             if complex_step and arg.type.only(ty.NUMERIC) and arg.type.numbers != ty.COMPLEX:
                 value = self.call(unbroadcast, value, arg)
@@ -130,6 +133,14 @@ class Undo(Adjoints):
             if k in marks and arg.type.only(ty.NUMERIC) and not prim.selects:
                 term = term._replace(used=value if given[0].used is given[0].value else marks[k])
             self.contribute(arg, term, held.get(arg))
+
+    def within_reach(self, op: Op, args: list[Value], given: list[Term], g: Value) -> Value:
+        """g, made exactly zero where it feeds only results that are discarded."""
+        assert op.prim is not None
+        names = (None, *op.keywords())
+        masks = [self.rule(op.prim.reach, [self.indicator(term), *args], names) for term in given]
+        used = reduce(partial(self.call, operator.add), masks)
+        return self.clean(Term(g, used, dirty=True)).value
 
     def viewed(self, value: Value) -> Op | None:
         """The indexing that gave a value, if its derivative can go straight to the whole array."""

@@ -50,6 +50,13 @@ def solution(a: Value, b: Value, *_: Any, **__: Any) -> Type:
     return array(inexact(shape, a, b))
 
 
+def whole_matrices(used, a, *_, **__):
+    """Marks the matrices of a stack that have a used result."""
+    if np.ndim(a) == 2:
+        return True
+    return as_scale(np.any(np.reshape(used, (*np.shape(a)[:-2], -1)), axis=-1))
+
+
 def transposed(a):
     return np.transpose(a) if provably(np.ndim(a) == 2) else np.swapaxes(a, -1, -2)
 

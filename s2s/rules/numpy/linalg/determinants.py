@@ -18,6 +18,7 @@ from s2s.rules.numpy.linalg._matrices import (
     plus,
     same_shape,
     transposed,
+    whole_matrices,
 )
 from s2s.rules.registry import pullback
 from s2s.templates.linalg import cofactors, invert, products_of_others
@@ -29,7 +30,7 @@ def determinant_type(a: Value, *_: Any, **__: Any) -> Type:
     return each_matrix(a)
 
 
-@pullback(np.linalg.det, infer=determinant_type)
+@pullback(np.linalg.det, infer=determinant_type, reach=whole_matrices)
 def determinant_pullback(g, out, a):
     return as_scale(g) * cofactors(a)
 
@@ -50,7 +51,7 @@ def _slogdet(a: Value) -> Type:
     return ty.tuple_of([each_matrix(a), real_part(each_matrix(a))], _SLOGDET_RESULT)
 
 
-@pullback(np.linalg.slogdet, infer=_slogdet, pole=True)
+@pullback(np.linalg.slogdet, infer=_slogdet, pole=True, reach=whole_matrices)
 def _(g, out, a):
     # d log det(a) = trace(a⁻¹ da). The sign of a complex determinant turns with its imaginary part.
     turn = 1j * np.imag(g[0] * out[0]) if g[0] is not None and np.iscomplexobj(a) else None

@@ -19,6 +19,7 @@ from s2s.rules.numpy.linalg._matrices import (
     plus,
     sides,
     transposed,
+    whole_matrices,
 )
 from s2s.rules.numpy.linalg._vectors import anchored, first_row, inverse_gaps, twist
 from s2s.rules.registry import define, discrete, pullback
@@ -54,7 +55,11 @@ def hermitian_pullback(g, out, lower):
     return from_hermitian(np.conj(vectors) @ inner @ transposed(vectors), lower)
 
 
-@pullback(np.linalg.eigh, infer=lambda a, UPLO=None: ty.tuple_of(hermitian_types(a), _EIGH_RESULT))
+@pullback(
+    np.linalg.eigh,
+    infer=lambda a, UPLO=None: ty.tuple_of(hermitian_types(a), _EIGH_RESULT),
+    reach=whole_matrices,
+)
 def _(g, out, a, UPLO="L"):
     return hermitian_pullback(g, out, UPLO == "L" or UPLO == "l")
 

@@ -22,7 +22,11 @@ def _euclidean(x: Value, ord: Any = None, axis: Any = None, keepdims: Any = None
     return None
 
 
-@pullback(np.linalg.norm, infer=_euclidean)
+def _whole_vectors(used, x, ord=None, axis=None, keepdims=False):
+    return with_axes(used, axis, keepdims)
+
+
+@pullback(np.linalg.norm, infer=_euclidean, reach=_whole_vectors)
 def _(g, out, x, ord=None, axis=None, keepdims=False):
     return with_axes(g / (out + (out == 0)), axis, keepdims) * np.conj(x)
 

@@ -17,6 +17,7 @@ from s2s.rules.numpy.linalg._matrices import (
     identity,
     plus,
     transposed,
+    whole_matrices,
 )
 from s2s.rules.numpy.linalg._vectors import anchored, first_row, inverse_gaps, thin, twist
 from s2s.rules.registry import define, pullback, unsupported
@@ -68,7 +69,7 @@ def _svd(a: Value, full_matrices: Any = None) -> Type:
     return ty.tuple_of(factor_types(a), _SVD_RESULT)
 
 
-@pullback(np.linalg.svd, infer=_svd)
+@pullback(np.linalg.svd, infer=_svd, reach=whole_matrices)
 def any_svd_pullback(g, out, a, full_matrices=True):
     if not full_matrices:
         return svd_pullback(g, out, a)

@@ -20,6 +20,7 @@ from s2s.rules.numpy.linalg._matrices import (
     sides,
     solution,
     transposed,
+    whole_matrices,
 )
 from s2s.rules.numpy.linalg.singular import svd_pullback
 from s2s.rules.registry import define, discrete, pullback, unsupported
@@ -46,7 +47,7 @@ def _(g, out, a, b):
     return unbroadcast(solved_matrix(db, out, b), a), unbroadcast(db, b)
 
 
-@pullback(np.linalg.inv, invert, invert_lower, infer=same_shape)
+@pullback(np.linalg.inv, invert, invert_lower, infer=same_shape, reach=whole_matrices)
 def inverse_pullback(g, out, a):
     return -transposed(out) @ g @ transposed(out)
 

@@ -18,6 +18,7 @@ from s2s.rules.numpy.linalg._matrices import (
     plus,
     same_shape,
     transposed,
+    whole_matrices,
 )
 from s2s.rules.numpy.linalg._vectors import thin
 from s2s.rules.registry import define, pullback, unsupported
@@ -35,7 +36,7 @@ def cholesky_pullback(g, factor, lower):
     return from_hermitian(transposed(inverse) @ half @ np.conj(inverse), lower)
 
 
-@pullback(np.linalg.cholesky, infer=same_shape)
+@pullback(np.linalg.cholesky, infer=same_shape, reach=whole_matrices)
 def _(g, out, a, /, *, upper=False):
     return cholesky_pullback(g, out, not upper)
 
@@ -75,7 +76,7 @@ def _qr(a: Value, mode: Any = None) -> Type | None:
     return ty.tuple_of(qr_types(a), _QR_RESULT) if handled else None
 
 
-@pullback(np.linalg.qr, infer=_qr)
+@pullback(np.linalg.qr, infer=_qr, reach=whole_matrices)
 def _(g, out, a, mode="reduced"):
     return qr_pullback(g, out, a, mode == "complete")
 

@@ -29,6 +29,10 @@ def several(ufunc: np.ufunc) -> Callable[..., Type]:
     return results
 
 
+def same_entries(used, x):
+    return used
+
+
 def pulled(cotangents, slopes, x):
     """The cotangent of x, from the slope of each result that is used."""
     if len(slopes) == 0:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from s2s.rules.registry import elementwise, pullback
-from s2s.rules.scipy.special._several import pulled, several
+from s2s.rules.scipy.special._several import pulled, same_entries, several
 from s2s.templates.adjoints import divide, unbroadcast
 
 
@@ -153,7 +153,7 @@ def _(n, z):
     return None, -below - above
 
 
-@pullback(special.airy, infer=several(special.airy))
+@pullback(special.airy, infer=several(special.airy), reach=same_entries)
 def _(g, out, z, /):
     ai, ai_slope, bi, bi_slope = out
     return pulled(g, (ai_slope, z * ai, bi_slope, z * bi), z)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from s2s.rules.registry import elementwise, pullback
-from s2s.rules.scipy.special._several import pulled, several
+from s2s.rules.scipy.special._several import pulled, same_entries, several
 from s2s.templates.adjoints import divide
 
 # The usual slopes of the elliptic integrals divide by m. These forms are right at m = 0.
@@ -81,17 +81,17 @@ def _(z):
     return -special.hyp2f1(1, 1, 2, 1 - z)
 
 
-@pullback(special.sici, infer=several(special.sici))
+@pullback(special.sici, infer=several(special.sici), reach=same_entries)
 def _(g, out, x, /):
     return pulled(g, (special.spherical_jn(0, x), np.cos(x) / x), x)
 
 
-@pullback(special.shichi, infer=several(special.shichi))
+@pullback(special.shichi, infer=several(special.shichi), reach=same_entries)
 def _(g, out, x, /):
     return pulled(g, (special.spherical_in(0, x), np.cosh(x) / x), x)
 
 
-@pullback(special.fresnel, infer=several(special.fresnel))
+@pullback(special.fresnel, infer=several(special.fresnel), reach=same_entries)
 def _(g, out, z, /):
     phase = math.pi / 2 * z * z
     return pulled(g, (np.sin(phase), np.cos(phase)), z)

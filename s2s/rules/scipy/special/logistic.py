@@ -54,7 +54,11 @@ def _log_of_sum(
     return ty.tuple_of([found, found]) if known(return_sign) is True and found.is_real else None
 
 
-@pullback(special.logsumexp, wrt="a b", infer=_log_of_sum)
+def _whole_sums(used, a, axis=None, b=None, keepdims=False, return_sign=False):
+    return with_axes(used, axis, keepdims) if b is None else True
+
+
+@pullback(special.logsumexp, wrt="a b", infer=_log_of_sum, reach=_whole_sums)
 def _(g, out, a, axis=None, b=None, keepdims=False, return_sign=False):
     if return_sign:
         g, out = zeros(out[0]) if g[0] is None else g[0], out[0]
@@ -70,12 +74,16 @@ def _normalised(x: Value, axis: Value | None = None) -> Type:
     return promoted(shape_of(x), x, inexact=True)
 
 
-@pullback(special.softmax, infer=_normalised)
+def _whole_rows(used, x, axis=None):
+    return True if axis is None else np.any(used, axis=axis, keepdims=True)
+
+
+@pullback(special.softmax, infer=_normalised, reach=_whole_rows)
 def _(g, out, x, axis=None):
     return out * (g - np.sum(g * out, axis=axis, keepdims=axis is not None))
 
 
-@pullback(special.log_softmax, infer=_normalised)
+@pullback(special.log_softmax, infer=_normalised, reach=_whole_rows)
 def _(g, out, x, axis=None):
     return g - np.exp(out) * np.sum(g, axis=axis, keepdims=axis is not None)
 
