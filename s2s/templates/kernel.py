@@ -3,6 +3,7 @@
 import logging
 import warnings
 
+import numpy as np
 from numba.core import errors
 
 FIXED_UP_TO = 16
@@ -17,18 +18,35 @@ def give_up():
     raise Unusual
 
 
-def run(kernel, *args, broken=set()):  # noqa: B006
+def keep_freed_memory(function):
+    """Once it has seen a block this large freed, glibc keeps such blocks for the next call."""
+    np.empty(30 << 20, np.uint8)
+    return function
+
+
+@keep_freed_memory
+def run(kernel, *args):
     """Call a kernel. It returns None on a bad index, an overflow, a zero divisor or the like."""
     try:
-        results = None if kernel in broken else kernel(*args)
+        results = kernel(*args)
     except errors.NumbaError as error:
-        broken.add(kernel)
         warnings.warn(f"NumPy runs instead of {kernel.__name__}: {error}", stacklevel=2)
         raise
     if results is None:
         logging.getLogger("s2s").info("%s gave up, so NumPy runs instead", kernel.__name__)
         raise Unusual
     return results
+
+
+def fits(args, forms):
+    """Whether each argument has the kind of number and the rank that kernels were written for."""
+    for x, (kind, rank) in zip(args, forms):
+        if not rank:
+            if type(x) is not int and (kind == "int" or not isinstance(x, float)):
+                return False
+        elif type(x) is not np.ndarray or x.ndim != rank or x.dtype != kind or 1 in x.shape:
+            return False
+    return True
 
 
 def small(kernel, sizes, seen={}):  # noqa: B006

@@ -42,6 +42,27 @@ def minimum(typing, a, b):
     return instruction(a, "llvm.minimum.f64", "llvm.smin.i64")
 
 
+@intrinsic
+def unshared(typing, array):
+    """A new array, which LLVM now knows to overlap no other. That lets short loops vectorise."""
+
+    def generate(context, builder, signature, args):
+        declared = cgutils.ir.FunctionType(cgutils.voidptr_t, [cgutils.voidptr_t])
+        same = cgutils.get_or_insert_function(builder.module, declared, "s2s_unshared")
+        if same.is_declaration:
+            same.linkage = "linkonce"  # so that LLVM cannot look inside
+            same.return_value.add_attribute("noalias")
+            cgutils.ir.IRBuilder(same.append_basic_block()).ret(same.args[0])
+        parts = context.make_array(array)(context, builder, args[0])
+        data = builder.call(same, [builder.bitcast(parts.data, cgutils.voidptr_t)])
+        builder.call(same, [data])  # it escapes, so no use of it moves past freeing it
+        parts.data = builder.bitcast(data, parts.data.type)
+        context.nrt.incref(builder, array, args[0])
+        return parts._getvalue()
+
+    return array(array), generate
+
+
 @register_jitable
 def grown(column, rows):
     """A copy of an array, with room for more rows."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 import operator
 from typing import Any
 
+import numba
+
 from s2s.backends.numba_backend import kernels
 from s2s.backends.numba_backend.loops import Buffer, Kernel
 from s2s.backends.numba_backend.motion import computes_arrays
@@ -61,6 +63,8 @@ def _call(run: Run, name: str) -> list[Op]:
     if kernel.fixed:
         sizes = [_size(ops, kernel, params, atom) for atom in kernel.fixed]
         args.append(apply(ops, runtime.small, definition, apply(ops, syntax.make_tuple, *sizes)))
+    if kernel.parts:
+        args.append(apply(ops, getattr, numba.config, "NUMBA_NUM_THREADS"))
     # Numba gives Python's numbers, which would raise where NumPy's do not.
     wrapped = {var: Var(var.name) for var in run.results if _is_numpy_scalar(var.type)}
     results = [wrapped.get(var, var) for var in run.results] or [Var()]

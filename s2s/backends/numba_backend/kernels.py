@@ -21,7 +21,8 @@ from s2s.backends.numba_backend.loops import (
 from s2s.backends.numba_backend.lowering import Lowering
 from s2s.backends.numba_backend.lowering.tapes import Tape
 from s2s.backends.numba_backend.optimise import optimise
-from s2s.backends.numba_backend.optimise.allocate import remove_allocations
+from s2s.backends.numba_backend.optimise.allocate import place_allocations, remove_allocations
+from s2s.backends.numba_backend.optimise.parallel import share_among_threads
 from s2s.backends.numba_backend.values import Array, Unsupported, buffers_of, is_written
 from s2s.ir import types as ty
 from s2s.ir.nodes import Var
@@ -44,6 +45,12 @@ def _returned(k: Lowering, value: Any, held: ty.Type) -> Any:
     if isinstance(value, Array) and value.shape:
         if not value.is_whole and is_written(held):
             raise Unsupported("it gives a view of an array that is written to")
+        if (
+            k.context.layout_matters
+            and len(value.shape) > 1
+            and value.buffer not in flatten(k.params.values())
+        ):
+            raise Unsupported("the order in memory of its result matters")
         return (value if value.is_whole else k.copy(value)).buffer
     if not isinstance(value, Expr) or held.only(ty.ARRAY):
         raise Unsupported("its result cannot leave compiled code")
@@ -83,4 +90,7 @@ def finish(k: Lowering, results: Sequence[Any]) -> Kernel:
     _use_solved_sizes(k, kernel)
     optimise(kernel)
     kernel.fixed = _sizes_to_fix(k, kernel)
+    share_among_threads(kernel.body)
+    for each in (kernel, *kernel.parts):
+        place_allocations(each.body)
     return kernel

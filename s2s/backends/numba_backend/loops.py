@@ -137,6 +137,15 @@ class Do:
 
 
 @dataclass(eq=False)
+class Launch:
+    """Runs the pieces of a loop on threads. `value` holds what each piece is given."""
+
+    part: Kernel
+    value: Call
+    stop: Poly  # the number of pieces
+
+
+@dataclass(eq=False)
 class Allocate:
     target: Load
 
@@ -176,7 +185,7 @@ class Loop:
     block: int = 0  # it steps through an axis this many rows at a time
 
 
-Statement = Store | Do | Allocate | Check | Break | If | While | Loop
+Statement = Store | Do | Launch | Allocate | Check | Break | If | While | Loop
 _EXPRESSIONS = ("target", "value", "start", "stop", "step")
 
 
@@ -250,3 +259,7 @@ class Kernel:
     results: list[Any]
     sizes: dict[Buffer, tuple[Buffer, int]]  # the parameter and axis whose length an atom is
     fixed: list[Buffer] = field(default_factory=list)  # sizes that are compiled in, if small
+
+    @property
+    def parts(self) -> list[Kernel]:
+        return [statement.part for statement in self.body if isinstance(statement, Launch)]

@@ -24,7 +24,7 @@ from s2s.backends.numba_backend.values import TryAgain, Unsupported
 from s2s.ir.nodes import Block, Op, Value, Var, walk
 
 MIN_ARRAY_OPERATIONS, MIN_OPERATIONS = 2, 40  # a shorter run without a loop is as quick in Python
-_ENTERED = ("if", "for", "while", "pullback")  # in `try` and `with`, errors have a meaning
+_ENTERED = ("if", "for", "while")  # in `try` and `with`, errors have a meaning
 
 
 @dataclass(eq=False)
@@ -46,7 +46,8 @@ def _is_worthwhile(ops: list[Op]) -> bool:
 
 
 class Partition:
-    def __init__(self, body: Block) -> None:
+    def __init__(self, body: Block, pullbacks: bool) -> None:
+        self.entered = _ENTERED + ("pullback",) * pullbacks
         self.body, self.context = body, Context(body)
         self.refused = {op: "it has no compiled form" for op in walk(body) if not has_lowering(op)}
         self.plan: Plan = {}
@@ -87,7 +88,7 @@ class Partition:
                 continue
             steps += [*ahead, *([run] if run else ops), *rest[:1]]
             for op in rest[:1]:
-                for region in op.regions if op.code in _ENTERED else ():
+                for region in op.regions if op.code in self.entered else ():
                     self.split(region, {} if op.is_loop else tapes)
             pending = rest[1:]
         block.ops = [op for step in steps for op in (step.ops if isinstance(step, Run) else [step])]

@@ -22,6 +22,7 @@ from s2s.backends.numba_backend.loops import (
     Expr,
     If,
     Kernel,
+    Launch,
     Literal,
     Load,
     Loop,
@@ -48,9 +49,11 @@ def _indented(head: str, body: list[str]) -> list[str]:
 
 
 class KernelWriter:
-    def __init__(self, kernel: Kernel, linker: Linker, reserved: set[str]) -> None:
-        self.kernel, self.linker = kernel, linker
-        self.taken = {*reserved, "fixed"}
+    def __init__(
+        self, kernel: Kernel, linker: Linker, reserved: set[str], parts: dict[Kernel, str]
+    ) -> None:
+        self.kernel, self.linker, self.parts = kernel, linker, parts
+        self.taken = {*reserved, "fixed", "threads"}
         self.names: dict[Buffer, str] = {}
         self.loops: list[Loop] = []
         self.idle: set[str] = set()
@@ -161,8 +164,13 @@ class KernelWriter:
             case Allocate(target=Load(buffer=buffer)):
                 element = np.int32 if buffer.narrow else DTYPES[buffer.kind]
                 dtype = f", {self.linker.refer(element)}" if buffer.kind != FLOAT else ""
-                empty = self.linker.refer(np.empty)
-                return [f"{self.name(buffer)} = {empty}({self.shape(buffer)}{dtype})"]
+                empty, alone = map(self.linker.refer, (np.empty, kernel_math.unshared))
+                return [f"{self.name(buffer)} = {alone}({empty}({self.shape(buffer)}{dtype}))"]
+            case Launch(part=part, value=value, stop=pieces):
+                args = [*map(self.text, value.args), *["fixed"] * bool(self.kernel.fixed)]
+                start = f"{self.parts[part]}, {self.text(pieces)}, threads, ({', '.join(args)})"
+                head = f"if not {self.linker.refer(value.function)}({start}):"
+                return _indented(head, ["return None"])
             case Check(value=value):
                 return _indented(f"if {self.negation(value)}:", ["return None"])
             case If(value=value, body=body, otherwise=otherwise):
@@ -211,7 +219,8 @@ class KernelWriter:
     def entry(self) -> Iterator[str]:
         """Read the sizes, and check that the shapes agree."""
         kernel = self.kernel
-        for atom in dict.fromkeys([*kernel.sizes, *kernel.fixed]):
+        given_here = [atom for atom in kernel.fixed if atom in flatten(kernel.params)]
+        for atom in dict.fromkeys([*kernel.sizes, *given_here]):
             array, axis = kernel.sizes.get(atom, (None, 0))
             given = f"{self.name(array)}.shape[{axis}]" if array else self.name(atom)
             if atom in kernel.fixed:
@@ -233,6 +242,7 @@ class KernelWriter:
         kernel = self.kernel
         holders = [p if isinstance(p, Buffer) else Buffer("tape", FLOAT) for p in kernel.params]
         params = [*map(self.name, holders), *["fixed"] * bool(kernel.fixed)]
+        params += ["threads"] * bool(kernel.parts)
         lines = [
             f"{self.pattern(param)} = {self.name(holder)}"
             for param, holder in zip(kernel.params, holders)
@@ -241,6 +251,7 @@ class KernelWriter:
         lines += [*self.entry(), *self.block(kernel.body)]
         lines.append(f"return {', '.join(map(self.pattern, kernel.results)) or True}")
         options = 'nogil=True, error_model="numpy"' + ", cache=True" * self.linker.world.standalone
+        options += ", no_cpython_wrapper=True" * (kernel in self.parts) + ", no_cfunc_wrapper=True"
         decorator = f"@{self.linker.refer(numba)}.njit({options})"
         return "\n".join([decorator, *_indented(f"def {name}({', '.join(params)}):", lines)])
 
@@ -253,7 +264,11 @@ class KernelDefinition(Definition):
 
     def define(self, linker: Linker) -> str:
         name = linker.claim(self.name)
-        # Local names must avoid the module's, which are known only once the text is written.
-        KernelWriter(self.kernel, linker, set()).write(name)
-        linker.helpers.append(KernelWriter(self.kernel, linker, linker.taken).write(name))
+        parts = {part: linker.claim(f"{name}_part") for part in self.kernel.parts}
+        for part in parts:
+            part.fixed = self.kernel.fixed
+        for kernel, own in {self.kernel: name, **parts}.items():
+            # Local names must avoid the module's, which are known only once the text is written.
+            KernelWriter(kernel, linker, set(), parts).write(own)
+            linker.helpers.append(KernelWriter(kernel, linker, linker.taken, parts).write(own))
         return name

@@ -24,6 +24,7 @@ from s2s.ir.nodes import (
     Op,
     Value,
     Var,
+    blocks,
     copy_block,
     definitions,
     free_variables,
@@ -114,3 +115,30 @@ def outlined(tail: Block, name: str) -> tuple[Function, list[Value]]:
     body = copy_block(Block(given, tail.ops, tail.yields), {})
     doc = "The same in NumPy, for whatever the compiled code gives up on."
     return Function(name, body, doc=doc), list(given)
+
+
+def can_replay(block: Block) -> bool:
+    """Whether the same arguments would give the same pullback again later."""
+    return not any(op.code == "extern" and op.attr.volatile for op in walk(block))
+
+
+def protect_pullbacks(fast: Block, slow: Function, args: list[Value]) -> None:
+    """A compiled pullback that gives up runs both sweeps again in NumPy, on saved arguments."""
+    for block in list(blocks(fast)):
+        for op in [op for op in block.ops if op.code == "pullback"]:
+            (region,) = op.regions
+            if not any(inner.function is kernel.run for inner in walk(region)):
+                continue
+            copies: list[Op] = []
+            saved = [
+                apply(
+                    copies, shadows.snapshot, arg, result=Var(f"first_{arg.name}", arg.type, True)
+                )
+                for arg in args
+            ]  # type: ignore[union-attr]
+            block.ops[:0] = copies
+            again = invocation(slow, list(saved))
+            pullback = apply(again.ops, operator.getitem, again.yields[0], 1)
+            again.yields = [apply(again.ops, syntax.call, pullback, region.params[0])]
+            whole = with_fallback(Block(ops=region.ops, yields=region.yields), again)
+            region.ops, region.yields = whole.ops, whole.yields

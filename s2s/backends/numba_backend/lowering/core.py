@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import inspect
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -88,6 +89,19 @@ def _unset_on_first_trips(body: Block) -> set[Value]:
     return found
 
 
+def _sees_layout(op: Op) -> bool:
+    """Whether the operation can tell an array in NumPy's order of axes from one in C's."""
+    words = {word for word in map(constant, op.args) if isinstance(word, str)}
+    reshapes = op.function in (np.reshape, np.ravel) and op.args[0].type.rank != 1
+    asks = getattr(op.function, "__name__", "") in ("may_share_memory", "isfortran", "memory_order")
+    return (
+        asks
+        or bool(words & {"A", "K", "flags", "strides"} and op.function is not operator.getitem)
+        or reshapes
+        and is_written(op.args[0].type)
+    )
+
+
 class Context:
     """What the lowerings of all the runs in one function share."""
 
@@ -99,6 +113,7 @@ class Context:
         self.defs = definitions(body)
         lists = (s for var in self.defs for s in var.type.sites if s.kind == ty.LIST and s.written)
         self.holders = {held: site for site in lists for held in site.contents.sites}
+        self.layout_matters = any(map(_sees_layout, walk(body)))
         self.unset = _unset_on_first_trips(body)
         self.shapes: dict[Var, Any] = {}  # what earlier attempts found for carried arrays
 

@@ -100,7 +100,9 @@ def _(k: Lowering, x: Any) -> Any:
 
 
 @lowers(shadows.shadow)
-def _(k: Lowering, x: Any) -> Array:
+def shadow(k: Lowering, x: Any) -> Any:
+    if is_tuple(x):
+        return Items(shadow(k, item) for item in x)
     if not isinstance(x, Array | Expr):
         raise Unsupported("it makes the derivative of a container")
     return _shadow(k, shape_of(x))

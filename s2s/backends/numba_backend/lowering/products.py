@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,10 @@ from s2s.backends.numba_backend.lowering.arithmetic import elementwise
 from s2s.backends.numba_backend.lowering.core import Lowering, lowers
 from s2s.backends.numba_backend.lowering.formulas import multiply
 from s2s.backends.numba_backend.lowering.reductions import reduce_axes
-from s2s.backends.numba_backend.lowering.shapes import ravel
+from s2s.backends.numba_backend.lowering.shapes import ravel, with_unit_axes
 from s2s.backends.numba_backend.polynomial import ONE
 from s2s.backends.numba_backend.values import AXES, Array, Shape, Unsupported, shape_of, stretched
-from s2s.templates import kernel_linalg
+from s2s.templates import arrays, kernel_linalg
 
 
 def in_rows(k: Lowering, a: Array) -> Expr | None:
@@ -90,6 +91,23 @@ def matmul(k: Lowering, a: Any, b: Any) -> Any:
         out = Load(result.buffer, index)
         _multiply_matrices(k, _one_matrix(a, index), _one_matrix(b, index), out)
     return result
+
+
+def _operand_derivative(side: int, k: Lowering, g: Any, a: Any, b: Any) -> Any:
+    """The derivative for one operand of a product whose ranks the IR does not know."""
+    (a, b), g = (k.array(a), k.array(b)), k.operand(g)
+    if max(len(a.shape), len(b.shape)) > 2:
+        raise Unsupported("the rank of a value is not known")
+    rows, columns = a.shape[:-1] or (ONE,), b.shape[1:] or (ONE,)
+    g = with_unit_axes(k, g, rows + columns)
+    left = with_unit_axes(k, a, rows + a.shape[-1:]).permuted((1, 0))
+    right = with_unit_axes(k, b, b.shape[:1] + columns).permuted((1, 0))
+    product = matmul(k, left, g) if side else matmul(k, g, right)
+    return k.copy(with_unit_axes(k, product, (b if side else a).shape))
+
+
+lowers(arrays.matmul_left, arrays.dot_left)(partial(_operand_derivative, 0))
+lowers(arrays.matmul_right, arrays.dot_right)(partial(_operand_derivative, 1))
 
 
 @lowers(np.dot)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from s2s.backends.numba_backend.loops import Kernel
-from s2s.backends.numba_backend.optimise.allocate import place_allocations
 from s2s.backends.numba_backend.optimise.coalesce import coalesce_copies
 from s2s.backends.numba_backend.optimise.contract import contract_arrays
 from s2s.backends.numba_backend.optimise.dead_stores import remove_dead_stores
@@ -20,7 +19,6 @@ PASSES = (
     share_subexpressions,
     inline_values,
     remove_dead_stores,
-    place_allocations,
 )
 
 

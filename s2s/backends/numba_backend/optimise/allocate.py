@@ -62,5 +62,7 @@ def _place(block: list[Statement], pending: dict[Buffer, None]) -> None:
 
 def place_allocations(body: list[Statement]) -> None:
     buffers = [b for b in dict.fromkeys(mentioned(body)) if b.shape and b.movable]
+    for buffer in buffers:
+        buffer.movable = False
     _widen(body, buffers)
     _place(body, dict.fromkeys(buffers))

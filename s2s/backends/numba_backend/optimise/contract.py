@@ -33,7 +33,7 @@ def _places(block: list[Statement], loops: Loops = ()) -> Iterator[tuple[Load, L
             yield from _places(body, (*loops, statement) if isinstance(statement, Loop) else loops)
 
 
-def _loop_along(positions: set[Poly], common: list[Loop]) -> Loop | None:
+def loop_along(positions: set[Poly], common: list[Loop]) -> Loop | None:
     """The loop whose trips each have their own element of an axis, or their own block of it."""
     for loop in common:
         offsets = {position - Poly.of(loop.counter) for position in positions}
@@ -55,7 +55,7 @@ def contract_arrays(body: list[Statement]) -> None:
         common = [loop for loop in found[0][1] if all(loop in loops for _, loops in found)]
         starts[buffer], shape = {}, []
         for axis, size in enumerate(buffer.shape):
-            loop = _loop_along({load.index[axis] for load, _ in found}, common)
+            loop = loop_along({load.index[axis] for load, _ in found}, common)
             if loop.block if loop else size != ONE:
                 starts[buffer][axis] = Poly.of(loop.counter if loop else 0)
                 shape.append(Poly.of(loop.block) if loop else size)

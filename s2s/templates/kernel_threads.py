@@ -1,0 +1,90 @@
+"""Shares a loop among threads that last only as long as it does.
+
+With no pool, there is no state for the caller's own threads to share or for a fork to lose.
+"""
+
+import os
+
+from numba.core import cgutils, types
+from numba.extending import intrinsic, register_jitable
+
+
+@register_jitable
+def pieces_for(work, overhead):
+    """How many pieces some work is worth, if each has sums of this size to hand back."""
+    return min(max(work // (600_000 + 50 * overhead) // 2 * 2, 1), 64)
+
+
+@register_jitable
+def cut(count, piece, pieces):
+    """Where a piece starts. Pieces are whole blocks of 32."""
+    return min((count + 31) // 32 * piece // pieces * 32, count)
+
+
+def call_c(builder, name, *args):
+    declared = cgutils.ir.FunctionType(cgutils.int32_t, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), args)
+
+
+def worker_for(context, module, compiled, job):
+    """A C function that takes the next piece until none is left, and counts those that fail."""
+    declared = cgutils.ir.FunctionType(cgutils.voidptr_t, [cgutils.voidptr_t])
+    worker = cgutils.ir.Function(module, declared, module.get_unique_name("worker"))
+    worker.linkage = "internal"
+    builder, one = cgutils.ir.IRBuilder(worker.append_basic_block()), cgutils.intp_t(1)
+    shared = builder.bitcast(worker.args[0], job.as_pointer())
+    taken, failed, pieces, args = (cgutils.gep_inbounds(builder, shared, 0, k) for k in range(4))
+    again = worker.append_basic_block()
+    builder.branch(again)
+    builder.position_at_end(again)
+    piece = builder.atomic_rmw("add", taken, one, "monotonic")
+    with builder.if_then(builder.icmp_signed(">=", piece, builder.load(pieces))):
+        builder.ret(cgutils.voidptr_t(None))
+    given = [piece, *cgutils.unpack_tuple(builder, builder.load(args))]
+    status, _ = context.call_internal_no_propagate(
+        builder, compiled.fndesc, compiled.signature, given
+    )
+    builder.atomic_rmw("add", failed, builder.zext(status.is_error, one.type), "monotonic")
+    builder.branch(again)
+    return builder.module.get_global(worker.name)
+
+
+@intrinsic
+def in_parallel(typing, part, pieces, threads, args):
+    """Call part(piece, *args) for each piece. Returns whether all the calls succeeded."""
+    signature = part.get_call_type(typing, (types.intp, *map(types.unliteral, args)), {})
+    compiled = part.dispatcher.overloads[signature.args]
+
+    def generate(context, builder, _, values):
+        context.add_linking_libs([compiled.library])
+        zero, (_, pieces, threads, given) = cgutils.intp_t(0), values
+        job = cgutils.make_anonymous_struct(builder, [zero, zero, pieces, given])
+        worker, shared = worker_for(context, builder.module, compiled, job.type), job
+        shared = cgutils.alloca_once_value(builder, job)
+        pointer = builder.bitcast(shared, cgutils.voidptr_t)
+        handles = cgutils.alloca_once(builder, cgutils.intp_t, size=64)
+        started, null = cgutils.alloca_once_value(builder, zero), cgutils.voidptr_t(None)
+        if os.name == "posix":
+            fewer = builder.select(builder.icmp_signed("<", pieces, threads), pieces, threads)
+            with cgutils.for_range(builder, fewer, start=zero.type(1)):
+                count = builder.load(started)
+                handle = builder.gep(handles, [count])
+                error = call_c(
+                    builder,
+                    "pthread_create",
+                    handle,
+                    null,
+                    builder.bitcast(worker, null.type),
+                    pointer,
+                )
+                made = builder.zext(cgutils.is_null(builder, error), zero.type)
+                builder.store(builder.add(count, made), started)
+        builder.call(worker, [pointer])
+        if os.name == "posix":
+            with cgutils.for_range(builder, builder.load(started)) as loop:
+                call_c(
+                    builder, "pthread_join", builder.load(builder.gep(handles, [loop.index])), null
+                )
+        return cgutils.is_null(builder, builder.load(cgutils.gep_inbounds(builder, shared, 0, 1)))
+
+    return types.boolean(part, types.intp, types.intp, types.Tuple(signature.args[1:])), generate
