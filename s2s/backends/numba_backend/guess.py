@@ -22,7 +22,7 @@ import numpy as np
 from s2s.errors import CompileError
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Function, Op, Value, walk
+from s2s.ir.nodes import Function, Op, Value, constant, walk
 from s2s.ir.primitive import ELEMENTWISE
 from s2s.passes.differentiate.entry import Guard
 from s2s.passes.specialise import Parameter
@@ -32,7 +32,7 @@ from s2s.world.describe import UNKNOWN_VALUE
 MAX_TRIALS, MAX_GUESSES, MARGIN = 150, 3, 1.3
 _SCALARS = re.compile(r"d[txyz]|eps.*|lam.*|alpha|beta|gamma|nu|sigma|tau|.*rate|.*tol|lr|reg")
 _VECTORS = re.compile(r"b_?\w?|.*bias.*|.*weights")
-_NEEDS_AXES = (len, np.sum, np.mean, np.max, np.min, np.dot, operator.matmul, syntax.read)
+_NEEDS_AXES = (len, np.sum, np.mean, np.max, np.min, np.dot, np.roll, np.cumsum, syntax.read)
 
 
 class Form(NamedTuple):
@@ -60,11 +60,15 @@ def _forms(name: str, param: Parameter, default: Any) -> dict[Form, float]:
     costs = [1.0, 0.5, 1.0, 3.0, 5.0]
     costs[0] -= 2 * bool(_SCALARS.fullmatch(name))
     costs[1] -= 1 * bool(_VECTORS.fullmatch(name))
-    costs[2] -= 1 * name[0].isupper()
+    costs[2] -= 1.5 * name[0].isupper()
     number = float if held.numbers & ty.REAL else int
     ranks = range(len(costs)) if held.rank is None else [held.rank]
     least = min(costs[min(rank, 4)] for rank in ranks)
-    return {Form(number, rank): costs[min(rank, 4)] - least for rank in ranks}
+    found = {Form(number, rank): costs[min(rank, 4)] - least for rank in ranks}
+    if held.numbers & ty.INT:
+        whole = {Form(int, form.rank): cost + 1.5 for form, cost in found.items() if form.rank}
+        return whole | found
+    return found
 
 
 def _is_open(param: Parameter, default: Any) -> bool:
@@ -77,34 +81,58 @@ def _is_open(param: Parameter, default: Any) -> bool:
     )
 
 
-def _oddness(op: Op, guessed: set[Value]) -> float:
-    """How unlikely it is that the model means an operation to have these ranks."""
+def _is_vague(held: ty.Type) -> bool:
+    return bool(held.kinds & ty.ARRAY) and held.rank is None or any(map(_is_vague, held.parts()))
+
+
+def _axes(op: Op) -> list[int]:
+    """The constants that the operation takes as an axis."""
+    assert op.prim is not None
+    names = op.prim.parameters(op.keywords()) if op.prim.signature else op.keywords()
+    given = [constant(arg) for arg, name in zip(op.args, names) if name == "axis"]
+    return [axis for axis in given if type(axis) is int]
+
+
+def _is_absurd(op: Op) -> bool:
+    """Whether the operation would fail, or mean nothing, with operands of these types."""
     numeric = [arg.type for arg in op.args if arg.type.kinds & ty.NUMERIC]
-    if op.is_loop:
-        rows = zip(op.args[1:], op.regions[0].params[1:], op.regions[0].yields[1:])
-        grown = (start.type.rank != end.type.rank for start, _, end in rows if _ranked(start, end))
-        return 3 * sum(grown)
     if op.code == "if":
-        return math.inf if op.args[0].type.rank else 0
-    if op.prim is None or not numeric or any(held.rank is None for held in numeric):
-        return 0
-    function, ranks, result = op.function, [held.rank for held in numeric], op.result.type
-    counts = function is range and not all(held.is_integer for held in numeric)
-    scalar = getattr(function, "__module__", "") == "math" and any(ranks)
-    lacking = function in _NEEDS_AXES and op.args[0].type.rank == 0
-    if counts or scalar or lacking or result.kinds & ty.ARRAY and result.rank is None:
+        return bool(op.args[0].type.rank)
+    if op.prim is None or not numeric or any(_is_vague(arg.type) for arg in op.args):
+        return False
+    function, rank = op.function, op.args[0].type.rank
+    if function is range:
+        return not all(held.is_integer for held in numeric)
+    if getattr(function, "__module__", "") == "math":
+        return any(held.rank for held in numeric)
+    if function is operator.matmul:
+        return not all(held.rank for held in numeric)
+    if function is syntax.read:
+        index = op.args[1].type
+        if any(part.numbers & ty.REAL for part in index.items or [index]):
+            return True
+    beyond = rank is not None and any(not -rank <= axis < rank for axis in _axes(op))
+    return beyond or function in _NEEDS_AXES and rank == 0 or _is_vague(op.result.type)
+
+
+def _oddness(primal: Function, guess: Guess) -> float:
+    """How unlikely it is that the model means its operations to have these ranks."""
+    ops = list(walk(primal.body))
+    if any(map(_is_absurd, ops)) or not primal.body.yields[0].type.kinds:
         return math.inf
-    if function is np.transpose or "axis" in op.names:
-        return 2 * (op.args[0].type.rank == 1)
-    if op.prim.derivative == ELEMENTWISE and guessed.intersection(op.args):
-        return 1.2 * any(
-            arg.type.rank != result.rank for arg in guessed.intersection(op.args)
-        ) + 2 * (1 in (result.shape or ()))
-    return 0
-
-
-def _ranked(*values: Value) -> bool:
-    return all(value.type.rank is not None for value in values)
+    guessed = {param for param in primal.body.params if param.name in guess}
+    stretched, total = set[Value](), 0.0
+    for op in (op for op in ops if op.prim and op.args and not _is_vague(op.result.type)):
+        result = op.result.type
+        if op.function is np.transpose or _axes(op):
+            total += 2 * (op.args[0].type.rank == 1)
+        elif op.prim and op.prim.derivative == ELEMENTWISE and guessed.intersection(op.args):
+            stretched.update(arg for arg in op.args if arg.type.rank != result.rank)
+            total += 2 * (1 in (result.shape or ()))  # the model made that axis to be stretched
+    named = {
+        p for p in guessed if _SCALARS.fullmatch(str(p.name)) or _VECTORS.fullmatch(str(p.name))
+    }
+    return total + 1.2 * len(stretched & guessed - named)
 
 
 class Guesser:
@@ -139,10 +167,9 @@ class Guesser:
             primal = self.specialised(guess)[1]
         except CompileError:
             return math.inf
-        guessed: set[Value] = {param for param in primal.body.params if param.name in guess}
-        by_op = [_oddness(op, guessed) for op in walk(primal.body)]
-        stretched = min(sum(x for x in by_op if x == 1.2), 1.2 * len(guess))
-        return self.prior(guess) + sum(x for x in by_op if x != 1.2) + stretched
+        vague = any(_is_vague(var.type) for op in walk(primal.body) for var in op.results)
+        unsettled = 3 * (vague and len(guess) == len(self.forms))
+        return self.prior(guess) + _oddness(primal, guess) + unsettled
 
     def prior(self, guess: Guess) -> float:
         return sum(self.forms[name][form] for name, form in guess.items())
