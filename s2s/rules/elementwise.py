@@ -16,7 +16,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Value, constant
 from s2s.ir.types import Type
 from s2s.markers import stop_gradient
-from s2s.rules.inference import as_array, elementwise_type, known, same_type
+from s2s.rules.inference import always, as_array, elementwise_type, known, same_type, shape_of
 from s2s.rules.registry import (
     ATTRIBUTES,
     METHODS,
@@ -30,10 +30,19 @@ from s2s.rules.registry import (
 from s2s.templates.adjoints import divide, power
 from s2s.templates.arrays import log_of_base, sech_squared
 
-stepwise(math.floor, math.ceil, math.trunc, math.isnan, math.isinf, math.isfinite, math.isclose)
+stepwise(math.floor, math.ceil, math.trunc, math.isnan, math.isinf, math.isfinite)
 stepwise(np.floor, np.ceil, np.trunc, np.rint, np.floor_divide, np.isnan, np.isinf, np.isfinite)
-stepwise(np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal, np.isclose)
+stepwise(np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
 stepwise(np.logical_and, np.logical_or, np.logical_xor, np.logical_not, np.signbit, total=True)
+discrete(math.isclose, infer=always(ty.BOOLEAN))
+
+
+def _close(*args: Value, **tolerances: Value) -> Type:
+    shape = ty.broadcast(map(shape_of, (*args, *tolerances.values())))
+    return ty.numeric(ty.BOOL, np.dtype(bool), shape)
+
+
+discrete(np.isclose, infer=_close)
 
 
 def _rounded(number: Value, ndigits: Value | None = None) -> Type:

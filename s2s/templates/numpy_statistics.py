@@ -30,7 +30,7 @@ def products_before(rows):
 def products_of_others(a, product, axis):
     """For each factor of a product, the product of the rest. It is right through zeros."""
     if can_divide(product):
-        return product / np.asarray(a)
+        return product / a
     places = lanes(a, axis)
     rows = np.ravel(a)[places]
     return collect(products_before(rows) * products_before(rows[:, ::-1])[:, ::-1], places, a)

@@ -15,7 +15,9 @@ from sampling import tables
 from s2s.ir.types import Known
 from s2s.rules.catalogue import entries
 
-SHARE = float(os.environ.get("RULES_SHARE", "0.02"))
+# Numba takes seconds to compile a row, and first order is what most changes break.
+SHARES = dict.fromkeys(CHECKS, 0.012) | {"first_order": 0.08, "numba": 0.003}
+SHARE = os.environ.get("RULES_SHARE")
 SEED = os.environ.get("RULES_SEED", "0")
 TABLES = tables()
 
@@ -27,7 +29,7 @@ def chosen():
             seen[table, row.name] += 1
             for check in filter(row.takes, CHECKS):
                 label = f"{table}-{row.name}-{seen[table, row.name]}-{check}"
-                if random.Random(SEED + label).random() < SHARE:
+                if random.Random(SEED + label).random() < float(SHARE or SHARES[check]):
                     yield pytest.param(row, check, id=label)
 
 

@@ -93,6 +93,7 @@ def _gradient(f, spacing, axis, edge_order):
         inner = cut(slopes, None, -1, axis) + _steps(slopes, axis) * (h[:-1] / (h[:-1] + h[1:]))
     tail = cut(f, -3, None, axis)[along(axis, slice(None, None, -1))]
     start, end = _end_slope(f, h, axis, edge_order), _end_slope(tail, back, axis, edge_order)
+    # The result has the precision of f, whatever that of the spacing.
     return np.concatenate((start, inner, end), axis=axis, dtype=(f[..., :0] / 1).dtype)
 
 
@@ -110,7 +111,9 @@ def _(f, *varargs, axis=None, edge_order=1):
 
 
 def _unwrapped(p: Value, *_: Any, **__: Any) -> Type | None:
-    return None if infer.as_array(p.type).numbers & ty.WHOLE else infer.same_type(p)
+    # For integers, the period decides the dtype.
+    unclear = infer.as_array(p.type).numbers & ty.WHOLE and not p.type.varied
+    return None if unclear else promoted(shape_of(p), p, inexact=True)
 
 
 @pullback(np.unwrap, infer=_unwrapped)

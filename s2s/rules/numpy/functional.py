@@ -13,7 +13,8 @@ from s2s.templates.numpy_ufuncs import vectorized
 def _(func1d, axis, arr, *args, **kwargs):
     lanes = np.moveaxis(arr, axis, -1)
     rows = np.reshape(lanes, (-1, lanes.shape[-1]))
-    results = np.array([np.array(func1d(row, *args, **kwargs)) for row in rows])
+    parts = [np.array(func1d(row, *args, **kwargs)) for row in rows]
+    results = np.array(parts, parts[0].dtype)  # as in NumPy, the first decides the dtype
     results = np.reshape(results, lanes.shape[:-1] + results.shape[1:])
     # The axes of each result take the place of the axis that the function consumed.
     return np.transpose(results, _splice_order(lanes.ndim - 1, results.ndim, axis % lanes.ndim))
