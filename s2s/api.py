@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from s2s.derivative import Derivative, Wrt
+from s2s.derivative import Derivative
+from s2s.world.signatures import Wrt
 
 
 def grad(

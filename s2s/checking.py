@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2s.derivative import Derivative, Wrt, parameter_names, signature_of
+from s2s.derivative import Derivative
 from s2s.errors import UsageError
 from s2s.templates.shadows import as_floats, is_numeric, parts_of, rebuild
+from s2s.world.signatures import Wrt, parameter_names, signature_of
 
 Path = tuple[Any, ...]  # the keys that lead from the arguments, by name, to a number or array
 

@@ -9,10 +9,11 @@ from typing import Any
 
 from s2s import cache
 from s2s.backends import check_backend
-from s2s.derivative import Derivative, Wrt
+from s2s.derivative import Derivative
 from s2s.errors import CompileError
 from s2s.ir.types import Known
 from s2s.world.observe import World
+from s2s.world.signatures import Wrt
 
 
 class _Unbound(Exception):
@@ -27,7 +28,7 @@ def _compile(function: FunctionType, wrt: Wrt | None, backend: str, wait: bool) 
         if World(Known(function)).replay(compiled.log):
             return compiled
     from s2s.emit.module import formatted
-    from s2s.generate import Target, generate
+    from s2s.generic.generate import Target, generate
 
     try:
         found = generate([Target(function, wrt)], world, backend=backend)

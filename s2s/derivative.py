@@ -9,8 +9,6 @@ from inspect import Parameter
 from operator import attrgetter
 from typing import Any
 
-import numpy as np
-
 from s2s import cache
 from s2s.backends import check_backend
 from s2s.dispatch import Dispatcher, Version
@@ -19,65 +17,10 @@ from s2s.ir.types import Known
 from s2s.options import JACOBIAN_MODES, Options
 from s2s.world.describe import describe, is_code
 from s2s.world.observe import World
+from s2s.world.signatures import Wrt, parameter_names, signature_of, with_positions
 
 MAX_VERSIONS = 64
 _compiling = threading.RLock()
-Wrt = int | str | tuple[int | str, ...] | list[int | str]
-
-
-def signature_of(function: Any) -> inspect.Signature:
-    if not callable(function):
-        raise TypeError(f"s2s differentiates functions, not {type(function).__name__}")
-    if isinstance(function, np.ufunc):  # its options, such as `out`, take no part
-        names = ["x"] if function.nin == 1 else [f"x{k + 1}" for k in range(function.nin)]
-        return inspect.Signature([Parameter(name, Parameter.POSITIONAL_ONLY) for name in names])
-    try:
-        # A wrapper's own parameters count, unless it only passes everything on.
-        own = inspect.signature(function, follow_wrapped=False)
-        passes_on = all(
-            p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in own.parameters.values()
-        )
-        return inspect.signature(function) if passes_on else own
-    except ValueError:
-        pass
-    try:
-        return inspect.signature(function)
-    except ValueError:
-        return inspect.Signature([Parameter("x", Parameter.POSITIONAL_ONLY)])
-
-
-def parameter_names(signature: inspect.Signature, wrt: Wrt, name: str) -> tuple[str, ...]:
-    """Resolve positions and names."""
-    params = signature.parameters
-    named = [p.name for p in params.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    found = []
-    for item in wrt if isinstance(wrt, tuple | list) else [wrt]:
-        if type(item) is int and -len(named) <= item < len(named):
-            found.append(named[item])
-        elif item in params:
-            found.append(str(item))
-        else:
-            raise UsageError(
-                f"`{name}` has no parameter {item!r}; it has {', '.join(params) or 'none'}"
-            )
-    if len(set(found)) != len(found) or not found:
-        raise UsageError("wrt must name at least one parameter, and none twice")
-    return tuple(found)
-
-
-def _with_positions(signature: inspect.Signature, wrt: Wrt) -> inspect.Signature:
-    """Spell out as much of `*args` as `wrt` counts into."""
-    params = list(signature.parameters.values())
-    star = next((k for k, p in enumerate(params) if p.kind is p.VAR_POSITIONAL), None)
-    positions = [k for k in (wrt if isinstance(wrt, tuple | list) else [wrt]) if type(k) is int]
-    if star is None or max(positions, default=-1) < star:
-        return signature
-    before = [p.replace(default=p.empty) for p in params[:star]]
-    extra = [
-        Parameter(f"{params[star].name}_{k}", Parameter.POSITIONAL_OR_KEYWORD)
-        for k in range(max(positions) + 1 - star)
-    ]
-    return signature.replace(parameters=[*before, *extra, *params[star:]])
 
 
 class Derivative:
@@ -99,7 +42,7 @@ class Derivative:
             raise ValueError(f"unknown mode {mode!r}; choose from {', '.join(JACOBIAN_MODES)}")
         self._arguments = function, kind, wrt, backend, has_aux, mode, sparse, checkpoint
         self.function, self.wrt = function, tuple(wrt) if isinstance(wrt, list) else wrt
-        self._signature = _with_positions(signature_of(function), wrt)
+        self._signature = with_positions(signature_of(function), wrt)
         own = getattr(function, "__name__", type(function).__name__)
         self._name = own if own.isidentifier() else "f"
         names = parameter_names(self._signature, wrt, self._name)
@@ -152,7 +95,7 @@ class Derivative:
     def source(self) -> str:
         """The module that the latest call ran, or before any call the one for any real input."""
         from s2s.emit.module import formatted
-        from s2s.generate import generic_source
+        from s2s.generic.generate import generic_source
 
         if self._latest:
             return formatted(self._latest.compiled.text)

@@ -9,7 +9,7 @@ import warnings
 import numpy as np
 
 import s2s
-from s2s.generate import Target, generate
+from s2s.generic.generate import Target, generate
 from s2s.templates.shadows import is_numeric, parts_of, rebuild
 from s2s.world.observe import World, holder
 

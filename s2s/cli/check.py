@@ -33,7 +33,7 @@ def _imported(name: str, path: Path, root: Path) -> ModuleType:
 def run(options: argparse.Namespace) -> int:
     from s2s.checking import compare, report
     from s2s.frontend.limits import deep_recursion
-    from s2s.generate import prepare
+    from s2s.generic.generate import prepare
 
     args, kwargs = evaluate_arguments(options.at, "--at")
     world, (target,) = select(options, single=True)

@@ -16,7 +16,7 @@ from s2s.options import MODES, STYLES, VIEWS
 from s2s.teach.explanation import walk_for
 
 if TYPE_CHECKING:
-    from s2s.generate import Target
+    from s2s.generic.generate import Target
     from s2s.teach.lesson import Lesson
     from s2s.world.standin import StandinWorld
 

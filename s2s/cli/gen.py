@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from s2s.emit.module import formatted
-    from s2s.generate import generate
+    from s2s.generic.generate import generate
 
     kinds = list(dict.fromkeys(kind.strip() for kind in options.emit.split(",")))
     for kind in kinds:

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from s2s.frontend.limits import deep_recursion
     from s2s.frontend.lower import lower
-    from s2s.generate import prepare
+    from s2s.generic.generate import prepare
     from s2s.ir.nodes import Function
     from s2s.ir.printer import show
     from s2s.pipeline import NotScalar

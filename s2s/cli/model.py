@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from s2s.derivative import signature_of
 from s2s.errors import CompileError, UsageError
 from s2s.frontend.limits import deep_recursion
 from s2s.ir.types import is_literal
+from s2s.world.signatures import signature_of
 
 if TYPE_CHECKING:
-    from s2s.generate import Target
+    from s2s.generic.generate import Target
     from s2s.world.standin import Definition, StandinWorld
 
 
@@ -77,7 +77,7 @@ def _used_by(definitions: dict[str, Definition]) -> set[str]:
 
 def select(options: argparse.Namespace, single: bool = False) -> tuple[StandinWorld, list[Target]]:
     """Read the model's file, and find the functions that the options ask for."""
-    from s2s.generate import Target
+    from s2s.generic.generate import Target
     from s2s.world.standin import StandinWorld
 
     if not options.model.is_file():

@@ -12,8 +12,8 @@ from s2s.errors import UsageError
 from s2s.options import MODES, STYLES, VIEWS
 
 if TYPE_CHECKING:
-    from s2s.derivative import Wrt
     from s2s.teach.lesson import Lesson
+    from s2s.world.signatures import Wrt
 
 FRAME_HEIGHT = 760
 
@@ -78,7 +78,7 @@ def explain(
     It prints text, except in a notebook, which shows the result as a page. Without `wrt`, the
     derivative is for every required parameter that is used as a real number.
     """
-    from s2s.generate import Target
+    from s2s.generic.generate import Target
     from s2s.teach.lesson import prepare_lesson, working
     from s2s.world.observe import World
 

@@ -17,7 +17,7 @@ import numpy as np
 from s2s.emit.module import Module
 from s2s.errors import CompileError, refusal
 from s2s.frontend.limits import deep_recursion
-from s2s.generate import Target
+from s2s.generic.generate import Target
 from s2s.teach import sweeps
 from s2s.teach.model import Model, at_point, load
 from s2s.teach.probes import trace, with_own_generators

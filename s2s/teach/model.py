@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from s2s.assumptions import from_annotation
 from s2s.compiler import literal_default, span_of
-from s2s.derivative import parameter_names, signature_of
 from s2s.emit.module import Module, write_module
 from s2s.errors import CompileError, UsageError, refusal
 from s2s.frontend.source import locate
-from s2s.generate import Target
+from s2s.generic.assumptions import from_annotation
+from s2s.generic.generate import Target
+from s2s.generic.usage import Use, classify
 from s2s.ir.nodes import Function, functions, walk
 from s2s.ir.types import Known
 from s2s.passes.differentiate.entry import Request, caller
@@ -23,9 +23,9 @@ from s2s.passes.specialise import Parameter, specialise
 from s2s.pipeline import Pipeline
 from s2s.teach.trees import leaves
 from s2s.templates.shadows import as_floats
-from s2s.usage import Use, classify
 from s2s.world.describe import describe
 from s2s.world.observe import World, holder
+from s2s.world.signatures import parameter_names, signature_of
 
 
 @dataclass

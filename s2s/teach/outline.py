@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from s2s.errors import CompileError, refusal
-from s2s.generate import Target, prepare
+from s2s.generic.generate import Target, prepare
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir.nodes import Function, Op, Value

@@ -23,7 +23,7 @@ from s2s import CompileError
 from s2s.frontend.limits import deep_recursion
 from s2s.frontend.lower import lower
 from s2s.frontend.source import nested_codes
-from s2s.generate import Target, generate
+from s2s.generic.generate import Target, generate
 from s2s.ir.verifier import verify
 from s2s.world.standin import StandinWorld, read_file
 

@@ -10,7 +10,7 @@ import teaching_models as models
 from support import assert_close, leaves
 
 import s2s
-from s2s.generate import Target
+from s2s.generic.generate import Target
 from s2s.teach import sweeps
 from s2s.teach.lesson import prepare_lesson, working
 from s2s.teach.matrices import matrices

@@ -9,7 +9,7 @@ import teaching_models as models
 from support import assert_close
 
 import s2s
-from s2s.generate import Target, generate
+from s2s.generic.generate import Target, generate
 from s2s.world.observe import World
 
 

@@ -18,7 +18,7 @@ from types import MethodType
 from typing import Any, NamedTuple
 
 from s2s import api
-from s2s.derivative import Derivative, signature_of
+from s2s.derivative import Derivative
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Const, Op, Value, Var, constant
@@ -29,6 +29,7 @@ from s2s.passes.specialise.core import OPERATIONS, Names, Specialiser, intrinsic
 from s2s.passes.specialise.functions import Closure
 from s2s.templates import checks
 from s2s.world.observe import Link
+from s2s.world.signatures import signature_of
 
 Key = int | str  # the position of an argument in a call, or its keyword
 BATCHED = ("directions", "linear_directions")  # their `tangents` is a matrix of seeds

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from s2s.generic.usage import Use
 from s2s.ir import types as ty
 from s2s.ir.types import Type
 from s2s.passes.differentiate.entry import Guard
 from s2s.templates import checks, shadows
-from s2s.usage import Use
 from s2s.world.describe import UNKNOWN_VALUE
 
 _REAL = Type(ty.NUMERIC, ty.BOOL | ty.INT | ty.REAL)

@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from s2s.generic.usage import is_elementwise, takes_scalars
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, Value, constant, definitions, walk
 from s2s.rules.inference import index_parts
-from s2s.usage import is_elementwise, takes_scalars
 
 MAX_RANK = 6
 _COPIES = (np.copy, np.array, np.asarray, np.ndarray.copy, np.zeros_like, syntax.unpack)

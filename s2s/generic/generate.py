@@ -9,25 +9,25 @@ from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
 
-from s2s.assumptions import Fact, assume, from_annotation, from_example, merged
 from s2s.backends import FLAGS, load_backend
 from s2s.compiler import span_of
-from s2s.derivative import Wrt, parameter_names, signature_of
 from s2s.emit.linker import Linker
 from s2s.emit.module import Module
 from s2s.errors import CompileError, UsageError, refusal
 from s2s.frontend.limits import deep_recursion
 from s2s.frontend.source import locate
+from s2s.generic.assumptions import Fact, assume, from_annotation, from_example, merged
+from s2s.generic.ranks import forced_ranks
+from s2s.generic.usage import Use, classify
 from s2s.ir.nodes import Function, functions
 from s2s.ir.types import Known, is_literal
 from s2s.options import Options
 from s2s.passes.differentiate.entry import Request, caller
 from s2s.passes.specialise import Parameter, specialise
 from s2s.pipeline import Pipeline, refusals
-from s2s.ranks import forced_ranks
-from s2s.usage import Use, classify
 from s2s.world.describe import UNKNOWN_VALUE
 from s2s.world.observe import Link, World
+from s2s.world.signatures import Wrt, parameter_names, signature_of
 
 DEFAULT_KINDS = ("value_and_grad", "grad")
 
