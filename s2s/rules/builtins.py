@@ -16,6 +16,7 @@ from s2s.ir import types as ty
 from s2s.markers import stop_gradient
 from s2s.rules.inference import always
 from s2s.rules.registry import METHODS, define, discrete, provably, unsupported
+from s2s.templates.shadows import check_distinct
 
 
 @define(sum)
@@ -171,7 +172,16 @@ def _(x):
     return unsupported("a copy of this object cannot be followed", "Call its constructor.")
 
 
+discrete(check_distinct, infer=always(ty.type_of_constant(None)), effect=True)
+
+
 @define(copy.deepcopy)
+def _(x):
+    if isinstance(x, (list, tuple, dict)):
+        check_distinct(x)
+    return deep_copy(x)
+
+
 def deep_copy(x):
     if isinstance(x, dict):
         return {key: deep_copy(x[key]) for key in x}

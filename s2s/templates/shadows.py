@@ -222,6 +222,13 @@ def check_unshared(x, *others):
             raise NotDifferentiable("a container that is written to is passed twice; pass a copy")
 
 
+def check_distinct(x):
+    """Check that x holds no object twice, since a deep copy would have to do the same."""
+    held = mutables(x)
+    if len(set(map(id, held))) < len(held):
+        raise NotDifferentiable("copy.deepcopy is given one array or container twice; copy each")
+
+
 def private(x, *others):
     """A copy of an argument that the function writes to, so that the caller's is left alone."""
     check_unshared(x, *others)

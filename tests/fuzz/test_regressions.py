@@ -2,8 +2,10 @@
 
 import textwrap
 
+import numpy as np
 import pytest
 from judge import Refused, Variant, judge
+from support import check
 
 
 def agrees(program, build, kind, wrt=None):
@@ -166,3 +168,24 @@ def test_a_condition_that_is_a_list():
         return x
     """
     agrees(program, "specialised", "value_and_grad")
+
+
+def test_a_deep_copy_of_aliases_is_refused():
+    program = """
+    import copy
+
+    def f(x, u, n):
+        twice = copy.deepcopy([u, u])
+        twice[0] *= x
+        return twice[1]
+    """
+    with pytest.raises(Refused, match="twice"):
+        agrees(program, "specialised", "jvp")
+
+
+def test_a_real_part_and_then_an_element_of_a_complex_array():
+    def f(u):
+        z = u * (1 + 2j)
+        return z[1].imag + np.sum(z.real**2)
+
+    check(f, np.array([0.7, 1.3]), ahead=False)

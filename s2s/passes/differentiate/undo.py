@@ -22,7 +22,13 @@ from s2s.passes.differentiate.analysis import (
 from s2s.passes.differentiate.terms import Term, like, sparse
 from s2s.rules.inference import index_parts, is_basic_index
 from s2s.templates import checks, shadows
-from s2s.templates.adjoints import drop_discarded, last_writes, scatter_add, unbroadcast
+from s2s.templates.adjoints import (
+    as_gradient,
+    drop_discarded,
+    last_writes,
+    scatter_add,
+    unbroadcast,
+)
 
 
 class Undo(Adjoints):
@@ -99,7 +105,11 @@ class Undo(Adjoints):
                     kept = self.call(np.logical_or, kept, self.call(np.isfinite, result))
                 new = new._replace(value=self.call(drop_discarded, kept, new.value))
             new = new._replace(faded=new.faded or self.saturates(op, k))
-            self.contribute(op.args[k], self.fit(new, op.args[k], op.result))
+            new, arg = self.fit(new, op.args[k], op.result), op.args[k]
+            if op.function is np.real and arg.type.kinds & ty.ARRAY and not analysis.is_real(arg):
+                # It must be complex, since complex terms may be added to it in place.
+                new = new._replace(value=self.call(as_gradient, new.value, arg))
+            self.contribute(arg, new)
 
     def undo_general(
         self, op: Op, args: list[Value], results: list[Value], terms: list[Term | None], held: dict
