@@ -6,9 +6,11 @@ import collections
 import copy
 import dataclasses
 import functools
+import io
 import logging
 import math
 import operator
+import sys
 import types
 from typing import NamedTuple
 
@@ -406,3 +408,20 @@ def test_draws_with_differentiated_parameters():
         return rng.normal(x, x * x) * np.sum(rng.uniform(0, x, 3)) + np.random.normal(V * x)[1]
 
     check(f, 0.7)
+
+
+def test_text_may_be_written_out_but_not_read_back():
+    def logs(x, stream):
+        for _ in range(2):
+            stream.write(f"{x}\n")
+        sys.stdout.write("%g" % x)  # noqa: UP031
+        return x * x
+
+    def reads_back(x, stream):
+        stream.write(repr(x))
+        return float(stream.getvalue())
+
+    stream = io.StringIO()
+    assert s2s.grad(logs)(3.0, stream) == 6.0 and stream.getvalue() == "3.0\n3.0\n"
+    with pytest.raises(s2s.CompileError, match="through text"):
+        s2s.grad(reads_back)(3.0, io.StringIO())

@@ -13,10 +13,10 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Const, Op, Value, constant
 from s2s.ir.types import Known, Type
-from s2s.passes.specialise import calls
 from s2s.passes.specialise.branches import by_option, choose, make_tuple
 from s2s.passes.specialise.containers import as_operand, loaded, mutate, store
 from s2s.passes.specialise.core import NONE, Specialiser, intrinsic
+from s2s.passes.specialise.unknown import call_unknown
 from s2s.passes.specialise.variables import extern
 from s2s.rules.builtins import unchanged
 from s2s.rules.registry import ATTRIBUTES, lookup
@@ -148,7 +148,7 @@ def _setattr(s: Specialiser, owner: Value, key: Value, value: Value, /) -> Value
             "an attribute of a function, class or module is changed", "Change it before the call."
         )
     s.notes.flags.add("clobbered")
-    return calls.call_unknown(s, setattr, [owner, key, value], ())
+    return call_unknown(s, setattr, [owner, key, value], ())
 
 
 @intrinsic(object.__setattr__)

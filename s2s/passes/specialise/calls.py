@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import builtins
 import functools
-import logging
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
@@ -26,6 +25,7 @@ from s2s.markers import stop_gradient
 from s2s.passes.specialise import folding, functions, numpy_forms
 from s2s.passes.specialise.arguments import accepts, expand, split_arguments
 from s2s.passes.specialise.branches import as_option, by_option, choose, make_tuple
+from s2s.passes.specialise.closures import Closure, call_closure, make_closure
 from s2s.passes.specialise.containers import display, write
 from s2s.passes.specialise.core import (
     INTRINSICS,
@@ -33,23 +33,16 @@ from s2s.passes.specialise.core import (
     Names,
     Specialiser,
     operation,
-    taint_in,
 )
 from s2s.passes.specialise.custom_calls import call_with_rules
-from s2s.passes.specialise.functions import Closure
-from s2s.passes.specialise.late import call_late
 from s2s.passes.specialise.primitives import apply_primitive
-from s2s.passes.specialise.purity import home_of, is_pure
-from s2s.rules import inference
+from s2s.passes.specialise.purity import home_of
+from s2s.passes.specialise.unknown import call_library, call_unknown, report
 from s2s.rules.iteration import transposed
-from s2s.rules.registry import definition, lookup, primitive
+from s2s.rules.registry import definition, lookup
 from s2s.templates import shadows
-from s2s.templates.checks import refuse
 from s2s.world.describe import is_library
 from s2s.world.observe import Link
-
-# They turn numbers into text, or only report them.
-_REPORTING = (str, repr, format, syntax.text, np.array2string)
 
 
 @operation("call")
@@ -77,7 +70,7 @@ def _apply_again(s: Specialiser, op: Op, *args: Value) -> list[Value]:
             s.opaque(function, args, names, unseen=prim.unseen, writes=prim.writes, result=result)
         ]
     if function is shadows.closure:
-        return [functions.make_closure(s, op.attr, args[2:])]
+        return [make_closure(s, op.attr, args[2:])]
     # A derivative may move a variable that has no value yet, or ask for its shape.
     lenient = UNBOUND in args and (op.prim.derivative == kinds.STRUCTURAL or op.prim.like)
     with s.entering(replace(s.frame, library=True) if lenient else s.frame):
@@ -107,7 +100,7 @@ def call(s: Specialiser, callee: Value, args: Sequence[Value], names: Names) -> 
     if options and t.only(ty.CODE | ty.NONE):
         return _call_one_of(s, callee, options, args, names)
     if isinstance(t.cls, Closure):
-        return functions.call_closure(s, callee, args, names)
+        return call_closure(s, callee, args, names)
     if t.cls is MethodType:
         return call(s, part(s, callee, 0), [part(s, callee, 1), *args], (None, *names))
     if t.cls is functools.partial:
@@ -132,29 +125,6 @@ def _call_one_of(
         return first()
     same = s.call(operator.is_, callee, options[0])
     return choose(s, same, first, partial(_call_one_of, s, callee, options[1:], args, names))
-
-
-def call_unknown(
-    s: Specialiser, function: Any, args: Sequence[Value], names: Names, why: str | None = None
-) -> Value:
-    """A call of code that cannot be read, and may do anything."""
-    types = [arg.type for arg in args]
-    if any(t.varied for t in types):
-        why = why or taint_in(types) or s.no_rule(function, args)
-        late = call_late(s, function, args, names, why)
-        if late:
-            return late
-        # It could copy a differentiated value into an argument, where nothing would notice it.
-        if any(t.reachable() for t in types[function is syntax.call :]) or types[0].varied:
-            return s.call(refuse, why)
-    elif "leaked" in s.notes.flags:
-        why = s.message(
-            "this call may read a differentiated value that was stored outside the function",
-            "Pass the value as an argument.",
-        )
-        tainted = s.heap.unknown(s.key())._replace(active=True, taint=why)
-        return s.opaque(function, args, names, unseen=True, result=tainted)
-    return s.opaque(function, args, names, why=why, unseen=True)
 
 
 def call_known(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -> Value:
@@ -238,52 +208,21 @@ def _without_rule(
         own = home.startswith("s2s.") and not home.startswith("s2s.ir")
         if own or not is_library(home):
             return functions.call_function(s, function, inner, args, names)
-    if (
-        isinstance(function, type)
-        and not is_library(function.__module__)
-        or function is SimpleNamespace
-    ):
+    if _is_users_class(function) or function is SimpleNamespace:
         made = OPERATIONS["construct"](s, Op("construct", names=names), function, *args)
         if made:
             return made[0]
-    if function in _REPORTING:
-        return s.opaque(function, args, names, result=_reported(s, function, args))
-    if home_of(function) == "logging" or isinstance(
-        getattr(function, "__self__", 0), logging.Logger
-    ):
-        return report(s, function, args, names)
-    why = s.no_rule(function, args, detail=" with these arguments" * has_rule)
-    if not is_pure(function, args, names):
-        return call_unknown(s, function, args, names, why)
-    result = None
-    if not any(arg.type.varied for arg in args) and None in names and set(names) == {None}:
-        scalar = home_of(function) in ("math", "cmath") or isinstance(function, np.ufunc)
-        found = inference.elementwise_type(function, *args) if scalar else ty.ANY
-        result = (
-            None if found is ty.ANY or getattr(function, "signature", None) else s.complete(found)
-        )
-    return s.opaque(function, args, names, why=why, result=result)
+    return call_library(s, function, args, names, has_rule)
 
 
-def _reported(s: Specialiser, function: Any, args: Sequence[Value]) -> ty.Type:
-    if not any(arg.type.varied for arg in args):
-        return ty.TEXT
-    why = s.message("a derivative cannot pass through text", "Use the number itself.")
-    return ty.TEXT._replace(active=True, taint=why)
-
-
-def report(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -> Value:
-    """A call that only shows its arguments."""
-    prim = replace(primitive(print), function=function)
-    return s.emit("apply", args, ty.type_of_constant(None), prim=prim, names=names)
+def _is_users_class(function: Any) -> bool:
+    return isinstance(function, type) and not is_library(function.__module__)
 
 
 def _python_function(s: Specialiser, function: Any) -> Any:
     """Look through wrappers that change only speed: Numba's, caches, and the decorator's."""
     if type(function).__module__.startswith("numba") and hasattr(function, "py_func"):
         return s.world.read(Link(function, "attribute", "py_func"))[1]
-    if type(function).__name__ in ("_lru_cache_wrapper", "Deferred") and hasattr(
-        function, "__wrapped__"
-    ):
+    if type(function).__name__ in ("_lru_cache_wrapper", "Deferred"):
         return s.world.read(Link(function, "attribute", "__wrapped__"))[1]
     return function

@@ -20,9 +20,9 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Op, Value, constant
 from s2s.passes.specialise.branches import make_tuple
+from s2s.passes.specialise.closures import Closure, make_closure
 from s2s.passes.specialise.containers import display, entries
 from s2s.passes.specialise.core import OPERATIONS, Specialiser, Unreachable, intrinsic, taint_in
-from s2s.passes.specialise.functions import Closure, make_closure
 from s2s.templates import shadows
 from s2s.templates.checks import refuse
 

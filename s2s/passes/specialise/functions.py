@@ -2,124 +2,36 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 from inspect import Parameter
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any
 
 from s2s.frontend.lower import lower
-from s2s.frontend.source import Nested, NoSource
-from s2s.ir import syntax
+from s2s.frontend.source import NoSource
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Const, Function, Op, Value, Var, walk
 from s2s.ir.primitive import OPAQUE
 from s2s.ir.types import Type
-from s2s.passes.specialise.branches import choose, region
+from s2s.passes.specialise.binding import bind
+from s2s.passes.specialise.branches import region
 from s2s.passes.specialise.core import (
     OPERATIONS,
     Frame,
     Names,
     Specialiser,
-    intrinsic,
     is_own,
     operation,
 )
 from s2s.passes.specialise.generators import Suspended, suspend
 from s2s.passes.specialise.heap import Instance, inactive, named_sizes
 from s2s.rules.registry import ALWAYS_USED
-from s2s.templates import shadows
 from s2s.templates.checks import refuse
 from s2s.world.observe import Link
 
 # Once copies of a function have added this many operations, further calls stay calls.
 INLINE_BUDGET = 400
-
-Default = Callable[[Parameter], Value]
-
-
-class Closure(NamedTuple):
-    """The code of a nested function, and the live function in whose module it lies."""
-
-    function: Function
-    scope: Any
-
-    @property
-    def origin(self) -> str:
-        """Tells it from every other nested function, when the program runs."""
-        span = self.function.span
-        return f"{self.function.name}:{span.line}:{span.column}" if span else self.function.name
-
-
-class Mismatch(Exception):
-    """The arguments do not fit the parameters."""
-
-
-def bind(
-    s: Specialiser, function: Function, args: Sequence[Value], names: Names, default: Default
-) -> list[Value]:
-    """One value for each parameter. `*args` and `**kwargs` of unknown size are read at run time."""
-    assert function.signature is not None
-    pairs = list(zip(args, names))
-    fixed = names.index("*") if "*" in names else len(names)
-    positional = [arg for arg, name in pairs[:fixed] if name is None]
-    keywords = {name: arg for arg, name in pairs if name not in (None, "*", "**")}
-    more = options = None
-    for arg, name in pairs[fixed:]:
-        if name in (None, "*"):
-            items = s.call(list, arg) if name else s.call(syntax.make_list, arg)
-            more = items if more is None else s.call(operator.concat, more, items)
-    for arg, name in pairs:
-        if name == "**":
-            options = options or s.call(dict, arg)
-            s.call(dict.update, options, arg)
-
-    def missing(param: Parameter) -> Value:
-        if param.default is not param.empty:
-            return default(param)
-        if more is None and options is None:
-            raise Mismatch(f"missing argument {param.name!r}")
-        return _type_error(s, function, f"missing argument {param.name!r}")
-
-    def by_name(param: Parameter) -> Value:
-        if param.kind is not param.POSITIONAL_ONLY and param.name in keywords:
-            return keywords.pop(param.name)
-        if options is None:
-            return missing(param)
-        taken = partial(s.call, dict.pop, options, param.name)
-        return choose(s, s.call(syntax.is_in, param.name, options), taken, partial(missing, param))
-
-    values = []
-    for param in function.signature.parameters.values():
-        if param.kind is param.VAR_POSITIONAL:
-            rest = s.call(syntax.make_tuple, *positional)
-            values.append(
-                rest if more is None else s.call(operator.concat, rest, s.call(tuple, more))
-            )
-            positional, more = [], None
-        elif param.kind is param.VAR_KEYWORD:
-            values.append(s.call(dict, *filter(None, [options]), **keywords))
-            keywords, options = {}, None
-        elif positional and param.kind is not param.KEYWORD_ONLY:
-            values.append(positional.pop(0))
-        elif (
-            more is not None and param.kind is not param.KEYWORD_ONLY and param.name not in keywords
-        ):
-            first = partial(s.call, list.pop, more, 0)
-            values.append(choose(s, s.call(len, more), first, partial(by_name, param)))
-        else:
-            values.append(by_name(param))
-    if positional or keywords:
-        raise Mismatch(f"unexpected argument {next(iter(keywords), '')}".strip())
-    for extra in filter(None, (more, options)):
-        fail = partial(_type_error, s, function, "unexpected argument")
-        choose(s, s.call(len, extra), fail, lambda: UNBOUND)
-    return values
-
-
-def _type_error(s: Specialiser, function: Function, problem: str) -> Value:
-    return s.call(syntax.throw, s.call(TypeError, f"{function.name}(): {problem}"))
 
 
 def _live_default(s: Specialiser, live: FunctionType, param: Parameter) -> Value:
@@ -128,12 +40,19 @@ def _live_default(s: Specialiser, live: FunctionType, param: Parameter) -> Value
     return OPERATIONS["extern"](s, Op("extern", attr=link))[0]
 
 
+def _nesting_allowed(library: bool, values: Sequence[Value]) -> int:
+    """How often a function may be inlined within itself before it counts as recursive."""
+    if library:
+        return 8  # rules recurse on ranks and structures, which are usually known
+    # Given another function, the same code may be a wrapper around something else.
+    return 2 if any(value.type.kinds == ty.CODE for value in values) else 0
+
+
 def inline(s: Specialiser, function: Function, scope: Any, values: Sequence[Value]) -> Value:
     """Specialise a function's body in place, or call it if it is recursive or has grown large."""
     library = is_own(scope)
-    # The same function under another closure is a wrapper around something else, not recursion.
-    levels = [f for f in s.frame.callers() if f.function is function and f.scope is scope]
-    if len(levels) > (8 if library else 2 if any(v.type.kinds == ty.CODE for v in values) else 0):
+    levels = sum(f.function is function and f.scope is scope for f in s.frame.callers())
+    if levels > _nesting_allowed(library, values):
         s.notes.kept.add(function)
     large = not library and s.inlined_size.get(function, 0) > INLINE_BUDGET and s.differentiating
     if function in s.notes.kept or large:
@@ -205,10 +124,7 @@ def trial(s: Specialiser, attempt: Callable[[], Value]) -> tuple[Block, Value | 
 
 def _inline_live(s: Specialiser, live: FunctionType, args: Sequence[Value], names: Names) -> Value:
     function = lower(live)
-    try:
-        values = bind(s, function, args, names, partial(_live_default, s, live))
-    except Mismatch as mismatch:
-        return _type_error(s, function, str(mismatch))
+    values = bind(s, function, args, names, partial(_live_default, s, live))
     if function.generator:
         return suspend(s, Suspended(function, live, values), Const(live), args, names)
     return inline(s, function, live, values)
@@ -256,102 +172,46 @@ def call_definition(
     return _as_typed(s, function, args, names, like)
 
 
+def _call_helper(s: Specialiser, live: FunctionType, args: Sequence[Value], names: Names) -> Value:
+    """A template is inlined only if what is known reduces it to straight-line code."""
+    block, result = trial(s, partial(_inline_live, s, live, args, names))
+    if result is None or any(op.regions or op.code == "invoke" for op in block.ops):
+        return _as_typed(s, live, args, names, result)
+    s.block.ops += block.ops
+    return result
+
+
+def _is_worth_reading(s: Specialiser, callee: Any, live: FunctionType) -> bool:
+    """Whether to inline a call that no derivative passes through, for the sake of its types."""
+    sped_up = callee is not live and "unfold" not in s.notes.flags
+    if sped_up or "-packages" in live.__code__.co_filename:
+        return False
+    function = lower(live)
+    recursive = function in s.notes.kept or any(f.function is function for f in s.frame.callers())
+    small = s.inlined_size.get(function, 0) <= INLINE_BUDGET
+    return function.plain and small and not function.generator and not recursive
+
+
 def call_function(
     s: Specialiser, callee: Any, live: FunctionType, args: Sequence[Value], names: Names
 ) -> Value:
     """Call a Python function. `callee` is `live` itself, or a wrapper that only speeds it up."""
     varied = any(arg.type.varied for arg in args)
-    home = live.__module__ or ""
-    if home.startswith("s2s.templates") and not varied:
-        # A helper is inlined only if what is known reduces it to straight-line code.
-        block, result = trial(s, partial(_inline_live, s, live, args, names))
-        if result is None or any(op.regions or op.code == "invoke" for op in block.ops):
-            return _as_typed(s, live, args, names, result)
-        s.block.ops += block.ops
-        return result
+    if not varied and (live.__module__ or "").startswith("s2s.templates"):
+        return _call_helper(s, live, args, names)
     key = s.key()
-    needed = (
-        varied
-        or home.startswith("s2s.")
-        or key in s.notes.inlined
-        or bool(s.notes.flags & {"leaked", "probing"})
-    )
-    sped_up = callee is not live and "unfold" not in s.notes.flags
-    installed = "-packages" in live.__code__.co_filename or sped_up
+    forced = key in s.notes.inlined or s.notes.flags & {"leaked", "probing"}
     try:
-        function = lower(live) if needed or not installed else None
+        if varied or forced or is_own(live) or _is_worth_reading(s, callee, live):
+            return _inline_live(s, live, args, names)
     except NoSource as problem:
         if varied:
             why = s.message(*problem.args)
             if any(arg.type.reachable() for arg in args):
                 return s.call(refuse, why)
             return s.opaque(callee, args, names, why=why, unseen=True)
-        function = None
-    recursive = function in s.notes.kept or any(f.function is function for f in s.frame.callers())
-    small = function and s.inlined_size.get(function, 0) <= INLINE_BUDGET
-    if (
-        needed
-        and function
-        or function
-        and function.plain
-        and not function.generator
-        and small
-        and not recursive
-    ):
-        return _inline_live(s, live, args, names)
     s.notes.flags.add("clobbered")
     return s.opaque(callee, args, names, unseen=True, origin=key)
-
-
-def make_closure(s: Specialiser, closure: Closure, parts: Sequence[Value]) -> Value:
-    t = Type(ty.CODE, items=tuple(value.type for value in parts), cls=closure)
-    # The first argument is filled in by `reify`, if the closure is ever needed as an object.
-    result = s.raw(shadows.closure, [None, (closure.origin, closure.function.captured), *parts], t)
-    s.defs[result].attr = closure
-    return result
-
-
-@operation("closure")
-def _closure(s: Specialiser, op: Op, *parts: Value) -> list[Value]:
-    return [make_closure(s, Closure(op.attr, s.frame.scope), parts)]
-
-
-@operation("verbatim")
-def _verbatim(s: Specialiser, op: Op, *captured: Value) -> list[Value]:
-    if any(value.type.varied for value in captured):
-        s.refuse(
-            "a class or generator that is defined here uses a differentiated value",
-            "Define the class at the top level; in place of a generator, build a list.",
-        )
-    nested = Nested(s.frame.scope, *op.attr)
-    return [s.opaque(nested, captured, unseen=True)]
-
-
-@intrinsic(shadows.part)
-def _part(s: Specialiser, function: Value, index: Value) -> Value:
-    made, k = s.defs.get(function), index.type.known[0].value if index.type.known else 0
-    if made and made.function is shadows.closure:
-        return made.args[2 + k]
-    if made and made.prim and made.function is function.type.cls and not made.prim.unseen:
-        return made.args[k]
-    held = function.type.items[k] if function.type.items else s.complete(ty.ANY)
-    return s.raw(shadows.part, [function, index], held) if held.kinds else UNBOUND
-
-
-def call_closure(s: Specialiser, callee: Value, args: Sequence[Value], names: Names) -> Value:
-    function, scope = callee.type.cls
-
-    def part(index: int) -> Value:
-        return s.call(shadows.part, callee, index)
-
-    try:
-        values = bind(s, function, args, names, lambda p: part(function.captured + p.default))
-    except Mismatch as mismatch:
-        return _type_error(s, function, str(mismatch))
-    values = [*map(part, range(function.captured)), *values]
-    if function.generator:
-        return suspend(s, Suspended(function, scope, values), callee, args, names)
-    return inline(s, function, scope, values)
 
 
 def adopted(s: Specialiser, old: Type, args: Sequence[Value] = ()) -> Type:

@@ -152,7 +152,7 @@ class Heap:
     def propagate(self) -> None:
         """A container is active if what it holds has become so since it was stored."""
         for site in list(self.sites.values()):
-            if not site.active and any(held.varied for held in site.held()):
+            if not (site.active or site.taint) and any(held.varied for held in site.held()):
                 if site.shared:
                     self.notes.flags.add("leaked")
                     self.set(site, "taint", site.taint or LEAKED)

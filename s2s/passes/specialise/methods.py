@@ -20,6 +20,7 @@ from s2s.passes.specialise.branches import by_kind, by_option
 from s2s.passes.specialise.containers import as_operand
 from s2s.passes.specialise.core import INTRINSICS, Names, Specialiser, operation
 from s2s.passes.specialise.purity import home_of
+from s2s.passes.specialise.unknown import call_unknown, format_text, report
 from s2s.rules.registry import METHODS, lookup
 from s2s.world.describe import is_library
 from s2s.world.observe import MISSING
@@ -71,8 +72,10 @@ def _call_method(
     def as_it_stands(first: Value = receiver) -> Value:
         everything, keywords = [first, Const(name), *args], (None, None, *names)
         if isinstance(t.cls, type) and issubclass(t.cls, logging.Logger | logging.LoggerAdapter):
-            return calls.report(s, syntax.call_method, everything, keywords)
+            return report(s, syntax.call_method, everything, keywords)
         text = t.only(ty.STRING)
+        if text and name in ("format", "join"):
+            return format_text(s, syntax.call_method, everything, keywords)
         if text or name in _READ_ONLY_METHODS and not t.kinds & (ty.RECORD | ty.FOREIGN):
             result = ty.INTEGER if name in ("index", "count") else None
             return s.opaque(syntax.call_method, everything, keywords, result=result)
@@ -81,7 +84,7 @@ def _call_method(
         if not varied and _is_random_generator(s, first):
             drawn = s.heap.unknown(s.key()) if "out" not in names else None
             return s.opaque(syntax.call_method, everything, keywords, unseen=True, result=drawn)
-        return calls.call_unknown(s, syntax.call_method, everything, keywords)
+        return call_unknown(s, syntax.call_method, everything, keywords)
 
     if not t.kinds:
         return s.call(bool, receiver)

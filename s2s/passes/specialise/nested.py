@@ -24,9 +24,9 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Const, Op, Value, Var, constant
 from s2s.ir.types import Type
 from s2s.passes.specialise import calls, functions, nested_squares, nested_structures  # noqa: F401
+from s2s.passes.specialise.closures import Closure
 from s2s.passes.specialise.containers import as_operand, display
 from s2s.passes.specialise.core import OPERATIONS, Names, Specialiser, intrinsic, operation
-from s2s.passes.specialise.functions import Closure
 from s2s.templates import checks
 from s2s.world.observe import Link
 from s2s.world.signatures import signature_of

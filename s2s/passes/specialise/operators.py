@@ -21,6 +21,7 @@ from s2s.passes.specialise.containers import (
 )
 from s2s.passes.specialise.core import Specialiser, intrinsic
 from s2s.passes.specialise.primitives import apply_primitive
+from s2s.passes.specialise.unknown import format_text
 from s2s.rules.registry import lookup, primitive
 
 
@@ -117,7 +118,7 @@ for _function in (operator.neg, operator.pos, abs, float):
 
 @intrinsic(operator.mod)
 def _mod(s: Specialiser, left: Value, right: Value, /) -> Value | None:
-    return s.opaque(operator.mod, [left, right]) if left.type.only(ty.STRING) else None
+    return format_text(s, operator.mod, [left, right], ()) if left.type.only(ty.STRING) else None
 
 
 @intrinsic(syntax.augment)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from typing import Any
 
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
@@ -64,9 +65,10 @@ def apply_primitive(
     positional, keywords = split_arguments([_as_inferred(s, arg) for arg in args], names)
     if prim.infer and not accepts(prim.infer, names):
         return None
-    result = prim.infer(*positional, **keywords) if prim.infer else inference.SOME_NUMERIC
-    if result is None:
+    inferred = prim.infer(*positional, **keywords) if prim.infer else inference.SOME_NUMERIC
+    if inferred is None:
         return None
+    result = inferred
     if s.frame.library and prim.pure and result.known and result.only(ty.TUPLE):
         return Const(result.known[0].value)
     if result.kinds == ty.EVERY_KIND:
@@ -88,7 +90,7 @@ def _without_defaults(
     prim: Primitive, args: Sequence[Value], names: Names
 ) -> tuple[list[Value], Names]:
     """Leave out the keywords that a rule passes on at their defaults, which would be clutter."""
-    params = prim.signature.parameters if prim.signature else {}
+    params: Any = prim.signature.parameters if prim.signature else {}
     kept = [
         (arg, name)
         for arg, name in zip(args, names)

@@ -1,0 +1,82 @@
+"""Nested functions. A closure is a value whose type holds its code and what it captured."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from s2s.frontend.source import Nested
+from s2s.ir import types as ty
+from s2s.ir.nodes import UNBOUND, Function, Op, Value
+from s2s.ir.types import Type
+from s2s.passes.specialise.binding import bind
+from s2s.passes.specialise.core import (
+    Names,
+    Specialiser,
+    intrinsic,
+    operation,
+)
+from s2s.passes.specialise.functions import inline
+from s2s.passes.specialise.generators import Suspended, suspend
+from s2s.templates import shadows
+
+
+class Closure(NamedTuple):
+    """The code of a nested function, and the live function in whose module it lies."""
+
+    function: Function
+    scope: Any
+
+    @property
+    def origin(self) -> str:
+        """Tells it from every other nested function, when the program runs."""
+        span = self.function.span
+        return f"{self.function.name}:{span.line}:{span.column}" if span else self.function.name
+
+
+def make_closure(s: Specialiser, closure: Closure, parts: Sequence[Value]) -> Value:
+    t = Type(ty.CODE, items=tuple(value.type for value in parts), cls=closure)
+    # The first argument is filled in by `reify`, if the closure is ever needed as an object.
+    result = s.raw(shadows.closure, [None, (closure.origin, closure.function.captured), *parts], t)
+    s.defs[result].attr = closure
+    return result
+
+
+@operation("closure")
+def _closure(s: Specialiser, op: Op, *parts: Value) -> list[Value]:
+    return [make_closure(s, Closure(op.attr, s.frame.scope), parts)]
+
+
+@operation("verbatim")
+def _verbatim(s: Specialiser, op: Op, *captured: Value) -> list[Value]:
+    if any(value.type.varied for value in captured):
+        s.refuse(
+            "a class or generator that is defined here uses a differentiated value",
+            "Define the class at the top level; in place of a generator, build a list.",
+        )
+    nested = Nested(s.frame.scope, *op.attr)
+    return [s.opaque(nested, captured, unseen=True)]
+
+
+@intrinsic(shadows.part)
+def _part(s: Specialiser, function: Value, index: Value) -> Value:
+    made, k = s.defs.get(function), index.type.known[0].value if index.type.known else 0
+    if made and made.function is shadows.closure:
+        return made.args[2 + k]
+    if made and made.prim and made.function is function.type.cls and not made.prim.unseen:
+        return made.args[k]
+    held = function.type.items[k] if function.type.items else s.complete(ty.ANY)
+    return s.raw(shadows.part, [function, index], held) if held.kinds else UNBOUND
+
+
+def call_closure(s: Specialiser, callee: Value, args: Sequence[Value], names: Names) -> Value:
+    function, scope = callee.type.cls
+
+    def part(index: int) -> Value:
+        return s.call(shadows.part, callee, index)
+
+    values = bind(s, function, args, names, lambda param: part(function.captured + param.default))
+    values = [*map(part, range(function.captured)), *values]
+    if function.generator:
+        return suspend(s, Suspended(function, scope, values), callee, args, names)
+    return inline(s, function, scope, values)
