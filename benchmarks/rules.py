@@ -86,9 +86,9 @@ def enlarged(row, size):
 
 def by_function(pattern):
     groups = {}
-    for rows in tables().values():
+    for table, rows in tables().items():
         for row in rows:
-            if re.search(pattern, row.name) and row.takes("first_order"):
+            if re.search(pattern, f"{table}-{row.name}") and row.takes("first_order"):
                 groups.setdefault(row.function, []).append(row)
     return groups.values()
 
@@ -99,7 +99,7 @@ def cell(timed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("pattern", nargs="?", default="", help="time the names that match this")
+    parser.add_argument("pattern", nargs="?", default="", help="time each table-name that matches")
     parser.add_argument("--over", type=float, default=0, help="show only larger ratios on large")
     parser.add_argument("--size", type=int, default=250_000, help="elements in a large input")
     options = parser.parse_args()

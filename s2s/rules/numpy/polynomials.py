@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from s2s.ir import types as ty
@@ -103,10 +105,18 @@ def _(g, out, p):
     return moments(-g / slopes, out, len(p))
 
 
-@define(np.vander)
-def _(x, N=None, increasing=False):
-    powers = np.arange(len(x) if N is None else N)
-    return np.asarray(x)[:, None] ** (powers if increasing else powers[::-1])
+def _vandermonde(x: Value, N: Any = None, increasing: Any = None) -> Type:
+    whole = infer.typed(infer.array(ty.INTEGER))
+    return promoted((*infer.flat_shape(x), None), x, whole)
+
+
+@pullback(np.vander, infer=_vandermonde)
+def _(g, out, x, N=None, increasing=False):
+    # The slope of each power is a multiple of the column beside it.
+    powers = np.arange(1.0, out.shape[1])
+    if increasing:
+        return (g[:, 1:] * out[:, :-1]) @ powers
+    return (g[:, :-1] * out[:, 1:]) @ powers[::-1]
 
 
 @define(np.polyfit)
