@@ -97,7 +97,8 @@ def _define_quantile(function: Any, whole: int, skip_nan: bool) -> None:
             out, a, np.divide(level, whole), axis, "linear", skip_nan
         )
         change = np.subtract(q, level)[(...,) + (None,) * (np.ndim(out) - np.ndim(q))]
-        return out + change * gaps / whole * (np.ravel(a)[above] - np.ravel(a)[below])
+        slope = gaps / whole * (np.ravel(a)[above] - np.ravel(a)[below])
+        return out + (change * slope).astype(out.dtype)
 
 
 _define_quantile(np.quantile, 1, False)

@@ -90,5 +90,5 @@ ROWS = [
     *(row(f, real(4), 3) for f in _series("vander")),
     row(np.poly1d.__call__, real(3)).through(lambda x: _CUBIC(x)),
     row(polynomial.Polynomial.__call__, real(3)).through(lambda x: _FITTED(x)),
-    row(polynomial.polyvalfromroots, real(2, 3), real(3)),
+    row(polynomial.polyvalfromroots, real(2, 3), [real(), real(), real()]),
 ]

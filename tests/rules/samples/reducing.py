@@ -16,8 +16,10 @@ _PLAIN = (np.sum, np.prod, np.mean, np.max, np.min, np.amax, np.amin, np.ptp, np
 _PLAIN += (np.median, np.average)
 _SKIPPING = (np.nansum, np.nanprod, np.nanmean, np.nanmax, np.nanmin, np.nanvar, np.nanstd)
 _SKIPPING += (np.nanmedian,)
+_PRODUCTS = (np.prod, np.nanprod, np.cumprod, np.nancumprod, np.cumulative_prod)
 
 ROWS = [
+    *(row(f, between(0.99, 1.01, 4)) for f in _PRODUCTS),
     *(row(f, real(2, 3)) for f in _PLAIN + _SKIPPING),
     *(row(f, real(2, 3, 2), axis=(0, -1)) for f in _PLAIN),
     *(row(f, real(2, 3), 1, keepdims=True) for f in _PLAIN),
