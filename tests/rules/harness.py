@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from support import assert_close, check, leaves, tree_map
+from support import assert_close, check, leaves, random_like, tree_map
 from writing_models import written
 
 import s2s
@@ -71,6 +71,15 @@ def second_order(row, dtype=float):
         _value(loss, arguments)
     gradient = s2s.grad(loss, _every(arguments))
     _check(row.within(10 * row.tolerance), gradient, arguments)
+
+
+def directions(row):
+    """Forward mode in all directions at once agrees with one direction."""
+    model, arguments = written(row).model, row.arguments()
+    tangents = random_like(arguments[0], np.random.default_rng(0))
+    jacobian = s2s.jacobian(model, mode="forward")(*arguments)
+    product = tree_map(lambda block: np.tensordot(block, tangents, np.ndim(tangents)), jacobian)
+    assert_close(product, s2s.jvp(model)(*arguments, tangents=tangents)[1], 1e-10)
 
 
 def complex_second_order(row):
@@ -197,6 +206,7 @@ CHECKS = {
         test.__name__: test
         for test in (
             *(first_order, unknown_types, numba, second_order, complex_second_order),
+            directions,
             *(real_with_complex, method, broadcasting, python_numbers, lists, aliasing),
             *(single_precision, complex_single_precision, result_type),
         )
