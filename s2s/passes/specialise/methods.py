@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,6 @@ from s2s.passes.specialise.core import INTRINSICS, Names, Specialiser, operation
 from s2s.passes.specialise.purity import home_of
 from s2s.passes.specialise.unknown import call_unknown, format_text, report
 from s2s.rules.registry import METHODS, lookup
-from s2s.world.describe import is_library
 from s2s.world.observe import MISSING
 
 # Methods of an array that mean the NumPy function of the same name.
@@ -57,71 +57,114 @@ def _has_rule(function: Any) -> bool:
 @operation("method")
 def _method(s: Specialiser, op: Op, receiver: Value, *given: Value) -> list[Value]:
     args, names = expand(s, given, op.keywords()[1:])
-    return [_call_method(s, receiver, op.attr, args, names)]
+    return [_MethodCall(s, receiver, op.attr, args, names).resolve()]
 
 
-def _call_method(
-    s: Specialiser, receiver: Value, name: str, args: Sequence[Value], names: Names
-) -> Value:
-    t = receiver.type
-    varied = any(value.type.varied for value in (receiver, *args))
+@dataclass
+class _MethodCall:
+    """Each way of resolving the call gives None if it does not apply."""
 
-    def through(function: Any, first: Value = receiver) -> Value:
-        return calls.call(s, Const(function), [first, *args], (None, *names))
+    s: Specialiser
+    receiver: Value
+    name: str
+    args: Sequence[Value]
+    names: Names
 
-    def as_it_stands(first: Value = receiver) -> Value:
-        everything, keywords = [first, Const(name), *args], (None, None, *names)
-        if isinstance(t.cls, type) and issubclass(t.cls, logging.Logger | logging.LoggerAdapter):
-            return report(s, syntax.call_method, everything, keywords)
-        text = t.only(ty.STRING)
-        if text and name in ("format", "join"):
-            return format_text(s, syntax.call_method, everything, keywords)
-        if text or name in _READ_ONLY_METHODS and not t.kinds & (ty.RECORD | ty.FOREIGN):
-            result = ty.INTEGER if name in ("index", "count") else None
-            return s.opaque(syntax.call_method, everything, keywords, result=result)
-        if not (isinstance(t.cls, type) and is_library(t.cls.__module__)) and t.kinds & ty.RECORD:
-            s.notes.flags.add("clobbered")
-        if not varied and _is_random_generator(s, first):
-            drawn = s.heap.unknown(s.key()) if "out" not in names else None
-            return s.opaque(syntax.call_method, everything, keywords, unseen=True, result=drawn)
-        return call_unknown(s, syntax.call_method, everything, keywords)
+    @property
+    def varied(self) -> bool:
+        return any(value.type.varied for value in (self.receiver, *self.args))
 
-    if not t.kinds:
-        return s.call(bool, receiver)
-    if isinstance(receiver, Const) and type(receiver.value) is str and hasattr(str, name):
-        folded = folding.evaluate(s, getattr(str, name), [receiver, *args])
-        return folded if folded and set(names) <= {None} else as_it_stands()
-    if t.only(ty.TUPLE) and t.cls and name in ("_replace", "_asdict") and None not in names:
-        fields = {key: attribute(s, receiver, Const(key)) for key in t.cls._fields}
-        return s.call(
-            t.cls if name == "_replace" else dict, **fields | dict(zip(map(str, names), args))
+    def resolve(self) -> Value:
+        if not self.receiver.type.kinds:
+            return self.s.call(bool, self.receiver)  # which raises: the variable has no value
+        return (
+            self.of_text()
+            or self.of_named_tuple()
+            or self.of_known_class()
+            or self.of_library_object()
+            or self.of_container()
+            or self.of_array()
+            or self.as_it_stands()
         )
-    objects = t.only(ty.CODE) and (t.known or isinstance(t.cls, Super))
-    if objects or t.only(ty.RECORD | ty.TUPLE | ty.NONE) and t.cls:
-        special = name.startswith("__") and not objects and member(s, t.cls, name) is MISSING
-        if not special:
-            return calls.call(s, attribute(s, receiver, Const(name)), args, names)
-    if t.options and varied:
-        again = functools.partial(_call_method, s, name=name, args=args, names=names)
-        return by_option(s, receiver, again, as_it_stands)
-    if (
-        varied
-        and _is_random_generator(s, receiver)
-        and _has_rule(getattr(np.random.Generator, name, None))
-    ):
-        return through(getattr(np.random.Generator, name))
-    if t.only(ty.FOREIGN) and _has_rule(getattr(t.cls, name, None)):
-        return through(getattr(t.cls, name))
-    if not _array_method(name) if t.taint else not varied and t.kinds & ty.FOREIGN:
-        return as_it_stands()
-    for kind, cls in ((ty.LIST, list), (ty.DICT, dict)):
-        function = getattr(cls, name, None)
-        if t.kinds & kind and _has_rule(function) and not t.taint:
-            if t.only(kind | ty.NONE):
-                return through(function)
-            rest = functools.partial(_call_method, s, name=name, args=args, names=names)
-            return by_kind(s, receiver, kind, functools.partial(through, function), rest)
-    function = _array_method(name)
-    if function is not None and t.kinds & ty.NUMERIC and (varied or t.only(ty.NUMERIC | ty.NONE)):
-        return through(function, as_operand(s, receiver))
-    return as_it_stands()
+
+    def on(self, receiver: Value) -> Value:
+        return replace(self, receiver=receiver).resolve()
+
+    def through(self, function: Any, first: Value | None = None) -> Value:
+        args = [first or self.receiver, *self.args]
+        return calls.call(self.s, Const(function), args, (None, *self.names))
+
+    def spelled_out(self) -> tuple[Any, list[Value], Names]:
+        args = [self.receiver, Const(self.name), *self.args]
+        return syntax.call_method, args, (None, None, *self.names)
+
+    def of_text(self) -> Value | None:
+        s, name = self.s, self.name
+        if not self.receiver.type.only(ty.STRING):
+            return None
+        method = None if any(self.names) else getattr(str, name, None)
+        if folded := folding.evaluate(s, method, [self.receiver, *self.args]):
+            return folded
+        if name in ("format", "join"):
+            return format_text(s, *self.spelled_out())
+        return s.opaque(*self.spelled_out())
+
+    def of_named_tuple(self) -> Value | None:
+        s, t = self.s, self.receiver.type
+        generated = self.name in ("_replace", "_asdict") and None not in self.names
+        if not (t.only(ty.TUPLE) and t.cls and generated):
+            return None
+        fields = {key: attribute(s, self.receiver, Const(key)) for key in t.cls._fields}
+        fields.update(zip(self.names, self.args))
+        return s.call(t.cls if self.name == "_replace" else dict, **fields)
+
+    def of_known_class(self) -> Value | None:
+        s, t, name = self.s, self.receiver.type, self.name
+        code = t.only(ty.CODE) and (t.known or isinstance(t.cls, Super))
+        instance = t.only(ty.RECORD | ty.TUPLE | ty.NONE) and t.cls
+        # Python looks for special methods on the class alone.
+        if code or instance and not (name.startswith("__") and member(s, t.cls, name) is MISSING):
+            return calls.call(s, attribute(s, self.receiver, Const(name)), self.args, self.names)
+        if t.options and self.varied:
+            return by_option(s, self.receiver, self.on, self.as_it_stands)
+        return None
+
+    def of_library_object(self) -> Value | None:
+        s, t = self.s, self.receiver.type
+        if isinstance(t.cls, type) and issubclass(t.cls, logging.Logger | logging.LoggerAdapter):
+            return report(s, *self.spelled_out())
+        draws = _is_random_generator(s, self.receiver)
+        if draws and not self.varied and "out" not in self.names:
+            return s.opaque(*self.spelled_out(), unseen=True, result=s.heap.unknown(s.key()))
+        function = getattr(np.random.Generator if draws else t.cls, self.name, None)
+        if (draws or t.only(ty.FOREIGN)) and _has_rule(function):
+            return self.through(function)
+        return self.as_it_stands() if t.kinds & ty.FOREIGN and not self.varied else None
+
+    def of_container(self) -> Value | None:
+        t = self.receiver.type
+        for kind, cls in ((ty.LIST, list), (ty.DICT, dict)):
+            function = getattr(cls, self.name, None)
+            if t.kinds & kind and _has_rule(function) and not t.taint:
+                if t.only(kind | ty.NONE):
+                    return self.through(function)
+                return by_kind(
+                    self.s, self.receiver, kind, partial(self.through, function), self.on
+                )
+        return None
+
+    def of_array(self) -> Value | None:
+        t, function = self.receiver.type, _array_method(self.name)
+        numeric = t.only(ty.NUMERIC | ty.NONE) or self.varied and t.kinds & ty.NUMERIC
+        if function is None or not numeric:
+            return None
+        return self.through(function, as_operand(self.s, self.receiver))
+
+    def as_it_stands(self) -> Value:
+        s, t = self.s, self.receiver.type
+        if self.name in _READ_ONLY_METHODS and not t.kinds & (ty.RECORD | ty.FOREIGN):
+            result = ty.INTEGER if self.name in ("index", "count") else None
+            return s.opaque(*self.spelled_out(), result=result)
+        if t.kinds & ty.RECORD:
+            s.notes.flags.add("clobbered")
+        return call_unknown(s, *self.spelled_out())
