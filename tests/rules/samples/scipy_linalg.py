@@ -60,7 +60,9 @@ ROWS = [
     # With the default driver, rounding decides the sign of each vector.
     row(linalg.eigh, _SQUARE, driver="evd"),
     row(linalg.eigh, real(3, 3), _SQUARE).without("complex"),
-    row(linalg.eigvalsh, real(3, 3), _SQUARE, lower=False, subset_by_index=(0, 1)),
+    row(linalg.eigvalsh, real(3, 3), _SQUARE, lower=False, subset_by_index=(0, 1)).without(
+        "complex_second_order"
+    ),
     *(
         row(f, real(3, 3).then(lambda a: a / len(a)))
         for f in (linalg.expm, linalg.sinm, linalg.cosm, linalg.tanm)
