@@ -89,9 +89,9 @@ def _(fun, x0, args=(), method="hybr", jac=None, **options):
         x=system_root(_bound(fun, args), real_values(found.x, "root", 1), "root"),
         fun=found.fun,  # it stays zero as the root moves
         success=found.success,
-        status=found.get("status"),
+        status=getattr(found, "status", None),
         message=found.message,
-        nfev=found.get("nfev"),
+        nfev=getattr(found, "nfev", None),
     )
 
 
