@@ -69,6 +69,8 @@ def _methods(owner: Any) -> Iterator[tuple[str, Any]]:
     holder = owner if isinstance(owner, type | np.ufunc) else type(owner)
     if isinstance(holder, type) and np.ndarray in holder.__mro__[1:]:
         return  # a matrix or a masked array gives the methods other meanings
+    if isinstance(holder, type) and issubclass(holder, dict):
+        return  # SciPy's results have a dict's methods, and none of their own
     for name in dir(holder):
         if not name.startswith("_") or name in _OPERATORS:
             yield name, getattr(holder, name, None)
