@@ -27,6 +27,8 @@ from s2s.passes.specialise import Parameter
 from s2s.passes.specialise.core import Specialiser
 from s2s.passes.specialise.nested import BATCHED, Key, Settings
 from s2s.pipeline import Pipeline
+from s2s.rules.registry import primitive
+from s2s.templates.adjoints import writable
 
 
 class _Inner(Pipeline):
@@ -80,7 +82,7 @@ def _signature(labels: dict[Key, str]) -> inspect.Signature:
 
 def _is_object(t: Type) -> bool:
     """Whether the value holds something that a derivative call does not copy before writing."""
-    return any(site.kind in (ty.RECORD, ty.FOREIGN) for site in t.reachable())
+    return any(site.kind == ty.RECORD for site in t.reachable())
 
 
 def specialise_inner(
@@ -107,8 +109,23 @@ def _differentiate(pipeline: Pipeline, primal: Function) -> Function:
         return primal  # it always raises
     derivative = pipeline.differentiate(primal)
     for part in functions(derivative):
+        _detach_carried_adjoints(part)
         save_values(part)
     return derivative
+
+
+def _detach_carried_adjoints(function: Function) -> None:
+    """Start each reverse loop from arrays that nothing writes to.
+
+    Otherwise an adjoint gets a shadow at the next order, and adding to one element copies it all.
+    """
+    for block in list(blocks(function.body)):
+        for loop in [op for op in block.ops if op.is_loop and op.regions[0].twin]:
+            for k, start in enumerate(loop.args[1:], 1):
+                if start.type.only(ty.NUMERIC) and any(site.written for site in start.type.sites):
+                    loop.args[k] = copy = replace(loop.regions[0].params[k], type=start.type)
+                    made = Op("apply", [start], [copy], span=loop.span, prim=primitive(writable))
+                    block.ops.insert(block.ops.index(loop), made)
 
 
 def _make_ordinary(function: Function) -> None:

@@ -80,6 +80,9 @@ def choose_in_place(function: Function) -> None:
         exclusive = exclusive_operands(body)
     same: dict[Value, Value] = {}
     for op in exclusive:
+        first = op.args[0]
+        if _is_scatter(op) and isinstance(first, Var) and not first.keep:
+            first.name, first.keep = op.result.name, op.result.keep  # it is the same array
         if op.function is syntax.accumulate or op.function is as_gradient:
             own, result = op.args[0].type, op.result.type
             alike = own.dtype is not None and result.dtype is not None and own.dtype == result.dtype

@@ -1,6 +1,7 @@
 """Derivatives of derivatives, against closed forms and finite differences."""
 
 import math
+import tracemalloc
 from collections import namedtuple
 from dataclasses import dataclass
 
@@ -120,6 +121,26 @@ def test_a_pullback_can_be_called_twice(f):
         return pullback(c) * pullback(value)
 
     check(twice, X, 0.8, ahead=False)
+
+
+def test_a_loop_of_element_writes_saves_numbers_and_not_arrays():
+    def f(x):
+        u, total = x.copy(), 0.0
+        for i in range(1, len(x)):
+            u[i] = np.sin(u[i - 1]) * x[i]
+            total += x[i - 1] ** 2
+        return total + u @ x
+
+    def peak(n):
+        tracemalloc.start()
+        second(np.ones(n))
+        used = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return used
+
+    second = s2s.vjp(s2s.grad(f))
+    second(X)
+    assert peak(2000) < 3 * peak(1000)  # saving arrays would make it 4
 
 
 def test_third_order_through_a_loop():

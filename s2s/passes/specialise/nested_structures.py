@@ -28,7 +28,7 @@ from s2s.passes.specialise.core import INTRINSICS, Specialiser, intrinsic
 from s2s.rules.builtins import unchanged
 from s2s.rules.core import NO_VALUE
 from s2s.rules.core import unchanged as same_type
-from s2s.rules.registry import discrete, linear
+from s2s.rules.registry import discrete, linear, provably
 from s2s.templates import checks, shadows
 from s2s.templates.adjoints import as_gradient, unbroadcast
 
@@ -191,7 +191,7 @@ def _add_parts(dx, g):
 
 def _take(dx, x):
     dx = syntax.alike(dx, x)
-    g = np.copy(dx)[()]
+    g = np.copy(dx) if provably(np.ndim(dx) > 0) else np.copy(dx)[()]
     dx[...] = 0.0
     return g
 
