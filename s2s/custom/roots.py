@@ -100,6 +100,10 @@ def separate_roots(f: Any, x: Any, solver: str) -> Any:
 
 def solution(result: Any, solver: str, residual: Any, /, *args: Any, **keywords: Any) -> Any:
     """The result of a solver that is decorated with `s2s.implicit`."""
+    if provably(isinstance(result, (tuple, list))):
+        cls = tuple if isinstance(result, tuple) else list
+        stacked = real_values(np.array(result), solver)
+        return cls(system_root(lambda x: residual(cls(x), *args, **keywords), stacked, solver))
     x = real_values(result, solver)
     root = scalar_root if provably(np.ndim(x) == 0) else system_root
     return root(lambda x: residual(x, *args, **keywords), x, solver)

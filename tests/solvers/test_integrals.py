@@ -61,8 +61,9 @@ def test_parameters_in_objects_and_containers():
 
 def test_a_double_integral():
     def model(a):
-        return integrate.quad(lambda x: integrate.quad(lambda y: a * a * x * y, 0, x)[0], 0, a)[0]
+        return integrate.dblquad(lambda y, x: a * a * x * y, 0, a, 0, lambda x: x)[0]
 
+    assert s2s.value_and_grad(model)(1.5)[0] == model(1.5)
     assert s2s.grad(model)(1.5) == pytest.approx(6 * 1.5**5 / 8, rel=1e-10)
 
 
@@ -139,6 +140,10 @@ def test_a_jump_that_moves_is_refused():
     def ramp(k):
         return integrate.quad(lambda t: max(t - k, 0.0), 0, 1, points=[k])[0]
 
+    def declared_continuous(k):
+        return integrate.quad(lambda t: (t > s2s.stop_gradient(k)) * (t - k), 0, 1, points=[k])[0]
+
+    assert s2s.grad(declared_continuous)(0.3) == pytest.approx(-0.7)
     assert s2s.grad(ramp)(0.3) == pytest.approx(-0.7)
     for model in (dosed, s2s.grad(ramp)):
         with pytest.raises(s2s.CompileError, match="may jump"):

@@ -62,6 +62,18 @@ def test_implicit_system():
     check(equilibrium, np.array([[2.0, 0.3], [-0.5, 3.0]]), np.array([1.0, 2.0]), wrt=(0, 1))
 
 
+def test_an_implicit_solver_that_returns_a_tuple():
+    @s2s.implicit(lambda sides, area: (sides[0] * sides[1] - area, sides[0] - 4 * sides[1]))
+    def rectangle(area):
+        return 2 * math.sqrt(area), math.sqrt(area) / 2
+
+    def perimeter(area):
+        width, height = rectangle(area)
+        return 2 * (width + height)
+
+    assert s2s.grad(perimeter)(4.0) == pytest.approx(1.25)
+
+
 def test_a_wrong_residual_is_refused():
     @s2s.implicit(lambda x, a: x * x + a)
     def root(a):

@@ -47,6 +47,10 @@ def by_quad(a, upper):
     return integrate.quad(excess, 0, upper, args=(a,))[0]
 
 
+def by_dblquad(a, upper):
+    return integrate.dblquad(lambda y, x: excess(x * y, a), 0, 1, 0, upper)[0]
+
+
 def by_solve_ivp(y0, rate):
     return integrate.solve_ivp(decay, (0, 1), y0, t_eval=_TIMES, args=(rate,), **_TIGHT).y
 
@@ -69,6 +73,7 @@ ROWS = [
     solver_row(optimize.root, by_root, positive(2)),
     solver_row(optimize.fixed_point, by_fixed_point, positive(2)),
     solver_row(integrate.quad, by_quad, positive(), positive()),
+    solver_row(integrate.dblquad, by_dblquad, positive(), positive()),
     solver_row(integrate.solve_ivp, by_solve_ivp, positive(2), positive()),
     solver_row(integrate.odeint, by_odeint, positive(2), positive()),
 ]

@@ -82,3 +82,13 @@ def _(f, size, a, b, **options):
         slopes = held(quad_each, integrand_jacobian, size * len(p), a, b, **options)
         carrier = np.reshape(real_values(slopes, "quad", 1), (size, len(p))) @ p
     return attach(values, _plus_limits(carrier, f, a, b, options))
+
+
+@define(integrate.dblquad)
+def _(func, a, b, gfun, hfun, args=(), **options):
+    def inner(x):
+        lower = gfun(x) if callable(gfun) else gfun
+        upper = hfun(x) if callable(hfun) else hfun
+        return integrate.quad(func, lower, upper, (x, *args), **options)[0]
+
+    return integrate.quad(inner, a, b, **options)
