@@ -33,6 +33,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.speed core --run numpy model autograd torch
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.memory
+	$(BIN)/python benchmarks/derivatives_checkpoint.py
 
 fuzz: $(VENV)/.dev
 	$(BIN)/python tests/fuzz/hunt.py --count 20000
