@@ -175,3 +175,21 @@ def test_doubling_the_element_writes_doubles_what_is_saved():
     small, large = saved_numbers(recurrence, 200), saved_numbers(recurrence, 400)
     assert 200 <= small <= 200 * 6
     assert 1.9 < large / small < 2.1
+
+
+def test_a_written_argument_must_not_be_a_global_that_is_read():
+    def f(x, work):
+        work[0] = 5.0
+        return x * V[0]
+
+    assert s2s.grad(f)(1.0, V.copy()) == V[0]
+    with pytest.raises(s2s.CompileError, match="overlaps"):
+        s2s.grad(f)(1.0, V)
+
+
+def test_equal_arrays_stay_distinct_objects():
+    def f(v):
+        a, b = v * 2, v * 2
+        return np.sum(a) if a is not b and a is not v else 0.0
+
+    check(f, V)

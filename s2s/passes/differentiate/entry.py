@@ -93,6 +93,15 @@ def caller(callee: Any, request: Request, span: Span | None) -> Function:
     return Function(request.name, code.block, span, request.signature)
 
 
+def _outside_arrays(code: Mirror) -> list[Value]:
+    """The global arrays that the model reads. One of them may also be passed as an argument."""
+    reads = (op for op in walk(code.function.body) if op.code == "extern")
+    arrays = {op.attr.place: op for op in reads if op.result.type.only(ty.ARRAY)}
+    copies = [replace(op, results=[replace(op.result)], span=None) for op in arrays.values()]
+    code.block.ops += copies
+    return [op.result for op in copies]
+
+
 def _begin(code: Mirror, request: Request) -> dict[str, Var]:
     """Write the guards and the copies of arguments. Returns the parameters by name."""
     params = dict(zip(request.signature.parameters, code.function.body.params))
@@ -110,10 +119,10 @@ def _begin(code: Mirror, request: Request) -> dict[str, Var]:
             code.block.ops.append(Op("apply", args, [converted], prim=prim))
             current[names[0]] = converted
     given = dict(current)
+    outside = _outside_arrays(code)
     for name, param in params.items():
-        others = [
-            given[other] for other in params if other != name and params[other].type.reachable()
-        ]
+        others = [given[k] for k, other in params.items() if k != name and other.type.reachable()]
+        others += outside
         code.block.ops.append(Op("let", [code.private(param, given[name], *others)], [param]))
     return params
 

@@ -161,6 +161,9 @@ def _same(s: Specialiser, left: Value, right: Value) -> bool | None:
         return False
     if a is not UNKNOWN and b is not UNKNOWN and not (left.type.numbers & ~ty.BOOL):
         return a == b if isinstance(a, str) and isinstance(b, str) else a is b
+    if left.type.sites and right.type.sites:
+        for value in (left, right):
+            s.heap.escape(value.type)  # so that equal arrays are not merged into one
     open_ended = (left.type.kinds | right.type.kinds) & ty.FOREIGN and None not in (a, b)
     return None if left.type.kinds & right.type.kinds or open_ended else False
 
