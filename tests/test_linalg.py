@@ -3,6 +3,7 @@
 import runpy
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -160,3 +161,17 @@ def test_a_discarded_row_or_matrix_gets_zero(f, x):
     gradient = s2s.grad(f)(x)
     np.testing.assert_array_equal(gradient[1], 0)
     np.testing.assert_allclose(gradient[:1], s2s.grad(f)(x[:1]))
+
+
+@pytest.mark.parametrize("shape", [(3000, 2), (2, 3000)])
+def test_least_squares_never_squares_the_long_side(shape):
+    def f(a):
+        return np.linalg.pinv(a, 1e-9).sum() + np.linalg.lstsq(a, a[:, 0], rcond=1e-9)[0].sum()
+
+    a, gradient = RNG.normal(size=shape), s2s.grad(f)
+    gradient(a)
+    tracemalloc.start()
+    gradient(a)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50 * a.nbytes

@@ -89,7 +89,8 @@ def cofactors(a):
 
 def is_truncated(a, inverse):
     """Whether a pseudoinverse leaves out singular values that are more than rounding errors."""
-    lost = np.linalg.norm(a - a @ inverse @ a, axis=(-2, -1))
+    kept = a @ (inverse @ a) if inverse.shape[-2] < inverse.shape[-1] else a @ inverse @ a
+    lost = np.linalg.norm(a - kept, axis=(-2, -1))
     tolerance = np.finfo(inverse.dtype).eps ** 0.5
     return bool(np.any(lost > tolerance * np.linalg.norm(a, axis=(-2, -1))))
 

@@ -76,12 +76,18 @@ def refuse_truncation():
     )
 
 
+def tall_pseudoinverse_pullback(g, x, a):
+    """Golub and Pereyra's formula for a constant rank, with no product of the long side squared."""
+    left = adjoint(g) @ (np.conj(x) @ transposed(x))
+    right = np.conj(x) @ adjoint(g)
+    inner = right - right @ transposed(x @ a) - transposed(a) @ left - g @ transposed(x)
+    return left + transposed(x) @ inner
+
+
 def pseudoinverse_pullback(g, x, a):
-    """Golub and Pereyra's formula, which holds while the rank stays the same."""
-    left = adjoint(g) @ np.conj(x) @ transposed(x)
-    right = transposed(x) @ np.conj(x) @ adjoint(g)
-    outside = left - transposed(x) @ (transposed(a) @ left) + right - right @ transposed(x @ a)
-    return outside - transposed(x) @ g @ transposed(x)
+    if a.shape[-2] >= a.shape[-1]:
+        return tall_pseudoinverse_pullback(g, x, a)
+    return transposed(tall_pseudoinverse_pullback(transposed(g), transposed(x), transposed(a)))
 
 
 def _pseudoinverse(
