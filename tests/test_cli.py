@@ -256,3 +256,74 @@ def test_a_terminal_gets_colour_and_the_same_text(s2s, monkeypatch):
         monkeypatch.setattr(stream, "isatty", lambda: True)
     for coloured, text in zip((s2s()[1], s2s(model=refused)[2]), plain):
         assert "\x1b[" in coloured and re.sub(r"\x1b\[[\d;]*m", "", coloured).endswith(text)
+
+
+CONFIG = """
+__all__ = ["RATE"]
+RATE = 2.0
+SCALE = 100.0
+raise SystemExit("the file was run")
+"""
+
+
+@pytest.fixture
+def config(tmp_path, monkeypatch):
+    """A module beside the model, which Python could import."""
+    (tmp_path / "config.py").write_text(CONFIG)
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+def test_a_name_that_a_users_module_lacks_does_not_run_it(s2s, config):
+    model = "import config\ndef f(x): return x * getattr(config, 'GAIN', 3.0)"
+    assert s2s(model=model)[0] == 0
+
+
+def test_a_star_import_brings_only_the_listed_names(generated, config):
+    model = "SCALE = 3.0\nfrom config import *\ndef f(x): return x * SCALE * RATE"
+    assert generated(model=model)["f_grad"](1.0) == 6.0
+
+
+@pytest.mark.parametrize("spelling", ["import config as c", "import config, config as c"])
+def test_a_constant_that_importing_the_model_reassigns_is_refused(s2s, config, spelling):
+    status, _, errors = s2s(model=f"{spelling}\nc.RATE = 5.0\ndef f(x): return x * c.RATE")
+    assert status == 1
+    assert "model.py:2:1: `config.RATE` is assigned here" in errors
+
+
+def test_a_constant_that_a_function_reassigns_is_read_at_each_call(s2s, config):
+    model = "import config\ndef tune(): config.RATE = 5.0\ndef f(x): return x * config.RATE"
+    status, _, errors = s2s(model=model)
+    assert status == 0
+    assert "the output imports `config`" in errors
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "f = twice(f)",
+        "f = lambda x: 2 * x",
+        "if __name__ != '__main__':\n    def f(x): return 2 * x",
+        "if __name__ == '__main__': pass\nelse:\n    def f(x): return 2 * x",
+    ],
+)
+def test_a_function_that_is_replaced_later_is_refused(s2s, change):
+    model = f"def twice(g): return lambda x: 2 * g(x)\ndef f(x): return x * x\n{change}"
+    status, _, errors = s2s("-f", "f", model=model)
+    assert status == 1
+    assert re.match(r"model.py:[35]:\d: `f` is bound again", errors)
+
+
+@pytest.mark.parametrize("change", ["f = f(3.0)", "f = functools.cache(f)"])
+def test_a_script_may_reuse_a_functions_name(generated, change):
+    model = f"import functools\ndef f(x): return x * x\n{change}"
+    assert generated(model=model)["f_grad"](3.0) == 6.0
+
+
+def test_a_local_variable_does_not_make_its_namesake_a_helper(generated):
+    model = "def energy(x): return x * x\ndef power(energy, t): return energy / t"
+    assert {"energy_grad", "power_grad"} <= generated(model=model).keys()
+
+
+def test_an_unknown_back_end_in_the_decorator_is_wrong_usage(s2s):
+    model = "import s2s\n@s2s.differentiable(backend='cuda')\ndef f(x): return x"
+    assert s2s(model=model)[0] == 2

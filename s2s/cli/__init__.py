@@ -34,6 +34,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     try:
         return int(COMMANDS[options.command].run(options))
-    except (CompileError, UsageError) as error:
-        show_problem(str(error) if isinstance(error, CompileError) else f"s2s: {error}")
-        return 1 if isinstance(error, CompileError) else 2
+    except CompileError as error:
+        show_problem(str(error))
+        return 1
+    except UsageError as error:
+        show_problem(f"s2s: {error}")
+        return 2

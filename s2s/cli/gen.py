@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from s2s.backends import BACKENDS
 from s2s.cli.model import add_model_arguments, evaluate_arguments, select
 from s2s.cli.output import check_writable, write_text
-from s2s.cli.terminal import progress, show_code, show_problem
+from s2s.cli.terminal import progress, show_code, show_problem, show_warning
 from s2s.errors import UsageError
 from s2s.options import JACOBIAN_MODES, KINDS, STYLES
+
+if TYPE_CHECKING:
+    from s2s.generic.generate import Generated, Target
+    from s2s.world.standin import StandinWorld
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,38 +54,60 @@ def run(options: argparse.Namespace) -> int:
     from s2s.emit.module import formatted
     from s2s.generic.generate import generate
 
-    kinds = list(dict.fromkeys(kind.strip() for kind in options.emit.split(",")))
-    for kind in kinds:
-        if kind not in KINDS:
-            raise UsageError(f"cannot emit {kind!r}; choose from {', '.join(KINDS)}")
+    kinds = _kinds(options.emit)
     if options.check and not options.output:
         raise UsageError("--check needs -o, the file to check")
     world, targets = select(options)
-    for target in targets if options.example is not None else ():
-        target.example = evaluate_arguments(options.example, "--example")
     for target in targets:
         target.mode, target.sparse = options.mode, options.sparse
         target.checkpoint = options.checkpoint
-    chosen = ((world.definitions[target.name].options or {}).get("backend") for target in targets)
-    backend = options.backend or next(filter(None, chosen), "numpy")
+        if options.example is not None:
+            target.example = evaluate_arguments(options.example, "--example")
+    backend = options.backend or _declared_backend(world, targets)
     with progress(f"Compiling {options.model}"):
-        found = generate(targets, world, kinds, backend, not options.plain, options.style)
-        text = formatted(found.module.text)
-    warnings = [
-        f"this raises NotImplementedError if it is reached:\n{m}" for m in found.conditional
-    ]
-    for name in sorted(found.module.linker.imported_models & world.standins()):
-        warnings.append(f"the output imports `{name}`, to read its data")
-    for warning in warnings:
-        show_problem(f"warning: {warning}", "yellow")
+        generated = generate(targets, world, kinds, backend, not options.plain, options.style)
+        text = formatted(generated.module.text)
+    _warn(generated, world)
     if options.check:
-        current = options.output.is_file() and options.output.read_bytes().replace(b"\r\n", b"\n")
-        if current != text.encode():
-            show_problem(f"{options.output} is stale; run this command without --check")
-        return int(current != text.encode())
+        return _check(options.output, text)
     if options.output:
         check_writable(options.output, [Path(name) for name in world.files], options.force)
         write_text(options.output, text)
     else:
         show_code(text)
     return 0
+
+
+def _kinds(text: str) -> list[str]:
+    kinds = list(dict.fromkeys(kind.strip() for kind in text.split(",")))
+    for kind in kinds:
+        if kind not in KINDS:
+            raise UsageError(f"cannot emit {kind!r}; choose from {', '.join(KINDS)}")
+    return kinds
+
+
+def _declared_backend(world: StandinWorld, targets: list[Target]) -> str:
+    """The first back end that a target's decorator names."""
+    for target in targets:
+        backend = world.definitions[target.name].option("backend")
+        if backend in BACKENDS:
+            return str(backend)
+        if backend is not None:
+            choices = " or ".join(BACKENDS)
+            raise UsageError(f"the decorator of `{target.name}` must name the back end {choices}")
+    return "numpy"
+
+
+def _warn(generated: Generated, world: StandinWorld) -> None:
+    for message in generated.conditional:
+        show_warning(f"this raises NotImplementedError if it is reached:\n{message}")
+    for name in sorted(generated.module.linker.imported_models & world.standins()):
+        show_warning(f"the output imports `{name}`, to read its data")
+
+
+def _check(path: Path, text: str) -> int:
+    """The exit status of `--check`. Git may have changed the line endings."""
+    if path.is_file() and path.read_bytes().replace(b"\r\n", b"\n") == text.encode():
+        return 0
+    show_problem(f"{path} is stale; run this command without --check")
+    return 1

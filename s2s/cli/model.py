@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import argparse
 import ast
+import dis
 import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from s2s.errors import CompileError, UsageError
+from s2s.errors import CompileError, UsageError, refusal
 from s2s.frontend.limits import deep_recursion
+from s2s.frontend.source import nested_codes
 from s2s.ir.types import is_literal
-from s2s.world.signatures import signature_of
+from s2s.world.signatures import Wrt, signature_of
 
 if TYPE_CHECKING:
     from s2s.generic.generate import Target
-    from s2s.world.standin import Definition, StandinWorld
+    from s2s.world.reader import Definition
+    from s2s.world.standin import StandinWorld
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,36 +46,59 @@ def evaluate_arguments(text: str, option: str) -> tuple[tuple[Any, ...], dict[st
         raise UsageError(f"cannot read {option} {text!r}: {error}") from None
 
 
-def _static(settings: list[str]) -> dict[str, Any]:
-    found = {}
-    for setting in settings:
-        name, equals, text = setting.partition("=")
-        try:
-            found[name.strip()] = ast.literal_eval(text)
-        except (SyntaxError, ValueError):
-            found[name.strip()] = text  # a bare word
-        if not equals or not is_literal(found[name.strip()]):
-            raise UsageError(
-                f"--static needs NAME=VALUE with a number, string or tuple: {setting!r}"
-            )
-    return found
+def _static(setting: str) -> tuple[str, Any]:
+    """Read the NAME=VALUE of a `--static`."""
+    name, equals, text = setting.partition("=")
+    try:
+        value = ast.literal_eval(text)
+    except (SyntaxError, ValueError):
+        value = text  # a bare word
+    if not equals or not is_literal(value):
+        raise UsageError(f"--static needs NAME=VALUE with a number, string or tuple: {setting!r}")
+    return name.strip(), value
+
+
+def _wrt(text: str) -> Wrt:
+    """Read the names and positions of `--wrt`."""
+    words = filter(None, map(str.strip, text.split(",")))
+    listed = tuple(int(word) if word.isdecimal() else word for word in words)
+    return listed[0] if len(listed) == 1 else listed
 
 
 def _default_names(definitions: dict[str, Definition]) -> list[str]:
+    """The marked functions, or else the public ones that have parameters and are not helpers."""
     marked = [name for name, found in definitions.items() if found.options is not None]
     # A `main` that only drives the model does not make it a helper.
-    with_parameters = {k: d for k, d in definitions.items() if signature_of(d.inner).parameters}
-    helpers = _used_by(with_parameters)
-    return marked or [name for name in with_parameters if name not in helpers and name[0] != "_"]
-
-
-def _used_by(definitions: dict[str, Definition]) -> set[str]:
-    return {
-        node.id
-        for name, found in definitions.items()
-        for node in ast.walk(found.node)
-        if isinstance(node, ast.Name) and node.id != name
+    candidates = {
+        name: found for name, found in definitions.items() if signature_of(found.inner).parameters
     }
+    helpers = {name for found in candidates.values() for name in _globals_used(found)}
+    return marked or [name for name in candidates if name not in helpers and name[0] != "_"]
+
+
+def _globals_used(definition: Definition) -> set[str]:
+    """The other names that a function takes from its module, which its locals are not."""
+    node = definition.node
+    outside = [*node.decorator_list, node.args]
+    names = {n.id for part in outside for n in ast.walk(part) if isinstance(n, ast.Name)}
+    for code in nested_codes(definition.inner.__code__):
+        steps = dis.get_instructions(code)
+        names.update(step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
+    return names - {node.name}
+
+
+def _definition(world: StandinWorld, name: str, model: Path) -> Definition:
+    if name not in world.definitions:
+        known = ", ".join(world.definitions) or "none"
+        raise UsageError(f"{model} has no function {name!r}; it has {known}")
+    found = world.definitions[name]
+    if found.rebound:
+        raise refusal(
+            found.rebound,
+            f"`{name}` is bound again here, to something that is known only by running the file",
+            "Apply a wrapper with `@`, or give the result another name.",
+        )
+    return found
 
 
 def select(options: argparse.Namespace, single: bool = False) -> tuple[StandinWorld, list[Target]]:
@@ -84,23 +110,16 @@ def select(options: argparse.Namespace, single: bool = False) -> tuple[StandinWo
         raise UsageError(f"{options.model}: no such file")
     with deep_recursion():
         world = StandinWorld(options.model)
-    definitions, static = world.definitions, _static(options.static)
-    names = list(dict.fromkeys(options.function or _default_names(definitions)))
+    static = dict(map(_static, options.static))
+    names = list(dict.fromkeys(options.function or _default_names(world.definitions)))
     if not names:
         raise CompileError(f"{options.model} has no function to differentiate; name one with -f")
     if single and len(names) > 1:
         raise UsageError(f"choose one function with -f: {', '.join(names)}")
     targets = []
     for name in names:
-        if name not in definitions:
-            known = ", ".join(definitions) or "none"
-            raise UsageError(f"{options.model} has no function {name!r}; it has {known}")
-        found = definitions[name]
-        wrt = (found.options or {}).get("wrt")
-        if options.wrt is not None:
-            listed = [part.strip() for part in options.wrt.split(",") if part.strip()]
-            wrt = tuple(int(part) if part.isdigit() else part for part in listed)
-            wrt = wrt[0] if len(wrt) == 1 else wrt
+        found = _definition(world, name, options.model)
+        wrt = found.option("wrt") if options.wrt is None else _wrt(options.wrt)
         targets.append(Target(found.function, wrt, static))
     for name in static:
         if not any(name in signature_of(target.function).parameters for target in targets):

@@ -34,6 +34,10 @@ def show_problem(message: str, colour: str = "red") -> None:
         _console(sys.stderr).print(line, style=f"bold {colour}" if marked else None)
 
 
+def show_warning(message: str) -> None:
+    show_problem(f"warning: {message}", "yellow")
+
+
 def progress(label: str) -> AbstractContextManager[Any]:
     """A spinner that is erased when the work ends."""
     return _console(sys.stderr).status(label) if sys.stderr.isatty() else contextlib.nullcontext()

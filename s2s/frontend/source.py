@@ -5,14 +5,16 @@ from __future__ import annotations
 import ast
 import dis
 import linecache
+import tokenize
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 
-from s2s.errors import Span
+from s2s.errors import CompileError, Span, refusal
 from s2s.frontend.limits import parsing
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -21,14 +23,25 @@ Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 READ: dict[str, str] = {}
 # The file name of a function that cloudpickle has sent from another process.
 SENT = "<dynamic-code>"
+# How the names begin of the instructions that two compilations of one text have in common.
+_MEANINGFUL = ("LOAD", "STORE", "BINARY", "UNARY", "COMPARE", "POP_J")
 
 
 class NoSource(Exception):
     """The function's text is missing, or is not what runs. Arguments: cause and advice."""
 
 
+def code_key(node: Definition) -> tuple[str, int]:
+    """The name and the first line that a function's code object carries."""
+    if isinstance(node, ast.Lambda):
+        return "<lambda>", node.lineno
+    return node.name, min(part.lineno for part in [node, *node.decorator_list])
+
+
 @dataclass(eq=False)
 class SourceFile:
+    """The text of a file, parsed and compiled on demand."""
+
     name: str
     text: str
 
@@ -43,12 +56,11 @@ class SourceFile:
 
     @cached_property
     def definitions(self) -> dict[tuple[str, int], list[Definition]]:
-        """Functions by the name and first line that their code objects carry."""
+        """The functions in the file, by `code_key`."""
         found: dict[tuple[str, int], list[Definition]] = {}
         for node in ast.walk(self.tree):
             if isinstance(node, Definition):
-                first = min(n.lineno for n in [node, *getattr(node, "decorator_list", [])])
-                found.setdefault((getattr(node, "name", "<lambda>"), first), []).append(node)
+                found.setdefault(code_key(node), []).append(node)
         return found
 
     @cached_property
@@ -80,6 +92,24 @@ class SourceFile:
 source_file = lru_cache(maxsize=128)(SourceFile)
 
 
+def read_file(path: Path) -> SourceFile:
+    """Read a file that has not been imported, and refuse it unless it is valid Python."""
+    name = str(path)
+    try:
+        with tokenize.open(path) as stream:
+            READ[name] = stream.read()
+        file = source_file(name, READ[name])
+        _ = file.tree, file.codes  # so that syntax errors are raised here
+    except OSError as error:
+        raise CompileError(f"{path}: {error.strerror}") from None
+    except (SyntaxError, ValueError) as error:
+        if isinstance(error, SyntaxError) and error.lineno:
+            span = Span(name, error.lineno, error.offset or 1, (error.text or "").rstrip())
+            raise refusal(span, f"syntax error: {error.msg}") from None
+        raise CompileError(f"{path}: {error}") from None
+    return file
+
+
 def nested_codes(code: CodeType) -> Iterator[CodeType]:
     yield code
     for item in code.co_consts:
@@ -94,9 +124,8 @@ def file_name(function: FunctionType) -> str:
 
 def file_of(function: FunctionType) -> SourceFile:
     name = file_name(function)
-    return source_file(
-        name, READ.get(name) or "".join(linecache.getlines(name, function.__globals__))
-    )
+    text = READ.get(name) or "".join(linecache.getlines(name, function.__globals__))
+    return source_file(name, text)
 
 
 def _meaning(code: CodeType, skipped: set[int]) -> set[tuple[Any, ...]]:
@@ -105,25 +134,39 @@ def _meaning(code: CodeType, skipped: set[int]) -> set[tuple[Any, ...]]:
     IPython compiles one statement at a time, which changes how methods are loaded, and pytest
     rewrites the `assert` statements, whose lines are `skipped`.
     """
-    found = set()
-    for inner in nested_codes(code):
-        for step in dis.get_instructions(inner):
-            where = step.positions
-            kept = step.opname.startswith(("LOAD", "STORE", "BINARY", "UNARY", "COMPARE", "POP_J"))
-            if kept and where and where.lineno not in skipped and step.argval is not None:
-                plain = step.opcode not in dis.hasjrel and not isinstance(step.argval, CodeType)
-                shown = sorted(map(repr, step.argval)) if type(step.argval) is frozenset else None
-                detail = repr(shown or step.argval) if plain else step.opname
-                found.add((step.opname[:4], detail, where))
-    return found
+    steps = (step for inner in nested_codes(code) for step in dis.get_instructions(inner))
+    return {
+        (step.opname[:4], _operand(step), step.positions)
+        for step in steps
+        if step.opname.startswith(_MEANINGFUL) and step.argval is not None
+        if step.positions and step.positions.lineno not in skipped
+    }
+
+
+def _operand(step: dis.Instruction) -> str:
+    """An instruction's operand, as text that is the same in every compilation."""
+    if step.opcode in dis.hasjrel or isinstance(step.argval, CodeType):
+        return step.opname
+    return stable_repr(step.argval)
+
+
+def stable_repr(constant: Any) -> str:
+    """The `repr` of a constant in a code object, whatever order a set's hashes give."""
+    return repr(sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant)
+
+
+def _rewritten_lines(code: CodeType, node: Definition) -> set[int]:
+    """The lines of the `assert` statements, if pytest has rewritten them."""
+    if not any("@pytest_ar" in inner.co_names for inner in nested_codes(code)):
+        return set()
+    asserts = [part for part in ast.walk(node) if isinstance(part, ast.Assert)]
+    return {line for part in asserts for line in range(part.lineno, (part.end_lineno or 0) + 1)}
 
 
 def _is_compiled_from(code: CodeType, node: Definition, candidates: list[CodeType]) -> bool:
     if code in candidates:
         return True
-    asserts = [n for n in ast.walk(node) if isinstance(n, ast.Assert)]
-    rewritten = any("@pytest_ar" in inner.co_names for inner in nested_codes(code))
-    skipped = {k for n in asserts if rewritten for k in range(n.lineno, (n.end_lineno or 0) + 1)}
+    skipped = _rewritten_lines(code, node)
     running = _meaning(code, skipped)
     return any(_meaning(candidate, skipped) == running for candidate in candidates)
 
@@ -140,32 +183,39 @@ def _innermost_lambda(code: CodeType, nodes: list[Definition]) -> Definition:
     return max(filter(holds, nodes), key=lambda node: node.col_offset, default=nodes[0])
 
 
+def _definition_of(code: CodeType, file: SourceFile) -> Definition | None:
+    key = code.co_name, code.co_firstlineno
+    try:
+        nodes, candidates = file.definitions.get(key), file.codes.get(key, [])
+    except SyntaxError:  # an edit in progress
+        return None
+    if not nodes:
+        return None
+    node = nodes[0] if len(nodes) == 1 else _innermost_lambda(code, nodes)
+    return node if _is_compiled_from(code, node, candidates) else None
+
+
+def _why_missing(code: CodeType, file: SourceFile) -> NoSource:
+    if file.text:
+        cause = f"{file.name} has changed since `{code.co_name}` was imported from it"
+        return NoSource(cause, "Reload the module, or restart Python.")
+    if code.co_filename == SENT:
+        advice = (
+            "Make the derivative before you send it to a worker, so that it takes the source along."
+        )
+    else:
+        advice = "Define it in a file, a Jupyter or IPython cell, or a doctest."
+    return NoSource(f"the source of `{code.co_name}` is not available", advice)
+
+
 def locate(function: FunctionType) -> tuple[SourceFile, Definition]:
     """The file and the definition of exactly this function, never of one that it wraps."""
-    code, name = function.__code__, function.__code__.co_name
-    key = (name, code.co_firstlineno)
     for _ in range(2):
         file = file_of(function)
-        try:
-            nodes = file.definitions.get(key, [])
-            if nodes:
-                node = nodes[0] if len(nodes) == 1 else _innermost_lambda(code, nodes)
-                if _is_compiled_from(code, node, file.codes.get(key, [])):
-                    return file, node
-        except SyntaxError:
-            pass  # an edit in progress
+        if node := _definition_of(function.__code__, file):
+            return file, node
         linecache.checkcache(file.name)  # the module may have been reloaded since it was read
-    if not file.text:
-        raise NoSource(
-            f"the source of `{name}` is not available",
-            "Make the derivative before you send it to a worker, so that it takes the source along."
-            if code.co_filename == SENT
-            else "Define it in a file, a Jupyter or IPython cell, or a doctest.",
-        )
-    raise NoSource(
-        f"{file.name} has changed since `{name}` was imported from it",
-        "Reload the module, or restart Python.",
-    )
+    raise _why_missing(function.__code__, file)
 
 
 @dataclass(eq=False)
@@ -179,6 +229,5 @@ class Nested:
     def locate(self) -> tuple[SourceFile, Any]:
         file, outer = locate(self.scope)
         kinds = ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
-        return file, next(
-            n for n in ast.walk(outer) if isinstance(n, kinds) and n.lineno == self.line
-        )
+        inside = (node for node in ast.walk(outer) if isinstance(node, kinds))
+        return file, next(node for node in inside if node.lineno == self.line)

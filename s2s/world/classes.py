@@ -16,7 +16,6 @@ from typing import Any
 
 from s2s.world.describe import Unread
 
-_CALLABLE = (dataclasses.dataclass, dataclasses.field)
 _DECORATORS = (property, staticmethod, classmethod, abc.abstractmethod, functools.cached_property)
 _BASES = (object, abc.ABC, typing.NamedTuple)
 Evaluate = Callable[[ast.expr], Any]
@@ -27,71 +26,90 @@ class _NotPlain(Exception):
 
 
 class _Rebuilder:
+    """Rewrites a class statement so that it uses only values that are already worked out."""
+
     def __init__(self, evaluate: Evaluate) -> None:
         self.evaluate = evaluate
-        self.values: dict[str, Any] = {}
+        self.values: dict[str, Any] = {}  # by the names that the rewritten statement gives them
 
-    def value(
-        self, node: ast.expr, allowed: Callable[[Any], bool] = lambda value: True
-    ) -> ast.expr:
-        """An expression that gives the same value from a variable that is already worked out."""
+    def rewrite(self, node: ast.ClassDef) -> ast.ClassDef:
+        if node.keywords:
+            raise _NotPlain
+        node = copy.copy(node)
+        node.bases = [self.value(base, _is_plain_base) for base in node.bases]
+        node.decorator_list = [self.value(part, _is_safe_to_call) for part in node.decorator_list]
+        node.body = list(map(self.member, node.body))
+        return node
+
+    def name(self, value: Any) -> ast.Name:
+        name = f"_s2s_{len(self.values)}"
+        self.values[name] = value
+        return ast.Name(name, ast.Load())
+
+    def value(self, node: ast.expr, allowed: Callable[[Any], bool] | None = None) -> ast.expr:
         if isinstance(node, ast.Call):
-            function = self.value(node.func, lambda found: found in _CALLABLE)
+            function = self.value(node.func, _is_safe_to_call)
             keywords = [ast.keyword(k.arg, self.value(k.value)) for k in node.keywords]
             return ast.Call(function, [self.value(arg) for arg in node.args], keywords)
         found = self.evaluate(node)
-        if isinstance(found, Unread) or not allowed(found):
+        if isinstance(found, Unread) or (allowed and not allowed(found)):
             raise _NotPlain
-        self.values[name := f"_s2s_{len(self.values)}"] = found
-        return ast.copy_location(ast.Name(name, ast.Load()), node)
+        return ast.copy_location(self.name(found), node)
 
     def decorator(self, node: ast.expr) -> ast.expr:
-        accessor = isinstance(node, ast.Attribute) and node.attr in ("setter", "getter")
-        return node if accessor else self.value(node, lambda found: found in _DECORATORS)
+        match node:
+            case ast.Attribute(ast.Name(), "setter" | "getter"):
+                return node
+        return self.value(node, lambda found: found in _DECORATORS)
 
     def member(self, node: ast.stmt) -> ast.stmt:
         node = copy.copy(node)
-        if isinstance(node, ast.FunctionDef) and node.name != "__init_subclass__":
-            node.decorator_list = list(map(self.decorator, node.decorator_list))
-            node.args, node.returns = copy.deepcopy(node.args), None
-            node.args.defaults = list(map(self.value, node.args.defaults))
-            node.args.kw_defaults = [d and self.value(d) for d in node.args.kw_defaults]
-            for argument in ast.walk(node.args):
-                if isinstance(argument, ast.arg):
-                    argument.annotation = None
-        elif isinstance(node, ast.AnnAssign):
-            if any(
-                word in ast.unparse(node.annotation) for word in ("ClassVar", "InitVar", "KW_ONLY")
-            ):
+        match node:
+            case ast.FunctionDef(name) if name != "__init_subclass__":
+                node.decorator_list = list(map(self.decorator, node.decorator_list))
+                node.args, node.returns = self.parameters(node.args), None
+            case ast.AnnAssign(_, annotation, value) if not _changes_a_field(annotation):
+                node.value = value and self.value(value)
+                node.annotation = self.name(object)
+            case ast.Assign(targets, value) if all(isinstance(t, ast.Name) for t in targets):
+                node.value = self.value(value)
+            case ast.Pass() | ast.Expr(ast.Constant()):
+                pass
+            case _:
                 raise _NotPlain
-            node.value = node.value and self.value(node.value)
-            self.values["_s2s_any"], node.annotation = object, ast.Name("_s2s_any", ast.Load())
-        elif isinstance(node, ast.Assign) and all(isinstance(t, ast.Name) for t in node.targets):
-            node.value = self.value(node.value)
-        elif not isinstance(
-            node.value if isinstance(node, ast.Expr) else node, ast.Constant | ast.Pass
-        ):
-            raise _NotPlain
         return node
 
-    def is_base(self, value: Any) -> bool:
-        return value in _BASES or isinstance(value, type) and "_s2s_rebuilt" in vars(value)
+    def parameters(self, node: ast.arguments) -> ast.arguments:
+        node = copy.deepcopy(node)
+        node.defaults = list(map(self.value, node.defaults))
+        node.kw_defaults = [default and self.value(default) for default in node.kw_defaults]
+        for argument in ast.walk(node):
+            if isinstance(argument, ast.arg):
+                argument.annotation = None
+        return node
+
+
+def _is_safe_to_call(value: Any) -> bool:
+    return value in (dataclasses.dataclass, dataclasses.field)
+
+
+def _is_plain_base(value: Any) -> bool:
+    return value in _BASES or (isinstance(value, type) and "_s2s_rebuilt" in vars(value))
+
+
+def _changes_a_field(annotation: ast.expr) -> bool:
+    """Whether an annotation means something to `dataclass`, so that it cannot be dropped."""
+    return any(word in ast.unparse(annotation) for word in ("ClassVar", "InitVar", "KW_ONLY"))
 
 
 def rebuild_class(
     node: ast.ClassDef, file: str, variables: dict[str, Any], evaluate: Evaluate
 ) -> Any:
     """The class, with `variables` as the globals of its methods, or else `Unread`."""
-    rebuilder, plain = _Rebuilder(evaluate), copy.copy(node)
+    rebuilder = _Rebuilder(evaluate)
     try:
-        plain.bases = [rebuilder.value(base, rebuilder.is_base) for base in node.bases]
-        plain.decorator_list = [
-            rebuilder.value(d, _CALLABLE.__contains__) for d in node.decorator_list
-        ]
-        plain.body = list(map(rebuilder.member, node.body))
+        plain = rebuilder.rewrite(node)
     except _NotPlain:
-        return Unread()
-    if node.keywords:
         return Unread()
     variables.update(rebuilder.values)
     made: dict[str, Any] = {}

@@ -20,6 +20,12 @@ MAX_ITEMS = 16  # longer tuples are described like lists
 MAX_FIELDS = 64
 _NUMBERS = frozenset({int, float, complex})
 UNKNOWN_VALUE = ("any",)
+# The attributes in which a callable holds other values.
+PARTS: dict[Any, tuple[str, ...]] = {
+    MethodType: ("__func__", "__self__"),
+    functools.partial: ("func", "args", "keywords"),
+}
+_HEAP_TYPE = 1 << 9  # the flag of a class that a `class` statement made
 
 
 class Unread:
@@ -60,7 +66,8 @@ def is_scipy_object(value: Any) -> bool:
 
 def attributes(value: Any) -> dict[str, Any]:
     """What an instance of a Python class stores."""
-    slots = [n for c in type(value).__mro__ for n in vars(c) if _is_slot(vars(c)[n])]
+    members = (member for cls in type(value).__mro__ for member in vars(cls).items())
+    slots = [name for name, member in members if _is_slot(member)]
     stored = {name: getattr(value, name) for name in slots if hasattr(value, name)}
     return stored | getattr(value, "__dict__", {})
 
@@ -76,11 +83,12 @@ def is_record_class(cls: type) -> bool:
     if cls.__module__.startswith("scipy.stats") and cls.__name__.startswith("rv_"):
         return cls.__name__.endswith("_frozen")  # a distribution with its arguments
     bases = [base for base in cls.__mro__[:-1] if base.__name__ not in ("ABC", "Generic")]
-    plain = not any(is_library(base.__module__) or not base.__flags__ & 512 for base in bases)
+    plain = all(base.__flags__ & _HEAP_TYPE and not is_library(base.__module__) for base in bases)
     return plain and bool(bases) and not issubclass(cls, enum.Enum)
 
 
 def _elements(values: Any, depth: int) -> tuple[Any, ...]:
+    """The distinct descriptions of a collection's items, in a stable order."""
     kinds = set(map(type, values))
     simple = kinds <= _NUMBERS | {str, bool}
     found = kinds if simple else {describe(v, depth, constants=False) for v in values}
@@ -88,6 +96,10 @@ def _elements(values: Any, depth: int) -> tuple[Any, ...]:
 
 
 def describe(value: Any, depth: int = MAX_DEPTH, constants: bool = True) -> Any:
+    """The class of a Python number, or else a tuple that starts with a tag such as "array".
+
+    With `constants`, the values of strings and bools are part of the description.
+    """
     cls = type(value)
     if cls in _NUMBERS:
         return cls
@@ -103,7 +115,12 @@ def describe(value: Any, depth: int = MAX_DEPTH, constants: bool = True) -> Any:
         return ("scalar", value.dtype)
     if cls is Unread or not depth:
         return UNKNOWN_VALUE
-    depth -= 1
+    return _describe_object(value, depth - 1, constants)
+
+
+def _describe_object(value: Any, depth: int, constants: bool) -> tuple[Any, ...]:
+    """`depth` is what is left for the values that this one holds."""
+    cls = type(value)
     if cls is tuple or (isinstance(value, tuple) and hasattr(cls, "_fields")):
         if cls is tuple and len(value) > MAX_ITEMS:
             return ("sequence", _elements(value, depth))
@@ -123,10 +140,3 @@ def describe(value: Any, depth: int = MAX_DEPTH, constants: bool = True) -> Any:
         fields = attributes(value).items()
         return ("record", Known(cls), tuple((k, describe(v, depth, constants)) for k, v in fields))
     return ("foreign", Known(cls))
-
-
-# The attributes in which a callable holds other values.
-PARTS: dict[Any, tuple[str, ...]] = {
-    MethodType: ("__func__", "__self__"),
-    functools.partial: ("func", "args", "keywords"),
-}

@@ -20,7 +20,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from s2s.custom import table
-from s2s.frontend.source import file_name
+from s2s.frontend.source import file_name, stable_repr
 from s2s.ir.types import Known, is_literal
 from s2s.world.conditions import Conditions
 from s2s.world.describe import (
@@ -51,11 +51,8 @@ class Link(NamedTuple):
     @property
     def place(self) -> tuple[Any, ...]:
         """Equal for links to one variable."""
-        return (
-            id(self.owner.__globals__ if self.how == "global" else self.owner),
-            self.how,
-            self.key,
-        )
+        home = self.owner.__globals__ if self.how == "global" else self.owner
+        return id(home), self.how, self.key
 
     @property
     def name(self) -> str:
@@ -100,6 +97,7 @@ class Namespace:
 
 
 def module_of(function: FunctionType) -> ModuleType | None:
+    """The imported module whose variables are the function's globals, if there is one."""
     module = sys.modules.get(function.__globals__.get("__name__", ""))
     return module if module is not None and vars(module) is function.__globals__ else None
 
@@ -112,16 +110,13 @@ def holder(owner: Any, how: str, key: Any) -> Any:
 
 
 def code_digest(code: CodeType) -> str:
-    consts = [code_digest(c) if isinstance(c, CodeType) else _stable(c) for c in code.co_consts]
+    """A hash of what the code does and where it is written, equal in every process."""
+    consts = [code_digest(c) if isinstance(c, CodeType) else stable_repr(c) for c in code.co_consts]
     names = code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars
     shape = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags
     where = code.co_filename, code.co_firstlineno, code.co_linetable, code.co_qualname
     text = repr((code.co_code, code.co_exceptiontable, consts, names, shape, where))
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
-
-
-def _stable(value: Any) -> str:
-    return repr(sorted(map(repr, value)) if isinstance(value, frozenset) else value)
 
 
 def identify(value: Any) -> str:
@@ -140,11 +135,46 @@ def identify(value: Any) -> str:
 
 @lru_cache(maxsize=256)
 def _rebound(text: str, keyword: str) -> frozenset[str]:
+    """The names that a file declares `global`, or `nonlocal`. Parsing would slow a cache hit."""
     declarations = re.findall(rf"(?:^|[:;])[ \t]*{keyword}[ \t]+((?:[\w, \t]|\\\n)+)", text, re.M)
     return frozenset(re.findall(r"\w+", " ".join(declarations)))
 
 
+def _home(owner: Any) -> str:
+    """The name of the module that is responsible for what an object holds."""
+    if isinstance(owner, ModuleType):
+        return owner.__name__
+    if isinstance(owner, FunctionType):
+        return owner.__globals__.get("__name__") or ""
+    if is_derivative(owner):
+        return ""  # it holds the user's function
+    return getattr(owner, "__module__", None) or ""
+
+
+def _never_changes(link: Link, value: Any) -> bool:
+    """Whether a value is a fixed part of a library, which needs no place in the log."""
+    home = _home(link.owner)
+    ours = home.startswith("s2s.") and link.how != "import"
+    trusted = is_library(home) and link.how in ("global", "attribute", "member")
+    if not (ours or trusted):
+        return False
+    if is_literal(value):
+        return True
+    if home == "sys" or isinstance(value, list | dict) or is_scipy_object(value):
+        return False
+    return ours or isinstance(link.owner, ModuleType) or callable(value)
+
+
+def _public_link(value: Any) -> Link:
+    """The way to a module, or to a function or class by the name that its module gives it."""
+    if isinstance(value, ModuleType):
+        return Link(builtins, "import", value.__name__)
+    return Link(importlib.import_module(value.__module__), "attribute", value.__name__)
+
+
 class Observation(NamedTuple):
+    """One entry of the log: a link, and what was found there."""
+
     owner: int  # an index into `World.objects`
     how: str
     key: Any
@@ -173,14 +203,16 @@ class World:
     def fingerprint_of(self, description: Any) -> str:
         """A description as stable text. It numbers the objects in it as a side effect."""
         if isinstance(description, Known):
-            value = description.value
-            if id(value) not in self.index:
-                self.index[id(value)] = len(self.objects)
-                self.objects.append(value)
-            return f"<{self.index[id(value)]} {identify(value)}>"
+            return f"<{self._number(description.value)} {identify(description.value)}>"
         if type(description) is tuple:
             return f"({' '.join(map(self.fingerprint_of, description))})"
         return repr(description)
+
+    def _number(self, value: Any) -> int:
+        if id(value) not in self.index:
+            self.index[id(value)] = len(self.objects)
+            self.objects.append(value)
+        return self.index[id(value)]
 
     def _fingerprint(self, value: Any, constant: bool) -> str:
         if constant:
@@ -192,31 +224,30 @@ class World:
 
     def read(self, link: Link) -> tuple[bool, Any]:
         """(True, the value) if the link can be treated as constant, else (False, a description)."""
-        value, owner = self.fetch(link), link.owner
-        home = owner.__name__ if isinstance(owner, ModuleType) else getattr(owner, "__module__", "")
-        if isinstance(owner, FunctionType):
-            home = owner.__globals__.get("__name__")
-        elif is_derivative(owner):
-            home = None  # it holds the user's function
-        trusted = is_library(home) and link.how in ("global", "attribute", "member")
-        if trusted or (str(home).startswith("s2s.") and link.how != "import"):
-            constant = isinstance(owner, ModuleType) or home.startswith("s2s.") or callable(value)
-            constant &= not isinstance(value, list | dict) and home != "sys"
-            constant &= not is_scipy_object(value)
-            if constant or is_literal(value):
-                self.origins.setdefault(id(value), link)
-                return True, value
-        if id(owner) not in self.index:
-            self._adopt(owner)
+        value = self.fetch(link)
+        if _never_changes(link, value):
+            self.origins.setdefault(id(value), link)
+            return True, value
+        if id(link.owner) not in self.index:
+            self._adopt(link.owner)
         if link.volatile:
             return False, UNKNOWN_VALUE
-        fixed = self.numbers_are_constant and link.how != "cell" or link.how == "default"
-        literal = is_literal(value) and (fixed or isinstance(value, str | bool | None))
-        constant = literal or is_code(value) or link.how == "member" and hasattr(value, "__get__")
-        entry = self.index[id(owner)], link.how, link.key
-        self.log[entry] = Observation(*entry, self._fingerprint(value, constant), constant)
+        constant = self._is_built_in(link, value)
+        self._record(link, value, constant)
         self.origins.setdefault(id(value), link)
         return constant, value if constant else describe(value)
+
+    def _is_built_in(self, link: Link, value: Any) -> bool:
+        """Whether to compile for the value itself, and so again whenever it changes."""
+        if not is_literal(value):
+            return is_code(value) or (link.how == "member" and hasattr(value, "__get__"))
+        if isinstance(value, str | bool | None) or link.how == "default":
+            return True
+        return self.numbers_are_constant and link.how != "cell"
+
+    def _record(self, link: Link, value: Any, constant: bool) -> None:
+        entry = self.index[id(link.owner)], link.how, link.key
+        self.log[entry] = Observation(*entry, self._fingerprint(value, constant), constant)
 
     def peek(self, link: Link) -> Any:
         """The function that a changing variable holds now, or else MISSING."""
@@ -237,14 +268,10 @@ class World:
         """Number an object that was reached through a library, by a path that can be replayed."""
         link = self.origins.get(id(owner))
         if link is None or link.owner is owner:
-            name = owner.__name__ if isinstance(owner, ModuleType) else owner.__module__
-            link = Link(builtins, "import", name)
-            if not isinstance(owner, ModuleType):
-                link = Link(importlib.import_module(name), "attribute", owner.__name__)
+            link = _public_link(owner)
         if id(link.owner) not in self.index:
             self._adopt(link.owner)
-        entry = self.index[id(link.owner)], link.how, link.key
-        self.log[entry] = Observation(*entry, self._fingerprint(owner, True), True)
+        self._record(link, owner, constant=True)
 
     def variable(self, function: FunctionType, name: str) -> Link:
         """The link for a name that the function does not bind itself."""
