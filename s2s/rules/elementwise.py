@@ -116,8 +116,10 @@ def _is_polynomial(x: Value, y: Value) -> bool:
 )
 def _(x, y, out):
     # At x = 0 the limits are 0, both for the slope of x ** 0 and for the slope in y.
+    if provably(isinstance(y, (np.ndarray, np.generic))):
+        y = y * 1.0  # a small integer type would wrap round
     lowered = y - 1 if provably(y != 0) else y - 1 + ((y == 0) & (x == 0))
-    base = x if provably(x != 0) else x + (x == 0)
+    base = x if provably(x != 0) else x * 1.0 + (x == 0)
     plain = provably(x > 0) or provably(np.isrealobj(out)) or provably(np.iscomplexobj(x))
     return y * power(x, lowered), out * (np.log(base) if plain else log_of_base(base, out))
 
@@ -187,7 +189,8 @@ def _(x):
 def _(x, base=None, out=None):
     if base is None:
         return 1 / x
-    return 1 / (x * np.log(base)), -out / (base * np.log(base))
+    scale = np.log(base * 1.0)
+    return 1 / (x * scale), -out / (base * scale)
 
 
 @elementwise(np.sin, math.sin, cmath.sin)
@@ -300,9 +303,11 @@ def _(x):
 
 @elementwise(np.arctan2, math.atan2, pole=True)
 def _(y, x):
-    # Dividing twice by the radius avoids squares, which can overflow.
-    radius = np.hypot(x, y)
-    return x / radius / radius, -y / radius / radius
+    # x / (x² + y²) and its mirror image, scaled so that the squares cannot overflow.
+    scale = divide(1, abs(x) + abs(y))
+    u, v = x * scale, y * scale
+    weight = scale / (u * u + v * v)
+    return u * weight, -v * weight
 
 
 @elementwise(np.hypot, math.hypot)

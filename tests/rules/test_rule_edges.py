@@ -171,3 +171,17 @@ def test_the_shadow_of_a_view_is_small_and_reshapes_as_the_view_does(index):
             for order in "CF":
                 shared = [np.shares_memory(a.reshape(shape, order=order), a) for a in (view, twin)]
                 assert shared[0] == shared[1]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda x, k: (k + 1) ** (x / 30),
+        lambda x, k: x ** (k % 3),
+        lambda x, k: np.interp(x, [10, 20, 30], k),
+        lambda x, k: np.gradient(x * x, np.sort(k)),
+        lambda x, k: math.log(x[0], k[0]),
+    ],
+)
+def test_a_constant_of_a_small_integer_type(model):
+    check(model, np.array([17.0, 23.0, 25.0]), np.array([200, 3, 100], np.uint8), ahead=False)

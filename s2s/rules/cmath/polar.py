@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import cmath
+import math
 
 from s2s.ir import types as ty
 from s2s.rules.inference import always
@@ -18,4 +19,4 @@ def _(r, phi, out):
 
 @define(cmath.polar)
 def _(z, /):
-    return abs(complex(z)), cmath.phase(z)
+    return math.hypot(z.real, z.imag), cmath.phase(z)

@@ -85,10 +85,10 @@ def _gradient(f, spacing, axis, edge_order):
     if f.shape[axis] <= edge_order or edge_order > 2:
         raise ValueError("np.gradient needs an edge order of 1 or 2, and more elements than that")
     if np.ndim(spacing) == 0:
-        h, back = spacing, -spacing
+        h, back = spacing, -1.0 * spacing
         inner = (cut(f, 2, None, axis) - cut(f, None, -2, axis)) / (2.0 * h)
     else:
-        h = _as_lane(np.diff(spacing), f.ndim, axis)
+        h = _as_lane(np.diff(np.asarray(spacing) * 1.0), f.ndim, axis)
         slopes, back = _slopes(f, h, axis), -h[::-1]
         inner = cut(slopes, None, -1, axis) + _steps(slopes, axis) * (h[:-1] / (h[:-1] + h[1:]))
     tail = cut(f, -3, None, axis)[along(axis, slice(None, None, -1))]
@@ -132,6 +132,7 @@ def _interpolated(x: Value, xp: Value, fp: Value) -> Type:
 @pullback(np.interp, wrt="x xp fp", infer=_interpolated, selects=True)
 def _(g, out, x, xp, fp):
     # At a knot the slope is that of the piece to its right, and at the last knot to its left.
+    xp, fp = xp * 1.0, fp * 1.0
     high = np.searchsorted(xp[1:-1], x, side="right") + (len(xp) > 1)
     low = high - 1
     width = xp[high] - xp[low]
