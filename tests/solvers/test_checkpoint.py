@@ -1,8 +1,9 @@
+import inspect
 import tracemalloc
 
 import numpy as np
 import pytest
-from support import assert_close
+from support import assert_close, run_cli
 
 import s2s
 
@@ -187,3 +188,13 @@ def test_a_global_is_written_once():
     counts[:] = 0
     assert_close(s2s.grad(model, checkpoint=True)(START, 7), want, 1e-13)
     assert counts[0] == 7
+
+
+def test_the_generated_module(tmp_path):
+    model = tmp_path / "model.py"
+    model.write_text(f"import numpy as np\n{inspect.getsource(swapped_buffers)}")
+    scope = {}
+    exec(run_cli("gen", model, "--checkpoint").stdout, scope)
+    lean = scope["swapped_buffers_grad"]
+    assert_close(lean(START, 0.05, 23), s2s.grad(swapped_buffers, (0, 1))(START, 0.05, 23), 1e-13)
+    assert peak_states(lean, 400) < 2.5 * peak_states(lean, 100)
