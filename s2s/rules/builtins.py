@@ -31,7 +31,7 @@ def _(iterable, /, start=0):
 def _(iterable, /):
     # The value is fsum's own; the plain sum supplies only the derivative.
     items = list(iterable)
-    total = sum(items)
+    total = float(sum(items))
     exact = math.fsum(stop_gradient(items))
     return exact + (total - stop_gradient(total)) if math.isfinite(total) else total
 
@@ -93,7 +93,9 @@ def _(x, y, /):
 
 @define(complex)
 def _(real=0.0, imag=0.0):
-    return real + 1j * imag
+    joined = real + 1j * imag
+    # The result is in double precision, whatever the parts are in.
+    return joined if provably(isinstance(joined, complex)) else np.complex128(joined)
 
 
 @define(sorted)
