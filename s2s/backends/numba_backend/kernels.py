@@ -22,6 +22,7 @@ from s2s.backends.numba_backend.lowering import Lowering
 from s2s.backends.numba_backend.lowering.tapes import Tape
 from s2s.backends.numba_backend.optimise import optimise
 from s2s.backends.numba_backend.optimise.allocate import place_allocations, remove_allocations
+from s2s.backends.numba_backend.optimise.lanes import put_rows_in_lanes
 from s2s.backends.numba_backend.optimise.parallel import share_among_threads
 from s2s.backends.numba_backend.values import Array, Unsupported, buffers_of, is_written
 from s2s.ir import types as ty
@@ -92,5 +93,6 @@ def finish(k: Lowering, results: Sequence[Any]) -> Kernel:
     kernel.fixed = _sizes_to_fix(k, kernel)
     share_among_threads(kernel.body)
     for each in (kernel, *kernel.parts):
+        put_rows_in_lanes(each.body, set(flatten(each.params)))
         place_allocations(each.body)
     return kernel
