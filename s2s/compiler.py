@@ -6,8 +6,6 @@ import inspect
 from types import FunctionType
 from typing import Any
 
-import numpy as np
-
 from s2s.backends import FLAGS, load_backend
 from s2s.cache import Compiled
 from s2s.emit.linker import Linker
@@ -16,7 +14,7 @@ from s2s.frontend.limits import deep_recursion
 from s2s.frontend.lower import lower
 from s2s.frontend.source import NoSource
 from s2s.ir.nodes import Function
-from s2s.ir.types import Known, is_literal
+from s2s.ir.types import is_literal
 from s2s.options import Options
 from s2s.passes.differentiate.entry import Guard, Request
 from s2s.passes.specialise import Parameter
@@ -24,55 +22,17 @@ from s2s.pipeline import Pipeline
 from s2s.rules.registry import lookup
 from s2s.templates.shadows import as_floats
 from s2s.world.describe import is_derivative, is_library
+from s2s.world.differentiable import floating, obstacle
 from s2s.world.observe import World
 
 
-def floating(description: Any) -> Any:
-    """The description of a value once the integers in it are made floating point."""
-    if description is int or description is bool:
-        return float
-    if type(description) is not tuple or not description:
-        return description
-    tag = description[0]
-    if tag == "constant" and type(description[1]) is bool:
-        return float
-    if tag in ("array", "scalar") and isinstance(description[1], np.dtype):
-        whole = description[1].kind in "biu"
-        converted = ("array", np.dtype(float), *description[2:]) if tag == "array" else float
-        return converted if whole else description
-    return tuple(map(floating, description))
-
-
-def _check_differentiable(name: str, description: Any, span: Span | None) -> None:
-    tag = (
-        description[0]
-        if type(description) is tuple
-        else "number"
-        if description is not str
-        else "any"
-    )
-    named = tag == "record" and (
-        hasattr(description[1].value, "__dataclass_fields__")
-        or description[1].value.__name__ == "SimpleNamespace"
-    )
-    if tag in ("any", "foreign", "code", "callable", "constant") or tag == "record" and not named:
-        what = description[1] if tag != "any" else "this kind of value"
-        what = (
-            getattr(what.value, "__name__", "an object")
-            if isinstance(what, Known)
-            else repr(what).strip("'")
-        )
-        raise refusal(
-            span,
-            f"cannot differentiate with respect to `{name}`, which is {what}",
-            "Pass a number, a NumPy array, or a tuple, list, dict or dataclass of them.",
-        )
-
-
 def _check_borrowed(primal: Function, borrowing: str) -> None:
+    """Refuse a function that does more with its caller's values than `Options.borrowing` allows."""
     lent = {site for param in primal.body.params for site in param.type.reachable()}
-    outliving = {s for s in primal.body.yields[0].type.reachable() if s in lent or s.shared}
-    if any(site.written and not site.shared for site in lent) or borrowing == "owns" and outliving:
+    returned = primal.body.yields[0].type.reachable()
+    writes = any(site.written and not site.shared for site in lent)
+    returns_view = any(site in lent or site.shared for site in returned)
+    if writes or (borrowing == "owns" and returns_view):
         raise CompileError("the call changes its arguments, or returns a view of them")
 
 
@@ -81,25 +41,56 @@ def span_of(function: Any) -> Span | None:
     while is_derivative(function):
         function = function.function
     function = getattr(function, "__func__", function)
-    if (
-        not isinstance(function, FunctionType)
-        or lookup(function)
-        or is_library(function.__module__)
-    ):
+    if not isinstance(function, FunctionType):
+        return None
+    if lookup(function) or is_library(function.__module__):
         return None
     try:
         return lower(function).span
     except NoSource as problem:
         code = function.__code__
         cause, advice = problem.args
-        raise CompileError(
-            f"{code.co_filename}:{code.co_firstlineno}:1: {cause}\n{advice}"
-        ) from None
+        place = f"{code.co_filename}:{code.co_firstlineno}:1"
+        raise CompileError(f"{place}: {cause}\n{advice}") from None
 
 
 def literal_default(linker: Linker, function: Function, param: inspect.Parameter) -> str:
     """The caller passes every argument, so a default that is hard to write can be left out."""
     return linker.literal(param.default) if is_literal(param.default) else "None"
+
+
+def _request(function: Any, name: str, signature: inspect.Signature, options: Options) -> Request:
+    return Request(
+        options.kind,
+        name,
+        signature,
+        options.wrt,
+        options.bare,
+        options.has_aux,
+        mode=options.mode,
+        sparse=options.sparse,
+        checkpoint=options.checkpoint,
+        model=function,
+    )
+
+
+def _parameter(
+    name: str, given: Any, options: Options, span: Span | None
+) -> tuple[Parameter, list[Guard]]:
+    """What to specialise a parameter on, and the conversion that makes the argument so."""
+    if name not in options.wrt:
+        return Parameter(given, False, shared=bool(options.borrowing)), []
+    description = given if options.borrowing else floating(given)
+    if problem := obstacle(description):
+        raise refusal(
+            span,
+            f"cannot differentiate with respect to `{name}`, which {problem}",
+            "Pass a number, a NumPy array, or a plain tuple, list, dict or dataclass of them.",
+        )
+    if description == given:
+        return Parameter(description, True), []
+    convert = float if description is float else as_floats
+    return Parameter(description, True), [Guard(convert, (name,), converts=True)]
 
 
 def compile_call(
@@ -112,30 +103,20 @@ def compile_call(
 ) -> Compiled:
     """`descriptions` has one entry for each parameter. With no function, the first is called."""
     with deep_recursion():
-        span, world.compiles_late = span_of(function), True
-        request = Request(options.kind, name, signature, options.wrt, options.bare, options.has_aux)
-        request.mode, request.sparse, request.model = options.mode, options.sparse, function
-        request.checkpoint = options.checkpoint
+        world.compiles_late = True
+        span, request = span_of(function), _request(function, name, signature, options)
         params = []
         for parameter, given in zip(signature.parameters, descriptions):
-            active = parameter in options.wrt
-            description = floating(given) if active and not options.borrowing else given
-            if active:
-                _check_differentiable(parameter, description, span)
-            if description != given:
-                convert = float if description is float else as_floats
-                request.guards.append(Guard(convert, (parameter,), converts=True))
-            params.append(
-                Parameter(description, active, shared=bool(options.borrowing and not active))
-            )
+            param, guards = _parameter(parameter, given, options, span)
+            params.append(param)
+            request.guards += guards
         pipeline = Pipeline(world, request, flags=FLAGS[options.backend])
         primal = pipeline.specialise(function, params, span)
         if options.borrowing:
             _check_borrowed(primal, options.borrowing)
         derivative = pipeline.differentiate(primal)
-        module = load_backend(options.backend)(
-            [(pipeline, derivative)], f"`{name}`", literal_default
-        )
+        write = load_backend(options.backend)
+        module = write([(pipeline, derivative)], f"`{name}`", literal_default)
     log = list(world.log.values())
     origins = module.origins + ([(0, span.file, span.line, span.column)] if span else [])
     return Compiled(module.text, derivative.name, log, module.linker.bindings, origins)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import json
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -11,7 +12,7 @@ from s2s import cache
 from s2s.backends import check_backend
 from s2s.derivative import Derivative
 from s2s.errors import CompileError
-from s2s.ir.types import Known
+from s2s.ir.types import Known, is_literal
 from s2s.world.observe import World
 from s2s.world.signatures import Wrt
 
@@ -20,8 +21,13 @@ class _Unbound(Exception):
     """The function reads a name that its module has yet to define."""
 
 
-def _compile(function: FunctionType, wrt: Wrt | None, backend: str, wait: bool) -> cache.Compiled:
-    """The generic module, formatted. Its `entry` lists the chosen parameters."""
+def _generic_module(
+    function: FunctionType, wrt: Wrt | None, backend: str, wait: bool
+) -> cache.Compiled:
+    """The formatted module. Its `entry` is the chosen `wrt`, as JSON.
+
+    With `wait`, a name that is not bound yet raises `_Unbound`.
+    """
     world = World(Known(function))
     key = cache.key_for(world.fingerprint, "decorator", wrt, backend, _declaration(function))
     for compiled in cache.entries(key):
@@ -38,7 +44,7 @@ def _compile(function: FunctionType, wrt: Wrt | None, backend: str, wait: bool) 
     if wait and world.unbound:
         raise _Unbound
     request = found.requests[0]
-    chosen = ",".join(request.wrt) + "," * (not request.bare)
+    chosen = json.dumps(request.wrt[0] if request.bare else request.wrt)
     log = list(world.log.values())
     compiled = cache.Compiled(formatted(found.module.text), chosen, log, {}, [])
     cache.store(key, compiled)
@@ -48,16 +54,21 @@ def _compile(function: FunctionType, wrt: Wrt | None, backend: str, wait: bool) 
 def _declaration(function: FunctionType) -> str:
     """What shapes the generic module, but is not in the function's code."""
     defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-    shown = [d if isinstance(d, int | float | str | None) else type(d).__name__ for d in defaults]
+    shown = [value if is_literal(value) else type(value).__name__ for value in defaults]
     return repr((function.__annotations__, shown))
 
 
-def _attributes(function: FunctionType, compiled: cache.Compiled, backend: str) -> dict[str, Any]:
-    wrt = (
-        tuple(filter(None, compiled.entry.split(","))) if "," in compiled.entry else compiled.entry
-    )
-    derivatives = {k: Derivative(function, k, wrt, backend) for k in ("grad", "value_and_grad")}
-    return {**derivatives, "source": compiled.text}
+def _attributes(
+    function: FunctionType, wrt: Wrt | None, backend: str, wait: bool
+) -> dict[str, Any]:
+    """What a decorated function gains."""
+    compiled = _generic_module(function, wrt, backend, wait)
+    chosen = json.loads(compiled.entry)
+    return {
+        "grad": Derivative(function, "grad", chosen, backend),
+        "value_and_grad": Derivative(function, "value_and_grad", chosen, backend),
+        "source": compiled.text,
+    }
 
 
 class Deferred:
@@ -65,21 +76,20 @@ class Deferred:
 
     def __init__(self, function: FunctionType, wrt: Wrt | None, backend: str) -> None:
         functools.update_wrapper(self, function)
-        self._options = function, wrt, backend
+        self._function, self._wrt, self._backend = function, wrt, backend
         # Pickle finds a function by this name, and the plain one now leads here.
         function.__qualname__ = f"{function.__code__.co_qualname}.__wrapped__"
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._options[0](*args, **kwargs)
+        return self._function(*args, **kwargs)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        return self if instance is None else self._options[0].__get__(instance, owner)
+        return self if instance is None else self._function.__get__(instance, owner)
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("grad", "value_and_grad", "source"):
             raise AttributeError(name)
-        function, wrt, backend = self._options
-        vars(self).update(_attributes(function, _compile(function, wrt, backend, False), backend))
+        vars(self).update(_attributes(self._function, self._wrt, self._backend, wait=False))
         return vars(self)[name]
 
 
@@ -96,9 +106,7 @@ def differentiable(
         raise TypeError("@s2s.differentiable goes directly on a function defined with `def`")
     check_backend(backend)
     try:
-        vars(function).update(
-            _attributes(function, _compile(function, wrt, backend, True), backend)
-        )
+        vars(function).update(_attributes(function, wrt, backend, wait=True))
     except _Unbound:
         return Deferred(function, wrt, backend)
     return function

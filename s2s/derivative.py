@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import threading
 from collections.abc import Callable
+from functools import partial
 from inspect import Parameter
 from operator import attrgetter
 from typing import Any
@@ -17,7 +18,14 @@ from s2s.ir.types import Known
 from s2s.options import JACOBIAN_MODES, Options
 from s2s.world.describe import describe, is_code
 from s2s.world.observe import World
-from s2s.world.signatures import Wrt, parameter_names, signature_of, with_positions
+from s2s.world.signatures import (
+    Wrt,
+    is_single,
+    name_of,
+    parameter_names,
+    signature_of,
+    with_positions,
+)
 
 MAX_VERSIONS = 64
 _compiling = threading.RLock()
@@ -43,13 +51,12 @@ class Derivative:
         self._arguments = function, kind, wrt, backend, has_aux, mode, sparse, checkpoint
         self.function, self.wrt = function, tuple(wrt) if isinstance(wrt, list) else wrt
         self._signature = with_positions(signature_of(function), wrt)
-        own = getattr(function, "__name__", type(function).__name__)
-        self._name = own if own.isidentifier() else "f"
+        self._name = name_of(function)
         names = parameter_names(self._signature, wrt, self._name)
         self.options = Options(
             kind,
             names,
-            not isinstance(wrt, tuple | list),
+            is_single(wrt),
             backend,
             has_aux,
             mode=mode,
@@ -109,8 +116,8 @@ class Derivative:
                     f"`{self._name}` takes `tangents` already; "
                     "wrap it in a function that supplies them"
                 )
-            at = len(params) - sum(p.kind is p.VAR_KEYWORD for p in params)
-            params.insert(at, Parameter("tangents", Parameter.KEYWORD_ONLY))
+            params.append(Parameter("tangents", Parameter.KEYWORD_ONLY))
+            params.sort(key=attrgetter("kind"))  # so that `**kwargs` stays last
         return inspect.Signature(params)
 
     def compile_for(self, *values: Any) -> None:
@@ -127,6 +134,7 @@ class Derivative:
         return found[0]
 
     def _add(self, key: tuple[Any, ...]) -> tuple[Version, Callable[..., Any]]:
+        """A version and its dispatcher, made now unless another thread has just made them."""
         with _compiling:
             if key in self._versions:
                 if self._versions[key][0].still_valid():
@@ -140,31 +148,36 @@ class Derivative:
             return self._versions[key]
 
     def _load(self, descriptions: tuple[Any, ...]) -> Version:
-        function, signature = self.function if is_code(self.function) else None, self._signature
-        roots = (Known(function) if function else None, descriptions)
-        world = World(roots, self._numbers_are_constant)
-        shape = [
-            (p.name, p.kind.value, p.default is p.empty) for p in signature.parameters.values()
-        ]
+        world, compiled = self._cached_or_compiled(descriptions)
+        module = cache.load(compiled, world)
+        run = getattr(module, compiled.entry)
+        return Version(run, world.guard(), compiled, str(module.__file__))
+
+    def _cached_or_compiled(self, descriptions: tuple[Any, ...]) -> tuple[World, cache.Compiled]:
+        known = Known(self.function) if is_code(self.function) else None
+        new_world = partial(World, (known, descriptions), self._numbers_are_constant)
+        params = self._signature.parameters.values()
+        shape = [(p.name, p.kind.value, p.default is p.empty) for p in params]
+        world = new_world()
         key = cache.key_for(
             world.fingerprint, tuple(self.options), shape, self._numbers_are_constant
         )
         for compiled in cache.entries(key):
             if world.replay(compiled.log):
-                break
-            world = World(roots, self._numbers_are_constant)
-        else:
-            from s2s.compiler import compile_call
+                return world, compiled
+            world = new_world()
+        compiled = self._compile(descriptions, world)
+        cache.store(key, compiled)
+        return world, compiled
 
-            if function is None:
-                first = Parameter(
-                    "model" + "_" * ("model" in signature.parameters), Parameter.POSITIONAL_ONLY
-                )
-                signature = signature.replace(parameters=[first, *signature.parameters.values()])
-            compiled = compile_call(
-                function, self._name, signature, self.options, list(descriptions), world
-            )
-            cache.store(key, compiled)
-        module = cache.load(compiled, world)
-        run = getattr(module, compiled.entry)
-        return Version(run, world.guard(), compiled, str(module.__file__))
+    def _compile(self, descriptions: tuple[Any, ...], world: World) -> cache.Compiled:
+        from s2s.compiler import compile_call
+
+        function, signature = self.function, self._signature
+        if not is_code(function):  # it is passed as the first argument
+            name = "model_" if "model" in signature.parameters else "model"
+            params = [Parameter(name, Parameter.POSITIONAL_ONLY), *signature.parameters.values()]
+            function, signature = None, signature.replace(parameters=params)
+        return compile_call(
+            function, self._name, signature, self.options, list(descriptions), world
+        )

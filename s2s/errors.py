@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+_WIDTH = 160  # of the part of a long line that an error shows
+_LEAD_IN = 60  # how much of that comes before the caret
+
 
 class Span(NamedTuple):
     """Where an operation came from. Lines and columns count from 1."""
@@ -23,18 +26,20 @@ class UsageError(ValueError):
     """An option names something that does not exist, or makes no sense."""
 
 
+def _excerpt(span: Span) -> list[str]:
+    """The source line, cut down if it is very long, above a caret."""
+    code = span.text.strip()
+    indent = len(span.text) - len(span.text.lstrip())
+    offset = max(span.column - 1 - indent, 0)
+    start = max(offset - _LEAD_IN, 0) if len(code) > _WIDTH else 0
+    return [f"    {code[start : start + _WIDTH]}", f"    {' ' * (offset - start)}^"]
+
+
 def located(span: Span | None, cause: str, advice: str = "") -> str:
     """The text of a refusal: position, cause, the source line with a caret, and a way out."""
     lines = [cause]
     if span is not None:
-        code = span.text.strip()
-        offset = max(span.column - 1 - (len(span.text) - len(span.text.lstrip())), 0)
-        start = max(offset - 60, 0) if len(code) > 160 else 0
-        lines = [
-            f"{span.file}:{span.line}:{span.column}: {cause}",
-            f"    {code[start : start + 160]}",
-            f"    {' ' * (offset - start)}^",
-        ]
+        lines = [f"{span.file}:{span.line}:{span.column}: {cause}", *_excerpt(span)]
     return "\n".join([*lines, advice] if advice else lines)
 
 

@@ -1,5 +1,6 @@
 """What the Python interface promises."""
 
+import collections
 import doctest
 import importlib
 import inspect
@@ -261,3 +262,51 @@ class TestDecorator:
         """)
         assert model.f(3.0, 2.0) == 18.0 and model.f.grad(3.0, 2.0) == 9.0
         assert s2s.grad(model.f)(3.0, 2.0) == 12.0
+
+
+class Weighted:
+    def __init__(self, weight):
+        self.weight = weight
+
+
+def nest(value, depth):
+    return nest([value], depth - 1) if depth else value
+
+
+def test_containers_nest_deeply():
+    def innermost_squared(p):
+        return p[0][0][0][0][0][0] ** 2
+
+    assert s2s.grad(innermost_squared)(nest(3.0, 6)) == nest(6.0, 6)
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        collections.OrderedDict(a=2.0),
+        collections.deque([2.0]),
+        np.ma.ones(2),
+        Weighted(2.0),
+        nest(2.0, 12),
+    ],
+)
+def test_numbers_that_a_gradient_would_leave_out_are_refused(part):
+    with pytest.raises(s2s.CompileError, match="with respect to `p`, which holds"):
+        s2s.grad(lambda p: p[0] ** 2)([3.0, part])
+
+
+def test_parts_without_numbers_have_no_gradient():
+    others = ["label", None, np.sin, Weighted("heavy"), np.random.default_rng(0)]
+    assert s2s.grad(lambda p: p[0] ** 2)((3.0, *others)) == (6.0, *[None] * len(others))
+
+
+def test_the_decorators_source_follows_a_changed_default():
+    def source_with(default):
+        @s2s.differentiable
+        def scaled(x, factors=default):
+            return x * factors[0]
+
+        return scaled.source
+
+    assert "(2.0,)" in source_with((2.0,))
+    assert "(3.0,)" in source_with((3.0,))

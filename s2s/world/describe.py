@@ -15,7 +15,7 @@ import numpy as np
 
 from s2s.ir.types import Known
 
-MAX_DEPTH = 4
+MAX_DEPTH = 8  # of containers; an object counts twice, since objects often refer to each other
 MAX_ITEMS = 16  # longer tuples are described like lists
 MAX_FIELDS = 64
 _NUMBERS = frozenset({int, float, complex})
@@ -95,6 +95,10 @@ def _elements(values: Any, depth: int) -> tuple[Any, ...]:
     return tuple(sorted(found, key=str))
 
 
+def _fields(values: dict[str, Any], depth: int, constants: bool) -> tuple[Any, ...]:
+    return tuple((name, describe(value, depth, constants)) for name, value in values.items())
+
+
 def describe(value: Any, depth: int = MAX_DEPTH, constants: bool = True) -> Any:
     """The class of a Python number, or else a tuple that starts with a tag such as "array".
 
@@ -113,7 +117,7 @@ def describe(value: Any, depth: int = MAX_DEPTH, constants: bool = True) -> Any:
         return ("constant", value) if constants or value is None else cls
     if isinstance(value, np.number | np.bool_):
         return ("scalar", value.dtype)
-    if cls is Unread or not depth:
+    if cls is Unread or depth <= 0:
         return UNKNOWN_VALUE
     return _describe_object(value, depth - 1, constants)
 
@@ -129,7 +133,7 @@ def _describe_object(value: Any, depth: int, constants: bool) -> tuple[Any, ...]
         return ("list", _elements(value, depth))
     if cls is dict:
         if len(value) <= MAX_FIELDS and all(type(key) is str for key in value):
-            return ("dict", tuple((k, describe(v, depth, constants)) for k, v in value.items()))
+            return ("dict", _fields(value, depth, constants))
         return ("mapping", _elements(value.values(), depth))
     if is_code(value):
         return ("code", Known(value))
@@ -137,6 +141,5 @@ def _describe_object(value: Any, depth: int, constants: bool) -> tuple[Any, ...]
         parts = [getattr(value, name) for name in PARTS[cls]]
         return ("callable", Known(cls), tuple(describe(part, depth + 1) for part in parts))
     if is_record_class(cls):
-        fields = attributes(value).items()
-        return ("record", Known(cls), tuple((k, describe(v, depth, constants)) for k, v in fields))
+        return ("record", Known(cls), _fields(attributes(value), depth - 1, constants))
     return ("foreign", Known(cls))
