@@ -15,6 +15,7 @@ from s2s.passes.checkpoint import checkpoint_loops
 from s2s.passes.common_subexpressions import elide_snapshots, eliminate_common_subexpressions
 from s2s.passes.dead_code import remove_dead_code
 from s2s.passes.differentiate.entry import Request, caller, differentiate
+from s2s.passes.hints import suggest_names
 from s2s.passes.in_place import choose_in_place
 from s2s.passes.loop_invariants import hoist_loop_invariants
 from s2s.passes.name_temporaries import name_temporaries
@@ -61,7 +62,12 @@ class Pipeline:
             _each(primal, name_temporaries)
         self.model = callee, params, span, primal
         if self.optimise:
-            _each(primal, partial(eliminate_common_subexpressions, locally=True), _prune(primal))
+            _each(
+                primal,
+                partial(eliminate_common_subexpressions, locally=True),
+                _prune(primal),
+                suggest_names,
+            )
         return self.observe("specialise", primal)
 
     def differentiate(self, primal: Function) -> Function:

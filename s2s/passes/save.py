@@ -19,6 +19,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.errors import Span
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var, blocks, defined
@@ -64,6 +65,7 @@ class _Saver:
         self.reverse_of: dict[Block, Block] = {}
         self.again: dict[tuple[Block, Var], Var] = {}
         self.items: dict[Value, Var] = {}  # of reversed loops, for those of their twins
+        self.span: Span | None = None  # of the operation whose operands are being found
         self.exported: dict[Var, Var] = {}
         self.tapes: dict[Block, _Tape] = {}
 
@@ -76,6 +78,7 @@ class _Saver:
             if made and made.function is reversed:
                 self.items[block.twin.params[0]] = block.params[0]
         for op in block.ops:
+            self.span = op.span
             like = op.prim.like if op.prim else ()
             op.args = [self.resolve(arg, k not in like) for k, arg in enumerate(op.args)]
             for region in op.regions:
@@ -172,7 +175,7 @@ class _Saver:
             ]
             block = deepest[-1]
             copy = self.again[block, value] = replace(value)
-            self.stack[block].append(replace(op, args=args, results=[copy], span=None))
+            self.stack[block].append(replace(op, args=args, results=[copy], span=self.span))
             self.home[copy] = block
         return self.again[block, value]
 

@@ -153,7 +153,9 @@ def _gradients(code: Reverse, request: Request, params: dict[str, Var], shapes: 
             continue
         g = code.gradient(param)
         g = g if param.type.is_real else code.call(np.conj, g)
-        found.append(code.named(code.call(as_gradient, g, param), param))
+        found.append(
+            code.let(code.twin_variable(param).name, code.call(as_gradient, g, param), keep=False)
+        )
     for name, param in params.items():
         if code.repeatable and param in code.shadows and name not in request.wrt:
             shadow = shapes.get(param, code.shadows[param])

@@ -1,0 +1,53 @@
+"""Suggests names for the model's temporaries, in case the output has to name them.
+
+    %1 = read x, i                 x_i = read x, i
+    %2 = sin angle         ->      sin_angle = sin angle
+
+A suggestion does not stop a value from being written inside the expression that reads it.
+"""
+
+from __future__ import annotations
+
+import operator
+
+from s2s.ir import syntax
+from s2s.ir.nodes import Function, Op, Value, Var, constant, definitions, walk
+
+MAX_LENGTH = 20
+
+
+def _word(value: Value) -> str | None:
+    if isinstance(value, Var):
+        return value.name if value.keep or value.type.is_integer else None
+    number = constant(value)
+    return str(number) if type(number) is int and number >= 0 else None
+
+
+def _suggestion(op: Op, defs: dict[Value, Op]) -> str | None:
+    if op.prim is None or not op.args or not isinstance(op.args[0], Var):
+        return None
+    subject = _word(op.args[0])
+    if op.function in (syntax.read, operator.getitem):
+        made = defs.get(op.args[1])
+        parts = made.args if made and made.function is syntax.make_tuple else op.args[1:]
+        words = [_word(part) for part in parts]
+        return f"{subject}_{''.join(map(str, words))}" if subject and all(words) else None
+    if op.function is operator.pow and constant(op.args[1]) == 2:
+        return subject and f"{subject}_squared"
+    home = getattr(op.function, "__module__", None) or "numpy"
+    unary = op.keywords().count(None) == 1 and home.startswith(("math", "numpy", "scipy"))
+    if not unary or op.prim.view or op.prim.like:
+        return None
+    return f"{op.prim.name}_{subject}" if subject else None
+
+
+def suggest_names(function: Function) -> None:
+    defs = definitions(function.body)
+    for op in walk(function.body):
+        if (
+            len(op.results) == 1
+            and op.result.name is None
+            and op.result not in function.body.yields
+        ):
+            name = _suggestion(op, defs)
+            op.result.name = name if name and len(name) <= MAX_LENGTH else None
