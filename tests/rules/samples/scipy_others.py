@@ -67,6 +67,7 @@ def distance_rows():
     yield row(distance.seuclidean, real(4), real(4), positive(4))
     yield row(distance.mahalanobis, real(2), real(2), given([[2.0, 0.3], [0.1, 1.0]]))
     yield row(distance.pdist, real(4, 2), "minkowski", p=3)
+    yield row(distance.cdist, real(3, 2)).through(lambda x: distance.cdist(x, x))
     yield row(distance.squareform, real(6))
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial import distance
 
-from s2s.rules.inference import SOME_NUMERIC
-from s2s.rules.registry import define, unsupported
+from s2s.rules.inference import SOME_NUMERIC, known
+from s2s.rules.registry import define, pullback, unsupported
 from s2s.rules.scipy._results import doubles, returns
 
 
@@ -71,6 +71,20 @@ def mahalanobis(u, v, VI):
     return between(u, v, "mahalanobis", VI=VI)
 
 
+def _euclidean_table(XA, XB, metric=None):
+    return doubles(2) if known(metric, "euclidean") in ("euclidean", "sqeuclidean") else None
+
+
+@pullback(distance.cdist, wrt="XA XB", infer=_euclidean_table)
+def _(g, out, XA, XB, metric="euclidean"):
+    # Two products stand in for the table of differences. Centring limits their cancellation.
+    weights = 2 * g if metric == "sqeuclidean" else g * (out != 0) / (out + (out == 0))
+    centre = np.mean(XB, axis=0, dtype=float)
+    a, b = XA - centre, XB - centre
+    da = np.sum(weights, axis=1)[:, None] * a - weights @ b
+    return da, np.sum(weights, axis=0)[:, None] * b - weights.T @ a
+
+
 @define(distance.cdist)
 def cdist(XA, XB, metric="euclidean", *, p=2, w=None, V=None, VI=None):
     return between(np.asarray(XA, float)[:, None], np.asarray(XB, float), metric, p, w, V, VI)
@@ -96,5 +110,4 @@ def squareform(X, *, checks=True):
 
 
 returns(SOME_NUMERIC, distance.minkowski, distance.seuclidean, distance.mahalanobis)
-returns(doubles(2), distance.cdist)
 returns(doubles(1), distance.pdist)
