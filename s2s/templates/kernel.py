@@ -6,7 +6,9 @@ import warnings
 import numpy as np
 from numba.core import errors
 
-FIXED_UP_TO = 16
+from s2s.templates.vector_memory import keep_freed_memory
+
+FIXED_UP_TO = 7  # a longer loop is better vectorised than unrolled
 MAX_VARIANTS = 4
 
 
@@ -18,15 +20,9 @@ def give_up():
     raise Unusual
 
 
-def keep_freed_memory(function):
-    """Once it has seen a block this large freed, glibc keeps such blocks for the next call."""
-    np.empty(30 << 20, np.uint8)
-    return function
-
-
-@keep_freed_memory
 def run(kernel, *args):
     """Call a kernel. It returns None on a bad index, an overflow, a zero divisor or the like."""
+    keep_freed_memory()
     try:
         results = kernel(*args)
     except errors.NumbaError as error:

@@ -27,6 +27,7 @@ class Buffer:
     shape: tuple[Poly, ...] = ()
     depth: int = 0  # of the scope within which it keeps one value
     pinned: bool = False  # something else may hold it, so it must exist just as it is
+    keep: bool = False  # the reader expects its name, so it is not folded into an expression
     movable: bool = False  # an array that may be allocated anywhere ahead of its first use
     narrow: bool = False  # it holds integers of fewer than 64 bits
     boxed: bool = False  # an array with no axes
@@ -113,6 +114,10 @@ def rewrite(expr: Any, change: Change) -> Any:
 
 def substitution(values: Mapping[Buffer, Poly]) -> Change:
     return lambda expr: expr.substitute(values) if isinstance(expr, Poly) else expr
+
+
+def renaming(old: Buffer, new: Buffer) -> Change:
+    return lambda e: Load(new, e.index) if isinstance(e, Load) and e.buffer is old else e
 
 
 # Statements
@@ -239,6 +244,15 @@ def written(block: Iterable[Statement]) -> Iterator[Buffer]:
         yield from [target.buffer] if target else ()
         yield from [statement.counter] if isinstance(statement, Loop) else ()
         yield from getattr(statement, "changes", ())
+
+
+def nest(shape: tuple[Poly, ...], build: Callable[[tuple[Poly, ...]], Statement]) -> Statement:
+    """Loops over a shape, round the statement that `build` gives for their index."""
+    counters = [Buffer(None, INT, low=ZERO, high=size - 1) for size in shape]
+    statement = build(tuple(map(Poly.of, counters)))
+    for counter, size in reversed(list(zip(counters, shape))):
+        statement = Loop(counter, size, [statement], over_axis=True)
+    return statement
 
 
 def perfect_nest(statement: Statement) -> tuple[list[Loop], Statement]:

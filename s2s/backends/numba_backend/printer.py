@@ -40,8 +40,9 @@ from s2s.ir import syntax
 from s2s.templates import kernel_math, vector_math
 
 _COUNTERS, _SIZES = "ijklpq", "nm"
-_OPPOSITES = {operator.lt: operator.ge, operator.le: operator.gt, operator.eq: operator.ne}
-_OPPOSITES |= {opposite: function for function, opposite in _OPPOSITES.items()}
+_UPDATES = (operator.add, operator.sub, operator.mul)
+# With its operands exchanged, each gives the opposite of its key.
+_OPPOSITES = {operator.lt: operator.le, operator.le: operator.lt, operator.ne: operator.eq}
 
 
 def _indented(head: str, body: list[str]) -> list[str]:
@@ -107,6 +108,9 @@ class KernelWriter:
         if isinstance(expr, Load):
             index = ", ".join(map(self.position, expr.index)) or "()" * expr.buffer.boxed
             return Code(self.name(expr.buffer) + f"[{index}]" * bool(index))
+        last = expr.args[-1] if expr.function is operator.add else None
+        if isinstance(last, Call) and last.function is operator.neg:
+            return self.code(Call(operator.sub, (expr.args[0], *last.args), expr.kind))
         return self.call(expr.function, [self.code(arg) for arg in expr.args])
 
     def call(self, function: Any, args: list[Code]) -> Code:
@@ -130,12 +134,18 @@ class KernelWriter:
         return self.code(expr).text
 
     def negation(self, expr: Expr) -> str:
-        if isinstance(expr, Call) and expr.function is operator.not_:
-            return self.text(expr.args[0])
-        if isinstance(expr, Call) and expr.function in _OPPOSITES:
-            ordered = all(arg.kind != FLOAT for arg in expr.args) or expr.function is operator.ne
-            if ordered:
-                return self.text(Call(_OPPOSITES[expr.function], expr.args, expr.kind))
+        function, args = (expr.function, expr.args) if isinstance(expr, Call) else (None, ())
+        if function is operator.not_:
+            return self.text(args[0])
+        if function is operator.or_:
+            return " and ".join(map(self.negation, args))
+        exact = function is operator.ne or all(arg.kind != FLOAT for arg in args)  # so, no NaN
+        if function in _OPPOSITES and exact:
+            return self.text(
+                Call(
+                    _OPPOSITES[function], args if function is operator.ne else args[::-1], expr.kind
+                )
+            )
         return self.text(Call(operator.not_, (expr,), expr.kind))
 
     def shape(self, buffer: Buffer) -> str:
@@ -144,7 +154,14 @@ class KernelWriter:
     # Statements
 
     def block(self, block: list[Statement]) -> list[str]:
-        return [line for statement in block for line in self.statement(statement)]
+        lines = []
+        for checking, group in itertools.groupby(block, lambda s: isinstance(s, Check)):
+            if checking:
+                failures = dict.fromkeys(self.negation(check.value) for check in group)  # type: ignore[union-attr]
+                lines += _indented(f"if {' or '.join(failures)}:", ["return None"])
+            else:
+                lines += [line for statement in group for line in self.statement(statement)]
+        return lines
 
     def labelled(self, span: Span | None) -> list[str]:
         """The comment that says which of the model's statements the next lines come from."""
@@ -171,8 +188,6 @@ class KernelWriter:
                 start = f"{self.parts[part]}, {self.text(pieces)}, threads, ({', '.join(args)})"
                 head = f"if not {self.linker.refer(value.function)}({start}):"
                 return _indented(head, ["return None"])
-            case Check(value=value):
-                return _indented(f"if {self.negation(value)}:", ["return None"])
             case If(value=value, body=body, otherwise=otherwise):
                 if not body:
                     return _indented(f"if {self.negation(value)}:", self.block(otherwise))
@@ -182,23 +197,26 @@ class KernelWriter:
                 return _indented("while True:", self.block(body))
             case Break():
                 return ["break"]
+        assert isinstance(statement, Loop)
         return self.loop(statement)
 
     def store(self, store: Store) -> str:
         target, value, combine = store.target, store.value, store.combine
-        if combine is None and isinstance(value, Call) and value.args[:1] == (target,):
-            if value.function in (operator.add, operator.sub, operator.mul):
-                symbol = BINARY[value.function][0]
-                return f"{self.text(target)} {symbol}= {self.text(value.args[1])}"
+        updates = isinstance(value, Call) and value.function in _UPDATES and value.args[0] == target
+        if combine is None and updates and isinstance(value, Call):
+            return self.update(target, value.function, value.args[1])
         reduces = self.loops and self.loops[-1].over_axis and not target.index
         if combine is operator.add and reduces and target.kind == FLOAT:
             combine = kernel_math.plus
-        elif combine is operator.add and isinstance(value, Call) and value.function is operator.neg:
-            combine, value = operator.sub, value.args[0]
-        if combine is None or combine in BINARY:
-            symbol, right = BINARY[combine][0] if combine else "", self.text(value)
-            return f"{self.text(target)} {symbol}= {right}"
-        return f"{self.text(target)} = {self.text(Call(combine, (target, value), target.kind))}"
+        if combine in BINARY:
+            return self.update(target, combine, value)
+        value = Call(combine, (target, value), target.kind) if combine else value
+        return f"{self.text(target)} = {self.text(value)}"
+
+    def update(self, target: Load, function: Any, value: Expr) -> str:
+        if function is operator.add and isinstance(value, Call) and value.function is operator.neg:
+            function, value = operator.sub, value.args[0]
+        return f"{self.text(target)} {BINARY[function][0]}= {self.text(value)}"
 
     def loop(self, loop: Loop) -> list[str]:
         bounds = [loop.start, loop.stop, loop.step][: 2 if loop.step == ONE else 3]

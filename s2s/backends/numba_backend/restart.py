@@ -7,7 +7,7 @@ random draw or unknown call.
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -104,17 +104,17 @@ def with_fallback(fast: Block, slow: Block) -> Block:
     return Block(ops=ops, yields=[final])
 
 
-def invocation(function: Function, args: list[Value]) -> Block:
+def invocation(function: Function, args: Sequence[Value]) -> Block:
     result = Var()
-    return Block(ops=[Op("invoke", args, [result], attr=function)], yields=[result])
+    return Block(ops=[Op("invoke", list(args), [result], attr=function)], yields=[result])
 
 
-def outlined(tail: Block, name: str) -> tuple[Function, list[Value]]:
+def outlined(tail: Block, name: str) -> tuple[Function, list[Var]]:
     """The code as a function of what it reads, and the arguments for that."""
     given = free_variables(tail)
     body = copy_block(Block(given, tail.ops, tail.yields), {})
     doc = "The same in NumPy, for whatever the compiled code gives up on."
-    return Function(name, body, doc=doc), list(given)
+    return Function(name, body, doc=doc), given
 
 
 def can_replay(block: Block) -> bool:
@@ -122,7 +122,7 @@ def can_replay(block: Block) -> bool:
     return not any(op.code == "extern" and op.attr.volatile for op in walk(block))
 
 
-def protect_pullbacks(fast: Block, slow: Function, args: list[Value]) -> None:
+def protect_pullbacks(fast: Block, slow: Function, args: list[Var]) -> None:
     """A compiled pullback that gives up runs both sweeps again in NumPy, on saved arguments."""
     for block in list(blocks(fast)):
         for op in [op for op in block.ops if op.code == "pullback"]:
@@ -135,9 +135,9 @@ def protect_pullbacks(fast: Block, slow: Function, args: list[Value]) -> None:
                     copies, shadows.snapshot, arg, result=Var(f"first_{arg.name}", arg.type, True)
                 )
                 for arg in args
-            ]  # type: ignore[union-attr]
+            ]
             block.ops[:0] = copies
-            again = invocation(slow, list(saved))
+            again = invocation(slow, saved)
             pullback = apply(again.ops, operator.getitem, again.yields[0], 1)
             again.yields = [apply(again.ops, syntax.call, pullback, region.params[0])]
             whole = with_fallback(Block(ops=region.ops, yields=region.yields), again)

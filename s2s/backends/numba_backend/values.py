@@ -86,7 +86,8 @@ class Array:
         return self.view(index, (*self.shape[:axis], count, *self.shape[axis + 1 :]))
 
 
-class Range(NamedTuple):
+@dataclass(frozen=True)
+class Range:
     start: Poly
     stop: Poly
     step: Poly

@@ -98,11 +98,11 @@ def _(k: Lowering, op: Op) -> list[Any]:
             ends.append(None if gives_up else values)
     if None in ends:
         return _one_way(k, tested, scopes, ends)
-    pairs = list(map(list, zip(*ends)))  # type: ignore[misc]
+    pairs = list(map(list, zip(*ends)))
     slots = [_joined(k, result, values) for result, values in zip(op.results, pairs)]
-    for scope, values in zip(scopes, ends):
+    for scope, end in zip(scopes, ends):
         with k.inside(scope):
-            for slot, value in zip(slots, values or ()):
+            for slot, value in zip(slots, end or ()):
                 slot.put(k, value)
     k.emit(If(tested, scopes[0].body, scopes[1].body))
     for slot, values in zip(slots, pairs):

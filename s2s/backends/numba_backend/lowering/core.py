@@ -129,6 +129,7 @@ class Lowering(Builder):
         self.params: dict[Var, Any] = {}
         self.shared: list[tuple[set[ty.Site], Buffer]] = []
         self.unbound: set[Value] = set()  # these exist only if a branch was taken
+        self.unwritten: set[Buffer] = set()  # parameters that keep their contents
         self.pools: set[Buffer] = set()
         self.op: Op
 
@@ -164,11 +165,12 @@ class Lowering(Builder):
             raise Unsupported("the rank or dtype of a value is not known")
         buffer = self.receive_array(name, kind, held.shape)
         buffer.narrow = kind == INT and held.dtype != np.int64
+        self.unwritten.update([] if is_written(held) else [buffer])
         self.may_share(buffer, memory(held) if is_written(held) else set())
         return buffer, Array.of(buffer)
 
     def receive_number(self, name: str | None, kind: str) -> Buffer:
-        buffer = Buffer(name, kind, pinned=True)
+        buffer = Buffer(name, kind, pinned=True, keep=True)
         if kind == INT:
             self.given.add(buffer)
             with self.out_at(0):
@@ -176,7 +178,7 @@ class Lowering(Builder):
         return buffer
 
     def receive_array(self, name: str | None, kind: str, sizes: Iterable[Any]) -> Buffer:
-        buffer = Buffer(name, kind, pinned=True)
+        buffer = Buffer(name, kind, pinned=True, keep=True)
         for axis, size in enumerate(sizes):
             if not isinstance(size, int):
                 size = Buffer(None, INT, low=ZERO)
@@ -234,8 +236,8 @@ class Lowering(Builder):
     def define(self, var: Var, value: Any) -> None:
         self.values[var] = value
         buffer = getattr(value, "buffer", None) or getattr(value, "atom", None)
-        if buffer and not buffer.name and (var.keep or buffer.shape):
-            buffer.name = var.name
+        if buffer and not buffer.keep and (var.keep or not buffer.name):
+            buffer.name, buffer.keep = var.name, var.keep
 
     def lower(self, op: Op) -> None:
         try:

@@ -275,7 +275,7 @@ def _range(k: Lowering, *bounds: Any) -> Range:
 def _(k: Lowering, source: Any) -> Range:
     if not isinstance(source, Range) or len(k.context.readers[k.op.result]) > 1:
         raise Unsupported("what it reverses is not a range")
-    start, _, step, count = source
+    start, step, count = source.start, source.step, source.count
     return Range(start + step * (count - 1), start - step, -step, count)
 
 

@@ -94,13 +94,10 @@ class List(Convertible):
             raise Unsupported("a list holds something other than numbers and arrays")
         if not is_written(self.contents):
             return item
-        in_pool = isinstance(item, Array) and item.buffer in k.pools
-        if (
-            not in_pool
-            or self.pool not in (None, item.buffer)
-            or item.index[1:] != AXES[: len(item.shape)]
-        ):
+        if not isinstance(item, Array) or item.buffer not in k.pools:
             raise Unsupported("a list holds arrays that are written to")
+        if self.pool not in (None, item.buffer) or item.index[1:] != AXES[: len(item.shape)]:
+            raise Unsupported("a list holds items of other lists")
         self.pool = item.buffer
         return item.index[0]
 
@@ -158,8 +155,8 @@ def _(k: Lowering, target: Any, index: Any, item: Any) -> None:
 @lowers(shadows.add_into)
 def _(k: Lowering, dx: Any, g: Any) -> None:
     if is_tuple(dx):
-        for at, box in enumerate(dx):
-            _add_into(k, box, g[at] if is_tuple(g) else k.array(g).row(Poly.of(at)))
+        for n, box in enumerate(dx):
+            _add_into(k, box, g[n] if is_tuple(g) else k.array(g).row(Poly.of(n)))
     elif isinstance(dx, List):
         g = k.array(g)
         with k.loop(k.same(dx.rows.length(k), g.shape[0]), over_axis=False) as at:

@@ -75,15 +75,32 @@ def sliced(k: Lowering, cut: slice, size: Poly) -> tuple[Poly, Poly, Poly]:
     return start, step, strided_count(k, stop - start, step)
 
 
-def positions(k: Lowering, index: Array, size: Poly) -> Array:
-    """An array of indices, checked and counted from the start."""
-    if index.kind != INT:
-        raise Unsupported("an index is not an integer")
+def _outermost(k: Lowering, values: Shape) -> int:
+    """The depth outside all the loops that these do not depend on, but within any branch."""
+    depth = k.depth
+    while depth > max(map(k.home, values)) and k.scopes[depth].repeats:
+        depth -= 1
+    return depth
+
+
+def _check_all(k: Lowering, index: Array, size: Poly) -> None:
     valid = k.variable(literal(True), "in_range")
     with k.loops(index.shape, over_axis=False) as i:
         above, below = test(operator.ge, index.at(i), -size), test(operator.lt, index.at(i), size)
         k.assign(valid, test(operator.and_, above, below), operator.and_)
     k.check(valid)
+
+
+def positions(k: Lowering, index: Array, size: Poly) -> Array:
+    """An array of indices, checked and counted from the start."""
+    if index.kind != INT:
+        raise Unsupported("an index is not an integer")
+    fixed = index.buffer in k.unwritten
+    with k.out_at(_outermost(k, (size, *index.index, *index.shape)) if fixed else k.depth):
+        key = positions, index, size.substitute(k.solved)
+        if not (fixed and k.recall(key)):
+            _check_all(k, index, size)
+            k.remember(key, True)
 
     def wrapped(i: Shape) -> Any:
         given = index.at(i)

@@ -222,7 +222,7 @@ def _(k: Lowering, tape: Any, item: Any) -> None:
 def _(k: Lowering, tape: Any) -> Any:
     if not isinstance(tape, Tape) or tape.entry is None or k.op.span is not None:
         raise Unsupported("it takes from a list")
-    k.assign(Load(tape.top), -ONE, operator.add)
+    k.assign(Load(tape.top), Call(operator.sub, (Load(tape.top), ONE), INT))
     names = {tape.row: k.variable(Poly.of(tape.top), "row").atom}
     names[tape.row].low, names[tape.row].magnitude = ZERO, tape.row.magnitude
     for variable, column in tape.numbers.items():

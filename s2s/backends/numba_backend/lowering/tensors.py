@@ -121,7 +121,7 @@ def contract(k: Lowering, terms: list[Term], result: Labels) -> Any:
         pair = min(itertools.combinations(range(len(terms)), 2), key=lambda pair: len(kept(pair)))
         joined = Term(_pair(k, terms[pair[0]], terms[pair[1]], kept(pair)), kept(pair))
         terms = [joined, *(term for at, term in enumerate(terms) if at not in pair)]
-    total = _pair(k, *terms, result) if len(terms) == 2 else _by_loops(k, terms, result)
+    total = _pair(k, terms[0], terms[1], result) if len(terms) == 2 else _by_loops(k, terms, result)
     return k.copy(total)
 
 

@@ -9,11 +9,13 @@ from s2s.backends.numba_backend.optimise.dead_stores import remove_dead_stores
 from s2s.backends.numba_backend.optimise.fuse import fuse_loops
 from s2s.backends.numba_backend.optimise.inline import inline_values
 from s2s.backends.numba_backend.optimise.share import share_subexpressions
+from s2s.backends.numba_backend.optimise.stencil import gather_stencils
 
 PASSES = (
     remove_dead_stores,
     inline_values,
     coalesce_copies,
+    gather_stencils,
     fuse_loops,
     contract_arrays,
     share_subexpressions,

@@ -11,13 +11,13 @@ from collections import Counter
 from s2s.backends.numba_backend.loops import (
     Buffer,
     Do,
-    Expr,
     Load,
     Statement,
     accesses,
     blocks,
     mentioned,
     perfect_nest,
+    renaming,
     rewrite_all,
     walk,
 )
@@ -70,10 +70,7 @@ def _coalesce_in(block: list[Statement], mentions: Counter[Buffer]) -> None:
         ):
             continue
 
-        def renamed(expr: Expr, source: Buffer = source, target: Buffer = target) -> Expr:
-            return Load(target, expr.index) if getattr(expr, "buffer", None) is source else expr  # type: ignore[union-attr]
-
-        rewrite_all(users, renamed)
+        rewrite_all(users, renaming(source, target))
         for step in walk(users):
             if isinstance(step, Do):
                 step.changes = tuple(target if b is source else b for b in step.changes)

@@ -86,18 +86,18 @@ def only_combined(loops: list[Loop], memory: Buffer) -> bool:
 
 
 def _can_join(group: Group, new: Group, apart: bool) -> bool:
-    loops, (loop,) = group.loops, new.loops
+    loops, loop = group.loops, new.loops[0]
     if not loops or loops[0].stop != loop.stop:
         return False
     related = group.effects.touched & new.effects.touched
     if not any(buffer.shape for buffer in related):
         return False
-    flat = is_innermost(loop) and all(map(is_innermost, loops))
+    both, changing = loops + new.loops, group.effects.changed | new.effects.changed
+    flat = all(map(is_innermost, both))
     if apart and is_innermost(loop) != is_innermost(loops[0]):
         return False
     if flat and _scatters(loop) != _scatters(loops[0]):
         return False
-    both, changing = [*loops, loop], group.effects.changed | new.effects.changed
     return all(
         own_axis(both, memory, changing)
         or only_combined(both, memory)
@@ -115,7 +115,10 @@ def _join(groups: list[Group], new: Group, apart: bool) -> bool:
         if not held and _can_join(group, new, apart):
             rest = [other for other in groups[at + 1 :] if other not in needed]
             joined = Group(group.members + new.members, group.effects | new.effects)
-            groups[at:] = [*needed, joined, *rest]
+            groups[at:] = needed
+            if not _join(groups, joined, apart):  # it may have linked two earlier groups
+                groups.append(joined)
+            groups += rest
             return True
         if held or group.effects.must_precede(new.effects):
             needed.insert(0, group)

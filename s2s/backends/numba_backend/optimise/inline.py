@@ -69,7 +69,7 @@ def _is_worthwhile(store: Store, readings: list[Reading]) -> bool:
     rank = sum(position != ZERO for position in store.target.index)
     repeated = any(reading.loops > rank for reading in readings)
     loads = [part for part in parts(value) if isinstance(part, Load) and part.index]
-    if not rank and buffer.name:
+    if not rank and buffer.keep:
         return False
     if len(readings) == 1 and not repeated:
         return sum(1 for _ in parts(value)) <= MAX_PARTS
@@ -95,7 +95,7 @@ def _inline_in(block: list[Statement], mentions: Counter[Buffer], stores: Counte
         store = inlined[expr.buffer]
         pairs = zip(store.target.index, expr.index)
         value = rewrite(store.value, substitution({own.atom: at for own, at in pairs if own.atom}))
-        named = isinstance(value, Call) and expr.buffer.name
+        named = isinstance(value, Call) and expr.buffer.keep
         return replace(value, name=expr.buffer.name) if named else value
 
     def is_stable(value: Expr, position: int, last: int) -> bool:
@@ -110,8 +110,7 @@ def _inline_in(block: list[Statement], mentions: Counter[Buffer], stores: Counte
         if inlined:
             rewrite_all([statement], expand)
         store = whole_store(statement)
-        buffer = store and store.target.buffer
-        if store and buffer and not buffer.pinned and stores[buffer] == 1:
+        if store and not (buffer := store.target.buffer).pinned and stores[buffer] == 1:
             later = [reading for reading in readings[buffer] if reading.position > position]
             if (
                 0 < len(later) == mentions[buffer] - 1

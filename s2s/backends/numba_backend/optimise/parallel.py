@@ -16,10 +16,8 @@ from collections import Counter
 from s2s.backends.numba_backend.loops import (
     FLOAT,
     INT,
-    Allocate,
     Buffer,
     Call,
-    Expr,
     Kernel,
     Launch,
     Load,
@@ -29,6 +27,8 @@ from s2s.backends.numba_backend.loops import (
     accesses,
     literal,
     mentioned,
+    nest,
+    renaming,
     rewrite_all,
     substitution,
     walk,
@@ -36,8 +36,8 @@ from s2s.backends.numba_backend.loops import (
 )
 from s2s.backends.numba_backend.optimise.contract import loop_along
 from s2s.backends.numba_backend.optimise.effects import cost
-from s2s.backends.numba_backend.optimise.fuse import only_combined
-from s2s.backends.numba_backend.polynomial import ZERO, Poly, product
+from s2s.backends.numba_backend.optimise.fuse import BLOCK, only_combined
+from s2s.backends.numba_backend.polynomial import ONE, ZERO, Poly, product
 from s2s.templates import kernel_threads
 
 MIN_COST = 8  # of one element; a cheaper loop waits for memory, however many threads run it
@@ -48,8 +48,8 @@ def _work(block: list[Statement]) -> Poly:
     total = ZERO
     for statement in block:
         if isinstance(statement, Loop):
-            rows = statement.stop.highest(lambda atom: atom.name == "rows").constant
-            trips = Poly.of(1) if rows and statement.stop.atoms else statement.stop
+            in_block = statement.stop.atom and statement.stop.atom.high == Poly.of(BLOCK)
+            trips = ONE if in_block else statement.stop
             total += trips * _work(statement.body)
         elif isinstance(statement, Store):
             total += 1 + cost(statement.value)
@@ -72,54 +72,49 @@ def _sums(loop: Loop, shared: list[Buffer]) -> list[Buffer] | None:
     return sums
 
 
-def _nest(shape: tuple[Poly, ...], build) -> Statement:  # type: ignore[no-untyped-def]
-    counters = [Buffer(None, INT) for _ in shape]
-    statement = build(tuple(map(Poly.of, counters)))
-    for counter, size in reversed(list(zip(counters, shape))):
-        statement = Loop(counter, size, [statement], over_axis=True)
-    return statement  # type: ignore[no-any-return]
+def _private_sum(loop: Loop, total: Buffer, piece: Poly, pieces: Poly) -> list[Statement]:
+    """Make the loop add to a sum of its own. Returns how to clear that, hand it in, and add up."""
+    own = Buffer(total.name, total.kind, total.shape, movable=bool(total.shape))
+    partial = Buffer("partial", total.kind, (pieces, *total.shape), movable=True)
+    zero = literal(0.0 if total.kind == FLOAT else 0)
+    rewrite_all([loop], renaming(total, own))
+    return [
+        nest(total.shape, lambda i: Store(Load(own, i), zero)),
+        nest(total.shape, lambda i: Store(Load(partial, (piece, *i)), Load(own, i))),
+        nest(partial.shape, lambda i: Store(Load(total, i[1:]), Load(partial, i), operator.add)),
+    ]
 
 
-def _outlined(loop: Loop, shared: list[Buffer], sums: list[Buffer], work: Poly) -> list[Statement]:
-    piece, pieces, first, last = (Buffer(n, INT) for n in ("piece", "pieces", "first", "last"))
-    own = {b: Buffer(b.name, b.kind, b.shape, movable=bool(b.shape)) for b in sums}
-    partial = {
-        b: Buffer("partial", b.kind, (Poly.of(pieces), *b.shape), movable=True) for b in sums
-    }
-    rewrite_all(
-        [loop], lambda e: Load(own[e.buffer], e.index) if getattr(e, "buffer", 0) in own else e
-    )  # type: ignore[union-attr]
+def _one_piece(loop: Loop, piece: Poly, pieces: Poly) -> list[Statement]:
+    """The loop, cut down to the trips of one piece."""
+    first, last = Buffer("first", INT), Buffer("last", INT)
     bounds = [
-        Store(Load(bound), Call(kernel_threads.cut, (loop.stop, at, Poly.of(pieces)), INT))
-        for bound, at in ((first, Poly.of(piece)), (last, Poly.of(piece) + 1))
+        Store(Load(bound), Call(kernel_threads.cut, (loop.stop, at, pieces), INT))
+        for bound, at in ((first, piece), (last, piece + 1))
     ]
     if loop.block:
         loop.start, loop.stop = Poly.of(first), Poly.of(last)
     else:
         rewrite_all(loop.body, substitution({loop.counter: Poly.of(loop.counter) + Poly.of(first)}))
         loop.stop = Poly.of(last) - Poly.of(first)
-    body: list[Statement] = [*bounds, loop]
-    after: list[Statement] = []
+    return [*bounds, loop]
+
+
+def _outlined(loop: Loop, shared: list[Buffer], sums: list[Buffer], work: Poly) -> list[Statement]:
+    piece, pieces = Buffer("piece", INT), Buffer("pieces", INT)
+    body, after = _one_piece(loop, Poly.of(piece), Poly.of(pieces)), []
     for total in sums:
-        mine, row, zero = own[total], partial[total], literal(0.0 if total.kind == FLOAT else 0)
-        body.insert(0, _nest(total.shape, lambda i: Store(Load(mine, i), zero)))  # noqa: B023
-        body.append(
-            _nest(total.shape, lambda i: Store(Load(row, (Poly.of(piece), *i)), Load(mine, i)))
-        )  # noqa: B023
-        after.append(
-            _nest(row.shape, lambda i: Store(Load(total, i[1:]), Load(row, i), operator.add))
-        )  # noqa: B023
+        clear, hand_in, add_up = _private_sum(loop, total, Poly.of(piece), Poly.of(pieces))
+        body = [clear, *body, hand_in]
+        after.append(add_up)
     overhead = sum((product(total.shape) for total in sums), ZERO)
     count = Store(Load(pieces), Call(kernel_threads.pieces_for, (work, overhead), INT))
     used = set(mentioned(body))
-    arrays = [b for b in (*shared, *partial.values()) if b in used]
-    sizes = [atom for b in used for size in b.shape for atom in size.atoms]
-    given = sorted({pieces, *arrays, *sizes} - {piece}, key=lambda buffer: buffer.serial)
-    part = Kernel([piece, *given], body, [], {})
-    launch = Launch(
-        part, Call(kernel_threads.in_parallel, tuple(map(Load, given)), INT), Poly.of(pieces)
-    )
-    return [count, launch, *after]
+    sizes = {atom for buffer in used for size in buffer.shape for atom in size.atoms}
+    outside = used & {*shared, *mentioned(after), pieces, *work.atoms} | sizes
+    given = sorted(outside, key=lambda buffer: buffer.serial)
+    call = Call(kernel_threads.in_parallel, tuple(map(Load, given)), INT)
+    return [count, Launch(Kernel([piece, *given], body, [], {}), call, Poly.of(pieces)), *after]
 
 
 def share_among_threads(body: list[Statement]) -> None:

@@ -28,7 +28,7 @@ def _share_in(block: list[Statement]) -> None:
         if not isinstance(expr, Call):
             return expr
         if expr not in available:
-            available[expr] = Load(Buffer(expr.name, expr.kind))
+            available[expr] = Load(Buffer(expr.name, expr.kind, keep=bool(expr.name)))
             done.append(Store(available[expr], expr, span=statement.span))  # type: ignore[union-attr]
         return available[expr]
 
