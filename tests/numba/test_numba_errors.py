@@ -83,7 +83,7 @@ def test_numpy_numbers_give_inf_and_nan():
 
 
 def noisy(x, rng, step):
-    y = x * rng.random(len(x))
+    y = x * float(rng.random())
     print("drawn")
     for i in range(len(x) - 1):
         y[i] += y[i + step] ** 2
@@ -94,7 +94,7 @@ def test_giving_up_repeats_no_effect(capsys):
     rng, reference = np.random.default_rng(0), np.random.default_rng(0)
     with surrenders() as messages, pytest.raises(IndexError):
         s2s.grad(noisy, backend="numba")(normal(4), rng, 2)
-    reference.random(4)
+    reference.random()
     assert len(messages) == 1
     assert capsys.readouterr().out == "drawn\n"
     assert rng.random() == reference.random()

@@ -136,6 +136,8 @@ def _rolled(k: Lowering, a: Array, shift: Any, axis: int) -> Array:
 @lowers(np.roll)
 def _(k: Lowering, a: Any, shift: Any, axis: Any = None) -> Array:
     a = k.array(a)
+    if shape_of(shift):
+        shift = tuple(k.copy(shift.row(Poly.of(n))) for n in range(static(shift.shape[0])))
     shifts = shift if is_tuple(shift) else (shift,)
     axes = axis if is_tuple(axis) else (axis,)
     if len(shifts) != len(axes) or not axes or axis is None and len(a.shape) > 1:
