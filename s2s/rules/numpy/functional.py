@@ -57,19 +57,24 @@ def _(x, condlist, funclist, *args, **kw):
     return y
 
 
+def _item_at(k):
+    return lambda column: column[k].item()
+
+
 @define(vectorized)
 def _(function, otypes, /, *args):
     arrays = np.broadcast_arrays(*args)
     columns = each(np.ravel, arrays)
 
-    def at(k):
-        result = function(*each(lambda column: column[k].item(), columns))
+    def at(element):
+        result = function(*each(element, columns))
         if np.ndim(result) > 0:
             unsupported("np.vectorize has a derivative only for one number", "Write a loop.")
         return result
 
     # As in NumPy, an extra call on the first element decides the dtype.
-    results = np.empty(arrays[0].size, np.result_type(at(0)) if otypes is None else otypes[0])
+    dtype = np.result_type(at(lambda column: column[0])) if otypes is None else otypes[0]
+    results = np.empty(arrays[0].size, dtype)
     for k in range(len(results)):
-        results[k] = at(k)
+        results[k] = at(_item_at(k))
     return np.reshape(results, arrays[0].shape)
