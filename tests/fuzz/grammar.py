@@ -138,6 +138,12 @@ WRITES = forms("""
     {p} *= {B} | {p}[0] = {S} | {p}[:] = {P} | {v}[1:] = {p}[1:] | {p} += {P}
 """)
 
+# Their derivatives need the values that they read, which a write in the same loop may change.
+READINGS = forms("""
+    {s} += {v} @ {v} | {s} += np.sum(np.sin({v})) | {s} += np.sum({m} * {m}) | {s} += {l}[0] ** 2
+    {s} += np.sum({w}[0] * {v}) | {s} += np.prod({l}) | {s} += {d}["q"] @ {v}
+""")
+
 # `{loop}` is a block that may `break`, and `{tried}` one that may raise.
 COMPOUNDS = [
     *["if {C}:\n    {block}", "if {C}:\n    {block}\nelse:\n    {block}"] * 3,

@@ -112,6 +112,9 @@ class Writer:
         inner = scope.nested(exits=(*scope.exits, *added), depth=scope.depth + 1)
         count = self.rng.randint(1, 3) if self.statements_left > 0 else 1
         lines = [self.statement(inner) for _ in range(count)]
+        if role == "{loop}" and self.chance(50):
+            forms = [self.choose(grammar.WRITES, scope), self.choose(grammar.READINGS, scope)]
+            lines += [self.expand(form, scope) for form in self.rng.sample(forms, 2)]
         if role == "{tried}":
             failure = self.expand(self.choose(added, scope), scope)
             lines.insert(self.rng.randint(0, count), failure)
