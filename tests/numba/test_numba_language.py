@@ -100,6 +100,14 @@ def checks_and_helpers(x):
     return total
 
 
+def parameters_in_a_dict(p, data):
+    u, misfit = 1.0, 0.0
+    for seen in data:
+        u += 0.1 * (p["growth"] * u - p["crowding"] * u * u)
+        misfit += (u - seen) ** 2
+    return misfit
+
+
 PAIRS = np.array([[0, 1], [2, -1], [0, 3], [4, 1]])
 MODELS = [
     (branches_and_exits, normal(9), 5.0),
@@ -111,6 +119,7 @@ MODELS = [
     (gathers_and_masks, normal((5, 3)), PAIRS),
     (reductions, normal((2, 8, 9)), normal((9, 8))),
     (factorizations, normal((9, 9)), normal((9, 2))),
+    (parameters_in_a_dict, {"growth": 0.3, "crowding": 0.1}, [1.0, 1.2, 0.9]),
     (checks_and_helpers, normal(5)),
 ]
 

@@ -12,7 +12,7 @@ from s2s.backends.numba_backend.loops import Buffer, Kernel
 from s2s.backends.numba_backend.motion import computes_arrays
 from s2s.backends.numba_backend.partition import Partition, Run
 from s2s.backends.numba_backend.printer import KernelDefinition
-from s2s.backends.numba_backend.values import CASTS, DTYPES, kind_of
+from s2s.backends.numba_backend.values import DTYPES, as_received, kind_of
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Const, Op, Value, Var
@@ -32,16 +32,12 @@ def apply(ops: list[Op], function: Any, *args: Any, result: Var | None = None) -
 
 
 def _argument(ops: list[Op], var: Var) -> Value:
-    """A number goes in as the one type that the kernel was written for."""
-    held = var.type
-    if not held.is_scalar:
-        return var
-    kind = kind_of(held)
-    exact = held.dtype == DTYPES[kind] and not held.numbers & ty.ROOT
-    return var if exact else apply(ops, CASTS[kind], var)
+    """A value, in the one form that the kernel was written for."""
+    convert = as_received(var.type)[0]
+    return apply(ops, convert, var) if convert else var
 
 
-def _size(ops: list[Op], kernel: Kernel, params: list[Var], atom: Buffer) -> Value:
+def _size(ops: list[Op], kernel: Kernel, params: list[Value], atom: Buffer) -> Value:
     """The Python for a size that the kernel is given."""
     buffer, axis = kernel.sizes.get(atom, (atom, None))
     value, nested = next(
@@ -61,7 +57,7 @@ def _call(run: Run, name: str) -> list[Op]:
     params, definition = list(run.lowering.params), Const(KernelDefinition(kernel, name))
     args = [_argument(ops, var) for var in params]
     if kernel.fixed:
-        sizes = [_size(ops, kernel, params, atom) for atom in kernel.fixed]
+        sizes = [_size(ops, kernel, args, atom) for atom in kernel.fixed]
         args.append(apply(ops, runtime.small, definition, apply(ops, syntax.make_tuple, *sizes)))
     if kernel.parts:
         args.append(apply(ops, getattr, numba.config, "NUMBA_NUM_THREADS"))
@@ -82,7 +78,8 @@ def _is_numpy_scalar(held: ty.Type) -> bool:
 def _why_python(partition: Partition, op: Op) -> list[Op]:
     """A comment for a loop, or an operation on arrays, that is not compiled."""
     obstacles = partition.obstacles(op)
-    if not obstacles or not (op.is_loop or computes_arrays(op) and op.span):
+    picks = op.derived and op.function is operator.getitem
+    if not obstacles or not (op.is_loop or computes_arrays(op) and op.span and not picks):
         return []
     first = next((inner for inner in obstacles if not inner.derived), obstacles[0])
     what = first.prim.name if first.prim else first.code

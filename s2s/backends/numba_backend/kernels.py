@@ -43,7 +43,7 @@ def _returned(k: Lowering, value: Any, held: ty.Type) -> Any:
         return value.exports()
     if type(value) is tuple and held.items and held.cls is None:
         return tuple(_returned(k, *pair) for pair in zip(value, held.items))
-    if isinstance(value, Array) and value.shape:
+    if isinstance(value, Array) and value.shape and held.only(ty.NUMERIC):
         if not value.is_whole and is_written(held):
             raise Unsupported("it gives a view of an array that is written to")
         if (

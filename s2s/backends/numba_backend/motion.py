@@ -6,6 +6,7 @@ version runs instead.
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,9 +15,10 @@ from s2s.emit.plan import overwrites
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Op, Value, blocks, definitions, walk
-from s2s.ir.primitive import STRUCTURAL, has_effect, reads, writes
+from s2s.ir.primitive import MEMORY, STRUCTURAL, has_effect, reads, writes
 from s2s.rules.inference import is_basic_index
 from s2s.templates.adjoints import spread
+from s2s.templates.shadows import shadow
 
 _WRAPPERS = (slice, range, reversed, syntax.make_tuple, syntax.alike, syntax.narrow)
 _VIEWS = (np.transpose, np.swapaxes, np.expand_dims, np.broadcast_to, np.reshape, np.ravel, spread)
@@ -55,11 +57,19 @@ def _is_pure(op: Op) -> bool:
     return simple and not (has_effect(op) or writes(op) or overwrites(op))
 
 
-def _contents_read(op: Op) -> set[ty.Site]:
-    """Taking an array out of a container does not read the array."""
-    shallow = is_view(op) or op.prim and op.prim.derivative == STRUCTURAL
-    picks = not shallow or op.args and op.args[0].type.kinds & ty.ARRAY and not is_view(op)
-    return {site for site in reads(op) if picks or site.kind != ty.ARRAY}
+def _is_shadow(value: Value, defs: dict[Value, Op]) -> bool:
+    """Whether the value is the reverse sweep's twin of a container, or a part of one."""
+    made = defs.get(value)
+    if made and made.function is operator.getitem:
+        return _is_shadow(made.args[0], defs)
+    return bool(made and made.function is shadow and made.args[0].type.only(ty.CONTAINER))
+
+
+def _reads_elements(op: Op, defs: dict[Value, Op]) -> bool:
+    """Taking an array out of a container, or making a view of it, does not read it."""
+    if op.prim and op.prim.derivative == STRUCTURAL and op.args and not is_view(op):
+        return bool(op.args[0].type.kinds & ty.ARRAY) and not _is_shadow(op.args[0], defs)
+    return not is_view(op)
 
 
 def _needed(ops: list[Op], defs: dict[Value, Op]) -> set[Op]:
@@ -73,21 +83,28 @@ def _needed(ops: list[Op], defs: dict[Value, Op]) -> set[Op]:
     return found
 
 
-def _can_pass(moving: set[Op], passed: list[Op]) -> bool:
-    changed = {site for op in walk(Block(ops=passed)) for site in writes(op)}
-    return all(_is_pure(op) and not _contents_read(op) & changed for op in moving)
+def _can_pass(moving: set[Op], passed: list[Op], defs: dict[Value, Op]) -> bool:
+    ops = list(walk(Block(ops=passed)))
+    changed = {site for op in ops for site in writes(op)}
+    refilled = {s for op in ops if op.prim and op.prim.derivative != MEMORY for s in writes(op)}
+    return all(
+        _is_pure(op) and not reads(op) & (changed if _reads_elements(op, defs) else refilled)
+        for op in moving
+    )
 
 
-def movable_ahead(op: Op, run: list[Op]) -> list[Op] | None:
+def movable_ahead(op: Op, run: list[Op], defs: dict[Value, Op]) -> list[Op] | None:
     """The slight operations of a run that must go with one that moves ahead of it, if it can."""
     moving = _needed([op], {result: other for other in run for result in other.results})
     slight = not any(computes_arrays(other) for other in moving if other is not op)
     return (
-        [other for other in run if other in moving] if slight and _can_pass(moving, run) else None
+        [other for other in run if other in moving]
+        if slight and _can_pass(moving, run, defs)
+        else None
     )
 
 
-def lift_invariants(loop: Op, obstacles: list[Op]) -> list[Op]:
+def lift_invariants(loop: Op, obstacles: list[Op], defs: dict[Value, Op]) -> list[Op]:
     """Take the obstacles out of a loop, with what they need, if every trip computes them alike."""
     (body,) = loop.regions
     moving = _needed(obstacles, definitions(body))
@@ -97,7 +114,7 @@ def lift_invariants(loop: Op, obstacles: list[Op]) -> list[Op]:
         any(arg in params for op in moving for arg in op.args)
         or any(site.written and not site.shared for r in fresh for site in r.type.sites)
         or any(overwrites(op) and op.args[0] in fresh for op in walk(body))
-        or not _can_pass(moving, [loop])
+        or not _can_pass(moving, [loop], defs)
     ):
         return []
     lifted = [op for op in walk(body) if op in moving]

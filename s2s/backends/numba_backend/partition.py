@@ -23,7 +23,8 @@ from s2s.backends.numba_backend.motion import (
 from s2s.backends.numba_backend.values import TryAgain, Unsupported
 from s2s.ir.nodes import Block, Op, Value, Var, walk
 
-MIN_ARRAY_OPERATIONS, MIN_OPERATIONS = 2, 40  # a shorter run without a loop is as quick in Python
+MIN_ARRAY_OPERATIONS, MIN_OPERATIONS = 2, 100  # a shorter run without a loop is as quick in Python
+MAX_OPERATIONS = 4000  # a longer one would take Numba minutes
 _ENTERED = ("if", "for", "while")  # in `try` and `with`, errors have a meaning
 
 
@@ -42,7 +43,8 @@ def _is_worthwhile(ops: list[Op]) -> bool:
     every = list(walk(Block(ops=ops)))
     arrays = sum(map(computes_arrays, every))
     looping = any(op.is_loop for op in every)
-    return looping or arrays >= MIN_ARRAY_OPERATIONS or len(every) >= MIN_OPERATIONS
+    enough = looping or arrays >= MIN_ARRAY_OPERATIONS or len(every) >= MIN_OPERATIONS
+    return enough and len(every) <= MAX_OPERATIONS
 
 
 class Partition:
@@ -103,9 +105,9 @@ class Partition:
             obstacles = self.obstacles(op)
             if not obstacles:
                 ops.append(op)
-            elif op.is_loop and (lifted := lift_invariants(op, obstacles)):
+            elif op.is_loop and (lifted := lift_invariants(op, obstacles, self.context.defs)):
                 rest += [op, *reversed(lifted)]
-            elif (needed := movable_ahead(op, ops)) is not None:
+            elif (needed := movable_ahead(op, ops, self.context.defs)) is not None:
                 ahead += [*needed, op]
                 ops = [other for other in ops if other not in needed]
             else:

@@ -29,6 +29,7 @@ from s2s.backends.numba_backend.loops import (
     Statement,
     Store,
     While,
+    walk,
 )
 from s2s.backends.numba_backend.polynomial import ONE, ZERO, Poly
 from s2s.backends.numba_backend.values import DTYPES
@@ -198,7 +199,9 @@ class KernelWriter:
             case Break():
                 return ["break"]
         assert isinstance(statement, Loop)
-        return self.loop(statement)
+        first = next((s for s in walk([statement]) if isinstance(s, Store)), None)
+        label = self.labelled(first.span) if first and statement.over_axis else []
+        return label + self.loop(statement)
 
     def store(self, store: Store) -> str:
         target, value, combine = store.target, store.value, store.combine
@@ -274,6 +277,11 @@ class KernelWriter:
         return "\n".join([decorator, *_indented(f"def {name}({', '.join(params)}):", lines)])
 
 
+def _claim(linker: Linker, stem: str) -> str:
+    names = itertools.chain([stem], (f"{stem}_{k}" for k in itertools.count(2)))
+    return linker.claim(next(name for name in names if name not in linker.taken))
+
+
 class KernelDefinition(Definition):
     """A kernel, which is written into the module when something first refers to it."""
 
@@ -281,8 +289,8 @@ class KernelDefinition(Definition):
         self.kernel, self.name = kernel, name
 
     def define(self, linker: Linker) -> str:
-        name = linker.claim(self.name)
-        parts = {part: linker.claim(f"{name}_part") for part in self.kernel.parts}
+        name = _claim(linker, self.name)
+        parts = {part: _claim(linker, f"{name}_part") for part in self.kernel.parts}
         for part in parts:
             part.fixed = self.kernel.fixed
         for kernel, own in {self.kernel: name, **parts}.items():

@@ -181,5 +181,20 @@ def kind_of(held: ty.Type) -> str:
     return kind
 
 
+def as_received(held: ty.Type) -> tuple[Any, ty.Type]:
+    """How Python converts a value for a kernel, if it must, and the type that this gives."""
+    if held.only(ty.LIST | ty.TUPLE) and held.items is None and not is_written(held):
+        items = ty.join_all([*(site.contents for site in held.sites), *held.parts()])
+        if items.is_scalar and items.numbers in (ty.INT, ty.REAL) and items.dtype is not None:
+            return np.array, ty.numeric(items.numbers, items.dtype, (None,))
+    if not held.only(ty.NUMERIC) or held.shape != ():
+        return None, held
+    if held.kinds & ty.ARRAY and is_written(held):  # the derivative of an item of a container
+        return np.asarray, held._replace(kinds=ty.ARRAY)
+    kind = kind_of(held)
+    exact = held.is_scalar and held.dtype == DTYPES[kind] and not held.numbers & ty.ROOT
+    return None if exact else CASTS[kind], held._replace(kinds=ty.NUMBER)
+
+
 def is_written(held: ty.Type) -> bool:
     return any(site.written for site in held.reachable())

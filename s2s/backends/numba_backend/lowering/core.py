@@ -19,6 +19,7 @@ from s2s.backends.numba_backend.values import (
     Maybe,
     Range,
     Unsupported,
+    as_received,
     is_tuple,
     is_written,
     kind_of,
@@ -149,7 +150,7 @@ class Lowering(Builder):
             return self.exported[var].imported(self, var)
         if var in self.context.unset:
             raise Unsupported("a variable may not have been assigned")
-        self.params[var], value = self.receive(var.type, var.name)
+        self.params[var], value = self.receive(as_received(var.type)[1], var.name)
         return value
 
     def receive(self, held: ty.Type, name: str | None) -> tuple[Any, Any]:

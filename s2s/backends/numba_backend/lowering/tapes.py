@@ -184,7 +184,7 @@ class _Recorder:
         if not (value is UNBOUND or value is None or isinstance(value, Array | Expr)):
             raise Unsupported("it saves something other than numbers and arrays")
         if isinstance(value, Array):
-            written = is_written(held) and bool(value.buffer.shape)
+            written = is_written(held) and bool(value.buffer.shape or value.buffer.boxed)
             self.tape.holds_written |= written
             if self.varies(value.buffer) and not written:
                 if not any(map(self.varies, buffers_of(value.shape))):

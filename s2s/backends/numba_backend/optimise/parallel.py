@@ -133,6 +133,8 @@ def _shared_out(loop: Statement, mentions: Counter[Buffer]) -> list[Statement] |
     shared = [b for b in inside if b.pinned or b not in changed or inside[b] < mentions[b]]
     sums = _sums(loop, shared)
     sized = not changed.intersection(work.atoms) and work.constant is None
+    if any(buffer.boxed for buffer in shared):
+        return None
     if sums is None or not sized or max(factor for _, factor in work.terms) < MIN_COST:
         return None
     return _outlined(loop, shared, sums, work)
