@@ -9,7 +9,7 @@ from typing import Any
 
 from s2s.errors import CompileError, Span, located, refusal
 from s2s.ir import types as ty
-from s2s.ir.nodes import Block, Function, constant, functions, walk
+from s2s.ir.nodes import Block, Function, Op, constant, functions, walk
 from s2s.ir.printer import show_type
 from s2s.passes.checkpoint import checkpoint_loops
 from s2s.passes.common_subexpressions import elide_snapshots, eliminate_common_subexpressions
@@ -103,22 +103,30 @@ class Pipeline:
     def check(self, function: Function) -> None:
         """Raise now what every run would raise."""
         always = [op for block in _unconditional(function.body) for op in block.ops]
-        doomed = not function.body.yields[0].type.kinds
-        for message in refusals(Block(ops=[op for op in always if doomed or not op.regions]), True):
+        never_returns = not function.body.yields[0].type.kinds
+        suspects = always if never_returns else [op for op in always if not op.regions]
+        for message in refusals(Block(ops=suspects), certain=True):
             raise CompileError(message)
         for op in always:
-            if op.function is NameError and doomed:
+            if op.function is NameError and never_returns:
                 raise refusal(op.span, constant(op.args[0]), "Define it, or import it.")
-            t = op.args[0].type if op.function is checks.as_scalar else ty.FLOAT
-            if not t.kinds & ty.NUMERIC or t.rank or t.numbers == ty.COMPLEX:
-                made = next((o for o in walk(function.body) if op.args[0] in o.results), op)
-                name, returned = self.request.name, show_type(t).rstrip("'")
-                cause = f"a gradient needs a real scalar result, but `{name}` returns {returned}"
-                advice = "Reduce it to one real number, or use s2s.vjp or s2s.jacobian."
-                raise NotScalar(located(made.span, cause, advice))
+            if op.function is checks.as_scalar:
+                self._check_scalar(op, function)
+
+    def _check_scalar(self, test: Op, function: Function) -> None:
+        result = test.args[0]
+        t = result.type
+        if t.kinds & ty.NUMERIC and not t.rank and t.numbers != ty.COMPLEX:
+            return
+        made = next((op for op in walk(function.body) if result in op.results), test)
+        name, returned = self.request.name, show_type(t).rstrip("'")
+        cause = f"a gradient needs a real scalar result, but `{name}` returns {returned}"
+        advice = "Reduce it to one real number, or use s2s.vjp or s2s.jacobian."
+        raise NotScalar(located(made.span, cause, advice))
 
 
 def _unconditional(block: Block) -> Iterator[Block]:
+    """The block, and those in it that run whenever it does."""
     yield block
     for op in block.ops:
         if op.code in ("pullback", "with"):
@@ -127,16 +135,20 @@ def _unconditional(block: Block) -> Iterator[Block]:
 
 def refusals(block: Block, certain: bool = False) -> list[str]:
     """The messages with which running the block may fail. `certain` leaves out run-time tests."""
-    failing = [checks.refuse, checks.no_tangent, *[checks.refuse_if_used] * (not certain)]
+    failing: list[Any] = [checks.refuse, checks.no_tangent]
+    if not certain:
+        failing.append(checks.refuse_if_used)
     return [constant(op.args[-1]) for op in walk(block) if any(op.function is f for f in failing)]
 
 
 def _each(entry: Function, *passes: Callable[[Function], None]) -> None:
+    """Run each pass in turn, over the entry and every function that it calls."""
     for run in passes:
         for function in functions(entry):
             run(function)
 
 
 def _prune(entry: Function) -> Callable[[Function], None]:
+    """Dead code removal, which knows that a callee's exception may be caught by its caller."""
     tried = any(op.code == "try" for f in functions(entry) for op in walk(f.body))
     return lambda function: remove_dead_code(function, tried and function is not entry)

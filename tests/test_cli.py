@@ -327,3 +327,24 @@ def test_a_local_variable_does_not_make_its_namesake_a_helper(generated):
 def test_an_unknown_back_end_in_the_decorator_is_wrong_usage(s2s):
     model = "import s2s\n@s2s.differentiable(backend='cuda')\ndef f(x): return x"
     assert s2s(model=model)[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("annotation", "options"),
+    [(": tuple[float, float]", []), (": tuple[float, ...]", []), ("", ["--example", "(1., 2.)"])],
+)
+def test_a_tuple_parameter_has_a_tuple_gradient(generated, annotation, options):
+    model = f"def f(p{annotation}):\n    a, b = p\n    return a * b + p[0]"
+    assert generated(*options, model=model)["f_grad"]((2.0, 3)) == (4.0, 2.0)
+
+
+def test_a_zipped_pair_may_be_indexed_by_a_variable(generated):
+    model = """
+        def f(x, y, k):
+            total = 0.0
+            for pair in zip(x, y):
+                total += pair[k] ** 2
+            return total
+    """
+    dx, dy = generated(model=model)["f_grad"](np.ones(2), np.full(2, 3.0), 1)
+    assert (dx.tolist(), dy.tolist()) == ([0.0, 0.0], [6.0, 6.0])

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ast
 import inspect
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -16,18 +18,19 @@ from s2s.emit.module import Module
 from s2s.errors import CompileError, UsageError, refusal
 from s2s.frontend.limits import deep_recursion
 from s2s.frontend.source import locate
-from s2s.generic.assumptions import Fact, assume, from_annotation, from_example, merged
+from s2s.generic.assumptions import assume, merged
+from s2s.generic.facts import Fact, from_annotation, from_example
 from s2s.generic.ranks import forced_ranks
 from s2s.generic.usage import Use, classify
 from s2s.ir.nodes import Function, functions
-from s2s.ir.types import Known, is_literal
+from s2s.ir.types import Known, is_literal, type_of_constant
 from s2s.options import Options
 from s2s.passes.differentiate.entry import Request, caller
 from s2s.passes.specialise import Parameter, specialise
 from s2s.pipeline import Pipeline, refusals
 from s2s.world.describe import UNKNOWN_VALUE
 from s2s.world.observe import Link, World
-from s2s.world.signatures import Wrt, parameter_names, signature_of
+from s2s.world.signatures import Wrt, is_single, is_starred, name_of, parameter_names, signature_of
 
 DEFAULT_KINDS = ("value_and_grad", "grad")
 
@@ -47,51 +50,92 @@ class Target:
 
     @property
     def name(self) -> str:
-        return self.function.__name__ if self.function.__name__.isidentifier() else "f"
+        return name_of(self.function)
 
     @property
     def declared(self) -> Any:
         """The function whose signature the derivative takes."""
         own = inspect.signature(self.function, follow_wrapped=False)
-        return (
-            self.function if own == signature_of(self.function) else inspect.unwrap(self.function)
-        )
+        passes_on = own != signature_of(self.function)
+        return inspect.unwrap(self.function) if passes_on else self.function
+
+    def annotated(self) -> dict[str, Fact | None]:
+        """What the annotation of each parameter says."""
+        _, node = locate(self.declared)
+        args = [part for part in ast.iter_child_nodes(node.args) if isinstance(part, ast.arg)]
+        return {arg.arg: from_annotation(arg.annotation) for arg in args}
+
+
+def _stated(target: Target, signature: inspect.Signature) -> dict[str, Fact | None]:
+    """What the user has said of each parameter: by `--static`, an example, or an annotation."""
+    annotated, example = target.annotated(), _example(target, signature)
+    stated: dict[str, Fact | None] = {}
+    for name, param in signature.parameters.items():
+        shown = from_example(example[name]) if name in example else None
+        if is_starred(param):
+            stated[name] = Fact(Use.OTHER)
+        elif name in target.static:
+            stated[name] = Fact(Use.STATIC, value=target.static[name])
+        else:
+            stated[name] = shown or annotated.get(name)
+    return stated
+
+
+def _example(target: Target, signature: inspect.Signature) -> dict[str, Any]:
+    if not target.example:
+        return {}
+    args, kwargs = target.example
+    try:
+        return signature.bind(*args, **kwargs).arguments
+    except TypeError as error:
+        raise UsageError(f"--example does not fit `{target.name}`: {error}") from None
+
+
+def probe(target: Target, request: Request, descriptions: list[Any], world: World) -> Function:
+    """The function with nothing differentiated, to show how it uses its parameters."""
+    untyped = caller(target.function, request, span_of(target.function))
+    params = [Parameter(description, False) for description in descriptions]
+    return specialise(untyped, None, params, world, flags=["probing"])
 
 
 def _facts(target: Target, request: Request, world: World) -> dict[str, Fact]:
-    """What is known of each parameter: from options, else annotations, else how it is used."""
-    params, node = request.signature.parameters, locate(target.declared)[1]
-    annotations = {
-        arg.arg: arg.annotation for arg in ast.walk(node.args) if isinstance(arg, ast.arg)
-    }
-    stated = {name: from_annotation(annotations.get(name)) for name in params}
-    if target.example:
-        try:
-            given = request.signature.bind(*target.example[0], **target.example[1]).arguments
-        except TypeError as error:
-            raise UsageError(f"--example does not fit `{target.name}`: {error}") from None
-        stated |= {name: from_example(value) or stated[name] for name, value in given.items()}
-    stated |= {k: Fact("static", value=value) for k, value in target.static.items() if k in params}
-    for name, param in params.items():
-        if param.kind in (param.VAR_POSITIONAL, param.VAR_KEYWORD):
-            stated[name] = Fact(Use.OTHER)
-    unknown = [
-        Parameter(assume(k, f, False)[0] if f and f.kind == "static" else UNKNOWN_VALUE, False)
-        for k, f in stated.items()
+    """What is known of each parameter: what the user has said, or else how it is used."""
+    stated, annotated = _stated(target, request.signature), target.annotated()
+    descriptions = [
+        type_of_constant(fact.value) if fact and fact.kind is Use.STATIC else UNKNOWN_VALUE
+        for fact in stated.values()
     ]
-    untyped = caller(target.function, request, span_of(target.function))
-    probe = specialise(untyped, None, unknown, world, flags=["probing"])
-    found = {}
-    for (name, fact), use, rank in zip(stated.items(), classify(probe), forced_ranks(probe)):
-        default, annotated = params[name].default, from_annotation(annotations.get(name))
+    probed = probe(target, request, descriptions, world)
+    facts = {}
+    for (name, fact), use, rank in zip(stated.items(), classify(probed), forced_ranks(probed)):
         if fact is None:
-            fact = Fact(
-                use if default is params[name].empty or type(default) in (int, float) else Use.OTHER
-            )
-        elif fact.kind is int and annotated is None and use is not Use.OTHER:
+            default = request.signature.parameters[name].default
+            numeric = default is inspect.Parameter.empty or type(default) in (int, float)
+            fact = Fact(use if numeric else Use.OTHER)
+        elif fact.kind is Use.INTEGER and not annotated.get(name) and use is not Use.OTHER:
             fact = Fact(Use.SCALAR)  # an example such as 3 is only a short way to write 3.0
-        found[name] = fact._replace(rank=fact.rank or rank or None)
-    return found
+        facts[name] = fact._replace(rank=fact.rank or rank or None)
+    return facts
+
+
+def _choose_wrt(target: Target, request: Request, facts: dict[str, Fact]) -> None:
+    params = request.signature.parameters
+    if target.wrt is None:
+        required = [name for name, param in params.items() if param.default is param.empty]
+        request.wrt = [name for name in required if facts[name].is_differentiable]
+        request.bare = len(request.wrt) == 1
+    else:
+        request.wrt = parameter_names(request.signature, target.wrt, target.name)
+        request.bare = is_single(target.wrt)
+    if not request.wrt:
+        raise refusal(
+            span_of(target.function),
+            f"`{target.name}` has no parameter that is used as a real number",
+            "Name the parameters to differentiate with respect to, with wrt.",
+        )
+    for name in request.wrt:
+        if facts[name].kind is Use.STATIC or is_starred(params[name]):
+            raise UsageError(f"`{name}` cannot be differentiated: it is static or starred")
 
 
 def prepare(
@@ -100,30 +144,21 @@ def prepare(
     """Choose the parameters and the assumptions, and specialise the function."""
     signature, span = signature_of(target.function), span_of(target.function)
     world.fingerprint_of(Known(target.function))
-    request = Request(kind, target.name, signature, (), has_aux=target.has_aux)
-    request.mode, request.sparse, request.model = target.mode, target.sparse, target.function
-    request.checkpoint = target.checkpoint
+    request = Request(
+        kind,
+        target.name,
+        signature,
+        wrt=(),
+        has_aux=target.has_aux,
+        mode=target.mode,
+        sparse=target.sparse,
+        checkpoint=target.checkpoint,
+        model=target.function,
+    )
     facts = _facts(target, request, world)
-    if target.wrt is None:
-        required = [name for name, p in signature.parameters.items() if p.default is p.empty]
-        request.wrt = [name for name in required if facts[name].is_differentiable]
-        request.bare = len(request.wrt) == 1
-    else:
-        request.wrt = parameter_names(signature, target.wrt, target.name)
-        request.bare = not isinstance(target.wrt, tuple | list)
-    if not request.wrt:
-        advice = "Name the parameters to differentiate with respect to, with wrt."
-        raise refusal(
-            span, f"`{target.name}` has no parameter that is used as a real number", advice
-        )
+    _choose_wrt(target, request, facts)
     params, guards = [], []
     for name, fact in facts.items():
-        variadic = signature.parameters[name].kind in (
-            inspect.Parameter.VAR_POSITIONAL,
-            inspect.Parameter.VAR_KEYWORD,
-        )
-        if name in request.wrt and (fact.kind == "static" or variadic):
-            raise UsageError(f"`{name}` cannot be differentiated: it is static or starred")
         description, checks = assume(name, fact, name in request.wrt)
         params.append(Parameter(description, name in request.wrt))
         guards += checks
@@ -148,35 +183,37 @@ def generate(
     style: str = "push",
 ) -> Generated:
     """One module with these kinds of derivative for each target."""
-    write, derivatives, owners = load_backend(backend), [], {}
+    write = load_backend(backend)
+    derivatives, models = [], {}
     with deep_recursion():
-        for target in targets:
-            for kind in kinds:
-                pipeline, primal = prepare(target, kind, world, optimise, FLAGS[backend])
-                pipeline.request.style = style
-                derivatives.append((pipeline, pipeline.differentiate(primal)))
-                owners[derivatives[-1][1].name] = target.declared
-        found = [m for _, entry in derivatives for f in functions(entry) for m in refusals(f.body)]
+        for target, kind in itertools.product(targets, kinds):
+            pipeline, primal = prepare(target, kind, world, optimise, FLAGS[backend])
+            pipeline.request.style = style
+            derivative = pipeline.differentiate(primal)
+            derivatives.append((pipeline, derivative))
+            models[derivative.name] = target.declared
+        bodies = [f.body for _, derivative in derivatives for f in functions(derivative)]
+        conditional = dict.fromkeys(message for body in bodies for message in refusals(body))
+        origin = ", ".join(f"`{target.name}`" for target in targets)
+        module = write(derivatives, origin, partial(_default_text, models))
+    return Generated(module, [pipeline.request for pipeline, _ in derivatives], list(conditional))
 
-        def default(linker: Linker, function: Function, param: inspect.Parameter) -> str:
-            if is_literal(param.default):
-                return linker.literal(param.default)
-            owner = owners[function.name]
-            positional = list(inspect.signature(owner).parameters.values())
-            with_defaults = [p.name for p in positional if p.default is not p.empty]
-            keyword = param.kind is param.KEYWORD_ONLY
-            link = (
-                Link(owner, "keyword", param.name)
-                if keyword
-                else Link(owner, "default", with_defaults.index(param.name))
-            )
-            fixed, value = world.read(link)
-            return linker.refer(value) if fixed else linker.link(link)
 
-        module = write(derivatives, ", ".join(f"`{target.name}`" for target in targets), default)
-    return Generated(
-        module, [pipeline.request for pipeline, _ in derivatives], list(dict.fromkeys(found))
-    )
+def _default_text(
+    models: dict[str, Any], linker: Linker, derivative: Function, param: inspect.Parameter
+) -> str:
+    """A literal, or else an expression that finds the default which the model itself has."""
+    if is_literal(param.default):
+        return linker.literal(param.default)
+    model = models[derivative.name]
+    if param.kind is param.KEYWORD_ONLY:
+        link = Link(model, "keyword", param.name)
+    else:
+        params = inspect.signature(model).parameters.values()
+        with_defaults = [p.name for p in params if p.default is not p.empty]
+        link = Link(model, "default", with_defaults.index(param.name))
+    fixed, value = linker.world.read(link)
+    return linker.refer(value) if fixed else linker.link(link)
 
 
 def generic_source(function: Any, options: Options) -> str:
@@ -184,8 +221,11 @@ def generic_source(function: Any, options: Options) -> str:
     if not isinstance(function, FunctionType):
         raise CompileError("call this derivative first: its source depends on the arguments")
     target = Target(
-        function, options.wrt[0] if options.bare else options.wrt, has_aux=options.has_aux
+        function,
+        options.wrt[0] if options.bare else options.wrt,
+        has_aux=options.has_aux,
+        mode=options.mode,
+        sparse=options.sparse,
+        checkpoint=options.checkpoint,
     )
-    target.mode, target.sparse = options.mode, options.sparse
-    target.checkpoint = options.checkpoint
     return generate([target], World(), [options.kind], options.backend).module.text

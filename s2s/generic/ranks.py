@@ -8,30 +8,32 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from s2s.generic.usage import is_elementwise, takes_scalars
+from s2s.generic.usage import carried, is_elementwise, takes_scalars
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, Value, constant, definitions, walk
 from s2s.rules.inference import index_parts
 
 MAX_RANK = 6
-_COPIES = (np.copy, np.array, np.asarray, np.ndarray.copy, np.zeros_like, syntax.unpack)
+_COPIES = (np.copy, np.array, np.asarray, np.ndarray.copy, np.zeros_like)
+# What the rank of a result says of the rank of an operand, if anything.
+Implication = Callable[[int], int | None]
 
 
 def _certain(block: Block) -> Iterator[Op]:
     """The operations that are not one of two alternatives, which may want different ranks."""
     for op in block.ops:
-        if op.code != "try" and not (op.code == "if" and all(region.ops for region in op.regions)):
+        if op.code == "if" and all(region.ops for region in op.regions):
+            yield Op("require", op.args)  # the condition is a scalar either way
+        elif op.code != "try":
             yield op
             for region in op.regions:
                 yield from _certain(region)
-        elif op.code == "if":
-            yield Op("require", op.args)
 
 
 def _axes_removed(index: Value) -> int | None:
@@ -39,7 +41,13 @@ def _axes_removed(index: Value) -> int | None:
     parts = index_parts(index.type)
     if parts is None or not all(p.is_integer or p.only(ty.SLICE | ty.NONE) for p in parts):
         return None
-    return sum(p.is_integer - p.only(ty.NONE) for p in parts)
+    return sum(p.is_integer for p in parts) - sum(p.only(ty.NONE) for p in parts)
+
+
+def _keeps_shape(op: Op) -> bool:
+    if op.function is syntax.call_method:
+        return bool(constant(op.args[1]) == "copy")
+    return op.function is syntax.unpack or (op.function in _COPIES and len(op.args) == 1)
 
 
 def _asks_rank(op: Op) -> bool:
@@ -48,66 +56,77 @@ def _asks_rank(op: Op) -> bool:
 
 
 class _Demands:
+    """The values that must be scalars, and how ranks pass back from results to operands."""
+
     def __init__(self, body: Block) -> None:
         self.defs = definitions(body)
-        self.rows: dict[Value, Op] = {}  # each loop's item, and what made its iterable
+        self.rows: dict[Value, list[Value]] = {}  # the item of a loop over `zip`, and what it zips
         self.scalars: list[Value] = []
-        # From a value to one that it is made from: what rank r of the first says of the second.
-        self.edges: dict[Value, list[tuple[Value, Any]]] = defaultdict(list)
+        self.edges: dict[Value, list[tuple[Value, Implication]]] = defaultdict(list)
         for op in _certain(body):
             self.note(op)
 
     def shift(self, result: Value, source: Value, axes: int) -> None:
+        """The source has this many more axes than the result."""
         self.edges[result].append((source, lambda rank: rank + axes))
 
     def if_scalar(self, result: Value, source: Value, rank: int) -> None:
+        """The source has this rank, if the result is a scalar."""
         self.edges[result].append((source, lambda found: rank if found == 0 else None))
 
     def note(self, op: Op) -> None:
         if op.is_loop:
-            (body,) = op.regions
-            for start, param, end, result in zip(
-                op.args[1:], body.params[1:], body.yields[1:], op.results
-            ):
-                for pair in ((result, end), (param, start), (param, end)):
-                    self.shift(*pair, 0)
-            made = self.defs.get(op.args[0])
-            if made and made.function is zip:
-                self.rows[body.params[0]] = made
-            else:
-                self.shift(body.params[0], op.args[0], 1)
+            self.note_loop(op)
         elif op.regions or op.code == "require":
-            self.scalars += op.args if op.code != "with" else ()
+            if op.code != "with":
+                self.scalars += op.args
             for region in op.regions:
                 for result, value in zip(op.results, region.yields):
                     self.shift(result, value, 0)
         elif op.prim:
             self.note_call(op, op.function, op.args)
 
+    def note_loop(self, op: Op) -> None:
+        for start, param, end, result in carried(op):
+            self.shift(result, end, 0)
+            self.shift(param, start, 0)
+            self.shift(param, end, 0)
+        item, iterable = op.regions[0].params[0], op.args[0]
+        made = self.defs.get(iterable)
+        if made and made.function is zip:
+            self.rows[item] = made.args
+        else:
+            self.shift(item, iterable, 1)
+
     def note_call(self, op: Op, function: Any, args: list[Value]) -> None:
         if takes_scalars(function):
             self.scalars += args
         elif function is operator.getitem and args[0] in self.rows:
-            self.shift(op.result, self.rows[args[0]].args[constant(args[1])], 1)
+            zipped, position = self.rows[args[0]], constant(args[1])
+            if type(position) is int and 0 <= position < len(zipped):
+                self.shift(op.result, zipped[position], 1)
         elif function in (operator.getitem, syntax.read):
             if (axes := _axes_removed(args[1])) is not None:
                 self.shift(op.result, args[0], axes)
         elif function in (syntax.write, syntax.write_add):
-            self.scalars += [args[2]] * (_axes_removed(args[1]) == (args[0].type.rank or -1))
-        elif function in _COPIES or function is syntax.call_method and constant(args[1]) == "copy":
-            if len(args) == 1 or function in (syntax.unpack, syntax.call_method):
-                self.shift(op.result, args[0], 0)
+            array, index, value = args[:3]
+            if array.type.rank and _axes_removed(index) == array.type.rank:
+                self.scalars.append(value)
+        elif _keeps_shape(op):
+            self.shift(op.result, args[0], 0)
         elif function is operator.matmul:
             for arg in args:
                 self.if_scalar(op.result, arg, 1)
         elif is_elementwise(function):
             arrays = [arg for arg in args if not arg.type.is_scalar]
+            relate = self.shift if len(arrays) == 1 else self.if_scalar
             for arg in arrays:
-                (self.shift if len(arrays) == 1 else self.if_scalar)(op.result, arg, 0)
+                relate(op.result, arg, 0)
 
     def solve(self) -> dict[Value, set[int]]:
+        """Every rank that is demanded of each value."""
         found: dict[Value, set[int]] = defaultdict(set)
-        pending = [(value, 0) for value in self.scalars]
+        pending: list[tuple[Value, int | None]] = [(value, 0) for value in self.scalars]
         while pending:
             value, rank = pending.pop()
             if rank is not None and 0 <= rank <= MAX_RANK and rank not in found[value]:
@@ -117,7 +136,7 @@ class _Demands:
 
 
 def forced_ranks(probe: Function) -> list[int | None]:
-    """For each parameter of a function that was specialised knowing nothing."""
+    """The rank, if one is forced, of each parameter of a function specialised knowing nothing."""
     adapts = any(map(_asks_rank, walk(probe.body)))
     found = {} if adapts else _Demands(probe.body).solve()
     ranks = [found.get(param, set()) for param in probe.body.params]

@@ -12,20 +12,18 @@ import numpy as np
 from s2s.compiler import literal_default, span_of
 from s2s.emit.module import Module, write_module
 from s2s.errors import CompileError, UsageError, refusal
-from s2s.frontend.source import locate
-from s2s.generic.assumptions import from_annotation
-from s2s.generic.generate import Target
+from s2s.generic.generate import Target, probe
 from s2s.generic.usage import Use, classify
 from s2s.ir.nodes import Function, functions, walk
 from s2s.ir.types import Known
-from s2s.passes.differentiate.entry import Request, caller
-from s2s.passes.specialise import Parameter, specialise
+from s2s.passes.differentiate.entry import Request
+from s2s.passes.specialise import Parameter
 from s2s.pipeline import Pipeline
 from s2s.teach.trees import leaves
 from s2s.templates.shadows import as_floats
 from s2s.world.describe import describe
 from s2s.world.observe import World, holder
-from s2s.world.signatures import parameter_names, signature_of
+from s2s.world.signatures import is_starred, parameter_names, signature_of
 
 
 @dataclass
@@ -91,12 +89,13 @@ def _real_parameters(
     target: Target, request: Request, point: dict[str, Any], world: World
 ) -> list[str]:
     """The required parameters that hold reals. An integer is one, unless it is used as a count."""
-    params = [Parameter(describe(value), False) for value in point.values()]
-    untyped = caller(target.function, request, span_of(target.function))
-    uses = dict(zip(point, classify(specialise(untyped, None, params, world, flags=["probing"]))))
-    declared = locate(target.declared)[1].args
-    listed = (*declared.posonlyargs, *declared.args, *declared.kwonlyargs)
-    facts = {arg.arg: from_annotation(arg.annotation) for arg in listed}
+    probed = probe(target, request, [describe(value) for value in point.values()], world)
+    uses = dict(zip(point, classify(probed)))
+    facts = {
+        name: fact
+        for name, fact in target.annotated().items()
+        if name in point and not is_starred(request.signature.parameters[name])
+    }
     found = []
     for name, fact in facts.items():
         kinds = {np.asarray(leaf).dtype.kind for _, leaf in leaves(point.get(name))}
