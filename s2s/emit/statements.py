@@ -10,7 +10,7 @@ from typing import NamedTuple
 from s2s.emit.assignments import Assignments
 from s2s.emit.flatten import flatten
 from s2s.emit.lines import Line, Lines, comment, indented
-from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, walk
+from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, free_variables, walk
 from s2s.passes.differentiate.entry import REVERSE
 from s2s.templates import checks
 
@@ -93,13 +93,15 @@ class FunctionWriter(Assignments):
 
     def results(self, op: Op, dying: Iterable[Var]) -> tuple[Ending, set[str]]:
         """Name the results before the regions that assign them. Also gives the names held after."""
-        during, dying = set(self.held), set(dying)
+        # A pullback reads its parent's variables later, so no result may share a name with one.
+        closes = any(inner.code == "pullback" for region in op.regions for inner in walk(region))
+        during, dying = set(self.held), set() if closes else set(dying)
         self.release(dying)
         earlier = {
             var.name: var for var in sorted(dying, key=lambda var: self.names[var], reverse=True)
         }
         names = [self.name(result, earlier.get(result.name)) for result in op.results]
-        after, self.held = self.held, during
+        after, self.held = self.held, during | set(names) if closes else during
         return Ending(names, op.results), after
 
     # Statements
@@ -225,6 +227,7 @@ class FunctionWriter(Assignments):
         inside = self.region(body, None)
         inside = self.declarations(self.enclosing) + inside[not inside[0].text :]
         self.declared = outer | self.declared
+        self.reserved = self.reserved.union(*map(self.names_read, free_variables(body)))
         self.enclosing, self.labelling = set(), False
         return [Line(""), *indented(head, inside, op), Line("")]
 

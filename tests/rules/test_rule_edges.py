@@ -185,3 +185,12 @@ def test_the_shadow_of_a_view_is_small_and_reshapes_as_the_view_does(index):
 )
 def test_a_constant_of_a_small_integer_type(model):
     check(model, np.array([17.0, 23.0, 25.0]), np.array([200, 3, 100], np.uint8), ahead=False)
+
+
+def test_a_compiled_pullback_keeps_the_variables_that_it_closes_over():
+    def model(x):
+        result = np.pad(x, 1)
+        return result
+
+    pullback = s2s.vjp(model, 0, "numba")(np.ones(2))[1]
+    assert pullback(np.arange(4.0)).tolist() == [1, 2]
