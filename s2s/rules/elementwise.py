@@ -76,7 +76,8 @@ def _(x):
 
 
 @elementwise(operator.pos, np.positive, float)
-@elementwise(np.float16, np.float32, np.float64, np.longdouble, np.complex64, np.complex128)
+@elementwise(np.float16, np.float32, np.float64, np.longdouble, view=True)
+@elementwise(np.complex64, np.complex128, view=True)
 def _(x):
     return 1
 
