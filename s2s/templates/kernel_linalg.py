@@ -5,6 +5,8 @@ from llvmlite import binding
 from numba.core import cgutils, types
 from numba.extending import get_cython_function_address, intrinsic, register_jitable
 
+FEW_ROWS = 8
+
 
 def link(library, *routines):
     """Make routines that SciPy ships known to the linker, by names that cached code can use."""
@@ -56,32 +58,81 @@ def matmul(a, turn_a, b, turn_b, out):
             out[i, j] = total
 
 
+@register_jitable(forceinline=True, error_model="numpy")
+def eliminate(a, pivots):
+    """What dgetrf does, in loops, which for a few rows cost less than calling it."""
+    n = len(a)
+    for c in range(n):
+        best = c
+        for r in range(c + 1, n):
+            best = r if abs(a[c, r]) > abs(a[c, best]) else best
+        pivots[c] = best + 1
+        for j in range(n if best != c else 0):
+            a[j, c], a[j, best] = a[j, best], a[j, c]
+        if a[c, c] == 0.0:
+            return False
+        for r in range(c + 1, n):
+            a[c, r] /= a[c, c]
+            for j in range(c + 1, n):
+                a[j, r] -= a[c, r] * a[j, c]
+    return True
+
+
+@register_jitable(forceinline=True, error_model="numpy")
+def substitute(lu, pivots, transposed, rows):
+    """What dgetrs does, in loops."""
+    n = len(lu)
+    for i in range(len(rows)):
+        for c in range(0 if transposed else n):
+            rows[i, c], rows[i, pivots[c] - 1] = rows[i, pivots[c] - 1], rows[i, c]
+        for c in range(n):
+            total = rows[i, c]
+            for r in range(c):
+                total -= (lu[c, r] if transposed else lu[r, c]) * rows[i, r]
+            rows[i, c] = total / lu[c, c] if transposed else total
+        for c in range(n - 1, -1, -1):
+            total = rows[i, c]
+            for r in range(c + 1, n):
+                total -= (lu[c, r] if transposed else lu[r, c]) * rows[i, r]
+            rows[i, c] = total if transposed else total / lu[c, c]
+        for c in range(n - 1 if transposed else -1, -1, -1):
+            rows[i, c], rows[i, pivots[c] - 1] = rows[i, pivots[c] - 1], rows[i, c]
+
+
 @link("lapack", "dgetrf")
-@register_jitable
+@register_jitable(forceinline=True)
 def lu_factor(a, pivots):
     """Replace a by its factors. Returns whether it is regular."""
+    if len(a) <= FEW_ROWS:
+        return eliminate(a, pivots)
     return fortran("dgetrf", (len(a), len(a), a, len(a), pivots, 0)) == 0
 
 
 @link("lapack", "dgetrs")
-@register_jitable
+@register_jitable(forceinline=True)
 def lu_solve(lu, pivots, transposed, rows):
     """Replace each row by the solution for it. Given a few at once, LAPACK would start threads."""
     n, flag = len(lu), 84 if transposed else 78  # "T" or "N"
+    if n <= FEW_ROWS:
+        substitute(lu, pivots, transposed, rows)
+        return
     step = 1 if rows.size <= 1024 else len(rows)
     for first in range(0, len(rows), step):
         fortran("dgetrs", (flag, n, step, lu, n, pivots, rows[first], n, 0))
 
 
 @link("lapack", "dgetri")
-@register_jitable
+@register_jitable(forceinline=True)
 def lu_invert(lu, pivots, out):
     """The inverse, from the factors."""
     n = len(lu)
     for i in range(n):
         for j in range(n):
-            out[i, j] = lu[i, j]
-    fortran("dgetri", (n, out, n, pivots, np.empty(64 * n), 64 * n, 0))
+            out[i, j] = np.float64(i == j) if n <= FEW_ROWS else lu[i, j]
+    if n <= FEW_ROWS:
+        substitute(lu, pivots, False, out)
+    else:
+        fortran("dgetri", (n, out, n, pivots, np.empty(64 * n), 64 * n, 0))
 
 
 @link("blas", "dtrsm")

@@ -10,6 +10,7 @@ from s2s.backends.numba_backend.lowering import (  # noqa: F401
     rearranging,
     reductions,
     shapes,
+    signals,
     statistics,
     tapes,
     tensors,

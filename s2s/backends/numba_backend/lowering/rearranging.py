@@ -147,12 +147,39 @@ def _(k: Lowering, a: Any, shift: Any, axis: Any = None) -> Array:
     return a
 
 
+def _border_sources(mode: str, size: Poly, before: int, step: Poly) -> tuple[Poly, Poly]:
+    """Where the elements before an axis, and those after it, are copied from."""
+    return {
+        "edge": (ZERO, size - 1),
+        "wrap": (size - before + step, step),
+        "reflect": (-step + before, size - 2 - step),
+        "symmetric": (-step + before - 1, size - 1 - step),
+    }[mode]
+
+
+def _bordered(k: Lowering, a: Array, axis: int, before: int, after: int, mode: str) -> Array:
+    size = a.shape[axis]
+    k.require(size - (1 if mode == "edge" else max(before, after) + (mode == "reflect")))
+    result = k.empty(_resized(a.shape, axis, size + before + after), a.kind)
+    k.fill(result.part(axis, Poly.of(before), size), a.at)
+    sources = _border_sources(mode, size, before, AXES[axis])
+    for start, width, source in zip((ZERO, size + before), (before, after), sources):
+        border = result.part(axis, start, Poly.of(width))
+        k.fill(border, a.view(_resized(AXES[: len(a.shape)], axis, source), border.shape).at)
+    return result
+
+
 @lowers(np.pad)
 def _(k: Lowering, array: Any, pad_width: Any, mode: Any = "constant") -> Array:
     a, widths = k.array(array), np.array(static(pad_width))
-    if mode != "constant" or widths.dtype.kind != "i" or widths.min() < 0 or widths.ndim > 2:
-        raise Unsupported("its border is not zeros")
+    known = mode in ("constant", "edge", "wrap", "reflect", "symmetric")
+    if not known or widths.dtype.kind != "i" or widths.min() < 0 or widths.ndim > 2:
+        raise Unsupported("its border is neither zeros nor a copy")
     pairs = np.broadcast_to(widths, (len(a.shape), 2)).tolist()
+    if mode != "constant":
+        for axis, (before, after) in enumerate(pairs):
+            a = _bordered(k, a, axis, before, after, mode)
+        return a
     shape = [size + before + after for size, (before, after) in zip(a.shape, pairs)]
     result = k.compute(shape, a.kind, lambda _: _zero(a.kind))
     k.fill(result.view([axis + pair[0] for axis, pair in zip(AXES, pairs)], a.shape), a.at)
