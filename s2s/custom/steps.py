@@ -13,7 +13,7 @@ def check_stateless(callback: Any, *args: Any) -> None:
     """Refuse a callback that keeps differentiated values, since a held call would lose them."""
 
 
-def check_continuous(callback: Any, *args: Any) -> None:
+def check_continuous(callback: Any, time: Any, *state: Any) -> None:
     """Refuse an integrand that may jump at a place that depends on a differentiated value."""
 
 

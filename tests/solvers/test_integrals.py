@@ -150,6 +150,14 @@ def test_a_jump_that_moves_is_refused():
             s2s.grad(model)(0.3)
 
 
+def test_a_rate_that_switches_on_the_state_is_refused():
+    def sliding(speed):
+        return integrate.solve_ivp(lambda t, y: -1 - 0.5 * np.sign(y), (0, 1), [speed]).y[0, -1]
+
+    with pytest.raises(s2s.CompileError, match="may jump"):
+        s2s.grad(sliding)(0.3)
+
+
 @dataclass
 class Decay:
     rate: float

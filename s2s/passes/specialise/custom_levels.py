@@ -94,8 +94,10 @@ def _check_stateless(s: Specialiser, callback: Value, *args: Value) -> Value:
 
 
 @intrinsic(check_continuous)
-def _check_continuous(s: Specialiser, callback: Value, *args: Value) -> Value:
-    variables = [Var(type=s.complete(bare(arg.type))) for arg in args]
+def _check_continuous(s: Specialiser, callback: Value, time: Value, *state: Value) -> Value:
+    # An ODE's state moves with whatever is differentiated, and so does a jump that depends on it.
+    types = [s.complete(bare(time.type)), *(as_active(s, value.type) for value in state)]
+    variables = [Var(type=t) for t in types]
     block, _ = trial(s, lambda: s.call(callback, *variables))
     if jump := moving_jump(block, variables):
         cause = "what is integrated may jump here, at a place that a differentiated value moves"
