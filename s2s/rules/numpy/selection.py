@@ -80,19 +80,22 @@ def _(g, arr, obj, axis=None):
 
 
 def _inserted(arr: Value, obj: Value, values: Value, axis: Value | None = None) -> Type | None:
-    varied = any(value.type.varied for value in (arr, obj, values))
-    return None if varied else moved(infer.resized(arr, axis), arr)
+    found = moved(infer.resized(arr, axis), arr)
+    return None if values.type.varied and found.numbers & ty.WHOLE else found
 
 
-discrete(np.insert, infer=_inserted)
+@linear(np.insert, wrt="arr values", infer=_inserted, routes=True)
+def _(g, arr, obj, values, axis=None):
+    new = np.insert(np.zeros(np.shape(arr), bool), obj, True, axis=axis)
+    sources = np.insert(np.zeros(np.shape(arr), int), obj, positions(values), axis=axis)
+    return np.reshape(g[~new], np.shape(arr)), collect(g[new], sources[new], values)
 
 
 @define(np.insert)
 def _(arr, obj, values, axis=None):
+    # The conversion back checks that the values are not rounded to integers.
     arr = np.asarray(arr)
-    values = np.asarray(values, arr.dtype)
-    sources = np.insert(positions(arr), obj, arr.size + positions(values), axis)
-    return np.append(arr, values)[sources]
+    return np.insert(arr * 1.0, obj, values, axis).astype(arr.dtype)
 
 
 @define(np.trim_zeros)
