@@ -90,9 +90,9 @@ def choose_in_place(function: Function) -> None:
                 op.attr = IN_PLACE if own.is_scalar or alike or result.is_real else None
             elif alike and own.only(ty.ARRAY):
                 same[op.result] = op.args[0]
-    for result, source in same.items():
+    for copy, source in same.items():
         while source in same:
-            source = same[result] = same[source]
+            source = same[copy] = same[source]
     substitute(body, same)
     for block in blocks(body):
         block.ops = [op for op in block.ops if not (op.results and op.result in same)]

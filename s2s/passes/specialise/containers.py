@@ -18,8 +18,8 @@ from s2s.passes.specialise.numpy_forms import special_read, special_write
 from s2s.rules import inference
 from s2s.rules.builtins import collect, collect_pairs
 from s2s.templates import checks
-from s2s.templates.solvers_results import RESULTS
 from s2s.templates.adjoints import spread
+from s2s.templates.solvers_results import RESULTS
 
 SEQUENCE = ty.LIST | ty.TUPLE
 

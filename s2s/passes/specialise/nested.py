@@ -197,7 +197,8 @@ def _compose(s: Specialiser, settings: Settings, function: Value, given: dict[Ke
 def with_keywords(target: tuple[Any, Names], /, *args: Any) -> Any:
     """Call a function, passing each argument as its keyword says: a name, "*", "**" or None."""
     function, keywords = target
-    positional, named = [], {}
+    positional: list[Any] = []
+    named: dict[str, Any] = {}
     for keyword, arg in zip(keywords, args):
         if keyword in (None, "*"):
             positional += arg if keyword else [arg]
