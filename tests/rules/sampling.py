@@ -106,7 +106,8 @@ class Row:
         owner = getattr(self.function, "__objclass__", owner)
         prefix = getattr(owner, "__name__", None) or getattr(self.function, "__module__", None)
         own = getattr(self.function, "__name__", type(self.function).__name__)
-        return f"{prefix.rpartition('.')[2]}.{own}" if prefix and prefix != "numpy" else own
+        prefix = (prefix or "").rpartition(".")[2]
+        return own if prefix in ("", "numpy", "_multiarray_umath") else f"{prefix}.{own}"
 
     def arguments(self, dtype=float):
         """Values for the draws. They are the same on every run."""

@@ -51,5 +51,6 @@ ROWS = [
     row(min, real(4), key=abs),
     row(sorted, real(4), reverse=True),
     row(map, real(3)).through(lambda x: list(map(math.sin, x))).without("complex"),
+    row(next, real(3)).through(lambda x: next(t * t for t in x)),
     row(filter, real(4)).through(lambda x: list(filter(lambda t: t > 0, x))),
 ]
