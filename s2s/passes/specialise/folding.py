@@ -107,7 +107,7 @@ def _same_outline(s: Specialiser, value: Value) -> Value:
     if made and made.function is adjoints.zeros and made.args[0].type.only(ty.ARRAY):
         inexact = not made.args[0].type.numbers & ty.WHOLE
         return _same_outline(s, made.args[0]) if inexact else value
-    if made and made.function in (shadows.snapshot, syntax.accumulate_at) and t.only(ty.NUMERIC):
+    if made and made.function is shadows.snapshot and t.only(ty.NUMERIC):
         return _same_outline(s, made.args[0])
     if made and made.prim and made.prim.derivative == kinds.ELEMENTWISE and t.only(ty.ARRAY):
         for arg in made.args if s.optimise and t.dtype is not None else ():
@@ -312,7 +312,8 @@ def _unbroadcast(s: Specialiser, g: Value, x: Value) -> Value | None:
     if not own.is_real and target.numbers != ty.COMPLEX:
         if not target.is_real or not g.type.only(ty.NUMERIC):
             return None
-        return s.call(unbroadcast, s.call(np.real, g), x)
+        real = s.call(np.real, g)
+        return s.call(unbroadcast, real, x) if real.type.is_real else None
     if ty.fills(target.shape, own.shape) or own.shape == () and not target.rank:
         return g
     if target.shape == ():
