@@ -1,4 +1,4 @@
-"""Lowers expressions, and the targets of assignments."""
+"""Lowers names, literals, operators, and the targets of assignments."""
 
 from __future__ import annotations
 
@@ -10,11 +10,10 @@ import libcst as cst
 
 from s2s.errors import Span, located
 from s2s.frontend.flow import FALSE, NONE, TRUE, Flow
-from s2s.frontend.scopes import Scope, children, clauses, is_used_up, name_of
+from s2s.frontend.scopes import name_of
+from s2s.frontend.strings import format_template
 from s2s.ir import syntax
 from s2s.ir.nodes import UNBOUND, Const, Value
-from s2s.ir.types import EVERY_KIND
-from s2s.ir.types import NONE as NONE_KIND
 from s2s.templates.checks import refuse
 
 # By the name of libcst's class. `AddAssign` and its kin are found through `Add`.
@@ -46,7 +45,6 @@ OPERATORS = {
     "IsNot": "is_not",
 }
 _MEMBERSHIP = {"In": syntax.is_in, "NotIn": syntax.not_in}
-_REDUCTIONS: dict[Any, Any] = {f.__name__: f for f in (sum, any, all, max, min)}
 _SINGLETONS = {"True": TRUE, "False": FALSE, "None": NONE}
 
 
@@ -64,7 +62,7 @@ class Expressions(Flow):
         self.owner = owner  # the enclosing class, by which private names are mangled
         self.keys: dict[str, str] = {}  # the `env` key of each local name
         self.cells: set[str] = set()  # keys whose value is a list of one item, shared with closures
-        self.plain = True
+        self.plain = True  # nothing so far needs the function's own frame, or is unsupported
 
     def value(self, node: cst.BaseExpression) -> Value:
         outer = self.span
@@ -75,6 +73,7 @@ class Expressions(Flow):
         return result
 
     def unsupported(self, what: str, advice: str = "") -> Value:
+        """Stand in for a construct with a refusal, which is raised only if it is reached."""
         self.plain = False
         cause = f"{what} is not supported in a function that a derivative passes through"
         advice = advice or "Move it into a helper that takes no differentiated value."
@@ -82,8 +81,9 @@ class Expressions(Flow):
 
     def attribute_name(self, node: cst.Name) -> str:
         name = name_of(node)
-        private = self.owner and name.startswith("__") and not name.endswith("__")
-        return f"_{str(self.owner).lstrip('_')}{name}" if private else name
+        if self.owner and name.startswith("__") and not name.endswith("__"):
+            return f"_{self.owner.lstrip('_')}{name}"
+        return name
 
     # Names and targets
 
@@ -106,6 +106,7 @@ class Expressions(Flow):
             self.env[key] = self.let(name, value)
 
     def make_cell(self, key: str) -> None:
+        """Keep a variable in a list of one item, so that closures see it change."""
         self.cells.add(key)
         cell = self.call(syntax.make_list, self.env.get(key, NONE))
         self.env[key] = self.let(f"{key.partition('@')[0]}_cell", cell)
@@ -124,6 +125,7 @@ class Expressions(Flow):
                 self.assign(element.value, item)
 
     def unpack(self, value: Value, starred: Sequence[bool]) -> list[Value]:
+        """The item for each target of an unpacking. `starred` says which takes the rest."""
         count = len(starred)
         indices: list[Any] = list(range(count))
         if any(starred):
@@ -145,17 +147,18 @@ class Expressions(Flow):
         return self.call(getattr, self.value(node.value), self.attribute_name(node.attr))
 
     def index(self, node: cst.Subscript) -> Value:
-        parts = [element.slice for element in node.slice]
-        if any(getattr(part, "star", None) for part in parts):
-            return self.unsupported("`*` in a subscript", "Build the index as a tuple first.")
-        items = [
-            self.call(slice, *(self.value(n) if n else NONE for n in (p.lower, p.upper, p.step)))
-            if isinstance(p, cst.Slice)
-            else self.value(p.value)  # type: ignore[attr-defined]
-            for p in parts
-        ]
+        items = [self._index_part(element.slice) for element in node.slice]
         single = len(items) == 1 and not isinstance(node.slice[0].comma, cst.Comma)
         return items[0] if single else self.call(syntax.make_tuple, *items)
+
+    def _index_part(self, part: cst.BaseSlice) -> Value:
+        if isinstance(part, cst.Slice):
+            bounds = part.lower, part.upper, part.step
+            return self.call(slice, *(self.value(bound) if bound else NONE for bound in bounds))
+        assert isinstance(part, cst.Index)
+        if part.star:
+            return self.unsupported("`*` in a subscript", "Build the index as a tuple first.")
+        return self.value(part.value)
 
     def Subscript(self, node: cst.Subscript) -> Value:
         return self.call(operator.getitem, self.value(node.value), self.index(node))
@@ -174,36 +177,10 @@ class Expressions(Flow):
         if isinstance(node, cst.ConcatenatedString) and node.evaluated_value is not None:
             return Const(node.evaluated_value)
         values: list[Value] = []
-        template = self._template(node, values)
+        template = format_template(node, lambda part: values.append(self.value(part)))
         return self.call(syntax.text, template, *values)
 
     ConcatenatedString = FormattedString
-
-    def _template(self, node: Any, values: list[Value]) -> str:
-        if isinstance(node, cst.ConcatenatedString):
-            return self._template(node.left, values) + self._template(node.right, values)
-        if isinstance(node, cst.SimpleString):
-            return str(node.evaluated_value).replace("{", "{{").replace("}", "}}")
-        return self._fields(node, node.parts, values)
-
-    def _fields(self, string: cst.FormattedString, parts: Any, values: list[Value]) -> str:
-        template = ""
-        for part in parts:
-            if isinstance(part, cst.FormattedStringText):
-                prefix, quote = "r" * ("r" in string.prefix), string.end
-                literal = cst.SimpleString(f"{prefix}{quote}{part.value} {quote}")
-                template += str(literal.evaluated_value)[:-1]
-                continue
-            conversion = part.conversion
-            if part.equal:
-                shown = cst.Module([]).code_for_node(part.with_changes(format_spec=None))[1:-1]
-                shown = shown.removesuffix(f"!{conversion}")
-                template += shown.replace("{", "{{").replace("}", "}}")
-                conversion = conversion or (None if part.format_spec else "r")
-            values.append(self.value(part.expression))
-            spec = self._fields(string, part.format_spec or (), values)
-            template += "{" + f"!{conversion}" * bool(conversion) + f":{spec}" * bool(spec) + "}"
-        return template
 
     def _display(self, node: Any, make: Any, convert: Any) -> Value:
         if not any(isinstance(element, cst.StarredElement) for element in node.elements):
@@ -246,8 +223,9 @@ class Expressions(Flow):
 
     def BooleanOperation(self, node: cst.BooleanOperation) -> Value:
         left = self.value(node.left)
-        arms = [lambda: self.value(node.right), lambda: left]
-        return self.choose(left, *(arms if isinstance(node.operator, cst.And) else arms[::-1]))
+        if isinstance(node.operator, cst.And):
+            return self.choose(left, lambda: self.value(node.right), lambda: left)
+        return self.choose(left, lambda: left, lambda: self.value(node.right))
 
     def Comparison(self, node: cst.Comparison) -> Value:
         def compare(left: Value, rest: Sequence[cst.ComparisonTarget]) -> Value:
@@ -262,122 +240,3 @@ class Expressions(Flow):
     def IfExp(self, node: cst.IfExp) -> Value:
         test = self.value(node.test)
         return self.choose(test, lambda: self.value(node.body), lambda: self.value(node.orelse))
-
-    # Calls
-
-    def Call(self, node: cst.Call) -> Value:
-        func, args = node.func, node.args
-        if isinstance(func, cst.Attribute):
-            head, name = self.value(func.value), self.attribute_name(func.attr)
-            return self._call("method", head, node, name)
-        callee = self.value(func)
-        spelled = func.value if isinstance(func, cst.Name) else None
-        if spelled == "super" and not args and self.keys:
-            return self.call(callee, self.load("__class__"), self.load(next(iter(self.keys))))
-        if spelled in _REDUCTIONS and len(args) == 1 and not args[0].star:
-            source, builtin = args[0].value, _REDUCTIONS[spelled]
-            lazy = isinstance(source, cst.GeneratorExp)
-            if lazy or (builtin not in (any, all) and isinstance(source, cst.ListComp)):
-                return self.choose(
-                    self.call(operator.is_, callee, builtin),
-                    lambda: self._reduce(builtin, source),
-                    lambda: self._call("call", callee, node),
-                )
-        return self._call("call", callee, node)
-
-    def _call(self, code: str, head: Value, node: cst.Call, attr: Any = None) -> Value:
-        values = [self.argument(node, arg.value) for arg in node.args]
-        names = [arg.star or (name_of(arg.keyword) if arg.keyword else None) for arg in node.args]
-        return self.add(code, [head, *values], attr=attr, names=(None, *names))
-
-    # Comprehensions
-
-    def argument(self, call: cst.Call, node: Any) -> Value:
-        return self.ListComp(node) if is_used_up(call, node) else self.value(node)
-
-    def _comprehend(
-        self, node: Any, emit: Callable[[], Any], carried: Sequence[str] = (), first: Any = None
-    ) -> None:
-        """Run `emit` for each element. It may leave the loops, and may change `carried`."""
-        first, outer = first or self.value(node.for_in.iter), self.keys
-        inside, own = Scope(*children(node)), Scope()
-        for clause in clauses(node):
-            own.bind(clause.target)
-        self.keys = outer | {name: f"{name}@{id(node)}" for name in own.bound}
-        for name in own.bound:
-            if name in inside.captured:
-                self.make_cell(self.keys[name])
-        assigned = [*carried, *(self.keys[name] for name in inside.bound if name in self.keys)]
-
-        def filtered(clause: cst.CompFor, tests: Sequence[cst.CompIf]) -> None:
-            if tests:
-                self.branch(self.value(tests[0].test), lambda: filtered(clause, tests[1:]))
-            elif clause.inner_for_in:
-                iterate(clause.inner_for_in, self.value(clause.inner_for_in.iter))
-            else:
-                emit()
-
-        def iterate(clause: cst.CompFor, iterable: Value) -> None:
-            def trip(item: Value) -> None:
-                self.assign(clause.target, item)
-                filtered(clause, clause.ifs)
-
-            self.env["$stop"] = self.loop(iterable, assigned, trip)
-
-        iterate(node.for_in, first)
-        self.env["$stop"], self.keys = FALSE, outer
-
-    def _reduce(self, builtin: Any, node: Any) -> Value:
-        """One of `_REDUCTIONS` of a comprehension, as one loop with no list."""
-        if builtin in (max, min):
-            return self._extreme(operator.gt if builtin is max else operator.lt, node)
-        key = f"${'total' if builtin is sum else 'found'}@{id(node)}"
-        self.env[key] = {sum: Const(0), any: FALSE, all: TRUE}[builtin]
-
-        def emit() -> None:
-            item = self.value(node.elt)
-            if builtin is sum:
-                self.env[key] = self.let("total", self.call(operator.add, self.env[key], item))
-                return
-            settled = {key: TRUE if builtin is any else FALSE, "$stop": TRUE}
-            decisive = item if builtin is any else self.call(operator.not_, item)
-            self.branch(decisive, lambda: self.env.update(settled))
-
-        self._comprehend(node, emit, [key])
-        return self.env.pop(key)
-
-    def _extreme(self, better: Any, node: Any) -> Value:
-        key = f"$best@{id(node)}"
-        self.env[key] = NONE
-
-        def emit() -> None:
-            item, best = self.value(node.elt), self.env[key]
-            first = self.call(operator.is_, best, None)
-            takes_over = self.choose(first, lambda: first, lambda: self.call(better, item, best))
-            self.branch(takes_over, lambda: self.put(key, item))
-
-        def fail() -> None:
-            self.call(syntax.throw, self.call(ValueError, "the iterable is empty"))
-
-        self._comprehend(node, emit, [key])
-        best = self.env.pop(key)
-        self.branch(self.call(operator.is_, best, None), fail)
-        return self.call(syntax.narrow, best, EVERY_KIND & ~NONE_KIND)
-
-    def ListComp(self, node: Any) -> Value:
-        items = self.let("items", self.call(syntax.make_list), keep=False)
-        append = lambda: self.add("method", [items, self.value(node.elt)], attr="append")  # noqa: E731
-        self._comprehend(node, append)
-        return items
-
-    def SetComp(self, node: cst.SetComp) -> Value:
-        return self.call(set, self.ListComp(node))
-
-    def DictComp(self, node: cst.DictComp) -> Value:
-        entries = self.let("entries", self.call(syntax.make_dict), keep=False)
-
-        def insert() -> None:
-            self.call(operator.setitem, entries, self.value(node.key), self.value(node.value))
-
-        self._comprehend(node, insert)
-        return entries

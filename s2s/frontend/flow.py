@@ -7,6 +7,7 @@ Early exits are kept in hidden variables, which are merged at branches like any 
     $leaving  a `return` or an exception is under way, so every loop ends
     $failed   it is an exception, which is in $error
     $result   what is being returned
+    $state    what a generator hands back to the loop that consumes it
     $ended    the innermost `while` found its condition false, so its `else` runs
 
 Most of them are constants on every path, and never reach the output.
@@ -18,7 +19,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from s2s.errors import Span
-from s2s.ir.nodes import UNBOUND, Block, Builder, Const, Value, Var, identity
+from s2s.ir.nodes import UNBOUND, Block, Builder, Const, Op, Value, Var, identity
 
 TRUE, FALSE, NONE = Const(True), Const(False), Const(None)
 CALM: dict[str, Value] = dict.fromkeys(("$skip", "$stop", "$leaving", "$failed"), FALSE)
@@ -58,29 +59,46 @@ class Flow(Builder):
         self, code: str, args: list[Value], *arms: Step, blocks: Sequence[Block] = ()
     ) -> None:
         """Run each arm in a region of its own, from the same state, and merge the variables."""
-        before, span, ends, regions = self.env, self.span, [], []
+        before, span = self.env, self.span
+        regions = blocks or [Block() for _ in arms]
+        ends = []  # the variables after each arm, or None if it has raised
         self.nesting += 1
-        for k, arm in enumerate(arms):
+        for arm, region in zip(arms, regions):
             self.env, self.dead, self.span = dict(before), False, span
-            block = blocks[k] if blocks else None
-            regions.append(self.region(lambda arm=arm: (arm(), [])[1], block))  # type: ignore[misc]
+            self._fill(region, arm)
             ends.append(None if self.dead else self.env)
         self.nesting -= 1
         live = [env for env in ends if env is not None]
         self.env, self.dead, self.span = dict(before), not live, span
-        changed = {k: None for env in live for k, v in env.items() if before.get(k) is not v}
+        merged = self._settle(live)
+        for region, env in zip(regions, ends):
+            region.yields = [(env or {}).get(key, UNBOUND) for key in merged]
+        self.env.update(zip(merged, self._nest(code, args, regions, merged)))
+
+    def _settle(self, ends: list[dict[str, Value]]) -> list[str]:
+        """Take over the constants that all arms agree on. Returns the other keys that changed."""
+        changed = {k: None for env in ends for k, v in env.items() if self.env.get(k) is not v}
         merged = []
         for key in changed:
-            values = [env.get(key, UNBOUND) for env in live]
+            values = [env.get(key, UNBOUND) for env in ends]
             if isinstance(values[0], Const) and len(set(map(identity, values))) == 1:
                 self.env[key] = values[0]
             else:
                 merged.append(key)
-        for region, env in zip(regions, ends):
-            region.yields = [(env or {}).get(key, UNBOUND) for key in merged]
-        self.nest(code, args, regions, 0)
-        self.block.ops[-1].results = results = [_variable(key) for key in merged]
-        self.env.update(zip(merged, results))
+        return merged
+
+    def _fill(self, block: Block, step: Step) -> None:
+        outer, self.block = self.block, block
+        step()
+        self.block = outer
+
+    def _nest(
+        self, code: str, args: list[Value], regions: Sequence[Block], keys: list[str]
+    ) -> list[Var]:
+        """Add an operation with regions, and a result for each of these variables."""
+        results = [_variable(key) for key in keys]
+        self.block.ops.append(Op(code, args, results, list(regions), self.span))
+        return results
 
     def branch(self, condition: Value, then: Step, otherwise: Step = lambda: None) -> None:
         if condition is TRUE or condition is FALSE:
@@ -98,14 +116,17 @@ class Flow(Builder):
         return self.env.pop("$value", UNBOUND)
 
     def unless_exiting(self, step: Step) -> None:
+        """Run a step on the paths where no exit is under way."""
+
         def proceed() -> None:
             self.env.update(CALM)
             step()
 
         if not self.finished:
-            self.branch(self.env["$skip"], lambda: self.env.update({"$skip": TRUE}), proceed)
+            self.branch(self.env["$skip"], self.leave, proceed)
 
     def leave(self, *flags: str) -> None:
+        """Start an exit, which these flags say more of."""
         self.env.update(dict.fromkeys(("$skip", *flags), TRUE))
 
     def attempt(self, step: Step) -> None:
@@ -135,21 +156,24 @@ class Flow(Builder):
         `leaves` says that the body may return or fail.
         """
         before, span = self.env, self.span
-        exits = ["$stop", *(["$leaving", "$failed", "$error", "$result"] if leaves else [])]
-        exits += ["$ended"] * (iterable is None)
-        keys = [*assigned, *exits]
+        carried = list(assigned)
+        keys = [*carried, "$stop"]
+        if leaves:
+            keys += ["$leaving", "$failed", "$error", "$result"]
+        if iterable is None:
+            keys.append("$ended")
         body = Block([Var(), *map(_variable, keys)])
 
         def build() -> list[Value]:
-            self.env = before | dict(zip(keys[: -len(exits)], body.params[1:]))
+            self.env = before | dict(zip(carried, body.params[1:]))
             trip(body.params[0])
             return [UNBOUND if self.dead else self.env.get(k, UNBOUND) for k in ["$stop", *keys]]
 
         self.region(build, body)
         self.env, self.dead, self.span = dict(before), False, span
         initial = [before.get(key, UNBOUND) for key in keys]
-        self.nest("for" if iterable else "while", [iterable or NONE, *initial], [body], 0)
-        self.block.ops[-1].results = results = [_variable(key) for key in keys]
+        code = "for" if iterable else "while"
+        results = self._nest(code, [iterable or NONE, *initial], [body], keys)
         for key, start, end, result in zip(keys, initial, body.yields[1:], results):
             self.env[key] = start if end is start else result
         stopped = self.env["$stop"]

@@ -26,60 +26,78 @@ def every(code: Expressions, tests: Sequence[Test]) -> Value:
 
 
 def matches(code: Expressions, pattern: Any, subject: Value) -> Value:
-    def part(inner: Any, get: Any, key: Any) -> Test:
-        return lambda: matches(code, inner, code.call(get, subject, key))
+    """Whether the subject matches the pattern."""
+    match pattern:
+        case cst.MatchValue():
+            return code.call(operator.eq, subject, code.value(pattern.value))
+        case cst.MatchSingleton():
+            return code.call(operator.is_, subject, code.value(pattern.value))
+        case cst.MatchAs() | cst.MatchStar():
+            return _capture(code, pattern, subject)
+        case cst.MatchOr():
+            return _alternatives(code, pattern, subject)
+        case cst.MatchList() | cst.MatchTuple():
+            items = [p if isinstance(p, cst.MatchStar) else p.value for p in pattern.patterns]
+            return _sequence(code, items, subject)
+        case cst.MatchMapping() if not pattern.rest:
+            return _mapping(code, pattern, subject)
+        case cst.MatchClass():
+            return _instance(code, pattern, subject)
+    return code.unsupported("`**rest` in a pattern", "Match the keys that you need.")
 
-    def bind(name: cst.Name | None) -> Value:
-        if name:
-            code.store(name_of(name), subject)
+
+def _part(code: Expressions, pattern: Any, get: Any, subject: Value, key: Any) -> Test:
+    """A test of `get(subject, key)`."""
+    return lambda: matches(code, pattern, code.call(get, subject, key))
+
+
+def _capture(code: Expressions, pattern: cst.MatchAs | cst.MatchStar, subject: Value) -> Value:
+    def bind() -> Value:
+        if pattern.name:
+            code.store(name_of(pattern.name), subject)
         return TRUE
 
-    if isinstance(pattern, cst.MatchValue | cst.MatchSingleton):
-        compare = operator.eq if isinstance(pattern, cst.MatchValue) else operator.is_
-        return code.call(compare, subject, code.value(pattern.value))
-    if isinstance(pattern, cst.MatchAs | cst.MatchStar):
-        inner = getattr(pattern, "pattern", None)
-        tests: list[Test] = [partial(matches, code, inner, subject)] if inner else []
-        return every(code, [*tests, partial(bind, pattern.name)])
-    if isinstance(pattern, cst.MatchOr):
-        found: Value = FALSE
-        for option in pattern.patterns:
-            found = code.choose(
-                found, lambda: TRUE, partial(matches, code, option.pattern, subject)
-            )
-        return found
-    if isinstance(pattern, cst.MatchList | cst.MatchTuple):
-        return _sequence(code, [getattr(p, "value", p) for p in pattern.patterns], subject)
-    if isinstance(pattern, cst.MatchMapping) and not pattern.rest:
-        tests = [lambda: code.call(isinstance, subject, dict)]
-        for element in pattern.elements:
-            key = code.value(element.key)
-            tests.append(partial(code.call, syntax.is_in, key, subject))
-            tests.append(part(element.pattern, operator.getitem, key))
-        return every(code, tests)
-    if isinstance(pattern, cst.MatchClass):
-        cls = code.value(pattern.cls)
-        tests = [lambda: code.call(isinstance, subject, cls)]
+    if isinstance(pattern, cst.MatchAs) and pattern.pattern:
+        return every(code, [partial(matches, code, pattern.pattern, subject), bind])
+    return bind()
 
-        def positional(k: int, inner: Any) -> Value:
-            # Builtin classes, which have no `__match_args__`, match the subject itself.
-            item = code.choose(
-                code.call(hasattr, cls, "__match_args__"),
-                lambda: code.call(
-                    getattr,
-                    subject,
-                    code.call(operator.getitem, code.call(getattr, cls, "__match_args__"), k),
-                ),
-                lambda: subject,
-            )
-            return matches(code, inner, item)
 
-        tests += [partial(positional, k, p.value) for k, p in enumerate(pattern.patterns)]
-        for keyword in pattern.kwds:
-            tests.append(partial(code.call, hasattr, subject, name_of(keyword.key)))
-            tests.append(part(keyword.pattern, getattr, name_of(keyword.key)))
-        return every(code, tests)
-    return code.unsupported("`**rest` in a pattern", "Match the keys that you need.")
+def _alternatives(code: Expressions, pattern: cst.MatchOr, subject: Value) -> Value:
+    found: Value = FALSE
+    for option in pattern.patterns:
+        found = code.choose(found, lambda: TRUE, partial(matches, code, option.pattern, subject))
+    return found
+
+
+def _mapping(code: Expressions, pattern: cst.MatchMapping, subject: Value) -> Value:
+    tests: list[Test] = [partial(code.call, isinstance, subject, dict)]
+    for element in pattern.elements:
+        key = code.value(element.key)
+        tests.append(partial(code.call, syntax.is_in, key, subject))
+        tests.append(_part(code, element.pattern, operator.getitem, subject, key))
+    return every(code, tests)
+
+
+def _instance(code: Expressions, pattern: cst.MatchClass, subject: Value) -> Value:
+    cls = code.value(pattern.cls)
+
+    def attribute(position: int) -> Value:
+        names = code.call(getattr, cls, "__match_args__")
+        return code.call(getattr, subject, code.call(operator.getitem, names, position))
+
+    def positional(position: int, inner: Any) -> Value:
+        # Builtin classes, which have no `__match_args__`, match the subject itself.
+        has_names = code.call(hasattr, cls, "__match_args__")
+        item = code.choose(has_names, partial(attribute, position), lambda: subject)
+        return matches(code, inner, item)
+
+    tests: list[Test] = [partial(code.call, isinstance, subject, cls)]
+    tests += [partial(positional, k, item.value) for k, item in enumerate(pattern.patterns)]
+    for keyword in pattern.kwds:
+        name = name_of(keyword.key)
+        tests.append(partial(code.call, hasattr, subject, name))
+        tests.append(_part(code, keyword.pattern, getattr, subject, name))
+    return every(code, tests)
 
 
 def _sequence(code: Expressions, patterns: list[Any], subject: Value) -> Value:

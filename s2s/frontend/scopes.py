@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypeGuard
 from unicodedata import normalize
 
 import libcst as cst
@@ -47,22 +47,21 @@ def dotted(node: cst.BaseExpression | None) -> str:
     return name_of(node) if isinstance(node, cst.Name) else ""
 
 
+def keyword_of(arg: cst.Arg) -> str | None:
+    """How an argument is passed: after "*" or "**", by this name, or by position if None."""
+    return arg.star or (name_of(arg.keyword) if arg.keyword else None)
+
+
 def parameters(node: cst.FunctionDef | cst.Lambda) -> list[cst.Param]:
     p = node.params
     listed = [*p.posonly_params, *p.params, p.star_arg, *p.kwonly_params, p.star_kwarg]
     return [param for param in listed if isinstance(param, cst.Param)]
 
 
-def clauses(node: cst.BaseComp) -> list[cst.CompFor]:
-    found = [node.for_in]
-    while found[-1].inner_for_in:
-        found.append(found[-1].inner_for_in)
-    return found
-
-
-def _targets(target: cst.BaseExpression) -> list[cst.BaseExpression]:
+def targets(target: cst.BaseExpression) -> list[cst.BaseExpression]:
+    """The names, attributes and items in the target of an assignment or of `del`."""
     if isinstance(target, cst.Tuple | cst.List):
-        return [part for element in target.elements for part in _targets(element.value)]
+        return [part for element in target.elements for part in targets(element.value)]
     return [target]
 
 
@@ -85,6 +84,7 @@ class Scope:
     @classmethod
     def of_function(cls, node: cst.FunctionDef | cst.Lambda | cst.GeneratorExp) -> Scope:
         if isinstance(node, cst.GeneratorExp):
+            # Its first iterable is evaluated outside it.
             scope = cls()
             scope._ListComp(node.with_deep_changes(node.for_in, iter=cst.Integer("0")))
             return scope
@@ -118,6 +118,11 @@ class Scope:
         else:
             self.visit(target)
 
+    def capture(self, names: Iterable[str]) -> None:
+        self.clock += 1
+        for name in names:
+            self.captured.setdefault(name, self.clock)
+
     def visit(self, node: Any) -> None:
         handler = getattr(self, f"_{type(node).__name__}", None)
         if handler:
@@ -141,7 +146,8 @@ class Scope:
         self.visit(node.value)
         for target in node.targets:
             self.bind(target.target)
-        parts = [p for t in node.targets for p in _targets(t.target)]
+        # A name is bound midway if a store that may raise, such as `a[i]`, comes after it.
+        parts = [part for target in node.targets for part in targets(target.target)]
         last = max((k for k, p in enumerate(parts) if not isinstance(p, cst.Name)), default=0)
         self.midway.update(name_of(p) for p in parts[:last] if isinstance(p, cst.Name))
 
@@ -168,9 +174,7 @@ class Scope:
         self.bind(node.name)
 
     def _ClassDef(self, node: cst.ClassDef) -> None:
-        self.clock += 1
-        for name in Scope(*node.decorators, *node.bases, *node.keywords, node.body).free:
-            self.captured.setdefault(name, self.clock)
+        self.capture(Scope(*node.decorators, *node.bases, *node.keywords, node.body).free)
         self.bind(node.name)
 
     def _ImportAlias(self, node: cst.ImportAlias) -> None:
@@ -213,9 +217,7 @@ class Scope:
     def _FunctionDef(self, node: cst.FunctionDef | cst.Lambda) -> None:
         self.visit_all(param.default for param in parameters(node))
         inner = Scope.of_function(node)
-        self.clock += 1
-        for name in inner.free:
-            self.captured.setdefault(name, self.clock)
+        self.capture(inner.free)
         self.rebound_inside |= (inner.rebound_inside | inner.outer.keys()) & set(inner.free)
         if isinstance(node, cst.FunctionDef):
             self.visit_all(node.decorators)
@@ -224,16 +226,10 @@ class Scope:
     _Lambda = _FunctionDef
 
     def _ListComp(self, node: cst.BaseComp) -> None:
-        own = Scope()
-        for clause in clauses(node):
-            own.bind(clause.target)
-        inner = Scope(*children(node))
+        own, inner = loop_variables(node), Scope(*children(node))
         self.visit(node.for_in.iter)
-        self.clock += 1
-        self.read.update((name, None) for name in inner.read if name not in own.bound)
-        for name in inner.captured:
-            if name not in own.bound:
-                self.captured.setdefault(name, self.clock)
+        self.read.update((name, None) for name in inner.read if name not in own)
+        self.capture(name for name in inner.captured if name not in own)
         self.bound.update(dict.fromkeys(inner.bound, self.clock))
         self.midway |= inner.midway
 
@@ -241,17 +237,28 @@ class Scope:
 
     def _GeneratorExp(self, node: cst.GeneratorExp) -> None:
         self.visit(node.for_in.iter)
-        self.clock += 1
-        for name in Scope.of_function(node).free:
-            self.captured.setdefault(name, self.clock)
+        self.capture(Scope.of_function(node).free)
 
     def _Call(self, node: cst.Call) -> None:
         self.visit(node.func)
         for arg in node.args:
-            (self._ListComp if is_used_up(node, arg.value) else self.visit)(arg.value)  # type: ignore[arg-type]
+            if is_used_up(node, arg.value):
+                self._ListComp(arg.value)
+            else:
+                self.visit(arg.value)
 
 
-def is_used_up(call: cst.Call, argument: cst.BaseExpression) -> bool:
+def loop_variables(node: cst.BaseComp) -> list[str]:
+    """The names that a comprehension's `for` clauses bind."""
+    scope = Scope()
+    clause: cst.CompFor | None = node.for_in
+    while clause:
+        scope.bind(clause.target)
+        clause = clause.inner_for_in
+    return list(scope.bound)
+
+
+def is_used_up(call: cst.Call, argument: cst.BaseExpression) -> TypeGuard[cst.GeneratorExp]:
     """Whether an argument is a generator expression for which a list can stand."""
     if not isinstance(argument, cst.GeneratorExp):
         return False
@@ -280,8 +287,10 @@ def statements(suite: Any) -> list[Any]:
         return statements(suite.body)
     if isinstance(suite, cst.If):
         return [suite]
-    lines = suite.body
-    return [s for n in lines for s in (n.body if isinstance(n, cst.SimpleStatementLine) else [n])]
+    found: list[Any] = []
+    for line in suite.body:
+        found += line.body if isinstance(line, cst.SimpleStatementLine) else [line]
+    return found
 
 
 def falls_through(body: Sequence[Any]) -> bool:
