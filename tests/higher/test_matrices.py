@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import rosen_der, rosen_hess, rosen_hess_prod
 from support import assert_close, check, directional, generic
-from test_nesting import MODELS, Pair, Spring, X, vectorised
+from test_nesting import MODELS, Pair, Spring, X, looped, vectorised
 
 import s2s
 
@@ -32,6 +32,13 @@ def test_hessians(f):
     assert_close(s2s.hessian(f)(X), want)
     assert_close(s2s.hvp(f)(X, tangents=X), want @ X)
     assert_close(generic(f, 0, "hessian")(X), want)
+
+
+def test_a_loop_is_compiled_by_numba():
+    pytest.importorskip("numba")
+    hessian = s2s.hessian(looped, backend="numba")
+    assert_close(hessian(X), differences(s2s.grad(looped), X))
+    assert "njit" in hessian.source and "Not compiled" not in hessian.source
 
 
 def products(x):

@@ -85,6 +85,13 @@ def test_several_arguments_give_blocks():
     assert (yx != xy.T).nnz == 0 and yy.shape == (6, 6) and yy.nnz == 0
 
 
+def test_products_with_a_sparse_constant():
+    constant = scipy.sparse.csr_array(np.triu(np.arange(9.0).reshape(3, 3)))
+    dense, x = constant.toarray(), np.ones((3, 3))
+    found = s2s.jacobian(lambda x: x @ constant + constant @ x, sparse=True)(x)
+    assert_close(found.toarray(), np.kron(np.eye(3), dense.T) + np.kron(dense, np.eye(3)))
+
+
 def test_a_sparse_jacobian_is_not_differentiated():
     with pytest.raises(s2s.CompileError, match="Use a dense one"):
         s2s.grad(lambda u: s2s.jacobian(bratu, sparse=True)(u).sum())(np.ones(3))

@@ -371,6 +371,8 @@ def _product_right(out, a, t):
 
 
 def _is_matrix_product(a, b):
+    if not (isinstance(b, (np.ndarray, list, tuple)) or np.ndim(a) == 1):
+        return False  # a sparse matrix multiplies nothing with more than two axes
     return np.ndim(a) > 0 and np.ndim(b) > 0 and np.ndim(b) <= 2
 
 
