@@ -38,7 +38,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from s2s.errors import Span
 from s2s.ir.types import ANY, NOTHING, Type, type_of_constant
@@ -92,6 +92,15 @@ class Block:
     twin: Block | None = None
 
 
+class Carry(NamedTuple):
+    """One carried value: before the loop, at each end of a trip, and after the loop."""
+
+    start: Value
+    param: Var
+    end: Value
+    result: Var
+
+
 @dataclass(eq=False, slots=True)
 class Op:
     code: str
@@ -116,6 +125,16 @@ class Op:
     def function(self) -> Any:
         """The Python function that an `apply` runs."""
         return self.prim.function if self.prim else None
+
+    def applies(self, *functions: Any) -> bool:
+        """Whether this is an `apply` of one of these very functions."""
+        own = self.function
+        return any(own is function for function in functions)
+
+    def carries(self) -> list[Carry]:
+        """The values that a loop passes from each trip to the next."""
+        (body,) = self.regions
+        return list(map(Carry, self.args[1:], body.params[1:], body.yields[1:], self.results))
 
     def keywords(self) -> tuple[str | None, ...]:
         """`names`, filled out to one for each argument."""
@@ -147,6 +166,11 @@ def walk(block: Block) -> Iterator[Op]:
                 break
         else:
             stack.pop()
+
+
+def walk_op(op: Op) -> Iterator[Op]:
+    """The operation, and every operation in its regions."""
+    return walk(Block(ops=[op]))
 
 
 def blocks(block: Block) -> Iterator[Block]:

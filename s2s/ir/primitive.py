@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -21,6 +22,8 @@ MEMORY = "memory"  # reads or writes array elements; the differentiation passes 
 DISCRETE = "discrete"  # piecewise constant, so no derivative passes
 LATE = "late"  # the callee is compiled when the call runs
 OPAQUE = "opaque"  # unknown: an error if a derivative must pass
+
+COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
 
 
 @dataclass(eq=False)
