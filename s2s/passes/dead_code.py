@@ -11,12 +11,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import compress
 from typing import Any
 
-from s2s.ir.nodes import Block, Function, Op, Value, Var, blocks, definitions, substitute, walk
+from s2s.ir.nodes import Block, Function, Op, Value, blocks, definitions, substitute, walk
 from s2s.ir.primitive import has_effect, reads, writes
 from s2s.ir.types import OUTSIDE, Site
+from s2s.passes.graphs import reached
 from s2s.templates.checks import unsuppressed
+
+_LAZY = ("closure", "zip", "enumerate", "iter")  # they only wrap their arguments, which cannot fail
 
 
 def _forward_constant_carries(body: Block) -> None:
@@ -30,9 +34,7 @@ def _forward_constant_carries(body: Block) -> None:
 
     for op in reversed(list(walk(body))):
         if op.is_loop:
-            region = op.regions[0]
-            rows = zip(op.args[1:], region.params[1:], region.yields[1:], op.results)
-            for start, param, end, result in rows:
+            for start, param, end, result in op.carries():
                 if resolve(end) is param or resolve(end) is start:
                     same[param] = same[result] = start
         elif op.code == "if":
@@ -49,78 +51,82 @@ def remove_dead_code(
     """`may_be_tried` says that the function may be called inside `try`; `kept` stay regardless."""
     body = function.body
     _forward_constant_carries(body)
-    needs: dict[Any, list[Any]] = defaultdict(list)  # for a variable, an operation or a site
-    roots: list[Any] = [*body.yields, *kept, OUTSIDE]
-
-    defs = definitions(body)
-
-    def catches(op: Op) -> bool:
-        manager = defs.get(op.args[0]) if op.code == "with" else None
-        return op.code == "try" or manager is not None and manager.function is unsuppressed
-
-    def link(block: Block, parent: Op | None, tried: bool) -> None:
-        for op in block.ops:
-            needs[op] += [parent, *reads(op)]
-            for site in writes(op):
-                needs[site].append(op)
-            for result in op.results:
-                needs[result].append(op)
-            risky = op.prim and not (op.prim.total or op.derived or _is_lazy(op))
-            if has_effect(op) or tried and risky:
-                roots.append(op)
-            if op.code == "require" and parent:
-                needs[parent].append(op)
-            if op.is_loop:
-                region = op.regions[0]
-                needs[op] += [op.args[0], region.yields[0]]
-                needs[region.params[0]].append(op)
-                rows = zip(op.args[1:], region.params[1:], region.yields[1:], op.results)
-                for start, param, end, result in rows:
-                    needs[result].append(param)
-                    needs[param] += [start, end, op]
-            elif op.code == "pullback":
-                (region,) = op.regions
-                needs[op] += [*region.yields, *region.yields[0].type.reachable()]
-            else:
-                needs[op] += op.args
-                for region in op.regions:
-                    for result, value in zip(op.results, region.yields):
-                        needs[result].append(value)
-            for k, region in enumerate(op.regions):
-                link(region, op, tried or k == 0 and catches(op))
-
-    link(body, None, may_be_tried)
-    for value in (*body.yields, *body.params):
-        roots += value.type.reachable()
-    live: set[Any] = set()
-    while roots:
-        item = roots.pop()
-        if item is not None and item not in live and isinstance(item, Var | Op | Site):
-            live.add(item)
-            roots += needs.get(item, ())
-
+    needs = _Needs(body)
+    needs.add_block(body, None, may_be_tried)
+    visible = [site for value in (*body.yields, *body.params) for site in value.type.reachable()]
+    live = reached([*body.yields, *kept, *needs.effects, *visible, OUTSIDE], needs.of)
     for block in list(blocks(body)):
         block.ops = [op for op in block.ops if op in live]
         for op in block.ops:
-            if op.is_loop:
-                region = op.regions[0]
-                used = [True, *(param in live for param in region.params[1:])]
-                op.args, op.results = _pick(op.args, used), _pick(op.results, used[1:])
-                region.params, region.yields = (
-                    _pick(region.params, used),
-                    _pick(region.yields, used),
-                )
-            elif op.regions and op.code != "pullback":
-                used = [result in live for result in op.results]
-                op.results = _pick(op.results, used)
-                for region in op.regions:
-                    region.yields = _pick(region.yields, used)
+            _drop_dead_results(op, live)
 
 
-def _is_lazy(op: Op) -> bool:
-    """Whether the operation only wraps its arguments, which cannot fail."""
-    return op.prim is not None and op.prim.name in ("closure", "zip", "enumerate", "iter")
+class _Needs:
+    """What each variable, operation and site keeps alive."""
+
+    def __init__(self, body: Block) -> None:
+        self.defs = definitions(body)
+        self.of: dict[Value | Op | Site, list[Value | Op | Site]] = defaultdict(list)
+        self.effects: list[Op] = []  # these run whether or not anything needs them
+
+    def add_block(self, block: Block, parent: Op | None, tried: bool) -> None:
+        for op in block.ops:
+            if has_effect(op) or (tried and _may_raise_in_model(op)):
+                self.effects.append(op)
+            if parent:
+                self.of[op].append(parent)
+                if op.code == "require":
+                    self.of[parent].append(op)
+            self.of[op] += reads(op)
+            for result in op.results:
+                self.of[result].append(op)
+            for site in writes(op):
+                self.of[site].append(op)
+            self._add_operands(op)
+            for k, region in enumerate(op.regions):
+                self.add_block(region, op, tried or (k == 0 and self._catches(op)))
+
+    def _add_operands(self, op: Op) -> None:
+        if op.is_loop:
+            (body,) = op.regions
+            self.of[op] += [op.args[0], body.yields[0]]
+            self.of[body.params[0]].append(op)
+            for start, param, end, result in op.carries():
+                self.of[result].append(param)
+                self.of[param] += [start, end, op]
+        elif op.code == "pullback":
+            (body,) = op.regions
+            self.of[op] += [*body.yields, *body.yields[0].type.reachable()]
+        else:
+            self.of[op] += op.args
+            for region in op.regions:
+                for result, value in zip(op.results, region.yields):
+                    self.of[result].append(value)
+
+    def _catches(self, op: Op) -> bool:
+        if op.code == "with":
+            manager = self.defs.get(op.args[0])
+            return manager is not None and manager.function is unsuppressed
+        return op.code == "try"
 
 
-def _pick(items: list[Any], used: list[bool]) -> list[Any]:
-    return [item for item, keep in zip(items, used) if keep]
+def _drop_dead_results(op: Op, live: set[Any]) -> None:
+    if op.is_loop:
+        (body,) = op.regions
+        carried = [param in live for param in body.params[1:]]
+        op.results = list(compress(op.results, carried))
+        used = [True, *carried]  # the iterable, the item and the flag that stops the loop
+        op.args = list(compress(op.args, used))
+        body.params = list(compress(body.params, used))
+        body.yields = list(compress(body.yields, used))
+    elif op.regions and op.code != "pullback":
+        used = [result in live for result in op.results]
+        op.results = list(compress(op.results, used))
+        for region in op.regions:
+            region.yields = list(compress(region.yields, used))
+
+
+def _may_raise_in_model(op: Op) -> bool:
+    if op.prim is None or op.derived:
+        return False
+    return not op.prim.total and op.prim.name not in _LAZY

@@ -11,7 +11,9 @@ from __future__ import annotations
 
 import operator
 from dataclasses import replace
+from typing import NamedTuple
 
+from s2s.errors import Span
 from s2s.ir import types as ty
 from s2s.ir.nodes import (
     UNBOUND,
@@ -28,6 +30,7 @@ from s2s.ir.nodes import (
     definitions,
     substitute,
     walk,
+    walk_op,
 )
 from s2s.ir.primitive import has_effect, reads, writes
 from s2s.passes.common_subexpressions import is_shareable
@@ -46,79 +49,103 @@ def _cannot_raise(op: Op) -> bool:
 
 
 def _is_costly(op: Op) -> bool:
-    on_arrays = any(arg.type.kinds & ty.ARRAY for arg in op.args)
-    cheap = op.prim is None or op.prim.view or op.prim.like
-    return not cheap and (on_arrays or op.function.__class__ is not type and _is_call(op))
+    if op.prim is None or op.prim.view or op.prim.like:
+        return False
+    if any(arg.type.kinds & ty.ARRAY for arg in op.args):
+        return True
+    mathematical = getattr(op.function, "__module__", "numpy") in ("math", "numpy")
+    return mathematical and type(op.function) is not type
 
 
-def _is_call(op: Op) -> bool:
-    return getattr(op.function, "__module__", "numpy") in ("math", "numpy")
+def _is_scalar_literal(op: Op) -> bool:
+    literal = op.code != "extern" and all(isinstance(arg, Const) for arg in op.args)
+    return literal and op.result.type.is_scalar
 
 
-def _runs(loop: Op, defs: dict[Value, Op]) -> list[Value] | None:
-    """(start, stop) of a loop over a rising range: it runs if the one is less than the other."""
+def _is_barrier(op: Op) -> bool:
+    """Whether what follows may not be reached, or must not fail before this has run."""
+    return any(has_effect(inner) or inner.code == "require" for inner in walk_op(op))
+
+
+class _Bounds(NamedTuple):
+    """The ends of a rising range. A loop over it runs if the one is less than the other."""
+
+    start: Value
+    stop: Value
+
+    @property
+    def surely_runs(self) -> bool:
+        start, stop = constant(self.start), constant(self.stop)
+        return type(start) is int and type(stop) is int and start < stop
+
+
+def _bounds(loop: Op, defs: dict[Value, Op]) -> _Bounds | None:
     made = defs.get(loop.args[0])
     if made and made.function is reversed:
         made = defs.get(made.args[0])
     if not made or made.function is not range or len(made.args) > 2:
         return None
-    return [Const(0), *made.args][-2:]
+    return _Bounds(*made.args) if len(made.args) == 2 else _Bounds(Const(0), made.args[0])
 
 
-def _hoist(
-    loop: Op, defs: dict[Value, Op], unassigned: set[Value], moved: dict[Value, Value]
-) -> list[Op]:
-    (body,) = loop.regions
-    inside = {*defined(body), *(defined_flat(body.twin) if body.twin else ())}
+def _take_invariants(
+    body: Block, bounds: _Bounds | None, unassigned: set[Value]
+) -> tuple[list[Op], list[Op]]:
+    """Remove from a loop's body what may run in any case, and what may only if the loop does."""
+    varying = {*defined(body), *(defined_flat(body.twin) if body.twin else ())}
     changed = {site for op in walk(body) for site in writes(op)}
-    bounds = _runs(loop, defs)
-    known = [constant(bound) for bound in bounds or ()]
-    certain = bool(known and all(type(n) is int for n in known) and known[0] < known[1])
+    surely_runs = bounds is not None and bounds.surely_runs
+    may_move_failure = bounds is not None
     free: list[Op] = []
     guarded: list[Op] = []
-    risky: set[Value] = set()
+    guarded_results: set[Value] = set()
     for op in body.ops:
-        if any(has_effect(inner) or inner.code == "require" for inner in walk(Block(ops=[op]))):
-            bounds = None  # what follows may not be reached, and must not fail before this runs
-        invariant = (
-            is_shareable(op) and not inside.intersection(op.args) and not reads(op) & changed
-        )
-        literal = op.code != "extern" and all(isinstance(arg, Const) for arg in op.args)
-        if not invariant or literal and op.results[0].type.is_scalar:
+        if _is_barrier(op):
+            may_move_failure = False
+        invariant = is_shareable(op) and varying.isdisjoint(op.args) and not reads(op) & changed
+        if not invariant or _is_scalar_literal(op):
             continue
-        ready = risky.isdisjoint(op.args) and unassigned.isdisjoint(op.args)
-        if _cannot_raise(op) and ready or bounds and certain:
+        ready = guarded_results.isdisjoint(op.args) and unassigned.isdisjoint(op.args)
+        if (_cannot_raise(op) and ready) or (may_move_failure and surely_runs):
             free.append(op)
-        elif bounds and _is_costly(op):
+        elif may_move_failure and _is_costly(op):
             guarded.append(op)
-            risky.update(op.results)
+            guarded_results.update(op.results)
         else:
             continue
-        inside.difference_update(op.results)
-    hoisted = {*free, *guarded}
-    body.ops = [op for op in body.ops if op not in hoisted]
-    if not guarded:
-        return free
-    start, stop = _runs(loop, defs) or [UNBOUND, UNBOUND]
-    test = Op(
-        "apply", [stop, start], [Var(type=ty.BOOLEAN)], span=loop.span, prim=primitive(operator.gt)
-    )
-    inner = [result for op in guarded for result in op.results]
-    outer = [replace(var) for var in inner]
-    regions = [Block(ops=guarded, yields=list(inner)), Block(yields=[UNBOUND] * len(inner))]
-    moved.update(zip(inner, outer))
-    return [*free, test, Op("if", [test.result], outer, regions, loop.span, attr="hoisted")]
+        varying.difference_update(op.results)
+    taken = {*free, *guarded}
+    body.ops = [op for op in body.ops if op not in taken]
+    return free, guarded
+
+
+def _if_loop_runs(ops: list[Op], bounds: _Bounds, span: Span | None) -> tuple[Op, Op]:
+    """The test `stop > start`, and an `if` on it that gives the results of the operations."""
+    runs = Var(type=ty.BOOLEAN)
+    test = Op("apply", [bounds.stop, bounds.start], [runs], span=span, prim=primitive(operator.gt))
+    inner = [result for op in ops for result in op.results]
+    regions = [Block(ops=ops, yields=list(inner)), Block(yields=[UNBOUND] * len(inner))]
+    return test, Op("if", [runs], [replace(var) for var in inner], regions, span, attr="hoisted")
 
 
 def hoist_loop_invariants(function: Function) -> None:
     defs, unassigned = definitions(function.body), maybe_unassigned(function.body)
+
+    def hoist(loop: Op) -> list[Op]:
+        bounds = _bounds(loop, defs)
+        free, guarded = _take_invariants(loop.regions[0], bounds, unassigned)
+        if bounds is None or not guarded:
+            return free
+        test, branch = _if_loop_runs(guarded, bounds, loop.span)
+        # The reverse sweep may read these values too, so look everywhere.
+        substitute(function.body, dict(zip(branch.regions[0].yields, branch.results)))
+        unassigned.update(branch.results)
+        return [*free, test, branch]
+
     for block in reversed(list(blocks(function.body))):
         ops: list[Op] = []
         for op in block.ops:
-            moved: dict[Value, Value] = {}
-            ops += [*(_hoist(op, defs, unassigned, moved) if op.is_loop else ()), op]
-            if moved:
-                # The reverse sweep may read these values too, so look everywhere.
-                substitute(function.body, moved)
-                unassigned.update(moved.values())
+            if op.is_loop:
+                ops += hoist(op)
+            ops.append(op)
         block.ops = ops

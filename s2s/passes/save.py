@@ -23,7 +23,7 @@ from s2s.errors import Span
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var, blocks, defined
-from s2s.ir.primitive import memory
+from s2s.ir.primitive import COMPARISONS, memory
 from s2s.ir.types import OUTSIDE, Site, Type
 from s2s.rules.inference import is_basic_index
 from s2s.rules.registry import primitive
@@ -31,12 +31,11 @@ from s2s.templates.adjoints import outline
 
 _SPELLED_OUT = (slice, range, syntax.make_tuple)  # they are written in place, never stored
 _ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.neg, operator.floordiv)
-_COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
 MAX_RECOMPUTED = 4  # the depth of an expression that is computed again
 
 
-def _apply(function: Any, args: list[Value], results: list[Var], like: Op) -> Op:
-    return Op("apply", args, results, span=like.span, prim=primitive(function), derived=True)
+def _apply(function: Any, args: list[Value], results: list[Var], span: Span | None) -> Op:
+    return Op("apply", args, results, span=span, prim=primitive(function), derived=True)
 
 
 @dataclass
@@ -72,11 +71,7 @@ class _Saver:
     def scan(self, block: Block) -> None:
         done = self.stack[block] = []
         if block.twin:
-            self.reverse_of[block.twin] = block
-            loop = self.owner[block][0]
-            made = self.defs.get(loop.args[0]) if loop.is_loop else None
-            if made and made.function is reversed:
-                self.items[block.twin.params[0]] = block.params[0]
+            self.open_twin(block.twin, block)
         for op in block.ops:
             self.span = op.span
             like = op.prim.like if op.prim else ()
@@ -86,11 +81,26 @@ class _Saver:
             done.append(op)
         block.yields = [self.resolve(value) for value in block.yields]
         block.ops = done
-        if block.twin in self.tapes and self.tapes[block.twin].reverse is block:
-            self.write_tape(self.tapes.pop(block.twin))
-        self.reverse_of.pop(block.twin, None)  # type: ignore[arg-type]
+        if block.twin:
+            self.close_twin(block.twin, block)
         del self.stack[block]
         block.twin = None
+
+    def open_twin(self, forward: Block, reverse: Block) -> None:
+        self.reverse_of[forward] = reverse
+        loop, _ = self.owner[reverse]
+        iterable = self.defs.get(loop.args[0]) if loop.is_loop else None
+        if iterable and iterable.function is reversed:
+            self.items[forward.params[0]] = reverse.params[0]
+
+    def close_twin(self, forward: Block, reverse: Block) -> None:
+        if forward in self.tapes and self.tapes[forward].reverse is reverse:
+            self.write_tape(self.tapes.pop(forward))
+        self.reverse_of.pop(forward, None)
+
+    def in_pullback(self) -> bool:
+        owners = (self.owner[block][0] for block in self.stack if block in self.owner)
+        return any(op.code == "pullback" for op in owners)
 
     def is_visible(self, value: Value) -> bool:
         return not isinstance(value, Var) or self.home[value] in self.stack
@@ -100,32 +110,42 @@ class _Saver:
         if self.is_visible(value) or value in self.items:
             return True
         op = self.defs.get(value)
-        cheap = depth > 0 and op is not None and self.is_cheap(op)
-        return cheap and all(self.is_free(arg, depth - 1) for arg in op.args)  # type: ignore[union-attr]
+        if depth == 0 or op is None or not self.is_cheap(op):
+            return False
+        return all(self.is_free(arg, depth - 1) for arg in op.args)
 
     def is_cheap(self, op: Op) -> bool:
-        function, types = op.function, [arg.type for arg in op.args]
-        if op.code == "let" or any(function is f for f in _SPELLED_OUT):
+        if op.code == "let" or op.applies(*_SPELLED_OUT):
             return True
-        if any(function is f for f in (*_ARITHMETIC, *_COMPARISONS)):
-            return all(t.is_scalar for t in types)
-        if not (types and types[0].only(ty.NUMERIC)):
+        if op.applies(*_ARITHMETIC, *COMPARISONS):
+            return all(arg.type.is_scalar for arg in op.args)
+        if not (op.args and op.args[0].type.only(ty.NUMERIC)):
             return False
-        if function is syntax.read:
-            sites = memory(types[0])
-            fixed = not any(site.written for site in sites) and not (
-                self.unseen and OUTSIDE in sites
-            )
-            in_pullback = any(self.owner.get(b, (op,))[0].code == "pullback" for b in self.stack)
+        if op.function is syntax.read:
+            source, index = op.args[0].type, op.args[1].type
             view = op.result.type.only(ty.ARRAY)
-            return is_basic_index(types[1]) and (view or fixed and not in_pullback)
-        return function is len or function is np.shape or function is np.transpose
+            return is_basic_index(index) and (view or self.is_unchanged(source))
+        return op.applies(len, np.shape, np.transpose)
+
+    def is_unchanged(self, held: Type) -> bool:
+        """Whether an array of this type still holds what the forward sweep saw."""
+        sites = memory(held)
+        written = any(site.written for site in sites) or (self.unseen and OUTSIDE in sites)
+        return not written and not self.in_pullback()
 
     def is_test_of_saved(self, op: Op) -> bool:
         """Whether the operation compares named numbers, which reads better than a saved flag."""
-        named = [arg for arg in op.args if not self.is_free(arg)]
-        simple = len(named) == 1 and getattr(named[0], "keep", False)
-        return simple and any(op.function is f for f in _COMPARISONS) and self.is_cheap(op)
+        if not (op.applies(*COMPARISONS) and self.is_cheap(op)):
+            return False
+        saved = [arg for arg in op.args if isinstance(arg, Var) and not self.is_free(arg)]
+        return len(saved) == 1 and saved[0].keep
+
+    def is_better_recomputed(self, value: Var, op: Op, in_loop: bool) -> bool:
+        if op.applies(*_SPELLED_OUT) and not op.result.type.reachable():
+            return True
+        if in_loop:
+            return self.is_free(value) or self.is_test_of_saved(op)
+        return op.applies(*COMPARISONS) and self.is_free(value)
 
     def outermost_loop(self, block: Block) -> Op | None:
         """The outermost loop between a forward block and where it is read from.
@@ -139,23 +159,14 @@ class _Saver:
         return found
 
     def resolve(self, value: Value, whole: bool = True) -> Value:
+        """What stands for the value here. Without `whole`, only its shape and dtype are read."""
         if not isinstance(value, Var) or self.is_visible(value):
             return value
         if value in self.items:
             return self.items[value]
         block, op = self.home[value], self.defs.get(value)
         reverse, loop = self.reverse_of.get(block), self.outermost_loop(block)
-        spelled = (
-            op and any(op.function is f for f in _SPELLED_OUT) and not op.result.type.reachable()
-        )
-        compared = op and any(op.function is f for f in _COMPARISONS)
-        if op and (
-            spelled
-            or (loop or compared)
-            and self.is_free(value)
-            or loop
-            and self.is_test_of_saved(op)
-        ):
+        if op and self.is_better_recomputed(value, op, in_loop=loop is not None):
             return self.recompute(value, op, reverse or next(reversed(self.stack)))
         if reverse is None or loop is None:
             return self.resolve(self.export(value), whole)
@@ -170,10 +181,8 @@ class _Saver:
     def recompute(self, value: Var, op: Op, block: Block) -> Var:
         if (block, value) not in self.again:
             args = [self.resolve(arg) for arg in op.args]
-            deepest = [
-                b for b in self.stack if b is block or any(self.home.get(a) is b for a in args)
-            ]
-            block = deepest[-1]
+            homes = {block, *(self.home.get(arg) for arg in args)}
+            block = next(inner for inner in reversed(self.stack) if inner in homes)
             copy = self.again[block, value] = replace(value)
             self.stack[block].append(replace(op, args=args, results=[copy], span=self.span))
             self.home[copy] = block
@@ -195,46 +204,60 @@ class _Saver:
         return self.exported[value]
 
     def write_tape(self, tape: _Tape) -> None:
-        forward, loop = tape.forward, tape.loop
-        outer = self.owner[loop.regions[0]][1]
-        store: Value = Var(
-            "tape", Type(ty.LIST, sites=frozenset({Site(ty.LIST, written=True)})), True
-        )
-        assert isinstance(store, Var)
-        ops = self.stack.get(outer, outer.ops)
-        ops.insert(ops.index(loop), _apply(syntax.make_list, [], [store], loop))
-        self.home[store] = outer
-
-        # Push as soon as the values exist, which leaves a final `if` free to end in `break`.
-        after = [
-            k + 1
-            for k, op in enumerate(forward.ops)
-            if op.code == "require" or tape.values.keys() & op.results
-        ]
-        pushes, items = [], list[Value]()
-        for value in tape.values:
-            items.append(value)
-            if value not in tape.whole and value.type.kinds & ty.ARRAY and value in self.defs:
-                items[-1] = Var(type=value.type)
-                pushes.append(_apply(outline, [value], [items[-1]], loop))  # type: ignore[list-item]
-        if len(items) > 1:
-            row = Var(type=ty.tuple_of(item.type for item in items))
-            pushes.append(_apply(syntax.make_tuple, items, [row], loop))
-            items = [row]
-        pushes.append(_apply(list.append, [store, items[0]], [Var(type=Type(ty.NONE))], loop))
-        at = max(after, default=0)
-        forward.ops[at:at] = pushes
-
-        store = self.resolve(store)
-        if any(self.owner.get(block, (loop,))[0].code == "pullback" for block in self.stack):
-            # A pullback can be called again, so it uses up a copy.
-            first = self.reverse_of[loop.regions[0]]
-            block, copy = self.owner[first][1], Var("saved", store.type, True)
-            self.stack[block].append(_apply(list, [store], [copy], loop))
-            self.home[copy], store = block, copy
-        pop = _apply(list.pop, [store], list(tape.values.values()), loop)
-        pop.span = None
+        store = self.start_list(tape.loop)
+        at = _first_place_to_push(tape)
+        tape.forward.ops[at:at] = self.pushes(tape, store)
+        source = self.resolve(store)
+        if self.in_pullback():
+            source = self.copy_list(source, tape.loop)
+        pop = _apply(list.pop, [source], list(tape.values.values()), None)
         tape.reverse.ops.insert(0, pop)
+
+    def start_list(self, loop: Op) -> Var:
+        """Make an empty list just before the loop."""
+        _, outer = self.owner[loop.regions[0]]
+        site = Site(ty.LIST, written=True)
+        store = Var("tape", Type(ty.LIST, sites=frozenset({site})), keep=True)
+        ops = self.stack.get(outer, outer.ops)
+        ops.insert(ops.index(loop), _apply(syntax.make_list, [], [store], loop.span))
+        self.home[store] = outer
+        return store
+
+    def copy_list(self, store: Value, loop: Op) -> Var:
+        """A pullback can be called again, so it uses up a copy, made before it undoes the loop."""
+        _, outer = self.owner[self.reverse_of[loop.regions[0]]]
+        copy = Var("saved", store.type, keep=True)
+        self.stack[outer].append(_apply(list, [store], [copy], loop.span))
+        self.home[copy] = outer
+        return copy
+
+    def pushes(self, tape: _Tape, store: Var) -> list[Op]:
+        """The operations that append one trip's values to the list."""
+        ops: list[Op] = []
+
+        def add(function: Any, args: list[Value], gives: Type) -> Var:
+            ops.append(_apply(function, args, [Var(type=gives)], tape.loop.span))
+            return ops[-1].result
+
+        items: list[Value] = []
+        for value in tape.values:
+            only_shape = value not in tape.whole and value.type.kinds & ty.ARRAY
+            outlined = only_shape and value in self.defs
+            items.append(add(outline, [value], value.type) if outlined else value)
+        row = items[0]
+        if len(items) > 1:
+            row = add(syntax.make_tuple, items, ty.tuple_of(item.type for item in items))
+        add(list.append, [store, row], Type(ty.NONE))
+        return ops
+
+
+def _first_place_to_push(tape: _Tape) -> int:
+    """Pushing as soon as the values exist leaves a final `if` free to end in `break`."""
+    place = 0
+    for k, op in enumerate(tape.forward.ops):
+        if op.code == "require" or tape.values.keys() & op.results:
+            place = k + 1
+    return place
 
 
 def save_values(function: Function) -> None:

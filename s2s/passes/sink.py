@@ -21,45 +21,61 @@ Place = tuple[Block, Op | None]  # None stands for the block's yield
 def _is_movable(op: Op) -> bool:
     if not op.derived or op.prim is None or not op.results or not op.result.type.only(ty.ARRAY):
         return False
+    written = any(site.written for site in op.result.type.sites)
     if op.function is syntax.read:
-        return is_basic_index(op.args[1].type) and any(s.written for s in op.result.type.sites)
-    fresh = any(op.function is f for f in (np.zeros, np.zeros_like, shadow))
-    return fresh or op.function is np.transpose and any(s.written for s in op.result.type.sites)
+        return written and is_basic_index(op.args[1].type)
+    if op.function is np.transpose:
+        return written
+    return op.applies(np.zeros, np.zeros_like, shadow)
+
+
+class _Layout:
+    """Where each operation stands, and where each value is read."""
+
+    def __init__(self, body: Block) -> None:
+        self.parent: dict[Block, Place] = {}
+        self.home: dict[Op, Block] = {}
+        self.users: dict[Value, list[Op | Block]] = defaultdict(list)  # a block uses its yields
+        for block in blocks(body):
+            for op in block.ops:
+                self.home[op] = block
+                self.parent.update(dict.fromkeys(op.regions, (block, op)))
+                for arg in op.args:
+                    self.users[arg].append(op)
+            for value in block.yields:
+                self.users[value].append(block)
+
+    def first_use(self, value: Value, target: Block) -> int | None:
+        """The position in the block where the value is first read. None if it is read outside."""
+        readers = set()
+        for user in self.users[value]:
+            block, op = (user, None) if isinstance(user, Block) else (self.home[user], user)
+            while block is not target:
+                if block not in self.parent:
+                    return None
+                block, op = self.parent[block]
+            readers.add(op)
+        return next((k for k, op in enumerate(target.ops) if op in readers), len(target.ops))
+
+    def sink(self, op: Op, targets: list[Block]) -> None:
+        """Move the operation down to its first use, in the first block that holds every use."""
+        for target in targets:
+            at = self.first_use(op.result, target)
+            if at is not None:
+                if at < len(target.ops):
+                    op.span = target.ops[at].span
+                target.ops.insert(at, op)
+                self.home[op].ops.remove(op)  # within one block, the old place is the earlier
+                self.home[op] = target
+                return
 
 
 def sink_shadows(function: Function) -> None:
+    layout = _Layout(function.body)
     every = list(blocks(function.body))
-    parent: dict[Block, Place] = {}
-    users: dict[Value, list[Op | Block]] = defaultdict(list)
-    home: dict[Op, Block] = {}
-    for block in every:
-        for op in block.ops:
-            home[op] = block
-            parent.update(dict.fromkeys(op.regions, (block, op)))
-            for arg in op.args:
-                users[arg].append(op)
-        for value in block.yields:
-            users[value].append(block)
-    twins = {block.twin: block for block in every if block.twin}
-
-    def within(user: Op | Block, target: Block) -> Place | None:
-        place: Place = (user, None) if isinstance(user, Block) else (home[user], user)
-        while place[0] is not target:
-            if place[0] not in parent:
-                return None
-            place = parent[place[0]]
-        return place
-
+    reverse_of = {block.twin: block for block in every if block.twin}
     for block in reversed(every):
+        twins = [reverse_of[block]] if block in reverse_of else []
         for op in reversed([op for op in block.ops if _is_movable(op)]):
-            pullbacks = [inner.regions[0] for inner in block.ops[-2:] if inner.code == "pullback"]
-            for target in filter(None, [twins.get(block), *pullbacks, block]):
-                places = [within(user, target) for user in users[op.result]]
-                if None not in places:
-                    block.ops.remove(op)
-                    firsts = {place[1] for place in places if place}
-                    at = next((k for k, o in enumerate(target.ops) if o in firsts), len(target.ops))
-                    target.ops.insert(at, op)
-                    home[op] = target
-                    op.span = target.ops[at + 1].span if at + 1 < len(target.ops) else op.span
-                    break
+            pullbacks = [last.regions[0] for last in block.ops[-2:] if last.code == "pullback"]
+            layout.sink(op, [*twins, *pullbacks, block])
