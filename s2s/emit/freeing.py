@@ -11,10 +11,10 @@ from __future__ import annotations
 from functools import cached_property
 
 from s2s.emit.lines import Line, Lines
-from s2s.emit.plan import overwrites
 from s2s.emit.statements import FunctionWriter
 from s2s.ir import types as ty
 from s2s.ir.nodes import Op, Value
+from s2s.passes.in_place import overwrites
 
 
 def _allocates(op: Op) -> bool:

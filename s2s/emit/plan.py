@@ -18,21 +18,16 @@ import numpy as np
 
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNBOUND, Block, Op, Value, Var, definitions, uses, walk
-from s2s.ir.primitive import has_effect, reads, writes
+from s2s.ir.nodes import UNBOUND, Block, Op, Value, Var, definitions, uses, walk, walk_op
+from s2s.ir.primitive import COMPARISONS, has_effect, reads, writes
 from s2s.ir.types import Site
-from s2s.passes.in_place import IN_PLACE
-from s2s.templates.adjoints import scatter_add
+from s2s.passes.in_place import overwrites
 
 # How many operations one expression may hold. The model's own lines are left as they were written.
 MAX_MODEL, MAX_DERIVED = 48, 12
-_COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
+_SOME_ARRAY = Site(ty.ARRAY)  # any array, which a sum in place may be about to overwrite
 
-
-def overwrites(op: Op) -> bool:
-    """Whether the operation's result is its first operand, changed in place."""
-    scatters = op.function is syntax.accumulate_at or op.function is scatter_add
-    return scatters or op.function is syntax.accumulate and op.attr == IN_PLACE
+Pending = dict[Value, set[Site]]  # values with one use to come, and the memory that they read
 
 
 class _Effects(NamedTuple):
@@ -52,125 +47,132 @@ class _Effects(NamedTuple):
         return _Effects(changed, self.hidden or other.hidden, self.ordered or other.ordered)
 
 
+def _is_index_part(value: Value) -> bool:
+    held = value.type
+    return held.only(ty.NUMBER | ty.SLICE | ty.NONE) and not held.numbers & ~ty.WHOLE
+
+
+def _memory_read(ops: list[Op]) -> set[Site]:
+    memory = {site for op in ops for site in reads(op)}
+    if any(arg.type.kinds & ty.ARRAY for op in ops for arg in op.args):
+        memory.add(_SOME_ARRAY)
+    return memory
+
+
+def _movable_past(op: Op, effects: _Effects, pending: Pending) -> Pending:
+    """The pending values that would be the same if they were computed after the operation."""
+    if effects.ordered or op.code in ("section", "require", "try"):
+        return {}
+    if effects.hidden:
+        return {value: memory for value, memory in pending.items() if not memory}
+    if effects.changed:
+        return {value: memory for value, memory in pending.items() if not memory & effects.changed}
+    return pending
+
+
 class Plan:
     def __init__(self, body: Block, three_address: bool) -> None:
         self.defs = definitions(body)
-        self.counts = Counter(uses(body))
+        self.counts = Counter[Value](uses(body))
         self.inline: set[Op] = set()
         self.conditionals: set[Op] = set()  # `if` operations that are written as expressions
-        self.size: dict[Op, int] = {}
+        self.size: dict[Op, int] = {}  # how many operations each one's expression holds
         self.three_address = three_address
         for op in reversed(list(walk(body))):
             if self._is_repeated(op):
                 self.inline.add(op)
                 for arg in op.args:
-                    self.counts[arg] += self.counts[op.result] - 1  # type: ignore[index]
+                    self.counts[arg] += self.counts[op.result] - 1
         self._fold(body)
 
     def _is_repeated(self, op: Op) -> bool:
         """Whether the operation is so slight that it is written again wherever it is read."""
-        function = op.function
         if op.prim is None or len(op.results) != 1 or op.result.keep or not op.prim.pure:
             return False
         if not self.counts[op.result]:
             return False
-        if (
-            function is slice
-            or function is range
-            and not any(a.type.only(ty.ARRAY) for a in op.args)
-        ):
+        if op.function is slice:
             return True
-        if function is syntax.make_tuple:
-            return (
-                not op.attr
-                and all(arg.type.only(ty.NUMBER | ty.SLICE | ty.NONE) for arg in op.args)
-                and all(not a.type.numbers & ~ty.WHOLE for a in op.args)
-            )
+        if op.function is range:
+            return not any(arg.type.only(ty.ARRAY) for arg in op.args)
+        if op.function is syntax.make_tuple:
+            return not op.attr and all(map(_is_index_part, op.args))
         if self.three_address:
             return False
-        simple = all(not isinstance(arg, Var) or arg.keep for arg in op.args)
-        if any(function is f for f in (len, np.shape, np.ndim, np.size)):
-            return simple and op.args[0].type.only(ty.ARRAY)
-        if function in (operator.add, operator.sub) and op.result.type.is_integer:
-            return all(self._is_index(arg) for arg in op.args)
-        compares = any(function is f for f in _COMPARISONS)
-        return compares and simple and all(a.type.is_scalar and a.type.is_real for a in op.args)
+        if op.applies(operator.add, operator.sub):
+            return op.result.type.is_integer and all(map(self._is_index, op.args))
+        if any(isinstance(arg, Var) and not arg.keep for arg in op.args):
+            return False
+        if op.applies(*COMPARISONS):
+            return all(arg.type.is_scalar and arg.type.is_real for arg in op.args)
+        return op.applies(len, np.shape, np.ndim, np.size) and op.args[0].type.only(ty.ARRAY)
 
     def _is_index(self, value: Value) -> bool:
         return not isinstance(value, Var) or value.keep or value not in self.defs
 
     def _fold(self, block: Block) -> _Effects:
+        """Fold each value with one use into that use, unless something between them forbids it."""
         total = _Effects()
-        pending: dict[Value, set[Site]] = {}  # single-use values, and the memory that they read
-
-        def take(values: Iterable[Value]) -> tuple[int, set[Site]]:
-            size, memory = 0, set[Site]()
-            for value in values:
-                op = self.defs.get(value)
-                if value in pending and op:
-                    self.inline.add(op)
-                    size, memory = size + self.size[op], memory | pending.pop(value)
-                elif op in self.inline and op and op not in self.size:
-                    more = take(op.args)
-                    size, memory = size + more[0], memory | more[1]
-            return size, memory
-
+        pending: Pending = {}
         for op in block.ops:
             if op in self.inline:
                 continue
-            size, memory = take(
-                op.args[1:] if overwrites(op) and self._is_statement(op, pending) else op.args
-            )
-            own = reduce(_Effects.joined, map(self._fold, op.regions), _Effects.of(op))
-            total = total.joined(own)
-            inner = list(islice(walk(Block(ops=[op])), MAX_DERIVED + 1)) if op.regions else [op]
+            size, memory = self._take(self._foldable_arguments(op, pending), pending)
+            effects = reduce(_Effects.joined, map(self._fold, op.regions), _Effects.of(op))
+            total = total.joined(effects)
+            inner = list(islice(walk_op(op), MAX_DERIVED + 1)) if op.regions else [op]
             if self._is_conditional(op, inner):
                 self.conditionals.add(op)
                 size += len(inner)
             self.size[op] = size + 1
-            changed, hidden, ordered = own
-            if ordered or op.code in ("section", "require", "try"):
-                pending.clear()
-            elif changed or hidden:
-                pending = {v: m for v, m in pending.items() if not (m if hidden else m & changed)}
+            pending = _movable_past(op, effects, pending)
             if self._is_foldable(op):
-                memory.update(*map(reads, inner))
-                arrays = any(arg.type.kinds & ty.ARRAY for each in inner for arg in each.args)
-                pending[op.result] = memory | ({_SOME_ARRAY} if arrays else set())
-        take(block.yields)
+                pending[op.result] = memory | _memory_read(inner)
+        self._take(block.yields, pending)
         return total
 
-    def _is_statement(self, op: Op, pending: dict[Value, set[Site]]) -> bool:
-        return op.function is not syntax.accumulate or op.args[0] not in pending
+    def _take(self, values: Iterable[Value], pending: Pending) -> tuple[int, set[Site]]:
+        """Inline those that are pending. Returns their size, and the memory that they read."""
+        size, memory = 0, set[Site]()
+        for value in values:
+            op = self.defs.get(value)
+            if op and value in pending:
+                self.inline.add(op)
+                size += self.size[op]
+                memory |= pending.pop(value)
+            elif op and op in self.inline and op not in self.size:  # it is repeated
+                inner_size, inner_memory = self._take(op.args, pending)
+                size += inner_size
+                memory |= inner_memory
+        return size, memory
+
+    def _foldable_arguments(self, op: Op, pending: Pending) -> list[Value]:
+        """The target of `+=` needs a name, unless the whole sum can become an expression."""
+        becomes_expression = op.function is syntax.accumulate and op.args[0] in pending
+        return op.args[1:] if overwrites(op) and not becomes_expression else op.args
 
     def _is_conditional(self, op: Op, inner: list[Op]) -> bool:
-        if (
-            op.code != "if"
-            or len(op.results) != 1
-            or len(inner) > MAX_DERIVED
-            or self.three_address
-        ):
+        if op.code != "if" or self.three_address:
+            return False
+        if len(op.results) != 1 or len(inner) > MAX_DERIVED:
             return False
         bound = op.attr or all(region.yields[0] is not UNBOUND for region in op.regions)
-        return bool(bound) and all(each in self.inline for each in inner[1:])
+        return bool(bound) and self.inline.issuperset(inner[1:])
 
     def _is_foldable(self, op: Op) -> bool:
         if len(op.results) != 1 or self.counts[op.result] != 1:
             return False
-        if (
-            op.result.keep
-            and op.code != "extern"
-            or self.size[op] > (MAX_DERIVED if op.derived else MAX_MODEL)
-        ):
+        if op.result.keep and op.code != "extern":
+            return False
+        if self.size[op] > (MAX_DERIVED if op.derived else MAX_MODEL):
             return False
         if op.prim is None:
             return op in self.conditionals or op.code in ("extern", "holder", "let")
-        if self.three_address and op.result.type.kinds & ty.NUMERIC:
+        if not op.prim.pure or (self.three_address and op.result.type.kinds & ty.NUMERIC):
             return False
-        stays = overwrites(op) and (
-            op.function is not syntax.accumulate or self.defs.get(op.args[0]) not in self.inline
-        )
-        return op.prim.pure and not stays
+        if overwrites(op):
+            return op.function is syntax.accumulate and self.defs.get(op.args[0]) in self.inline
+        return True
 
     def variables(self, values: Iterable[Value]) -> Iterator[Var]:
         """The named variables that writing these values reads."""
@@ -182,6 +184,3 @@ class Plan:
                 pending += [*op.args, *(item for region in op.regions for item in region.yields)]
             elif isinstance(value, Var):
                 yield value
-
-
-_SOME_ARRAY = Site(ty.ARRAY)  # any array, which a sum in place may be about to overwrite

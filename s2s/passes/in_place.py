@@ -21,78 +21,98 @@ IN_PLACE = "in place"
 
 
 def _is_scatter(op: Op) -> bool:
-    return op.function is syntax.accumulate_at or op.function is scatter_add
+    return op.applies(syntax.accumulate_at, scatter_add)
 
 
-def _copy_before(block: Block, user: Op | None, values: list[Value], k: int) -> None:
-    value = values[k]
+def overwrites(op: Op) -> bool:
+    """Whether the operation's result is its first operand, changed in place."""
+    return _is_scatter(op) or (op.function is syntax.accumulate and op.attr == IN_PLACE)
+
+
+def _copy_argument(block: Block, user: Op, k: int) -> None:
+    value = user.args[k]
     assert isinstance(value, Var)
-    values[k] = copy = replace(value, type=value.type._replace(sites=frozenset()))
-    at = block.ops.index(user) if user else len(block.ops)
-    span = user.span if user else None
-    block.ops.insert(at, Op("apply", [value], [copy], span=span, prim=primitive(writable)))
+    user.args[k] = copy = replace(value, type=value.type._replace(sites=frozenset()))
+    copying = Op("apply", [value], [copy], span=user.span, prim=primitive(writable))
+    block.ops.insert(block.ops.index(user), copying)
+
+
+def _start_of_sum(value: Value, defs: dict[Value, Op]) -> Value:
+    """Go back along a chain of sums to where it starts."""
+    while isinstance(value, Var) and value in defs:
+        op = defs[value]
+        if op.is_loop:
+            value = op.args[op.results.index(value) + 1]
+        elif op.code == "if":
+            value = op.regions[0].yields[op.results.index(value)]
+        elif _is_scatter(op) or op.function is syntax.accumulate:
+            value = op.args[0]
+        else:
+            break
+    return value
 
 
 def _own_at_loop_entries(body: Block, shared: list[Op]) -> None:
     """Give each loop that scatters into a carried array a copy of its own to start from."""
     defs = definitions(body)
-    carried = {
+    entries: dict[Value, tuple[Block, Op, int]] = {
         param: (block, op, k)
         for block in blocks(body)
         for op in block.ops
         if op.is_loop
         for k, param in enumerate(op.regions[0].params)
     }
-
-    def source(value: Value) -> Value:
-        """Go back along a chain of sums to where it starts."""
-        op = defs.get(value)
-        if op and op.is_loop:
-            return source(op.args[op.results.index(value) + 1])  # type: ignore[arg-type]
-        if op and op.code == "if":
-            return source(op.regions[0].yields[op.results.index(value)])  # type: ignore[arg-type]
-        summing = op and (_is_scatter(op) or op.function is syntax.accumulate)
-        return source(op.args[0]) if op and summing else value
-
-    entries = {}
+    outermost = []
     for op in shared:
-        start, entry = source(op.args[0]), None
-        while start in carried:
-            entry = carried[start]
-            start = source(entry[1].args[entry[2]])
+        start, entry = _start_of_sum(op.args[0], defs), None
+        while start in entries:
+            _, loop, k = entry = entries[start]
+            start = _start_of_sum(loop.args[k], defs)
         if entry:
-            entries[entry[1:]] = entry[0]
-    for (loop, k), block in entries.items():
+            outermost.append(entry)
+    for block, loop, k in dict.fromkeys(outermost):
         if isinstance(loop.args[k], Var):
-            _copy_before(block, loop, loop.args, k)
+            _copy_argument(block, loop, k)
+
+
+def _own_scattered_arrays(body: Block) -> set[Op]:
+    """Copy until every scatter owns its array. Returns the operations that own their operand."""
+    exclusive = exclusive_operands(body)
+    shared = [op for op in walk(body) if _is_scatter(op) and op not in exclusive]
+    if not shared:
+        return exclusive
+    _own_at_loop_entries(body, shared)
+    exclusive = exclusive_operands(body)
+    for block in blocks(body):
+        for op in [op for op in block.ops if _is_scatter(op) and op not in exclusive]:
+            _copy_argument(block, op, 0)
+    return exclusive_operands(body)
+
+
+def _keeps_dtype(op: Op) -> bool:
+    before, after = op.args[0].type.dtype, op.result.type.dtype
+    return before is not None and after is not None and before == after
+
+
+def _replace_by_operands(body: Block, ops: set[Op]) -> None:
+    same: dict[Value, Value] = {}
+    for op in walk(body):
+        if op in ops:
+            same[op.result] = same.get(op.args[0], op.args[0])
+    substitute(body, same)
+    for block in blocks(body):
+        block.ops = [op for op in block.ops if op not in ops]
 
 
 def choose_in_place(function: Function) -> None:
-    body = function.body
-    exclusive = exclusive_operands(body)
-    shared = [op for op in walk(body) if _is_scatter(op) and op not in exclusive]
-    if shared:
-        _own_at_loop_entries(body, shared)
-        exclusive = exclusive_operands(body)
-        for block in blocks(body):
-            for op in [op for op in block.ops if _is_scatter(op) and op not in exclusive]:
-                _copy_before(block, op, op.args, 0)
-        exclusive = exclusive_operands(body)
-    same: dict[Value, Value] = {}
-    for op in exclusive:
+    needless_copies = set()
+    for op in _own_scattered_arrays(function.body):
         first = op.args[0]
         if _is_scatter(op) and isinstance(first, Var) and not first.keep:
             first.name, first.keep = op.result.name, op.result.keep  # it is the same array
-        if op.function is syntax.accumulate or op.function is as_gradient:
-            own, result = op.args[0].type, op.result.type
-            alike = own.dtype is not None and result.dtype is not None and own.dtype == result.dtype
-            if op.function is syntax.accumulate:
-                op.attr = IN_PLACE if own.is_scalar or alike or result.is_real else None
-            elif alike and own.only(ty.ARRAY):
-                same[op.result] = op.args[0]
-    for copy, source in same.items():
-        while source in same:
-            source = same[copy] = same[source]
-    substitute(body, same)
-    for block in blocks(body):
-        block.ops = [op for op in block.ops if not (op.results and op.result in same)]
+        elif op.function is syntax.accumulate:
+            fits = first.type.is_scalar or _keeps_dtype(op) or op.result.type.is_real
+            op.attr = IN_PLACE if fits else None
+        elif op.function is as_gradient and _keeps_dtype(op) and first.type.only(ty.ARRAY):
+            needless_copies.add(op)
+    _replace_by_operands(function.body, needless_copies)

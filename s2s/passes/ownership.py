@@ -6,11 +6,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Block, Op, Value
+from s2s.ir.nodes import Block, Op, Value, Var
 from s2s.ir.primitive import OPAQUE, STRUCTURAL
 from s2s.passes.liveness import liveness
 from s2s.templates import adjoints, checks
@@ -18,83 +16,124 @@ from s2s.templates import adjoints, checks
 # They give their first argument itself, or else a new array.
 _PASSING = (adjoints.unbroadcast, checks.as_numeric, syntax.narrow)
 
+Loans = dict[Value, set[Value]]  # the live views of each array that is otherwise owned
+
 
 def exclusive_operands(body: Block) -> set[Op]:
     """The operations whose first operand is a number, or an array held only there."""
-    live, found = liveness(body), set[Op]()
-    lost: set[Any] = set()  # loop parameters found not to be owned on every trip
+    ownership = _Ownership(body)
+    ownership.scan(body, set())
+    return ownership.exclusive
 
-    def hand_over(values: list[Value], owned: set[Any], dying: set[Any]) -> list[bool]:
-        """Whether each value's array moves on with it. If not, both holders lose it."""
-        moves = [
-            not v.type.kinds & ty.ARRAY or v in owned and v in dying and values.count(v) == 1
-            for v in values
-        ]
-        owned.difference_update(values)
-        return moves
 
-    def simple(op: Op, owned: set[Any]) -> None:
-        first = op.args[0] if op.args else None
-        last = first in owned and first in live.before[op]
-        if first is not None and (last or not first.type.kinds & ty.ARRAY):
-            found.add(op)
+def _may_be_array(value: Value) -> bool:
+    return bool(value.type.kinds & ty.ARRAY)
+
+
+def _may_keep_arguments(op: Op) -> bool:
+    return op.prim is None or op.prim.derivative in (STRUCTURAL, OPAQUE)
+
+
+def _hand_over(values: list[Value], owned: set[Value], dying: set[Var]) -> list[bool]:
+    """Whether each value's array moves on with it. If not, both holders lose it."""
+
+    def moves(value: Value) -> bool:
+        return value in owned and value in dying and values.count(value) == 1
+
+    moved = [not _may_be_array(value) or moves(value) for value in values]
+    owned.difference_update(values)
+    return moved
+
+
+class _Ownership:
+    """Follows `owned`, the values that alone hold their array, through a function."""
+
+    def __init__(self, body: Block) -> None:
+        self.live = liveness(body)
+        self.exclusive: set[Op] = set()
+        self.lost: set[Var] = set()  # loop parameters found not to be owned on every trip
+        self.base: dict[Value, Value] = {}  # the array that each view is of
+
+    def scan(self, block: Block, owned: set[Value]) -> list[bool]:
+        """Update `owned`, and say whether the block owns each value that it yields."""
+        loans: Loans = {}
+        for op in block.ops:
+            self._end_loans(op, loans, owned)
+            if op.regions:
+                loans.clear()
+                scan_regions = self._scan_loop if op.is_loop else self._scan_branches
+                scan_regions(op, owned)
+            else:
+                self._scan_simple(op, owned)
+                self._start_loan(op, loans, owned)
+        return _hand_over(block.yields, owned, self.live.exit[block])
+
+    def _start_loan(self, op: Op, loans: Loans, owned: set[Value]) -> None:
+        """An array is not owned while a view of it lives."""
+        if not op.results or op.result not in self.base:
+            return
+        base = self.base[op.result]
+        if base in owned or base in loans:
+            owned.discard(base)
+            loans.setdefault(base, set()).update({op.result} - self.live.after[op])
+
+    def _end_loans(self, op: Op, loans: Loans, owned: set[Value]) -> None:
+        """An array is owned again once its last view is read, unless a view may have been kept."""
+        if op.regions or _may_keep_arguments(op):
+            for view in self.base.keys() & op.args:
+                loans.pop(self.base[view], None)
+        for view in self.base.keys() & self.live.before[op]:
+            loans.get(self.base[view], set()).discard(view)
+        for base in [base for base, views in loans.items() if not views]:
+            del loans[base]
+            owned.add(base)
+
+    def _is_exclusive(self, op: Op, owned: set[Value]) -> bool:
+        if not op.args:
+            return False
+        first = op.args[0]
+        return not _may_be_array(first) or (first in owned and first in self.live.before[op])
+
+    def _scan_simple(self, op: Op, owned: set[Value]) -> None:
+        if self._is_exclusive(op, owned):
+            self.exclusive.add(op)
         else:
-            found.discard(op)
-        prim = op.prim
-        if op.code == "let" or prim and any(prim.function is f for f in _PASSING):
-            owned.discard(first)
-            owned.update(op.results if op in found else ())
-        elif prim is None or prim.derivative in (STRUCTURAL, OPAQUE):
+            self.exclusive.discard(op)  # an earlier scan of a loop may have assumed too much
+        if op.code == "let" or op.applies(*_PASSING):
+            owned.discard(op.args[0])
+            if op in self.exclusive:
+                owned.update(op.results)
+        elif _may_keep_arguments(op):
             owned.difference_update(op.args)
-        elif prim.view:
-            # A view that is read at once, and not kept, does no harm.
-            if any(result.type.kinds & ty.ARRAY for result in op.results):
-                borrowed[op.result] = borrowed.get(first, first)
+        elif op.prim and op.prim.view:
+            if any(map(_may_be_array, op.results)):
+                self.base[op.result] = self.base.get(op.args[0], op.args[0])
         else:
             owned.update(op.results)
 
-    def scan(block: Block, owned: set[Any]) -> list[bool]:
-        views: dict[Any, set[Any]] = {}  # the live views of each array that is otherwise owned
-        for op in block.ops:
-            stored = op.regions or op.prim is None or op.prim.derivative in (STRUCTURAL, OPAQUE)
-            for arg in op.args if stored else ():
-                views.pop(borrowed.get(arg), None)
-            for var in live.before[op]:
-                views.get(borrowed.get(var), set()).discard(var)
-            for base in [base for base, users in views.items() if not users]:
-                del views[base]
-                owned.add(base)
-            if op.regions:
-                views.clear()
-                nested(op, owned)
-                continue
-            simple(op, owned)
-            base = borrowed.get(op.results[0]) if op.results else None
-            if base in owned or base in views:
-                owned.discard(base)
-                views.setdefault(base, set()).update({op.result} - live.after[op])
-        return hand_over(block.yields, owned, live.exit[block])
+    def _scan_loop(self, op: Op, owned: set[Value]) -> None:
+        """Assume that what the loop starts with stays owned, and scan until that is borne out."""
+        (body,) = op.regions
+        carried = body.params[1:]
 
-    def nested(op: Op, owned: set[Any]) -> None:
-        if op.is_loop:
-            (region,) = op.regions
-            carried = region.params[1:]
-            starts = hand_over(op.args, owned, live.before[op])[1:]
-            lost.update(param for param, start in zip(carried, starts) if not start)
-            while True:
-                inside = owned | set(carried) - lost
-                ends, count = scan(region, inside)[1:], len(lost)
-                lost.update(param for param, end in zip(carried, ends) if not end)
-                if count == len(lost) and owned <= inside:
-                    break
-                owned &= inside
-            owned.update(r for r, param in zip(op.results, carried) if param not in lost)
-            return
-        states = [set(owned) if op.code != "pullback" else set() for _ in op.regions]
-        moves = [scan(region, state) for region, state in zip(op.regions, states)]
+        def not_moved(moved: list[bool]) -> set[Var]:
+            return {param for param, moves in zip(carried, moved[1:]) if not moves}
+
+        self.lost |= not_moved(_hand_over(op.args, owned, self.live.before[op]))
+        while True:
+            inside = owned | (set(carried) - self.lost)
+            lost = not_moved(self.scan(body, inside))
+            if lost <= self.lost and owned <= inside:
+                break
+            self.lost |= lost
+            owned &= inside
+        owned.update(carry.result for carry in op.carries() if carry.param not in self.lost)
+
+    def _scan_branches(self, op: Op, owned: set[Value]) -> None:
+        # A pullback may run at any time, and again, so it owns nothing from outside.
+        deferred = op.code == "pullback"
+        states = [set() if deferred else set(owned) for _ in op.regions]
+        moved = [self.scan(region, state) for region, state in zip(op.regions, states)]
         owned.intersection_update(*states)
-        owned.update(r for r, *row in zip(op.results, *moves) if all(row) and op.code != "pullback")
-
-    borrowed: dict[Any, Any] = {}  # the array that each view is of
-    scan(body, set())
-    return found
+        if not deferred:
+            owned.update(result for result, *moves in zip(op.results, *moved) if all(moves))
