@@ -348,3 +348,13 @@ def test_a_zipped_pair_may_be_indexed_by_a_variable(generated):
     """
     dx, dy = generated(model=model)["f_grad"](np.ones(2), np.full(2, 3.0), 1)
     assert (dx.tolist(), dy.tolist()) == ([0.0, 0.0], [6.0, 6.0])
+
+
+def test_an_example_need_not_repeat_a_static_argument(generated):
+    module = generated("--example", "2.0", "--static", "n=3", model="def f(x, n): return x**n")
+    assert module["f_grad"](2.0, 3) == 12.0
+
+
+def test_a_parameter_that_defaults_to_a_tuple_can_be_chosen(generated):
+    module = generated("--wrt", "c", model="def f(x, c=(1.0, 2.0)): return c[0] + c[1] * x")
+    assert module["f_grad"](3.0) == (1.0, 3.0)

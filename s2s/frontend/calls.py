@@ -10,8 +10,8 @@ import libcst as cst
 from s2s.frontend.comprehensions import REDUCTIONS, Comprehensions
 from s2s.frontend.scopes import (
     dotted,
-    is_used_up,
     keyword_of,
+    reads_all,
 )
 from s2s.ir.nodes import Value
 
@@ -51,4 +51,5 @@ class Calls(Comprehensions):
         return self.add(code, [head, *values], attr=attr, names=names)
 
     def _argument(self, call: cst.Call, node: cst.BaseExpression) -> Value:
-        return self.ListComp(node) if is_used_up(call, node) else self.value(node)
+        used_up = isinstance(node, cst.GeneratorExp) and reads_all(call)
+        return self.ListComp(node) if used_up else self.value(node)

@@ -14,6 +14,7 @@ from libcst.metadata import MetadataWrapper, PositionProvider
 from s2s.errors import Span
 from s2s.frontend.functions import Functions
 from s2s.frontend.limits import check_size
+from s2s.frontend.scopes import statements
 from s2s.frontend.source import Definition, SourceFile, locate
 from s2s.ir.nodes import Function
 
@@ -63,6 +64,14 @@ def _on_its_own(file: SourceFile, node: Definition) -> str:
     return f"{opening}\n{indent}{file.segment(node)}\n"
 
 
+def _definition_in(statement: Any) -> Any:
+    """Take off what `_on_its_own` has put around a definition."""
+    if isinstance(statement, cst.FunctionDef):
+        return statement
+    (inner,) = statements(statement.body) if isinstance(statement, cst.If) else statement.body
+    return inner.value if isinstance(inner, cst.Expr) else inner
+
+
 class _Parsed:
     """One definition as libcst sees it, and where in the file each of its parts is."""
 
@@ -72,11 +81,7 @@ class _Parsed:
         self.file, self.lines = file, text.split("\n")
         self.lines_above = node.lineno - 2
         self.positions = wrapper.resolve(PositionProvider)
-        self.top: Any = wrapper.module.body[0]
-        if isinstance(node, ast.Lambda):
-            self.top = self.top.body[0].value
-        elif isinstance(self.top, cst.If):
-            self.top = self.top.body.body[0]
+        self.top = _definition_in(wrapper.module.body[0])
 
     def span(self, part: cst.CSTNode, within: Span | None = None) -> Span:
         """The place of a statement, or of an expression `within` one."""

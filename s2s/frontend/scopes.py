@@ -6,7 +6,7 @@ import dataclasses
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import Any, TypeGuard
+from typing import Any
 from unicodedata import normalize
 
 import libcst as cst
@@ -242,7 +242,7 @@ class Scope:
     def _Call(self, node: cst.Call) -> None:
         self.visit(node.func)
         for arg in node.args:
-            if is_used_up(node, arg.value):
+            if isinstance(arg.value, cst.GeneratorExp) and reads_all(node):
                 self._ListComp(arg.value)
             else:
                 self.visit(arg.value)
@@ -258,10 +258,8 @@ def loop_variables(node: cst.BaseComp) -> list[str]:
     return list(scope.bound)
 
 
-def is_used_up(call: cst.Call, argument: cst.BaseExpression) -> TypeGuard[cst.GeneratorExp]:
-    """Whether an argument is a generator expression for which a list can stand."""
-    if not isinstance(argument, cst.GeneratorExp):
-        return False
+def reads_all(call: cst.Call) -> bool:
+    """Whether a list can stand for a generator expression among the call's arguments."""
     name = call.func.attr.value if isinstance(call.func, cst.Attribute) else dotted(call.func)
     return name in _READS_ALL
 

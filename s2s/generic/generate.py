@@ -82,13 +82,19 @@ def _stated(target: Target, signature: inspect.Signature) -> dict[str, Fact | No
 
 
 def _example(target: Target, signature: inspect.Signature) -> dict[str, Any]:
+    """The example's arguments, by parameter. It need not repeat those that are static."""
     if not target.example:
         return {}
     args, kwargs = target.example
     try:
-        return signature.bind(*args, **kwargs).arguments
+        given = signature.bind_partial(*args, **kwargs).arguments
     except TypeError as error:
-        raise UsageError(f"--example does not fit `{target.name}`: {error}") from None
+        raise UsageError(f"the arguments do not fit `{target.name}`: {error}") from None
+    for name, param in signature.parameters.items():
+        optional = param.default is not param.empty or is_starred(param)
+        if not (optional or name in given or name in target.static):
+            raise UsageError(f"the arguments do not fit `{target.name}`: `{name}` is missing")
+    return given
 
 
 def probe(target: Target, request: Request, descriptions: list[Any], world: World) -> Function:
@@ -96,6 +102,12 @@ def probe(target: Target, request: Request, descriptions: list[Any], world: Worl
     untyped = caller(target.function, request, span_of(target.function))
     params = [Parameter(description, False) for description in descriptions]
     return specialise(untyped, None, params, world, flags=["probing"])
+
+
+def _inferred(use: Use, default: Any) -> Fact:
+    if default is inspect.Parameter.empty or type(default) in (int, float):
+        return Fact(use)
+    return Fact(Use.TUPLE if type(default) is tuple else Use.OTHER)
 
 
 def _facts(target: Target, request: Request, world: World) -> dict[str, Fact]:
@@ -109,9 +121,7 @@ def _facts(target: Target, request: Request, world: World) -> dict[str, Fact]:
     facts = {}
     for (name, fact), use, rank in zip(stated.items(), classify(probed), forced_ranks(probed)):
         if fact is None:
-            default = request.signature.parameters[name].default
-            numeric = default is inspect.Parameter.empty or type(default) in (int, float)
-            fact = Fact(use if numeric else Use.OTHER)
+            fact = _inferred(use, request.signature.parameters[name].default)
         elif fact.kind is Use.INTEGER and not annotated.get(name) and use is not Use.OTHER:
             fact = Fact(Use.SCALAR)  # an example such as 3 is only a short way to write 3.0
         facts[name] = fact._replace(rank=fact.rank or rank or None)
@@ -218,7 +228,8 @@ def _default_text(
 
 def generic_source(function: Any, options: Options) -> str:
     """The text of one derivative, for any real arguments."""
-    if not isinstance(function, FunctionType):
+    plain = isinstance(function, FunctionType)
+    if not (plain and set(options.wrt) <= signature_of(function).parameters.keys()):
         raise CompileError("call this derivative first: its source depends on the arguments")
     target = Target(
         function,

@@ -1,0 +1,79 @@
+"""Imports run one way: a module may import from its own layer and from those before it."""
+
+import ast
+from pathlib import Path
+
+import s2s
+
+ROOT = Path(s2s.__file__).parent
+
+# A module belongs to the longest name here that is its own, or that of a package around it.
+LAYERS = [
+    ["version", "errors", "options", "markers", "templates"],
+    ["ir"],
+    ["frontend"],
+    ["world", "custom.table", "custom.declared"],
+    # What runs when a derivative is called. Rules and passes use derivatives as values.
+    ["cache", "dispatch", "pickling", "derivative", "api", "dynamic", "backends.__init__"],
+    ["rules", "custom"],
+    ["passes", "higher", "pipeline"],
+    ["emit"],
+    ["backends"],
+    ["compiler"],
+    ["generic"],
+    ["decorator", "checking", "teach"],
+    ["__init__"],
+    ["cli", "__main__"],
+]
+# The one way back: a derivative starts the compiler when it finds nothing in the cache.
+DEFERRED = {
+    ("derivative", "compiler"),
+    ("derivative", "generic.generate"),
+    ("derivative", "emit.module"),
+}
+# Each foreign library, and the only packages that may import it.
+EDGES = {"libcst": {"frontend"}, "black": {"emit"}, "numba": {"backends", "templates", "cache"}}
+
+
+def name_of(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts)
+
+
+def layer_of(module):
+    layers = {name: k for k, names in enumerate(LAYERS) for name in names}
+    around = [name for name in layers if f"{module}.".startswith(f"{name}.")]
+    assert around, f"give s2s.{module} a place in LAYERS"
+    return layers[max(around, key=len)]
+
+
+def own_module(dotted):
+    """The module of s2s that defines a name such as `s2s.ir.nodes.Op`."""
+    path = ROOT
+    for part in dotted.split(".")[1:]:
+        if (path / f"{part}.py").is_file():
+            return name_of(path / f"{part}.py")
+        if (path / part).is_dir():
+            path /= part
+    return name_of(path / "__init__.py")
+
+
+def imports():
+    """For each imported name: the importing module, the name, and whether it is at top level."""
+    for path in sorted(ROOT.rglob("*.py")):
+        tree = ast.parse(path.read_bytes())
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                for alias in node.names:
+                    yield name_of(path), prefix + alias.name, node in tree.body
+
+
+def test_imports_run_one_way():
+    own = {(by, own_module(name), top) for by, name, top in imports() if name.startswith("s2s.")}
+    backward = {(by, module, top) for by, module, top in own if layer_of(module) > layer_of(by)}
+    assert backward == {(by, module, False) for by, module in DEFERRED}
+
+
+def test_foreign_libraries_stay_at_the_edge():
+    pairs = {(name.partition(".")[0], by.partition(".")[0]) for by, name, _ in imports()}
+    assert not {(name, by) for name, by in pairs if name in EDGES and by not in EDGES[name]}
