@@ -144,10 +144,7 @@ class Expressions:
         return self.text(value)
 
     def subscript(self, source: Value, *path: Value) -> str:
-        head = self.primary(source)
-        if isinstance(source, Const) and source.type.is_scalar and not source.name:
-            head = f"{self.linker.refer(np.asarray)}({self.text(source)})"  # or Python would warn
-        return head + "".join(f"[{self.index(index)}]" for index in path)
+        return self.primary(source) + "".join(f"[{self.index(index)}]" for index in path)
 
     def arguments(self, args: Sequence[Value], names: Sequence[str | None]) -> str:
         marks = {None: "", "*": "*", "**": "**"}

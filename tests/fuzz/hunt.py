@@ -41,7 +41,7 @@ def hunt(options):
                 print(shrink(program, seed, variant), end="\n\n", flush=True)
         if failed and options.stop:
             break
-        if seed % 100 == 99:
+        if (seed + 1) % (100 if options.target == "numpy" else 10) == 0:
             print(f"up to seed {seed}: {dict(counts)}", flush=True)
     print(dict(counts))
     return counts["failed"]

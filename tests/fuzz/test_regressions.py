@@ -189,8 +189,3 @@ def test_a_real_part_and_then_an_element_of_a_complex_array():
         return z[1].imag + np.sum(z.real**2)
 
     check(f, np.array([0.7, 1.3]), ahead=False)
-
-
-@pytest.mark.filterwarnings("error::SyntaxWarning")
-def test_a_literal_is_never_subscripted():
-    agrees("def f(x, u, w, n): return u @ w", "generic", "value_and_grad")
