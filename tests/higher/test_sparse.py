@@ -45,7 +45,7 @@ def test_any_pattern_is_recovered(shape):
 
 
 def test_many_colours_are_taken_a_few_at_a_time():
-    wide = scipy.sparse.random_array((10, 600_000), density=1e-5, rng=0, format="csr")
+    wide = scipy.sparse.random_array((10, 600_000), density=1e-5, random_state=0, format="csr")
     assert count_seeds(wide) > 4
 
 
