@@ -33,16 +33,19 @@ def _stamp(path: str) -> tuple[str, int, int]:
     return path, info.st_size, info.st_mtime_ns
 
 
+def _python_files(folder: str) -> Iterator[str]:
+    """Quicker than `os.walk`, which matters since every cached start waits for it."""
+    for entry in os.scandir(folder):
+        if entry.name.endswith(".py"):
+            yield entry.path
+        elif entry.name != "__pycache__" and entry.is_dir():
+            yield from _python_files(entry.path)
+
+
 @cache
 def _toolchain() -> str:
     """Changes whenever s2s, Python or a library does. It imports none of them to find out."""
-    package = os.path.dirname(os.path.dirname(__file__))
-    paths = [
-        os.path.join(folder, name)
-        for folder, _, names in os.walk(package)
-        for name in names
-        if name.endswith(".py")
-    ]
+    paths = list(_python_files(os.path.dirname(os.path.dirname(__file__))))
     libraries = map(importlib.util.find_spec, ("numpy", "scipy", "numba", "llvmlite"))
     paths += [spec.origin for spec in libraries if spec and spec.origin]
     stamps = [_stamp(path) for path in sorted(paths)]
