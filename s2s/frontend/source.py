@@ -10,12 +10,14 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from pathlib import Path
 from types import CodeType, FunctionType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from s2s.errors import CompileError, Span, refusal
 from s2s.frontend.limits import parsing
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import inspect
 import sys
 from types import FunctionType
@@ -49,6 +48,8 @@ class Explanation:
 
     def _repr_html_(self) -> str:
         """The page in a frame, so that its styles and keys stay apart from the notebook's."""
+        import html
+
         from s2s.teach.svg import NoLayout
 
         try:
