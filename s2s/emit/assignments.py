@@ -22,7 +22,9 @@ _REBINDING = {operator.add: "+", operator.sub: "-", operator.mul: "*", operator.
 class Assignments(Names):
     def simple(self, op: Op) -> list[str]:
         first = self.own_name(op.args[0]) if op.args else None
-        if first and (op.function in _AUGMENTED or overwrites(op) and first not in self.enclosing):
+        if first and (
+            op.function in _AUGMENTED or (overwrites(op) and first not in self.enclosing)
+        ):
             return self.update(op, first)
         if op.function is syntax.accumulate_at:
             return self.update_through_new_name(op)
@@ -35,12 +37,8 @@ class Assignments(Names):
             return [statement, f"{self.name(op.result)} = None"]
         like = op.args[0] if op.args else None
         names = [self.target(result, like) for result in op.results]
-        if (
-            op.function in _REBINDING
-            and names == [first]
-            and op.args[0].type.is_scalar
-            and op.result.name
-        ):
+        rebinds = op.function in _REBINDING and names == [first]
+        if rebinds and op.args[0].type.is_scalar and op.result.name:
             return [f"{first} {_REBINDING[op.function]}= {self.text(op.args[1])}"]
         return [] if names == [value] else [f"{', '.join(names)} = {value}"]
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from s2s.emit.linker import Linker
 from s2s.emit.plan import Plan
+from s2s.emit.spelling import tuple_items
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Function, Op, Value, constant
@@ -63,8 +64,9 @@ _ATTRIBUTES: dict[Any, str] = {
     np.shape: "shape",
     np.size: "size",
     np.ndim: "ndim",
+    np.real: "real",
+    np.imag: "imag",
 }
-_ATTRIBUTES |= {np.real: "real", np.imag: "imag"}
 _DOUBLE = np.dtype(float)
 _METHODS = (np.reshape, np.ravel)
 _QUICKER_METHODS = (np.sum, np.any)  # by a microsecond; the model keeps its own spelling
@@ -74,6 +76,18 @@ def _is_method(function: Any, first: Value) -> bool:
     """Whether `function(first, ...)` can be written as a call of a method of `first`."""
     found = getattr(first.type.cls, getattr(function, "__name__", ""), None)
     return isinstance(function, MethodDescriptorType) or found is function
+
+
+def _is_array_method(op: Op) -> bool:
+    """Whether a NumPy function is better written as the array's method of that name."""
+    shorter = op.applies(*_METHODS) and not any(op.names)
+    quicker = op.applies(*_QUICKER_METHODS) and op.derived
+    return (shorter or quicker) and op.args[0].type.only(ty.ARRAY)
+
+
+def _literal(value: Value) -> Any:
+    """The value of a constant that has no name, or else None."""
+    return value.value if isinstance(value, Const) and not value.name else None
 
 
 class Code(NamedTuple):
@@ -92,24 +106,21 @@ class Expressions:
     def inlined(self, value: Value, *functions: Any) -> Op | None:
         """The operation behind a value that is written in place, if it calls one of these."""
         op = self.plan.defs.get(value)
-        return (
-            op
-            if op in self.plan.inline and op and any(op.function is f for f in functions)
-            else None
-        )
+        return op if op and op in self.plan.inline and op.applies(*functions) else None
 
     def code(self, value: Value) -> Code:
         if isinstance(value, Const):
-            if isinstance(value.value, Function):
-                return Code(self.functions[value.value])
-            text = (
-                self.linker.constant(value.name, value.value)
-                if value.name
-                else self.linker.refer(value.value)
-            )
+            text = self.reference(value)
             return Code(text, SIGN if text.startswith("-") else ATOM)
         op = self.plan.defs.get(value)
         return self.operation(op) if op and op in self.plan.inline else Code(self.names[value])
+
+    def reference(self, const: Const) -> str:
+        if isinstance(const.value, Function):
+            return self.functions[const.value]
+        if const.name:
+            return self.linker.constant(const.name, const.value)
+        return self.linker.refer(const.value)
 
     def text(self, value: Value) -> str:
         return self.code(value).text
@@ -131,17 +142,29 @@ class Expressions:
         return self.text(inner.args[0]) if inner else f"not {self.code(value).at(NOT)}"
 
     def index(self, value: Value, nested: bool = False) -> str:
-        made = self.inlined(value, slice, *[syntax.make_tuple] * (not nested))
-        known = value.value if isinstance(value, Const) and not value.name else None
-        if type(known) is slice or made and made.function is slice and len(made.args) == 3:
-            bounds = made.args if made else map(Const, (known.start, known.stop, known.step))  # type: ignore[union-attr]
+        """What goes between square brackets. A `nested` index is an item of another."""
+        if bounds := self.slice_bounds(value):
             start, stop, step = ("" if constant(b) is None else self.code(b).at(OR) for b in bounds)
-            return f"{start}:{stop}" + f":{step}" * bool(step)
-        items = made.args if made and made.function is not slice and not made.attr else None
-        items = list(map(Const, known)) if type(known) is tuple and not nested else items
-        if items:
-            return ", ".join(self.index(item, True) for item in items) + "," * (len(items) == 1)
+            return f"{start}:{stop}:{step}" if step else f"{start}:{stop}"
+        if not nested and (parts := self.tuple_parts(value)):
+            return tuple_items(self.index(part, nested=True) for part in parts)
         return self.text(value)
+
+    def slice_bounds(self, value: Value) -> Sequence[Value]:
+        """The start, stop and step of a slice that is written in place, or else nothing."""
+        known = _literal(value)
+        if type(known) is slice:
+            return [Const(known.start), Const(known.stop), Const(known.step)]
+        made = self.inlined(value, slice)
+        return made.args if made and len(made.args) == 3 else ()
+
+    def tuple_parts(self, value: Value) -> Sequence[Value]:
+        """The items of a plain tuple that is written in place, or else nothing."""
+        known = _literal(value)
+        if type(known) is tuple:
+            return [Const(item) for item in known]
+        made = self.inlined(value, syntax.make_tuple)
+        return made.args if made and not made.attr else ()
 
     def subscript(self, source: Value, *path: Value) -> str:
         return self.primary(source) + "".join(f"[{self.index(index)}]" for index in path)
@@ -169,86 +192,105 @@ class Expressions:
         boolean = test.type.numbers == ty.BOOL
         if boolean and constant(then) is True and constant(otherwise) is False:
             return self.code(test)
-        if otherwise is test or boolean and constant(otherwise) is False:
+        if otherwise is test or (boolean and constant(otherwise) is False):
             return Code(f"{self.code(test).at(AND)} and {self.code(then).at(AND)}", AND)
-        if then is test or boolean and constant(then) is True:
+        if then is test or (boolean and constant(then) is True):
             return Code(f"{self.code(test).at(OR)} or {self.code(otherwise).at(OR)}", OR)
         parts = self.code(then).at(OR), self.code(test).at(OR), self.text(otherwise)
         return Code("{} if {} else {}".format(*parts), CONDITIONAL)
 
     def signed(self, value: Value) -> tuple[str, Value]:
         """`-x` as ("-", x), so that adding it can be written as subtracting."""
+        number = _literal(value)
+        if type(number) is float and number < 0:
+            return "-", Const(-number)
         negated = self.inlined(value, operator.neg)
-        if (
-            isinstance(value, Const)
-            and type(value.value) is float
-            and value.value < 0
-            and not value.name
-        ):
-            return "-", Const(-value.value)
         return ("-", negated.args[0]) if negated else ("+", value)
 
     def operator(self, op: Op) -> Code | None:
-        function, args = op.function, op.args
-        if function in UNARY and len(args) == 1:
-            symbol, level = UNARY[function]
-            operand = self.code(args[0])
+        if op.function in UNARY and len(op.args) == 1:
+            return self.unary(op)
+        if op.function in BINARY and len(op.args) == 2:
+            return self.binary(op)
+        return None
+
+    def unary(self, op: Op) -> Code:
+        symbol, level = UNARY[op.function]
+        operand = self.code(op.args[0])
+        if (
+            symbol == "-"
+            and op.derived
+            and self.inlined(op.args[0], operator.mul, operator.truediv)
+        ):
             # -(a * b) and (-a) * b are the same to the last bit.
-            product = (
-                symbol == "-"
-                and op.derived
-                and self.inlined(args[0], operator.mul, operator.truediv)
-            )
             rounds = " // " in operand.text or " % " in operand.text
-            if product and not rounds and not operand.text.startswith("-"):
+            if not rounds and not operand.text.startswith("-"):
                 return Code(f"-{operand.text}", PRODUCT)
-            return Code(symbol + operand.at(level), level)
-        if function not in BINARY or len(args) != 2:
-            return None
-        (symbol, level), (left, right) = BINARY[function], args
-        if function is syntax.accumulate:
+        return Code(symbol + operand.at(level), level)
+
+    def binary(self, op: Op) -> Code:
+        symbol, level = BINARY[op.function]
+        left, right = op.args
+        if op.function is syntax.accumulate:
             symbol, right = self.signed(right)
-        left_level = ATOM if level == POWER else level + (level == COMPARE)
-        right_level = SIGN if level == POWER else level + 1
-        return Code(
-            f"{self.code(left).at(left_level)} {symbol} {self.code(right).at(right_level)}", level
-        )
+        if level == POWER:
+            left_level, right_level = ATOM, SIGN
+        elif level == COMPARE:
+            left_level = right_level = level + 1  # or the comparisons would chain
+        else:
+            left_level, right_level = level, level + 1
+        text = f"{self.code(left).at(left_level)} {symbol} {self.code(right).at(right_level)}"
+        return Code(text, level)
 
     def display(self, op: Op) -> Code | None:
+        """The operation in a syntax of its own, if it has one."""
+        return self.container(op) or self.access(op) or self.shorthand(op)
+
+    def container(self, op: Op) -> Code | None:
+        texts = map(self.text, op.args)
+        if op.function is syntax.make_tuple and op.attr:
+            items = ", ".join(texts)
+            return Code(f"{self.linker.refer(op.attr)}({items})")
+        if op.function is syntax.make_tuple:
+            return Code(f"({tuple_items(texts)})")
+        if op.function is syntax.make_list:
+            return Code(f"[{', '.join(texts)}]")
+        if op.function is syntax.make_set:
+            return Code(f"{{{', '.join(texts)}}}")
+        if op.function is syntax.make_dict:
+            pairs = zip(op.args[::2], op.args[1::2])
+            items = ", ".join(f"{self.text(key)}: {self.text(value)}" for key, value in pairs)
+            return Code(f"{{{items}}}")
+        return None
+
+    def access(self, op: Op) -> Code | None:
         function, args = op.function, op.args
-        if function is syntax.make_tuple:
-            items = ", ".join(map(self.text, args))
-            return Code(
-                f"{self.linker.refer(op.attr)}({items})"
-                if op.attr
-                else f"({items}{',' * (len(args) == 1)})"
-            )
-        if function is syntax.make_list or function is syntax.make_set:
-            brackets = "[{}]" if function is syntax.make_list else "{{{}}}"
-            return Code(brackets.format(", ".join(map(self.text, args))))
-        if function is syntax.make_dict:
-            pairs = (f"{self.text(k)}: {self.text(v)}" for k, v in zip(args[::2], args[1::2]))
-            return Code(f"{{{', '.join(pairs)}}}")
-        if function is operator.getitem or function is syntax.read:
+        if op.applies(operator.getitem, syntax.read):
             return Code(self.subscript(*args))
-        if function is syntax.narrow or function is syntax.alike:
-            return self.code(args[0])
         if function is getattr and len(args) == 2 and str(constant(args[1])).isidentifier():
             return Code(f"{self.primary(args[0])}.{constant(args[1])}")
         if function in _ATTRIBUTES and len(args) == 1 and args[0].type.only(ty.ARRAY | ty.SCALAR):
             return Code(f"{self.primary(args[0])}.{_ATTRIBUTES[function]}")
-        plain = args and args[0].type.only(ty.ARRAY)
-        if function is zeros and plain and args[0].type.dtype is _DOUBLE:
-            return Code(f"{self.linker.refer(np.zeros)}({self.primary(args[0])}.shape)")
-        if plain and (function is writable or function is snapshot and args[0].type.rank == 1):
-            return Code(f"{self.primary(args[0])}.copy()")
-        if function is snapshot and args[0].type.only(ty.NUMERIC):
-            return Code(
-                f"{self.linker.refer(np.copy if plain else copy.copy)}({self.text(args[0])})"
-            )
+        return None
+
+    def shorthand(self, op: Op) -> Code | None:
+        """Plain Python in place of one of our own functions, where the types allow it."""
+        function, args = op.function, op.args
+        if op.applies(syntax.narrow, syntax.alike):
+            return self.code(args[0])
+        if function is syntax.text:
+            return self.formatted(op)
         if function is where_used and all(arg.type.is_scalar for arg in args):
             return self.conditional(args[0], args[1], Const(0.0))
-        return self.formatted(op) if function is syntax.text else None
+        array = args and args[0].type.only(ty.ARRAY)
+        if function is zeros and array and args[0].type.dtype is _DOUBLE:
+            return Code(f"{self.linker.refer(np.zeros)}({self.primary(args[0])}.shape)")
+        if array and (function is writable or (function is snapshot and args[0].type.rank == 1)):
+            return Code(f"{self.primary(args[0])}.copy()")
+        if function is snapshot and args[0].type.only(ty.NUMERIC):
+            copier = self.linker.refer(np.copy if array else copy.copy)
+            return Code(f"{copier}({self.text(args[0])})")
+        return None
 
     def formatted(self, op: Op) -> Code:
         template, fields = constant(op.args[0]), [self.text(arg) for arg in op.args[1:]]
@@ -260,19 +302,17 @@ class Expressions:
         for literal, field, spec, conversion in parts:
             text += literal.replace("{", "{{").replace("}", "}}")
             if field is not None:
-                suffix = f"!{conversion}" * bool(conversion) + f":{spec}" * bool(spec)
+                suffix = (f"!{conversion}" if conversion else "") + (f":{spec}" if spec else "")
                 text += "{" + next(remaining) + suffix + "}"
         return Code(f"f{text!r}")
 
     def call(self, op: Op) -> Code:
         function, args, names = op.function, op.args, op.keywords()
-        methods = _METHODS * (not any(names)) + _QUICKER_METHODS * op.derived
-        array_method = any(function is f for f in methods) and args[0].type.only(ty.ARRAY)
         if function is syntax.call:
             head, skip = self.primary(args[0]), 1
         elif function is syntax.call_method:
             head, skip = f"{self.primary(args[0])}.{constant(args[1])}", 2
-        elif names[:1] == (None,) and (_is_method(function, args[0]) or array_method):
+        elif names[:1] == (None,) and (_is_method(function, args[0]) or _is_array_method(op)):
             head, skip = f"{self.primary(args[0])}.{function.__name__}", 1
         else:
             head, skip = self.linker.refer(function), 0

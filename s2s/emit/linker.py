@@ -7,43 +7,33 @@ import ast
 import builtins
 import enum
 import inspect
-import keyword
 import math
-import re
 import sys
 from collections.abc import Iterable
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from s2s.emit.copying import copy_as, copy_lines, has_annotations
+from s2s.emit.libraries import library_owner, library_path
+from s2s.emit.spelling import aliased, identifier, is_dotted_name, tuple_items
 from s2s.errors import CompileError
 from s2s.frontend.source import Nested, SourceFile, locate, source_file
 from s2s.ir.types import Known, is_literal
 from s2s.world.describe import is_library
 from s2s.world.observe import Link, World, module_of
 
-# Where to look first for a library object, whose own `__module__` is often private.
-_PUBLIC = ("builtins", "math", "cmath", "operator", "functools", "types", "itertools", "numpy")
-_PUBLIC += ("numpy.linalg", "numpy.fft", "numpy.random", "scipy.special", "scipy.linalg")  # type: ignore[assignment]
+_WITH_NUMPY = ("linalg", "fft", "random", "ma", "polynomial")  # they need no import of their own
 
 
-def identifier(text: str) -> str:
-    name = re.sub(r"\W+", "_", text).strip("_") if not text.isidentifier() else text
-    return name if name.isidentifier() and not keyword.iskeyword(name) else f"v_{name}"
+def _is_importable(path: str) -> bool:
+    """`import a.b as b` would find a function that the package `a` also calls `b`."""
+    parent, _, last = path.rpartition(".")
+    found = getattr(sys.modules.get(parent), last, None)
+    return is_dotted_name(path) and (found is None or found is sys.modules.get(path))
 
 
-def _library_path(value: Any) -> tuple[str, str] | None:
-    if value is MethodType:
-        return "types", "MethodType"
-    name, owner = getattr(value, "__name__", ""), getattr(value, "__module__", None) or ""
-    parents = [owner.rsplit(".", k)[0] for k in range(owner.count("."), -1, -1)]
-    for module in (*_PUBLIC, *parents):
-        if (
-            is_library(module)
-            and getattr(sys.modules.get(module), "__dict__", {}).get(name) is value
-        ):
-            return module, name
-    return None
+def _import_order(line: str) -> tuple[bool, bool, str]:
+    return "__future__" not in line, line.startswith("from"), line.lower()
 
 
 class Definition(abc.ABC):
@@ -83,30 +73,24 @@ class Linker:
 
     def module(self, path: str) -> str:
         top, _, rest = path.partition(".")
-        if top == "numpy" and rest in ("linalg", "fft", "random", "ma", "polynomial"):
+        if top == "numpy" and rest in _WITH_NUMPY:
             return f"{self.module(top)}.{rest}"
         if ("module", path) not in self.names:
-            parent, _, last = path.rpartition(".")
-            name = self.names["module", path] = self.claim("np" if path == "numpy" else last)
-            alias = f" as {name}" * (name != last)
-            # `import a.b as b` would find a function that the package `a` also calls `b`.
-            hidden = getattr(sys.modules.get(parent), last, None) not in (
-                None,
-                sys.modules.get(path),
-            )
-            if hidden or not all(map(str.isidentifier, path.split("."))):
-                self.constants.append(
-                    f"{name} = {self.module('importlib')}.import_module({path!r})"
-                )
-            elif parent and is_library(path) and not last.startswith("_"):
-                self._import(path, f"from {parent} import {last}{alias}")
-            else:
-                self._import(
-                    path, f"import {path} as {name}" if parent else f"import {path}{alias}"
-                )
-            if not is_library(path):
-                self.imported_models.add(path)
+            wanted = "np" if path == "numpy" else path.rpartition(".")[2]
+            self.names["module", path] = self.claim(wanted)
+            self._import_module(path, self.names["module", path])
         return self.names["module", path]
+
+    def _import_module(self, path: str, name: str) -> None:
+        parent, _, last = path.rpartition(".")
+        if not _is_importable(path):
+            self.constants.append(f"{name} = {self.module('importlib')}.import_module({path!r})")
+        elif parent and is_library(path) and not last.startswith("_"):
+            self._import(path, f"from {parent} import {aliased(last, name)}")
+        else:
+            self._import(path, f"import {aliased(path, name)}")
+        if not is_library(path):
+            self.imported_models.add(path)
 
     def builtin(self, name: str) -> str:
         if name in self.blocked:
@@ -116,20 +100,17 @@ class Linker:
 
     def literal(self, value: Any) -> str:
         if type(value) is tuple:
-            return f"({', '.join(map(self.literal, value))}{',' * (len(value) == 1)})"
+            return f"({tuple_items(map(self.literal, value))})"
         if type(value) is slice:
             return self.builtin("slice") + self.literal((value.start, value.stop, value.step))
         if type(value) is float and not math.isfinite(value):
-            return f"{'-' * (value < 0)}{self.module('math')}.{'nan' if value != value else 'inf'}"
-        if type(value) is complex and (value.real or not math.isfinite(value.imag)):
-            return self.builtin("complex") + self.literal((value.real, value.imag))
-        return (
-            "..."
-            if value is ...
-            else f"{value.imag!r}j".replace(".0j", "j")
-            if type(value) is complex
-            else repr(value)
-        )
+            sign = "-" if value < 0 else ""
+            return f"{sign}{self.module('math')}.{abs(value)!r}"
+        if type(value) is complex:
+            if value.real or not math.isfinite(value.imag):
+                return self.builtin("complex") + self.literal((value.real, value.imag))
+            return repr(value.imag).removesuffix(".0") + "j"
+        return "..." if value is ... else repr(value)
 
     def constant(self, name: str, value: Any) -> str:
         if "." in name:
@@ -162,19 +143,22 @@ class Linker:
             return self.module(value.__name__)
         if home.startswith("s2s.") and isinstance(inspect.unwrap(value), FunctionType | type):
             return self._copy_own(value)
-        path, link = _library_path(value), self.world.origins.get(id(value))
-        if path:
-            return (
-                self.builtin(path[1])
-                if path[0] == "builtins"
-                else f"{self.module(path[0])}.{path[1]}"
-            )
-        owner = getattr(value, "__objclass__", None) or getattr(value, "__self__", None)
-        if isinstance(owner, type) and _library_path(owner) or type(owner).__name__ == "ufunc":
+        return self._library_reference(value) or self._model_reference(value)
+
+    def _library_reference(self, value: Any) -> str | None:
+        if path := library_path(value):
+            module, name = path
+            return self.builtin(name) if module == "builtins" else f"{self.module(module)}.{name}"
+        if (owner := library_owner(value)) is not None:
             name = value.name if isinstance(value, enum.Enum) else value.__name__
             return f"{self.refer(owner)}.{name}"
+        link = self.world.origins.get(id(value))
         if link and isinstance(link.owner, ModuleType) and is_library(link.owner.__name__):
             return self.link(link)
+        return None
+
+    def _model_reference(self, value: Any) -> str:
+        link = self.world.origins.get(id(value))
         if not self.world.standalone and id(value) in self.world.index:
             return self._bind(getattr(value, "__name__", "function"), value, "object", None, link)
         if isinstance(value, FunctionType) and self.world.is_copyable(value):
@@ -189,10 +173,11 @@ class Linker:
         """A name that the loader fills in."""
         name = self.claim(wanted)
         self.bindings[name] = self.world.index[id(owner)], how, key
-        module = link and link.how == "global" and module_of(link.owner)
-        if link and module and all(map(str.isidentifier, module.__name__.split("."))):
-            alias = f" as {name}" * (name != link.key)
-            self._import(module.__name__, f"from {module.__name__} import {link.key}{alias}")
+        if link and link.how == "global":
+            module = module_of(link.owner)
+            if module and is_dotted_name(module.__name__):
+                path = module.__name__
+                self._import(path, f"from {path} import {aliased(link.key, name)}")
         return name
 
     def holder(self, link: Link) -> str:
@@ -206,17 +191,17 @@ class Linker:
         return self.names[key]
 
     def link(self, link: Link) -> str:
-        if link.how in ("global", "cell"):
-            return f"{self.holder(link)}.{link.key if link.how == 'global' else 'cell_contents'}"
+        if link.how == "global":
+            return f"{self.holder(link)}.{link.key}"
+        if link.how == "cell":
+            return f"{self.holder(link)}.cell_contents"
         if link.how in ("default", "keyword"):
-            owner = link.owner
-            live = (
-                self.link(Link(owner, "global", owner.__name__))
-                if self.world.standalone
-                else self.refer(owner)
-            )
+            if self.world.standalone:
+                function = self.link(Link(link.owner, "global", link.owner.__name__))
+            else:
+                function = self.refer(link.owner)
             table = "__defaults__" if link.how == "default" else "__kwdefaults__"
-            return f"{live}.{table}[{link.key!r}]"
+            return f"{function}.{table}[{link.key!r}]"
         return f"{self.refer(link.owner)}.{link.key}"
 
     # Copying source text
@@ -272,13 +257,10 @@ class Linker:
 
     def preamble(self) -> list[str]:
         """The blocks of text that go before the generated functions."""
-        order = lambda line: ("__future__" not in line, line.startswith("from"), line.lower())  # noqa: E731
-        groups = [sorted(lines, key=order) for lines in self.imports.values()]
+        groups = [sorted(lines, key=_import_order) for lines in self.imports.values()]
         if self.bindings:
-            groups.append(
-                [f"# s2s supplies these from the running program: {', '.join(self.bindings)}"]
-            )
-        return [
-            "\n\n".join("\n".join(lines) for lines in [*groups, self.constants] if lines),
-            *self.model_code,
-        ]
+            supplied = ", ".join(self.bindings)
+            groups.append([f"# s2s supplies these from the running program: {supplied}"])
+        groups.append(self.constants)
+        head = "\n\n".join("\n".join(lines) for lines in groups if lines)
+        return [head, *self.model_code]

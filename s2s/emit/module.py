@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from s2s.emit.lines import Line
+from s2s.emit.lines import Line, Lines
 from s2s.emit.linker import Linker
 from s2s.emit.statements import FunctionWriter
 from s2s.ir.nodes import Function, functions
@@ -61,26 +61,33 @@ def write_module(
     blocked = {name for f in every if f.signature for name in f.signature.parameters}
     linker = Linker(world, blocked | {entry.name for entry in entries})
     names = {f: f.name if f in entries else linker.claim(f.name) for f in every}
-    blocks: list[list[Line]] = []
+
+    def write(writer: FunctionWriter) -> Lines:
+        f = writer.function
+        return writer.write(names[f], partial(default, linker, f) if f in entries else _no_default)
+
     # Local names must avoid the module's, which are known only once everything is written.
-    reserved: set[str] = set()
-    while not blocks:
-        reserved |= linker.taken
+    while True:
+        reserved = set(linker.taken)
         writers = [writer_class(f, linker, names, set(reserved), three_address) for f in every]
-        for writer in writers:
-            f = writer.function
-            text = partial(default, linker, f) if f in entries else lambda param: "None"
-            blocks.append(writer.write(names[f], text))
-        if any((linker.taken - reserved).intersection(w.names.values()) for w in writers):
-            blocks = []
+        bodies = [write(writer) for writer in writers]
+        claimed = linker.taken - reserved
+        if all(claimed.isdisjoint(writer.names.values()) for writer in writers):
+            return Module(_assembled(origin, linker, bodies), linker)
+
+
+def _no_default(param: inspect.Parameter) -> str:
+    return "None"
+
+
+def _split(text: str) -> Lines:
+    return [Line(row) for row in text.split("\n")]
+
+
+def _assembled(origin: str, linker: Linker, bodies: list[Lines]) -> Lines:
     header = docstring(f"Derivatives of {origin}. {MARK}; do not edit.")
-    first, *model_code = linker.preamble()
-    texts = [
-        [Line(row) for row in text.split("\n")]
-        for text in (f"{header}\n\n{first}".strip(), *model_code)
-    ]
-    helpers = [[Line(row) for row in text.split("\n")] for text in linker.helpers]
-    gap = [Line(""), Line("")]
-    return Module(
-        [line for block in (*texts, *blocks, *helpers) for line in (*gap, *block)][2:], linker
-    )
+    imports, *model_code = linker.preamble()
+    lines = _split(f"{header}\n\n{imports}".strip())
+    for part in (*map(_split, model_code), *bodies, *map(_split, linker.helpers)):
+        lines += [Line(""), Line(""), *part]
+    return lines

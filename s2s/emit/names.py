@@ -6,18 +6,20 @@ versions of `x` are all called `x` unless two are alive at once.
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from s2s.emit.expressions import Code, Expressions
 from s2s.emit.lines import Line, Lines
-from s2s.emit.linker import Linker, identifier
+from s2s.emit.linker import Linker
 from s2s.emit.plan import Plan
+from s2s.emit.spelling import identifier
 from s2s.ir.nodes import UNBOUND, Function, Op, Value, Var
 from s2s.ir.primitive import OPAQUE, STRUCTURAL
 from s2s.passes.liveness import liveness
 from s2s.passes.unassigned import maybe_unassigned
+
+REUSED_SUFFIXES = 20  # how far back to look for a free number, which keeps naming linear in time
 
 
 class _Copy(NamedTuple):
@@ -31,7 +33,7 @@ def _tolerated(op: Op) -> Sequence[Value]:
     if op.regions:
         return [value for region in op.regions for value in region.yields]
     prim = op.prim
-    if prim is None or prim.derivative == STRUCTURAL or op.derived and prim.derivative == OPAQUE:
+    if prim is None or prim.derivative == STRUCTURAL or (op.derived and prim.derivative == OPAQUE):
         return op.args
     return [arg for k, arg in enumerate(op.args) if k in prim.like]
 
@@ -49,7 +51,7 @@ class Names(Expressions):
         self.function, self.reserved = function, reserved
         self.live = liveness(function.body, self.plan.variables, self.plan.inline.__contains__)
         self.held: set[str] = set()
-        self.next_suffix: dict[str, int] = {}
+        self.highest_suffix: dict[str, int] = {}
         self.wishes: dict[Value, tuple[str, Var]] = {}  # the name that a value will be copied to
         self.unassigned = maybe_unassigned(function.body)
         self.declared: dict[str, None] = {}  # those of them that are moved about regardless
@@ -63,25 +65,33 @@ class Names(Expressions):
 
     def name(self, var: Var, like: Value | None = None) -> str:
         """Name a new variable. `like` is an earlier version of it, whose name would suit."""
+        found = next(filter(self.is_free, self.preferred_names(var, like)), None)
+        self.names[var] = found or self.numbered_name(var)
+        self.held.add(self.names[var])
+        return self.names[var]
+
+    def preferred_names(self, var: Var, like: Value | None) -> Iterator[str]:
         wish, target = self.wishes.get(var, ("", var))
-        options = [wish] if wish and (not var.keep or var.name == target.name) else []
-        if isinstance(like, Var) and like in self.names and var.name and like.name == var.name:
-            options.append(self.names[like])
-        stem = identifier(var.name) if var.name else "u" if self.plan.three_address else "t"
-        options += [stem] * bool(var.name)
-        found = next(filter(self.is_free, options), None)
-        if found is None:
-            # Low numbers are reused, in linear time, except for the temporaries of plain code.
-            back = -1 if self.plan.three_address and not var.name else 20
-            first = max(self.next_suffix.get(stem, 0) - back, 1)
-            numbered = (
-                f"{stem}{'_' * (var.keep or stem[-1].isdigit())}{k}" for k in itertools.count(first)
-            )
-            skipped, found = next((k, n) for k, n in enumerate(numbered) if self.is_free(n))
-            self.next_suffix[stem] = max(first + skipped, self.next_suffix.get(stem, 1))
-        self.names[var] = found
-        self.held.add(found)
-        return found
+        if wish and (not var.keep or var.name == target.name):
+            yield wish
+        if var.name:
+            if isinstance(like, Var) and like in self.names and like.name == var.name:
+                yield self.names[like]
+            yield identifier(var.name)
+
+    def numbered_name(self, var: Var) -> str:
+        """Low numbers are reused, except for the temporaries of plain code."""
+        if var.name or not self.plan.three_address:
+            stem = identifier(var.name or "t")
+            number = max(self.highest_suffix.get(stem, 0) - REUSED_SUFFIXES, 1)
+        else:
+            stem = "u"
+            number = self.highest_suffix.get(stem, 0) + 1
+        prefix = f"{stem}_" if var.keep or stem[-1].isdigit() else stem
+        while not self.is_free(f"{prefix}{number}"):
+            number += 1
+        self.highest_suffix[stem] = max(number, self.highest_suffix.get(stem, 0))
+        return f"{prefix}{number}"
 
     def moved(self, values: Iterable[Value]) -> None:
         """These are read whether or not they were assigned, so they need some value."""
@@ -118,7 +128,8 @@ class Names(Expressions):
         while pending:
             needed = {name for copy in pending for name in copy.reads - {copy.name}}
             group = [copy for copy in pending if copy.name not in needed][:1] or pending
-            left, right = (", ".join(column) for column in list(zip(*group))[:2])
+            left = ", ".join(copy.name for copy in group)
+            right = ", ".join(copy.text for copy in group)
             lines.append(Line(f"{left} = {right}"))
             pending = [copy for copy in pending if copy not in group]
         return lines

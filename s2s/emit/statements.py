@@ -14,6 +14,16 @@ from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, free_variables, 
 from s2s.passes.differentiate.entry import REVERSE
 from s2s.templates import checks
 
+# The checks that raise NotDifferentiable, which the model's own handlers must not catch.
+_REFUSALS = (
+    checks.refuse,
+    checks.no_tangent,
+    checks.check_inexact,
+    checks.check_container,
+    checks.as_numeric,
+    checks.as_factor,
+)
+
 
 class Ending(NamedTuple):
     """Where a block's yields go: into these names, and for a loop body the first says to stop."""
@@ -21,6 +31,9 @@ class Ending(NamedTuple):
     names: Sequence[str]
     targets: Sequence[Var]
     loop: bool = False
+
+    def assigned(self, yields: Sequence[Value]) -> Sequence[Value]:
+        return yields[1:] if self.loop else yields
 
 
 class FunctionWriter(Assignments):
@@ -41,22 +54,24 @@ class FunctionWriter(Assignments):
                 return lines + self.branches(op, ending, yields)
             label = self.labelled(op)
             written = self.statement(op)
-            lines += [*label, *written] if written else []
-            self.label = self.label if written or not label else ""
+            if written:
+                lines += [*label, *written]
+            elif label:
+                self.label = ""
             self.release(self.live.after[op])
         if ending:
             return lines + self.end(ending, yields)
         return lines if yields[0] is UNBOUND else [*lines, Line(f"return {self.bare(yields[0])}")]
 
     def wish_for(self, ending: Ending, yields: Sequence[Value]) -> None:
-        for value, name, target in zip(yields[ending.loop :], ending.names, ending.targets):
+        for value, name, target in zip(ending.assigned(yields), ending.names, ending.targets):
             self.wishes.setdefault(value, (name, target))
 
     def end(self, ending: Ending, yields: Sequence[Value]) -> Lines:
-        lines = self.copies(ending.names, yields[ending.loop :])
+        lines = self.copies(ending.names, ending.assigned(yields))
         stop = yields[0] if ending.loop and yields[0] is not UNBOUND else Const(False)
         if isinstance(stop, Const):
-            return lines + [Line("break")] * bool(stop.value)
+            return [*lines, Line("break")] if stop.value else lines
         test = self.text(stop)
         if lines and self.names_read(stop).intersection(ending.names):
             flag = Var("stop")
@@ -95,13 +110,14 @@ class FunctionWriter(Assignments):
         """Name the results before the regions that assign them. Also gives the names held after."""
         # A pullback reads its parent's variables later, so no result may share a name with one.
         closes = any(inner.code == "pullback" for region in op.regions for inner in walk(region))
-        during, dying = set(self.held), set() if closes else set(dying)
+        during = set(self.held)
+        dying = set() if closes else set(dying)
         self.release(dying)
-        earlier = {
-            var.name: var for var in sorted(dying, key=lambda var: self.names[var], reverse=True)
-        }
+        by_name = sorted(dying, key=lambda var: self.names[var], reverse=True)
+        earlier = {var.name: var for var in by_name}
         names = [self.name(result, earlier.get(result.name)) for result in op.results]
-        after, self.held = self.held, during | set(names) if closes else during
+        after = self.held
+        self.held = during | set(names) if closes else during
         return Ending(names, op.results), after
 
     # Statements
@@ -139,25 +155,19 @@ class FunctionWriter(Assignments):
         if not then:
             return indented(f"if {opposite}:", otherwise, op) if otherwise else []
         lines = indented(f"if {test}:", then, op)
-        heads = [line.text for line in otherwise if not line.text.startswith(" ")]
         if then[-1].text == "break" and outer:
             return lines + otherwise
-        if (
-            heads
-            and heads[0].startswith("if ")
-            and all(h.startswith(("elif ", "else:")) for h in heads[1:])
-        ):
+        if _is_one_if(otherwise):
             return [*lines, otherwise[0]._replace(text=f"el{otherwise[0].text}"), *otherwise[1:]]
         return lines + (indented("else:", otherwise) if otherwise else [])
 
-    def write_for(self, op: Op) -> Lines:
-        (body,), iterable = op.regions, self.text(op.args[0])
-        item, *carried = body.params
+    def enter_loop(self, op: Op) -> tuple[list[str], Lines]:
+        """Name the carried values, and give them their first values."""
         reading = set(self.plan.variables(op.args[:1]))
         self.release(self.live.before[op] - (reading - set(op.args[1:])))
         pinned = {self.names[var] for var in reading & self.live.before[op]}
         names = []
-        for param, start, result in zip(carried, op.args[1:], op.results):
+        for start, param, _, result in op.carries():
             # The iterable is read after these assignments, so only its own variable may be kept.
             guarded = pinned - {self.names.get(start, "")} - self.held
             self.held |= guarded
@@ -167,9 +177,16 @@ class FunctionWriter(Assignments):
             self.held -= guarded
         lines = self.copies(names, op.args[1:])
         self.held -= pinned - set(names)
+        return names, lines
+
+    def write_for(self, op: Op) -> Lines:
+        (body,), iterable = op.regions, self.text(op.args[0])
+        item, *carried = body.params
+        names, lines = self.enter_loop(op)
         after = set(self.held)
         self.release(self.live.entry[body])
-        self.wish_for(ending := Ending(names, carried, loop=True), body.yields)
+        ending = Ending(names, carried, loop=True)
+        self.wish_for(ending, body.yields)
         target = self.target(item)
         self.live.entry[body] = set()
         inside = self.region(body, ending)
@@ -188,9 +205,7 @@ class FunctionWriter(Assignments):
         caught = [self.text(arg) for arg in op.args]
         ending, after = self.results(op, ())
         lines = indented("try:", self.region(body, ending), op)
-        refusals = [checks.refuse, checks.no_tangent, checks.check_inexact]
-        refusals += [checks.check_container, checks.as_numeric, checks.as_factor]
-        if any(inner.code == "invoke" or inner.function in refusals for inner in walk(body)):
+        if any(inner.code == "invoke" or inner.applies(*_REFUSALS) for inner in walk(body)):
             refusal = self.linker.refer(checks.NotDifferentiable)
             lines += indented(f"except {refusal}:", [Line("raise")])
         head = "except " + (caught[0] if len(caught) == 1 else f"({', '.join(caught)})")
@@ -225,36 +240,39 @@ class FunctionWriter(Assignments):
         head = f"def {name}({self.name(body.params[0])}):"
         outer, self.declared = self.declared, {}
         inside = self.region(body, None)
-        inside = self.declarations(self.enclosing) + inside[not inside[0].text :]
+        inside = self.declarations(self.enclosing) + _without_leading_gap(inside)
         self.declared = outer | self.declared
         self.reserved = self.reserved.union(*map(self.names_read, free_variables(body)))
         self.enclosing, self.labelling = set(), False
         return [Line(""), *indented(head, inside, op), Line("")]
 
-    def write(self, name: str, default: Callable[[inspect.Parameter], str]) -> Lines:
-        function, params = self.function, self.function.body.params
-        listed = list(function.signature.parameters.values()) if function.signature else []
-        fixed = params[len(params) - len(listed) :]
-        self.names.update((var, param.name) for var, param in zip(fixed, listed))
+    def parameters(self, default: Callable[[inspect.Parameter], str]) -> str:
+        """Name the parameters. Returns what goes between the parentheses of the `def`."""
+        signature, params = self.function.signature, self.function.body.params
+        listed = list(signature.parameters.values()) if signature else []
+        captured = len(params) - len(listed)
+        self.names.update((var, param.name) for var, param in zip(params[captured:], listed))
         self.held.update(param.name for param in listed)
-        leading = [self.name(var) for var in params[: len(params) - len(listed)]]
-        shown = [
-            p.replace(
-                annotation=p.empty, default=p.default if p.default is p.empty else _Text(default(p))
-            )
-            for p in listed
-        ]
-        own = str(inspect.Signature(shown))[1:-1]
-        body = self.block(function.body, None)
-        body = _merge_conversions(body[not body[0].text :] if body else body)
+        texts = [self.name(var) for var in params[:captured]]
+
+        def shown(param: inspect.Parameter) -> inspect.Parameter:
+            text = param.empty if param.default is param.empty else _Text(default(param))
+            return param.replace(annotation=param.empty, default=text)
+
+        if listed:
+            texts.append(str(inspect.Signature([shown(param) for param in listed]))[1:-1])
+        return ", ".join(texts)
+
+    def write(self, name: str, default: Callable[[inspect.Parameter], str]) -> Lines:
+        function = self.function
+        head = f"def {name}({self.parameters(default)}):"
+        body = _merge_conversions(_without_leading_gap(self.block(function.body, None)))
         used = {*self.names.values(), *self.reserved}
         flags = (f"taken{k}" for k in itertools.count(1) if f"taken{k}" not in used)
         body = flatten(body, flags.__next__)
-        declared = self.declarations([self.names[param] for param in params])
-        doc = [Line(f'"""{function.doc}"""')] * bool(function.doc)
-        return indented(
-            f"def {name}({', '.join(filter(None, [*leading, own]))}):", doc + declared + body
-        )
+        declared = self.declarations([self.names[param] for param in function.body.params])
+        doc = [Line(f'"""{function.doc}"""')] if function.doc else []
+        return indented(head, doc + declared + body)
 
 
 class _Text(str):
@@ -262,13 +280,25 @@ class _Text(str):
         return str(self)
 
 
+def _without_leading_gap(lines: Lines) -> Lines:
+    return lines[1:] if lines and not lines[0].text else lines
+
+
+def _is_one_if(lines: Lines) -> bool:
+    """Whether the lines are a single `if` statement, which after `else` can be an `elif`."""
+    heads = [line.text for line in lines if not line.text.startswith(" ")]
+    if not heads or not heads[0].startswith("if "):
+        return False
+    return all(head.startswith(("elif ", "else:")) for head in heads[1:])
+
+
+def _converts_parameter(line: Line) -> bool:
+    return line.op is not None and line.op.function is float and not line.span
+
+
 def _merge_conversions(lines: Lines) -> Lines:
     """Write `x, y = float(x), float(y)` on one line."""
-    head = list(
-        itertools.takewhile(
-            lambda line: line.op and line.op.function is float and not line.span, lines
-        )
-    )
+    head = list(itertools.takewhile(_converts_parameter, lines))
     if len(head) < 2:
         return lines
     targets, values = zip(*(line.text.split(" = ") for line in head))

@@ -244,7 +244,9 @@ def functions(entry: Function) -> list[Function]:
     found = [entry]
     for function in found:
         for op in walk(function.body):
-            held = op.attr if op.code != "apply" or not op.args else getattr(op.args[0], "value", 0)
+            held = op.attr
+            if op.code == "apply" and op.args:
+                held = op.args[0].value if isinstance(op.args[0], Const) else None
             if isinstance(held, Function) and held not in found:
                 found.append(held)
     return found

@@ -27,8 +27,9 @@ def show_type(t: ty.Type) -> str:
         name = str(t.dtype) if t.dtype is not None else "real" if t.is_real else "number"
         if isinstance(t.shape, tuple) and t.shape:
             name += f"[{', '.join(str(n) if isinstance(n, int) else ':' for n in t.shape)}]"
-        parts.insert(0, name + "[...]" * (t.rank is None))
-    return ("any" if t.kinds & ty.FOREIGN else "|".join(parts) or "nothing") + "'" * t.varied
+        parts.insert(0, f"{name}[...]" if t.rank is None else name)
+    text = "any" if t.kinds & ty.FOREIGN else "|".join(parts) or "nothing"
+    return f"{text}'" if t.varied else text
 
 
 class _Printer:
