@@ -49,30 +49,44 @@ def _rotate(body: Block) -> None:
         substitute(body, going)
 
 
-def _fuse_updates(block: Block, defs: dict, counts: Counter[Var]) -> None:
+def _read_behind(write: Op, total: Op, defs: dict[Value, Op]) -> Op | None:
+    """The reading of `a[i]`, if the write is `a[i] = a[i] + v` and could be `a[i] += v`."""
+    array, index, _ = write.args
+    # Adding a float to an integer element truncates, and `+=` on a slice would raise.
+    if array.type.numbers & WHOLE or not is_basic_index(index.type):
+        return None
+    if total.function is operator.sub and total.args[1].type.numbers & WHOLE:
+        return None  # it may be unsigned, and so have no negative
+    read = defs.get(total.args[0])
+    if read is None or read.function is not syntax.read:
+        return None
+    return read if read.args[0] is array and identity(read.args[1]) == identity(index) else None
+
+
+def _fuse(write: Op, total: Op) -> None:
+    array, index, _ = write.args
+    term = total.args[1]
+    if total.function is operator.sub:
+        total.prim, total.args, total.names = primitive(operator.neg), [term], ()
+        total.result.type = term.type._replace(
+            known=None, sites=frozenset(), active=term.type.varied
+        )
+        term = total.result
+    write.prim, write.args = primitive(syntax.write_add), [array, index, term]
+
+
+def _fuse_updates(block: Block, defs: dict[Value, Op], counts: Counter[Var]) -> None:
     position = {op: k for k, op in enumerate(block.ops)}
     for k, op in enumerate(block.ops):
         total = defs.get(op.args[2]) if op.function is syntax.write else None
-        if not total or total.function not in (operator.add, operator.sub) or total.result.keep:
+        if not total or not total.applies(operator.add, operator.sub):
             continue
-        array, index, _ = op.args
-        old = defs.get(total.args[0])
-        if not (old in position and old.function is syntax.read and is_basic_index(index.type)):
+        read = _read_behind(op, total, defs)
+        if read not in position or total.result.keep or counts[total.result] != 1:
             continue
-        signed = total.function is operator.add or not total.args[1].type.numbers & WHOLE
-        same = signed and old.args[0] is array and identity(old.args[1]) == identity(index)
-        between = Block(ops=block.ops[position[old] : k])
-        undisturbed = not any(writes(inner) & memory(array.type) for inner in walk(between))
-        # Adding a float to an integer element truncates, and `+=` on a slice would raise.
-        if same and undisturbed and counts[total.result] == 1 and not array.type.numbers & WHOLE:
-            op.prim, op.args = primitive(syntax.write_add), [array, index, total.args[1]]
-            if total.function is operator.sub:
-                term = total.args[1]
-                total.prim, total.args, total.names = primitive(operator.neg), [term], ()
-                total.result.type = term.type._replace(
-                    known=None, sites=frozenset(), active=term.type.varied
-                )
-                op.args[2] = total.result
+        between = Block(ops=block.ops[position[read] : k])
+        if not any(writes(inner) & memory(op.args[0].type) for inner in walk(between)):
+            _fuse(op, total)
 
 
 def tidy(function: Function) -> None:

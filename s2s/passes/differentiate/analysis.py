@@ -18,6 +18,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, Value, Var
 from s2s.ir.primitive import memory, writes
 from s2s.ir.types import Site
+from s2s.passes.graphs import reached
 from s2s.passes.unassigned import maybe_unassigned
 from s2s.rules.inference import is_basic_index
 from s2s.templates import shadows
@@ -54,7 +55,18 @@ def is_surely_view(op: Op) -> bool:
         return is_basic_index(op.args[1].type)
     if op.function is np.real or op.function is np.imag:
         return op.args[0].type.numbers == ty.COMPLEX
-    return any(op.function is f for f in (np.transpose, np.swapaxes, np.expand_dims))
+    return op.applies(np.transpose, np.swapaxes, np.expand_dims)
+
+
+def _depends_on_layout(op: Op) -> bool:
+    """Whether a written array meets something that copies it or not according to its strides."""
+    if not any(site.written for arg in op.args for site in arg.type.sites):
+        return False
+    if op.prim is None:
+        return op.code == "invoke"
+    if not op.prim.view or op.prim.derivative == kinds.STRUCTURAL or op.function is syntax.read:
+        return False
+    return not (is_view(op) and is_surely_view(op))
 
 
 class Analysis:
@@ -62,17 +74,17 @@ class Analysis:
         """`changed_later` is memory that may be written before the reverse sweep runs."""
         self.changed_later = changed_later or set()
         self.defs: dict[Value, Op] = {}
-        self.start: dict[Op, int] = {}
-        self.end: dict[Op, int] = {}
+        self.start: dict[Op, int] = {}  # each operation's position, in program order
+        self.end: dict[Op, int] = {}  # the position that follows its regions
         self.loop_start: dict[Op, int] = {}  # of the outermost loop around each operation
-        self.parent: dict[Op, Op | None] = {}
+        self.parent: dict[Op, Op] = {}
         self.home: dict[Op, Block] = {}
         self.users: dict[Value, list[Op | None]] = defaultdict(list)  # None is a nested yield
         self.writes: dict[Site, list[int]] = defaultdict(list)
         self.flows: dict[Value, list[Value]] = defaultdict(list)  # from a value to its sources
         self.free: dict[Block, list[Var]] = {}  # filled by `free_variables`
         self.negated: set[Value] = set()  # their shadows hold minus the derivative
-        self.stored: list[Value] = []
+        self.stored: list[Value] = []  # their derivatives may be read through memory
         self.poles: set[Value] = set()  # values that may be infinite or NaN
         self.overflows: set[Value] = set()
         self.roots_matter = False  # a power that may be complex is read as such
@@ -80,23 +92,19 @@ class Analysis:
         self.unassigned = maybe_unassigned(function.body)
         self._number(function.body, None, None)
         # Values whose derivative is an SSA value although their type alone would not allow it.
+        # Each has the position at which it is last read.
         self.plain: dict[Value, int] = {}
         for op in reversed(self.start):
             self._find_plain(op)
-        # Whether a written array meets something that copies it or not according to its strides.
-        self.layout_matters = any(
-            (op.prim.view and op.function is not syntax.read if op.prim else op.code == "invoke")
-            and not (is_view(op) and is_surely_view(op))
-            and any(site.written for arg in op.args for site in arg.type.sites)
-            and not (op.prim and op.prim.derivative == kinds.STRUCTURAL)
-            for op in self.start
-        )
-        self.useful = self._reach([*function.body.yields, *self.stored])
+        self.layout_matters = any(map(_depends_on_layout, self.start))
+        self.useful = reached([*function.body.yields, *self.stored], self.flows)
 
     def _number(self, block: Block, parent: Op | None, loop: int | None) -> None:
         for op in block.ops:
             at = self.start[op] = len(self.start)
-            self.parent[op], self.home[op] = parent, block
+            self.home[op] = block
+            if parent:
+                self.parent[op] = parent
             self.loop_start[op] = at if loop is None else loop
             self.defs.update(dict.fromkeys(op.results, op))
             for arg in op.args:
@@ -107,94 +115,112 @@ class Analysis:
                 self._number(region, op, self.loop_start[op] if op.is_loop else loop)
             self.end[op] = len(self.start)
             self._connect(op)
+            self._note_hazards(op)
             self._note_signs(op)
         for value in block.yields if parent else ():
             self.users[value].append(None)
 
     def _connect(self, op: Op) -> None:
+        """Note where the derivative of each result comes from."""
         if op.is_loop:
-            (body,) = op.regions
-            for start, param, end, result in zip(
-                op.args[1:], body.params[1:], body.yields[1:], op.results
-            ):
+            for start, param, end, result in op.carries():
                 self.flows[result].append(param)
                 self.flows[param] += [start, end]
-                self.stored += [param] * param.type.shadowed
+                if param.type.shadowed:
+                    self.stored.append(param)
             return
         for k, result in enumerate(op.results):
-            sources = [region.yields[k] for region in op.regions]
-            self.flows[result] += sources if op.regions else [op.args[j] for j in operands(op)]
-            self.stored += [result] * result.type.shadowed
-        if op.code == "invoke" or op.prim and (op.prim.writes or op.prim.derivative == kinds.LATE):
+            if op.regions:
+                self.flows[result] += [region.yields[k] for region in op.regions]
+            else:
+                self.flows[result] += [op.args[j] for j in operands(op)]
+            if result.type.shadowed:
+                self.stored.append(result)
+        prim = op.prim
+        if op.code == "invoke" or (prim and (prim.writes or prim.derivative == kinds.LATE)):
             self.stored += op.args
-        if op.prim and op.prim.derivative == kinds.ELEMENTWISE:
-            prim, t = op.prim, op.result.type
-            risky = not (prim.benign and prim.benign(*op.args))
-            numpy = bool(t.kinds & (ty.SCALAR | ty.ARRAY))
-            if prim.pole and risky and numpy or self.poles.intersection(op.args):
-                self.poles.add(op.result)
-            carried = self.overflows.intersection(op.args) and not (prim.saturates and risky)
-            if prim.overflows and risky and numpy or carried:
-                self.overflows.add(op.result)
-            rooted = any(arg.type.numbers & ty.ROOT for arg in op.args)
-            real_only = getattr(prim.function, "__module__", "") == "math" or prim.function is float
-            self.roots_matter |= rooted and t.active and not t.numbers & ty.ROOT and not real_only
 
-    def _reach(self, pending: list[Value]) -> set[Value]:
-        found: set[Value] = set()
-        while pending:
-            value = pending.pop()
-            if value not in found:
-                found.add(value)
-                pending += self.flows.get(value, ())
-        return found
+    def _note_hazards(self, op: Op) -> None:
+        """Follow infinities, NaNs and complex powers through an elementwise operation."""
+        prim = op.prim
+        if prim is None or prim.derivative != kinds.ELEMENTWISE:
+            return
+        gives = op.result.type
+        risky = not (prim.benign and prim.benign(*op.args))
+        silent = risky and gives.kinds & (ty.SCALAR | ty.ARRAY)  # Python's own numbers would raise
+        if (prim.pole and silent) or self.poles.intersection(op.args):
+            self.poles.add(op.result)
+        inherited = self.overflows.intersection(op.args) and not (prim.saturates and risky)
+        if (prim.overflows and silent) or inherited:
+            self.overflows.add(op.result)
+        takes_root = any(arg.type.numbers & ty.ROOT for arg in op.args)
+        real_only = getattr(prim.function, "__module__", "") == "math" or prim.function is float
+        if takes_root and gives.active and not gives.numbers & ty.ROOT and not real_only:
+            self.roots_matter = True
 
     def _find_plain(self, op: Op) -> None:
-        """Find views that are read before any write, and displays that are only computed with."""
-        display = op.function is syntax.make_tuple or op.function is syntax.make_list
+        last = None
         if op.function is shadows.closure and self._is_only_run(op.result):
-            self.plain[op.result] = self.start[op]
-        if not (display or is_view(op)) or not op.result.type.shadowed:
-            return
-        value, last = op.result, self.start[op]
-        if display and any(site.written for site in value.type.sites):
-            return
-        if value in self.function.body.yields and not (display and self.function.signature):
-            return
-        for user in self.users[value]:
+            last = self.start[op]
+        elif op.applies(syntax.make_tuple, syntax.make_list) and op.result.type.shadowed:
+            last = self._last_read_of_display(op)
+        elif is_view(op) and op.result.type.shadowed:
+            last = self._last_read_of_view(op)
+        if last is not None:
+            self.plain[op.result] = last
+
+    def _last_read_of_display(self, op: Op) -> int | None:
+        """None unless the tuple or list is only computed with, or returned to the user."""
+        returned = op.result in self.function.body.yields
+        written = any(site.written for site in op.result.type.sites)
+        if written or (returned and not self.function.signature):
+            return None
+        last = self._last_read(op, allow_views=True)
+        return len(self.start) if returned and last is not None else last
+
+    def _last_read_of_view(self, op: Op) -> int | None:
+        """None unless the view is read only before any write."""
+        if op.result in self.function.body.yields:
+            return None
+        last = self._last_read(op, allow_views=False)
+        if last is None or self.is_written(memory(op.result.type), self.start[op], last):
+            return None
+        return last
+
+    def _last_read(self, op: Op, allow_views: bool) -> int | None:
+        """None if the result is written to, or passed on to something that needs a shadow."""
+        last = self.start[op]
+        for user in self.users[op.result]:
             if user is None or user.prim is None:
-                return
+                return None
             if user.prim.derivative in (kinds.DISCRETE, kinds.OPAQUE):
                 continue
-            passes_on = user.prim.derivative == kinds.STRUCTURAL or is_view(user)
-            if passes_on and not (user.result in self.plain or is_view(user) and display):
-                return
-            if user.prim.writes and user.args[0] is value:
-                return
+            stores = user.prim.derivative == kinds.STRUCTURAL
+            views = is_view(user) and not allow_views
+            if (stores or views) and user.result not in self.plain:
+                return None
+            if user.prim.writes and user.args[0] is op.result:
+                return None
             last = max(last, self._last_run(user, self.home[op]), self.plain.get(user.result, 0))
-        if display or not self.is_written(memory(value.type), self.start[op], last):
-            self.plain[value] = (
-                len(self.start) if display and value in self.function.body.yields else last
-            )
+        return last
 
-    def _is_only_run(self, function: Value) -> bool:
+    def _is_only_run(self, closure: Value) -> bool:
         """Whether a closure goes only to code that runs as it stands, so it needs no shadow."""
-        return function not in self.function.body.yields and all(
-            user is not None
-            and user.prim is not None
-            and (
-                user.prim.derivative == kinds.OPAQUE
-                or (user.function is shadows.closure and user.result in self.plain)
-            )
-            for user in self.users[function]
-        )
+
+        def only_runs(user: Op | None) -> bool:
+            if user is None or user.prim is None:
+                return False
+            wraps = user.function is shadows.closure and user.result in self.plain
+            return wraps or user.prim.derivative == kinds.OPAQUE
+
+        return closure not in self.function.body.yields and all(map(only_runs, self.users[closure]))
 
     def _last_run(self, user: Op, block: Block) -> int:
         """A position after which the user, seen from this block, does not run again."""
         if self.home[user] is block:
             return self.start[user]
         while self.home[user] is not block:
-            user = self.parent[user]  # type: ignore[assignment]
+            user = self.parent[user]
         return self.end[user]
 
     def is_written(self, sites: set[Site], after: int, before: int) -> bool:
@@ -232,13 +258,16 @@ class Analysis:
         return value.type.varied and not self.is_shadowed(value) and value in self.useful
 
     def is_real(self, value: Value) -> bool:
-        return not value.type.numbers & (ty.COMPLEX | ty.ROOT * self.roots_matter)
+        return not (value.type.numbers & ty.COMPLEX or self.is_complex_root(value))
+
+    def is_complex_root(self, value: Value) -> bool:
+        return self.roots_matter and bool(value.type.numbers & ty.ROOT)
 
 
 def has_constant_partial(op: Op, k: int) -> bool:
     """Whether the partial for one argument is a finite constant, which cannot turn 0 into NaN."""
     assert op.prim is not None and op.prim.rule is not None
-    if op.function in (operator.mul, np.multiply) or op.function is operator.truediv and k == 0:
+    if op.applies(operator.mul, np.multiply) or (op.function is operator.truediv and k == 0):
         return op.args[1 - k].type.known is not None
     return _ignores_arguments(op.prim.rule)
 

@@ -79,8 +79,11 @@ def caller(callee: Any, request: Request, span: Span | None) -> Function:
     params = list(request.signature.parameters.values())
     code.block.params = values = [Var(param.name, keep=True) for param in params]
     names = _keywords(request.signature)
-    args: list[Any] = list(values) if callee is None else [callee, *values]
-    result: Value = code.add("call", args, names=(None,) * (callee is not None) + names)
+    result: Value
+    if callee is None:
+        result = code.add("call", values, names=names)
+    else:
+        result = code.add("call", [callee, *values], names=(None, *names))
     aux = None
     if request.has_aux:
         pair = code.call(syntax.unpack, result, 2)
@@ -102,33 +105,34 @@ def _outside_arrays(code: Mirror) -> list[Value]:
     return [op.result for op in copies]
 
 
+def _guarded(code: Mirror, guards: list[Guard], params: dict[str, Var]) -> dict[str, Value]:
+    """Write the guards. Returns the arguments, as they are after any conversion."""
+    given: dict[str, Value] = dict(zip(params, code.block.params))
+    for function, names, extra, converts in guards:
+        if extra is None:
+            code.call(function, **{name: given[name] for name in names})
+        elif converts:
+            args, converted = [given[names[0]], *map(Const, extra)], replace(params[names[0]])
+            prim = Primitive(function, OPAQUE, view=True)
+            code.block.ops.append(Op("apply", args, [converted], prim=prim))
+            given[names[0]] = converted
+        else:
+            code.call(function, given[names[0]], *extra)
+    return given
+
+
 def _begin(code: Mirror, request: Request) -> dict[str, Var]:
     """Write the guards and the copies of arguments. Returns the parameters by name."""
     params = dict(zip(request.signature.parameters, code.function.body.params))
     code.block.params = [replace(p, type=p.type._replace(known=None)) for p in params.values()]
-    current: dict[str, Value] = dict(zip(params, code.block.params))
     code.span = None
-    for function, names, extra, converts in request.guards:
-        if extra is None:
-            code.call(function, **{name: current[name] for name in names})
-        elif not converts:
-            code.call(function, current[names[0]], *extra)
-        else:
-            args, converted = [current[names[0]], *map(Const, extra)], replace(params[names[0]])
-            prim = Primitive(function, OPAQUE, view=True)
-            code.block.ops.append(Op("apply", args, [converted], prim=prim))
-            current[names[0]] = converted
-    given = dict(current)
+    given = _guarded(code, request.guards, params)
     outside = _outside_arrays(code)
     for name, param in params.items():
         others = [given[k] for k, other in params.items() if k != name and other.type.reachable()]
-        others += outside
-        code.block.ops.append(Op("let", [code.private(param, given[name], *others)], [param]))
+        own = code.private(param, given[name], *others, *outside)
+        code.block.ops.append(Op("let", [own], [param]))
     return params
-
-
-def _packed(code: Mirror, values: Sequence[Value], request: Request) -> Value:
-    return values[0] if request.bare else code.call(syntax.make_tuple, *values)
 
 
 def _section(code: Mirror, title: str) -> None:
@@ -140,48 +144,59 @@ def _items(code: Mirror, value: Value) -> list[Value] | None:
     return made.args if made and made.function is syntax.make_tuple else None
 
 
-def _gradients(code: Reverse, request: Request, params: dict[str, Var], shapes: dict) -> Value:
+class _Inputs(NamedTuple):
+    """The parameters, and what the containers among them held before the model changed them."""
+
+    params: dict[str, Var]
+    originals: dict[Var, tuple[Value, Value]]  # a shadow's structure, and a copy of the container
+
+    def gather(self, code: Reverse, param: Var) -> Value:
+        """A container's gradient. This leaves its shadow at zero."""
+        if param in self.originals:
+            return code.call(shadows.gather, *self.originals[param])
+        shadow = code.shadows.get(param) or code.call(shadows.shadow, param)
+        return code.call(shadows.gather, shadow, param)
+
+
+def _gradient_of(code: Reverse, param: Var, inputs: _Inputs) -> Value:
+    if not param.type.only(ty.NUMERIC):
+        return inputs.gather(code, param)
+    g = code.gradient(param)
+    if not param.type.is_real:
+        g = code.call(np.conj, g)
+    return code.let(code.twin_variable(param).name, code.call(as_gradient, g, param), keep=False)
+
+
+def _finish_reverse(code: Reverse, request: Request, inputs: _Inputs) -> Value:
+    """Write the reverse sweep. Returns the gradients."""
     code.undo(code.steps)
-    code.span, found = None, list[Value]()
-    for name in request.wrt:
-        param = params[name]
-        if not param.type.only(ty.NUMERIC):
-            shadow = code.shadows.get(param) or code.call(shadows.shadow, param)
-            found.append(
-                code.call(shadows.gather, shapes.get(param, shadow), shapes.get(name, param))
-            )
-            continue
-        g = code.gradient(param)
-        g = g if param.type.is_real else code.call(np.conj, g)
-        found.append(
-            code.let(code.twin_variable(param).name, code.call(as_gradient, g, param), keep=False)
-        )
-    for name, param in params.items():
+    code.span = None
+    gradients = [_gradient_of(code, inputs.params[name], inputs) for name in request.wrt]
+    for name, param in inputs.params.items():
         if code.repeatable and param in code.shadows and name not in request.wrt:
-            shadow = shapes.get(param, code.shadows[param])
-            code.call(shadows.gather, shadow, shapes.get(name, param))  # which leaves it at zero
-    return _packed(code, found, request)
+            inputs.gather(code, param)
+    return gradients[0] if request.bare else code.call(syntax.make_tuple, *gradients)
 
 
-def _start_reverse(code: Reverse, request: Request) -> tuple[dict[str, Var], dict[Any, Value]]:
-    """Write the forward sweep. Returns the parameters, and the first structure of containers."""
-    params, shapes = _begin(code, request), dict[Any, Value]()
+def _start_reverse(code: Reverse, request: Request) -> _Inputs:
+    """Write the forward sweep."""
+    inputs = _Inputs(_begin(code, request), {})
     _section(code, FORWARD)
     code.make_parameter_shadows()
-    for name in params if code.repeatable else request.wrt:
-        param = params[name]
+    for name in inputs.params if code.repeatable else request.wrt:
+        param = inputs.params[name]
         changing = code.repeatable or any(site.written for site in param.type.reachable())
         if param in code.shadows and changing and not param.type.only(ty.NUMERIC):
-            shapes[param] = code.call(shadows.structure, code.shadows[param])
-            shapes[name] = code.call(shadows.snapshot, param)
+            structure = code.call(shadows.structure, code.shadows[param])
+            inputs.originals[param] = structure, code.call(shadows.snapshot, param)
     code.sweep(code.function.body)
     code.span = None
-    return params, shapes
+    return inputs
 
 
 def _gradient(primal: Function, request: Request, world: World) -> Block:
     code = STYLES[request.style](primal, world)
-    params, shapes = _start_reverse(code, request)
+    inputs = _start_reverse(code, request)
     (value,) = primal.body.yields
     result = (_items(code, value) or [value])[0] if request.has_aux else value
     Builder.let(code, "value", result, keep=False)
@@ -192,7 +207,7 @@ def _gradient(primal: Function, request: Request, world: World) -> Block:
         checked = made.args if made and made.function is checks.as_scalar else ()
         code.results = {result, *checked}
     code.contribute(result, Term(Const(1.0)))
-    gradients = _gradients(code, request, params, shapes)
+    gradients = _finish_reverse(code, request, inputs)
     if request.kind == "value_and_grad":
         gradients = code.call(syntax.make_tuple, value, gradients)
     elif request.has_aux:
@@ -221,14 +236,14 @@ def _vjp(primal: Function, request: Request, world: World) -> Block:
     outside = {site for param in primal.body.params for site in param.type.reachable()}
     outside |= {s for op in walk(primal.body) for v in op.results for s in v.type.sites if s.shared}
     code = STYLES[request.style](primal, world, None, outside, repeatable=True)
-    params, shapes = _start_reverse(code, request)
+    inputs = _start_reverse(code, request)
     (value,) = primal.body.yields
     cotangent = Var("cotangent", keep=True)
 
     def backward() -> list[Value]:
         _section(code, REVERSE)
         _seed(code, value, cotangent)
-        return [_gradients(code, request, params, shapes)]
+        return [_finish_reverse(code, request, inputs)]
 
     returned = code.call(shadows.snapshot, value)
     pullback = code.add("pullback", regions=[code.region(backward, Block([cotangent]))])
@@ -246,9 +261,8 @@ def _jvp(primal: Function, request: Request, world: World) -> Block:
         param = params[name]
         given = tangents if request.bare else code.call(operator.getitem, tangents, k)
         plain = param.type.only(ty.NUMERIC) and not param.type.shadowed
-        code.define(
-            param, sparse(code.call(checks.as_seed if plain else shadows.seed, given, param))
-        )
+        seed = code.call(checks.as_seed if plain else shadows.seed, given, param)
+        code.define(param, sparse(seed))
     for param in params.values():
         if param.type.varied and param not in code.tangents:
             code.define_new(param, None)
@@ -300,11 +314,9 @@ KINDS |= dict.fromkeys(BATCHED, _directions) | dict.fromkeys(COMPOSED, _composed
 
 def _docstring(request: Request) -> str | None:
     call = f"{request.name}({', '.join(request.signature.parameters)})"
-    wrt = (
-        request.wrt[0]
-        if request.bare
-        else f"({', '.join(request.wrt)}{',' * (len(request.wrt) == 1)})"
-    )
+    wrt = ", ".join(request.wrt)
+    if not request.bare:
+        wrt = f"({wrt},)" if len(request.wrt) == 1 else f"({wrt})"
     return {
         "grad": f"Return the gradient of {call} with respect to {wrt}.",
         "value_and_grad": f"Return {call} and its gradient with respect to {wrt}.",
@@ -319,11 +331,9 @@ def _docstring(request: Request) -> str | None:
 
 def differentiate(primal: Function, request: Request, world: World) -> Function:
     """The requested derivative of a specialised `caller`, as untyped IR."""
-    body, params = (
-        KINDS[request.kind](primal, request, world),
-        list(request.signature.parameters.values()),
-    )
-    if len(body.params) > len(params):
+    body = KINDS[request.kind](primal, request, world)
+    params = list(request.signature.parameters.values())
+    if len(body.params) > len(params):  # the extra one is a keyword, so it goes before `**`
         at = len(params) - sum(p.kind is p.VAR_KEYWORD for p in params)
         params.insert(at, inspect.Parameter("tangents", inspect.Parameter.KEYWORD_ONLY))
         body.params.insert(at, body.params.pop())

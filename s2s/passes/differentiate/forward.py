@@ -9,7 +9,6 @@ A container's tangent is its shadow, which holds the tangents of what the contai
 from __future__ import annotations
 
 import operator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +24,8 @@ from s2s.passes.differentiate.mirror import Mirror
 from s2s.passes.differentiate.terms import Term, sparse
 from s2s.templates import checks, shadows
 from s2s.templates.adjoints import drop_discarded, spread
+
+_REAL_VALUED = (abs, np.abs, np.imag, np.real)
 
 
 class Forward(Mirror):
@@ -99,14 +100,15 @@ class Forward(Mirror):
                 term = term._replace(value=self.call(spread, term.value, result))
             total = self.sum(total, term)
         assert total is not None
-        if (
-            self.analysis.is_real(result)
-            and not all(self.analysis.is_real(a) for a in op.args)
-            or result.type.numbers & ty.COMPLEX
-            and op.function in (abs, np.abs, np.imag, np.real)
-        ):
+        if self.drops_imaginary_part(op):
             total = total._replace(value=self.call(np.real, total.value))
         return total
+
+    def drops_imaginary_part(self, op: Op) -> bool:
+        is_real = self.analysis.is_real
+        if is_real(op.result):
+            return not all(map(is_real, op.args))
+        return bool(op.result.type.numbers & ty.COMPLEX) and op.applies(*_REAL_VALUED)
 
     def general(self, op: Op, active: list[int]) -> list[Value]:
         prim, names = op.prim, op.keywords()
@@ -141,7 +143,7 @@ class Forward(Mirror):
             # The tangent of a list is untyped, and that would spread to all that follows.
             listed = any(op.args[k].type.kinds & ty.CONTAINER for k in active)
             return [self.call(syntax.alike, found, op.result) if listed else found]
-        parts = [self.call(operator.getitem, found, k) for k in range(len(op.results))]
+        parts = self.items_of(found, len(op.results))
         return [self.call(syntax.or_zeros, *pair) for pair in zip(parts, op.results)]
 
     def view(self, op: Op) -> None:
@@ -153,9 +155,8 @@ class Forward(Mirror):
                 Block(yields=[found]),
                 self.region(lambda: [self.call(shadows.tangent_of, found, op.result)]),
             ]
-            (found,) = self.nest(
-                "if", [self.call(np.may_share_memory, op.result, op.args[0])], arms, 1
-            )
+            shared = self.call(np.may_share_memory, op.result, op.args[0])
+            (found,) = self.nest("if", [shared], arms, 1)
         self.define(op.result, sparse(found))
 
     def write(self, op: Op) -> None:
@@ -207,9 +208,7 @@ class Forward(Mirror):
             for error in (param for param in region.params if param.type.varied):
                 self.tangents[error] = Term(UNBOUND)
         regions = [self.extended(old, varied, targets, []) for old in op.regions]
-        self.block.ops.append(
-            replace(op, regions=regions, results=[*op.results, *self.receive(targets)])
-        )
+        self.copy_region(op, regions=regions, results=[*op.results, *self.receive(targets)])
 
     def loop(self, op: Op) -> None:
         (old,) = op.regions
@@ -218,44 +217,38 @@ class Forward(Mirror):
         starts = [self.passed(op.args[k], old.params[k]) for k in varied]
         body = self.extended(old, varied, targets, self.receive(targets))
         results = [*op.results, *self.receive([op.results[k - 1] for k in varied])]
-        self.block.ops.append(
-            replace(op, args=[*op.args, *starts], regions=[body], results=results)
-        )
+        self.copy_region(op, args=[*op.args, *starts], regions=[body], results=results)
 
     def invoke(self, op: Op) -> None:
-        callee: Function = op.attr
-        twins = [
-            self.passed(arg, p) for arg, p in zip(op.args, callee.body.params) if p.type.varied
-        ]
+        pairs = zip(op.args, op.attr.body.params)
+        twins = [self.passed(arg, param) for arg, param in pairs if param.type.varied]
+        found = self.add("invoke", [*op.args, *twins, *self.context], attr=self.jvp_of(op.attr))
+        (tangent,) = self.unpack_call(op, found, 2)
+        if op.result.type.varied:
+            self.define(op.result, sparse(tangent))
+
+    def jvp_of(self, callee: Function) -> Function:
         if (Forward, callee) not in self.kept:
             new = self.kept[Forward, callee] = Function(f"{callee.name}_jvp", Block(), callee.span)
             new.doc = f"Return the result of {callee.name} and its tangent."
-            inner, old = type(self)(callee, self.world, self.kept), callee.body
             context = [Var(getattr(value, "name", None), keep=True) for value in self.context]
-            inner.context += context
-            inner.block.params = [
-                *old.params,
-                *inner.receive([p for p in old.params if p.type.varied]),
-                *context,
-            ]
-            inner.sweep(old)
-            inner.block.yields = [
-                inner.call(syntax.make_tuple, old.yields[0], inner.tangent(old.yields[0]))
-            ]
-            new.body = inner.block
-        found = self.add(
-            "invoke", [*op.args, *twins, *self.context], attr=self.kept[Forward, callee]
-        )
-        value, tangent = (self.call(operator.getitem, found, k) for k in range(2))
-        self.block.ops.append(Op("let", [value], [op.result], span=op.span))
-        if op.result.type.varied:
-            self.define(op.result, sparse(tangent))
+            new.body = type(self)(callee, self.world, self.kept).as_jvp(context)
+        return self.kept[Forward, callee]
+
+    def as_jvp(self, context: list[Var]) -> Block:
+        old = self.function.body
+        (returned,) = old.yields
+        self.context += context
+        tangents = self.receive([param for param in old.params if param.type.varied])
+        self.block.params = [*old.params, *tangents, *context]
+        self.sweep(old)
+        self.block.yields = [self.call(syntax.make_tuple, returned, self.tangent(returned))]
+        return self.block
 
     def late(self, op: Op) -> None:
         values = op.args[1:]
         given = [self.tangent(value) if value.type.varied else None for value in values]
         tangents = self.call(syntax.make_tuple, *given)
         found = self.call(dynamic.jvp, self.late_site(op), tangents, *values)
-        value, tangent = (self.call(operator.getitem, found, k) for k in range(2))
-        self.block.ops.append(Op("let", [value], [op.result], span=op.span))
+        (tangent,) = self.unpack_call(op, found, 2)
         self.define(op.result, sparse(tangent))

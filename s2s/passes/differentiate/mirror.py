@@ -86,9 +86,10 @@ class Mirror(Chain):
     def private(self, param: Value, given: Value, *others: Value) -> Value:
         """An argument, or a copy of it if the function may write to it."""
         written = any(site.written and not site.shared for site in param.type.reachable())
-        if not written or not param.type.only(ty.NUMERIC) or self.analysis.layout_matters:
-            return self.call(shadows.private, given, *others) if written else given
-        if not all(other.type.only(ty.NUMERIC) for other in others):
+        if not written:
+            return given
+        numeric = all(value.type.only(ty.NUMERIC) for value in (param, *others))
+        if not numeric or self.analysis.layout_matters:
             return self.call(shadows.private, given, *others)
         if others:
             self.call(checks.check_separate, given, *others)
@@ -138,7 +139,7 @@ class Mirror(Chain):
         return self.call(_MIRRORS.get(function, function), *twins)
 
     def involves_shadows(self, op: Op) -> bool:
-        source = op.args[:1] if op.function in _HELD or op.prim and op.prim.writes else []
+        source = op.args[:1] if op.function in _HELD or (op.prim and op.prim.writes) else []
         return any(map(self.analysis.is_shadowed, [*op.results, *source]))
 
     def same_view(self, op: Op, shadow: Value) -> Value:
@@ -148,6 +149,15 @@ class Mirror(Chain):
         """What `s2s.dynamic` is told of a call. An alias matters only if something is written."""
         held = {site for v in (op.result, *op.args) if v.type.varied for site in v.type.reachable()}
         return *constant(op.args[0]), "owns" if any(site.written for site in held) else "reads"
+
+    def items_of(self, row: Value, count: int) -> list[Value]:
+        return [self.call(operator.getitem, row, k) for k in range(count)]
+
+    def unpack_call(self, op: Op, found: Value, count: int) -> list[Value]:
+        """Give a call its result, which is the first item of `found`. Returns the other items."""
+        value, *rest = self.items_of(found, count)
+        self.block.ops.append(Op("let", [value], [op.result], span=op.span))
+        return rest
 
     def copy_region(self, op: Op, **changes: Any) -> Op:
         new = replace(op, **changes)

@@ -12,7 +12,7 @@ copied where it is read, which costs no more than reading it did.
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -47,6 +47,10 @@ def _interrupted(op: Op) -> str:
     )
 
 
+def _has_plain_derivative(value: Value) -> bool:
+    return value.type.varied and not value.type.shadowed
+
+
 class Reverse(Undo):
     """Adds control flow and calls."""
 
@@ -73,28 +77,37 @@ class Reverse(Undo):
 
     def branches(self, op: Op) -> None:
         shadowed = [k for k, result in enumerate(op.results) if self.analysis.is_shadowed(result)]
-        regions, recorded, args = [], [], op.args
+        args, tries = op.args, op.code == "try"
         if op.code == "if" and self.analysis.may_change(args[0], op):
             args = [self.call(bool, args[0])]  # a list, say, may be empty by the reverse sweep
-        unfinished = self.watch_writes(op) if op.code == "try" else None
-        for index, old in enumerate(op.regions):
+        unfinished = self.watch_writes(op) if tries else None
 
-            def forward(old: Block = old, index: int = index) -> list[Value]:
-                if index and unfinished:
-                    self.later(self.call, checks.refuse_if_used, unfinished, _interrupted(op))
-                self.sweep(old)
-                twins = [self.yielded(old.yields[k], op.results[k]) for k in shadowed]
-                return [*old.yields, *twins, *[Const(index == 0)] * (op.code == "try")]
+        def forward(old: Block) -> list[Value]:
+            first = old is op.regions[0]
+            if unfinished and not first:
+                self.later(self.call, checks.refuse_if_used, unfinished, _interrupted(op))
+            self.sweep(old)
+            yields = [*old.yields, *(self.yielded(old.yields[k], op.results[k]) for k in shadowed)]
+            return [*yields, Const(first)] if tries else yields
 
+        regions, recorded = [], []
+        for old in op.regions:
             with self.recording() as steps:
-                regions.append(self.region(forward, Block(old.params)))
+                regions.append(self.region(partial(forward, old), Block(old.params)))
             recorded.append(steps)
-        twins = [self.twin_variable(op.results[k]) for k in shadowed]
-        self.shadows.update(zip((op.results[k] for k in shadowed), twins))
-        succeeded = [Var("succeeded", keep=True)] * (op.code == "try")
-        self.copy_region(op, args=args, regions=regions, results=[*op.results, *twins, *succeeded])
+        results = [*op.results, *self.shadow_variables([op.results[k] for k in shadowed])]
+        if tries:
+            results.append(Var("succeeded", keep=True))
+        self.copy_region(op, args=args, regions=regions, results=results)
         self.span = op.span
-        self.later(self.undo_branches, op, (succeeded or args)[0], regions, recorded)
+        condition = results[-1] if tries else args[0]
+        self.later(self.undo_branches, op, condition, regions, recorded)
+
+    def shadow_variables(self, values: list[Var]) -> list[Var]:
+        """New variables, to be given the shadows of these."""
+        twins = [self.twin_variable(value) for value in values]
+        self.shadows.update(zip(values, twins))
+        return twins
 
     def watch_writes(self, op: Op) -> Value | None:
         """A list that is not empty once a `try` has changed something that its handler can see.
@@ -144,13 +157,16 @@ class Reverse(Undo):
         self.adjoints, self.span = outer, op.span
         changed = [v for v in touched if any(end.get(v) is not outer.get(v) for end in ends)]
         for region, end in zip(regions, ends):
-            self.region(lambda: [self.value_of(end.get(v), v) for v in changed], region)  # noqa: B023
+            self.region(partial(self.values_of, end, changed), region)
         results = [self.twin_variable(value) for value in changed]
         self.block.ops.append(Op("if", [condition], results, regions, op.span))
         screening = self.screens(condition)
         for value, result in zip(changed, results):
             term = like(result, *(end.get(value) for end in ends))
-            outer[value] = term._replace(strict=term.strict or screening and bool(term.used))
+            outer[value] = term._replace(strict=term.strict or (screening and bool(term.used)))
+
+    def values_of(self, adjoints: dict[Value, Term], values: Sequence[Value]) -> list[Value]:
+        return [self.value_of(adjoints.get(value), value) for value in values]
 
     def screens(self, condition: Value, depth: int = 3) -> bool:
         """Whether a condition tests for NaN or inf, so that the branch discards on purpose."""
@@ -166,34 +182,29 @@ class Reverse(Undo):
 
     def loop(self, op: Op) -> None:
         (old,) = op.regions
-        shadowed = [k for k, p in enumerate(old.params) if k and self.analysis.is_shadowed(p)]
-        starts = [self.boxed_or_unbound(op.args[k]) for k in shadowed]
-        params = [self.twin_variable(old.params[k]) for k in shadowed]
-        results = [self.twin_variable(op.results[k - 1]) for k in shadowed]
-        self.shadows.update(zip((old.params[k] for k in shadowed), params))
-        self.shadows.update(zip((op.results[k - 1] for k in shadowed), results))
-        exits = [k for k, inner in enumerate(old.ops) if inner.code == "require"]
-        whole = op.args[0].type.only(ty.RANGE) and constant(old.yields[0]) is False and not exits
+        shadowed = [carry for carry in op.carries() if self.analysis.is_shadowed(carry.param)]
+        args = [*op.args, *(self.boxed_or_unbound(carry.start) for carry in shadowed)]
+        params = [*old.params, *self.shadow_variables([carry.param for carry in shadowed])]
+        results = [*op.results, *self.shadow_variables([carry.result for carry in shadowed])]
+        # A trip counts once it has passed the test of a `while`.
+        head = next((k + 1 for k, inner in enumerate(old.ops) if inner.code == "require"), 0)
+        whole = op.args[0].type.only(ty.RANGE) and constant(old.yields[0]) is False and not head
         count, trips = Var("trips", keep=True), Var("trips", keep=True)
+        if not whole:
+            args.append(Const(0))
+            params.append(count)
+            results.append(trips)
 
         def forward() -> list[Value]:
-            head = exits[0] + 1 if exits else 0
             self.sweep(Block(ops=old.ops[:head]))
             counted = [] if whole else [self.let("trips", self.call(operator.add, count, 1))]
             self.sweep(Block(ops=old.ops[head:]))
-            return [
-                *old.yields,
-                *(self.boxed_or_unbound(old.yields[k]) for k in shadowed),
-                *counted,
-            ]
+            ends = [self.boxed_or_unbound(carry.end) for carry in shadowed]
+            return [*old.yields, *ends, *counted]
 
-        counting = not whole
         with self.recording() as steps:
-            body = self.region(forward, Block([*old.params, *params, *[count] * counting]))
-        args = [*op.args, *starts, *[Const(0)] * counting]
-        self.copy_region(
-            op, args=args, regions=[body], results=[*op.results, *results, *[trips] * counting]
-        )
+            body = self.region(forward, Block(params))
+        self.copy_region(op, args=args, regions=[body], results=results)
         self.span = op.span
         self.later(self.undo_loop, op, body, steps, None if whole else trips)
 
@@ -208,13 +219,13 @@ class Reverse(Undo):
         return self.call(reversed, iterable)
 
     def undo_loop(self, op: Op, twin: Block, steps: Steps, trips: Value | None) -> None:
-        (old,), analysis, outer = op.regions, self.analysis, self.adjoints
-        carried = [k for k, param in enumerate(old.params) if k and analysis.has_adjoint(param)]
+        (old,), outer = op.regions, self.adjoints
+        carried = [carry for carry in op.carries() if self.analysis.has_adjoint(carry.param)]
         touched = self.touched(op)
-        ends = [outer.pop(op.results[k - 1], None) for k in carried]
+        ends = [outer.pop(carry.result, None) for carry in carried]
         befores = [outer.get(value) for value in touched]
-        subjects = [*(op.results[k - 1] for k in carried), *touched]
-        sources = [*(old.params[k] for k in carried), *touched]
+        subjects = [*(carry.result for carry in carried), *touched]
+        sources = [*(carry.param for carry in carried), *touched]
         self.span = None
         starts = [self.named(self.value_of(t, v), v) for t, v in zip([*ends, *befores], subjects)]
         params = [self.twin_variable(value) for value in sources]
@@ -224,11 +235,11 @@ class Reverse(Undo):
 
         def backward() -> list[Value]:
             self.adjoints = dict(zip(touched, map(sparse, params[len(carried) :])))
-            for k, mark in zip(carried, marks):
-                self.contribute(old.yields[k], mark)
+            for carry, mark in zip(carried, marks):
+                self.contribute(carry.end, mark)
             self.undo(steps)
             self.span = None
-            return [Const(False), *(self.value_of(self.adjoints.get(v), v) for v in sources)]
+            return [Const(False), *self.values_of(self.adjoints, sources)]
 
         iterable = self.backwards(op.args[0], trips)
         while True:
@@ -246,38 +257,40 @@ class Reverse(Undo):
             term = like(result, None, before, inner.get(value))
             outer[value] = term._replace(used=None, strict=False) if everywhere else term
         self.span = None
-        for k, result, mark in zip(carried, results, marks):
-            self.contribute(op.args[k], like(result, mark))
+        for carry, result, mark in zip(carried, results, marks):
+            self.contribute(carry.start, like(result, mark))
 
     # Calls
+
+    def receive(self, value: Value, g: Value, shadow: Value | None = None) -> None:
+        """Add a derivative that comes from another function, which tells nothing of its marks."""
+        typed = self.call(syntax.alike, g, value)
+        self.contribute(value, sparse(typed, strict=bool(value.type.kinds & ty.ARRAY)), shadow)
 
     def invoke(self, op: Op) -> None:
         callee: Function = op.attr
         params, (returned,) = callee.body.params, callee.body.yields
         twins = [self.boxed(arg) for arg, param in zip(op.args, params) if param.type.shadowed]
         found = self.add("invoke", [*op.args, *twins], attr=self.halves(callee))
-        value, shadow, pullback = (self.call(operator.getitem, found, k) for k in range(3))
-        self.block.ops.append(Op("let", [value], [op.result], span=op.span))
+        shadow, pullback = self.unpack_call(op, found, 3)
         pullback = self.let("pullback", pullback)
         if returned.type.shadowed:
             self.shadows[op.result] = self.named(shadow, op.result)
-        plain = [arg for arg, p in zip(op.args, params) if p.type.varied and not p.type.shadowed]
+        plain = [arg for arg, param in zip(op.args, params) if _has_plain_derivative(param)]
 
         def undo() -> None:
             term = self.adjoints.pop(op.result, None)
             seed = self.value_of(term, op.result) if not returned.type.shadowed else Const(None)
             gradients = self.call(pullback, seed)
             for k, arg in enumerate(plain):
-                g = self.call(syntax.alike, self.call(operator.getitem, gradients, k), arg)
-                self.contribute(arg, sparse(g, strict=bool(arg.type.kinds & ty.ARRAY)))
+                self.receive(arg, self.call(operator.getitem, gradients, k))
 
         self.later(undo)
 
     def late(self, op: Op) -> None:
         values = op.args[1:]
         found = self.call(dynamic.vjp, self.late_site(op), *values)
-        value, pullback = (self.call(operator.getitem, found, k) for k in range(2))
-        self.block.ops.append(Op("let", [value], [op.result], span=op.span))
+        (pullback,) = self.unpack_call(op, found, 2)
         self.shadows[op.result] = self.new_shadow(op.result)
         *held, shadow = (
             self.call(shadows.structure, self.shadows[v]) if v in self.shadows else None
@@ -287,8 +300,7 @@ class Reverse(Undo):
         def undo() -> None:
             gradients = self.call(pullback, shadow)
             for k, arg in enumerate(values):
-                g = self.call(syntax.alike, self.call(operator.getitem, gradients, k), arg)
-                self.contribute(arg, sparse(g, strict=bool(arg.type.kinds & ty.ARRAY)), held[k])
+                self.receive(arg, self.call(operator.getitem, gradients, k), held[k])
 
         self.later(undo)
 
@@ -307,20 +319,18 @@ class Reverse(Undo):
     def as_halves(self) -> Block:
         old = self.function.body
         (returned,) = old.yields
-        self.shadows = {p: self.twin_variable(p) for p in old.params if p.type.shadowed}
-        self.block.params = [*old.params, *self.shadows.values()]  # type: ignore[list-item]
+        twins = self.shadow_variables([param for param in old.params if param.type.shadowed])
+        self.block.params = [*old.params, *twins]
         self.sweep(old)
         seed = Var(f"d{getattr(returned, 'name', None) or 'result'}", keep=True)
 
         def backward() -> list[Value]:
             if not returned.type.shadowed:
-                g = self.call(syntax.alike, seed, returned)
-                self.contribute(returned, sparse(g, strict=bool(returned.type.kinds & ty.ARRAY)))
+                self.receive(returned, seed)
             self.undo(self.steps)
-            plain = [p for p in old.params if p.type.varied and not p.type.shadowed]
+            plain = list(filter(_has_plain_derivative, old.params))
             self.span = None
-            gradients = [self.value_of(self.adjoints.get(p), p) for p in plain]
-            return [self.call(syntax.make_tuple, *gradients)]
+            return [self.call(syntax.make_tuple, *self.values_of(self.adjoints, plain))]
 
         pullback = self.add("pullback", regions=[self.region(backward, Block([seed]))])
         shadow = self.boxed(returned) if returned in self.shadows else Const(None)

@@ -87,11 +87,8 @@ class Chain(Builder):
 
     def presentable(self, term: Term, of: Value) -> Term:
         """Apply a selection before the derivative gets a name, under which it would mislead."""
-        return (
-            self.clean(term)
-            if getattr(of, "keep", False) and term.used in self.selections
-            else term
-        )
+        shown = isinstance(of, Var) and of.keep
+        return self.clean(term) if shown and term.used in self.selections else term
 
     def value_of(self, term: Term | None, of: Value) -> Value:
         return self.clean(term).value if term else self.zeros(of)
@@ -114,14 +111,10 @@ class Chain(Builder):
 
     def partials(self, op: Op, args: Sequence[Value], result: Value) -> list[Value]:
         assert op.prim is not None and op.prim.rule is not None
-        more = (
-            {"out": result}
-            if "out" in op.prim.rule.__code__.co_varnames[: op.prim.rule.__code__.co_argcount]
-            else {}
-        )
-        found = self.rule(
-            op.prim.rule, [*args, *more.values()], (*op.keywords(), *more), op.function
-        )
+        rule, given, names = op.prim.rule, list(args), op.keywords()
+        if "out" in rule.__code__.co_varnames[: rule.__code__.co_argcount]:
+            given, names = [*given, result], (*names, "out")
+        found = self.rule(rule, given, names, op.function)
         if len(args) == 1:
             return [found]
         return [self.call(operator.getitem, found, k) for k in range(len(args))]
@@ -146,7 +139,7 @@ class Chain(Builder):
             return term._replace(value=value)
         risky = not (prim.benign and prim.benign(*op.args))
         suspect = any(v in analysis.poles or v in analysis.overflows for v in (*op.args, op.result))
-        exposed = term.strict or prim.pole and risky or suspect
+        exposed = term.strict or (prim.pole and risky) or suspect
         return term._replace(value=value, dirty=term.dirty or bool(term.used and exposed))
 
     def saturates(self, op: Op, k: int) -> bool:
@@ -157,10 +150,7 @@ class Chain(Builder):
 
     def fit(self, term: Term, operand: Value, result: Value) -> Term:
         """Bring the derivative of a result to the shape and number type of an operand."""
-        real = (
-            self.analysis.is_real(result)
-            and not operand.type.numbers & ty.ROOT * self.analysis.roots_matter
-        )
+        real = self.analysis.is_real(result) and not self.analysis.is_complex_root(operand)
         same = ty.fills(operand.type.shape, result.type.shape)
         if same and (real or operand.type.numbers == ty.COMPLEX):
             return term

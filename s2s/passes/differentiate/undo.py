@@ -33,33 +33,36 @@ from s2s.templates.adjoints import (
 
 class Undo(Adjoints):
     def compute(self, op: Op) -> None:
-        analysis, live = self.analysis, any(v.type.varied for v in op.results)
-        differentiable = live and op.prim and op.prim.derivative in (*COMPUTING, kinds.MEMORY)
-        args = [self.saved(arg, op) for arg in op.args] if differentiable else op.args
-        if op.function is syntax.read:
-            args = [op.args[0], args[1]]
-        # A list may change before the reverse sweep, and its shadow with it.
-        held = {
-            arg: self.call(shadows.structure, self.shadows[arg])
-            for arg in (op.args if differentiable else ())
-            if analysis.is_shadowed(arg)
-            and arg.type.kinds & ty.CONTAINER
-            and analysis.may_change(arg, op)
-        }
-        self.block.ops.append(op)
-        results = [self.saved(result, op) for result in op.results] if differentiable else []
-        for result in filter(analysis.is_shadowed, op.results):
-            self.shadows[result] = self.new_shadow(result)
-        if (
-            live
-            and op.prim
-            and op.prim.derivative != kinds.DISCRETE
-            and (op.attr or differentiable)
-        ):
+        shadowed = list(filter(self.analysis.is_shadowed, op.results))
+        kind = op.prim.derivative if op.prim else kinds.DISCRETE
+        live = kind != kinds.DISCRETE and any(result.type.varied for result in op.results)
+        if live and kind in (*COMPUTING, kinds.MEMORY):
+            args, held = self.saved_arguments(op), self.saved_structures(op)
+            self.block.ops.append(op)
+            results = [self.saved(result, op) for result in op.results]
             self.later(self.undo_compute, op, args, results, held)
-        elif self.repeatable:
-            for result in filter(analysis.is_shadowed, op.results):
-                self.later(self.term_for, result)  # which leaves its shadow at zero
+        else:
+            self.block.ops.append(op)
+            if live and op.attr:  # it says why the operation has no derivative
+                self.later(self.undo_compute, op, op.args, [], {})
+            elif self.repeatable:
+                for result in shadowed:
+                    self.later(self.term_for, result)  # which leaves its shadow at zero
+        for result in shadowed:
+            self.shadows[result] = self.new_shadow(result)
+
+    def saved_arguments(self, op: Op) -> list[Value]:
+        args = [self.saved(arg, op) for arg in op.args]
+        return [op.args[0], args[1]] if op.function is syntax.read else args
+
+    def saved_structures(self, op: Op) -> dict[Value, Value]:
+        """A list may change before the reverse sweep, and its shadow with it."""
+        containers = [arg for arg in op.args if arg.type.kinds & ty.CONTAINER]
+        return {
+            arg: self.call(shadows.structure, self.shadows[arg])
+            for arg in containers
+            if self.analysis.is_shadowed(arg) and self.analysis.may_change(arg, op)
+        }
 
     def undo_compute(self, op: Op, args: list[Value], results: list[Value], held: dict) -> None:
         assert op.prim is not None
@@ -73,22 +76,24 @@ class Undo(Adjoints):
         if first is None:
             return
         if op.prim.derivative == kinds.OPAQUE:
-            if first.used is None:
-                self.call(checks.refuse, op.attr)
-            else:
-                # Passing the derivative itself tells a second one that it may be nonzero nearby.
-                reached = first.value
-                if first.used is not reached:
-                    reached = self.call(
-                        syntax.make_tuple, self.indicator(first), self.value_of(first, op.result)
-                    )
-                self.call(checks.refuse_if_used, reached, op.attr)
+            self.undo_opaque(op, first)
         elif op.function is syntax.read:
             self.undo_read(op, args[1], first)
         elif op.prim.derivative == kinds.ELEMENTWISE:
             self.undo_elementwise(op, args, results[0], first)
         else:
             self.undo_general(op, args, results, terms, held)
+
+    def undo_opaque(self, op: Op, term: Term) -> None:
+        if term.used is None:
+            self.call(checks.refuse, op.attr)
+            return
+        # Passing the derivative itself tells a second one that it may be nonzero nearby.
+        reached = term.value
+        if term.used is not reached:
+            marks = self.indicator(term)
+            reached = self.call(syntax.make_tuple, marks, self.value_of(term, op.result))
+        self.call(checks.refuse_if_used, reached, op.attr)
 
     def undo_elementwise(self, op: Op, args: list[Value], result: Value, term: Term) -> None:
         partials, analysis = self.partials(op, args, result), self.analysis
@@ -201,9 +206,12 @@ class Undo(Adjoints):
         ]
         self.shadows[result] = self.named(self.nest("if", [shared], arms, 1)[0], result)
 
+        def undo_copy() -> list[Value]:
+            self.undo_compute(op, args, [result], {})
+            return []
+
         def undo() -> None:
-            copied = self.region(lambda: self.undo_compute(op, args, [result], {}) or [])  # type: ignore[func-returns-value]
-            self.nest("if", [shared], [Block(), copied], 0)
+            self.nest("if", [shared], [Block(), self.region(undo_copy)], 0)
 
         self.later(undo)
 
@@ -231,13 +239,10 @@ class Undo(Adjoints):
         if op.results and op.result in analysis.plain:
             return
         if not self.involves_shadows(op):
-            if (
-                op.function is syntax.narrow
-                or op.function is syntax.alike
-                or op.function is dict.get
-            ):
-                source = op.args[2 if op.function is dict.get else 0]
-                self.later(self.pass_back, op, source)
+            if op.applies(syntax.narrow, syntax.alike):
+                self.later(self.pass_back, op, op.args[0])
+            elif op.function is dict.get:
+                self.later(self.pass_back, op, op.args[2])  # the default
             return
         negated = op.function is syntax.narrow and op.args[0] in analysis.negated
         twin = self.boxed(op.args[0], negated=True) if negated else self.mirrored(op)
@@ -261,20 +266,16 @@ class Undo(Adjoints):
             self.add_to_shadow(shadow, value, term)
 
     def is_finite_step(self, op: Op, k: int) -> bool:
-        return (
-            has_constant_partial(op, k)
-            or self.saturates(op, k)
-            and op.result not in self.analysis.overflows
-        )
+        fades = self.saturates(op, k) and op.result not in self.analysis.overflows
+        return fades or has_constant_partial(op, k)
 
 
 def _needs_axis(index: Value, array: Value) -> bool:
     """Whether what is indexed must have an axis. A NumPy scalar takes `[...]` and `[None]` too."""
     parts = index_parts(index.type) or ()
     dots = Const(...).type
-    return bool(array.type.rank) or any(
-        p.is_integer or p.only(ty.SLICE) and p != dots for p in parts
-    )
+    takes_axis = any(part.is_integer or (part.only(ty.SLICE) and part != dots) for part in parts)
+    return takes_axis or bool(array.type.rank)
 
 
 def _is_mask(index: Value) -> bool:
