@@ -14,6 +14,16 @@ ROUNDS = 5
 ROUND_SECONDS = 0.04
 # Idle worker threads of one library keep spinning for a while, and slow the next.
 SETTLE_SECONDS = 0.12
+STEADY_SECONDS = 0.5  # a call as long as this needs only one round
+
+
+def seconds_per_call(call, count):
+    time.sleep(SETTLE_SECONDS)
+    call()
+    start = time.perf_counter()
+    for _ in range(count):
+        call()
+    return (time.perf_counter() - start) / count
 
 
 def best_times(calls):
@@ -21,13 +31,9 @@ def best_times(calls):
     best, counts = dict.fromkeys(calls, float("inf")), dict.fromkeys(calls, 1)
     for _ in range(ROUNDS):
         for who, call in calls.items():
-            time.sleep(SETTLE_SECONDS)
-            call()
-            start = time.perf_counter()
-            for _ in range(counts[who]):
-                call()
-            best[who] = min(best[who], (time.perf_counter() - start) / counts[who])
+            best[who] = min(best[who], seconds_per_call(call, counts[who]))
             counts[who] = max(1, int(ROUND_SECONDS / best[who]))
+        calls = {who: call for who, call in calls.items() if best[who] < STEADY_SECONDS}
     return best
 
 
