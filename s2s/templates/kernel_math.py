@@ -8,7 +8,7 @@ from numba.extending import intrinsic, register_jitable
 @intrinsic
 def where(typing, condition, then, otherwise):
     """`then if condition else otherwise`, without a branch."""
-    kind = typing.unify_types(types.unliteral(then), types.unliteral(otherwise))
+    kind = typing.unify_types(types.misc.unliteral(then), types.misc.unliteral(otherwise))
     return kind(types.boolean, kind, kind), lambda context, builder, _, args: builder.select(*args)
 
 

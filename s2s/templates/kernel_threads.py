@@ -46,45 +46,44 @@ def worker_for(context, module, compiled, job):
     )
     builder.atomic_rmw("add", failed, builder.zext(status.is_error, one.type), "monotonic")
     builder.branch(again)
-    return builder.module.get_global(worker.name)
+    return worker
+
+
+def run_on_threads(builder, worker, job, count):
+    """Call the worker here, and on as many more threads as can be started, up to `count` in all."""
+    if os.name != "posix":
+        builder.call(worker, [job])
+        return
+    zero, null = cgutils.intp_t(0), cgutils.voidptr_t(None)
+    handles = cgutils.alloca_once(builder, cgutils.intp_t, size=64)
+    started, entry = cgutils.alloca_once_value(builder, zero), builder.bitcast(worker, null.type)
+    with cgutils.for_range(builder, count, start=zero.type(1)):
+        so_far = builder.load(started)
+        error = call_c(builder, "pthread_create", builder.gep(handles, [so_far]), null, entry, job)
+        made = builder.zext(cgutils.is_null(builder, error), zero.type)
+        builder.store(builder.add(so_far, made), started)
+    builder.call(worker, [job])
+    with cgutils.for_range(builder, builder.load(started)) as loop:
+        call_c(builder, "pthread_join", builder.load(builder.gep(handles, [loop.index])), null)
 
 
 @intrinsic
 def in_parallel(typing, part, pieces, threads, args):
     """Call part(piece, *args) for each piece. Returns whether all the calls succeeded."""
-    signature = part.get_call_type(typing, (types.intp, *map(types.unliteral, args)), {})
+    signature = part.get_call_type(typing, (types.intp, *map(types.misc.unliteral, args)), {})
     compiled = part.dispatcher.overloads[signature.args]
 
     def generate(context, builder, _, values):
         context.add_linking_libs([compiled.library])
         zero, (_, pieces, threads, given) = cgutils.intp_t(0), values
-        job = cgutils.make_anonymous_struct(builder, [zero, zero, pieces, given])
-        worker, shared = worker_for(context, builder.module, compiled, job.type), job
-        shared = cgutils.alloca_once_value(builder, job)
-        pointer = builder.bitcast(shared, cgutils.voidptr_t)
-        handles = cgutils.alloca_once(builder, cgutils.intp_t, size=64)
-        started, null = cgutils.alloca_once_value(builder, zero), cgutils.voidptr_t(None)
-        if os.name == "posix":
-            fewer = builder.select(builder.icmp_signed("<", pieces, threads), pieces, threads)
-            with cgutils.for_range(builder, fewer, start=zero.type(1)):
-                count = builder.load(started)
-                handle = builder.gep(handles, [count])
-                error = call_c(
-                    builder,
-                    "pthread_create",
-                    handle,
-                    null,
-                    builder.bitcast(worker, null.type),
-                    pointer,
-                )
-                made = builder.zext(cgutils.is_null(builder, error), zero.type)
-                builder.store(builder.add(count, made), started)
-        builder.call(worker, [pointer])
-        if os.name == "posix":
-            with cgutils.for_range(builder, builder.load(started)) as loop:
-                call_c(
-                    builder, "pthread_join", builder.load(builder.gep(handles, [loop.index])), null
-                )
-        return cgutils.is_null(builder, builder.load(cgutils.gep_inbounds(builder, shared, 0, 1)))
+        fields = cgutils.make_anonymous_struct(builder, [zero, zero, pieces, given])
+        job = cgutils.alloca_once_value(builder, fields)
+        worker = worker_for(context, builder.module, compiled, fields.type)
+        fewer = builder.select(builder.icmp_signed("<", pieces, threads), pieces, threads)
+        run_on_threads(builder, worker, builder.bitcast(job, cgutils.voidptr_t), fewer)
+        failed = builder.load(cgutils.gep_inbounds(builder, job, 0, 1))
+        return cgutils.is_null(builder, failed)
 
-    return types.boolean(part, types.intp, types.intp, types.Tuple(signature.args[1:])), generate
+    return types.boolean(
+        part, types.intp, types.intp, types.containers.Tuple(signature.args[1:])
+    ), generate

@@ -100,6 +100,18 @@ def test_giving_up_repeats_no_effect(capsys):
     assert rng.random() == reference.random()
 
 
+def changes_a_converted_list(x, weights):
+    own, total = np.asarray(weights), 0.0
+    own[0] = 5.0
+    for i in range(len(weights)):
+        total += x * weights[i] * own[i]
+    return total
+
+
+def test_an_array_made_from_a_list_is_a_copy():
+    assert s2s.grad(changes_a_converted_list, backend="numba")(1.0, [1.0, 2.0]) == 9.0
+
+
 def writes_through_ravel(a):
     b = np.sin(a.T) * 2
     b.ravel()[1] = 0.0  # a copy, since b is in Fortran's order

@@ -9,13 +9,13 @@ import numba
 import numpy as np
 import pytest
 from compiled import check_compiled, kernels_in, normal
-from s2s.generic.generate import Target, prepare
 from support import assert_close
 
 from s2s.backends.numba_backend.guess import Form, Guesser
 from s2s.backends.numba_backend.loops import INT, Buffer
 from s2s.backends.numba_backend.polynomial import ZERO, Poly
 from s2s.cli import main
+from s2s.generic.generate import Target, prepare
 from s2s.world.observe import World
 
 

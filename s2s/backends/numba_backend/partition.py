@@ -126,19 +126,16 @@ class Partition:
         )
         return Run(ops, lowering)
 
+    def is_plain_view(self, op: Op) -> bool:
+        return is_view(op) and op not in self.refused
+
     def earlier_views(self, ops: list[Op]) -> list[Op]:
         """A kernel takes whole arrays and plain numbers, and makes its views and ranges itself."""
         own, found = set(walk(Block(ops=ops))), dict[Op, None]()
 
         def visit(values: Iterable[Value]) -> None:
             for op in map(self.context.defs.get, values):
-                if (
-                    op
-                    and op not in own
-                    and op not in found
-                    and op not in self.refused
-                    and is_view(op)
-                ):
+                if op and op not in own and op not in found and self.is_plain_view(op):
                     visit(op.args)
                     found[op] = None
 

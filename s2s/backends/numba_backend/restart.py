@@ -122,23 +122,23 @@ def can_replay(block: Block) -> bool:
     return not any(op.code == "extern" and op.attr.volatile for op in walk(block))
 
 
+def _protect(pullback: Block, slow: Function, args: list[Var]) -> list[Op]:
+    """Give a pullback its fallback. Returns the operations that save the arguments for that."""
+    copies: list[Op] = []
+    saved = [Var(f"first_{arg.name}", arg.type, keep=True) for arg in args]
+    for arg, copy in zip(args, saved):
+        apply(copies, shadows.snapshot, arg, result=copy)
+    again = invocation(slow, saved)
+    in_numpy = apply(again.ops, operator.getitem, again.yields[0], 1)
+    again.yields = [apply(again.ops, syntax.call, in_numpy, pullback.params[0])]
+    whole = with_fallback(Block(ops=pullback.ops, yields=pullback.yields), again)
+    pullback.ops, pullback.yields = whole.ops, whole.yields
+    return copies
+
+
 def protect_pullbacks(fast: Block, slow: Function, args: list[Var]) -> None:
     """A compiled pullback that gives up runs both sweeps again in NumPy, on saved arguments."""
     for block in list(blocks(fast)):
-        for op in [op for op in block.ops if op.code == "pullback"]:
-            (region,) = op.regions
-            if not any(inner.function is kernel.run for inner in walk(region)):
-                continue
-            copies: list[Op] = []
-            saved = [
-                apply(
-                    copies, shadows.snapshot, arg, result=Var(f"first_{arg.name}", arg.type, True)
-                )
-                for arg in args
-            ]
-            block.ops[:0] = copies
-            again = invocation(slow, saved)
-            pullback = apply(again.ops, operator.getitem, again.yields[0], 1)
-            again.yields = [apply(again.ops, syntax.call, pullback, region.params[0])]
-            whole = with_fallback(Block(ops=region.ops, yields=region.yields), again)
-            region.ops, region.yields = whole.ops, whole.yields
+        for region in [op.regions[0] for op in block.ops if op.code == "pullback"]:
+            if any(op.function is kernel.run for op in walk(region)):
+                block.ops[:0] = _protect(region, slow, args)

@@ -2,9 +2,10 @@
 
 from s2s.backends.numba_backend.lowering import (  # noqa: F401
     arithmetic,
-    control,
+    branches,
     creation,
     indexing,
+    iteration,
     linalg,
     products,
     rearranging,
@@ -15,6 +16,7 @@ from s2s.backends.numba_backend.lowering import (  # noqa: F401
     tapes,
     tensors,
 )
-from s2s.backends.numba_backend.lowering.core import Context, Lowering, has_lowering
+from s2s.backends.numba_backend.lowering.context import Context
+from s2s.backends.numba_backend.lowering.core import Lowering, has_lowering
 
 __all__ = ["Context", "Lowering", "has_lowering"]

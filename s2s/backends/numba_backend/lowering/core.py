@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import abc
 import inspect
-import operator
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -13,6 +11,7 @@ import numpy as np
 
 from s2s.backends.numba_backend.builder import Builder
 from s2s.backends.numba_backend.loops import INT, SMALL, Buffer, Expr, literal
+from s2s.backends.numba_backend.lowering.context import Context
 from s2s.backends.numba_backend.polynomial import ZERO, Poly
 from s2s.backends.numba_backend.values import (
     Array,
@@ -27,7 +26,7 @@ from s2s.backends.numba_backend.values import (
     widest,
 )
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Op, Value, Var, constant, definitions, walk
+from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Op, Value, Var, constant
 from s2s.ir.primitive import memory
 
 Rule = Callable[..., Any]
@@ -80,45 +79,6 @@ class Convertible(abc.ABC):
     def as_operand(self, k: Lowering) -> Array: ...
 
 
-def _unset_on_first_trips(body: Block) -> set[Value]:
-    """The carried variables that start with no value."""
-    found: set[Value] = {UNBOUND}
-    for op in walk(body):
-        if op.is_loop:
-            pairs = zip(op.args[1:], op.regions[0].params[1:])
-            found.update(param for start, param in pairs if start in found)
-    return found
-
-
-def _sees_layout(op: Op) -> bool:
-    """Whether the operation can tell an array in NumPy's order of axes from one in C's."""
-    words = {word for word in map(constant, op.args) if isinstance(word, str)}
-    reshapes = op.function in (np.reshape, np.ravel) and op.args[0].type.rank != 1
-    asks = getattr(op.function, "__name__", "") in ("may_share_memory", "isfortran", "memory_order")
-    return (
-        asks
-        or bool(words & {"A", "K", "flags", "strides"} and op.function is not operator.getitem)
-        or reshapes
-        and is_written(op.args[0].type)
-    )
-
-
-class Context:
-    """What the lowerings of all the runs in one function share."""
-
-    def __init__(self, body: Block) -> None:
-        self.readers: dict[Value, list[Op]] = defaultdict(list)
-        for op in walk(body):
-            for arg in op.args:
-                self.readers[arg].append(op)
-        self.defs = definitions(body)
-        lists = (s for var in self.defs for s in var.type.sites if s.kind == ty.LIST and s.written)
-        self.holders = {held: site for site in lists for held in site.contents.sites}
-        self.layout_matters = any(map(_sees_layout, walk(body)))
-        self.unset = _unset_on_first_trips(body)
-        self.shapes: dict[Var, Any] = {}  # what earlier attempts found for carried arrays
-
-
 class Lowering(Builder):
     """Builds one kernel. A value that it reads and does not define becomes a parameter."""
 
@@ -131,6 +91,7 @@ class Lowering(Builder):
         self.shared: list[tuple[set[ty.Site], Buffer]] = []
         self.unbound: set[Value] = set()  # these exist only if a branch was taken
         self.unwritten: set[Buffer] = set()  # parameters that keep their contents
+        self.sequences: set[Buffer] = set()  # parameters that the model has as lists or tuples
         self.pools: set[Buffer] = set()
         self.op: Op
 
@@ -150,7 +111,10 @@ class Lowering(Builder):
             return self.exported[var].imported(self, var)
         if var in self.context.unset:
             raise Unsupported("a variable may not have been assigned")
-        self.params[var], value = self.receive(as_received(var.type)[1], var.name)
+        convert, held = as_received(var.type)
+        self.params[var], value = self.receive(held, var.name)
+        if convert is np.array:
+            self.sequences.add(value.buffer)
         return value
 
     def receive(self, held: ty.Type, name: str | None) -> tuple[Any, Any]:
@@ -200,6 +164,8 @@ class Lowering(Builder):
         if isinstance(value, Maybe):
             self.check(value.is_set)
             value = value.value
+        if isinstance(value, Array) and value.buffer in self.sequences:
+            return self.copy(value)
         if isinstance(value, Convertible):
             return value.as_operand(self)
         if isinstance(value, Range):
