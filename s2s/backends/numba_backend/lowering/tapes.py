@@ -84,9 +84,16 @@ class Tape:
         return Tape(0, names[self.top], self.row, _renamed(self.entry, names), numbers=numbers)
 
 
+def _is_tape(k: Lowering) -> bool:
+    """`save` leaves a tape's contents untyped. An inner derivative's tape has been typed since."""
+    typed = any(site.contents.kinds for site in k.op.result.type.sites)
+    users = {op.function for op in k.context.readers[k.op.result]}
+    return not typed or users == {list.append, list.pop}
+
+
 @lowers(syntax.make_list)
 def _(k: Lowering, *items: Any) -> Any:
-    if items or not k.op.derived or any(site.contents.kinds for site in k.op.result.type.sites):
+    if items or not k.op.derived or not _is_tape(k):
         return make_list(k, *items)
     return Tape(k.depth, k.variable(ZERO, "top").atom, Buffer(None, INT, low=ZERO))
 
