@@ -33,6 +33,8 @@ bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.speed core --run numpy model autograd torch
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.memory
+	$(BIN)/python -m benchmarks.derivatives
+	$(BIN)/python -m benchmarks.derivatives sparse
 	$(BIN)/python benchmarks/derivatives_checkpoint.py
 
 fuzz: $(VENV)/.dev
