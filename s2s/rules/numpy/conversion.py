@@ -77,7 +77,7 @@ def _(g, a, dtype=None, requirements=None):
 
 @define(np.fromiter)
 def _(iter, dtype):
-    return np.array(iter if isinstance(iter, np.ndarray) else list(iter), dtype)
+    return np.array(list(iter), dtype)
 
 
 @define(np.fromfunction)
