@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
-from s2s.ir.nodes import Op
+from s2s.ir.nodes import UNKNOWN, Op, constant
 from s2s.ir.types import ARRAY, OUTSIDE, Site, Type
 
 # How a derivative passes through a primitive.
@@ -119,6 +119,13 @@ def writes(op: Op) -> set[Site]:
         target = op.args[0].type
         return _with_outside(target.reachable() if op.prim.view else set(target.sites))
     return set()
+
+
+def is_constant_formula(op: Op) -> bool:
+    """Whether the operation is arithmetic on known numbers, such as `2 / 3` or `sqrt(2)`."""
+    if op.prim is None or op.prim.derivative != ELEMENTWISE or not op.prim.pure:
+        return False
+    return op.result.type.is_scalar and all(constant(arg) is not UNKNOWN for arg in op.args)
 
 
 def has_effect(op: Op) -> bool:

@@ -10,6 +10,7 @@ An operation that can raise is moved only if it is costly, and then runs only if
 from __future__ import annotations
 
 import operator
+from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from s2s.errors import Span
 from s2s.ir import types as ty
 from s2s.ir.nodes import (
     UNBOUND,
+    UNKNOWN,
     Block,
     Const,
     Function,
@@ -29,10 +31,11 @@ from s2s.ir.nodes import (
     defined_flat,
     definitions,
     substitute,
+    uses,
     walk,
     walk_op,
 )
-from s2s.ir.primitive import has_effect, reads, writes
+from s2s.ir.primitive import has_effect, is_constant_formula, reads, writes
 from s2s.passes.common_subexpressions import is_shareable
 from s2s.passes.unassigned import maybe_unassigned
 from s2s.rules.registry import primitive
@@ -41,6 +44,8 @@ from s2s.rules.registry import primitive
 def _cannot_raise(op: Op) -> bool:
     if op.prim is None:
         return True
+    if is_constant_formula(op) and constant(op.result) is not UNKNOWN:
+        return True  # it has been evaluated once already
     types = [arg.type for arg in op.args]
     if op.function is len:
         return types[0].only(ty.ARRAY) and bool(types[0].rank)
@@ -57,9 +62,22 @@ def _is_costly(op: Op) -> bool:
     return mathematical and type(op.function) is not type
 
 
-def _is_scalar_literal(op: Op) -> bool:
-    literal = op.code != "extern" and all(isinstance(arg, Const) for arg in op.args)
-    return literal and op.result.type.is_scalar
+def _literals_left_in_place(body: Block) -> set[Op]:
+    """Those like the `1 / 3` in `x ** (1 / 3)`, which would need a variable only if moved."""
+    counts = Counter(uses(body))
+    left: set[Op] = set()
+    wanted: set[Value] = set()  # the parts of formulas that may move
+    for op in reversed(list(walk(body))):
+        if op.code == "extern" or not op.results or not op.result.type.is_scalar:
+            continue
+        if is_constant_formula(op) and _cannot_raise(op):
+            named = op.result.keep or counts[op.result] > 1
+            if named or _is_costly(op) or op.result in wanted:
+                wanted.update(op.args)
+                continue
+        if all(isinstance(arg, Const) for arg in op.args):
+            left.add(op)
+    return left
 
 
 def _is_barrier(op: Op) -> bool:
@@ -89,7 +107,7 @@ def _bounds(loop: Op, defs: dict[Value, Op]) -> _Bounds | None:
 
 
 def _take_invariants(
-    body: Block, bounds: _Bounds | None, unassigned: set[Value]
+    body: Block, bounds: _Bounds | None, unassigned: set[Value], left: set[Op]
 ) -> tuple[list[Op], list[Op]]:
     """Remove from a loop's body what may run in any case, and what may only if the loop does."""
     varying = {*defined(body), *(defined_flat(body.twin) if body.twin else ())}
@@ -103,7 +121,7 @@ def _take_invariants(
         if _is_barrier(op):
             may_move_failure = False
         invariant = is_shareable(op) and varying.isdisjoint(op.args) and not reads(op) & changed
-        if not invariant or _is_scalar_literal(op):
+        if not invariant or op in left:
             continue
         ready = guarded_results.isdisjoint(op.args) and unassigned.isdisjoint(op.args)
         if (_cannot_raise(op) and ready) or (may_move_failure and surely_runs):
@@ -130,10 +148,11 @@ def _if_loop_runs(ops: list[Op], bounds: _Bounds, span: Span | None) -> tuple[Op
 
 def hoist_loop_invariants(function: Function) -> None:
     defs, unassigned = definitions(function.body), maybe_unassigned(function.body)
+    left = _literals_left_in_place(function.body)
 
     def hoist(loop: Op) -> list[Op]:
         bounds = _bounds(loop, defs)
-        free, guarded = _take_invariants(loop.regions[0], bounds, unassigned)
+        free, guarded = _take_invariants(loop.regions[0], bounds, unassigned, left)
         if bounds is None or not guarded:
             return free
         test, branch = _if_loop_runs(guarded, bounds, loop.span)

@@ -23,7 +23,7 @@ from s2s.errors import Span
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var, blocks, defined
-from s2s.ir.primitive import COMPARISONS, memory
+from s2s.ir.primitive import COMPARISONS, is_constant_formula, memory
 from s2s.ir.types import OUTSIDE, Site, Type
 from s2s.rules.inference import is_basic_index
 from s2s.rules.registry import primitive
@@ -115,7 +115,7 @@ class _Saver:
         return all(self.is_free(arg, depth - 1) for arg in op.args)
 
     def is_cheap(self, op: Op) -> bool:
-        if op.code == "let" or op.applies(*_SPELLED_OUT):
+        if op.code == "let" or op.applies(*_SPELLED_OUT) or is_constant_formula(op):
             return True
         if op.applies(*_ARITHMETIC, *COMPARISONS):
             return all(arg.type.is_scalar for arg in op.args)
