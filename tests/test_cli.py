@@ -80,6 +80,14 @@ def test_the_module_runs_without_s2s_or_the_model(generated, tmp_path):
     assert done.stdout.split() == ["2.0"] * 3, done.stderr
 
 
+def test_an_example_is_suggested_where_unknown_ranks_clutter_the_output(s2s):
+    model = "def f(x):\n    y = x * x\n    y[0] *= y[1]\n    return y.sum()\n"
+    _, general, errors = s2s(model=model)
+    assert "--example" in errors
+    _, special, errors = s2s("--example", "np.ones(2)", model=model)
+    assert not errors and len(special) < len(general) / 2
+
+
 def test_other_data_is_read_from_the_model_at_each_call(s2s, tmp_path, monkeypatch):
     (tmp_path / "units.py").write_text("def double(x):\n    return 2 * x\nprint('imported')\n")
     model = "from units import double\nDATA = [1.0]\ndef f(x):\n    return double(x) * DATA[0]\n"

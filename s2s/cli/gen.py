@@ -68,6 +68,8 @@ def run(options: argparse.Namespace) -> int:
         generated = generate(targets, world, kinds, backend, not options.plain, options.style)
         text = formatted(generated.module.text)
     _warn(generated, world)
+    if generated.tests_for_views and options.example is None:
+        show_warning("the output allows for arrays of any rank; --example makes it much shorter")
     if options.check:
         return _check(options.output, text)
     if options.output:

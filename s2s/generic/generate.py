@@ -11,6 +11,8 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
+import numpy as np
+
 from s2s.backends import FLAGS, load_backend
 from s2s.compiler import span_of
 from s2s.emit.linker import Linker
@@ -22,7 +24,7 @@ from s2s.generic.assumptions import assume, merged
 from s2s.generic.facts import Fact, from_annotation, from_example
 from s2s.generic.ranks import forced_ranks
 from s2s.generic.usage import Use, classify
-from s2s.ir.nodes import Function, functions
+from s2s.ir.nodes import Function, functions, walk
 from s2s.ir.types import Known, is_literal, type_of_constant
 from s2s.options import Options
 from s2s.passes.differentiate.entry import Request, caller
@@ -182,6 +184,7 @@ class Generated:
     module: Module
     requests: list[Request]
     conditional: list[str]  # refusals that some path would raise
+    tests_for_views: bool  # since an element of an array of unknown rank may be a row
 
 
 def generate(
@@ -204,9 +207,11 @@ def generate(
             models[derivative.name] = target.declared
         bodies = [f.body for _, derivative in derivatives for f in functions(derivative)]
         conditional = dict.fromkeys(message for body in bodies for message in refusals(body))
+        tests = any(op.function is np.may_share_memory for body in bodies for op in walk(body))
         origin = ", ".join(f"`{target.name}`" for target in targets)
         module = write(derivatives, origin, partial(_default_text, models))
-    return Generated(module, [pipeline.request for pipeline, _ in derivatives], list(conditional))
+    requests = [pipeline.request for pipeline, _ in derivatives]
+    return Generated(module, requests, list(conditional), tests)
 
 
 def _default_text(
