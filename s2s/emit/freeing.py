@@ -46,7 +46,7 @@ class FreeingWriter(FunctionWriter):
         temporary = any(
             inner and inner in self.plan.inline and _allocates(inner) for inner in folded
         )
-        return op.is_loop or temporary or _allocates(op) and not overwrites(op)
+        return op.is_loop or temporary or (_allocates(op) and not overwrites(op))
 
     def statement(self, op: Op) -> Lines:
         lines = super().statement(op)

@@ -62,23 +62,29 @@ class Primitive:
     def pure(self) -> bool:
         return not (self.writes or self.effect or self.unseen)
 
-    @cache  # noqa: B019 - primitives live as long as the process
     def parameters(self, names: tuple[str | None, ...]) -> list[str]:
         """The parameter that each argument of a call binds to. Raises TypeError if none does."""
-        assert self.signature is not None
-        positions = [k for k, name in enumerate(names) if name is None]
-        keywords = {name: k for k, name in enumerate(names) if name is not None}
-        found = {}
-        for name, bound in self.signature.bind(*positions, **keywords).arguments.items():
-            group = bound.values() if isinstance(bound, dict) else bound
-            found.update(dict.fromkeys([bound] if isinstance(bound, int) else group, name))
-        return [found[k] for k in range(len(names))]
+        return _bound_parameters(self, names)
 
     def operands(self, names: tuple[str | None, ...]) -> list[int]:
         """The positions of the arguments that a derivative passes through."""
         if self.signature is None:
             return [k for k in range(len(names)) if k not in self.like]
         return [k for k, name in enumerate(self.parameters(names)) if name in self.wrt]
+
+
+@cache
+def _bound_parameters(prim: Primitive, names: tuple[str | None, ...]) -> list[str]:
+    assert prim.signature is not None
+    positions = [k for k, name in enumerate(names) if name is None]
+    keywords = {name: k for k, name in enumerate(names) if name is not None}
+    found = {}
+    for name, bound in prim.signature.bind(*positions, **keywords).arguments.items():
+        if isinstance(bound, int):
+            found[bound] = name
+        else:  # it is starred
+            found.update(dict.fromkeys(bound.values() if isinstance(bound, dict) else bound, name))
+    return [found[k] for k in range(len(names))]
 
 
 def _with_outside(sites: set[Site]) -> set[Site]:

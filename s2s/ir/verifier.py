@@ -41,9 +41,8 @@ def verify(entry: Function) -> None:
                 fail(f"{value.name or 'a temporary'} is not defined here", where)
 
     def check(block: Block) -> None:
-        borrowed = (
-            [var for var in defined_flat(block.twin) if var not in visible] if block.twin else []
-        )
+        of_twin = defined_flat(block.twin) if block.twin else []
+        borrowed = [var for var in of_twin if var not in visible]
         visible.update(borrowed)
         define(block.params, "a block's parameters")
         for op in block.ops:

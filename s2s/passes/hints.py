@@ -44,10 +44,7 @@ def _suggestion(op: Op, defs: dict[Value, Op]) -> str | None:
 def suggest_names(function: Function) -> None:
     defs = definitions(function.body)
     for op in walk(function.body):
-        if (
-            len(op.results) == 1
-            and op.result.name is None
-            and op.result not in function.body.yields
-        ):
+        unnamed = len(op.results) == 1 and op.result.name is None
+        if unnamed and op.result not in function.body.yields:
             name = _suggestion(op, defs)
             op.result.name = name if name and len(name) <= MAX_LENGTH else None

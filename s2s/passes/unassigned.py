@@ -11,15 +11,14 @@ from __future__ import annotations
 from collections import defaultdict
 
 from s2s.ir.nodes import UNBOUND, Block, Value, walk
+from s2s.passes.graphs import reached
 
 
 def maybe_unassigned(body: Block) -> set[Value]:
     receivers: dict[Value, list[Value]] = defaultdict(list)
     for op in walk(body):
         if op.is_loop:
-            (region,) = op.regions
-            rows = zip(op.args[1:], region.params[1:], region.yields[1:], op.results)
-            for start, param, end, result in rows:
+            for start, param, end, result in op.carries():
                 receivers[start].append(param)
                 receivers[end].append(param)
                 receivers[param].append(result)
@@ -27,11 +26,4 @@ def maybe_unassigned(body: Block) -> set[Value]:
             for region in op.regions:
                 for value, result in zip(region.yields, op.results):
                     receivers[value].append(result)
-    found: set[Value] = set()
-    pending = list(receivers[UNBOUND])
-    while pending:
-        value = pending.pop()
-        if value not in found:
-            found.add(value)
-            pending += receivers[value]
-    return found
+    return reached(receivers[UNBOUND], receivers)

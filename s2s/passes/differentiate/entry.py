@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import inspect
 import operator
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from types import MethodType
 from typing import Any, NamedTuple
 
@@ -20,6 +19,7 @@ from s2s.passes.differentiate.batch import SEEDS, Batch, LinearBatch
 from s2s.passes.differentiate.forward import Forward
 from s2s.passes.differentiate.mirror import Mirror
 from s2s.passes.differentiate.pull import Pull
+from s2s.passes.differentiate.request import Guard, Request
 from s2s.passes.differentiate.reverse import Reverse
 from s2s.passes.differentiate.terms import Term, sparse
 from s2s.passes.specialise.nested import BATCHED, COMPOSED, Settings, derive, with_keywords
@@ -31,54 +31,12 @@ FORWARD, REVERSE = "Forward sweep", "Reverse sweep"
 STYLES = {"push": Reverse, "pull": Pull}
 
 
-class Guard(NamedTuple):
-    """A call that checks or converts parameters before anything else runs."""
-
-    function: Any
-    names: tuple[str, ...]
-    extra: tuple[Any, ...] | None = ()  # what follows the parameter; None to pass names by keyword
-    converts: bool = False  # the result replaces the parameter
-
-
-@dataclass
-class Request:
-    """Which derivative is wanted, and of what."""
-
-    kind: str  # a key of KINDS
-    name: str
-    signature: inspect.Signature
-    wrt: Sequence[str]
-    bare: bool = False  # a single gradient, not a tuple of one
-    has_aux: bool = False
-    guards: list[Guard] = field(default_factory=list)
-    style: str = "push"  # a key of STYLES
-    named_seed: bool = False  # write `dz = 1.0`, rather than fold the seed into the first step
-    mode: str = "auto"  # of a Jacobian
-    sparse: bool = False
-    checkpoint: bool = False
-    model: Any = None  # as `caller` takes it, for the kinds that are built from other derivatives
-
-    @property
-    def needs_scalar(self) -> bool:
-        return self.kind in ("grad", "value_and_grad", "hessian", "hvp")
-
-
-def _keywords(signature: inspect.Signature) -> tuple[str | None, ...]:
-    """How a function with this signature passes each of its parameters on."""
-    marks: dict[Any, str] = {
-        inspect.Parameter.VAR_POSITIONAL: "*",
-        inspect.Parameter.VAR_KEYWORD: "**",
-    }
-    params = signature.parameters.values()
-    return tuple(p.name if p.kind is p.KEYWORD_ONLY else marks.get(p.kind) for p in params)
-
-
 def caller(callee: Any, request: Request, span: Span | None) -> Function:
     """Untyped IR that calls the model with the parameters. With no callee, it is the first."""
     code = Builder(span=span)
     params = list(request.signature.parameters.values())
     code.block.params = values = [Var(param.name, keep=True) for param in params]
-    names = _keywords(request.signature)
+    names = request.keywords()
     result: Value
     if callee is None:
         result = code.add("call", values, names=names)
@@ -288,7 +246,7 @@ def _directions(primal: Function, request: Request, world: World) -> Block:
 def _composed(primal: Function, request: Request, world: World) -> Block:
     """A call of the derivative, which specialisation writes out as it does any nested one."""
     code = Mirror(primal, world)
-    params, keywords = _begin(code, request), _keywords(request.signature)
+    params, keywords = _begin(code, request), request.keywords()
     model, extra = request.model, {}
     if model is None:
         model, keywords = params.pop(next(iter(params))), keywords[1:]

@@ -48,9 +48,8 @@ def _transposed(
     outputs = build(inner, inputs, fixed[: len(op.args)], fixed[len(op.args) :])
     inner.block.yields = [inner.call(syntax.make_tuple, *outputs)]
     given = [k for k, value in enumerate(values) if isinstance(value, Var)]
-    params = [Parameter(types[k], True) for k in linear] + [
-        Parameter(types[k], False) for k in given
-    ]
+    params = [Parameter(types[k], True) for k in linear]
+    params += [Parameter(types[k], False) for k in given]
     function = Function("transposed", inner.block, op.span, Signature())
     function = specialise(function, None, params, code.world)
     remove_dead_code(function)

@@ -1,0 +1,50 @@
+"""What is asked of differentiation."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+_STARS: dict[Any, str] = {
+    inspect.Parameter.VAR_POSITIONAL: "*",
+    inspect.Parameter.VAR_KEYWORD: "**",
+}
+
+
+class Guard(NamedTuple):
+    """A call that checks or converts parameters before anything else runs."""
+
+    function: Any
+    names: tuple[str, ...]
+    extra: tuple[Any, ...] | None = ()  # what follows the parameter; None to pass names by keyword
+    converts: bool = False  # the result replaces the parameter
+
+
+@dataclass
+class Request:
+    """Which derivative is wanted, and of what."""
+
+    kind: str  # a key of `entry.KINDS`
+    name: str
+    signature: inspect.Signature
+    wrt: Sequence[str]
+    bare: bool = False  # a single gradient, not a tuple of one
+    has_aux: bool = False
+    guards: list[Guard] = field(default_factory=list)
+    style: str = "push"  # a key of `entry.STYLES`
+    named_seed: bool = False  # write `dz = 1.0`, rather than fold the seed into the first step
+    mode: str = "auto"  # of a Jacobian
+    sparse: bool = False
+    checkpoint: bool = False
+    model: Any = None  # as `caller` takes it, for the kinds that are built from other derivatives
+
+    @property
+    def needs_scalar(self) -> bool:
+        return self.kind in ("grad", "value_and_grad", "hessian", "hvp")
+
+    def keywords(self) -> tuple[str | None, ...]:
+        """How the derivative passes each of its parameters on, as in `Op.names`."""
+        params = self.signature.parameters.values()
+        return tuple(p.name if p.kind is p.KEYWORD_ONLY else _STARS.get(p.kind) for p in params)
