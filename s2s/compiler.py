@@ -16,7 +16,7 @@ from s2s.frontend.source import NoSource
 from s2s.ir.nodes import Function
 from s2s.ir.types import is_literal
 from s2s.options import Options
-from s2s.passes.differentiate.entry import Guard, Request
+from s2s.passes.differentiate.request import Guard, Request
 from s2s.passes.specialise import Parameter
 from s2s.pipeline import Pipeline
 from s2s.rules.registry import lookup

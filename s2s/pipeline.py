@@ -14,7 +14,8 @@ from s2s.ir.printer import show_type
 from s2s.passes.checkpoint import checkpoint_loops
 from s2s.passes.common_subexpressions import elide_snapshots, eliminate_common_subexpressions
 from s2s.passes.dead_code import remove_dead_code
-from s2s.passes.differentiate.entry import Request, caller, differentiate
+from s2s.passes.differentiate.entry import differentiate
+from s2s.passes.differentiate.request import Request, caller
 from s2s.passes.hints import suggest_names
 from s2s.passes.in_place import choose_in_place
 from s2s.passes.loop_invariants import hoist_loop_invariants

@@ -10,7 +10,7 @@ from s2s.generic.facts import Fact
 from s2s.generic.usage import Use
 from s2s.ir import types as ty
 from s2s.ir.types import Type
-from s2s.passes.differentiate.entry import Guard
+from s2s.passes.differentiate.request import Guard
 from s2s.templates import checks, shadows
 from s2s.world.describe import UNKNOWN_VALUE
 

@@ -27,7 +27,7 @@ from s2s.generic.usage import Use, classify
 from s2s.ir.nodes import Function, functions, walk
 from s2s.ir.types import Known, is_literal, type_of_constant
 from s2s.options import Options
-from s2s.passes.differentiate.entry import Request, caller
+from s2s.passes.differentiate.request import Request, caller
 from s2s.passes.specialise import Parameter, specialise
 from s2s.pipeline import Pipeline, refusals
 from s2s.world.describe import UNKNOWN_VALUE

@@ -21,7 +21,7 @@ from s2s.ir.nodes import (
     functions,
 )
 from s2s.ir.types import Site, Type
-from s2s.passes.differentiate.entry import Request
+from s2s.passes.differentiate.request import Request
 from s2s.passes.save import save_values
 from s2s.passes.specialise import Parameter
 from s2s.passes.specialise.core import Specialiser

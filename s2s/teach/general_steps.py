@@ -9,7 +9,7 @@ from typing import Any
 
 from s2s.emit.expressions import ATOM, Code
 from s2s.ir.nodes import Block, Function, Value, Var, constant, walk
-from s2s.passes.differentiate.entry import Request
+from s2s.passes.differentiate.request import Request
 from s2s.passes.specialise import Parameter, specialise
 from s2s.passes.specialise.custom_levels import attached
 from s2s.passes.specialise.custom_rules import RuledCall

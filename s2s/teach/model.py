@@ -16,7 +16,7 @@ from s2s.generic.generate import Target, probe
 from s2s.generic.usage import Use, classify
 from s2s.ir.nodes import Function, functions, walk
 from s2s.ir.types import Known
-from s2s.passes.differentiate.entry import Request
+from s2s.passes.differentiate.request import Request
 from s2s.passes.specialise import Parameter
 from s2s.pipeline import Pipeline
 from s2s.teach.trees import leaves

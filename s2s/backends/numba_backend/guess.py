@@ -24,7 +24,7 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Function, Op, Value, constant, walk
 from s2s.ir.primitive import ELEMENTWISE
-from s2s.passes.differentiate.entry import Guard
+from s2s.passes.differentiate.request import Guard
 from s2s.passes.specialise import Parameter
 from s2s.pipeline import Pipeline
 from s2s.world.describe import UNKNOWN_VALUE

@@ -11,11 +11,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from s2s.emit.plan import overwrites
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Op, Value, blocks, definitions, walk
 from s2s.ir.primitive import MEMORY, STRUCTURAL, has_effect, reads, writes
+from s2s.passes.in_place import overwrites
 from s2s.rules.inference import is_basic_index
 from s2s.templates.adjoints import spread
 from s2s.templates.shadows import shadow

@@ -35,7 +35,8 @@ from s2s.backends.numba_backend.polynomial import ONE, ZERO, Poly
 from s2s.backends.numba_backend.values import DTYPES
 from s2s.emit.expressions import ATOM, BINARY, COMPARE, POWER, PRODUCT, SIGN, SUM, UNARY, Code
 from s2s.emit.lines import comment
-from s2s.emit.linker import Definition, Linker, identifier
+from s2s.emit.linker import Definition, Linker
+from s2s.emit.spelling import identifier
 from s2s.errors import Span
 from s2s.ir import syntax
 from s2s.templates import kernel_math, vector_math

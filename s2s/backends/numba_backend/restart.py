@@ -13,7 +13,6 @@ from dataclasses import replace
 import numpy as np
 
 from s2s.backends.numba_backend.driver import apply
-from s2s.emit.plan import overwrites
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import (
@@ -31,6 +30,7 @@ from s2s.ir.nodes import (
     walk,
 )
 from s2s.ir.primitive import DISCRETE, Primitive, has_effect, writes
+from s2s.passes.in_place import overwrites
 from s2s.templates import checks, kernel, shadows
 
 

@@ -6,11 +6,10 @@ import inspect
 import operator
 from dataclasses import replace
 from types import MethodType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from s2s.errors import Span
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Builder, Const, Function, Op, Value, Var, walk
@@ -29,29 +28,6 @@ from s2s.world.observe import World
 
 FORWARD, REVERSE = "Forward sweep", "Reverse sweep"
 STYLES = {"push": Reverse, "pull": Pull}
-
-
-def caller(callee: Any, request: Request, span: Span | None) -> Function:
-    """Untyped IR that calls the model with the parameters. With no callee, it is the first."""
-    code = Builder(span=span)
-    params = list(request.signature.parameters.values())
-    code.block.params = values = [Var(param.name, keep=True) for param in params]
-    names = request.keywords()
-    result: Value
-    if callee is None:
-        result = code.add("call", values, names=names)
-    else:
-        result = code.add("call", [callee, *values], names=(None, *names))
-    aux = None
-    if request.has_aux:
-        pair = code.call(syntax.unpack, result, 2)
-        result, aux = (code.call(operator.getitem, pair, k) for k in range(2))
-    if request.needs_scalar:
-        result = code.call(checks.as_scalar, result)
-    if aux is not None:
-        result = code.call(syntax.make_tuple, result, code.call(syntax.detach, aux))
-    code.block.yields = [result]
-    return Function(request.name, code.block, span, request.signature)
 
 
 def _outside_arrays(code: Mirror) -> list[Value]:

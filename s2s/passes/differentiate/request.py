@@ -1,11 +1,17 @@
-"""What is asked of differentiation."""
+"""What is asked of differentiation, and the call of the model that it starts from."""
 
 from __future__ import annotations
 
 import inspect
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from s2s.errors import Span
+from s2s.ir import syntax
+from s2s.ir.nodes import Builder, Function, Value, Var
+from s2s.templates import checks
 
 _STARS: dict[Any, str] = {
     inspect.Parameter.VAR_POSITIONAL: "*",
@@ -48,3 +54,26 @@ class Request:
         """How the derivative passes each of its parameters on, as in `Op.names`."""
         params = self.signature.parameters.values()
         return tuple(p.name if p.kind is p.KEYWORD_ONLY else _STARS.get(p.kind) for p in params)
+
+
+def caller(callee: Any, request: Request, span: Span | None) -> Function:
+    """Untyped IR that calls the model with the parameters. With no callee, it is the first."""
+    code = Builder(span=span)
+    params = list(request.signature.parameters.values())
+    code.block.params = values = [Var(param.name, keep=True) for param in params]
+    names = request.keywords()
+    result: Value
+    if callee is None:
+        result = code.add("call", values, names=names)
+    else:
+        result = code.add("call", [callee, *values], names=(None, *names))
+    aux = None
+    if request.has_aux:
+        pair = code.call(syntax.unpack, result, 2)
+        result, aux = (code.call(operator.getitem, pair, k) for k in range(2))
+    if request.needs_scalar:
+        result = code.call(checks.as_scalar, result)
+    if aux is not None:
+        result = code.call(syntax.make_tuple, result, code.call(syntax.detach, aux))
+    code.block.yields = [result]
+    return Function(request.name, code.block, span, request.signature)

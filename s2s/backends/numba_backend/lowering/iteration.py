@@ -30,8 +30,8 @@ from s2s.backends.numba_backend.values import (
     kind_of,
     shape_of,
 )
-from s2s.emit.plan import overwrites
 from s2s.ir.nodes import UNBOUND, UNKNOWN, Op, Value, Var, constant, definitions
+from s2s.passes.in_place import overwrites
 
 VARIES = "its shape changes from trip to trip"
 
