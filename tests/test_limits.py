@@ -79,7 +79,7 @@ def test_work_is_linear_in_size(model, make):
     ("text", "message"),
     [
         (long_sum(limits.MAX_DEPTH + 1), ":2:5: this expression is more than 2,000 operations"),
-        (long_chain(limits.MAX_BRANCHES + 1), ":1002:5: this chain has more than 500 branches"),
+        (long_chain(limits.MAX_BRANCHES + 1), ":602:5: this chain has more than 300 branches"),
         (many_statements(limits.MAX_STATEMENTS), ":1:1: this function has more than 10,000"),
         (f"def f(x, y):\n    return x{' or y' * 20_000}\n", ":2:5: this expression is more"),
     ],
@@ -104,3 +104,9 @@ def test_the_deepest_function_compiles_in_a_thread(model):
     )
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout) == (0, "1.0\n"), done.stderr
+
+
+def test_a_refusal_inside_a_long_sum_points_at_its_term(model):
+    head = "    return " + "x - " * 300
+    with pytest.raises(s2s.CompileError, match=f":2:{len(head) + 1}: `eval`"):
+        s2s.grad(load(model(f"def f(x):\n{head}eval('x') - x\n")))(1.0)

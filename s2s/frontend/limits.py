@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from s2s.errors import CompileError, Span, refusal
 
 MAX_DEPTH = 2_000  # of an expression; a sum is as deep as it has terms
-MAX_BRANCHES = 500  # nested in one another, as those of an `elif` chain are
+MAX_BRANCHES = 300  # nested, as those of an `elif` chain are; Python 3.12 has stack for 370
 MAX_STATEMENTS = 10_000
 MAX_EXPRESSIONS = 200_000  # counting every name, number and operation
 MAX_FRAMES = 50_000

@@ -9,11 +9,11 @@ from types import CodeType, FunctionType
 from typing import Any
 
 import libcst as cst
-from libcst.metadata import MetadataWrapper, PositionProvider
 
 from s2s.errors import Span
 from s2s.frontend.functions import Functions
 from s2s.frontend.limits import check_size
+from s2s.frontend.positions import positions_in
 from s2s.frontend.scopes import statements
 from s2s.frontend.source import Definition, SourceFile, locate
 from s2s.ir.nodes import Function
@@ -77,11 +77,11 @@ class _Parsed:
 
     def __init__(self, file: SourceFile, node: Definition) -> None:
         text = _on_its_own(file, node)
-        wrapper = MetadataWrapper(cst.parse_module(text), unsafe_skip_copy=True)
+        module = cst.parse_module(text)
         self.file, self.lines = file, text.split("\n")
         self.lines_above = node.lineno - 2
-        self.positions = wrapper.resolve(PositionProvider)
-        self.top = _definition_in(wrapper.module.body[0])
+        self.positions = positions_in(module)
+        self.top = _definition_in(module.body[0])
 
     def span(self, part: cst.CSTNode, within: Span | None = None) -> Span:
         """The place of a statement, or of an expression `within` one."""
