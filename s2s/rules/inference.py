@@ -46,7 +46,7 @@ def as_array(t: Type, depth: int = 0) -> Type:
     if t.only(ty.NUMERIC):
         return t
     if t.kinds & (ty.FOREIGN | ty.DICT | ty.RECORD | ty.STRING | ty.CODE) or depth > 4:
-        return SOME_NUMERIC
+        return SOME_NUMERIC._replace(kinds=SOME_NUMERIC.kinds | t.kinds & ty.NUMBER)
     own = t._replace(kinds=t.kinds & ty.NUMERIC) if t.kinds & ty.NUMERIC else ty.NOTHING
     held = [site.contents for site in t.sites if site.kind == ty.LIST]
     held += [ty.element_of(t)] * bool(t.kinds & ty.TUPLE) + [ty.INTEGER] * bool(t.kinds & ty.RANGE)

@@ -1,3 +1,4 @@
+import collections
 import math
 from dataclasses import dataclass
 
@@ -171,3 +172,11 @@ def test_a_callable_object_and_a_result_read_by_key():
         return integrate.solve_ivp(Decay(k), (0, 2), [1.0], **TIGHT)["y"][0, -1]
 
     assert s2s.grad(model)(0.5) == pytest.approx(-2 * math.exp(-1), rel=1e-9)
+
+
+def test_a_parameter_of_unknown_type_may_be_a_python_float():
+    def area(c, table):
+        height = table["height"] * c
+        return integrate.quad(lambda t, a: a * t, 0, 1, args=(height,))[0]
+
+    assert s2s.grad(area)(1.0, collections.UserDict(height=3.0)) == pytest.approx(1.5)
