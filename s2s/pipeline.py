@@ -111,8 +111,15 @@ class Pipeline:
         for op in always:
             if op.function is NameError and never_returns:
                 raise refusal(op.span, constant(op.args[0]), "Define it, or import it.")
+            if op.function is checks.check_length and op.span == function.span:
+                self._check_pair(op)
             if op.function is checks.as_scalar:
                 self._check_scalar(op, function)
+
+    def _check_pair(self, test: Op) -> None:
+        if self.request.has_aux and test.args[0].type.is_scalar:
+            cause = f"has_aux needs a pair, but `{self.request.name}` returns one number"
+            raise refusal(test.span, cause, "Return (value, aux), or leave out has_aux.")
 
     def _check_scalar(self, test: Op, function: Function) -> None:
         result = test.args[0]

@@ -310,3 +310,11 @@ def test_the_decorators_source_follows_a_changed_default():
 
     assert "(2.0,)" in source_with((2.0,))
     assert "(3.0,)" in source_with((3.0,))
+
+
+def test_has_aux_on_a_function_that_returns_no_pair_says_so():
+    def square(x):
+        return x * x
+
+    with pytest.raises(s2s.CompileError, match="has_aux needs a pair"):
+        s2s.grad(square, has_aux=True)(2.0)
