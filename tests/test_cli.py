@@ -98,6 +98,7 @@ def test_other_data_is_read_from_the_model_at_each_call(s2s, tmp_path, monkeypat
     assert done.stdout.split()[-1] == "8.0"
 
 
+@pytest.mark.filterwarnings("error::SyntaxWarning")
 def test_any_shape_works_and_every_assumption_is_guarded(generated):
     module = generated(
         model="""

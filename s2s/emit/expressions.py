@@ -167,7 +167,11 @@ class Expressions:
         return made.args if made and not made.attr else ()
 
     def subscript(self, source: Value, *path: Value) -> str:
-        return self.primary(source) + "".join(f"[{self.index(index)}]" for index in path)
+        base = self.primary(source)
+        if type(constant(source)) is float:
+            # A seed, on a path that is refused earlier. Python warns if a literal is subscripted.
+            base = f"float({self.text(source)})"
+        return base + "".join(f"[{self.index(index)}]" for index in path)
 
     def arguments(self, args: Sequence[Value], names: Sequence[str | None]) -> str:
         marks = {None: "", "*": "*", "**": "**"}
