@@ -7,6 +7,8 @@ import pytest
 from judge import Refused, Variant, judge
 from support import check
 
+import s2s
+
 
 def agrees(program, build, kind, wrt=None):
     (error,) = judge(textwrap.dedent(program), 0, [Variant(build, kind)], wrt).values()
@@ -189,3 +191,26 @@ def test_a_real_part_and_then_an_element_of_a_complex_array():
         return z[1].imag + np.sum(z.real**2)
 
     check(f, np.array([0.7, 1.3]), ahead=False)
+
+
+def test_a_dict_of_unknown_keys_is_not_taken_to_be_empty():
+    def f(x, y, table):
+        if sum(x for _ in table.values()):
+            table["p"] *= x
+            y = y * table["p"]
+        return y
+
+    check(f, 1.5, 0.5, {"p": 2.0, "q": 3.0}, wrt=(0, 1))
+
+
+def test_keys_that_unseen_code_adds_are_iterated_over():
+    fill = eval("lambda table: table.update(a=2.0, b=3.0)")
+
+    def f(x):
+        table = {}
+        fill(table)
+        for key in table:
+            x = x * table[key]
+        return x
+
+    assert s2s.value_and_grad(f)(1.5) == (9.0, 6.0)

@@ -56,7 +56,7 @@ def element_type(s: Specialiser, value: Value) -> Type:
     """Any one thing that iterating over the value gives."""
     t = value.type
     if t.only(ty.DICT):
-        return ty.join_all(site.keys for site in t.sites)
+        return ty.join_all(map(s.heap.keys, t.sites))
     found = [ty.INTEGER] * bool(t.kinds & ty.RANGE) + [ty.TEXT] * bool(t.kinds & ty.STRING)
     if t.kinds & ty.TUPLE and (t.items is not None or t.element):
         found.append(ty.element_of(t))
@@ -110,7 +110,7 @@ def store(s: Specialiser, target: Type, value: Type, key: Value | None = None) -
     for site in target.sites:
         if site.kind != ty.ARRAY:
             s.heap.store(site, value, UNKNOWN if key is None else _key(key), taint)
-        if site.kind == ty.DICT and key is not None:
+        if site.kind in (ty.DICT, ty.FOREIGN) and key is not None:
             s.heap.set(site, "keys", ty.join(site.keys, ty.without_sizes(key.type)))
 
 
@@ -403,7 +403,7 @@ def _dict_pop(s: Specialiser, source: Value, key: Value, /, *default: Value) -> 
 
 def _merge(s: Specialiser, target: Type, source: Value) -> None:
     for site in source.type.sites:
-        store(s, target, site.contents, inference.typed(site.keys._replace(known=None)))
+        store(s, target, site.contents, inference.typed(s.heap.keys(site)._replace(known=None)))
         for key, held in list(site.fields.items()):
             store(s, target, held, Const(key))
 

@@ -132,6 +132,13 @@ class Heap:
                     found = ty.join(found, self.unknown("outside", shared=True))
         return found
 
+    def keys(self, site: Site) -> Type:
+        """Any key of a dict. Code that is not seen may have put in keys of its own."""
+        unseen = site.escaped and site.contents.kinds & ty.FOREIGN
+        if unseen or site.shared and "clobbered" in self.notes.flags:
+            return ty.join(site.keys, self.unknown("keys"))
+        return site.keys
+
     def write(self, sites: Iterable[Site]) -> None:
         for site in sites:
             self.set(site, "written", True)
