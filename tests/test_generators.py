@@ -109,3 +109,23 @@ def test_one_that_is_resumed_is_refused():
 
     with pytest.raises(s2s.CompileError, match="used more than once"):
         s2s.grad(f)(0.5)
+
+
+def test_iterators_inside_try():
+    def mapped(x):
+        try:
+            return max(list(map(lambda a: a * x, [0.5, x])))  # noqa: C417
+        except ValueError:
+            return x
+
+    def numbered(x):
+        try:
+            total = 0.0
+            for k, item in enumerate([x, x * x]):
+                total += k * item
+            return total
+        except ValueError:
+            return x
+
+    check(mapped, 1.5)
+    check(numbered, 1.5)

@@ -48,6 +48,9 @@ def suspend(
     result = s.opaque(syntax.call, [callee, *args], (None, *names), why=why, unseen=real)
     result.type = result.type._replace(kinds=ty.FOREIGN, numbers=0)
     if not real:
+        call = s.defs[result]
+        assert call.prim is not None
+        call.prim = replace(call.prim, total=True)  # nothing runs yet, so `try` need not keep it
         s.iterators[result], s.generators[result] = (key, s.loops), suspended
     return result
 
