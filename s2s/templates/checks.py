@@ -139,6 +139,9 @@ def as_scalar(result):
 
 def as_seed(seed, like):
     """A tangent or cotangent for a number or array, checked against its shape."""
+    arrays = type(seed) is type(like) is np.ndarray and seed.ndim and seed.shape == like.shape
+    if arrays and seed.dtype == like.dtype == float:
+        return seed
     if np.shape(seed) != np.shape(like):
         raise TypeError(f"expected a derivative of shape {np.shape(like)}, not {np.shape(seed)}")
     if np.iscomplexobj(seed) and not np.iscomplexobj(like):

@@ -41,6 +41,7 @@ from s2s.backends.numba_backend.polynomial import ONE, ZERO, Poly, product
 from s2s.templates import kernel_threads
 
 MIN_COST = 8  # of one element; a cheaper loop waits for memory, however many threads run it
+MIN_WORK_PER_SUM = 100  # below this, `pieces_for` never gives a second piece
 
 
 def _work(block: list[Statement]) -> Poly:
@@ -100,6 +101,20 @@ def _one_piece(loop: Loop, piece: Poly, pieces: Poly) -> list[Statement]:
     return [*bounds, loop]
 
 
+def _overhead(sums: list[Buffer]) -> Poly:
+    return sum((product(total.shape) for total in sums), ZERO)
+
+
+def _is_always_one_piece(work: Poly, sums: list[Buffer]) -> bool:
+    """Whether the private sums grow as fast as the work, so that no size is worth sharing."""
+    overhead = dict(_overhead(sums).terms)
+    return all(
+        factor < MIN_WORK_PER_SUM * overhead.get(term, 0)
+        for term, factor in work.terms
+        if factor > 0
+    )
+
+
 def _outlined(loop: Loop, shared: list[Buffer], sums: list[Buffer], work: Poly) -> list[Statement]:
     piece, pieces = Buffer("piece", INT), Buffer("pieces", INT)
     body, after = _one_piece(loop, Poly.of(piece), Poly.of(pieces)), []
@@ -107,8 +122,7 @@ def _outlined(loop: Loop, shared: list[Buffer], sums: list[Buffer], work: Poly) 
         clear, hand_in, add_up = _private_sum(loop, total, Poly.of(piece), Poly.of(pieces))
         body = [clear, *body, hand_in]
         after.append(add_up)
-    overhead = sum((product(total.shape) for total in sums), ZERO)
-    count = Store(Load(pieces), Call(kernel_threads.pieces_for, (work, overhead), INT))
+    count = Store(Load(pieces), Call(kernel_threads.pieces_for, (work, _overhead(sums)), INT))
     used = set(mentioned(body))
     sizes = {atom for buffer in used for size in buffer.shape for atom in size.atoms}
     outside = used & {*shared, *mentioned(after), pieces, *work.atoms} | sizes
@@ -137,4 +151,4 @@ def _shared_out(loop: Statement, mentions: Counter[Buffer]) -> list[Statement] |
         return None
     if sums is None or not sized or max(factor for _, factor in work.terms) < MIN_COST:
         return None
-    return _outlined(loop, shared, sums, work)
+    return None if _is_always_one_piece(work, sums) else _outlined(loop, shared, sums, work)
