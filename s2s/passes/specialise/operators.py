@@ -21,8 +21,13 @@ from s2s.passes.specialise.containers import (
 )
 from s2s.passes.specialise.core import Specialiser, intrinsic
 from s2s.passes.specialise.primitives import apply_primitive
+from s2s.passes.specialise.queries import class_union
 from s2s.passes.specialise.unknown import format_text
 from s2s.rules.registry import lookup, primitive
+
+
+def _operator(name: str) -> Any:
+    return getattr(operator, f"__{name}__")
 
 
 def _arithmetic(s: Specialiser, function: Any, *args: Value) -> Value:
@@ -42,7 +47,7 @@ def _on_sequences(s: Specialiser, value: Value, then: Any, otherwise: Any) -> Va
 
 
 def _on_option(s: Specialiser, name: str, first: bool, other: Value, option: Value) -> Value:
-    return s.call(getattr(operator, name), *((option, other) if first else (other, option)))
+    return s.call(_operator(name), *((option, other) if first else (other, option)))
 
 
 def _overloaded(s: Specialiser, name: str, left: Value, right: Value) -> Value | None:
@@ -50,12 +55,10 @@ def _overloaded(s: Specialiser, name: str, left: Value, right: Value) -> Value |
         t = owner.type
         if t.kinds & ty.RECORD and t.options and (t.varied or other.type.varied):
             again = partial(_on_option, s, name, owner is left, other)
-            return by_option(
-                s, owner, again, partial(_arithmetic, s, getattr(operator, name), left, right)
-            )
+            return by_option(s, owner, again, partial(_arithmetic, s, _operator(name), left, right))
         found = getattr(t.cls, method, None)
         ruled = t.only(ty.FOREIGN) and other.type.varied and found and lookup(found)
-        if ruled or t.only(ty.RECORD) and isinstance(found, FunctionType):
+        if ruled or t.only(ty.RECORD | ty.TUPLE) and isinstance(found, FunctionType):
             return s.method(owner, method, other)
     return None
 
@@ -63,10 +66,12 @@ def _overloaded(s: Specialiser, name: str, left: Value, right: Value) -> Value |
 @intrinsic(operator.add)
 def _add(s: Specialiser, left: Value, right: Value, /) -> Value | None:
     sides = left.type, right.type
+    if found := _overloaded(s, "add", left, right):
+        return found
     if all(t.only(SEQUENCE) for t in sides):
         return concat(s, left, right)
     if not all(t.kinds & SEQUENCE for t in sides) or not any(t.shadowed for t in sides):
-        return _overloaded(s, "add", left, right)
+        return None
     numbers = partial(_arithmetic, s, operator.add)
     return _on_sequences(
         s,
@@ -95,8 +100,8 @@ def _repeated(s: Specialiser, sequence: Value, count: Value) -> Value | None:
 
 @intrinsic(operator.mul)
 def _mul(s: Specialiser, left: Value, right: Value, /) -> Value | None:
-    found = _repeated(s, left, right) or _repeated(s, right, left)
-    return found or _overloaded(s, "mul", left, right)
+    found = _overloaded(s, "mul", left, right)
+    return found or _repeated(s, left, right) or _repeated(s, right, left)
 
 
 for _name in ("sub", "truediv", "pow", "matmul"):
@@ -105,20 +110,45 @@ for _name in ("sub", "truediv", "pow", "matmul"):
     )
 
 
+def _stepwise(s: Specialiser, name: str, left: Value, right: Value) -> Value | None:
+    """An operator that passes no derivative between numbers, but may between other objects."""
+    varied = [t for t in (left.type, right.type) if t.varied and t.kinds & (ty.DICT | ty.RECORD)]
+    if found := _overloaded(s, name, left, right):
+        return found
+    may_be_real = name == "floordiv" and all(t.kinds & ty.FOREIGN for t in varied)
+    return None if may_be_real or not varied else s.opaque(_operator(name), [left, right])
+
+
+@intrinsic(operator.or_)
+def _or(s: Specialiser, left: Value, right: Value, /) -> Value | None:
+    if left.type.only(ty.DICT) and right.type.only(ty.DICT):
+        merged = s.call(dict, left)
+        s.call(dict.update, merged, right)
+        return merged
+    return class_union(s, left, right) or _stepwise(s, "or", left, right)
+
+
+for _name in ("and", "xor", "lshift", "rshift", "floordiv"):
+    intrinsic(_operator(_name))(lambda s, a, b, /, name=_name: _stepwise(s, name, a, b))
+
+
 def _special_method(function: Any, name: str) -> None:
     @intrinsic(function)
     def call(s: Specialiser, value: Value, /) -> Value | None:
         t = value.type
-        return s.method(value, name) if t.only(ty.RECORD) and hasattr(t.cls, name) else None
+        own = t.only(ty.RECORD | ty.TUPLE) and hasattr(t.cls, name)
+        return s.method(value, name) if own else None
 
 
-for _function in (operator.neg, operator.pos, abs, float):
+for _function in (operator.neg, operator.pos, operator.invert, abs, float):
     _special_method(_function, f"__{_function.__name__}__")
 
 
 @intrinsic(operator.mod)
 def _mod(s: Specialiser, left: Value, right: Value, /) -> Value | None:
-    return format_text(s, operator.mod, [left, right], ()) if left.type.only(ty.STRING) else None
+    if left.type.only(ty.STRING):
+        return format_text(s, operator.mod, [left, right], ())
+    return _overloaded(s, "mod", left, right)
 
 
 @intrinsic(syntax.augment)
@@ -128,8 +158,10 @@ def _augment(
     """`target += value` rebinds a number, but changes an array or a list for all its aliases."""
     function, t, key = constant(in_place), target.type, s.key()
     name = function.__name__[1:]
-    plain = getattr(operator, name, None) or getattr(operator, f"{name}_")
+    plain = _operator(name)
     # `a[i] += v` stores the result anyway.
+    if t.only(ty.TUPLE) and hasattr(t.cls, f"__i{name}__"):
+        return s.method(target, f"__i{name}__", value)
     if not t.kinds & ty.MUTABLE or owner is not None and owner.type.only(ty.ARRAY):
         return s.call(plain, target, value)
     if t.only(ty.RECORD) and t.cls:
@@ -174,6 +206,12 @@ def _augment(
             s.notes.mutating.add(key)
         return result
 
+    def on_dict(entries: Value) -> Value:
+        s.call(dict.update, entries, value)
+        return entries
+
+    if function is operator.ior and t.kinds & ty.DICT:
+        return by_kind(s, target, ty.DICT, on_dict, on_numeric)
     if t.only(ty.LIST) or t.kinds & ty.LIST and not value.type.is_scalar:
         return by_kind(s, target, ty.LIST, on_list, on_numeric)
     return on_numeric(target)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from types import FunctionType
 from typing import Any
 
 from s2s.ir import primitive as kinds
@@ -23,6 +24,9 @@ from s2s.passes.specialise.purity import home_of
 from s2s.rules import inference
 from s2s.templates.checks import as_factor, as_numeric
 
+_COMPARISONS = {"lt", "le", "gt", "ge", "eq", "ne"}
+_ROUNDINGS = {"round", "floor", "ceil", "trunc"}
+
 
 def apply_primitive(
     s: Specialiser, prim: Primitive, args: Sequence[Value], names: Names
@@ -35,6 +39,8 @@ def apply_primitive(
             return None
         result = ty.ANY if prim.function is not print else ty.type_of_constant(None)
         return s.emit("apply", args, s.complete(result), prim=prim, names=names)
+    if any(_may_return_a_derivative(prim, arg.type) for arg in args):
+        return None
     if s.frame.library:
         args, names = _without_defaults(prim, args, names)
     try:
@@ -78,6 +84,14 @@ def apply_primitive(
     if prim.function is syntax.throw and varied:
         s.notes.flags.add("thrown")
     return _write_primitive(s, prim, args, names, result, active)
+
+
+def _may_return_a_derivative(prim: Primitive, operand: ty.Type) -> bool:
+    """Whether a comparison or a rounding runs a method of the user's, which may return anything."""
+    if not (operand.cls and operand.varied):
+        return False
+    methods = _COMPARISONS if prim.name in _COMPARISONS else _ROUNDINGS & {prim.name}
+    return any(isinstance(getattr(operand.cls, f"__{m}__", None), FunctionType) for m in methods)
 
 
 def _computes(prim: Primitive) -> bool:

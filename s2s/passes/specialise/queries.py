@@ -66,8 +66,8 @@ def _class_info(s: Specialiser, value: Value) -> Any:
     return None if None in classes else classes
 
 
-@intrinsic(operator.or_)
-def _or(s: Specialiser, left: Value, right: Value, /) -> Value | None:
+def class_union(s: Specialiser, left: Value, right: Value) -> Value | None:
+    """`int | float`, as the tuple that `isinstance` also takes."""
     both = _class_info(s, left) and _class_info(s, right)
     return s.call(syntax.make_tuple, left, right) if both else None
 
