@@ -89,3 +89,39 @@ def test_an_overloaded_comparison_may_choose_a_branch_but_not_give_a_number():
     assert s2s.grad(branching)(1.5) == 3.0
     with pytest.raises(s2s.CompileError, match="no derivative"):
         s2s.grad(slack)(1.5)
+
+
+@dataclass
+class Doubled:
+    value: float
+
+    def __setattr__(self, name, value):
+        object.__setattr__(self, name, 2 * value)
+
+
+def test_a_dataclass_stores_through_its_own_setattr():
+    def stored(x):
+        box = Doubled(x)
+        box.value = box.value * x
+        return box.value
+
+    check(stored, 1.5)
+
+
+class Reversed(Point):
+    def __getitem__(self, k):
+        return self.x if k else self.y
+
+
+def through_own_indexing(x):
+    return Reversed(x, x * x)[0]
+
+
+def through_a_slice(x):
+    return x * slice(x, 2).start
+
+
+@pytest.mark.parametrize("model", [through_own_indexing, through_a_slice])
+def test_what_cannot_be_followed_is_refused(model):
+    with pytest.raises(s2s.CompileError):
+        s2s.grad(model)(1.5)

@@ -76,6 +76,14 @@ def _is_slot(member: Any) -> bool:
     return type(member).__name__ == "member_descriptor" and not member.__name__.startswith("__")
 
 
+def is_named_tuple(cls: type) -> bool:
+    """Whether it is a named tuple that is indexed, measured and iterated over as any tuple is."""
+    if not (issubclass(cls, tuple) and hasattr(cls, "_fields")):
+        return False
+    protocol = ("__getitem__", "__iter__", "__reversed__", "__len__", "__bool__", "__contains__")
+    return all(getattr(cls, name, None) is getattr(tuple, name, None) for name in protocol)
+
+
 def is_record_class(cls: type) -> bool:
     """Whether instances are plain bundles of attributes."""
     if cls.__name__ == "SimpleNamespace" and cls.__module__ == "types":
@@ -125,7 +133,7 @@ def describe(value: Any, depth: int = MAX_DEPTH, constants: bool = True) -> Any:
 def _describe_object(value: Any, depth: int, constants: bool) -> tuple[Any, ...]:
     """`depth` is what is left for the values that this one holds."""
     cls = type(value)
-    if cls is tuple or (isinstance(value, tuple) and hasattr(cls, "_fields")):
+    if cls is tuple or is_named_tuple(cls):
         if cls is tuple and len(value) > MAX_ITEMS:
             return ("sequence", _elements(value, depth))
         return ("tuple", Known(cls), tuple(describe(item, depth, constants) for item in value))

@@ -128,14 +128,18 @@ def attribute(s: Specialiser, owner: Value, key: Value, /, *default: Value) -> V
     return s.opaque(getattr, [owner, key], why=s.no_rule(f".{name}"))
 
 
+def has_own_setattr(s: Specialiser, cls: Any) -> bool:
+    """Whether the class has a `__setattr__`, other than the one that freezes a dataclass."""
+    frozen = getattr(getattr(cls, "__dataclass_params__", None), "frozen", False)
+    return not frozen and isinstance(member(s, cls, "__setattr__"), FunctionType)
+
+
 @intrinsic(setattr)
 def _setattr(s: Specialiser, owner: Value, key: Value, value: Value, /) -> Value:
     t, name = owner.type, constant(key)
     if t.only(ty.RECORD) and t.cls and type(name) is str:
         found = member(s, t.cls, name)
-        if isinstance(
-            member(s, t.cls, "__setattr__"), FunctionType
-        ) and not dataclasses.is_dataclass(t.cls):
+        if has_own_setattr(s, t.cls):
             return s.method(owner, "__setattr__", key, value)
         if isinstance(found, property) and found.fset:
             return s.call(_inner(s, found, "fset"), owner, value)

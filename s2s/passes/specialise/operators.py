@@ -151,6 +151,13 @@ def _mod(s: Specialiser, left: Value, right: Value, /) -> Value | None:
     return _overloaded(s, "mod", left, right)
 
 
+@intrinsic(slice)
+def _slice(s: Specialiser, /, *bounds: Value) -> Value | None:
+    """A slice of real numbers is no index, but a way to carry them, as to `np.r_`."""
+    real = any(bound.type.varied and not bound.type.numbers & ty.WHOLE for bound in bounds)
+    return s.opaque(slice, bounds) if real else None
+
+
 @intrinsic(syntax.augment)
 def _augment(
     s: Specialiser, in_place: Value, target: Value, value: Value, owner: Value | None = None

@@ -13,12 +13,12 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Op, Value, constant
 from s2s.passes.specialise import calls
 from s2s.passes.specialise.arguments import split_arguments
-from s2s.passes.specialise.attributes import member
+from s2s.passes.specialise.attributes import has_own_setattr, member
 from s2s.passes.specialise.branches import make_tuple
 from s2s.passes.specialise.core import Names, Specialiser, intrinsic, operation
 from s2s.templates import shadows
 from s2s.templates.shadows import field_default
-from s2s.world.describe import is_record_class
+from s2s.world.describe import is_named_tuple, is_record_class
 from s2s.world.observe import MISSING
 
 
@@ -59,7 +59,7 @@ def _construct(s: Specialiser, op: Op, cls: Any, *args: Value) -> list[Value]:
     names, key, starred = op.names, s.key(), "*" in op.names or "**" in op.names
     if issubclass(cls, BaseException):
         return [s.opaque(cls, args, names)]
-    if issubclass(cls, tuple) and hasattr(cls, "_fields") and not starred:
+    if is_named_tuple(cls) and not starred:
         own = cls.__new__.__code__.co_filename.startswith("<")
         values = _field_values(s, cls, list(cls._fields), args, names) if own else None
         return [make_tuple(s, list(values.values()), cls)] if values else []
@@ -86,7 +86,7 @@ def _construct(s: Specialiser, op: Op, cls: Any, *args: Value) -> list[Value]:
             return []
     instance = s.call(shadows.new_record, cls)
     for name, value in (values or {}).items():
-        s.call(object.__setattr__, instance, name, value)
+        s.call(setattr if has_own_setattr(s, cls) else object.__setattr__, instance, name, value)
     if generated and member(s, cls, "__post_init__") is not MISSING:
         s.method(instance, "__post_init__")
     elif isinstance(initialiser, FunctionType) and not generated:
