@@ -108,6 +108,29 @@ def test_a_dataclass_stores_through_its_own_setattr():
     check(stored, 1.5)
 
 
+@dataclass
+class Declines:
+    value: float
+
+    def __mul__(self, other):
+        return NotImplemented
+
+
+@dataclass
+class Accepts:
+    value: float
+
+    def __rmul__(self, other):
+        return self.value * other.value
+
+
+def test_the_reflected_method_is_tried_after_not_implemented():
+    def product(x):
+        return Declines(x) * Accepts(x * x)
+
+    check(product, 1.5)
+
+
 class Reversed(Point):
     def __getitem__(self, k):
         return self.x if k else self.y

@@ -59,7 +59,9 @@ def _overloaded(s: Specialiser, name: str, left: Value, right: Value) -> Value |
         found = getattr(t.cls, method, None)
         ruled = t.only(ty.FOREIGN) and other.type.varied and found and lookup(found)
         if ruled or t.only(ty.RECORD | ty.TUPLE) and isinstance(found, FunctionType):
-            return s.method(owner, method, other)
+            result = s.method(owner, method, other)
+            if constant(result) is not NotImplemented:
+                return result
     return None
 
 
