@@ -175,3 +175,13 @@ def test_least_squares_never_squares_the_long_side(shape):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 50 * a.nbytes
+
+
+def test_the_first_power_of_a_matrix_is_the_matrix_itself():
+    def f(x):
+        a = x * x
+        same = np.linalg.matrix_power(a, 1)
+        a *= x
+        return np.sum(same)
+
+    check(f, np.array([[1.0, 2.0], [0.5, 1.5]]))

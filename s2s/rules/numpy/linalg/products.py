@@ -7,6 +7,8 @@ from s2s.rules.registry import define
 
 @define(np.linalg.matrix_power)
 def matrix_power(a, n):
+    if n == 1:
+        return np.asarray(a)  # NumPy does not copy it, so a later write shows in the result
     square = np.linalg.inv(a) if n < 0 else np.asarray(a)
     result = np.zeros_like(square) + np.eye(square.shape[-1], dtype=square.dtype)
     remaining = abs(n)
