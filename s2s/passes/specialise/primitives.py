@@ -24,7 +24,7 @@ from s2s.passes.specialise.purity import home_of
 from s2s.rules import inference
 from s2s.templates.checks import as_factor, as_numeric
 
-_COMPARISONS = {"lt", "le", "gt", "ge", "eq", "ne"}
+_COMPARISONS = {function.__name__ for function in kinds.COMPARISONS}
 _ROUNDINGS = {"round", "floor", "ceil", "trunc"}
 
 
