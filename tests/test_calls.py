@@ -425,3 +425,20 @@ def test_text_may_be_written_out_but_not_read_back():
     assert s2s.grad(logs)(3.0, stream) == 6.0 and stream.getvalue() == "3.0\n3.0\n"
     with pytest.raises(s2s.CompileError, match="through text"):
         s2s.grad(reads_back)(3.0, io.StringIO())
+
+
+def _(x, depth):
+    if depth == 0:
+        return 2.0
+    _(np.ones(2), depth - 1)
+    print(end="")
+    return x
+
+
+def test_a_helper_named_with_an_underscore_is_not_hidden_by_an_unused_variable():
+    def model(x):
+        for item in x:  # noqa: B007
+            print(end="")
+        return _(x, 1)
+
+    check(model, np.array([0.4, 1.3]))

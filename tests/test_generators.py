@@ -1,5 +1,6 @@
 """Generators and iterators, which stay as lazy as they are in Python."""
 
+import functools
 import itertools
 import math
 
@@ -129,3 +130,97 @@ def test_iterators_inside_try():
 
     check(mapped, 1.5)
     check(numbered, 1.5)
+
+
+def items_that_change(x):
+    values, total = {"a": x, "b": x * x}, 0.0
+    for _, value in values.items():  # noqa: PERF102
+        total += value
+        values["b"] *= x
+    return total
+
+
+def view_of_a_growing_dict(x):
+    values = dict.fromkeys("ab", x)
+    view = values.values()
+    values["c"] = x * values.popitem()[1]
+    return sum(view)
+
+
+def view_used_twice_after_the_changes(x):
+    values = {"a": x}
+    values["b"] = x * x
+    view = values.values()
+    return sum(view) / len(view) + max(*view, x)
+
+
+def pairs_written_ahead(x):
+    terms = [x, x * x, 0.0, 0.0]
+    for k, (a, b) in enumerate(itertools.pairwise(terms)):
+        if k < 2:
+            terms[k + 2] = a * b
+    return terms[3]
+
+
+def partner_written_ahead(x):
+    terms, total = [x, x * x, 0.0], 0.0
+    for a, b, c in zip(terms, (x * k for k in range(3)), terms):
+        total += a * b * c
+        terms[2] = total
+    return total
+
+
+def endless_partners(x):
+    powers = (x**k for k in range(3))
+    return sum(a * b * c for a, b, c in zip(itertools.count(1), powers, itertools.cycle([1, -1])))
+
+
+def partner_that_is_read_on(x):
+    numbers = iter([1, 2, 3, 4, 5])
+    return sum(a * b for a, b in zip((x**k for k in range(2)), numbers)) * next(numbers)
+
+
+def draws_in_turn(x):
+    rng = np.random.default_rng(0)
+    first, second = (x * rng.random() for _ in range(3)), (rng.random() for _ in range(3))
+    return sum(a * b for a, b in zip(first, second))
+
+
+def reduction_that_writes_ahead(x):
+    terms = [x, x, x]
+
+    def step(a, b):
+        terms[2] = a * b
+        return a * b
+
+    return functools.reduce(step, terms)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        items_that_change,
+        view_of_a_growing_dict,
+        view_used_twice_after_the_changes,
+        pairs_written_ahead,
+        partner_written_ahead,
+        endless_partners,
+        partner_that_is_read_on,
+        draws_in_turn,
+        reduction_that_writes_ahead,
+    ],
+)
+def test_no_item_is_fetched_before_its_turn(model):
+    check(model, 0.7)
+
+
+def test_a_second_generator_that_sees_the_loop_is_refused():
+    def model(x):
+        terms, total = [x, x * x, 0.0], 0.0
+        for a, b in zip((x * k for k in range(3)), (2 * term for term in terms)):
+            total += a * b
+            terms[2] = total
+        return total
+
+    with pytest.raises(s2s.CompileError, match="generator"):
+        s2s.grad(model)(0.7)

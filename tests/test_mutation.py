@@ -193,3 +193,13 @@ def test_equal_arrays_stay_distinct_objects():
         return np.sum(a) if a is not b and a is not v else 0.0
 
     check(f, V)
+
+
+def test_the_conjugate_method_of_a_real_array_gives_the_array_itself():
+    def model(x):
+        y = x * x
+        y.conj()[0] = x[1]
+        np.conj(y)[1] = x[0]
+        return np.sum(y * x)
+
+    check(model, np.array([0.4, 1.3]))

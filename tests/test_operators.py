@@ -79,16 +79,11 @@ def test_the_derivative_passes_through(model):
     check(model, 1.5)
 
 
-def test_an_overloaded_comparison_may_choose_a_branch_but_not_give_a_number():
-    def branching(x):
-        return x * x if Resistor(x) < 2.0 else x
-
+def test_an_overloaded_comparison_may_choose_a_branch_or_give_a_number():
     def slack(x):
-        return x * (Resistor(x) < 2.0)
+        return x * (Resistor(x) < 2.0) * (Resistor(x) < 3.0) if Resistor(x) < 2.0 else x
 
-    assert s2s.grad(branching)(1.5) == 3.0
-    with pytest.raises(s2s.CompileError, match="no derivative"):
-        s2s.grad(slack)(1.5)
+    check(slack, 1.5)
 
 
 @dataclass

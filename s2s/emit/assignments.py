@@ -43,7 +43,7 @@ class Assignments(Names):
         return [] if names == [value] else [f"{', '.join(names)} = {value}"]
 
     def target(self, var: Var, like: Value | None = None) -> str:
-        return self.name(var, like) if self.plan.counts[var] or "_" in self.held else "_"
+        return self.name(var, like) if self.plan.counts[var] or not self.is_free("_") else "_"
 
     def augmentation(self, op: Op) -> str:
         """What follows the name in `dx[i] += g`."""

@@ -50,7 +50,7 @@ class Linker:
     def __init__(self, world: World, blocked: Iterable[str] = ()) -> None:
         """`blocked` are the names that must not be used: parameters, and the public functions."""
         self.world = world
-        self.blocked = set(blocked)
+        self.blocked = {"_", *blocked}  # any function may assign to `_`
         self.taken: set[str] = set()
         self.names: dict[Any, str] = {}
         self.imports: dict[str, set[str]] = {"standard": set(), "libraries": set(), "own": set()}

@@ -15,6 +15,7 @@ import numpy as np
 from s2s.ir import types as ty
 from s2s.markers import stop_gradient
 from s2s.rules.inference import always
+from s2s.rules.iteration import indexable, snapshot
 from s2s.rules.registry import METHODS, define, discrete, provably, unsupported
 from s2s.templates.shadows import check_distinct
 
@@ -116,26 +117,26 @@ def _(items, /, *, key=None, reverse=False):
 
 @define(functools.reduce)
 def _(function, iterable, /, *initial):
-    items = list(iterable)
+    items = indexable(iterable)
     result = initial[0] if len(initial) else items[0]
-    for item in items if len(initial) else items[1:]:
-        result = function(result, item)
+    for k in range(0 if len(initial) else 1, len(items)):
+        result = function(result, items[k])
     return result
 
 
 @define(dict.values)
 def _(entries, /):
-    return [entries[key] for key in entries]
+    return snapshot(entries[key] for key in entries)
 
 
 @define(dict.items)
 def _(entries, /):
-    return [(key, entries[key]) for key in entries]
+    return snapshot((key, entries[key]) for key in entries)
 
 
 @define(dict.keys)
 def _(entries, /):
-    return [key for key in entries]  # noqa: C416 - `list(entries)` is defined by this
+    return snapshot(key for key in entries)
 
 
 @define(dict.setdefault)
@@ -143,6 +144,19 @@ def _(entries, key, default=None, /):
     if key not in entries:
         entries[key] = default
     return entries[key]
+
+
+@define(dict.fromkeys)
+def _(iterable, value=None, /):
+    return {key: value for key in iterable}  # noqa: C420 - that is what this defines
+
+
+@define(dict.popitem)
+def _(entries, /):
+    if not entries:
+        raise KeyError("popitem(): dictionary is empty")
+    key = list(entries)[-1]
+    return key, entries.pop(key)
 
 
 @define(list.remove)

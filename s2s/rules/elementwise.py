@@ -374,4 +374,11 @@ def _(x, y):
 
 
 ATTRIBUTES.update(real=np.real, imag=np.imag)
-METHODS.update(conj=np.conj, conjugate=np.conj)
+
+
+def conjugate(a):
+    """Unlike the function, the method gives a real array itself."""
+    return np.conj(a) if np.iscomplexobj(a) else a
+
+
+METHODS.update(conj=conjugate, conjugate=conjugate)

@@ -6,7 +6,7 @@ import itertools
 
 import numpy as np
 
-from s2s.rules.registry import define
+from s2s.rules.registry import define, provably, unsupported
 
 _MISSING = object
 
@@ -40,22 +40,56 @@ def numbered(generator, start=0):
         start += 1
 
 
-def zipped(position, *iterables):
-    """`zip`, where the iterable at one position is a generator."""
-    before = [list(iterable) for iterable in iterables[:position]]
-    after = [list(iterable) for iterable in iterables[position + 1 :]]
-    length = min([len(items) for items in before + after], default=None)
-    if length == 0:
+def snapshot(iterable):
+    """A list of the items, unless the program could tell that they were fetched early."""
+    return iterable
+
+
+def indexable(iterable):
+    """The items, to be fetched by position as they are needed."""
+    if provably(isinstance(iterable, (list, tuple, range, np.ndarray))):
+        return iterable
+    items = snapshot(iterable)
+    if not isinstance(items, (list, tuple, range, np.ndarray)):
+        unsupported(
+            "this iterator shares changing state with the loop that reads it",
+            "Turn it into a list first, or index it.",
+        )
+    return items
+
+
+# `zip` of a generator adds one operand at a time to its rows. Each is a sequence or an iterator.
+
+
+def singly(generator):
+    for item in generator:
+        yield (item,)
+
+
+def before_each(other, rows):
+    indexed = provably(isinstance(other, (list, tuple, range, np.ndarray)))
+    for k, row in enumerate(rows):
+        item = None if indexed else next(other, _MISSING)
+        if k >= len(other) if indexed else item is _MISSING:
+            return
+        yield *row, other[k] if indexed else item
+
+
+def after_each(other, rows):
+    indexed = provably(isinstance(other, (list, tuple, range, np.ndarray)))
+    item = None if indexed else next(other, _MISSING)
+    if len(other) == 0 if indexed else item is _MISSING:
         return
-    for k, item in enumerate(iterables[position]):
-        yield *[items[k] for items in before], item, *[items[k] for items in after]
-        if k + 1 == length:
+    for k, row in enumerate(rows):
+        yield other[k] if indexed else item, *row
+        item = None if indexed else next(other, _MISSING)
+        if k + 1 >= len(other) if indexed else item is _MISSING:
             return
 
 
 def transposed(rows):
     """`zip(*rows)`."""
-    rows = [list(row) for row in rows]
+    rows = [indexable(row) for row in rows]
     for k in range(min([len(row) for row in rows], default=0)):
         yield tuple([row[k] for row in rows])
 
@@ -111,9 +145,14 @@ def _(iterable, func=None, *, initial=None):
 
 @define(itertools.pairwise)
 def _(iterable, /):
-    items = list(iterable)
-    for k in range(len(items) - 1):
-        yield items[k], items[k + 1]
+    items = indexable(iterable)
+    if len(items) == 0:
+        return
+    previous = items[0]
+    for k in range(1, len(items)):
+        item = items[k]
+        yield previous, item
+        previous = item
 
 
 @define(itertools.combinations)

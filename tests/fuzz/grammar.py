@@ -57,6 +57,8 @@ EXPRESSIONS = {
         np.linalg.norm({V} + 0.317) | np.sum({B} * {B}) | np.mean({B}) | np.sum({L})
         np.sum(-{V} * {V}) | np.sum(2.0 * {V} * {V}) | np.sum({V} * (1 / (2 + {v} ** 2)))
         ({P})[2] | np.sum(({P})[1:]) | np.sum(({P})[SIGNS > 0]) | {p}[1] | ({P} * {M})[{I}, 1]
+        ({O} + {O}).p | (2.0 * {o}).energy() | sum({o}) | {o}.first | max(*{l}, {S})
+        functools.reduce(lambda {#1}, {#2}: {#1} * {#2}, {L})
     """),
     "V": forms("""
         ({V} + {V}) | ({V} - {V}) | ({V} * {V}) | ({S} * {V}) | ({V} + {S}) | (-{V}) | ({V}) ** 2
@@ -82,7 +84,7 @@ EXPRESSIONS = {
     "I": forms("({i} + 1) % 3 | (2 - {i}) | ({i} * {i}) % 3 | len({l}) % 3 | int({C})"),
     "C": forms("""
         {S} > 0.137 | {S} < {S} + 0.059 | ({C} and {C}) | ({C} or {C}) | (not {C})
-        -0.419 < {S} < 0.731 | {I} < {I} | np.any({V} > 0.811) | len({l}) > 2
+        -0.419 < {S} < 0.731 | {I} < {I} | np.any({V} > 0.811) | len({l}) > 2 | {o}
     """),
     "L": forms("""
         [{S}, {S}] | ([{S}] * 3) | ({L} + [{S}]) | {l}[:] | {l}[::-1] | list({V}) | [0.0, 0.0]
@@ -100,7 +102,7 @@ EXPRESSIONS = {
     """),
     "T": forms("({S}, {V}) | ({T} if {C} else {T})"),
     "D": forms('{"p": {S}, "q": {V}} | dict({d}) | {**{d}, "p": {S}}'),
-    "O": forms("State({S}, {V}) | State(q={V}, p={S})"),
+    "O": forms("State({S}, {V}) | State(q={V}, p={S}) | ({O} + {O})"),
 }
 
 DECLARATIONS = forms("""
@@ -162,6 +164,10 @@ COMPOUNDS = [
     "for {+s} in ({S}, {S}):\n    {loop}",
     "for {+i}, {+s} in enumerate({V}):\n    {loop}",
     "for {+s}, {+v} in zip({L}, {M}):\n    {loop}",
+    "for {+s} in {o}:\n    {loop}",
+    "for {+s}, {+s} in itertools.pairwise({V}):\n    {loop}",
+    "for {+s}, {+s} in zip(({#1} * {S} for {#1} in range(3)), {v}):\n    {loop}",
+    "for {#1}, {#2} in {d1}.items():\n    {s} += np.sum({#2})\n    {d1}['q'] = {V}",
     "{#1} = 0\nwhile {#1} < 3 and {C}:\n    {#1} += 1\n    {loop}",
     "{#1} = {I}\nwhile {#1} > 0:\n    {#1} -= 1\n    {loop}\nelse:\n    {block}",
     "{#1} = 0\nwhile True:\n    {#1} += 1\n    if {#1} > 2:\n        break\n    {loop}",
@@ -188,6 +194,8 @@ FAILURES = [
 ]
 
 PRELUDE = """\
+import functools
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -206,6 +214,23 @@ class State:
 
     def energy(self):
         return self.p * self.q[1]
+
+    def __add__(self, other):
+        return State(self.p + other.p, self.q + other.q)
+
+    def __rmul__(self, factor):
+        return State(factor * self.p, self.q)
+
+    def __bool__(self):
+        return bool(self.p > 0.317)
+
+    def __iter__(self):
+        yield self.p
+        yield self.q[2] * self.p
+
+    @functools.cached_property
+    def first(self):
+        return self.p * self.q[0]
 
     def advance(self, dt):
         self.q[0] += dt * self.p

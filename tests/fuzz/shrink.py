@@ -63,7 +63,7 @@ def shrink(program, seed, variant):
     def outcome(text):
         try:
             return symptom(judge(text, seed, [variant])[variant])
-        except (Unsuitable, SyntaxError, AttributeError):
+        except (Unsuitable, SyntaxError, AttributeError, NameError):
             return None
 
     tree, wanted = ast.parse(program), outcome(program)

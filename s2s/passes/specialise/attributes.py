@@ -47,8 +47,12 @@ def _through_class(s: Specialiser, owner: Value, cls: Any, name: str) -> Value |
     found = member(s, cls, name)
     if isinstance(found, FunctionType) or type(found).__name__ == "_lru_cache_wrapper":
         return s.call(MethodType, found, owner)
-    if isinstance(found, property | functools.cached_property):
-        return s.call(_inner(s, found, "fget" if isinstance(found, property) else "func"), owner)
+    if isinstance(found, property):
+        return s.call(_inner(s, found, "fget"), owner)
+    if isinstance(found, functools.cached_property):
+        value = s.call(_inner(s, found, "func"), owner)
+        s.call(object.__setattr__, owner, name, value)
+        return value
     if isinstance(found, staticmethod):
         return _inner(s, found, "__func__")
     if isinstance(found, classmethod):
@@ -76,13 +80,11 @@ def _of_record(s: Specialiser, owner: Value, name: str) -> Value:
         fallback = t.cls and not stored and member(s, t.cls, "__getattr__") is not MISSING
         return s.method(owner, "__getattr__", name) if fallback else own()
     callable_member = found is not UNKNOWN and hasattr(found, "__get__")
+    always_set = all(site.exact for site in t.sites) or dataclasses.is_dataclass(t.cls)
+    always_set &= not isinstance(found, functools.cached_property)
     if isinstance(found, property) or not stored and (callable_member or not held.kinds):
         return inherited()
-    if (
-        s.recall(s.identity_of(owner), name)
-        or stored
-        and (all(site.exact for site in t.sites) or dataclasses.is_dataclass(t.cls))
-    ):
+    if s.recall(s.identity_of(owner), name) or stored and always_set:
         return own()
     in_instance = s.opaque(
         syntax.is_in, [name, s.opaque(vars, [owner], result=ty.Type(ty.FOREIGN))], result=ty.BOOLEAN
@@ -97,6 +99,8 @@ def attribute(s: Specialiser, owner: Value, key: Value, /, *default: Value) -> V
         if t.only(ty.RECORD) and t.varied and not default:
             return s.refuse("the attribute's name is not known", "Use a dict, or spell it out.")
         return s.opaque(getattr, [owner, key, *default])
+    if name == "__dict__" and t.kinds & ty.RECORD and not default:
+        return s.call(vars, owner)
     if default:
         present = s.call(hasattr, owner, key)
         return choose(s, present, lambda: attribute(s, owner, key), lambda: default[0])
@@ -137,7 +141,7 @@ def has_own_setattr(s: Specialiser, cls: Any) -> bool:
 @intrinsic(setattr)
 def _setattr(s: Specialiser, owner: Value, key: Value, value: Value, /) -> Value:
     t, name = owner.type, constant(key)
-    if t.only(ty.RECORD) and t.cls and type(name) is str:
+    if t.only(ty.RECORD | ty.NONE) and t.cls and type(name) is str:
         found = member(s, t.cls, name)
         if has_own_setattr(s, t.cls):
             return s.method(owner, "__setattr__", key, value)

@@ -101,9 +101,16 @@ def merge(s: Specialiser, op: Op, ends: Sequence[list[Value] | None]) -> list[Va
     return [assemble(s, remaining, t) for t in types]
 
 
+def _as_condition(s: Specialiser, value: Value) -> Value:
+    """An object's truth is asked for in a step of its own, so that its `__bool__` is read."""
+    asked = any(hasattr(option.cls, "__bool__") for option in ty.options_of(value.type))
+    return s.call(bool, value) if asked and value.type.varied else value
+
+
 def branch(
     s: Specialiser, condition: Value, then: Arm, otherwise: Arm, old: Op | None = None
 ) -> list[Value]:
+    condition = _as_condition(s, condition)
     decided = truth(condition)
     if not condition.type.kinds:
         s.call(bool, condition)
@@ -250,7 +257,7 @@ def _with(s: Specialiser, op: Op, manager: Value) -> list[Value]:
 
 @operation("require", "section")
 def _marker(s: Specialiser, op: Op, *args: Value) -> list[Value]:
-    s.append(Op(op.code, list(args), attr=op.attr))
+    s.append(Op(op.code, [_as_condition(s, arg) for arg in args], attr=op.attr))
     return []
 
 

@@ -37,6 +37,7 @@ from s2s.passes.specialise.core import (
 from s2s.passes.specialise.custom_calls import call_with_rules
 from s2s.passes.specialise.primitives import apply_primitive
 from s2s.passes.specialise.purity import home_of
+from s2s.passes.specialise.special_methods import call_special, check_hidden_calls
 from s2s.passes.specialise.unknown import call_library, call_unknown, report
 from s2s.rules.iteration import transposed
 from s2s.rules.registry import definition, lookup
@@ -145,6 +146,10 @@ def call_known(s: Specialiser, function: Any, args: Sequence[Value], names: Name
 def _call_plain(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -> Value:
     positional, keywords = split_arguments(args, names)
     found = folding.evaluate(s, function, positional) if len(positional) == len(args) else None
+    if found is None and not keywords:
+        found = call_special(s, function, positional)
+    if found is None:
+        check_hidden_calls(s, function, args)
     handler = INTRINSICS.get(Known(function))
     if found is None and handler and accepts(handler, names, 1):
         found = handler(s, *positional, **keywords)
@@ -162,10 +167,16 @@ def _call_plain(s: Specialiser, function: Any, args: Sequence[Value], names: Nam
     if (
         isinstance(written, FunctionType)
         and written is not s.frame.scope
-        and accepts(written, names)
+        and accepts(written, _unstarred(written, names))
     ):
         found = functions.call_definition(s, function, written, args, names)
     return found or _without_rule(s, function, args, names, rule is not None)
+
+
+def _unstarred(definition: FunctionType, names: Names) -> Names:
+    """The keywords of a call, less the starred arguments if the definition takes any number."""
+    only_starred = definition.__code__.co_argcount == 0
+    return tuple(name for name in names if name != "*") if only_starred else names
 
 
 def _with_output(

@@ -65,7 +65,16 @@ def operation(*codes: str) -> Callable[[Any], Any]:
 
 
 def intrinsic(*functions: Any) -> Callable[[Any], Any]:
+    assert INTRINSICS.keys().isdisjoint(map(Known, functions)), functions
     return lambda handler: INTRINSICS.update({Known(f): handler for f in functions}) or handler
+
+
+def first_choice(function: Any) -> Callable[[Any], Any]:
+    """Register a handler ahead of the one that the function has, which gets what it passes on."""
+    usual = INTRINSICS.pop(Known(function), lambda s, *args: None)
+    return lambda handler: intrinsic(function)(
+        lambda s, *args: handler(s, *args) or usual(s, *args)
+    )
 
 
 @cache
@@ -112,6 +121,7 @@ class Specialiser:
         self.open_blocks: set[Block] = set()
         self.generators: dict[Value, Any] = {}  # those of them that are calls not yet started
         self.opened: list[Value] = []  # iterators that a loop has taken apart
+        self.snapshots: list[Any] = []
         self.inlined_size: dict[Function, int] = {}
         self.written = 0  # operations so far
         self.scalar_rule = False  # the rule being expanded is that of a `math` function

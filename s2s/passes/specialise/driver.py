@@ -28,6 +28,7 @@ from s2s.passes.specialise import (  # noqa: F401
 from s2s.passes.specialise.core import Frame, Specialiser, is_own, operation
 from s2s.passes.specialise.functions import build
 from s2s.passes.specialise.heap import Heap, Notes, inactive
+from s2s.passes.specialise.snapshots import review_snapshots
 from s2s.templates import shadows
 from s2s.world.observe import World
 
@@ -51,6 +52,8 @@ def _rule(s: Specialiser, op: Op, rule: Value, *args: Value) -> list[Value]:
 
 def _review(s: Specialiser, entry: Function) -> None:
     """Check the shortcuts that the round took, and note those that were wrong."""
+    for function in functions(entry) if s.snapshots else ():
+        review_snapshots(s, function.body)
     for function in functions(entry) if s.augmented or s.opened or s.generators else ():
         remove_dead_code(function, function is not entry, s.augmented)
         if s.augmented:

@@ -25,6 +25,7 @@ class Notes:
     mutating: set[int] = field(default_factory=set)  # `+=` that an alias can observe
     growing: set[int] = field(default_factory=set)  # loops that resize their own list
     stateful: set[int] = field(default_factory=set)  # iterators that are used twice
+    lazy: set[int] = field(default_factory=set)  # snapshots that would go stale
     # "clobbered": unseen code may change outside containers. "leaked": a differentiated value is
     # stored outside. "thrown": one is carried by an exception. "probing": read every function.
     # "nested": the result will be specialised again, as part of an outer function.
@@ -42,7 +43,7 @@ class Notes:
 
     def count(self) -> int:
         sets = self.inlined, self.kept, self.mutating, self.growing, self.stateful, self.flags
-        return sum(map(len, (*sets, self.tainted, *self.assigned.values())))
+        return sum(map(len, (*sets, self.lazy, self.tainted, *self.assigned.values())))
 
 
 @dataclass

@@ -27,7 +27,8 @@ from s2s.passes.specialise.containers import display, element_type
 from s2s.passes.specialise.core import NONE, Specialiser, Unreachable, intrinsic, operation
 from s2s.passes.specialise.generators import can_drive, drive
 from s2s.passes.specialise.heap import named_sizes
-from s2s.rules.iteration import numbered, zipped
+from s2s.passes.specialise.special_methods import iterated
+from s2s.rules import iteration
 from s2s.templates.checks import refuse, refuse_if_used
 
 MAX_UNROLLED = 6
@@ -44,19 +45,38 @@ class Steps(NamedTuple):
     lists: tuple[Value, ...] = ()  # whose lengths were read at the start
 
 
+def _zip_generator(s: Specialiser, args: list[Value], position: int) -> Value:
+    rows = s.call(iteration.singly, args[position])
+    for other in reversed(args[:position]):
+        rows = s.call(iteration.after_each, _pulled(s, other), rows)
+    for other in args[position + 1 :]:
+        rows = s.call(iteration.before_each, _pulled(s, other), rows)
+    return rows
+
+
+def _pulled(s: Specialiser, iterable: Value) -> Value:
+    """A sequence, or else an iterator that runs as it stands."""
+    t = iterable.type
+    if not t.varied and t.kinds & ty.FOREIGN:
+        return s.opaque(iter, [iterable], result=s.complete(Type(ty.FOREIGN)), unseen=True)
+    return s.call(iteration.indexable, iterable)
+
+
 @intrinsic(zip)
-def _zip(s: Specialiser, *args: Value, strict: Value | None = None) -> Value:
+def _zip(s: Specialiser, *given: Value, strict: Value | None = None) -> Value:
+    args = [iterated(s, arg) for arg in given]
     lazy = [k for k, arg in enumerate(args) if can_drive(s, arg)]
     if lazy and strict is None:
-        return s.call(zipped, lazy[0], *args)
+        return _zip_generator(s, args, max(lazy, key=lambda k: args[k].type.varied))
     names = (None,) * len(args) + ("strict",) * bool(strict)
     return _iterator(s, zip, [*args, *([strict] if strict else [])], names)
 
 
 @intrinsic(enumerate)
 def _enumerate(s: Specialiser, iterable: Value, start: Value | None = None) -> Value:
+    iterable = iterated(s, iterable)
     if can_drive(s, iterable):
-        return s.call(numbered, iterable, start or 0)
+        return s.call(iteration.numbered, iterable, start or 0)
     return _iterator(s, enumerate, [iterable, *([start] if start else [])])
 
 
@@ -200,6 +220,7 @@ def _unroll(
 def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Value]:
     (old,) = op.regions
     key, steps, item_type = s.key(), Steps(lambda item: item, driver=NONE), NONE.type
+    iterable = iterated(s, iterable)
     if can_drive(s, iterable):
         return drive(s, op, iterable, initial)
     if op.code == "for":

@@ -15,9 +15,8 @@ from typing import Any
 import numpy as np
 
 from s2s.ir.nodes import Value, constant
-from s2s.ir.types import Known
 from s2s.passes.specialise import operators  # noqa: F401 - the usual meanings are registered there
-from s2s.passes.specialise.core import INTRINSICS, Specialiser, intrinsic
+from s2s.passes.specialise.core import Specialiser, first_choice
 
 
 def _smooth_square(s: Specialiser, size: Value) -> Value | None:
@@ -43,13 +42,10 @@ def _smooth_square(s: Specialiser, size: Value) -> Value | None:
 
 
 def _look_for_squares(function: Any, is_square: Callable[..., bool]) -> None:
-    usual = INTRINSICS.get(Known(function))
-
-    @intrinsic(function)
+    @first_choice(function)
     def call(s: Specialiser, *args: Value) -> Value | None:
         wanted = "nested" in s.notes.flags and args and args[0].type.varied and is_square(*args)
-        found = _smooth_square(s, args[0]) if wanted else None
-        return found or (usual(s, *args) if usual else None)
+        return _smooth_square(s, args[0]) if wanted else None
 
 
 _look_for_squares(operator.pow, lambda x, y: constant(y) == 2)

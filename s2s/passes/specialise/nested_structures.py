@@ -20,11 +20,11 @@ import numpy as np
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value
-from s2s.ir.types import Known, Type
+from s2s.ir.types import Type
 from s2s.passes.specialise import derived  # noqa: F401 - the usual versions are registered there
 from s2s.passes.specialise.branches import choose, make_tuple, narrow
 from s2s.passes.specialise.containers import display, entries
-from s2s.passes.specialise.core import INTRINSICS, Specialiser, intrinsic
+from s2s.passes.specialise.core import Specialiser, first_choice, intrinsic
 from s2s.rules.builtins import unchanged
 from s2s.rules.core import NO_VALUE
 from s2s.rules.core import unchanged as same_type
@@ -123,9 +123,8 @@ def _spell_out(
 
     Of None or a string, a helper that `copies` gives the same, and any other gives None.
     """
-    usual = INTRINSICS.get(Known(helper), lambda s, *args: None)
 
-    @intrinsic(helper)
+    @first_choice(helper)
     def version(s: Specialiser, *args: Value) -> Value | None:
         x = args[subject]
 
@@ -133,16 +132,16 @@ def _spell_out(
             return s.call(helper, *args[:subject], narrowed, *args[subject + 1 :])
 
         if "nested" not in s.notes.flags and not any(arg.type.varied for arg in args):
-            return usual(s, *args)
+            return None
         if is_container(x.type) and container:
             return s.call(container, *args)
         if x.type.only(ty.NUMERIC):
-            return (numeric and s.call(numeric, *args)) or usual(s, *args)
+            return s.call(numeric, *args) if numeric else None
         if x.type.only(ty.NONE | ty.STRING):
             return x if copies else Const(None)
         if container and x.type.only(_PLAIN):
             return _one_kind_at_a_time(s, x, again)
-        return usual(s, *args)
+        return None
 
 
 def _one_kind_at_a_time(s: Specialiser, x: Value, then: Callable[[Value], Value]) -> Value:

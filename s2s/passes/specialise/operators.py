@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import operator
 from functools import partial
-from types import FunctionType
 from typing import Any
 
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value, constant
-from s2s.passes.specialise.branches import by_kind, by_option, choose, narrow
+from s2s.passes.specialise.branches import by_kind, choose, narrow
 from s2s.passes.specialise.containers import (
     SEQUENCE,
     as_operand,
@@ -23,7 +22,7 @@ from s2s.passes.specialise.core import Specialiser, intrinsic
 from s2s.passes.specialise.primitives import apply_primitive
 from s2s.passes.specialise.queries import class_union
 from s2s.passes.specialise.unknown import format_text
-from s2s.rules.registry import lookup, primitive
+from s2s.rules.registry import primitive
 
 
 def _operator(name: str) -> Any:
@@ -46,30 +45,9 @@ def _on_sequences(s: Specialiser, value: Value, then: Any, otherwise: Any) -> Va
     )
 
 
-def _on_option(s: Specialiser, name: str, first: bool, other: Value, option: Value) -> Value:
-    return s.call(_operator(name), *((option, other) if first else (other, option)))
-
-
-def _overloaded(s: Specialiser, name: str, left: Value, right: Value) -> Value | None:
-    for owner, other, method in ((left, right, f"__{name}__"), (right, left, f"__r{name}__")):
-        t = owner.type
-        if t.kinds & ty.RECORD and t.options and (t.varied or other.type.varied):
-            again = partial(_on_option, s, name, owner is left, other)
-            return by_option(s, owner, again, partial(_arithmetic, s, _operator(name), left, right))
-        found = getattr(t.cls, method, None)
-        ruled = t.only(ty.FOREIGN) and other.type.varied and found and lookup(found)
-        if ruled or t.only(ty.RECORD | ty.TUPLE) and isinstance(found, FunctionType):
-            result = s.method(owner, method, other)
-            if constant(result) is not NotImplemented:
-                return result
-    return None
-
-
 @intrinsic(operator.add)
 def _add(s: Specialiser, left: Value, right: Value, /) -> Value | None:
     sides = left.type, right.type
-    if found := _overloaded(s, "add", left, right):
-        return found
     if all(t.only(SEQUENCE) for t in sides):
         return concat(s, left, right)
     if not all(t.kinds & SEQUENCE for t in sides) or not any(t.shadowed for t in sides):
@@ -102,21 +80,12 @@ def _repeated(s: Specialiser, sequence: Value, count: Value) -> Value | None:
 
 @intrinsic(operator.mul)
 def _mul(s: Specialiser, left: Value, right: Value, /) -> Value | None:
-    found = _overloaded(s, "mul", left, right)
-    return found or _repeated(s, left, right) or _repeated(s, right, left)
-
-
-for _name in ("sub", "truediv", "pow", "matmul"):
-    intrinsic(getattr(operator, _name))(
-        lambda s, left, right, /, name=_name: _overloaded(s, name, left, right)
-    )
+    return _repeated(s, left, right) or _repeated(s, right, left)
 
 
 def _stepwise(s: Specialiser, name: str, left: Value, right: Value) -> Value | None:
     """An operator that passes no derivative between numbers, but may between other objects."""
     varied = [t for t in (left.type, right.type) if t.varied and t.kinds & (ty.DICT | ty.RECORD)]
-    if found := _overloaded(s, name, left, right):
-        return found
     may_be_real = name == "floordiv" and all(t.kinds & ty.FOREIGN for t in varied)
     return None if may_be_real or not varied else s.opaque(_operator(name), [left, right])
 
@@ -134,23 +103,9 @@ for _name in ("and", "xor", "lshift", "rshift", "floordiv"):
     intrinsic(_operator(_name))(lambda s, a, b, /, name=_name: _stepwise(s, name, a, b))
 
 
-def _special_method(function: Any, name: str) -> None:
-    @intrinsic(function)
-    def call(s: Specialiser, value: Value, /) -> Value | None:
-        t = value.type
-        own = t.only(ty.RECORD | ty.TUPLE) and hasattr(t.cls, name)
-        return s.method(value, name) if own else None
-
-
-for _function in (operator.neg, operator.pos, operator.invert, abs, float):
-    _special_method(_function, f"__{_function.__name__}__")
-
-
 @intrinsic(operator.mod)
 def _mod(s: Specialiser, left: Value, right: Value, /) -> Value | None:
-    if left.type.only(ty.STRING):
-        return format_text(s, operator.mod, [left, right], ())
-    return _overloaded(s, "mod", left, right)
+    return format_text(s, operator.mod, [left, right], ()) if left.type.only(ty.STRING) else None
 
 
 @intrinsic(slice)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from types import FunctionType
+from functools import partial
 from typing import Any
 
 from s2s.ir import primitive as kinds
@@ -24,9 +24,6 @@ from s2s.passes.specialise.purity import home_of
 from s2s.rules import inference
 from s2s.templates.checks import as_factor, as_numeric
 
-_COMPARISONS = {function.__name__ for function in kinds.COMPARISONS}
-_ROUNDINGS = {"round", "floor", "ceil", "trunc"}
-
 
 def apply_primitive(
     s: Specialiser, prim: Primitive, args: Sequence[Value], names: Names
@@ -39,7 +36,7 @@ def apply_primitive(
             return None
         result = ty.ANY if prim.function is not print else ty.type_of_constant(None)
         return s.emit("apply", args, s.complete(result), prim=prim, names=names)
-    if any(_may_return_a_derivative(prim, arg.type) for arg in args):
+    if prim.derivative == kinds.DISCRETE and any(map(partial(_is_run_by, prim), args, names)):
         return None
     if s.frame.library:
         args, names = _without_defaults(prim, args, names)
@@ -86,12 +83,12 @@ def apply_primitive(
     return _write_primitive(s, prim, args, names, result, active)
 
 
-def _may_return_a_derivative(prim: Primitive, operand: ty.Type) -> bool:
-    """Whether a comparison or a rounding runs a method of the user's, which may return anything."""
-    if not (operand.cls and operand.varied):
-        return False
-    methods = _COMPARISONS if prim.name in _COMPARISONS else _ROUNDINGS & {prim.name}
-    return any(isinstance(getattr(operand.cls, f"__{m}__", None), FunctionType) for m in methods)
+def _is_run_by(prim: Primitive, operand: Value, name: str | None) -> bool:
+    """Whether the call runs code of the operand's, which could pass a derivative on unseen."""
+    t = operand.type
+    hooks = ("__array_ufunc__", "__array_function__", prim.name)
+    delegates = t.only(ty.RECORD) and any(getattr(t.cls, hook, None) for hook in hooks)
+    return bool(name == "key" or delegates and home_of(prim.function) == "numpy") and t.varied
 
 
 def _computes(prim: Primitive) -> bool:

@@ -146,8 +146,6 @@ def _size(s: Specialiser, value: Value, /) -> Value | None:
 @intrinsic(len)
 def _len(s: Specialiser, value: Value, /) -> Value | None:
     t = value.type
-    if t.only(ty.RECORD) and t.cls:
-        return s.method(value, "__len__")
     if t.only(ty.TUPLE) and t.items is not None:
         return Const(len(t.items))
     items = display(s, value) if t.only(ty.LIST) else None

@@ -63,7 +63,12 @@ def _construct(s: Specialiser, op: Op, cls: Any, *args: Value) -> list[Value]:
         own = cls.__new__.__code__.co_filename.startswith("<")
         values = _field_values(s, cls, list(cls._fields), args, names) if own else None
         return [make_tuple(s, list(values.values()), cls)] if values else []
-    if not is_record_class(cls) or isinstance(member(s, cls, "__new__"), staticmethod):
+    intercepted = isinstance(member(s, type(cls), "__call__"), FunctionType)
+    if (
+        not is_record_class(cls)
+        or intercepted
+        or isinstance(member(s, cls, "__new__"), staticmethod)
+    ):
         return []
     if not any(arg.type.varied for arg in args) and key not in s.notes.inlined:
         s.notes.flags.add("clobbered")
