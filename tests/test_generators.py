@@ -222,5 +222,28 @@ def test_a_second_generator_that_sees_the_loop_is_refused():
             terms[2] = total
         return total
 
-    with pytest.raises(s2s.CompileError, match="generator"):
+    with pytest.raises(s2s.CompileError, match="changing state"):
         s2s.grad(model)(0.7)
+
+
+def stepped(u, x):
+    u *= x
+    return u
+
+
+def test_a_sum_takes_each_item_before_the_next_overwrites_it():
+    def model(x):
+        u = np.ones(2)
+        return np.sum(sum((stepped(u, x) for _ in range(3)), np.zeros(2)))
+
+    check(model, 0.7)
+
+
+def test_a_generator_is_zipped_with_an_array_that_the_loop_changes():
+    def model(u):
+        u = u.copy()
+        for a, b in zip((item for item in u), u):
+            u /= 1 + a * b
+        return u
+
+    check(model, np.array([0.4, 1.3, 0.8]))

@@ -1,5 +1,7 @@
 """Writes, views and aliases."""
 
+import ctypes
+
 import numpy as np
 import pytest
 from support import check
@@ -201,5 +203,23 @@ def test_the_conjugate_method_of_a_real_array_gives_the_array_itself():
         y.conj()[0] = x[1]
         np.conj(y)[1] = x[0]
         return np.sum(y * x)
+
+    check(model, np.array([0.4, 1.3]))
+
+
+def test_equal_arrays_stay_apart_where_the_model_asks_if_they_are_one():
+    def model(x):
+        a, b, c, d = 2 * x, 2 * x, 3 * x, 3 * x
+        return np.sum(a if id(a) == id(b) or np.shares_memory(c, d) else a * c)
+
+    check(model, np.array([0.4, 1.3]))
+
+
+def test_a_c_function_may_change_a_constant_array():
+    def model(x):
+        weights = np.ones(2)
+        first = x * weights
+        ctypes.memset(weights.ctypes.data, 0, 8)
+        return np.sum(first * (x + weights))
 
     check(model, np.array([0.4, 1.3]))

@@ -209,3 +209,19 @@ def searched_with_a_key(x):
 def test_a_method_that_cannot_be_followed_is_refused(model):
     with pytest.raises(s2s.CompileError, match="test_special_methods.py"):
         s2s.grad(model)(1.5)
+
+
+@dataclass
+class Scaled:
+    value: float
+    factor = 3.0
+
+
+def test_an_attribute_comes_from_the_class_until_the_instance_has_its_own():
+    def model(x):
+        scaled = Scaled(x)
+        before = scaled.factor
+        scaled.factor = x
+        return before * scaled.factor * scaled.value
+
+    check(model, 1.5)

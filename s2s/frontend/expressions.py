@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import libcst as cst
 
 from s2s.errors import Span, located
-from s2s.frontend.flow import FALSE, NONE, TRUE, Flow
+from s2s.frontend.flow import FALSE, NONE, TRUE, Flow, unset
 from s2s.frontend.scopes import name_of
 from s2s.frontend.strings import format_template
 from s2s.ir import syntax
@@ -92,11 +93,19 @@ class Expressions(Flow):
             self.plain &= name not in ("eval", "exec", "locals", "vars", "globals")
             return self.add("global", attr=name)
         key = self.keys[name]
+        if self.env.get(unset(key), FALSE) is not FALSE:
+            self.branch(self.env[unset(key)], partial(self._raise_unbound, name))
+            self.env[unset(key)] = FALSE
         held = self.env.get(key, UNBOUND)
         return self.call(operator.getitem, held, 0) if key in self.cells else held
 
+    def _raise_unbound(self, name: str) -> None:
+        self.call(syntax.throw, self.call(UnboundLocalError, f"`{name}` has no value"))
+
     def store(self, name: str, value: Value) -> None:
         key = self.keys.get(name)
+        if key and unset(key) in self.env:
+            self.env[unset(key)] = TRUE if value is UNBOUND else FALSE
         if key is None:
             self.plain = False
             self.call(syntax.set_global, name, value)

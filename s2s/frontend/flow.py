@@ -9,6 +9,7 @@ Early exits are kept in hidden variables, which are merged at branches like any 
     $result   what is being returned
     $state    what a generator hands back to the loop that consumes it
     $ended    the innermost `while` found its condition false, so its `else` runs
+    $unset@x  `x` has no value, which is kept only if a handler might catch the reading of it
 
 Most of them are constants on every path, and never reach the output.
 """
@@ -27,6 +28,10 @@ CALM: dict[str, Value] = dict.fromkeys(("$skip", "$stop", "$leaving", "$failed")
 MAX_NESTING = 30
 
 Step = Callable[[], Any]
+
+
+def unset(key: str) -> str:
+    return f"$unset@{key}"
 
 
 def _hint(key: str) -> str | None:
@@ -157,6 +162,7 @@ class Flow(Builder):
         """
         before, span = self.env, self.span
         carried = list(assigned)
+        carried += [unset(key) for key in carried if before.get(unset(key), FALSE) is not FALSE]
         keys = [*carried, "$stop"]
         if leaves:
             keys += ["$leaving", "$failed", "$error", "$result"]

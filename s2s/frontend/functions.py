@@ -8,7 +8,7 @@ from typing import Any
 
 import libcst as cst
 
-from s2s.frontend.flow import NONE
+from s2s.frontend.flow import FALSE, NONE, TRUE, unset
 from s2s.frontend.handlers import Handlers
 from s2s.frontend.scopes import (
     Scope,
@@ -51,6 +51,8 @@ class Functions(Handlers):
         self._enter(signature, captured)
         self.keys |= {name: name for name in scope.locals}
         for name in sorted(scope.locals):
+            if name in scope.probed and name not in scope.rebound_inside:
+                self.env[unset(name)] = FALSE if name in self.env else TRUE
             if scope.needs_cell(name):
                 self.make_cell(name)
         generator = self._body(node, yields=cst.Yield in scope.exits)

@@ -13,9 +13,8 @@ import libcst as cst
 
 FUNCTIONS = (cst.FunctionDef, cst.Lambda)
 COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
-# Functions and methods that read their argument to its end, or that the front end makes a loop of.
-_READS_ALL = {"sum", "any", "all", "max", "min", "list", "tuple", "set", "dict", "sorted", "join"}
-_READS_ALL |= {"extend", "fsum", "prod"}
+_READS_ALL = {"list", "tuple", "set", "dict", "sorted", "join", "extend", "fsum"}
+_MADE_A_LOOP = {"sum", "any", "all", "max", "min"}  # by the front end, if given nothing else
 _LAYOUT = re.compile(
     r"whitespace|^[lr]par$|comma|_lines|^lines_|header|footer|semicolon|annotation"
 )
@@ -65,6 +64,9 @@ def targets(target: cst.BaseExpression) -> list[cst.BaseExpression]:
     return [target]
 
 
+_CATCH_UNBOUND = {"UnboundLocalError", "NameError", "Exception", "BaseException"}
+
+
 class Scope:
     """The names that some syntax uses, in the order in which it runs."""
 
@@ -77,6 +79,8 @@ class Scope:
         self.rebound_inside: set[str] = set()
         self.midway: set[str] = set()  # bound by a statement that may still raise afterwards
         self.caught_midway: set[str] = set()  # the same, inside `try`
+        self.early: set[str] = set()  # read before this syntax has bound them
+        self.probed: set[str] = set()  # read early in a `try` that catches their having no value
         self.exits: set[type] = set()  # Return, Break, Continue and Yield that leave this syntax
         for node in nodes:
             self.visit(node)
@@ -136,6 +140,8 @@ class Scope:
 
     def _Name(self, node: cst.Name) -> None:
         self.read[name_of(node)] = None
+        if name_of(node) not in self.bound:
+            self.early.add(name_of(node))
 
     def _Attribute(self, node: cst.Attribute | cst.Arg) -> None:
         self.visit(node.value)
@@ -166,6 +172,8 @@ class Scope:
         self.visit_all(children(node))
         self.caught_midway |= self.midway
         self.midway |= outside
+        if any(not h.type or _CATCH_UNBOUND & Scope(h.type).read.keys() for h in node.handlers):
+            self.probed |= Scope(node.body).early
 
     def _Del(self, node: cst.Del) -> None:
         self.bind(node.target)
@@ -229,6 +237,7 @@ class Scope:
         own, inner = loop_variables(node), Scope(*children(node))
         self.visit(node.for_in.iter)
         self.read.update((name, None) for name in inner.read if name not in own)
+        self.early |= inner.early - {*own, *self.bound}
         self.capture(name for name in inner.captured if name not in own)
         self.bound.update(dict.fromkeys(inner.bound, self.clock))
         self.midway |= inner.midway
@@ -259,9 +268,9 @@ def loop_variables(node: cst.BaseComp) -> list[str]:
 
 
 def reads_all(call: cst.Call) -> bool:
-    """Whether a list can stand for a generator expression among the call's arguments."""
+    """Whether a generator expression among the call's arguments is used up on the spot."""
     name = call.func.attr.value if isinstance(call.func, cst.Attribute) else dotted(call.func)
-    return name in _READS_ALL
+    return name in _READS_ALL or name in _MADE_A_LOOP and len(call.args) == 1
 
 
 def yields_plainly(node: cst.FunctionDef) -> bool:

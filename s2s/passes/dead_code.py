@@ -14,13 +14,15 @@ from collections.abc import Iterable
 from itertools import compress
 from typing import Any
 
+from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, Value, blocks, definitions, substitute, walk
-from s2s.ir.primitive import has_effect, reads, writes
+from s2s.ir.primitive import ELEMENTWISE, has_effect, reads, writes
 from s2s.ir.types import OUTSIDE, Site
 from s2s.passes.graphs import reached
 from s2s.templates.checks import unsuppressed
 
-_LAZY = ("closure", "zip", "enumerate", "iter")  # they only wrap their arguments, which cannot fail
+_LAZY = ("closure", "zip", "enumerate")  # they only wrap their arguments
+_ITERABLE = ty.LIST | ty.TUPLE | ty.DICT | ty.RANGE | ty.STRING
 
 
 def _forward_constant_carries(body: Block) -> None:
@@ -129,4 +131,8 @@ def _drop_dead_results(op: Op, live: set[Any]) -> None:
 def _may_raise_in_model(op: Op) -> bool:
     if op.prim is None or op.derived:
         return False
-    return not op.prim.total and op.prim.name not in _LAZY
+    if op.function is iter:  # which is how a model asks whether something is iterable
+        return not op.args[0].type.only(_ITERABLE) and op.args[0].type.kinds != ty.FOREIGN
+    # Arithmetic that is total on numbers still raises on unequal shapes, or as a warning.
+    safe = op.prim.total and op.prim.derivative != ELEMENTWISE
+    return not safe and op.prim.name not in _LAZY

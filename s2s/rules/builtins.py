@@ -53,7 +53,7 @@ def _best(better, args, key, default):
     if provably(len(args) == 2 and key is None):
         return args[1] if better(args[1], args[0]) else args[0]
     items = args if len(args) > 1 else args[0]
-    items = items if provably(isinstance(items, (list, tuple, np.ndarray))) else list(items)
+    items = indexable(items)
     if len(items) == 0:
         if default is _NOTHING:
             raise ValueError("the iterable is empty")

@@ -6,7 +6,7 @@ import itertools
 
 import numpy as np
 
-from s2s.rules.registry import define, provably, unsupported
+from s2s.rules.registry import define
 
 _MISSING = object
 
@@ -47,18 +47,10 @@ def snapshot(iterable):
 
 def indexable(iterable):
     """The items, to be fetched by position as they are needed."""
-    if provably(isinstance(iterable, (list, tuple, range, np.ndarray))):
-        return iterable
-    items = snapshot(iterable)
-    if not isinstance(items, (list, tuple, range, np.ndarray)):
-        unsupported(
-            "this iterator shares changing state with the loop that reads it",
-            "Turn it into a list first, or index it.",
-        )
-    return items
+    return list(iterable)
 
 
-# `zip` of a generator adds one operand at a time to its rows. Each is a sequence or an iterator.
+# `zip` of a generator adds one operand at a time to its rows. Each is indexed, or is an iterator.
 
 
 def singly(generator):
@@ -66,8 +58,7 @@ def singly(generator):
         yield (item,)
 
 
-def before_each(other, rows):
-    indexed = provably(isinstance(other, (list, tuple, range, np.ndarray)))
+def before_each(indexed, other, rows):
     for k, row in enumerate(rows):
         item = None if indexed else next(other, _MISSING)
         if k >= len(other) if indexed else item is _MISSING:
@@ -75,8 +66,7 @@ def before_each(other, rows):
         yield *row, other[k] if indexed else item
 
 
-def after_each(other, rows):
-    indexed = provably(isinstance(other, (list, tuple, range, np.ndarray)))
+def after_each(indexed, other, rows):
     item = None if indexed else next(other, _MISSING)
     if len(other) == 0 if indexed else item is _MISSING:
         return

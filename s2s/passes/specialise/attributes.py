@@ -80,8 +80,8 @@ def _of_record(s: Specialiser, owner: Value, name: str) -> Value:
         fallback = t.cls and not stored and member(s, t.cls, "__getattr__") is not MISSING
         return s.method(owner, "__getattr__", name) if fallback else own()
     callable_member = found is not UNKNOWN and hasattr(found, "__get__")
-    always_set = all(site.exact for site in t.sites) or dataclasses.is_dataclass(t.cls)
-    always_set &= not isinstance(found, functools.cached_property)
+    always_set = all(site.exact and not site.written for site in t.sites)
+    always_set |= name in getattr(t.cls, "__dataclass_fields__", ())
     if isinstance(found, property) or not stored and (callable_member or not held.kinds):
         return inherited()
     if s.recall(s.identity_of(owner), name) or stored and always_set:
@@ -90,6 +90,12 @@ def _of_record(s: Specialiser, owner: Value, name: str) -> Value:
         syntax.is_in, [name, s.opaque(vars, [owner], result=ty.Type(ty.FOREIGN))], result=ty.BOOLEAN
     )
     return choose(s, in_instance, own, inherited)
+
+
+def check_present(s: Specialiser, owner: Value, name: str) -> None:
+    """The function that stands for `x.shape` takes what has no such attribute, such as a float."""
+    if s.tried and not s.frame.library and not owner.type.only(ty.ARRAY):
+        s.opaque(getattr, [owner, name], result=ty.BOOLEAN)
 
 
 @intrinsic(getattr)
@@ -120,6 +126,7 @@ def attribute(s: Specialiser, owner: Value, key: Value, /, *default: Value) -> V
         return by_option(s, owner, lambda option: attribute(s, option, key), unknown)
     numeric = t.only(ty.NUMERIC | ty.NONE)
     if name in ATTRIBUTES and (numeric or t.varied and t.kinds & ty.NUMERIC):
+        check_present(s, owner, name)
         return s.call(ATTRIBUTES[name], as_operand(s, owner))
     if name in _LAYOUT and (numeric or t.varied):
         exact = (Known(t.dtype),) if name == "dtype" and t.dtype is not None else None
@@ -132,10 +139,13 @@ def attribute(s: Specialiser, owner: Value, key: Value, /, *default: Value) -> V
     return s.opaque(getattr, [owner, key], why=s.no_rule(f".{name}"))
 
 
+def _is_frozen(cls: Any) -> bool:
+    return getattr(getattr(cls, "__dataclass_params__", None), "frozen", False)
+
+
 def has_own_setattr(s: Specialiser, cls: Any) -> bool:
     """Whether the class has a `__setattr__`, other than the one that freezes a dataclass."""
-    frozen = getattr(getattr(cls, "__dataclass_params__", None), "frozen", False)
-    return not frozen and isinstance(member(s, cls, "__setattr__"), FunctionType)
+    return not _is_frozen(cls) and isinstance(member(s, cls, "__setattr__"), FunctionType)
 
 
 @intrinsic(setattr)
@@ -143,6 +153,9 @@ def _setattr(s: Specialiser, owner: Value, key: Value, value: Value, /) -> Value
     t, name = owner.type, constant(key)
     if t.only(ty.RECORD | ty.NONE) and t.cls and type(name) is str:
         found = member(s, t.cls, name)
+        if _is_frozen(t.cls) and name in t.cls.__dataclass_fields__:
+            error = s.call(dataclasses.FrozenInstanceError, f"cannot assign to field {name!r}")
+            return s.call(syntax.throw, error)
         if has_own_setattr(s, t.cls):
             return s.method(owner, "__setattr__", key, value)
         if isinstance(found, property) and found.fset:

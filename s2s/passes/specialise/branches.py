@@ -216,12 +216,14 @@ def _if(s: Specialiser, op: Op, condition: Value) -> list[Value]:
 
 
 def _with_params(s: Specialiser, op: Op, args: Sequence[Value], given: Type) -> list[Value]:
-    blocks, ends = [], []
+    blocks, ends, tried = [], [], s.tried
     for old in op.regions:
         block = Block([Var(param.name, given, param.keep) for param in old.params])
         s.frame.env.update(zip(old.params, block.params))
         blocks.append(block)
+        s.tried = tried or op.code == "try" and old is op.regions[0]
         ends.append(region(s, partial(s.run, old), block))
+    s.tried = tried
     return merge(s, Op(op.code, list(args), regions=blocks), ends)
 
 

@@ -112,6 +112,7 @@ class Specialiser:
         self.derived = False  # the operation being read belongs to an inner derivative
         self.loops = 0
         self.in_pullback = False
+        self.tried = False  # a handler of the model's would see an exception from here
         self.defs: dict[Value, Op] = {}
         self.named_at: dict[Var, int] = {}
         self.iterators: dict[Value, tuple[int, int]] = {}  # their keys and loop depths
@@ -269,6 +270,8 @@ class Specialiser:
         origin: int | None = None,
     ) -> Var:
         """Write an operation that runs as it stands. A derivative that reaches it is refused."""
+        if not _is_hashable(function):  # a C function, say; the passes look functions up in tables
+            function, args, names = syntax.call, [function, *args], names and (None, *names)
         values, key = list(map(as_value, args)), self.key()
         types = [value.type for value in values]
         for t in types if unseen else ():
@@ -314,6 +317,14 @@ _COMPUTING = (
     operator.pow,
     operator.neg,
 )
+
+
+def _is_hashable(function: Any) -> bool:
+    try:
+        hash(function)
+    except TypeError:
+        return False
+    return True
 
 
 def taint_in(types: Sequence[Type]) -> str | None:

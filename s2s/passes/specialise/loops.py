@@ -48,18 +48,18 @@ class Steps(NamedTuple):
 def _zip_generator(s: Specialiser, args: list[Value], position: int) -> Value:
     rows = s.call(iteration.singly, args[position])
     for other in reversed(args[:position]):
-        rows = s.call(iteration.after_each, _pulled(s, other), rows)
+        rows = s.call(iteration.after_each, *_pulled(s, other), rows)
     for other in args[position + 1 :]:
-        rows = s.call(iteration.before_each, _pulled(s, other), rows)
+        rows = s.call(iteration.before_each, *_pulled(s, other), rows)
     return rows
 
 
-def _pulled(s: Specialiser, iterable: Value) -> Value:
-    """A sequence, or else an iterator that runs as it stands."""
+def _pulled(s: Specialiser, iterable: Value) -> tuple[bool, Value]:
+    """True and a sequence, or else False and an iterator that runs as it stands."""
     t = iterable.type
-    if not t.varied and t.kinds & ty.FOREIGN:
-        return s.opaque(iter, [iterable], result=s.complete(Type(ty.FOREIGN)), unseen=True)
-    return s.call(iteration.indexable, iterable)
+    if t.varied or not t.kinds & ty.FOREIGN:
+        return True, s.call(iteration.indexable, iterable)
+    return False, s.opaque(iter, [iterable], result=s.complete(Type(ty.FOREIGN)), unseen=True)
 
 
 @intrinsic(zip)

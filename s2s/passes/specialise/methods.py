@@ -16,7 +16,7 @@ from s2s.ir.nodes import Const, Op, Value
 from s2s.ir.types import Known
 from s2s.passes.specialise import calls, folding
 from s2s.passes.specialise.arguments import expand
-from s2s.passes.specialise.attributes import Super, attribute, member
+from s2s.passes.specialise.attributes import Super, attribute, check_present, member
 from s2s.passes.specialise.branches import by_kind, by_option
 from s2s.passes.specialise.containers import as_operand
 from s2s.passes.specialise.core import INTRINSICS, Names, Specialiser, operation
@@ -158,6 +158,7 @@ class _MethodCall:
         numeric = t.only(ty.NUMERIC | ty.NONE) or self.varied and t.kinds & ty.NUMERIC
         if function is None or not numeric:
             return None
+        check_present(self.s, self.receiver, self.name)
         return self.through(function, as_operand(self.s, self.receiver))
 
     def as_it_stands(self) -> Value:

@@ -166,6 +166,12 @@ def _same(s: Specialiser, left: Value, right: Value) -> bool | None:
     return None if left.type.kinds & right.type.kinds or open_ended else False
 
 
+@intrinsic(id, np.shares_memory, np.may_share_memory)
+def _identity(s: Specialiser, *args: Value) -> None:
+    for value in args if not (s.derived or s.frame.library) else ():
+        s.heap.escape(value.type)  # so that equal arrays are not merged into one
+
+
 @intrinsic(operator.is_)
 def _is(s: Specialiser, left: Value, right: Value, /) -> Value | None:
     same = _same(s, left, right)

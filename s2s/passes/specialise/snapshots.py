@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Op, Value, walk, walk_op
 from s2s.ir.primitive import reads, writes
 from s2s.ir.types import Site
 from s2s.passes.specialise.core import Specialiser, intrinsic
-from s2s.rules.iteration import snapshot
+from s2s.rules.iteration import indexable, snapshot
 
 
 class Snapshot(NamedTuple):
@@ -24,6 +25,19 @@ def _snapshot(s: Specialiser, iterable: Value) -> Value:
         return iterable
     items = s.call(list, iterable)
     s.snapshots.append(Snapshot(key, items, s.block.ops[start:]))
+    return items
+
+
+@intrinsic(indexable)
+def _indexable(s: Specialiser, iterable: Value) -> Value:
+    if iterable.type.only(ty.LIST | ty.TUPLE | ty.RANGE | ty.NUMERIC):
+        return iterable
+    items = _snapshot(s, iterable)
+    if items is iterable:
+        s.refuse(
+            "this iterator shares changing state with the code that reads it",
+            "Turn it into a list first, or use indices.",
+        )
     return items
 
 
