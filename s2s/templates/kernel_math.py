@@ -1,8 +1,13 @@
 """Single instructions that Python cannot spell, for compiled kernels."""
 
+import mmap
+import sys
+
 import numpy as np
 from numba.core import cgutils, types
 from numba.extending import intrinsic, register_jitable
+
+from s2s.templates.kernel_threads import call_c
 
 
 @intrinsic
@@ -42,20 +47,33 @@ def minimum(typing, a, b):
     return instruction(a, "llvm.minimum.f64", "llvm.smin.i64")
 
 
+def ask_for_huge_pages(builder, data, size):
+    """As NumPy does. Faulting in a large array 4 kB at a time takes longer than computing it."""
+    if sys.platform == "linux":
+        with builder.if_then(builder.icmp_signed(">=", size, size.type(2**22))):
+            page = builder.and_(builder.ptrtoint(data, size.type), size.type(-mmap.PAGESIZE))
+            call_c(builder, "madvise", page, size, cgutils.int32_t(14))  # MADV_HUGEPAGE
+
+
 @intrinsic
 def unshared(typing, array):
     """A new array, which LLVM now knows to overlap no other. That lets short loops vectorise."""
 
     def generate(context, builder, signature, args):
-        declared = cgutils.ir.FunctionType(cgutils.voidptr_t, [cgutils.voidptr_t])
+        declared = cgutils.ir.FunctionType(cgutils.voidptr_t, [cgutils.voidptr_t, cgutils.intp_t])
         same = cgutils.get_or_insert_function(builder.module, declared, "s2s_unshared")
         if same.is_declaration:
             same.linkage = "linkonce"  # so that LLVM cannot look inside
             same.return_value.add_attribute("noalias")
-            cgutils.ir.IRBuilder(same.append_basic_block()).ret(same.args[0])
+            inside = cgutils.ir.IRBuilder(same.append_basic_block())
+            ask_for_huge_pages(inside, *same.args)
+            inside.ret(same.args[0])
         parts = context.make_array(array)(context, builder, args[0])
-        data = builder.call(same, [builder.bitcast(parts.data, cgutils.voidptr_t)])
-        builder.call(same, [data])  # it escapes, so no use of it moves past freeing it
+        size = builder.mul(parts.nitems, parts.itemsize)
+        data = builder.call(same, [builder.bitcast(parts.data, cgutils.voidptr_t), size])
+        builder.call(
+            same, [data, size.type(0)]
+        )  # it escapes, so no use of it moves past its freeing
         parts.data = builder.bitcast(data, parts.data.type)
         context.nrt.incref(builder, array, args[0])
         return parts._getvalue()

@@ -4,6 +4,7 @@ With no pool, there is no state for the caller's own threads to share or for a f
 """
 
 import os
+import sys
 
 from numba.core import cgutils, types
 from numba.extending import intrinsic, register_jitable
@@ -12,13 +13,13 @@ from numba.extending import intrinsic, register_jitable
 @register_jitable
 def pieces_for(work, overhead):
     """How many pieces some work is worth, if each has sums of this size to hand back."""
-    return min(max(work // (600_000 + 50 * overhead) // 2 * 2, 1), 64)
+    return min(max(work // (1_200_000 + 50 * overhead) // 2 * 2, 1), 64)
 
 
 @register_jitable
-def cut(count, piece, pieces):
-    """Where a piece starts. Pieces are whole blocks of 32."""
-    return min((count + 31) // 32 * piece // pieces * 32, count)
+def cut(count, piece, pieces, unit):
+    """Where a piece starts. Pieces are whole multiples of the unit."""
+    return min((count + unit - 1) // unit * piece // pieces * unit, count)
 
 
 def call_c(builder, name, *args):
@@ -49,6 +50,20 @@ def worker_for(context, module, compiled, job):
     return worker
 
 
+def move_off_this_core(builder, thread):
+    """Linux may queue a new thread behind its parent for milliseconds while another core idles."""
+    word, own = cgutils.intp_t, cgutils.int32_t(0)
+    allowed, size = cgutils.alloca_once(builder, word, size=16), word(128)  # a bit for each core
+    core = builder.sext(call_c(builder, "sched_getcpu"), word)
+    known = cgutils.is_null(builder, call_c(builder, "sched_getaffinity", own, size, allowed))
+    with builder.if_then(builder.and_(known, builder.icmp_unsigned("<", core, word(1024)))):
+        place = builder.gep(allowed, [builder.lshr(core, word(6))])
+        usual, bit = builder.load(place), builder.shl(word(1), builder.and_(core, word(63)))
+        for cores in (builder.and_(usual, builder.not_(bit)), usual):  # it may come back later
+            builder.store(cores, place)
+            call_c(builder, "pthread_setaffinity_np", thread, size, allowed)
+
+
 def run_on_threads(builder, worker, job, count):
     """Call the worker here, and on as many more threads as can be started, up to `count` in all."""
     if os.name != "posix":
@@ -60,8 +75,10 @@ def run_on_threads(builder, worker, job, count):
     with cgutils.for_range(builder, count, start=zero.type(1)):
         so_far = builder.load(started)
         error = call_c(builder, "pthread_create", builder.gep(handles, [so_far]), null, entry, job)
-        made = builder.zext(cgutils.is_null(builder, error), zero.type)
-        builder.store(builder.add(so_far, made), started)
+        with builder.if_then(cgutils.is_null(builder, error)):
+            builder.store(builder.add(so_far, zero.type(1)), started)
+            if sys.platform == "linux":
+                move_off_this_core(builder, builder.load(builder.gep(handles, [so_far])))
     builder.call(worker, [job])
     with cgutils.for_range(builder, builder.load(started)) as loop:
         call_c(builder, "pthread_join", builder.load(builder.gep(handles, [loop.index])), null)

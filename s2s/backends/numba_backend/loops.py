@@ -180,6 +180,14 @@ class While:
 
 
 @dataclass(eq=False)
+class Carry:
+    """A variable in which each trip leaves a term for the next. These stand round the loop."""
+
+    clear: Store
+    settle: Store  # adds what the last trip left to its element
+
+
+@dataclass(eq=False)
 class Loop:
     counter: Buffer
     stop: Poly
@@ -188,6 +196,7 @@ class Loop:
     step: Poly = ONE
     over_axis: bool = False  # it comes from an array operation, and counts from 0 in steps of 1
     block: int = 0  # it steps through an axis this many rows at a time
+    carries: list[Carry] = field(default_factory=list)
 
 
 Statement = Store | Do | Launch | Allocate | Check | Break | If | While | Loop
@@ -208,6 +217,12 @@ def walk(block: Iterable[Statement]) -> Iterator[Statement]:
 def blocks(block: list[Statement]) -> list[list[Statement]]:
     """The block and all those in it, outer ones first."""
     return [block, *(body for statement in walk(block) for body in bodies(statement))]
+
+
+def outer_blocks(block: list[Statement]) -> list[list[Statement]]:
+    """The block and all those in it that no loop holds."""
+    arms = (arm for statement in block if isinstance(statement, If) for arm in bodies(statement))
+    return [block, *(inner for arm in arms for inner in outer_blocks(arm))]
 
 
 def expressions(statement: Statement) -> list[Expr]:
@@ -276,4 +291,4 @@ class Kernel:
 
     @property
     def parts(self) -> list[Kernel]:
-        return [statement.part for statement in self.body if isinstance(statement, Launch)]
+        return [statement.part for statement in walk(self.body) if isinstance(statement, Launch)]

@@ -30,7 +30,7 @@ def _snapshot(s: Specialiser, iterable: Value) -> Value:
 
 @intrinsic(indexable)
 def _indexable(s: Specialiser, iterable: Value) -> Value:
-    if iterable.type.only(ty.LIST | ty.TUPLE | ty.RANGE | ty.NUMERIC):
+    if iterable.type.only(ty.LIST | ty.TUPLE | ty.RANGE | ty.NUMERIC | ty.NONE):
         return iterable
     items = _snapshot(s, iterable)
     if items is iterable:

@@ -5,6 +5,8 @@ Only an array that outlives its trip, such as one that a later trip writes to, i
 
 from __future__ import annotations
 
+from collections import Counter
+
 from s2s.backends.numba_backend.loops import (
     Allocate,
     Buffer,
@@ -15,6 +17,7 @@ from s2s.backends.numba_backend.loops import (
     blocks,
     bodies,
     mentioned,
+    outer_blocks,
     walk,
     written,
 )
@@ -65,4 +68,10 @@ def place_allocations(body: list[Statement]) -> None:
     for buffer in buffers:
         buffer.movable = False
     _widen(body, buffers)
-    _place(body, dict.fromkeys(buffers))
+    mentions, pending = Counter(mentioned(body)), dict.fromkeys(buffers)
+    for arm in reversed(outer_blocks(body)[1:]):  # so that the other arm does not pay for them
+        inside = Counter(mentioned(arm))
+        own = {b: None for b in pending if not b.pinned and inside[b] == mentions[b]}
+        pending = {b: None for b in pending if b not in own}
+        _place(arm, own)
+    _place(body, pending)

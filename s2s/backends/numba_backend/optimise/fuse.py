@@ -14,10 +14,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from s2s.backends.numba_backend.loops import (
-    INT,
     Buffer,
-    Call,
-    Load,
     Loop,
     Statement,
     Store,
@@ -28,10 +25,11 @@ from s2s.backends.numba_backend.loops import (
     substitution,
     walk,
 )
+from s2s.backends.numba_backend.optimise.blocking import in_blocks
+from s2s.backends.numba_backend.optimise.carry import neighbouring_sums
 from s2s.backends.numba_backend.optimise.effects import SLOWER, Effects, dearest
-from s2s.backends.numba_backend.polynomial import ZERO, Poly
+from s2s.backends.numba_backend.polynomial import Poly
 
-BLOCK = 32
 MAX_DISTANCE = 60  # how many statements a loop may move past
 
 
@@ -101,7 +99,7 @@ def _can_join(group: Group, new: Group, apart: bool) -> bool:
     return all(
         own_axis(both, memory, changing)
         or only_combined(both, memory)
-        and (not flat or not memory.shape or _scatters(loop))
+        and (not flat or not memory.shape or _scatters(loop) or neighbouring_sums(both, memory))
         for memory in group.effects.contested(new.effects)
     )
 
@@ -134,16 +132,11 @@ def _merged(loops: list[Loop]) -> Loop:
 
 
 def _in_blocks(loops: list[Loop]) -> Loop:
-    start, rows = Buffer("start", INT, low=ZERO), Buffer("rows", INT, low=ZERO, high=Poly.of(BLOCK))
-    stop = loops[0].stop
-    for loop in loops:
-        shifted = Poly.of(start) + Poly.of(loop.counter)
-        rewrite_all(loop.body, substitution({loop.counter: shifted}))
-        loop.stop, loop.counter.high = Poly.of(rows), Poly.of(rows) - 1
-    count = Store(Load(rows), Call(min, (Poly.of(BLOCK), stop - Poly.of(start)), INT))
-    body: list[Statement] = list(loops)
+    outer = in_blocks(loops, list(loops))
+    count, *body = outer.body
     _fuse(body, outermost=False, apart=True)
-    return Loop(start, stop, [count, *body], step=Poly.of(BLOCK), block=BLOCK)
+    outer.body = [count, *body]
+    return outer
 
 
 def _fuse(block: list[Statement], outermost: bool, apart: bool = False) -> None:

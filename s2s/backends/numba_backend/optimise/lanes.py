@@ -32,6 +32,7 @@ from s2s.backends.numba_backend.loops import (
     accesses,
     literal,
     mentioned,
+    outer_blocks,
     rewrite_all,
     substitution,
     walk,
@@ -258,8 +259,9 @@ def _either_way(loop: Loop, private: set[Buffer]) -> Statement:
 def put_rows_in_lanes(body: list[Statement], given: set[Buffer]) -> None:
     """`given` are the parameters, which the caller sees."""
     mentions = Counter(mentioned(body))
-    for at, loop in enumerate(body):
-        if isinstance(loop, Loop):
-            inside = Counter(mentioned([loop]))
-            own = {b for b in written([loop]) if not b.pinned and inside[b] == mentions[b]}
-            body[at] = _either_way(loop, own - given)
+    for block in outer_blocks(body):
+        for at, loop in enumerate(block):
+            if isinstance(loop, Loop):
+                inside = Counter(mentioned([loop]))
+                own = {b for b in written([loop]) if not b.pinned and inside[b] == mentions[b]}
+                block[at] = _either_way(loop, own - given)

@@ -18,6 +18,7 @@ from s2s.backends.numba_backend.loops import (
     INT,
     Buffer,
     Call,
+    Carry,
     Kernel,
     Launch,
     Load,
@@ -28,19 +29,22 @@ from s2s.backends.numba_backend.loops import (
     literal,
     mentioned,
     nest,
+    outer_blocks,
     renaming,
     rewrite_all,
     substitution,
     walk,
     written,
 )
+from s2s.backends.numba_backend.optimise.blocking import BLOCK
 from s2s.backends.numba_backend.optimise.contract import loop_along
 from s2s.backends.numba_backend.optimise.effects import cost
-from s2s.backends.numba_backend.optimise.fuse import BLOCK, only_combined
+from s2s.backends.numba_backend.optimise.fuse import is_innermost, only_combined, own_axis
 from s2s.backends.numba_backend.polynomial import ONE, ZERO, Poly, product
 from s2s.templates import kernel_threads
 
 MIN_COST = 8  # of one element; a cheaper loop waits for memory, however many threads run it
+MIN_COST_IN_BRANCH = 24  # a part takes time to compile, even in a branch that never runs
 MIN_WORK_PER_SUM = 100  # below this, `pieces_for` never gives a second piece
 
 
@@ -67,6 +71,8 @@ def _sums(loop: Loop, shared: list[Buffer]) -> list[Buffer] | None:
             return None
         if any(loop_along(set(axis), [loop]) for axis in zip(*(load.index for load in places))):
             continue
+        if loop.over_axis and own_axis([loop], buffer.memory, set(written([loop]))):
+            continue
         if not only_combined([loop], buffer.memory) or ways != {operator.add}:
             return None
         sums.append(buffer)
@@ -86,11 +92,29 @@ def _private_sum(loop: Loop, total: Buffer, piece: Poly, pieces: Poly) -> list[S
     ]
 
 
+def _start_of(loop: Loop, piece: Poly, pieces: Poly) -> Call:
+    """A loop over rows may be cut anywhere; any other keeps to whole blocks."""
+    unit = Poly.of(BLOCK) if loop.block or is_innermost(loop) else ONE
+    return Call(kernel_threads.cut, (loop.stop, piece, pieces, unit), INT)
+
+
+def _private_carry(loop: Loop, carry: Carry, piece: Poly, pieces: Poly) -> list[Statement]:
+    """The same for a carry, which each piece owes to the element where the next one starts."""
+    partial, end = Buffer("partial", FLOAT, (pieces,), movable=True), Buffer("last", INT)
+    *leading, last = carry.settle.target.index
+    owed = Load(carry.settle.target.buffer, (*leading, last - loop.stop + Poly.of(end)))
+    each = Buffer("piece", INT, low=ZERO)
+    cut = _start_of(loop, Poly.of(each) + 1, pieces)
+    settle = Store(owed, Load(partial, (Poly.of(each),)), operator.add)
+    hand_in = Store(Load(partial, (piece,)), carry.settle.value)
+    return [carry.clear, hand_in, Loop(each, pieces, [Store(Load(end), cut), settle])]
+
+
 def _one_piece(loop: Loop, piece: Poly, pieces: Poly) -> list[Statement]:
     """The loop, cut down to the trips of one piece."""
     first, last = Buffer("first", INT), Buffer("last", INT)
     bounds = [
-        Store(Load(bound), Call(kernel_threads.cut, (loop.stop, at, pieces), INT))
+        Store(Load(bound), _start_of(loop, at, pieces))
         for bound, at in ((first, piece), (last, piece + 1))
     ]
     if loop.block:
@@ -117,9 +141,11 @@ def _is_always_one_piece(work: Poly, sums: list[Buffer]) -> bool:
 
 def _outlined(loop: Loop, shared: list[Buffer], sums: list[Buffer], work: Poly) -> list[Statement]:
     piece, pieces = Buffer("piece", INT), Buffer("pieces", INT)
-    body, after = _one_piece(loop, Poly.of(piece), Poly.of(pieces)), []
-    for total in sums:
-        clear, hand_in, add_up = _private_sum(loop, total, Poly.of(piece), Poly.of(pieces))
+    which = Poly.of(piece), Poly.of(pieces)
+    private = [_private_carry(loop, carry, *which) for carry in loop.carries]
+    private += [_private_sum(loop, total, *which) for total in sums]
+    body, after = _one_piece(loop, *which), []
+    for clear, hand_in, add_up in private:
         body = [clear, *body, hand_in]
         after.append(add_up)
     count = Store(Load(pieces), Call(kernel_threads.pieces_for, (work, _overhead(sums)), INT))
@@ -132,23 +158,32 @@ def _outlined(loop: Loop, shared: list[Buffer], sums: list[Buffer], work: Poly) 
 
 
 def share_among_threads(body: list[Statement]) -> None:
-    mentions, done = Counter(mentioned(body)), list[Statement]()
-    for statement in body:
-        done += _shared_out(statement, mentions) or [statement]
-    body[:] = done
+    mentions = Counter(mentioned(body))
+    for block in outer_blocks(body):
+        least = MIN_COST if block is body else MIN_COST_IN_BRANCH
+        changes: dict[Statement, list[Statement]] = {}
+        for loop in block:
+            if isinstance(loop, Loop) and (launch := _shared_out(loop, mentions, least)):
+                changes[loop] = launch
+                changes.update(
+                    (s, []) for carry in loop.carries for s in (carry.clear, carry.settle)
+                )
+        block[:] = [new for old in block for new in changes.get(old, [old])]
 
 
-def _shared_out(loop: Statement, mentions: Counter[Buffer]) -> list[Statement] | None:
-    if not (isinstance(loop, Loop) and (loop.over_axis or loop.block)):
+def _shared_out(loop: Loop, mentions: Counter[Buffer], least: int) -> list[Statement] | None:
+    if not (loop.over_axis or loop.block):
         return None
     if not all(isinstance(statement, Store | Loop) for statement in walk([loop])):
         return None
     inside, changed, work = Counter(mentioned([loop])), set(written([loop])), _work([loop])
     shared = [b for b in inside if b.pinned or b not in changed or inside[b] < mentions[b]]
+    carried = {carry.clear.target.buffer for carry in loop.carries}
+    shared = [buffer for buffer in shared if buffer not in carried]
     sums = _sums(loop, shared)
     sized = not changed.intersection(work.atoms) and work.constant is None
     if any(buffer.boxed for buffer in shared):
         return None
-    if sums is None or not sized or max(factor for _, factor in work.terms) < MIN_COST:
+    if sums is None or not sized or max(factor for _, factor in work.terms) < least:
         return None
     return None if _is_always_one_piece(work, sums) else _outlined(loop, shared, sums, work)
