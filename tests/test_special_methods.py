@@ -225,3 +225,14 @@ def test_an_attribute_comes_from_the_class_until_the_instance_has_its_own():
         return before * scaled.factor * scaled.value
 
     check(model, 1.5)
+
+
+def test_a_value_that_an_argument_has_already_cached_is_refused():
+    def model(circle):
+        return circle.area * circle.radius
+
+    circle = Circle(2.0)
+    assert s2s.grad(model)(circle).radius == pytest.approx(12 * np.pi)
+    model(circle)
+    with pytest.raises(s2s.CompileError, match="`area` was computed before the call"):
+        s2s.grad(model)(circle)

@@ -151,6 +151,7 @@ class Site:
     shared: bool = False  # exists outside this call, so it has no shadow
     escaped: bool = False  # code that the compiler cannot see may hold it
     exact: bool = False  # a dict that was created with just the keys in `fields`
+    unlisted: set[str] = field(default_factory=set)  # a dataclass came with these beside its fields
     taint: str | None = None  # it is shared, and was given a differentiated value: the refusal
     origin: int | None = None  # the call that returned it, if that call ran as it stands
 

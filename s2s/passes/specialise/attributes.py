@@ -70,6 +70,13 @@ def _of_record(s: Specialiser, owner: Value, name: str) -> Value:
     found = member(s, t.cls, name) if t.cls else MISSING
     stored = any(name in site.fields for site in t.sites)
 
+    if any(name in site.unlisted for site in t.sites):
+        why = s.message(
+            f"`{name}` was computed before the call, so how it depends on the fields is not known",
+            "Make it a plain property, or a field.",
+        )
+        return s.opaque(getattr, [owner, name], why=why)
+
     def own() -> Value:
         return s.recall(s.identity_of(owner), name) or loaded(s, getattr, [owner, name], held)
 

@@ -251,7 +251,10 @@ class Heap:
         site.keys = ty.join(site.keys, {"dict": ty.TEXT, "mapping": anything}.get(tag, ty.NOTHING))
         for k, part in enumerate(rest[-1]):
             if tag in ("dict", "record"):
-                self.store(site, inner(part[1], part[0]), part[0])
+                held = inner(part[1], part[0])
+                self.store(site, held, part[0])
+                if held.varied and part[0] not in getattr(cls, "__dataclass_fields__", [part[0]]):
+                    site.unlisted.add(part[0])
             else:
                 self.store(site, inner(part, k))
         return found
