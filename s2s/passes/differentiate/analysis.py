@@ -87,6 +87,7 @@ class Analysis:
         self.stored: list[Value] = []  # their derivatives may be read through memory
         self.poles: set[Value] = set()  # values that may be infinite or NaN
         self.overflows: set[Value] = set()
+        self.iterated: set[Value | Site] = set()  # they come from a loop, which may diverge
         self.roots_matter = False  # a power that may be complex is read as such
         self.function = function
         self.unassigned = maybe_unassigned(function.body)
@@ -116,6 +117,7 @@ class Analysis:
             self.end[op] = len(self.start)
             self._connect(op)
             self._note_hazards(op)
+            self._note_iterates(op)
             self._note_signs(op)
         for value in block.yields if parent else ():
             self.users[value].append(None)
@@ -157,6 +159,14 @@ class Analysis:
         real_only = getattr(prim.function, "__module__", "") == "math" or prim.function is float
         if takes_root and gives.active and not gives.numbers & ty.ROOT and not real_only:
             self.roots_matter = True
+
+    def _note_iterates(self, op: Op) -> None:
+        if self.loop_start[op] != self.start[op]:
+            self.iterated.update(writes(op))
+            return
+        sources = [*op.args, *(value for region in op.regions for value in region.yields)]
+        if op.is_loop or any(v in self.iterated or v.type.sites & self.iterated for v in sources):
+            self.iterated.update(result for result in op.results if result.type.varied)
 
     def _find_plain(self, op: Op) -> None:
         last = None

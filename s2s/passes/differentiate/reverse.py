@@ -163,6 +163,7 @@ class Reverse(Undo):
         screening = self.screens(condition)
         for value, result in zip(changed, results):
             term = like(result, *(end.get(value) for end in ends))
+            self.note_discard(value, term, whole=any(value not in end for end in ends))
             outer[value] = term._replace(strict=term.strict or (screening and bool(term.used)))
 
     def values_of(self, adjoints: dict[Value, Term], values: Sequence[Value]) -> list[Value]:
@@ -223,6 +224,8 @@ class Reverse(Undo):
         carried = [carry for carry in op.carries() if self.analysis.has_adjoint(carry.param)]
         touched = self.touched(op)
         ends = [outer.pop(carry.result, None) for carry in carried]
+        for carry, end in zip(carried, ends):
+            self.note_discard(carry.result, end)
         befores = [outer.get(value) for value in touched]
         subjects = [*(carry.result for carry in carried), *touched]
         sources = [*(carry.param for carry in carried), *touched]

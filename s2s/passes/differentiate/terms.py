@@ -62,6 +62,7 @@ class Chain(Builder):
     def __init__(self, span: Span | None = None) -> None:
         super().__init__(span=span)
         self.selections: set[Value] = set()
+        self.diverging = False  # what is left to undo feeds a loop's result that may be discarded
 
     def call(self, function: Any, /, *args: Any, **keywords: Any) -> Var:
         names = (None,) * len(args) + tuple(keywords)
@@ -84,6 +85,11 @@ class Chain(Builder):
             return term
         guard = where_used if term.used in self.selections else drop_discarded
         return term._replace(value=self.call(guard, term.used, term.value), dirty=False)
+
+    def note_discard(self, value: Value, term: Term | None, whole: bool = False) -> None:
+        """A model may discard all of what comes from a loop just because the loop diverged."""
+        if term and term.used and value in self.analysis.iterated:
+            self.diverging |= whole or value.type.is_scalar
 
     def presentable(self, term: Term, of: Value) -> Term:
         """Apply a selection before the derivative gets a name, under which it would mislead."""
@@ -139,6 +145,7 @@ class Chain(Builder):
             return term._replace(value=value)
         risky = not (prim.benign and prim.benign(*op.args))
         suspect = any(v in analysis.poles or v in analysis.overflows for v in (*op.args, op.result))
+        suspect |= self.diverging
         exposed = term.strict or (prim.pole and risky) or suspect
         return term._replace(value=value, dirty=term.dirty or bool(term.used and exposed))
 

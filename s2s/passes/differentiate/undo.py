@@ -97,6 +97,7 @@ class Undo(Adjoints):
 
     def undo_elementwise(self, op: Op, args: list[Value], result: Value, term: Term) -> None:
         partials, analysis = self.partials(op, args, result), self.analysis
+        self.note_discard(op.result, term)
         overflowed = [v for v in (op.result, *op.args) if v in analysis.overflows]
         positions = operands(op)
         if op.function is operator.mul and op.args[0] is op.args[1]:
@@ -121,6 +122,7 @@ class Undo(Adjoints):
     ) -> None:
         prim = op.prim
         assert prim is not None
+        self.note_discard(op.results[0], terms[0])
         terms = [term and self.clean(term) for term in terms]
         seeds = [term.value if term else Const(None) for term in terms]
         several = len(results) > 1
@@ -141,6 +143,10 @@ class Undo(Adjoints):
             value = self.call(syntax.or_zeros, value, arg)
             if k == 0 and prim.reach and all(term.used for term in given):
                 value = self.within_reach(op, args, given, value)
+            elif self.diverging and not prim.routes and all(term.used for term in given):
+                reached = [self.call(np.any, term.used) for term in given]
+                used = reduce(partial(self.call, operator.or_), reached)
+                value = self.clean(Term(value, used, dirty=True)).value
             complex_step = not all(map(self.analysis.is_real, [*op.results, *op.args]))
             if complex_step and arg.type.only(ty.NUMERIC) and arg.type.numbers != ty.COMPLEX:
                 value = self.call(unbroadcast, value, arg)
