@@ -50,31 +50,34 @@ def indexable(iterable):
     return list(iterable)
 
 
-# `zip` of a generator adds one operand at a time to its rows. Each is indexed, or is an iterator.
-
-
-def singly(generator):
-    for item in generator:
-        yield (item,)
-
-
-def before_each(indexed, other, rows):
-    for k, row in enumerate(rows):
-        item = None if indexed else next(other, _MISSING)
-        if k >= len(other) if indexed else item is _MISSING:
-            return
-        yield *row, other[k] if indexed else item
-
-
-def after_each(indexed, other, rows):
-    item = None if indexed else next(other, _MISSING)
-    if len(other) == 0 if indexed else item is _MISSING:
+def zipped(before, generator, after):
+    """`zip` of a generator. Each other operand is a sequence, and the iterator that fills it."""
+    if is_spent(before, 0):
         return
-    for k, row in enumerate(rows):
-        yield other[k] if indexed else item, *row
-        item = None if indexed else next(other, _MISSING)
-        if k + 1 >= len(other) if indexed else item is _MISSING:
-            return
+    k = 0
+    for item in generator:
+        if is_spent(after, k):
+            break
+        yield row_of(before, k) + (item,) + row_of(after, k)  # noqa: RUF005 - stars build a list
+        k += 1  # noqa: SIM113 - `enumerate` would be a second generator
+        if is_spent(before, k):
+            break
+
+
+def is_spent(operands, k):
+    spent = False
+    for items, iterator in operands:
+        if iterator is not None and not spent:
+            items.extend(itertools.islice(iterator, 1))
+        spent = spent or k >= len(items)
+    return spent
+
+
+def row_of(operands, k):
+    row = ()
+    for items, _ in operands:
+        row += (items[k],)
+    return row
 
 
 def transposed(rows):

@@ -46,20 +46,20 @@ class Steps(NamedTuple):
 
 
 def _zip_generator(s: Specialiser, args: list[Value], position: int) -> Value:
-    rows = s.call(iteration.singly, args[position])
-    for other in reversed(args[:position]):
-        rows = s.call(iteration.after_each, *_pulled(s, other), rows)
-    for other in args[position + 1 :]:
-        rows = s.call(iteration.before_each, *_pulled(s, other), rows)
-    return rows
+    before, after = (
+        make_tuple(s, [make_tuple(s, _as_sequence(s, other)) for other in side])
+        for side in (args[:position], args[position + 1 :])
+    )
+    return s.call(iteration.zipped, before, args[position], after)
 
 
-def _pulled(s: Specialiser, iterable: Value) -> tuple[bool, Value]:
-    """True and a sequence, or else False and an iterator that runs as it stands."""
+def _as_sequence(s: Specialiser, iterable: Value) -> list[Value]:
+    """A sequence and None, or else an empty list and an iterator that runs as it stands."""
     t = iterable.type
     if t.varied or not t.kinds & ty.FOREIGN:
-        return True, s.call(iteration.indexable, iterable)
-    return False, s.opaque(iter, [iterable], result=s.complete(Type(ty.FOREIGN)), unseen=True)
+        return [s.call(iteration.indexable, iterable), NONE]
+    iterator = s.opaque(iter, [iterable], result=s.complete(Type(ty.FOREIGN)), unseen=True)
+    return [s.call(syntax.make_list), iterator]
 
 
 @intrinsic(zip)
