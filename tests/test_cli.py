@@ -367,3 +367,8 @@ def test_an_example_need_not_repeat_a_static_argument(generated):
 def test_a_parameter_that_defaults_to_a_tuple_can_be_chosen(generated):
     module = generated("--wrt", "c", model="def f(x, c=(1.0, 2.0)): return c[0] + c[1] * x")
     assert module["f_grad"](3.0) == (1.0, 3.0)
+
+
+def test_a_static_infinity_is_a_number(generated):
+    module = generated("--static", "cap=inf", model="def f(x, cap): return min(x * x, cap)")
+    assert module["f_grad"](3.0, float("inf")) == 6.0

@@ -52,7 +52,7 @@ def _static(setting: str) -> tuple[str, Any]:
     try:
         value = ast.literal_eval(text)
     except (SyntaxError, ValueError):
-        value = text  # a bare word
+        value = float(text) if text in ("inf", "-inf") else text  # a bare word
     if not equals or not is_literal(value):
         raise UsageError(f"--static needs NAME=VALUE with a number, string or tuple: {setting!r}")
     return name.strip(), value
