@@ -372,3 +372,19 @@ def test_a_parameter_that_defaults_to_a_tuple_can_be_chosen(generated):
 def test_a_static_infinity_is_a_number(generated):
     module = generated("--static", "cap=inf", model="def f(x, cap): return min(x * x, cap)")
     assert module["f_grad"](3.0, float("inf")) == 6.0
+
+
+def test_the_future_import_comes_before_all_others(generated):
+    model = """
+        import __future__
+
+        def _count(n: int) -> int:
+            try:
+                yield n
+            finally:
+                pass
+
+        def f(x):
+            return x * len(dir(__future__)) * len(list(_count(1)))
+    """
+    assert generated("-f", "f", model=model)["f_grad"](1.0) == len(dir(__import__("__future__")))

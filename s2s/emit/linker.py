@@ -23,6 +23,7 @@ from s2s.world.describe import is_library
 from s2s.world.observe import Link, World, module_of
 
 _WITH_NUMPY = ("linalg", "fft", "random", "ma", "polynomial")  # they need no import of their own
+_IMPORT_GROUPS = ("future", "standard", "libraries", "own")
 
 
 def _is_importable(path: str) -> bool:
@@ -32,8 +33,8 @@ def _is_importable(path: str) -> bool:
     return is_dotted_name(path) and (found is None or found is sys.modules.get(path))
 
 
-def _import_order(line: str) -> tuple[bool, bool, str]:
-    return "__future__" not in line, line.startswith("from"), line.lower()
+def _import_order(line: str) -> tuple[bool, str]:
+    return line.startswith("from"), line.lower()
 
 
 class Definition(abc.ABC):
@@ -53,7 +54,7 @@ class Linker:
         self.blocked = {"_", *blocked}  # any function may assign to `_`
         self.taken: set[str] = set()
         self.names: dict[Any, str] = {}
-        self.imports: dict[str, set[str]] = {"standard": set(), "libraries": set(), "own": set()}
+        self.imports: dict[str, set[str]] = {group: set() for group in _IMPORT_GROUPS}
         self.constants: list[str] = []
         self.model_code: list[str] = []  # the user's helpers, copied
         self.helpers: list[str] = []
@@ -246,7 +247,7 @@ class Linker:
 
     def _allow_annotations(self, node: ast.AST) -> None:
         if has_annotations(node):
-            self.imports["standard"].add("from __future__ import annotations")
+            self.imports["future"].add("from __future__ import annotations")
 
     def _model_variable(self, function: FunctionType, name: str) -> str:
         link = self.world.variable(function, name)

@@ -4,6 +4,7 @@ import mmap
 import sys
 
 import numpy as np
+from llvmlite import binding
 from numba.core import cgutils, types
 from numba.extending import intrinsic, register_jitable
 
@@ -24,12 +25,18 @@ def plus(typing, total, term):
     return signature, lambda context, builder, _, args: builder.fadd(*args, flags=["reassoc"])
 
 
-def instruction(kind, on_floats, on_integers):
+def extreme(kind, on_floats, on_integers, wins):
     """The signature and code of one of LLVM's functions of two numbers."""
     kind, name = (kind, on_floats) if kind == types.float64 else (types.int64, on_integers)
 
     def generate(context, builder, signature, args):
-        declared = cgutils.ir.FunctionType(args[0].type, [arg.type for arg in args])
+        a, b = args
+        if name == on_floats and binding.llvm_version_info < (17,):  # it would abort on x86
+            first = builder.or_(
+                builder.fcmp_ordered(wins, a, b), builder.fcmp_unordered("!=", a, a)
+            )
+            return builder.select(first, a, b)
+        declared = cgutils.ir.FunctionType(a.type, [a.type, b.type])
         return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), args)
 
     return kind(kind, kind), generate
@@ -38,13 +45,13 @@ def instruction(kind, on_floats, on_integers):
 @intrinsic
 def maximum(typing, a, b):
     """The greater of two numbers, or NaN if either is."""
-    return instruction(a, "llvm.maximum.f64", "llvm.smax.i64")
+    return extreme(a, "llvm.maximum.f64", "llvm.smax.i64", ">")
 
 
 @intrinsic
 def minimum(typing, a, b):
     """The lesser of two numbers, or NaN if either is."""
-    return instruction(a, "llvm.minimum.f64", "llvm.smin.i64")
+    return extreme(a, "llvm.minimum.f64", "llvm.smin.i64", "<")
 
 
 def ask_for_huge_pages(builder, data, size):

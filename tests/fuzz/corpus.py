@@ -5,6 +5,7 @@ that Python accepts or a `CompileError`.
 """
 
 import argparse
+import ast
 import inspect
 import sys
 import sysconfig
@@ -56,10 +57,12 @@ def functions(path):
     """Each function in the file, with methods, nested functions and lambdas."""
     world = Reader(path)
     variables = vars(next(iter(world.modules.values())))
-    module = compile(read_file(path).text, str(path), "exec", dont_inherit=True)
-    for code in nested_codes(module):
-        named = code.co_name.isidentifier() or code.co_name == "<lambda>"
-        if named and code.co_flags & inspect.CO_OPTIMIZED:
+    text = read_file(path).text
+    # From Python 3.12, type aliases and bounds have code objects too.
+    definitions = ast.FunctionDef | ast.AsyncFunctionDef
+    names = {node.name for node in ast.walk(ast.parse(text)) if isinstance(node, definitions)}
+    for code in nested_codes(compile(text, str(path), "exec", dont_inherit=True)):
+        if code.co_name in {*names, "<lambda>"} and code.co_flags & inspect.CO_OPTIMIZED:
             cells = tuple(CellType() for _ in code.co_freevars)
             yield world, FunctionType(code, variables, closure=cells)
 
