@@ -37,6 +37,7 @@ from s2s.backends.numba_backend.optimise.effects import cost
 from s2s.backends.numba_backend.polynomial import ZERO, Poly
 
 MAX_RECOMPUTED = 6  # the cost of a value that is computed again for each reader
+MAX_OF_INDICES = 16  # the same for one that reads no memory, and is a constant if its loop unrolls
 MAX_PARTS = 60  # the size of an expression that may grow further
 
 
@@ -73,6 +74,8 @@ def _is_worthwhile(store: Store, readings: list[Reading]) -> bool:
         return False
     if len(readings) == 1 and not repeated:
         return sum(1 for _ in parts(value)) <= MAX_PARTS
+    if rank and not any(isinstance(part, Load) for part in parts(value)):
+        return cost(value) <= MAX_OF_INDICES
     if repeated or not rank:
         return not cost(value) and (bool(rank) or not loads)
     as_large = {load.buffer for load in loads if len(load.index) >= rank}
