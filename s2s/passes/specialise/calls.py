@@ -35,9 +35,10 @@ from s2s.passes.specialise.core import (
     operation,
 )
 from s2s.passes.specialise.custom_calls import call_with_rules
+from s2s.passes.specialise.hidden_calls import check_hidden_calls
 from s2s.passes.specialise.primitives import apply_primitive
 from s2s.passes.specialise.purity import home_of
-from s2s.passes.specialise.special_methods import call_special, check_hidden_calls
+from s2s.passes.specialise.special_methods import call_special
 from s2s.passes.specialise.unknown import call_library, call_unknown, report
 from s2s.rules.iteration import transposed
 from s2s.rules.registry import definition, lookup

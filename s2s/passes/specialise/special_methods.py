@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import dis
-import functools
 import math
 import numbers
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2s.frontend.source import nested_codes
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value, constant
@@ -45,15 +42,6 @@ _SPECIAL = {
     operator.contains: Special("__contains__", computes=False),
 }
 SPECIAL = {Known(function): special for function, special in _SPECIAL.items()}
-
-# These call special methods of their arguments, and of what those hold, unseen.
-_TEXT = ("__str__", "__repr__", "__format__")
-_ORDER = (*(f"__{name}__" for name in _MIRRORED), "__hash__")
-_HIDDEN = {
-    **{Known(f): _TEXT for f in (print, str, repr, format, syntax.text)},
-    **{Known(getattr(operator, name)): _ORDER for name in _MIRRORED},
-    **{Known(f): _ORDER for f in (syntax.is_in, syntax.not_in, sorted, list.sort, hash)},
-}
 
 
 def own_method(s: Specialiser, t: Type, name: str) -> FunctionType | None:
@@ -156,38 +144,3 @@ def iterated(s: Specialiser, value: Value) -> Value:
     if _may_have(s, inner.type, "__next__"):
         s.refuse("s2s cannot follow `__next__`", "Write `__iter__` as a generator.")
     return inner
-
-
-def _held_classes(t: Type) -> set[type]:
-    held = [t, *(inner for site in t.reachable() for inner in site.held())]
-    for each in held:
-        held += each.parts()
-    return {each.cls for each in held if isinstance(each.cls, type) and each.varied}
-
-
-def _members_used(s: Specialiser, cls: type, names: Sequence[str]) -> Iterator[Any]:
-    """These members of a class, and those that their code names."""
-    pending = list(names)
-    for name in pending:
-        found = member(s, cls, name)
-        found = found.fget if isinstance(found, property) else found
-        yield found
-        for code in nested_codes(found.__code__) if isinstance(found, FunctionType) else ():
-            pending += [n for n in code.co_names if n not in pending and hasattr(cls, n)]
-
-
-def _stores(found: Any) -> bool:
-    if not isinstance(found, FunctionType):
-        return isinstance(found, functools.cached_property)
-    return any(step.opname == "STORE_ATTR" for step in dis.get_instructions(found))
-
-
-def check_hidden_calls(s: Specialiser, function: Any, args: Sequence[Value]) -> None:
-    """Refuse a call that would change a differentiated object where the compiler cannot see."""
-    names = _HIDDEN.get(Known(function), ())
-    for cls in (cls for arg in args if names for cls in _held_classes(arg.type)):
-        if any(map(_stores, _members_used(s, cls, names))):
-            s.refuse(
-                f"this runs a special method of `{cls.__name__}` that sets an attribute",
-                "Use the object's fields instead.",
-            )

@@ -60,9 +60,8 @@ def _pairs(block: list[Statement]) -> Iterator[Pair]:
         if (whole := whole_store(statement)) and _fills(statement, whole.target.buffer):
             read = {source.memory for source in buffers_in(whole.value)}
             read |= {atom for size in whole.target.buffer.shape for atom in size.atoms}
-            waiting[whole.target.buffer] = statement, whole, read - effects.changed
-            if whole.target.buffer in read:
-                del waiting[whole.target.buffer]
+            if whole.target.buffer not in read:
+                waiting[whole.target.buffer] = statement, whole, read - effects.changed
 
 
 def _fills(statement: Statement, buffer: Buffer) -> bool:
