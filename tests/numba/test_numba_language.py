@@ -164,3 +164,14 @@ def test_what_is_not_compiled_is_named_and_the_loops_round_it_still_are():
     line = with_a_spectrum.__code__.co_firstlineno + 4
     assert f"# Not compiled: `fft` on line {line}" in source
     assert "    for " not in source.split("_numpy(")[0]
+
+
+def test_a_conversion_to_the_same_type_gives_the_array_itself():
+    def model(x):
+        y = x * x
+        same, copied = np.float64(y), +y
+        for i in range(len(x)):
+            y[i] *= x[i - 1]
+        return np.sum(same * copied)
+
+    check_compiled(model, normal(4), whole=False)

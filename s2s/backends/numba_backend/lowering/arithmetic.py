@@ -8,6 +8,8 @@ import operator
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from s2s.backends.numba_backend.builder import test
 from s2s.backends.numba_backend.loops import FLOAT, INT, LARGE, Call, Expr, literal
 from s2s.backends.numba_backend.lowering.core import Lowering, lowers
@@ -85,6 +87,12 @@ def _lower(formula: Formula, k: Lowering, *operands: Any) -> Any:
     augmented = k.op.function in (operator.iadd, operator.isub, operator.imul)
     if augmented and isinstance(operands[0], Array):
         raise Unsupported("it may change an array in place")
+    if (
+        k.op.function is np.float64
+        and shape_of(operands[0])
+        and k.operand(operands[0]).kind == FLOAT
+    ):
+        return k.operand(operands[0])  # NumPy gives the array itself
     result = elementwise(k, formula, k.kind, *operands)
     _check_python_errors(k, operands, result)
     return result
