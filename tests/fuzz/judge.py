@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import grammar
 import numpy as np
@@ -23,6 +24,7 @@ from programs import PARAMETERS
 from support import assert_close, generic, inner, leaves, random_like
 
 import s2s
+from s2s.passes.specialise import functions
 
 TOLERANCE = 1e-8
 MAX_SECONDS = {"numba": 120}  # of processor time, after which the compiler counts as stuck
@@ -30,7 +32,9 @@ _serial = itertools.count()
 
 
 class Variant(NamedTuple):
-    build: str  # specialised, generic, plain, numba, or nested for the derivative of a gradient
+    # specialised, called (the same, but inlining no helper), generic, plain, numba, or nested for
+    # the derivative of a gradient
+    build: str
     kind: str
 
 
@@ -192,7 +196,12 @@ def judge(program, seed, variants, wrt=None):
         cases = find_cases(f, text, seed, wrt)
         for variant in variants:
             try:
-                with deadline(MAX_SECONDS.get(variant.build, 20)), warnings.catch_warnings():
+                budget = -1 if variant.build == "called" else functions.INLINE_BUDGET
+                with (
+                    deadline(MAX_SECONDS.get(variant.build, 20)),
+                    warnings.catch_warnings(),
+                    mock.patch.object(functions, "INLINE_BUDGET", budget),
+                ):
                     outcomes[variant] = check_variant(f, cases, variant)
             except Unsuitable:
                 raise
@@ -211,4 +220,6 @@ def choose_variants(seed, target="numpy"):
         return [Variant("numba", chooser.choice([*kinds, "value_and_grad"]))]
     builds = ["specialised", chooser.choice(["generic", "plain"])]
     chooser.shuffle(builds)
+    if chooser.random() < 0.25:
+        builds[builds.index("specialised")] = "called"
     return list(map(Variant, builds, kinds))

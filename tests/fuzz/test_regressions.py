@@ -214,3 +214,39 @@ def test_keys_that_unseen_code_adds_are_iterated_over():
         return x
 
     assert s2s.value_and_grad(f)(1.5) == (9.0, 6.0)
+
+
+def exponential(u, depth):
+    if depth == 0:
+        return u
+    return np.exp(exponential(u, depth - 1))
+
+
+def test_the_caller_changes_a_result_that_the_pullback_reads():
+    def f(u, depth):
+        result = exponential(u, depth)
+        result[1] += result[0]
+        return result[1]
+
+    check(f, np.array([0.3, 0.6, 0.9]), 1)
+
+
+def grow(items, x, depth):
+    if depth:
+        grow(items, x, depth - 1)
+    elif len(items) < 3:
+        items.append(x * items[-1])
+
+
+def test_a_list_grows_in_a_call_or_as_an_argument_of_unknown_type():
+    def f(x, items, depth):
+        for item in items:
+            if len(items) < 2:
+                items.append(x * item)
+            x = x * item
+        own = [x]
+        for item in own:
+            grow(own, item, depth)
+        return own[-1]
+
+    check(f, 0.7, [1.5], 1, wrt=(0,))

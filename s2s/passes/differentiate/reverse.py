@@ -312,7 +312,8 @@ class Reverse(Undo):
         if (Reverse, callee) not in self.kept:
             new = self.kept[Reverse, callee] = Function(f"{callee.name}_vjp", Block(), callee.span)
             new.doc = f"Return the result of {callee.name}, its shadow if any, and a pullback."
-            sites = {s for op in walk(callee.body) for v in op.args for s in v.type.reachable()}
+            values = (value for op in walk(callee.body) for value in (*op.args, *op.results))
+            sites = {site for value in values for site in value.type.reachable()}
             changing = {site for site in sites if site.written or site.shared}
             changing |= self.analysis.changed_later
             inner = Reverse(callee, self.world, self.kept, changing, repeatable=self.repeatable)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, constant, walk
-from s2s.ir.primitive import writes
+from s2s.ir.primitive import MEMORY, writes
 from s2s.ir.types import Type
 from s2s.passes.specialise.branches import (
     assemble,
@@ -298,10 +298,12 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
 
 
 def _resizes(body: Block, lists: Sequence[Value]) -> bool:
-    watched = {site for value in lists for site in value.type.sites if site.kind == ty.LIST}
-    return any(site.written for site in watched) and any(
-        watched & writes(op)
-        for op in walk(body)
-        if op.code != "invoke"
-        and not (op.function is operator.setitem and op.args[1].type.is_scalar)
-    )
+    sites = (site for value in lists for site in value.type.sites)
+    watched = {site for site in sites if site.kind in (ty.LIST, ty.FOREIGN) and site.written}
+    return bool(watched) and any(watched & writes(op) for op in walk(body) if _may_resize(op))
+
+
+def _may_resize(op: Op) -> bool:
+    if op.function is operator.setitem:
+        return not op.args[1].type.is_scalar
+    return not (op.prim and op.prim.derivative == MEMORY)
