@@ -216,19 +216,19 @@ def test_keys_that_unseen_code_adds_are_iterated_over():
     assert s2s.value_and_grad(f)(1.5) == (9.0, 6.0)
 
 
-def exponential(u, depth):
-    if depth == 0:
-        return u
-    return np.exp(exponential(u, depth - 1))
-
-
 def test_the_caller_changes_a_result_that_the_pullback_reads():
-    def f(u, depth):
-        result = exponential(u, depth)
+    program = """
+    def ratio(a, u, depth):
+        if depth <= 0:
+            return u
+        return DATA.copy() / ratio(u, u, depth - 1)
+
+    def f(x, u, n):
+        result = ratio(n, u, 1)
         result[1] += result[0]
         return result[1]
-
-    check(f, np.array([0.3, 0.6, 0.9]), 1)
+    """
+    agrees(program, "specialised", "value_and_grad", ["u"])
 
 
 def grow(items, x, depth):
