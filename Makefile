@@ -38,8 +38,8 @@ bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/derivatives_checkpoint.py
 
 fuzz: $(VENV)/.dev
-	$(BIN)/python tests/fuzz/hunt.py --count 20000
-	$(BIN)/python tests/fuzz/hunt.py --count 500 --target numba
+	$(BIN)/python tests/fuzz/hunt.py --count 20800
+	$(BIN)/python tests/fuzz/hunt.py --count 650 --target numba
 	$(BIN)/python tests/fuzz/hunt.py --count 500 --target second
 
 corpus: $(VENV)/.dev
