@@ -78,9 +78,8 @@ def unshared(typing, array):
         parts = context.make_array(array)(context, builder, args[0])
         size = builder.mul(parts.nitems, parts.itemsize)
         data = builder.call(same, [builder.bitcast(parts.data, cgutils.voidptr_t), size])
-        builder.call(
-            same, [data, size.type(0)]
-        )  # it escapes, so no use of it moves past its freeing
+        # It escapes, so no use of it moves past freeing it.
+        builder.call(same, [data, size.type(0)])
         parts.data = builder.bitcast(data, parts.data.type)
         context.nrt.incref(builder, array, args[0])
         return parts._getvalue()

@@ -6,8 +6,10 @@ It is not SSA. A scalar variable is a buffer with no axes, so one analysis serve
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 from s2s.backends.numba_backend.polynomial import ONE, ZERO, Poly
@@ -89,6 +91,10 @@ def literal(value: float | bool) -> Expr:
     if type(value) is int:
         return Poly.of(value)
     return Literal(value, repr(value), BOOL if type(value) is bool else FLOAT)
+
+
+def sum_of(terms: Iterable[Expr]) -> Expr:
+    return reduce(lambda a, b: Call(operator.add, (a, b), FLOAT), terms)
 
 
 def parts(expr: Expr) -> Iterator[Expr]:

@@ -87,12 +87,6 @@ def _lower(formula: Formula, k: Lowering, *operands: Any) -> Any:
     augmented = k.op.function in (operator.iadd, operator.isub, operator.imul)
     if augmented and isinstance(operands[0], Array):
         raise Unsupported("it may change an array in place")
-    if (
-        k.op.function is np.float64
-        and shape_of(operands[0])
-        and k.operand(operands[0]).kind == FLOAT
-    ):
-        return k.operand(operands[0])  # NumPy gives the array itself
     result = elementwise(k, formula, k.kind, *operands)
     _check_python_errors(k, operands, result)
     return result
@@ -100,6 +94,13 @@ def _lower(formula: Formula, k: Lowering, *operands: Any) -> Any:
 
 for _subject, _formula in FORMULAS.items():
     lowers(_subject)(partial(_lower, _formula))
+
+
+@lowers(np.float64)
+def _(k: Lowering, x: Any) -> Any:
+    if shape_of(x) and k.operand(x).kind == FLOAT:
+        return k.operand(x)  # NumPy gives the array itself
+    return _lower(FORMULAS[np.float64], k, x)
 
 
 @lowers(syntax.accumulate)

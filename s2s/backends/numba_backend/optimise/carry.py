@@ -10,13 +10,11 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
-from functools import reduce
 from itertools import pairwise
 
 from s2s.backends.numba_backend.loops import (
     FLOAT,
     Buffer,
-    Call,
     Carry,
     Expr,
     Load,
@@ -26,6 +24,7 @@ from s2s.backends.numba_backend.loops import (
     blocks,
     literal,
     mentioned,
+    sum_of,
     written,
 )
 from s2s.backends.numba_backend.polynomial import Poly
@@ -36,7 +35,7 @@ Row = tuple[Buffer, tuple[Poly, ...]]
 Terms = dict[int, list[Store]]  # by their offset from the loop's counter
 
 
-def neighbouring_sums(loops: list[Loop], memory: Buffer) -> dict[Row, Terms] | None:
+def neighbouring_sums(loops: list[Loop], memory: Buffer) -> tuple[Row, Terms] | None:
     """The stores, if the loops only add to one row of the memory, close to where they are in it."""
     steps = [(loop, step) for loop in loops for step in loop.body if memory in _memories(step)]
     changing, rows = set(written(loops)), defaultdict[Row, Terms](lambda: defaultdict(list))
@@ -53,15 +52,11 @@ def neighbouring_sums(loops: list[Loop], memory: Buffer) -> dict[Row, Terms] | N
         if not (0 <= offset <= MAX_REACH and inside and fixed):
             return None
         rows[buffer, tuple(leading)][offset].append(step)
-    return rows if len(rows) == 1 else None
+    return rows.popitem() if len(rows) == 1 else None
 
 
 def _memories(statement: Statement) -> list[Buffer]:
     return [buffer.memory for buffer in mentioned([statement])]
-
-
-def _total(terms: list[Expr]) -> Expr:
-    return reduce(lambda a, b: Call(operator.add, (a, b), FLOAT), terms)
 
 
 def _carry_along(loop: Loop, row: Row, terms: Terms) -> None:
@@ -71,7 +66,7 @@ def _carry_along(loop: Loop, row: Row, terms: Terms) -> None:
     for offset, stores in sorted(terms.items()):
         for store in stores:
             store.target, store.combine = Load(Buffer(buffer.name, FLOAT)), None
-        term = _total([store.target for store in stores])
+        term = sum_of([store.target for store in stores])
         if offset == low:
             due.append(term)
             continue
@@ -85,15 +80,15 @@ def _carry_along(loop: Loop, row: Row, terms: Terms) -> None:
             settle = Store(owed, variable, operator.add, span)
             loop.carries.append(Carry(Store(variable, literal(0.0), None, span), settle))
     own = Load(buffer, (*leading, Poly.of(loop.counter) + low))
-    loop.body += [Store(own, _total(due), operator.add, span), *moves]
+    loop.body += [Store(own, sum_of(due), operator.add, span), *moves]
 
 
 def carry_overlaps(body: list[Statement]) -> None:
     for block in blocks(body):
         for loop in [s for s in block if isinstance(s, Loop) and s.over_axis]:
             for memory in dict.fromkeys(b.memory for b in written(loop.body) if b.shape):
-                for row, terms in (neighbouring_sums([loop], memory) or {}).items():
-                    if len(terms) > 1:
-                        _carry_along(loop, row, terms)
+                found = neighbouring_sums([loop], memory)
+                if found and len(found[1]) > 1:
+                    _carry_along(loop, *found)
             at, carries = block.index(loop), loop.carries
             block[at : at + 1] = [*(c.clear for c in carries), loop, *(c.settle for c in carries)]

@@ -14,7 +14,6 @@ from typing import NamedTuple
 from s2s.backends.numba_backend.loops import (
     FLOAT,
     Buffer,
-    Call,
     Load,
     Loop,
     Statement,
@@ -28,6 +27,7 @@ from s2s.backends.numba_backend.loops import (
     perfect_nest,
     rewrite,
     substitution,
+    sum_of,
     written,
 )
 from s2s.backends.numba_backend.optimise.effects import Effects
@@ -86,7 +86,7 @@ def _merge(pair: Pair) -> bool:
         return False
     store.combine = None
     if first != _ZERO:
-        store.value = Call(operator.add, (first, store.value), FLOAT)
+        store.value = sum_of([first, store.value])
     return True
 
 

@@ -11,13 +11,10 @@ from __future__ import annotations
 import itertools
 import operator
 from collections import defaultdict
-from functools import reduce
 from typing import Any, NamedTuple
 
 from s2s.backends.numba_backend.loops import (
-    FLOAT,
     Buffer,
-    Call,
     Expr,
     Load,
     Statement,
@@ -29,6 +26,7 @@ from s2s.backends.numba_backend.loops import (
     nest,
     perfect_nest,
     rewrite_all,
+    sum_of,
     written,
 )
 from s2s.backends.numba_backend.polynomial import Poly
@@ -84,7 +82,7 @@ def _gathered(body: list[Statement], target: Buffer, terms: list[Scatter]) -> St
     def total(index: tuple[Poly, ...]) -> Statement:
         backs = [[max(axis) - own for axis, own in zip(columns, term.offsets)] for term in terms]
         loads: list[Expr] = [Load(source, shifted(index, back)) for back in backs]
-        value = reduce(lambda a, b: Call(operator.add, (a, b), FLOAT), loads)
+        value = sum_of(loads)
         return Store(Load(target, shifted(index, lows)), value, operator.add, span)
 
     span = perfect_nest(terms[0].statement)[1].span  # type: ignore[union-attr]
