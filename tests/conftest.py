@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from s2s import pipeline
 from s2s.ir.verifier import verify
+from s2s.passes import pipeline
 
 pipeline.OBSERVERS.append(lambda stage, function: verify(function))
 

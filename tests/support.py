@@ -9,9 +9,9 @@ import warnings
 import numpy as np
 
 import s2s
-from s2s.generic.generate import Target, generate
-from s2s.templates.shadows import is_numeric, parts_of, rebuild
-from s2s.world.observe import World, holder
+from s2s.driver.ahead.generate import Target, generate
+from s2s.environment.observe import World, holder
+from s2s.helpers.shadows import is_numeric, parts_of, rebuild
 
 
 def leaves(tree):

@@ -15,8 +15,8 @@ import numpy as np
 import pytest
 
 import s2s
-from s2s import compiler
-from s2s.cache import files
+from s2s import driver
+from s2s.calling.cache import files
 
 MODEL = """
 import s2s
@@ -81,7 +81,7 @@ class Project:
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    made, compile_call = Project(tmp_path), compiler.compile_call
+    made, compile_call = Project(tmp_path), driver.compile_call
 
     def counted(*args):
         made.compilations += 1
@@ -90,7 +90,7 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setenv("S2S_CACHE_DIR", str(made.cache))
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr(compiler, "compile_call", counted)
+    monkeypatch.setattr(driver, "compile_call", counted)
     return made
 
 
@@ -160,7 +160,7 @@ def test_a_change_to_s2s_or_to_a_library_is_seen(project):
     shutil.copytree(Path(s2s.__file__).parent, package)
     (project.folder / "numba.py").write_text("__version__ = '1'")
     assert [project.run(), project.run()] == ["13.0 True", "13.0 False"]
-    project.edit("s2s/markers", "\n\n", "\n\n\n")
+    project.edit("s2s/api/markers", "\n\n", "\n\n\n")
     assert project.run() == "13.0 True"
     project.edit("numba", "1", "2")
     assert project.run() == "13.0 True"

@@ -7,7 +7,7 @@ import pytest
 from support import check
 
 import s2s
-from s2s.templates.adjoints import scatter_add
+from s2s.helpers.adjoints import scatter_add
 
 rng = np.random.default_rng(0)
 

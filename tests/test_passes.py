@@ -7,8 +7,8 @@ import pytest
 from support import check
 
 import s2s
-from s2s.generic.generate import Target, generate
-from s2s.world.observe import World
+from s2s.driver.ahead.generate import Target, generate
+from s2s.environment.observe import World
 
 
 def source(f):

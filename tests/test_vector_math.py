@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from s2s.templates import vector_math
+from s2s.helpers import vector_math
 
 NAMES = ["exp", "expm1", "tanh", "log", "log1p", "sin", "cos", "atan", "erf", "erfc"]
 BINARY = ["logaddexp", "pow"]

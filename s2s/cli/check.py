@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from s2s.backends import BACKENDS
+from s2s.calling.options import BACKENDS
 from s2s.cli.model import add_model_arguments, evaluate_arguments, select
 
 
@@ -31,9 +31,9 @@ def _imported(name: str, path: Path, root: Path) -> ModuleType:
 
 
 def run(options: argparse.Namespace) -> int:
-    from s2s.checking import compare, report
+    from s2s.api.checking import compare, report
+    from s2s.driver.ahead.generate import prepare
     from s2s.frontend.limits import deep_recursion
-    from s2s.generic.generate import prepare
 
     args, kwargs = evaluate_arguments(options.at, "--at")
     world, (target,) = select(options, single=True)

@@ -9,16 +9,16 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from s2s.calling.options import MODES, STYLES, VIEWS
 from s2s.cli.model import add_model_arguments, evaluate_arguments, select
 from s2s.cli.output import check_writable, write_text
 from s2s.errors import UsageError
-from s2s.options import MODES, STYLES, VIEWS
 from s2s.teach.explanation import walk_for
 
 if TYPE_CHECKING:
-    from s2s.generic.generate import Target
+    from s2s.driver.ahead.generate import Target
+    from s2s.environment.standin import StandinWorld
     from s2s.teach.lesson import Lesson
-    from s2s.world.standin import StandinWorld
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

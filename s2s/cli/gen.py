@@ -6,16 +6,15 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from s2s.backends import BACKENDS
+from s2s.calling.options import BACKENDS, JACOBIAN_MODES, KINDS, STYLES
 from s2s.cli.model import add_model_arguments, evaluate_arguments, select
 from s2s.cli.output import check_writable, write_text
 from s2s.cli.terminal import progress, show_code, show_problem, show_warning
 from s2s.errors import UsageError
-from s2s.options import JACOBIAN_MODES, KINDS, STYLES
 
 if TYPE_CHECKING:
-    from s2s.generic.generate import Generated, Target
-    from s2s.world.standin import StandinWorld
+    from s2s.driver.ahead.generate import Generated, Target
+    from s2s.environment.standin import StandinWorld
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,8 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    from s2s.driver.ahead.generate import generate
     from s2s.emit.module import formatted
-    from s2s.generic.generate import generate
 
     kinds = _kinds(options.emit)
     if options.check and not options.output:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
+from s2s.calling.options import STAGES
 from s2s.cli.model import add_model_arguments, select
-from s2s.options import STAGES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,12 +17,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    from s2s.driver.ahead.generate import prepare
     from s2s.frontend.limits import deep_recursion
     from s2s.frontend.lower import lower
-    from s2s.generic.generate import prepare
     from s2s.ir.nodes import Function
     from s2s.ir.printer import show
-    from s2s.pipeline import NotScalar
+    from s2s.passes.pipeline import NotScalar
 
     world, targets = select(options)
 

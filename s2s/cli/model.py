@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from s2s.environment.signatures import Wrt, signature_of
 from s2s.errors import CompileError, UsageError, refusal
 from s2s.frontend.limits import deep_recursion
 from s2s.frontend.source import nested_codes
 from s2s.ir.types import is_literal
-from s2s.world.signatures import Wrt, signature_of
 
 if TYPE_CHECKING:
-    from s2s.generic.generate import Target
-    from s2s.world.reader import Definition
-    from s2s.world.standin import StandinWorld
+    from s2s.driver.ahead.generate import Target
+    from s2s.environment.reader import Definition
+    from s2s.environment.standin import StandinWorld
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
@@ -103,8 +103,8 @@ def _definition(world: StandinWorld, name: str, model: Path) -> Definition:
 
 def select(options: argparse.Namespace, single: bool = False) -> tuple[StandinWorld, list[Target]]:
     """Read the model's file, and find the functions that the options ask for."""
-    from s2s.generic.generate import Target
-    from s2s.world.standin import StandinWorld
+    from s2s.driver.ahead.generate import Target
+    from s2s.environment.standin import StandinWorld
 
     if not options.model.is_file():
         raise UsageError(f"{options.model}: no such file")

@@ -6,10 +6,10 @@ import operator
 
 from s2s.emit.expressions import BINARY
 from s2s.emit.names import Names
+from s2s.helpers.adjoints import scatter_add
 from s2s.ir import syntax
 from s2s.ir.nodes import Op, Value, Var, constant
-from s2s.passes.in_place import overwrites
-from s2s.templates.adjoints import scatter_add
+from s2s.passes.memory.in_place import overwrites
 
 _AUGMENTED = {
     getattr(operator, name): symbol

@@ -14,11 +14,11 @@ import numpy as np
 from s2s.emit.linker import Linker
 from s2s.emit.plan import Plan
 from s2s.emit.spelling import tuple_items
+from s2s.helpers.adjoints import where_used, writable, zeros
+from s2s.helpers.shadows import snapshot
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Function, Op, Value, constant
-from s2s.templates.adjoints import where_used, writable, zeros
-from s2s.templates.shadows import snapshot
 
 CONDITIONAL, OR, AND, NOT, COMPARE, BIT_OR, XOR, BIT_AND, SHIFT, SUM, PRODUCT, SIGN, POWER, ATOM = (
     range(14)

@@ -14,7 +14,7 @@ from s2s.emit.lines import Line, Lines
 from s2s.emit.statements import FunctionWriter
 from s2s.ir import types as ty
 from s2s.ir.nodes import Op, Value
-from s2s.passes.in_place import overwrites
+from s2s.passes.memory.in_place import overwrites
 
 
 def _allocates(op: Op) -> bool:

@@ -6,7 +6,7 @@ import sys
 from types import MethodType
 from typing import Any
 
-from s2s.world.describe import is_library
+from s2s.environment.describe import is_library
 
 # Where to look first, since an object's own `__module__` is often private.
 _PUBLIC = (

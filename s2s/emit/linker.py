@@ -16,11 +16,11 @@ from typing import Any
 from s2s.emit.copying import copy_as, copy_lines, has_annotations
 from s2s.emit.libraries import library_owner, library_path
 from s2s.emit.spelling import aliased, identifier, is_dotted_name, tuple_items
+from s2s.environment.describe import is_library
+from s2s.environment.observe import Link, World, module_of
 from s2s.errors import CompileError
 from s2s.frontend.source import Nested, SourceFile, locate, source_file
 from s2s.ir.types import Known, is_literal
-from s2s.world.describe import is_library
-from s2s.world.observe import Link, World, module_of
 
 _WITH_NUMPY = ("linalg", "fft", "random", "ma", "polynomial")  # they need no import of their own
 _IMPORT_GROUPS = ("future", "standard", "libraries", "own")
@@ -134,7 +134,7 @@ class Linker:
         home = str(getattr(value, "__module__", ""))
         if isinstance(value, Definition):
             return value.define(self)
-        if home == "s2s.dynamic":
+        if home == "s2s.calling.dynamic":
             return f"{self.module(home)}.{value.__name__}"
         if isinstance(value, Nested):
             return self._copy_nested(value)

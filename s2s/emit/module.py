@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,9 +11,10 @@ from functools import partial
 from s2s.emit.lines import Line, Lines
 from s2s.emit.linker import Linker
 from s2s.emit.statements import FunctionWriter
+from s2s.environment.observe import World
 from s2s.ir.nodes import Function, functions
+from s2s.templates import template
 from s2s.version import MARK
-from s2s.world.observe import World
 
 
 @dataclass
@@ -85,9 +87,17 @@ def _split(text: str) -> Lines:
 
 
 def _assembled(origin: str, linker: Linker, bodies: list[Lines]) -> Lines:
-    header = docstring(f"Derivatives of {origin}. {MARK}; do not edit.")
+    """Fill in `templates/module.txt`. Each block of a part gets the blank lines above its name."""
     imports, *model_code = linker.preamble()
-    lines = _split(f"{header}\n\n{imports}".strip())
-    for part in (*map(_split, model_code), *bodies, *map(_split, linker.helpers)):
-        lines += [Line(""), Line(""), *part]
+    parts = {
+        "docstring": [_split(docstring(f"Derivatives of {origin}. {MARK}; do not edit."))],
+        "imports": [_split(imports.rstrip())] if imports else [],
+        "model_code": list(map(_split, model_code)),
+        "derivatives": bodies,
+        "helpers": list(map(_split, linker.helpers)),
+    }
+    lines: Lines = []
+    for gap, name in re.findall(r"(\n*)\$(\w+)\n", template("module.txt")):
+        for block in parts[name]:
+            lines += [Line("") for _ in gap] + block
     return lines

@@ -16,8 +16,8 @@ from s2s.emit.plan import Plan
 from s2s.emit.spelling import identifier
 from s2s.ir.nodes import UNBOUND, Function, Op, Value, Var
 from s2s.ir.primitive import OPAQUE, STRUCTURAL
-from s2s.passes.liveness import liveness
-from s2s.passes.unassigned import maybe_unassigned
+from s2s.passes.analysis.liveness import liveness
+from s2s.passes.analysis.unassigned import maybe_unassigned
 
 REUSED_SUFFIXES = 20  # how far back to look for a free number, which keeps naming linear in time
 

@@ -21,7 +21,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Op, Value, Var, definitions, uses, walk, walk_op
 from s2s.ir.primitive import COMPARISONS, has_effect, reads, writes
 from s2s.ir.types import Site
-from s2s.passes.in_place import overwrites
+from s2s.passes.memory.in_place import overwrites
 
 # How many operations one expression may hold. The model's own lines are left as they were written.
 MAX_MODEL, MAX_DERIVED = 48, 12

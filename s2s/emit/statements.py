@@ -10,9 +10,9 @@ from typing import NamedTuple
 from s2s.emit.assignments import Assignments
 from s2s.emit.flatten import flatten
 from s2s.emit.lines import Line, Lines, comment, indented
+from s2s.helpers import checks
 from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, free_variables, walk
 from s2s.passes.differentiate.entry import REVERSE
-from s2s.templates import checks
 
 # The checks that raise NotDifferentiable, which the model's own handlers must not catch.
 _REFUSALS = (

@@ -13,9 +13,9 @@ from s2s.errors import Span, located
 from s2s.frontend.flow import FALSE, NONE, TRUE, Flow, unset
 from s2s.frontend.scopes import name_of
 from s2s.frontend.strings import format_template
+from s2s.helpers.checks import refuse
 from s2s.ir import syntax
 from s2s.ir.nodes import UNBOUND, Const, Value
-from s2s.templates.checks import refuse
 
 # By the name of libcst's class. `AddAssign` and its kin are found through `Add`.
 OPERATORS = {

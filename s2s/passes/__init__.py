@@ -1,1 +1,1 @@
-"""Transformations of the IR. `s2s.pipeline` gives their order."""
+"""Transformations of the IR. `pipeline.py` gives their order."""

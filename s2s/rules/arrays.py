@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.adjoints import spread, unbroadcast, where_used
+from s2s.helpers.arrays import dot_left, dot_right, matmul_left, matmul_right, with_axes
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Shape, Type
@@ -22,8 +24,6 @@ from s2s.rules.registry import (
     multilinear,
     pullback,
 )
-from s2s.templates.adjoints import spread, unbroadcast, where_used
-from s2s.templates.arrays import dot_left, dot_right, matmul_left, matmul_right, with_axes
 
 # Creation
 

@@ -12,12 +12,12 @@ import typing
 
 import numpy as np
 
+from s2s.api.markers import stop_gradient
+from s2s.helpers.shadows import check_distinct
 from s2s.ir import types as ty
-from s2s.markers import stop_gradient
 from s2s.rules.inference import always
 from s2s.rules.iteration import indexable, snapshot
 from s2s.rules.registry import METHODS, define, discrete, provably, unsupported
-from s2s.templates.shadows import check_distinct
 
 
 @define(sum)

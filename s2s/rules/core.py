@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers import adjoints, checks, shadows
+from s2s.helpers.adjoints import divide, spread, unbroadcast
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
@@ -18,8 +20,6 @@ from s2s.ir.types import Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import always
 from s2s.rules.registry import discrete, elementwise, linear, register, stepwise
-from s2s.templates import adjoints, checks, shadows
-from s2s.templates.adjoints import divide, spread, unbroadcast
 
 NO_VALUE = always(ty.type_of_constant(None))
 

@@ -12,10 +12,12 @@ import operator
 
 import numpy as np
 
+from s2s.api.markers import stop_gradient
+from s2s.helpers.adjoints import divide, power
+from s2s.helpers.arrays import log_of_base, sech_squared
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Value, constant
 from s2s.ir.types import Type
-from s2s.markers import stop_gradient
 from s2s.rules.inference import always, as_array, elementwise_type, known, same_type, shape_of
 from s2s.rules.registry import (
     ATTRIBUTES,
@@ -27,8 +29,6 @@ from s2s.rules.registry import (
     provably,
     stepwise,
 )
-from s2s.templates.adjoints import divide, power
-from s2s.templates.arrays import log_of_base, sech_squared
 
 stepwise(math.floor, math.ceil, math.trunc, math.isnan, math.isinf, math.isfinite)
 stepwise(np.floor, np.ceil, np.trunc, np.rint, np.floor_divide, np.isnan, np.isinf, np.isfinite)

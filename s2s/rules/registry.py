@@ -37,7 +37,9 @@ def _namespaces() -> dict[str, Path]:
     """Each subpackage mirrors a library namespace, as `rules/scipy/special/` does."""
     root = Path(__file__).parent
     folders = (path.parent for path in sorted(root.glob("*/**/__init__.py")))
-    return {".".join(folder.relative_to(root).parts): folder for folder in folders}
+    found = {".".join(folder.relative_to(root).parts): folder for folder in folders}
+    del found["solvers"]  # it serves several of SciPy's
+    return found
 
 
 @cache

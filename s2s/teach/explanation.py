@@ -7,12 +7,12 @@ import sys
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
+from s2s.calling.options import MODES, STYLES, VIEWS
 from s2s.errors import UsageError
-from s2s.options import MODES, STYLES, VIEWS
 
 if TYPE_CHECKING:
+    from s2s.environment.signatures import Wrt
     from s2s.teach.lesson import Lesson
-    from s2s.world.signatures import Wrt
 
 FRAME_HEIGHT = 760
 
@@ -79,9 +79,9 @@ def explain(
     It prints text, except in a notebook, which shows the result as a page. Without `wrt`, the
     derivative is for every required parameter that is used as a real number.
     """
-    from s2s.generic.generate import Target
+    from s2s.driver.ahead.generate import Target
+    from s2s.environment.observe import World
     from s2s.teach.lesson import prepare_lesson, working
-    from s2s.world.observe import World
 
     walk = walk_for(mode, style)
     function = f if isinstance(f, FunctionType) else inspect.unwrap(f)

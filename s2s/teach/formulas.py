@@ -17,10 +17,10 @@ import numpy as np
 from s2s.emit.expressions import ATOM, PRODUCT, SIGN, Code, Expressions
 from s2s.emit.linker import Linker
 from s2s.emit.plan import Plan
+from s2s.environment.observe import World
+from s2s.helpers import adjoints, checks, shadows
 from s2s.ir import syntax
 from s2s.ir.nodes import UNKNOWN, Block, Op, Value, Var, constant, walk
-from s2s.templates import adjoints, checks, shadows
-from s2s.world.observe import World
 
 # Besides the positions of its arguments, a formula may have slots for these.
 RESULT, DERIVATIVE = "out", "d"

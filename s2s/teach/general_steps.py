@@ -8,19 +8,19 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from s2s.emit.expressions import ATOM, Code
+from s2s.environment.describe import describe
+from s2s.helpers.adjoints import zeros
+from s2s.helpers.shadows import as_floats
 from s2s.ir.nodes import Block, Function, Value, Var, constant, walk
 from s2s.passes.differentiate.request import Request
+from s2s.passes.pipeline import Pipeline
 from s2s.passes.specialise import Parameter, specialise
-from s2s.passes.specialise.custom_levels import attached
-from s2s.passes.specialise.custom_rules import RuledCall
-from s2s.pipeline import Pipeline
+from s2s.passes.user_rules.expansion import RuledCall
+from s2s.passes.user_rules.levels import attached
 from s2s.teach.formulas import RESULT, Formulas, TooInvolved, slot
 from s2s.teach.model import load, module_for
 from s2s.teach.steps import D, Node, Ruled, Wording, items_of, unknowns, values_of
 from s2s.teach.trees import filled, leaves
-from s2s.templates.adjoints import zeros
-from s2s.templates.shadows import as_floats
-from s2s.world.describe import describe
 
 
 @dataclass(eq=False)

@@ -14,10 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from s2s.driver.ahead.generate import Target
 from s2s.emit.module import Module
+from s2s.environment.observe import World
 from s2s.errors import CompileError, refusal
 from s2s.frontend.limits import deep_recursion
-from s2s.generic.generate import Target
 from s2s.teach import sweeps
 from s2s.teach.model import Model, at_point, load
 from s2s.teach.probes import trace, with_own_generators
@@ -26,7 +27,6 @@ from s2s.teach.sweeps import Seed, Sweep
 from s2s.teach.tape import Tape
 from s2s.teach.trees import filled, leaves
 from s2s.teach.view import View
-from s2s.world.observe import World
 
 MAX_SWEEPS = 4
 SWEPT_NODES = 50_000  # further sweeps are shown only while they visit no more than this in all

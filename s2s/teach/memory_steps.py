@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from s2s.emit.expressions import Code
+from s2s.helpers.adjoints import last_writes, scatter_add, spread, unbroadcast, zeros
 from s2s.ir import syntax
 from s2s.teach.formulas import slot
 from s2s.teach.steps import D, Node, Step, Wording
-from s2s.templates.adjoints import last_writes, scatter_add, spread, unbroadcast, zeros
 
 # The positions of a write's two edges. That of the old contents comes last.
 SOURCE, OLD = (2, 0), (0, 0)

@@ -9,21 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from s2s.compiler import literal_default, span_of
+from s2s.driver.ahead.generate import Target, probe
+from s2s.driver.ahead.usage import Use, classify
+from s2s.driver.for_call import literal_default, span_of
 from s2s.emit.module import Module, write_module
+from s2s.environment.describe import describe
+from s2s.environment.observe import World, holder
+from s2s.environment.signatures import is_starred, parameter_names, signature_of
 from s2s.errors import CompileError, UsageError, refusal
-from s2s.generic.generate import Target, probe
-from s2s.generic.usage import Use, classify
+from s2s.helpers.shadows import as_floats
 from s2s.ir.nodes import Function, functions, walk
 from s2s.ir.types import Known
 from s2s.passes.differentiate.request import Request
+from s2s.passes.pipeline import Pipeline
 from s2s.passes.specialise import Parameter
-from s2s.pipeline import Pipeline
 from s2s.teach.trees import leaves
-from s2s.templates.shadows import as_floats
-from s2s.world.describe import describe
-from s2s.world.observe import World, holder
-from s2s.world.signatures import is_starred, parameter_names, signature_of
 
 
 @dataclass

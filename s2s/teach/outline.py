@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+from s2s.driver.ahead.generate import Target, prepare
+from s2s.environment.observe import World
 from s2s.errors import CompileError, refusal
-from s2s.generic.generate import Target, prepare
+from s2s.helpers import checks
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir.nodes import Function, Op, Value
 from s2s.passes.differentiate.analysis import operands
-from s2s.pipeline import NotScalar
+from s2s.passes.pipeline import NotScalar
 from s2s.teach.steps import Node, Step
 from s2s.teach.tape import Tape, step_for
-from s2s.templates import checks
-from s2s.world.observe import World
 
 _UNCHANGED = (checks.as_scalar, checks.as_numeric, syntax.narrow)
 

@@ -19,9 +19,10 @@ from s2s.teach.paths import Path, paths
 from s2s.teach.picture import derivative_row, picture
 from s2s.teach.steps import Node
 from s2s.teach.story import Chapter, Moment, chapters, conclusion
-from s2s.teach.svg import asset, svg
+from s2s.teach.svg import svg
 from s2s.teach.text import heading, legend
 from s2s.teach.view import View, key_of
+from s2s.templates import template
 from s2s.version import MARK
 
 MAX_NODES_FOR_ALL_WALKS = 20_000  # a longer run is swept only in the mode that was asked for
@@ -38,13 +39,13 @@ def page(lesson: Lesson, first: str) -> str:
     for box in drawn.boxes:
         box.room = max((len(s["derivative"]) for s in steps if s["item"] == box.key), default=0)
     data = {"first": first, "walks": walks, "source": [row[1:] for row in source]} | _views(lesson)
-    return Template(asset("page.html")).substitute(
+    return Template(template("page.html")).substitute(
         mark=MARK,
         title=escape(heading(lesson)),
-        style=asset("page_graph.css") + asset("page.css"),
+        style=template("page_graph.css") + template("page.css"),
         graph=svg(drawn, standalone=False),
         data=json.dumps(data).replace("<", "\\u003c"),
-        script=asset("page.js"),
+        script=template("page.js"),
     )
 
 

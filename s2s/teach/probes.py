@@ -17,20 +17,20 @@ from typing import Any
 
 import numpy as np
 
+from s2s.environment.observe import World
 from s2s.errors import Span
+from s2s.helpers.shadows import snapshot
 from s2s.ir import primitive as kinds
 from s2s.ir.nodes import Block, Const, Op, Value, Var, blocks, constant, functions
 from s2s.ir.primitive import Primitive
 from s2s.passes.specialise import respecialise
-from s2s.passes.specialise.custom_rules import RuledCall
+from s2s.passes.user_rules.expansion import RuledCall
 from s2s.teach.model import Model, load, module_for
 from s2s.teach.notation import summary
 from s2s.teach.recorder import Recorder, renewed
 from s2s.teach.steps import Returned
 from s2s.teach.tape import Tape, step_for
 from s2s.teach.trees import leaves, mapped
-from s2s.templates.shadows import snapshot
-from s2s.world.observe import World
 
 
 def record(site: int, *args: object) -> object:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from s2s.errors import Span, refusal
+from s2s.helpers.shadows import snapshot
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Op
@@ -22,7 +23,6 @@ from s2s.teach.memory_steps import OLD, SOURCE, Change, Read, Reread, Version, W
 from s2s.teach.steps import Elementwise, Node, Step
 from s2s.teach.tape import Decision, Loop, Tape
 from s2s.teach.trees import leaves
-from s2s.templates.shadows import snapshot
 
 MAX_NODES = 3_000_000
 MAX_ELEMENTS = 100_000_000

@@ -16,7 +16,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from s2s.emit.expressions import PRODUCT, Code
+from s2s.environment.observe import World
 from s2s.errors import Span
+from s2s.helpers.adjoints import spread, unbroadcast
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Const, Function, Op, Value, Var, definitions
@@ -24,8 +26,6 @@ from s2s.passes.differentiate.analysis import operands
 from s2s.passes.differentiate.terms import Chain
 from s2s.passes.specialise import respecialise
 from s2s.teach.formulas import DERIVATIVE, RESULT, Formulas, TooInvolved, grouped, slot
-from s2s.templates.adjoints import spread, unbroadcast
-from s2s.world.observe import World
 
 D = slot(DERIVATIVE)
 

@@ -6,11 +6,11 @@ import math
 import textwrap
 import unicodedata
 from html import escape
-from importlib.resources import files
 from typing import Any
 
 from s2s.errors import CompileError
 from s2s.teach.picture import Arrow, Box, Picture
+from s2s.templates import template
 from s2s.version import MARK
 
 # In pixels, to suit the monospace fonts of `page_graph.css`.
@@ -22,10 +22,6 @@ Point = tuple[float, float]
 
 class NoLayout(CompileError):
     """The library that lays graphs out is not installed."""
-
-
-def asset(name: str) -> str:
-    return files("s2s.templates").joinpath(name).read_text(encoding="utf-8")
 
 
 def _columns(text: str) -> int:
@@ -134,7 +130,7 @@ def svg(drawn: Picture, standalone: bool = True) -> str:
     corner = f'x="{-MARGIN}" y="{top - MARGIN:.0f}"'
     size = f'width="{width:.0f}" height="{height:.0f}"'
     if standalone:
-        style = f"<style>\n{asset('page_graph.css')}</style>"
+        style = f"<style>\n{template('page_graph.css')}</style>"
         parts[:0] = [f"<!-- {MARK} -->", style, f'<rect class="paper" {corner} {size} rx="10"/>']
     namespace = 'xmlns="http://www.w3.org/2000/svg" ' * standalone
     return (

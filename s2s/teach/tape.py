@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from s2s.environment.observe import World
 from s2s.errors import Span
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
@@ -13,7 +14,6 @@ from s2s.passes.differentiate.analysis import COMPUTING, operands
 from s2s.teach.general_steps import General
 from s2s.teach.memory_steps import Read
 from s2s.teach.steps import Elementwise, Node, Step
-from s2s.world.observe import World
 
 
 class Decision(NamedTuple):

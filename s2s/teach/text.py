@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.shadows import is_numeric, parts_of
 from s2s.teach import notation
 from s2s.teach.cost import advice, costs
 from s2s.teach.lesson import Lesson
 from s2s.teach.matrices import Matrix, matrices
 from s2s.teach.paths import paths
 from s2s.teach.story import chapters, conclusion, seed_name
-from s2s.templates.shadows import is_numeric, parts_of
 
 MAX_COLUMN = 64  # a longer cell pushes its own row along, and not the whole column
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from s2s.templates.shadows import is_numeric, parts_of, rebuild
+from s2s.helpers.shadows import is_numeric, parts_of, rebuild
 
 
 def leaves(tree: Any, path: str = "") -> list[tuple[str, Any]]:

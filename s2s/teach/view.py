@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2s.emit.expressions import ATOM, Code
+from s2s.helpers.shadows import is_numeric
 from s2s.ir.nodes import Block, Const, Function, Value, Var, blocks, defined, functions
 from s2s.teach import notation
 from s2s.teach.folding import Fold, folds
@@ -18,7 +19,6 @@ from s2s.teach.memory_steps import OLD, Read, Write
 from s2s.teach.steps import Elementwise, Node, Wording
 from s2s.teach.tape import Tape
 from s2s.teach.trees import leaves
-from s2s.templates.shadows import is_numeric
 
 Item = Node | Fold
 MAX_LISTED = 6  # items of a container

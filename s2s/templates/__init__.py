@@ -1,5 +1,10 @@
-"""What is written into generated modules.
+"""The files of the top-level `templates/`: the teaching page, and the skeleton of a module.
 
-The functions here are copied, as text, into each module that needs them. So they import only
-the standard library, NumPy, SciPy and each other, and have no annotations to get in a reader's way.
+A wheel holds copies of them here. A checkout holds links to them.
 """
+
+from importlib.resources import files
+
+
+def template(name: str) -> str:
+    return files(__name__).joinpath(name).read_text(encoding="utf-8")

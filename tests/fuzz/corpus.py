@@ -21,12 +21,12 @@ import numpy as np
 from judge import Stuck, deadline
 
 from s2s import CompileError
+from s2s.driver.ahead.generate import Target, generate
+from s2s.environment.standin import StandinWorld
 from s2s.frontend.limits import deep_recursion
 from s2s.frontend.lower import lower
 from s2s.frontend.source import nested_codes, read_file
-from s2s.generic.generate import Target, generate
 from s2s.ir.verifier import verify
-from s2s.world.standin import StandinWorld
 
 # Tests, and programs that act when they are imported.
 SKIPPED = {"test", "tests", "site-packages", "idlelib", "turtledemo", "lib2to3", "_examples"}

@@ -15,8 +15,8 @@ from oracle import Unsuitable
 from programs import random_program
 from shrink import shrink
 
-from s2s import pipeline
 from s2s.ir.verifier import verify
+from s2s.passes import pipeline
 
 
 def summary(error):

@@ -6,7 +6,7 @@ import scipy.sparse
 from support import assert_close
 
 import s2s
-from s2s.templates import sparsity
+from s2s.helpers import sparsity
 
 
 def bratu(u):

@@ -11,12 +11,12 @@ import pytest
 from compiled import check_compiled, kernels_in, normal
 from support import assert_close
 
-from s2s.backends.numba_backend.guess import Form, Guesser
-from s2s.backends.numba_backend.loops import INT, Buffer
-from s2s.backends.numba_backend.polynomial import ZERO, Poly
+from s2s.backends.numba.guess import Form, Guesser
+from s2s.backends.numba.loops import INT, Buffer
+from s2s.backends.numba.polynomial import ZERO, Poly
 from s2s.cli import main
-from s2s.generic.generate import Target, prepare
-from s2s.world.observe import World
+from s2s.driver.ahead.generate import Target, prepare
+from s2s.environment.observe import World
 
 
 def test_bounds_follow_counters_outwards():

@@ -10,13 +10,13 @@ from support import assert_close, check, leaves, random_like, tree_map
 from writing_models import written
 
 import s2s
+from s2s.environment.describe import describe
+from s2s.environment.observe import World
 from s2s.frontend.lower import lower
 from s2s.ir import primitive as kinds
 from s2s.ir import types as ty
 from s2s.passes.specialise import Parameter, specialise
 from s2s.rules.registry import lookup
-from s2s.world.describe import describe
-from s2s.world.observe import World
 
 
 class DoesNotApply(Exception):

@@ -8,7 +8,7 @@ from scipy import special
 from support import check
 
 import s2s
-from s2s.templates.shadows import shadow
+from s2s.helpers.shadows import shadow
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

@@ -10,13 +10,13 @@ import teaching_models as models
 from support import assert_close, leaves
 
 import s2s
-from s2s.generic.generate import Target
+from s2s.driver.ahead.generate import Target
+from s2s.environment.observe import World
 from s2s.teach import sweeps
 from s2s.teach.lesson import prepare_lesson, working
 from s2s.teach.matrices import matrices
 from s2s.teach.paths import paths
 from s2s.teach.story import chapters
-from s2s.world.observe import World
 
 CASES = models.STRAIGHT + models.UNROLLED
 

@@ -9,8 +9,8 @@ import teaching_models as models
 from support import assert_close
 
 import s2s
-from s2s.generic.generate import Target, generate
-from s2s.world.observe import World
+from s2s.driver.ahead.generate import Target, generate
+from s2s.environment.observe import World
 
 
 def generated(f, wrt, kind="grad", optimise=True, style="pull"):

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from s2s.errors import Span, located
+from s2s.helpers import checks, shadows
+from s2s.helpers.adjoints import unbroadcast
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Op, Value, Var
 from s2s.passes.differentiate.mirror import Mirror
 from s2s.passes.differentiate.terms import Term, like, sparse
-from s2s.templates import checks, shadows
-from s2s.templates.adjoints import unbroadcast
 
 Steps = list[tuple[Span | None, Callable[[], None]]]
 

@@ -12,17 +12,17 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers import shadows
+from s2s.helpers.adjoints import drop_discarded, where_used
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, Value, Var
 from s2s.ir.primitive import memory, writes
 from s2s.ir.types import Site
-from s2s.passes.graphs import reached
-from s2s.passes.unassigned import maybe_unassigned
+from s2s.passes.analysis.graphs import reached
+from s2s.passes.analysis.unassigned import maybe_unassigned
 from s2s.rules.inference import is_basic_index
-from s2s.templates import shadows
-from s2s.templates.adjoints import drop_discarded, where_used
 
 COMPUTING = (kinds.ELEMENTWISE, kinds.LINEAR, kinds.MULTILINEAR, kinds.GENERAL)
 MASKS = (np.where, where_used, drop_discarded)  # the first argument only chooses

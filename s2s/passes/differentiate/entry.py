@@ -10,21 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from s2s.environment.observe import World
+from s2s.helpers import checks, shadows
+from s2s.helpers.adjoints import as_gradient
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Builder, Const, Function, Op, Value, Var, walk
 from s2s.ir.primitive import OPAQUE, Primitive
-from s2s.passes.differentiate.batch import SEEDS, Batch, LinearBatch
+from s2s.passes.batch.directions import SEEDS, Batch, LinearBatch
 from s2s.passes.differentiate.forward import Forward
 from s2s.passes.differentiate.mirror import Mirror
 from s2s.passes.differentiate.pull import Pull
 from s2s.passes.differentiate.request import Guard, Request
 from s2s.passes.differentiate.reverse import Reverse
 from s2s.passes.differentiate.terms import Term, sparse
-from s2s.passes.specialise.nested import BATCHED, COMPOSED, Settings, derive, with_keywords
-from s2s.templates import checks, shadows
-from s2s.templates.adjoints import as_gradient
-from s2s.world.observe import World
+from s2s.passes.nested.calls import BATCHED, COMPOSED, Settings, derive, with_keywords
 
 FORWARD, REVERSE = "Forward sweep", "Reverse sweep"
 STYLES = {"push": Reverse, "pull": Pull}

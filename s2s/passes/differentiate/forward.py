@@ -13,7 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from s2s import dynamic
+from s2s.calling import dynamic
+from s2s.helpers import checks, shadows
+from s2s.helpers.adjoints import drop_discarded, spread
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -22,8 +24,6 @@ from s2s.passes.differentiate import transpose
 from s2s.passes.differentiate.analysis import is_surely_view, operands
 from s2s.passes.differentiate.mirror import Mirror
 from s2s.passes.differentiate.terms import Term, sparse
-from s2s.templates import checks, shadows
-from s2s.templates.adjoints import drop_discarded, spread
 
 _REAL_VALUED = (abs, np.abs, np.imag, np.real)
 

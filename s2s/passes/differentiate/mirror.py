@@ -9,7 +9,9 @@ from dataclasses import replace
 from types import MethodType
 from typing import Any
 
+from s2s.environment.observe import World
 from s2s.errors import located
+from s2s.helpers import checks, shadows
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -17,8 +19,6 @@ from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var, blocks, const
 from s2s.ir.types import Site
 from s2s.passes.differentiate.analysis import Analysis, is_view
 from s2s.passes.differentiate.terms import Chain
-from s2s.templates import checks, shadows
-from s2s.world.observe import World
 
 # For each structural primitive, the positions of the arguments that hold values rather than keys
 # or counts. The default is all of them.

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from s2s.errors import Span
+from s2s.helpers import checks
 from s2s.ir import syntax
 from s2s.ir.nodes import Builder, Function, Value, Var
-from s2s.templates import checks
 
 _STARS: dict[Any, str] = {
     inspect.Parameter.VAR_POSITIONAL: "*",

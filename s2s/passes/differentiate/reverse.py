@@ -16,8 +16,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from s2s import dynamic
+from s2s.calling import dynamic
 from s2s.errors import located
+from s2s.helpers import checks, shadows
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import (
@@ -36,7 +37,6 @@ from s2s.ir.primitive import writes
 from s2s.passes.differentiate.adjoints import Steps
 from s2s.passes.differentiate.terms import Term, like, sparse
 from s2s.passes.differentiate.undo import Undo
-from s2s.templates import checks, shadows
 
 
 def _interrupted(op: Op) -> str:

@@ -19,11 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from s2s.errors import Span
-from s2s.ir import syntax
-from s2s.ir import types as ty
-from s2s.ir.nodes import Builder, Op, Value, Var
-from s2s.passes.differentiate.analysis import MASKS, Analysis, has_constant_partial
-from s2s.templates.adjoints import (
+from s2s.helpers.adjoints import (
     drop_discarded,
     spread,
     unbroadcast,
@@ -31,6 +27,10 @@ from s2s.templates.adjoints import (
     zeros,
     zeros_if_set,
 )
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Builder, Op, Value, Var
+from s2s.passes.differentiate.analysis import MASKS, Analysis, has_constant_partial
 
 
 class Term(NamedTuple):

@@ -11,15 +11,15 @@ from inspect import Signature
 from operator import getitem
 from typing import TYPE_CHECKING, Any
 
+from s2s.helpers.adjoints import zeros
+from s2s.helpers.checks import refuse
 from s2s.ir import syntax
 from s2s.ir.nodes import Const, Function, Op, Value, Var
-from s2s.passes.dead_code import remove_dead_code
 from s2s.passes.differentiate.analysis import operands
 from s2s.passes.differentiate.terms import Chain, Term, entry_of
+from s2s.passes.optimise.dead_code import remove_dead_code
 from s2s.passes.specialise import Parameter, specialise
-from s2s.passes.specialise.custom_rules import why_not_transposable
-from s2s.templates.adjoints import zeros
-from s2s.templates.checks import refuse
+from s2s.passes.user_rules.expansion import why_not_transposable
 
 if TYPE_CHECKING:
     from s2s.passes.differentiate.mirror import Mirror

@@ -7,6 +7,8 @@ from functools import partial, reduce
 
 import numpy as np
 
+from s2s.helpers import checks, shadows
+from s2s.helpers.adjoints import as_gradient, drop_discarded, last_writes, scatter_add, unbroadcast
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -21,14 +23,6 @@ from s2s.passes.differentiate.analysis import (
 )
 from s2s.passes.differentiate.terms import Term, like, sparse
 from s2s.rules.inference import index_parts, is_basic_index
-from s2s.templates import checks, shadows
-from s2s.templates.adjoints import (
-    as_gradient,
-    drop_discarded,
-    last_writes,
-    scatter_add,
-    unbroadcast,
-)
 
 
 class Undo(Adjoints):

@@ -9,6 +9,7 @@ import operator
 from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
+from s2s.environment.observe import MISSING, Link
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Const, Op, Value, constant
@@ -20,7 +21,6 @@ from s2s.passes.specialise.unknown import call_unknown
 from s2s.passes.specialise.variables import extern
 from s2s.rules.builtins import unchanged
 from s2s.rules.registry import ATTRIBUTES, lookup
-from s2s.world.observe import MISSING, Link
 
 _LAYOUT = ("dtype", "flags", "itemsize", "nbytes", "strides", "__class__")
 

@@ -10,13 +10,13 @@ from functools import partial
 
 import numpy as np
 
+from s2s.helpers.checks import unsuppressed
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Op, Value, Var, constant, defined, identity
 from s2s.ir.types import Type
 from s2s.passes.specialise.core import Specialiser, Unreachable, intrinsic, operation
 from s2s.passes.specialise.heap import named_sizes
-from s2s.templates.checks import unsuppressed
 
 Arm = Callable[[], Sequence[Value]]
 

@@ -13,15 +13,18 @@ from typing import Any
 
 import numpy as np
 
-from s2s.derivative import Derivative
-from s2s.higher.generated import original_of
+from s2s.api.markers import stop_gradient
+from s2s.calling.derivative import Derivative
+from s2s.environment.describe import is_library
+from s2s.environment.generated import original_of
+from s2s.environment.observe import Link
+from s2s.helpers import shadows
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Const, Op, Value, constant
 from s2s.ir.primitive import Primitive
 from s2s.ir.types import Known
-from s2s.markers import stop_gradient
 from s2s.passes.specialise import folding, functions, numpy_forms
 from s2s.passes.specialise.arguments import accepts, expand, split_arguments
 from s2s.passes.specialise.branches import as_option, by_option, choose, make_tuple
@@ -34,17 +37,14 @@ from s2s.passes.specialise.core import (
     Specialiser,
     operation,
 )
-from s2s.passes.specialise.custom_calls import call_with_rules
 from s2s.passes.specialise.hidden_calls import check_hidden_calls
 from s2s.passes.specialise.primitives import apply_primitive
 from s2s.passes.specialise.purity import home_of
 from s2s.passes.specialise.special_methods import call_special
 from s2s.passes.specialise.unknown import call_library, call_unknown, report
+from s2s.passes.user_rules.calls import call_with_rules
 from s2s.rules.iteration import transposed
 from s2s.rules.registry import definition, lookup
-from s2s.templates import shadows
-from s2s.world.describe import is_library
-from s2s.world.observe import Link
 
 
 @operation("call")

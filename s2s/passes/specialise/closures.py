@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from s2s.frontend.source import Nested
+from s2s.helpers import shadows
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Function, Op, Value
 from s2s.ir.types import Type
@@ -18,7 +19,6 @@ from s2s.passes.specialise.core import (
 )
 from s2s.passes.specialise.functions import inline
 from s2s.passes.specialise.generators import Suspended, suspend
-from s2s.templates import shadows
 
 
 class Closure(NamedTuple):

@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers import checks
+from s2s.helpers.adjoints import spread
+from s2s.helpers.solvers_results import RESULTS
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Const, Value, constant
@@ -17,9 +20,6 @@ from s2s.passes.specialise.core import NONE, Specialiser, intrinsic
 from s2s.passes.specialise.numpy_forms import special_read, special_write
 from s2s.rules import inference
 from s2s.rules.builtins import collect, collect_pairs
-from s2s.templates import checks
-from s2s.templates.adjoints import spread
-from s2s.templates.solvers_results import RESULTS
 
 SEQUENCE = ty.LIST | ty.TUPLE
 

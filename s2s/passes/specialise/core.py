@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from s2s.custom.skeleton import skeleton
+from s2s.environment.observe import World
 from s2s.errors import Span, located
+from s2s.helpers import checks
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -18,9 +19,8 @@ from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Function, Op, Value, Va
 from s2s.ir.primitive import Primitive
 from s2s.ir.types import Known, Type
 from s2s.passes.specialise.heap import Heap, named_sizes
+from s2s.passes.user_rules.advice import skeleton
 from s2s.rules.registry import primitive
-from s2s.templates import checks
-from s2s.world.observe import World
 
 Names = tuple[str | None, ...]
 NONE = Const(None)

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from s2s.api.markers import stop_gradient
+from s2s.helpers import shadows
+from s2s.helpers.adjoints import writable, zeros
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.primitive import MEMORY, Primitive
 from s2s.ir.types import Type
-from s2s.markers import stop_gradient
 from s2s.passes.specialise.core import NONE, Specialiser, intrinsic
 from s2s.passes.specialise.heap import inactive
 from s2s.rules import inference
 from s2s.rules.core import derivative_of
-from s2s.templates import shadows
-from s2s.templates.adjoints import writable, zeros
 
 
 def _floating(t: Type) -> Type:

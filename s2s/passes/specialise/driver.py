@@ -8,29 +8,21 @@ from dataclasses import replace
 from types import FunctionType
 from typing import Any, NamedTuple
 
+from s2s.environment.observe import World
 from s2s.errors import refusal
+from s2s.helpers import shadows
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Function, Op, Value, functions, uses, walk
 from s2s.ir.types import Type
-from s2s.passes.dead_code import remove_dead_code
-from s2s.passes.ownership import exclusive_operands
-from s2s.passes.specialise import (  # noqa: F401
-    calls,
-    custom_parameters,
-    derived,
-    loops,
-    methods,
-    nested,
-    operators,
-    queries,
-    records,
-)
+from s2s.passes.memory.ownership import exclusive_operands
+from s2s.passes.nested import calls as nested  # noqa: F401
+from s2s.passes.optimise.dead_code import remove_dead_code
+from s2s.passes.specialise import calls, derived, loops, methods, operators, queries, records  # noqa: F401
 from s2s.passes.specialise.core import Frame, Specialiser, is_own, operation
 from s2s.passes.specialise.functions import build
 from s2s.passes.specialise.heap import Heap, Notes, inactive
 from s2s.passes.specialise.snapshots import review_snapshots
-from s2s.templates import shadows
-from s2s.world.observe import World
+from s2s.passes.user_rules import parameters  # noqa: F401
 
 MAX_ROUNDS = 60
 MAX_CLOSURE_VERSIONS = 16  # after so many, a nested function is compiled for any captured values

@@ -16,6 +16,8 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers import adjoints, checks, shadows
+from s2s.helpers.adjoints import divide, power, spread, unbroadcast, where_used
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -24,8 +26,6 @@ from s2s.ir.primitive import Primitive
 from s2s.passes.specialise.core import Names, Specialiser
 from s2s.rules import inference
 from s2s.rules.registry import lookup
-from s2s.templates import adjoints, checks, shadows
-from s2s.templates.adjoints import divide, power, spread, unbroadcast, where_used
 
 _FOLDED = (abs, bool, float, int, len, max, min, round, slice, str, syntax.is_in, syntax.not_in)
 _RULES: dict[Any, Callable[..., Value | None]] = {}

@@ -8,8 +8,10 @@ from inspect import Parameter
 from types import FunctionType
 from typing import Any
 
+from s2s.environment.observe import Link
 from s2s.frontend.lower import lower
 from s2s.frontend.source import NoSource
+from s2s.helpers.checks import refuse
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Const, Function, Op, Value, Var, walk
 from s2s.ir.primitive import OPAQUE
@@ -27,8 +29,6 @@ from s2s.passes.specialise.core import (
 from s2s.passes.specialise.generators import Suspended, suspend
 from s2s.passes.specialise.heap import Instance, inactive, named_sizes
 from s2s.rules.registry import ALWAYS_USED
-from s2s.templates.checks import refuse
-from s2s.world.observe import Link
 
 # Once copies of a function have added this many operations, further calls stay calls.
 INLINE_BUDGET = 400
@@ -173,7 +173,7 @@ def call_definition(
 
 
 def _call_helper(s: Specialiser, live: FunctionType, args: Sequence[Value], names: Names) -> Value:
-    """A template is inlined only if what is known reduces it to straight-line code."""
+    """A helper is inlined only if what is known reduces it to straight-line code."""
     block, result = trial(s, partial(_inline_live, s, live, args, names))
     if result is None or any(op.regions or op.code == "invoke" for op in block.ops):
         return _as_typed(s, live, args, names, result)
@@ -197,7 +197,7 @@ def call_function(
 ) -> Value:
     """Call a Python function. `callee` is `live` itself, or a wrapper that only speeds it up."""
     varied = any(arg.type.varied for arg in args)
-    if not varied and (live.__module__ or "").startswith("s2s.templates"):
+    if not varied and (live.__module__ or "").startswith("s2s.helpers"):
         return _call_helper(s, live, args, names)
     key = s.key()
     forced = key in s.notes.inlined or s.notes.flags & {"leaked", "probing"}

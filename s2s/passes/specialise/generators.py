@@ -11,12 +11,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from s2s.helpers.checks import refuse
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Const, Function, Op, Value
 from s2s.passes.specialise.branches import make_tuple
 from s2s.passes.specialise.core import NONE, Frame, Names, Specialiser, is_own, operation
-from s2s.templates.checks import refuse
 
 MAX_NESTING = 8
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from s2s import dynamic
+from s2s.calling import dynamic
+from s2s.helpers.checks import refuse
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value, constant
 from s2s.ir.primitive import LATE, Primitive
 from s2s.ir.types import Type
 from s2s.passes.specialise.core import Names, Specialiser, intrinsic
-from s2s.templates.checks import refuse
 
 _LATE_CALL = Primitive(dynamic.call, LATE, unseen=True)
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from s2s.helpers.checks import refuse, refuse_if_used
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, constant, walk
@@ -29,7 +30,6 @@ from s2s.passes.specialise.generators import can_drive, drive
 from s2s.passes.specialise.heap import named_sizes
 from s2s.passes.specialise.special_methods import iterated
 from s2s.rules import iteration
-from s2s.templates.checks import refuse, refuse_if_used
 
 MAX_UNROLLED = 6
 MAX_WIDENINGS = 24

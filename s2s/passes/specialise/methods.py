@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.environment.observe import MISSING
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Op, Value
@@ -23,7 +24,6 @@ from s2s.passes.specialise.core import INTRINSICS, Names, Specialiser, operation
 from s2s.passes.specialise.purity import home_of
 from s2s.passes.specialise.unknown import call_unknown, format_text, report
 from s2s.rules.registry import METHODS, lookup
-from s2s.world.observe import MISSING
 
 # Methods of an array that mean the NumPy function of the same name.
 _SAME_AS_FUNCTION = frozenset(

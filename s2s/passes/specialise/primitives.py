@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from s2s.helpers.checks import as_factor, as_numeric
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -22,7 +23,6 @@ from s2s.passes.specialise.core import (
 )
 from s2s.passes.specialise.purity import home_of
 from s2s.rules import inference
-from s2s.templates.checks import as_factor, as_numeric
 
 
 def apply_primitive(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.checks import refuse
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Const, Value, constant
@@ -20,7 +21,6 @@ from s2s.passes.specialise.containers import (
 from s2s.passes.specialise.core import Specialiser, intrinsic
 from s2s.rules import inference
 from s2s.rules.registry import provably, unsupported
-from s2s.templates.checks import refuse
 
 TRUE, FALSE = Const(True), Const(False)
 

@@ -9,6 +9,10 @@ from collections.abc import Sequence
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
+from s2s.environment.describe import is_named_tuple, is_record_class
+from s2s.environment.observe import MISSING
+from s2s.helpers import shadows
+from s2s.helpers.shadows import field_default
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Op, Value, constant
 from s2s.passes.specialise import calls
@@ -16,10 +20,6 @@ from s2s.passes.specialise.arguments import split_arguments
 from s2s.passes.specialise.attributes import has_own_setattr, member
 from s2s.passes.specialise.branches import make_tuple
 from s2s.passes.specialise.core import Names, Specialiser, intrinsic, operation
-from s2s.templates import shadows
-from s2s.templates.shadows import field_default
-from s2s.world.describe import is_named_tuple, is_record_class
-from s2s.world.observe import MISSING
 
 
 def _tuple_default(cls: Any, name: str) -> Any:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from s2s.environment.describe import is_library
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value, constant
@@ -20,7 +21,6 @@ from s2s.passes.specialise.attributes import member
 from s2s.passes.specialise.branches import by_option, choose, narrow
 from s2s.passes.specialise.core import Specialiser
 from s2s.rules.registry import lookup
-from s2s.world.describe import is_library
 
 
 class Special(NamedTuple):

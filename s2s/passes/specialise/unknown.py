@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.checks import refuse
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
@@ -21,7 +22,6 @@ from s2s.passes.specialise.late import call_late
 from s2s.passes.specialise.purity import home_of, is_pure
 from s2s.rules import inference
 from s2s.rules.registry import primitive
-from s2s.templates.checks import refuse
 
 _FORMATTING = (str, repr, format, syntax.text, np.array2string)
 

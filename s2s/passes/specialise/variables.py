@@ -5,13 +5,13 @@ from __future__ import annotations
 import importlib
 from types import ModuleType
 
+from s2s.environment.describe import is_code
+from s2s.environment.observe import MISSING, Link
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Op, Value, constant
 from s2s.ir.types import Known
 from s2s.passes.specialise.core import NONE, Specialiser, intrinsic, operation
-from s2s.world.describe import is_code
-from s2s.world.observe import MISSING, Link
 
 
 @operation("extern")

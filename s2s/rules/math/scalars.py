@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
+from s2s.helpers.gamma import polygamma
 from s2s.ir import types as ty
 from s2s.rules.inference import always
 from s2s.rules.registry import define, discrete, elementwise, pullback
-from s2s.templates.gamma import polygamma
 
 discrete(math.factorial, math.comb, math.perm, infer=always(ty.INTEGER))
 discrete(math.gcd, math.lcm, math.isqrt, infer=always(ty.INTEGER))

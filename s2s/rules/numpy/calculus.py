@@ -6,6 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.adjoints import where_used
+from s2s.helpers.arrays import along, cut
+from s2s.helpers.numpy_indexing import collect
+from s2s.helpers.numpy_products import convolved
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
@@ -14,10 +18,6 @@ from s2s.rules.inference import promoted, shape_of
 from s2s.rules.numpy._sequences import tabulate
 from s2s.rules.numpy.products import conjugated
 from s2s.rules.registry import define, multilinear, pullback
-from s2s.templates.adjoints import where_used
-from s2s.templates.arrays import along, cut
-from s2s.templates.numpy_indexing import collect
-from s2s.templates.numpy_products import convolved
 
 
 def _steps(a, axis):

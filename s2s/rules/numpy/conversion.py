@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.adjoints import unbroadcast
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
@@ -14,7 +15,6 @@ from s2s.rules.arrays import converted, filled_like
 from s2s.rules.inference import array, promoted, shape_of, with_dtype
 from s2s.rules.numpy._sequences import tabulate
 from s2s.rules.registry import define, linear, provably, pushforward
-from s2s.templates.adjoints import unbroadcast
 
 
 def with_rank(a, rank):

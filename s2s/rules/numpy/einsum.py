@@ -6,14 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.ir import types as ty
-from s2s.ir.nodes import Value
-from s2s.ir.types import Shape, Type
-from s2s.rules import inference as infer
-from s2s.rules.inference import known, promoted, shape_of
-from s2s.rules.numpy._sequences import each, tabulate
-from s2s.rules.registry import define, discrete, linear, multilinear, provably, static, unsupported
-from s2s.templates.numpy_einsum import (
+from s2s.helpers.numpy_einsum import (
     embed,
     embedding,
     exchanged,
@@ -22,6 +15,13 @@ from s2s.templates.numpy_einsum import (
     spelled_out,
     unchanged_labels,
 )
+from s2s.ir import types as ty
+from s2s.ir.nodes import Value
+from s2s.ir.types import Shape, Type
+from s2s.rules import inference as infer
+from s2s.rules.inference import known, promoted, shape_of
+from s2s.rules.numpy._sequences import each, tabulate
+from s2s.rules.registry import define, discrete, linear, multilinear, provably, static, unsupported
 
 static(exchanged, embedding, unchanged_labels, otherwise=ty.TEXT)
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.arrays import along, cut
+from s2s.helpers.numpy_shapes import flat_pieces, pieces
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
@@ -14,8 +16,6 @@ from s2s.rules.inference import known, moved, with_dtype
 from s2s.rules.numpy._sequences import each, tabulate
 from s2s.rules.numpy.conversion import with_rank
 from s2s.rules.registry import define, linear, provably, unsupported
-from s2s.templates.arrays import along, cut
-from s2s.templates.numpy_shapes import flat_pieces, pieces
 
 
 def _common_shape(arrays: Value) -> ty.Shape:

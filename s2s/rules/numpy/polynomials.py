@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from s2s.api.markers import stop_gradient
+from s2s.helpers.numpy_polynomials import moments
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
-from s2s.markers import stop_gradient
 from s2s.rules import inference as infer
 from s2s.rules.inference import promoted, shape_of
 from s2s.rules.numpy._sequences import tabulate
 from s2s.rules.registry import define, pullback, unsupported
-from s2s.templates.numpy_polynomials import moments
 
 
 def _evaluated(p: Value, x: Value) -> Type | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from s2s.helpers.numpy_products import contracted_axes, crossed, free_axes, restoring_order, turn
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Value
 from s2s.ir.types import Type
@@ -12,7 +13,6 @@ from s2s.rules.inference import promoted, shape_of
 from s2s.rules.numpy._sequences import tabulate
 from s2s.rules.numpy.conversion import with_rank
 from s2s.rules.registry import define, multilinear, provably, static
-from s2s.templates.numpy_products import contracted_axes, crossed, free_axes, restoring_order, turn
 
 
 def conjugated(a):

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.arrays import along, with_axes
+from s2s.helpers.numpy_statistics import can_divide, lanes, products_of_others, through_products
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules import inference as infer
 from s2s.rules.registry import define, discrete, linear, provably, pullback
-from s2s.templates.arrays import along, with_axes
-from s2s.templates.numpy_statistics import can_divide, lanes, products_of_others, through_products
 
 discrete(can_divide, infer=infer.always(ty.BOOLEAN))
 discrete(lanes, infer=lambda a, axis: infer.indices((None, None)), like=(0,))

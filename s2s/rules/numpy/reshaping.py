@@ -8,16 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from s2s.ir import types as ty
-from s2s.ir.nodes import UNKNOWN, Value
-from s2s.ir.types import Type
-from s2s.rules import inference as infer
-from s2s.rules.inference import known, moved, shape_of
-from s2s.rules.numpy._sequences import each, tabulate
-from s2s.rules.registry import define, discrete, linear, provably, static, unsupported
-from s2s.templates.adjoints import spread
-from s2s.templates.numpy_indexing import collect, positions
-from s2s.templates.numpy_shapes import (
+from s2s.helpers.adjoints import spread
+from s2s.helpers.numpy_indexing import collect, positions
+from s2s.helpers.numpy_shapes import (
     common_outline,
     even_axes,
     interior,
@@ -25,6 +18,13 @@ from s2s.templates.numpy_shapes import (
     repeats_apart,
     tiles_apart,
 )
+from s2s.ir import types as ty
+from s2s.ir.nodes import UNKNOWN, Value
+from s2s.ir.types import Type
+from s2s.rules import inference as infer
+from s2s.rules.inference import known, moved, shape_of
+from s2s.rules.numpy._sequences import each, tabulate
+from s2s.rules.registry import define, discrete, linear, provably, static, unsupported
 
 rearranging = partial(linear, routes=True)
 viewing = partial(linear, view=True, routes=True)

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.adjoints import unbroadcast
+from s2s.helpers.numpy_indexing import collect, on_diagonal, positions, writable_diagonal
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
@@ -18,8 +20,6 @@ from s2s.rules import inference as infer
 from s2s.rules.inference import known, moved, promoted, shape_of
 from s2s.rules.numpy._sequences import tabulate
 from s2s.rules.registry import define, discrete, linear, provably, unsupported
-from s2s.templates.adjoints import unbroadcast
-from s2s.templates.numpy_indexing import collect, on_diagonal, positions, writable_diagonal
 
 selecting = partial(linear, selects=True)
 

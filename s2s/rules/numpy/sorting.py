@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from s2s.api.markers import stop_gradient
+from s2s.helpers.numpy_indexing import collect
+from s2s.helpers.numpy_statistics import neighbours, origins
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
-from s2s.markers import stop_gradient
 from s2s.rules import inference as infer
 from s2s.rules.inference import moved, promoted, shape_of
 from s2s.rules.registry import define, discrete, pullback
-from s2s.templates.numpy_indexing import collect
-from s2s.templates.numpy_statistics import neighbours, origins
 
 
 def _sorted(a: Value, axis: Value | None = None, *_: Any, **__: Any) -> Type:

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from s2s.api.markers import stop_gradient
+from s2s.helpers.adjoints import divide
+from s2s.helpers.arrays import with_axes
+from s2s.helpers.numpy_indexing import collect
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
-from s2s.markers import stop_gradient
 from s2s.rules import inference as infer
 from s2s.rules.inference import known
 from s2s.rules.numpy.products import conjugated
 from s2s.rules.numpy.reductions import count_of, masked, per_element, present
 from s2s.rules.registry import define, linear, pullback
-from s2s.templates.adjoints import divide
-from s2s.templates.arrays import with_axes
-from s2s.templates.numpy_indexing import collect
 
 
 def _spread(a: Value, axis: Any = None, dtype: Any = None, **options: Value) -> Type | None:

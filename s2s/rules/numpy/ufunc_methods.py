@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.arrays import along, with_axes
+from s2s.helpers.numpy_indexing import collect, positions, segments
 from s2s.ir import types as ty
 from s2s.rules import inference as infer
 from s2s.rules.registry import define, discrete, linear, pullback
-from s2s.templates.arrays import along, with_axes
-from s2s.templates.numpy_indexing import collect, positions, segments
 
 _ARITHMETIC = (np.add, np.subtract, np.multiply, np.divide, np.power, np.float_power)
 _EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from s2s.api.markers import stop_gradient
+from s2s.helpers.adjoints import where_used
+from s2s.helpers.numpy_ufuncs import finite_parts, sinc_slope
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
-from s2s.markers import stop_gradient
 from s2s.rules.inference import elementwise_type, known, same_type
 from s2s.rules.registry import define, discrete, elementwise, pullback, stepwise
-from s2s.templates.adjoints import where_used
-from s2s.templates.numpy_ufuncs import finite_parts, sinc_slope
 
 stepwise(np.fix, np.spacing, np.isposinf, np.isneginf, np.isreal, np.iscomplex, np.gcd, np.lcm)
 stepwise(np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert, np.left_shift, np.right_shift)

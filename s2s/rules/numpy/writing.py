@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from s2s.helpers.numpy_indexing import positions
 from s2s.rules.numpy._sequences import tabulate
 from s2s.rules.registry import define, provably
-from s2s.templates.numpy_indexing import positions
 
 
 def _cycled(values, count):

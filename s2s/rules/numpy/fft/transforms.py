@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.fft import lengths_along, multiplicity, opposite, resized
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules.inference import array, axes_in, known, promoted, real_part, shape_of, typed
 from s2s.rules.registry import define, discrete, linear
-from s2s.templates.fft import lengths_along, multiplicity, opposite, resized
 
 _IMAGINARY = typed(ty.number(ty.COMPLEX))
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.linalg import gap_marks, spare_marks
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules.inference import array, real_part, shape_of
 from s2s.rules.numpy.linalg._matrices import adjoint, as_rows, inexact
 from s2s.rules.registry import discrete
-from s2s.templates.linalg import gap_marks, spare_marks
 
 
 def _marks_for_pairs(values: Value, *_: Any) -> Type:

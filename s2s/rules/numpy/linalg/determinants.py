@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.linalg import cofactors, invert, products_of_others
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
@@ -21,7 +22,6 @@ from s2s.rules.numpy.linalg._matrices import (
     whole_matrices,
 )
 from s2s.rules.registry import pullback
-from s2s.templates.linalg import cofactors, invert, products_of_others
 
 _SLOGDET_RESULT = type(np.linalg.slogdet(np.eye(1)))
 

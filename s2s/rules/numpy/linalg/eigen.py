@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.linalg import largest_real_entries, matching_order
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
@@ -23,7 +24,6 @@ from s2s.rules.numpy.linalg._matrices import (
 )
 from s2s.rules.numpy.linalg._vectors import anchored, first_row, inverse_gaps, twist
 from s2s.rules.registry import define, discrete, pullback
-from s2s.templates.linalg import largest_real_entries, matching_order
 
 _EIGH_RESULT, _EIG_RESULT = type(np.linalg.eigh(np.eye(1))), type(np.linalg.eig(np.eye(1)))
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.arrays import with_axes
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules.inference import known, real_part, reduced_shape, shape_of
 from s2s.rules.numpy.linalg._matrices import inexact
 from s2s.rules.registry import define, pullback
-from s2s.templates.arrays import with_axes
 
 
 def _euclidean(x: Value, ord: Any = None, axis: Any = None, keepdims: Any = None) -> Type | None:

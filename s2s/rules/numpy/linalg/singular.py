@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.adjoints import zeros
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
@@ -21,7 +22,6 @@ from s2s.rules.numpy.linalg._matrices import (
 )
 from s2s.rules.numpy.linalg._vectors import anchored, first_row, inverse_gaps, thin, twist
 from s2s.rules.registry import define, pullback, unsupported
-from s2s.templates.adjoints import zeros
 
 _SVD_RESULT = type(np.linalg.svd(np.eye(1)))
 

@@ -7,6 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.adjoints import unbroadcast, zeros
+from s2s.helpers.linalg import (
+    as_columns,
+    from_columns,
+    invert,
+    invert_lower,
+    is_truncated,
+    rank_cutoff,
+    solved_matrix,
+)
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
@@ -24,16 +34,6 @@ from s2s.rules.numpy.linalg._matrices import (
 )
 from s2s.rules.numpy.linalg.singular import svd_pullback
 from s2s.rules.registry import define, discrete, pullback, unsupported
-from s2s.templates.adjoints import unbroadcast, zeros
-from s2s.templates.linalg import (
-    as_columns,
-    from_columns,
-    invert,
-    invert_lower,
-    is_truncated,
-    rank_cutoff,
-    solved_matrix,
-)
 
 discrete(np.linalg.matrix_rank, infer=always(ty.numeric(ty.INT, None, None)))
 discrete(is_truncated, infer=always(ty.BOOLEAN))

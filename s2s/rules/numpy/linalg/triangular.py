@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.adjoints import zeros
+from s2s.helpers.linalg import invert_lower
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
@@ -22,8 +24,6 @@ from s2s.rules.numpy.linalg._matrices import (
 )
 from s2s.rules.numpy.linalg._vectors import thin
 from s2s.rules.registry import define, pullback, unsupported
-from s2s.templates.adjoints import zeros
-from s2s.templates.linalg import invert_lower
 
 _QR_RESULT = type(np.linalg.qr(np.eye(1)))
 

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
+from s2s.helpers.fft import end_weights, opposite, resized
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules.inference import array, known, real_part, shape_of
 from s2s.rules.numpy.fft.transforms import chosen, resized_shape
 from s2s.rules.numpy.linalg._matrices import inexact
 from s2s.rules.registry import define, discrete, linear
-from s2s.templates.fft import end_weights, opposite, resized
 
 
 def _transformed(

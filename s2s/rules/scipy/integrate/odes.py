@@ -9,8 +9,14 @@ from __future__ import annotations
 import numpy as np
 from scipy import integrate
 
-from s2s.api import jacobian
-from s2s.custom.steps import (
+from s2s.api.derivatives import jacobian
+from s2s.helpers.solvers import real_values
+from s2s.helpers.solvers_integrals import check_solved
+from s2s.helpers.solvers_results import OdeSolution
+from s2s.ir.syntax import call
+from s2s.rules.core import NO_VALUE
+from s2s.rules.registry import define, discrete, provably, unsupported
+from s2s.rules.solvers.steps import (
     attach,
     check_continuous,
     check_stateless,
@@ -22,12 +28,6 @@ from s2s.custom.steps import (
     report,
     with_parameters,
 )
-from s2s.ir.syntax import call
-from s2s.rules.core import NO_VALUE
-from s2s.rules.registry import define, discrete, provably, unsupported
-from s2s.templates.solvers import real_values
-from s2s.templates.solvers_integrals import check_solved
-from s2s.templates.solvers_results import OdeSolution
 
 discrete(check_solved, infer=NO_VALUE, effect=True)
 

@@ -8,9 +8,12 @@ from __future__ import annotations
 import numpy as np
 from scipy import integrate
 
-from s2s.api import grad, jacobian
-from s2s.custom.roots import as_number
-from s2s.custom.steps import (
+from s2s.api.derivatives import grad, jacobian
+from s2s.helpers.solvers import real_values
+from s2s.helpers.solvers_integrals import quad_each
+from s2s.rules.registry import define, unsupported
+from s2s.rules.solvers.roots import as_number
+from s2s.rules.solvers.steps import (
     attach,
     check_continuous,
     check_stateless,
@@ -22,9 +25,6 @@ from s2s.custom.steps import (
     with_parameters,
     without_derivative,
 )
-from s2s.rules.registry import define, unsupported
-from s2s.templates.solvers import real_values
-from s2s.templates.solvers_integrals import quad_each
 
 
 def _plus_limits(carrier, f, a, b, options):

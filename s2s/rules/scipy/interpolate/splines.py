@@ -7,13 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import interpolate
 
-from s2s.ir import types as ty
-from s2s.ir.nodes import Value
-from s2s.ir.types import Type
-from s2s.rules.inference import always, array, shape_of
-from s2s.rules.registry import define, discrete, elementwise, pullback
-from s2s.rules.scipy._results import makes
-from s2s.templates.scipy_interpolate import (
+from s2s.helpers.scipy_interpolate import (
     fitpack_at,
     fitpack_slope,
     interpolant_at,
@@ -22,6 +16,12 @@ from s2s.templates.scipy_interpolate import (
     value_axes,
     within_knots,
 )
+from s2s.ir import types as ty
+from s2s.ir.nodes import Value
+from s2s.ir.types import Type
+from s2s.rules.inference import always, array, shape_of
+from s2s.rules.registry import define, discrete, elementwise, pullback
+from s2s.rules.scipy._results import makes
 
 for _cls in (
     interpolate.CubicSpline,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from s2s.helpers.linalg import spare_marks
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
@@ -21,7 +22,6 @@ from s2s.rules.numpy.linalg._matrices import (
     transposed,
 )
 from s2s.rules.registry import define, pullback, unsupported
-from s2s.templates.linalg import spare_marks
 
 
 @pullback(linalg.inv, infer=same_shape)

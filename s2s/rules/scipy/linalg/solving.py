@@ -10,6 +10,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from s2s.helpers.adjoints import unbroadcast
+from s2s.helpers.linalg import as_columns, from_columns, solved_matrix
+from s2s.helpers.scipy_linalg import band_rows, row_order
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
@@ -26,9 +29,6 @@ from s2s.rules.numpy.linalg._matrices import (
 from s2s.rules.numpy.linalg.triangular import cholesky_pullback
 from s2s.rules.registry import define, discrete, pullback
 from s2s.rules.scipy._results import SOME_ARRAY, returns
-from s2s.templates.adjoints import unbroadcast
-from s2s.templates.linalg import as_columns, from_columns, solved_matrix
-from s2s.templates.scipy_linalg import band_rows, row_order
 
 _HERMITIAN = ("pos", "positive definite", "her", "hermitian")
 _SYMMETRIC = ("sym", "symmetric")

@@ -1,15 +1,15 @@
-"""SciPy's root finders. Each runs as it stands, and `s2s.custom.roots` gives the derivative."""
+"""SciPy's root finders. Each runs as it stands, and `solvers/roots.py` gives the derivative."""
 
 from __future__ import annotations
 
 import numpy as np
 from scipy import optimize
 
-from s2s.custom.roots import scalar_root, separate_roots, system_root
-from s2s.custom.steps import held, report, without_derivative
+from s2s.helpers.solvers import real_values
+from s2s.helpers.solvers_results import ScalarRoot, SystemRoot
 from s2s.rules.registry import define, provably, unsupported
-from s2s.templates.solvers import real_values
-from s2s.templates.solvers_results import ScalarRoot, SystemRoot
+from s2s.rules.solvers.roots import scalar_root, separate_roots, system_root
+from s2s.rules.solvers.steps import held, report, without_derivative
 
 
 def _bound(f, args):

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import signal
 
+from s2s.helpers.scipy_signal import as_full, window
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules.inference import array, promoted, shape_of
 from s2s.rules.registry import define, linear, multilinear, provably, pullback, unsupported
 from s2s.rules.scipy._results import SOME_ARRAY, returns
-from s2s.templates.scipy_signal import as_full, window
 
 
 def _convolved(in1: Value, in2: Value, *_: Any, **__: Any) -> Type:

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.adjoints import unbroadcast, zeros
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules.inference import elementwise_type
-from s2s.templates.adjoints import unbroadcast, zeros
 
 
 @cache

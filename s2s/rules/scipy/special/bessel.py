@@ -6,9 +6,9 @@ The slopes average the neighbouring orders, which needs no division and so is ri
 import numpy as np
 from scipy import special
 
+from s2s.helpers.adjoints import divide, unbroadcast
 from s2s.rules.registry import elementwise, pullback
 from s2s.rules.scipy.special._several import pulled, same_entries, several
-from s2s.templates.adjoints import divide, unbroadcast
 
 
 @elementwise(special.j0)

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy import special
 
+from s2s.helpers.adjoints import divide
+from s2s.helpers.scipy_special import exprel_slope
 from s2s.rules.registry import define, elementwise, stepwise
-from s2s.templates.adjoints import divide
-from s2s.templates.scipy_special import exprel_slope
 
 stepwise(special.round)
 

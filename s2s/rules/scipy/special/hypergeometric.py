@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import special
 
+from s2s.helpers.adjoints import divide
 from s2s.rules.registry import elementwise
-from s2s.templates.adjoints import divide
 
 
 @elementwise(special.hyp0f1, wrt="z", pole=True, overflows=True)

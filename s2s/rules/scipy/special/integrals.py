@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy import special
 
+from s2s.helpers.adjoints import divide
 from s2s.rules.registry import elementwise, pullback
 from s2s.rules.scipy.special._several import pulled, same_entries, several
-from s2s.templates.adjoints import divide
 
 # The usual slopes of the elliptic integrals divide by m. These forms are right at m = 0.
 

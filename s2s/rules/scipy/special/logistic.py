@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from s2s.helpers.adjoints import divide, unbroadcast, zeros
+from s2s.helpers.arrays import with_axes
+from s2s.helpers.scipy_special import exprel_slope, ratio_or_zero
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import known, promoted, shape_of
 from s2s.rules.registry import elementwise, pullback
-from s2s.templates.adjoints import divide, unbroadcast, zeros
-from s2s.templates.arrays import with_axes
-from s2s.templates.scipy_special import exprel_slope, ratio_or_zero
 
 
 @elementwise(special.expit, saturates=True)

@@ -8,7 +8,7 @@ import math
 import numpy as np
 from scipy import special
 
-from s2s.templates.scipy_stats import at_least_zero, positive
+from s2s.helpers.scipy_stats import at_least_zero, positive
 
 
 class Continuous:

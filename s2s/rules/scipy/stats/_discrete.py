@@ -6,7 +6,7 @@ A class here is only a namespace. Its formulas are read at whole numbers within 
 import numpy as np
 from scipy import special
 
-from s2s.templates.scipy_stats import at_least_zero, positive, probability
+from s2s.helpers.scipy_stats import at_least_zero, positive, probability
 
 
 class poisson:

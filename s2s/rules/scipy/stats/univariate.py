@@ -9,13 +9,13 @@ from __future__ import annotations
 import numpy as np
 from scipy import stats
 
+from s2s.helpers.scipy_stats import at_least_zero, positive, probability
+from s2s.helpers.shadows import new_record
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules.registry import define, discrete, elementwise, provably, unsupported
 from s2s.rules.scipy.stats import _continuous, _discrete
-from s2s.templates.scipy_stats import at_least_zero, positive, probability
-from s2s.templates.shadows import new_record
 
 FrozenContinuous, FrozenDiscrete = type(stats.norm()), type(stats.poisson(1))
 _FAMILIES = {

@@ -1,0 +1,111 @@
+"""`@s2s.differentiable`: compiles a function when its module is imported."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+from s2s.calling import cache
+from s2s.calling.compiler import compiler
+from s2s.calling.derivative import Derivative
+from s2s.calling.options import check_backend
+from s2s.environment.observe import World
+from s2s.environment.signatures import Wrt
+from s2s.errors import CompileError
+from s2s.ir.types import Known, is_literal
+
+
+class _Unbound(Exception):
+    """The function reads a name that its module has yet to define."""
+
+
+def _generic_module(
+    function: FunctionType, wrt: Wrt | None, backend: str, wait: bool
+) -> cache.Compiled:
+    """The formatted module. Its `entry` is the chosen `wrt`, as JSON.
+
+    With `wait`, a name that is not bound yet raises `_Unbound`.
+    """
+    world = World(Known(function))
+    key = cache.key_for(world.fingerprint, "decorator", wrt, backend, _declaration(function))
+    for compiled in cache.entries(key):
+        if World(Known(function)).replay(compiled.log):
+            return compiled
+    driver = compiler()
+    try:
+        found = driver.generate([driver.Target(function, wrt)], world, backend=backend)
+    except CompileError:
+        if not (wait and world.unbound):
+            raise
+    if wait and world.unbound:
+        raise _Unbound
+    request = found.requests[0]
+    chosen = json.dumps(request.wrt[0] if request.bare else request.wrt)
+    log = list(world.log.values())
+    compiled = cache.Compiled(driver.formatted(found.module.text), chosen, log, {}, [])
+    cache.store(key, compiled)
+    return compiled
+
+
+def _declaration(function: FunctionType) -> str:
+    """What shapes the generic module, but is not in the function's code."""
+    defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    shown = [value if is_literal(value) else type(value).__name__ for value in defaults]
+    return repr((function.__annotations__, shown))
+
+
+def _attributes(
+    function: FunctionType, wrt: Wrt | None, backend: str, wait: bool
+) -> dict[str, Any]:
+    """What a decorated function gains."""
+    compiled = _generic_module(function, wrt, backend, wait)
+    chosen = json.loads(compiled.entry)
+    return {
+        "grad": Derivative(function, "grad", chosen, backend),
+        "value_and_grad": Derivative(function, "value_and_grad", chosen, backend),
+        "source": compiled.text,
+    }
+
+
+class Deferred:
+    """A function whose compilation waits for first use, when its helpers will exist."""
+
+    def __init__(self, function: FunctionType, wrt: Wrt | None, backend: str) -> None:
+        functools.update_wrapper(self, function)
+        self._function, self._wrt, self._backend = function, wrt, backend
+        # Pickle finds a function by this name, and the plain one now leads here.
+        function.__qualname__ = f"{function.__code__.co_qualname}.__wrapped__"
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._function(*args, **kwargs)
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else self._function.__get__(instance, owner)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("grad", "value_and_grad", "source"):
+            raise AttributeError(name)
+        vars(self).update(_attributes(self._function, self._wrt, self._backend, wait=False))
+        return vars(self)[name]
+
+
+def differentiable(
+    function: Any = None, /, *, wrt: Wrt | None = None, backend: str = "numpy"
+) -> Callable[..., Any]:
+    """Give a function the attributes `grad`, `value_and_grad` and `source`.
+
+    Without `wrt`, the gradient is for every required parameter that is used as a real number.
+    """
+    if function is None:
+        return functools.partial(differentiable, wrt=wrt, backend=backend)
+    if not isinstance(function, FunctionType):
+        raise TypeError("@s2s.differentiable goes directly on a function defined with `def`")
+    check_backend(backend)
+    try:
+        vars(function).update(_attributes(function, wrt, backend, wait=True))
+    except _Unbound:
+        return Deferred(function, wrt, backend)
+    return function

@@ -1,0 +1,62 @@
+"""The functions that users call. `wrt` is a position or a name, or a tuple of them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from s2s.calling.derivative import Derivative
+from s2s.environment.signatures import Wrt
+
+
+def grad(
+    f: Any, wrt: Wrt = 0, backend: str = "numpy", has_aux: bool = False, checkpoint: bool = False
+) -> Derivative:
+    """The gradient of a function with a real scalar result.
+
+    With `has_aux`, `f` returns `(result, aux)` and the derivative returns `(gradient, aux)`.
+    With `checkpoint`, a loop of n steps keeps O(√n) states, for one more forward sweep.
+    """
+    return Derivative(f, "grad", wrt, backend, has_aux, checkpoint=checkpoint)
+
+
+def value_and_grad(
+    f: Any, wrt: Wrt = 0, backend: str = "numpy", has_aux: bool = False, checkpoint: bool = False
+) -> Derivative:
+    """As `grad`, but the derivative returns `(value, gradient)`, where the value is all of f's."""
+    return Derivative(f, "value_and_grad", wrt, backend, has_aux, checkpoint=checkpoint)
+
+
+def vjp(f: Any, wrt: Wrt = 0, backend: str = "numpy") -> Derivative:
+    """Reverse mode. The derivative returns `(value, pullback)`; the pullback takes a cotangent."""
+    return Derivative(f, "vjp", wrt, backend)
+
+
+def jvp(f: Any, wrt: Wrt = 0, backend: str = "numpy") -> Derivative:
+    """Forward mode. The derivative takes `tangents=` too, and returns `(value, tangent)`."""
+    return Derivative(f, "jvp", wrt, backend)
+
+
+def jacobian(
+    f: Any, wrt: Wrt = 0, backend: str = "numpy", mode: str = "auto", sparse: bool = False
+) -> Derivative:
+    """The Jacobian, of shape `result.shape + argument.shape`.
+
+    `mode` is "forward", "reverse", or "auto", which chooses by the sizes at each call. With
+    `sparse` it is a SciPy CSR array, of shape `(result.size, argument.size)`.
+    """
+    return Derivative(f, "jacobian", wrt, backend, mode=mode, sparse=sparse)
+
+
+def hessian(f: Any, wrt: Wrt = 0, backend: str = "numpy", sparse: bool = False) -> Derivative:
+    """The Jacobian of the gradient of a function with a real scalar result."""
+    return Derivative(f, "hessian", wrt, backend, sparse=sparse)
+
+
+def hvp(f: Any, wrt: Wrt = 0, backend: str = "numpy") -> Derivative:
+    """The Hessian times `tangents=`, without forming the Hessian."""
+    return Derivative(f, "hvp", wrt, backend)
+
+
+def wirtinger(f: Any, wrt: Wrt = 0, backend: str = "numpy") -> Derivative:
+    """The pair (∂f/∂z, ∂f/∂z̄), each of shape `result.shape + z.shape`."""
+    return Derivative(f, "wirtinger", wrt, backend)

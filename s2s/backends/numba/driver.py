@@ -1,0 +1,99 @@
+"""Writes the Python that calls the kernels, from a partition."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numba
+
+from s2s.backends.numba import kernels
+from s2s.backends.numba.loops import Buffer, Kernel
+from s2s.backends.numba.motion import computes_arrays
+from s2s.backends.numba.partition import Partition, Run
+from s2s.backends.numba.printer import KernelDefinition
+from s2s.backends.numba.values import DTYPES, as_received, kind_of
+from s2s.helpers import kernel as runtime
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Block, Const, Op, Value, Var
+from s2s.ir.primitive import DISCRETE, OPAQUE, Primitive
+
+
+def note(text: str) -> Op:
+    return Op("section", attr=text)
+
+
+def apply(ops: list[Op], function: Any, *args: Any, result: Var | None = None) -> Var:
+    """Append a call that has no effects."""
+    values = [arg if isinstance(arg, Var | Const) else Const(arg) for arg in args]
+    ops.append(Op("apply", values, [result or Var()], prim=Primitive(function, DISCRETE)))
+    return ops[-1].result
+
+
+def _argument(ops: list[Op], var: Var) -> Value:
+    """A value, in the one form that the kernel was written for."""
+    convert = as_received(var.type)[0]
+    return apply(ops, convert, var) if convert else var
+
+
+def _size(ops: list[Op], kernel: Kernel, params: list[Value], atom: Buffer) -> Value:
+    """The Python for a size that the kernel is given."""
+    buffer, axis = kernel.sizes.get(atom, (atom, None))
+    value, nested = next(
+        pair for pair in zip(params, kernel.params) if buffer in kernels.flatten(pair[1])
+    )
+    while nested is not buffer:
+        at = next(k for k, item in enumerate(nested) if buffer in kernels.flatten(item))
+        value, nested = apply(ops, operator.getitem, value, at), nested[at]
+    if axis is None:
+        return value
+    return apply(ops, operator.getitem, apply(ops, getattr, value, "shape"), axis)
+
+
+def _call(run: Run, name: str) -> list[Op]:
+    kernel = kernels.finish(run.lowering, list(run.results.values()))
+    ops: list[Op] = []
+    params, definition = list(run.lowering.params), Const(KernelDefinition(kernel, name))
+    args = [_argument(ops, var) for var in params]
+    if kernel.fixed:
+        sizes = [_size(ops, kernel, args, atom) for atom in kernel.fixed]
+        args.append(apply(ops, runtime.small, definition, apply(ops, syntax.make_tuple, *sizes)))
+    if kernel.parts:
+        args.append(apply(ops, getattr, numba.config, "NUMBA_NUM_THREADS"))
+    # Numba gives Python's numbers, which would raise where NumPy's do not.
+    wrapped = {var: Var(var.name) for var in run.results if _is_numpy_scalar(var.type)}
+    results = [wrapped.get(var, var) for var in run.results] or [Var()]
+    prim = Primitive(runtime.run, OPAQUE, unseen=True)
+    ops.append(Op("apply", [definition, *args], results, prim=prim))
+    for var, plain in wrapped.items():
+        apply(ops, DTYPES[kind_of(var.type)], plain, result=var)
+    return ops + run.views
+
+
+def _is_numpy_scalar(held: ty.Type) -> bool:
+    return held.only(ty.NUMERIC) and bool(held.kinds & ty.SCALAR) and held.shape == ()
+
+
+def _why_python(partition: Partition, op: Op) -> list[Op]:
+    """A comment for a loop, or an operation on arrays, that is not compiled."""
+    obstacles = partition.obstacles(op)
+    picks = op.derived and op.function is operator.getitem
+    if not obstacles or not (op.is_loop or computes_arrays(op) and op.span and not picks):
+        return []
+    first = next((inner for inner in obstacles if not inner.derived), obstacles[0])
+    what = first.prim.name if first.prim else first.code
+    where = f" on line {first.span.line}" if first.span else ""
+    return [note(f"Not compiled: `{what}`{where}, since {partition.refused[first]}")]
+
+
+def call_kernels(partition: Partition, block: Block, name: str) -> None:
+    """Replace each run by a call of its kernel."""
+    block.ops = []
+    for step in partition.plan[block]:
+        if isinstance(step, Run):
+            block.ops += _call(step, name)
+            continue
+        block.ops += [*_why_python(partition, step), step]
+        for region in filter(partition.plan.__contains__, step.regions):
+            call_kernels(partition, region, name)

@@ -1,0 +1,95 @@
+"""Finishes a lowered run of operations as a kernel, once it is known which results are needed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from s2s.backends.numba.loops import (
+    Buffer,
+    Expr,
+    Kernel,
+    Load,
+    Loop,
+    While,
+    bodies,
+    mentioned,
+    rewrite_all,
+    substitution,
+    walk,
+)
+from s2s.backends.numba.lowering import Lowering
+from s2s.backends.numba.lowering.tapes import Tape
+from s2s.backends.numba.optimise import optimise
+from s2s.backends.numba.optimise.allocate import place_allocations, remove_allocations
+from s2s.backends.numba.optimise.lanes import put_rows_in_lanes
+from s2s.backends.numba.optimise.parallel import share_among_threads
+from s2s.backends.numba.values import Array, Unsupported, buffers_of, is_written
+from s2s.ir import types as ty
+from s2s.ir.nodes import Var
+
+
+def flatten(nested: Any) -> Iterator[Buffer]:
+    if isinstance(nested, Buffer):
+        yield nested
+    else:
+        for item in nested:
+            yield from flatten(item)
+
+
+def _returned(k: Lowering, value: Any, held: ty.Type) -> Any:
+    """The buffer, or the tuple of them, in which a value leaves the kernel."""
+    if isinstance(value, Tape):
+        return value.exports()
+    if type(value) is tuple and held.items and held.cls is None:
+        return tuple(_returned(k, *pair) for pair in zip(value, held.items))
+    if isinstance(value, Array) and value.shape and held.only(ty.NUMERIC):
+        if not value.is_whole and is_written(held):
+            raise Unsupported("it gives a view of an array that is written to")
+        is_new = value.buffer not in flatten(k.params.values())
+        if k.context.layout_matters and is_new and len(value.shape) > 1:
+            raise Unsupported("the order in memory of its result matters")
+        return (value if value.is_whole else k.copy(value)).buffer
+    if not isinstance(value, Expr) or held.only(ty.ARRAY):
+        raise Unsupported("its result cannot leave compiled code")
+    return value.buffer if isinstance(value, Load) else next(buffers_of(k.variable(value)))
+
+
+def returned(k: Lowering, var: Var) -> Any:
+    if var in k.unbound:
+        raise Unsupported("only one of its branches gives a value that Python needs")
+    return _returned(k, k.values[var], var.type)
+
+
+def _use_solved_sizes(k: Lowering, kernel: Kernel) -> None:
+    """Write each size in terms of as few as the checks on entry allow."""
+    rewrite_all(kernel.body, substitution(k.solved))
+    counters = [s.counter for s in walk(kernel.body) if isinstance(s, Loop)]
+    for buffer in {*mentioned(kernel.body), *flatten(kernel.params), *counters}:
+        buffer.shape = tuple(size.substitute(k.solved) for size in buffer.shape)
+        buffer.low, buffer.high = (n and n.substitute(k.solved) for n in (buffer.low, buffer.high))
+
+
+def _sizes_to_fix(k: Lowering, kernel: Kernel) -> list[Buffer]:
+    """The sizes that count the trips of inner loops, where a constant pays if it is small."""
+    outer = [s for s in walk(kernel.body) if isinstance(s, Loop | While)]
+    inner = [s for loop in outer for body in bodies(loop) for s in walk(body)]
+    counts = [s.stop for s in inner if isinstance(s, Loop)] + k.inner_sizes
+    atoms = (atom for count in counts for atom in count.substitute(k.solved).atoms)
+    return [atom for atom in dict.fromkeys(atoms) if atom in k.given]
+
+
+def finish(k: Lowering, results: Sequence[Any]) -> Kernel:
+    sizes = {atom: place for atom, place in k.sizes.items() if atom not in k.solved}
+    kernel = Kernel(list(k.params.values()), k.scopes[0].body, list(results), sizes)
+    remove_allocations(kernel.body)
+    for buffer in flatten(kernel.results):
+        buffer.pinned = True
+    _use_solved_sizes(k, kernel)
+    optimise(kernel)
+    kernel.fixed = _sizes_to_fix(k, kernel)
+    share_among_threads(kernel.body)
+    for each in (kernel, *kernel.parts):
+        put_rows_in_lanes(each.body, set(flatten(each.params)))
+        place_allocations(each.body)
+    return kernel

@@ -1,0 +1,300 @@
+"""The loop language, in which kernels are built and optimised: scalar statements in loops.
+
+It is not SSA. A scalar variable is a buffer with no axes, so one analysis serves both.
+"""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any
+
+from s2s.backends.numba.polynomial import ONE, ZERO, Poly
+from s2s.errors import Span
+
+BOOL, INT, FLOAT = KINDS = ("bool", "int", "float")  # each can hold those before it
+SMALL, LARGE = 2**31, 2**63  # bounds on sizes, and on any integer
+_serials = itertools.count()
+
+
+@dataclass(eq=False, repr=False)
+class Buffer:
+    """A scalar variable, or an array of its own."""
+
+    name: str | None
+    kind: str
+    shape: tuple[Poly, ...] = ()
+    depth: int = 0  # of the scope within which it keeps one value
+    pinned: bool = False  # something else may hold it, so it must exist just as it is
+    keep: bool = False  # the reader expects its name, so it is not folded into an expression
+    movable: bool = False  # an array that may be allocated anywhere ahead of its first use
+    narrow: bool = False  # it holds integers of fewer than 64 bits
+    boxed: bool = False  # an array with no axes
+    low: Poly | None = None  # of an integer: its least and greatest values
+    high: Poly | None = None
+    magnitude: int = SMALL
+    overlaps: Buffer | None = None  # leads to the one that stands for all that may share memory
+    serial: int = field(default_factory=lambda: next(_serials))
+
+    @property
+    def memory(self) -> Buffer:
+        return self.overlaps.memory if self.overlaps else self
+
+    def share_memory(self, other: Buffer) -> None:
+        self.pinned = other.pinned = True
+        if self.memory is not other.memory:
+            self.memory.overlaps = other.memory
+
+
+# Expressions. They never fail, and have no effects.
+
+
+@dataclass(frozen=True)
+class Literal:
+    value: float | bool
+    spelling: str  # tells 0.0 from -0.0
+    kind: str
+
+
+@dataclass(frozen=True)
+class Load:
+    """An element. With fewer indices than axes, it is the array that they select."""
+
+    buffer: Buffer
+    index: tuple[Poly, ...] = ()
+
+    @property
+    def kind(self) -> str:
+        return self.buffer.kind
+
+    @property
+    def is_element(self) -> bool:
+        return len(self.index) == len(self.buffer.shape)
+
+
+@dataclass(frozen=True)
+class Call:
+    function: Any
+    args: tuple[Expr, ...]
+    kind: str
+    name: str | None = field(default=None, compare=False)  # what the model calls the value
+
+
+Expr = Poly | Literal | Load | Call
+Change = Callable[[Expr], Expr]
+
+
+def literal(value: float | bool) -> Expr:
+    if type(value) is int:
+        return Poly.of(value)
+    return Literal(value, repr(value), BOOL if type(value) is bool else FLOAT)
+
+
+def sum_of(terms: Iterable[Expr]) -> Expr:
+    return reduce(lambda a, b: Call(operator.add, (a, b), FLOAT), terms)
+
+
+def parts(expr: Expr) -> Iterator[Expr]:
+    """The expression and everything in it, operands first."""
+    for inner in expr.args if isinstance(expr, Call) else getattr(expr, "index", ()):
+        yield from parts(inner)
+    yield expr
+
+
+def buffers_in(expr: Expr) -> Iterator[Buffer]:
+    for part in parts(expr):
+        yield from [part.buffer] if isinstance(part, Load) else getattr(part, "atoms", ())
+
+
+def rewrite(expr: Any, change: Change) -> Any:
+    """Apply a change to every part of an expression, operands first."""
+    if isinstance(expr, Call):
+        expr = replace(expr, args=tuple(rewrite(arg, change) for arg in expr.args))
+    elif isinstance(expr, Load) and expr.index:
+        expr = Load(expr.buffer, tuple(rewrite(position, change) for position in expr.index))
+    return change(expr)
+
+
+def substitution(values: Mapping[Buffer, Poly]) -> Change:
+    return lambda expr: expr.substitute(values) if isinstance(expr, Poly) else expr
+
+
+def renaming(old: Buffer, new: Buffer) -> Change:
+    return lambda e: Load(new, e.index) if isinstance(e, Load) and e.buffer is old else e
+
+
+# Statements
+
+
+@dataclass(eq=False)
+class Store:
+    target: Load
+    value: Expr
+    combine: Any = None  # the function that joins the old value to the new, in any order
+    span: Span | None = None
+
+
+@dataclass(eq=False)
+class Do:
+    """A step that handles whole arrays: a library routine, an allocation or a new name."""
+
+    value: Expr
+    changes: tuple[Buffer, ...] = ()
+    target: Load | None = None
+    span: Span | None = None
+
+
+@dataclass(eq=False)
+class Launch:
+    """Runs the pieces of a loop on threads. `value` holds what each piece is given."""
+
+    part: Kernel
+    value: Call
+    stop: Poly  # the number of pieces
+
+
+@dataclass(eq=False)
+class Allocate:
+    target: Load
+
+
+@dataclass(eq=False)
+class Check:
+    """Unless the value holds, the kernel gives up and the NumPy version runs instead."""
+
+    value: Expr
+
+
+@dataclass(eq=False)
+class Break:
+    pass
+
+
+@dataclass(eq=False)
+class If:
+    value: Expr
+    body: list[Statement]
+    otherwise: list[Statement] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class While:
+    body: list[Statement]
+
+
+@dataclass(eq=False)
+class Carry:
+    """A variable in which each trip leaves a term for the next. These stand round the loop."""
+
+    clear: Store
+    settle: Store  # adds what the last trip left to its element
+
+
+@dataclass(eq=False)
+class Loop:
+    counter: Buffer
+    stop: Poly
+    body: list[Statement]
+    start: Poly = ZERO
+    step: Poly = ONE
+    over_axis: bool = False  # it comes from an array operation, and counts from 0 in steps of 1
+    block: int = 0  # it steps through an axis this many rows at a time
+    carries: list[Carry] = field(default_factory=list)
+
+
+Statement = Store | Do | Launch | Allocate | Check | Break | If | While | Loop
+_EXPRESSIONS = ("target", "value", "start", "stop", "step")
+
+
+def bodies(statement: Statement) -> list[list[Statement]]:
+    return [getattr(statement, name) for name in ("body", "otherwise") if hasattr(statement, name)]
+
+
+def walk(block: Iterable[Statement]) -> Iterator[Statement]:
+    for statement in block:
+        yield statement
+        for body in bodies(statement):
+            yield from walk(body)
+
+
+def blocks(block: list[Statement]) -> list[list[Statement]]:
+    """The block and all those in it, outer ones first."""
+    return [block, *(body for statement in walk(block) for body in bodies(statement))]
+
+
+def outer_blocks(block: list[Statement]) -> list[list[Statement]]:
+    """The block and all those in it that no loop holds."""
+    arms = (arm for statement in block if isinstance(statement, If) for arm in bodies(statement))
+    return [block, *(inner for arm in arms for inner in outer_blocks(arm))]
+
+
+def expressions(statement: Statement) -> list[Expr]:
+    """Those of the statement itself, leaving out its bodies."""
+    found = [getattr(statement, name, None) for name in _EXPRESSIONS]
+    sizes = statement.target.buffer.shape if isinstance(statement, Allocate) else ()
+    return [*filter(None, found), *sizes]
+
+
+def rewrite_all(block: Iterable[Statement], change: Change) -> None:
+    for statement in walk(block):
+        for name in _EXPRESSIONS:
+            if getattr(statement, name, None) is not None:
+                setattr(statement, name, rewrite(getattr(statement, name), change))
+
+
+def accesses(block: Iterable[Statement]) -> Iterator[Load]:
+    """Every place that is read or written, other than the atoms of polynomials."""
+    for statement in walk(block):
+        for expr in expressions(statement):
+            yield from (part for part in parts(expr) if isinstance(part, Load))
+
+
+def mentioned(block: Iterable[Statement]) -> Iterator[Buffer]:
+    """Every buffer that is read or written, with repeats."""
+    for statement in walk(block):
+        for expr in expressions(statement):
+            yield from buffers_in(expr)
+
+
+def written(block: Iterable[Statement]) -> Iterator[Buffer]:
+    for statement in walk(block):
+        target = getattr(statement, "target", None)
+        yield from [target.buffer] if target else ()
+        yield from [statement.counter] if isinstance(statement, Loop) else ()
+        yield from getattr(statement, "changes", ())
+
+
+def nest(shape: tuple[Poly, ...], build: Callable[[tuple[Poly, ...]], Statement]) -> Statement:
+    """Loops over a shape, round the statement that `build` gives for their index."""
+    counters = [Buffer(None, INT, low=ZERO, high=size - 1) for size in shape]
+    statement = build(tuple(map(Poly.of, counters)))
+    for counter, size in reversed(list(zip(counters, shape))):
+        statement = Loop(counter, size, [statement], over_axis=True)
+    return statement
+
+
+def perfect_nest(statement: Statement) -> tuple[list[Loop], Statement]:
+    """The loops over axes that hold nothing but one another, and what is inside them."""
+    loops = []
+    while isinstance(statement, Loop) and statement.over_axis and len(statement.body) == 1:
+        loops.append(statement)
+        (statement,) = statement.body
+    return loops, statement
+
+
+@dataclass(eq=False)
+class Kernel:
+    """One compiled function. A parameter or a result is a buffer, or a tuple of them."""
+
+    params: list[Any]
+    body: list[Statement]
+    results: list[Any]
+    sizes: dict[Buffer, tuple[Buffer, int]]  # the parameter and axis whose length an atom is
+    fixed: list[Buffer] = field(default_factory=list)  # sizes that are compiled in, if small
+
+    @property
+    def parts(self) -> list[Kernel]:
+        return [statement.part for statement in walk(self.body) if isinstance(statement, Launch)]

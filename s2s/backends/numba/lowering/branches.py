@@ -1,0 +1,103 @@
+"""Branches, and the blocks that compiled code runs as if they were not there."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from s2s.backends.numba.builder import Scope, test
+from s2s.backends.numba.loops import Expr, If, literal
+from s2s.backends.numba.lowering.core import Lowering, lowers
+from s2s.backends.numba.lowering.formulas import truth
+from s2s.backends.numba.lowering.slots import Slot, slot_for
+from s2s.backends.numba.polynomial import Poly
+from s2s.backends.numba.values import Unsupported, element, is_tuple, shape_of
+from s2s.helpers import kernel
+from s2s.ir.nodes import UNBOUND, Op, Var
+
+
+def condition(k: Lowering, value: Any) -> Expr:
+    if is_tuple(value) or shape_of(value := k.operand(value)):
+        raise Unsupported("a condition is not a number")
+    return truth(element(value, ()))
+
+
+@lowers(kernel.give_up)
+def _(k: Lowering) -> None:
+    k.check(literal(False))
+
+
+def _is_saved_only(k: Lowering, result: Var) -> bool:
+    """Whether a value leaves its branch only for the same branch of the reverse sweep."""
+    return all(
+        op.derived or op.span is None or op.regions for op in k.context.readers.get(result, ())
+    )
+
+
+def _joined(k: Lowering, result: Var, values: list[Any]) -> Slot:
+    bound = [value for value in values if value is not UNBOUND]
+    if not bound or len(bound) == 2 and bound[0] == bound[1]:
+        return Slot(bound[0] if bound else UNBOUND)
+    if len(bound) == 1 and _is_saved_only(k, result) and not k.in_loop:
+        k.unbound.add(result)
+        return Slot(bound[0])
+    shapes = [shape_of(value) for value in bound]
+    known_outside = all(atom.depth <= k.depth for size in shapes[0] for atom in size.atoms)
+    plain = not is_tuple(bound[0]) and known_outside and k.are_equal(shapes[0], shapes[-1])
+    return slot_for(k, result.type, bound[0], plain)
+
+
+def _bound_integer(result: Any, values: list[Any]) -> None:
+    """Keep what is known of an integer that a branch chooses, as `max(i - 1, 0)` does."""
+    integers = all(isinstance(value, Poly) for value in (result, *values))
+    if integers and result.atom and result not in values:
+        result.atom.magnitude = max(value.magnitude for value in values)
+        result.atom.low = Poly() if all(value.is_natural() for value in values) else None
+
+
+@lowers("if")
+def _(k: Lowering, op: Op) -> list[Any]:
+    tested, scopes, ends = condition(k, k.value(op.args[0])), [Scope(), Scope()], []
+    for scope, region in zip(scopes, op.regions):
+        with k.inside(scope):
+            values = k.block(region)
+            gives_up = any(inner.function is kernel.give_up for inner in region.ops)
+            ends.append(None if gives_up else values)
+    if None in ends:
+        return _one_way(k, tested, scopes, ends)
+    pairs = list(map(list, zip(*ends)))
+    slots = [_joined(k, result, values) for result, values in zip(op.results, pairs)]
+    for scope, end in zip(scopes, ends):
+        with k.inside(scope):
+            for slot, value in zip(slots, end or ()):
+                slot.put(k, value)
+    k.emit(If(tested, scopes[0].body, scopes[1].body))
+    for slot, values in zip(slots, pairs):
+        _bound_integer(slot.value, values)
+    return [slot.value for slot in slots]
+
+
+def _one_way(k: Lowering, tested: Expr, scopes: list[Scope], ends: list[Any]) -> list[Any]:
+    """An `if` of which one branch raises is a check, and then the other branch."""
+    taken = int(ends[0] is None)
+    if ends[taken] is None:
+        raise Unsupported("it always raises")
+    k.check(test(operator.not_, tested) if taken else tested)
+    k.scopes[-1].body += scopes[taken].body
+    return ends[taken]
+
+
+@lowers(np.errstate)
+def _(k: Lowering, **treatments: Any) -> Any:
+    if set(treatments.values()) != {"ignore"}:
+        raise Unsupported("compiled code does not detect floating-point errors")
+    return np.errstate
+
+
+@lowers("with")
+def _(k: Lowering, op: Op) -> list[Any]:
+    if k.value(op.args[0]) is not np.errstate:
+        raise Unsupported("it has no compiled form")
+    return k.block(op.regions[0])

@@ -1,0 +1,53 @@
+"""What the lowering of one run needs to know about the whole function."""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from s2s.backends.numba.values import is_written
+from s2s.ir import types as ty
+from s2s.ir.nodes import UNBOUND, Block, Op, Value, Var, constant, definitions, walk
+
+_LAYOUT_QUERIES = ("may_share_memory", "isfortran", "memory_order")
+_LAYOUT_WORDS = {"A", "K", "flags", "strides"}
+
+
+def _unset_on_first_trips(body: Block) -> set[Value]:
+    """The carried variables that start with no value."""
+    found: set[Value] = {UNBOUND}
+    for op in walk(body):
+        if op.is_loop:
+            pairs = zip(op.args[1:], op.regions[0].params[1:])
+            found.update(param for start, param in pairs if start in found)
+    return found
+
+
+def _sees_layout(op: Op) -> bool:
+    """Whether the operation can tell an array in NumPy's order of axes from one in C's."""
+    reshapes = op.function in (np.reshape, np.ravel) and op.args[0].type.rank != 1
+    if reshapes and is_written(op.args[0].type):
+        return True
+    if op.function is operator.getitem:
+        return False
+    words = {word for word in map(constant, op.args) if isinstance(word, str)}
+    return getattr(op.function, "__name__", "") in _LAYOUT_QUERIES or bool(words & _LAYOUT_WORDS)
+
+
+class Context:
+    """What the lowerings of all the runs in one function share."""
+
+    def __init__(self, body: Block) -> None:
+        self.readers: dict[Value, list[Op]] = defaultdict(list)
+        for op in walk(body):
+            for arg in op.args:
+                self.readers[arg].append(op)
+        self.defs = definitions(body)
+        lists = (s for var in self.defs for s in var.type.sites if s.kind == ty.LIST and s.written)
+        self.holders = {held: site for site in lists for held in site.contents.sites}
+        self.layout_matters = any(map(_sees_layout, walk(body)))
+        self.unset = _unset_on_first_trips(body)
+        self.shapes: dict[Var, Any] = {}  # what earlier attempts found for carried arrays

@@ -1,0 +1,245 @@
+"""The table of lowerings, and the walk over the IR that applies them."""
+
+from __future__ import annotations
+
+import abc
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from s2s.backends.numba.builder import Builder
+from s2s.backends.numba.loops import INT, SMALL, Buffer, Expr, literal
+from s2s.backends.numba.lowering.context import Context
+from s2s.backends.numba.polynomial import ZERO, Poly
+from s2s.backends.numba.values import (
+    Array,
+    Maybe,
+    Range,
+    Unsupported,
+    as_received,
+    is_tuple,
+    is_written,
+    kind_of,
+    shape_of,
+    widest,
+)
+from s2s.ir import types as ty
+from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Op, Value, Var, constant
+from s2s.ir.primitive import memory
+
+Rule = Callable[..., Any]
+_RULES: dict[Any, Rule] = {}
+
+
+def _key(subject: Any) -> Any:
+    """Library functions go by name, so that listing one imports nothing."""
+    if isinstance(subject, str):
+        return subject
+    return subject.__name__ if type(subject).__name__ == "ufunc" else ty.Known(subject)
+
+
+def lowers(*subjects: Any) -> Callable[[Rule], Rule]:
+    """Register the lowering of functions, or of kinds of operation such as "if".
+
+    It takes the `Lowering`, then the call's arguments as kernel values. A call that does not fit
+    its signature stays in Python.
+    """
+
+    def register(rule: Rule) -> Rule:
+        _RULES.update(dict.fromkeys(map(_key, subjects), rule))
+        return rule
+
+    return register
+
+
+def _rule_for(op: Op) -> Rule | None:
+    return _RULES.get(_key(op.function) if op.prim else op.code)
+
+
+def has_lowering(op: Op) -> bool:
+    return _rule_for(op) is not None and not {"*", "**"}.intersection(op.names)
+
+
+def from_constant(value: Any) -> Any:
+    if is_tuple(value):
+        return tuple(map(from_constant, value))
+    if type(value) is slice:
+        return slice(*from_constant((value.start, value.stop, value.step)))
+    if type(value) is complex or type(value) is int and abs(value) >= SMALL**2:
+        raise Unsupported(f"the constant {value} does not fit a machine number")
+    return literal(value) if type(value) in (bool, int, float) else value
+
+
+class Convertible(abc.ABC):
+    """A value that NumPy would turn into an array."""
+
+    @abc.abstractmethod
+    def as_operand(self, k: Lowering) -> Array: ...
+
+
+class Lowering(Builder):
+    """Builds one kernel. A value that it reads and does not define becomes a parameter."""
+
+    def __init__(self, context: Context, exported: dict[Value, Any]) -> None:
+        super().__init__()
+        self.context = context
+        self.exported = exported  # the tapes that earlier kernels filled
+        self.values: dict[Value, Any] = {}
+        self.params: dict[Var, Any] = {}
+        self.shared: list[tuple[set[ty.Site], Buffer]] = []
+        self.unbound: set[Value] = set()  # these exist only if a branch was taken
+        self.unwritten: set[Buffer] = set()  # parameters that keep their contents
+        self.sequences: set[Buffer] = set()  # parameters that the model has as lists or tuples
+        self.pools: set[Buffer] = set()
+        self.op: Op
+
+    def value(self, value: Value) -> Any:
+        if value is UNBOUND:
+            return UNBOUND
+        if isinstance(value, Const):
+            return from_constant(value.value)
+        if value not in self.values:
+            self.values[value] = self.parameter(value)
+        return self.values[value]
+
+    def parameter(self, var: Var) -> Any:
+        if constant(var) is not UNKNOWN:
+            return from_constant(constant(var))
+        if var in self.exported:
+            return self.exported[var].imported(self, var)
+        if var in self.context.unset:
+            raise Unsupported("a variable may not have been assigned")
+        convert, held = as_received(var.type)
+        self.params[var], value = self.receive(held, var.name)
+        if convert is np.array:
+            self.sequences.add(value.buffer)
+        return value
+
+    def receive(self, held: ty.Type, name: str | None) -> tuple[Any, Any]:
+        """The buffers in which a value from outside arrives, and the value."""
+        if held.only(ty.TUPLE) and held.items and held.cls is None:
+            return tuple(zip(*(self.receive(item, name) for item in held.items)))  # type: ignore[return-value]
+        kind = kind_of(held)
+        if held.is_scalar:
+            buffer = self.receive_number(name, kind)
+            return buffer, self.read(buffer)
+        typed = held.dtype is not None or held.numbers == ty.REAL
+        if not (held.only(ty.ARRAY) and isinstance(held.shape, tuple) and typed):
+            raise Unsupported("the rank or dtype of a value is not known")
+        buffer = self.receive_array(name, kind, held.shape)
+        buffer.narrow = kind == INT and held.dtype != np.int64
+        self.unwritten.update([] if is_written(held) else [buffer])
+        self.may_share(buffer, memory(held) if is_written(held) else set())
+        return buffer, Array.of(buffer)
+
+    def receive_number(self, name: str | None, kind: str) -> Buffer:
+        buffer = Buffer(name, kind, pinned=True, keep=True)
+        if kind == INT:
+            self.given.add(buffer)
+            with self.out_at(0):
+                self.check_small(buffer)
+        return buffer
+
+    def receive_array(self, name: str | None, kind: str, sizes: Iterable[Any]) -> Buffer:
+        buffer = Buffer(name, kind, pinned=True, keep=True)
+        for axis, size in enumerate(sizes):
+            if not isinstance(size, int):
+                size = Buffer(None, INT, low=ZERO)
+                self.sizes[size] = buffer, axis
+                self.given.add(size)
+            buffer.shape += (Poly.of(size),)
+        buffer.boxed = not buffer.shape
+        return buffer
+
+    def may_share(self, buffer: Buffer, sites: set[ty.Site]) -> None:
+        for others, other in self.shared:
+            if sites & others:
+                buffer.share_memory(other)
+        self.shared.append((sites, buffer))
+
+    def operand(self, value: Any) -> Any:
+        """A number or an array. A sequence of them is converted, as NumPy would."""
+        if isinstance(value, Maybe):
+            self.check(value.is_set)
+            value = value.value
+        if isinstance(value, Array) and value.buffer in self.sequences:
+            return self.copy(value)
+        if isinstance(value, Convertible):
+            return value.as_operand(self)
+        if isinstance(value, Range):
+            count = self.natural(value.count)
+            return self.compute([count], INT, lambda i: value.start + value.step * i[0])
+        if is_tuple(value) and value:
+            return self.stacked([self.operand(item) for item in value])
+        if not isinstance(value, Array | Expr):
+            raise Unsupported("an operand is not a number or an array")
+        return value
+
+    def array(self, value: Any) -> Array:
+        found = self.operand(value)
+        if not shape_of(found):
+            raise Unsupported("a number is used as an array")
+        return found
+
+    def stacked(self, items: list[Any]) -> Array:
+        shape = shape_of(items[0])
+        for item in items:
+            self.same_shape(shape, shape_of(item))
+        result = self.empty((Poly.of(len(items)), *shape), widest(*(x.kind for x in items)))
+        for position, item in enumerate(items):
+            self.write(result.row(Poly.of(position)), item)
+        return result
+
+    @property
+    def kind(self) -> str:
+        """The kind of number that the current operation gives."""
+        held = self.op.result.type
+        if held.dtype is not None and held.dtype.kind == "i" and held.dtype.itemsize < 8:
+            raise Unsupported(f"it computes in {held.dtype}")
+        return kind_of(held)
+
+    def define(self, var: Var, value: Any) -> None:
+        self.values[var] = value
+        buffer = getattr(value, "buffer", None) or getattr(value, "atom", None)
+        if buffer and not buffer.keep and (var.keep or not buffer.name):
+            buffer.name, buffer.keep = var.name, var.keep
+
+    def lower(self, op: Op) -> None:
+        try:
+            self.apply(op)
+        except Unsupported as problem:
+            problem.op = problem.op or op
+            raise
+
+    def apply(self, op: Op) -> None:
+        rule = _rule_for(op)
+        if rule is None or not has_lowering(op):
+            raise Unsupported("it has no compiled form")
+        self.op, self.span = op, op.span
+        if op.prim is None:
+            results = rule(self, op)
+        else:
+            found = self.call(rule, op)
+            results = found if len(op.results) > 1 else [found]
+            if len(op.results) > 1 and not (is_tuple(found) and len(found) == len(op.results)):
+                raise Unsupported("it does not give the expected number of results")
+        for var, value in zip(op.results, results):
+            self.define(var, value)
+
+    def call(self, rule: Rule, op: Op) -> Any:
+        given = list(zip(op.keywords(), map(self.value, op.args)))
+        args = [value for name, value in given if name is None]
+        keywords = {name: value for name, value in given if name is not None}
+        try:
+            inspect.signature(rule).bind(self, *args, **keywords)
+        except TypeError:
+            raise Unsupported("one of its options has no compiled form") from None
+        return rule(self, *args, **keywords)
+
+    def block(self, block: Block) -> list[Any]:
+        for op in block.ops:
+            self.lower(op)
+        self.span = None
+        return [self.value(value) for value in block.yields]

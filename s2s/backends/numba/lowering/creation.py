@@ -1,0 +1,303 @@
+"""Operations that make arrays, sequences and ranges, or that ask about them."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from s2s.backends.numba.builder import test
+from s2s.backends.numba.loops import FLOAT, Expr, literal
+from s2s.backends.numba.lowering.core import Lowering, lowers
+from s2s.backends.numba.lowering.formulas import choose, real
+from s2s.backends.numba.lowering.lists import List, new_list, pooled_zeros
+from s2s.backends.numba.lowering.positions import strided_count
+from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
+from s2s.backends.numba.values import (
+    Array,
+    Items,
+    Maybe,
+    Range,
+    Shape,
+    Unsupported,
+    element,
+    is_tuple,
+    shape_of,
+    static,
+    widest,
+)
+from s2s.helpers import adjoints, checks, shadows
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Op
+
+
+def sizes_in(k: Lowering, shape: Any) -> Shape:
+    """A `shape` argument."""
+    sizes = tuple(shape) if is_tuple(shape) else (shape,)
+    for size in sizes:
+        if not isinstance(size, Poly):
+            raise Unsupported("a size is not an integer")
+        k.require(size)
+    return tuple(map(k.small, sizes))
+
+
+def filled(k: Lowering, shape: Shape, value: Any) -> Any:
+    if not shape and k.op.result.type.only(ty.ARRAY):
+        raise Unsupported("it makes an array with no axes")
+    if widest(value.kind, k.kind) != k.kind:
+        raise Unsupported("it rounds to integers")
+    k.fit(shape_of(value), shape)
+    return k.compute(shape, k.kind, lambda index: element(value, index))
+
+
+@lowers(np.full)
+def full(k: Lowering, shape: Any, fill_value: Any, dtype: Any = None) -> Array:
+    return filled(k, sizes_in(k, shape), k.operand(fill_value))
+
+
+@lowers(np.full_like)
+def full_like(k: Lowering, a: Any, fill_value: Any, dtype: Any = None) -> Array:
+    return filled(k, shape_of(k.operand(a)), k.operand(fill_value))
+
+
+def _shadow(k: Lowering, shape: Shape) -> Array:
+    """A zero derivative that can be added to in place."""
+    sites = k.op.result.type.sites
+    holder = next(filter(None, map(k.context.holders.get, sites)), None)
+    return pooled_zeros(k, shape, holder) if holder or not shape else filled(k, shape, ZERO)
+
+
+def _zeros(k: Lowering, shape: Any, dtype: Any = None) -> Array:
+    if k.op.derived and k.kind == FLOAT:
+        return _shadow(k, sizes_in(k, shape))
+    return full(k, shape, literal(False))
+
+
+def _zeros_like(k: Lowering, a: Any, dtype: Any = None) -> Array:
+    return _zeros(k, shape_of(k.operand(a)))
+
+
+@lowers(np.ones)
+def _(k: Lowering, shape: Any, dtype: Any = None) -> Array:
+    return full(k, shape, literal(True))
+
+
+@lowers(np.ones_like)
+def _(k: Lowering, a: Any, dtype: Any = None) -> Array:
+    return full_like(k, a, literal(True))
+
+
+lowers(np.zeros, np.empty)(_zeros)
+lowers(np.zeros_like, np.empty_like)(_zeros_like)
+
+
+@lowers(adjoints.zeros, adjoints.zeros_if_set)
+def _(k: Lowering, x: Any) -> Any:
+    x = x.value if isinstance(x, Maybe) else x
+    return k.compute(shape_of(k.operand(x)), FLOAT, lambda _: literal(0.0))
+
+
+@lowers(shadows.shadow)
+def shadow(k: Lowering, x: Any) -> Any:
+    if is_tuple(x):
+        return Items(shadow(k, item) for item in x)
+    if not isinstance(x, Array | Expr):
+        raise Unsupported("it makes the derivative of a container")
+    return _shadow(k, shape_of(x))
+
+
+@lowers(shadows.tangent_of)
+def _(k: Lowering, t: Any, x: Any) -> Any:
+    if is_tuple(x):
+        raise Unsupported("it makes the derivative of a container")
+    tangent, shape = literal(0.0) if t is None else k.operand(t), shape_of(k.operand(x))
+    k.fit(shape_of(tangent), shape)
+    return k.compute(shape, FLOAT, lambda index: element(tangent, index))
+
+
+@lowers(shadows.take)
+def _(k: Lowering, dx: Any, x: Any) -> Any:
+    if not isinstance(dx, Array):
+        raise Unsupported("a derivative is not an array")
+    taken = k.copy(dx)
+    k.write(dx, literal(0.0))
+    return taken
+
+
+@lowers(np.eye)
+def _(k: Lowering, N: Any, M: Any = None, *, dtype: Any = None) -> Array:
+    shape = sizes_in(k, (N, N if M is None else M))
+    return k.compute(shape, k.kind, lambda index: test(operator.eq, *index))
+
+
+@lowers(np.arange)
+def _(k: Lowering, *bounds: Any, dtype: Any = None) -> Array:
+    return k.copy(k.operand(_range(k, *bounds)), k.kind)
+
+
+@lowers(np.linspace)
+def _(
+    k: Lowering, start: Any, stop: Any, num: Any, endpoint: Any = None, *, dtype: Any = None
+) -> Array:
+    start, stop, (count,) = k.operand(start), k.operand(stop), sizes_in(k, (num,))
+    if isinstance(start, Array) or isinstance(stop, Array) or k.kind != FLOAT:
+        raise Unsupported("its ends are not real numbers")
+    closed = endpoint is None or bool(static(endpoint))
+    k.require(count - closed - 1)
+    step = k.variable(real(operator.truediv, real(operator.sub, stop, start), count - closed))
+
+    def sample(index: Shape) -> Expr:
+        value = real(operator.add, real(operator.mul, index[0], step), start)
+        return choose(test(operator.eq, index[0], count - 1), stop, value) if closed else value
+
+    return k.compute([count], FLOAT, sample)
+
+
+@lowers(checks.check_inexact)
+def _(k: Lowering, x: Any, message: Any) -> None:
+    if k.operand(x).kind != FLOAT:
+        raise Unsupported("it stores a real number among integers")
+
+
+@lowers(np.array, np.copy, np.ndarray.copy, np.ndarray.astype)
+def _(k: Lowering, a: Any, dtype: Any = None) -> Array:
+    if isinstance(dtype, str) and len(dtype) == 1 and dtype in "CFAK":
+        raise Unsupported("it chooses a memory layout")
+    return filled(k, shape_of(a := k.operand(a)), a)
+
+
+@lowers(np.asarray, np.asanyarray, checks.as_numeric, checks.as_factor)
+def _(k: Lowering, a: Any, dtype: Any = None) -> Any:
+    a = k.operand(a)
+    return a if a.kind == k.kind else filled(k, shape_of(a), a)
+
+
+@lowers(shadows.snapshot, adjoints.writable)
+def snapshot(k: Lowering, x: Any) -> Any:
+    if isinstance(x, List):
+        raise Unsupported("it copies a list")
+    if is_tuple(x):
+        return type(x)(snapshot(k, item) for item in x)
+    return k.copy(x) if isinstance(x, Array) else x
+
+
+@lowers(adjoints.as_gradient, shadows.shaped_like)
+def _(k: Lowering, g: Any, x: Any) -> Any:
+    if is_tuple(x):
+        raise Unsupported("it rebuilds a container")
+    k.same_shape(shape_of(g := k.operand(g)), shape_of(k.operand(x)))
+    return filled(k, shape_of(g), g)
+
+
+@lowers(checks.as_scalar)
+def _(k: Lowering, result: Any) -> Any:
+    if shape_of(result := k.operand(result)):
+        raise Unsupported("the result is not a number")
+    return k.copy(result) if isinstance(result, Array) else result
+
+
+@lowers(syntax.narrow, syntax.alike)
+def _(k: Lowering, value: Any, _: Any) -> Any:
+    narrowed = isinstance(value, Maybe) and not k.op.result.type.kinds & ty.NONE
+    return k.operand(value) if narrowed else value
+
+
+def _is_none(k: Lowering, a: Any, b: Any) -> Expr:
+    if b is not None:
+        raise Unsupported("it compares identities")
+    return test(operator.not_, a.is_set) if isinstance(a, Maybe) else literal(a is None)
+
+
+lowers(operator.is_)(lambda k, a, b: k.variable(_is_none(k, a, b)))
+lowers(operator.is_not)(lambda k, a, b: k.variable(test(operator.not_, _is_none(k, a, b))))
+
+
+@lowers(checks.check_length)
+def _(k: Lowering, sequence: Any, count: Any) -> None:
+    k.same(length(k, sequence), count)
+
+
+@lowers("let")
+def _(k: Lowering, op: Op) -> list[Any]:
+    return [k.value(op.args[0])]
+
+
+@lowers("section")
+def _(k: Lowering, op: Op) -> list[Any]:
+    return []
+
+
+# Sequences
+
+
+@lowers(syntax.make_tuple)
+def _(k: Lowering, *items: Any) -> tuple[Any, ...]:
+    if k.op.attr:
+        raise Unsupported("it makes a named tuple")
+    return items
+
+
+def make_list(k: Lowering, *items: Any) -> Items | List:
+    changes = any(site.written for site in k.op.result.type.sites)
+    return new_list(k, items) if changes else Items(items)
+
+
+@lowers(syntax.unpack)
+def _(k: Lowering, source: Any, count: Any) -> tuple[Any, ...]:
+    if is_tuple(source) and len(source) == static(count):
+        return tuple(source)
+    if not (isinstance(source, Array) and source.shape):
+        raise Unsupported("what it unpacks is not a tuple or an array")
+    k.same(source.shape[0], count)
+    rows = [source.row(Poly.of(n)) for n in range(static(count))]
+    return tuple(row if row.shape else k.copy(row) for row in rows)
+
+
+@lowers(slice)
+def _(k: Lowering, *bounds: Any) -> slice:
+    return slice(*bounds)
+
+
+@lowers(range)
+def _range(k: Lowering, *bounds: Any) -> Range:
+    if not (1 <= len(bounds) <= 3 and all(isinstance(bound, Poly) for bound in bounds)):
+        raise Unsupported("a bound of a range is not an integer")
+    given = (ZERO, *bounds, ONE) if len(bounds) == 1 else (*bounds, ONE)[:3]
+    start, stop, step = map(k.small, given)
+    sign = -1 if k.knows(-step - 1) else 1
+    k.require(step * sign - 1)
+    return Range(start, stop, step, strided_count(k, (stop - start) * sign, step * sign))
+
+
+@lowers(reversed)
+def _(k: Lowering, source: Any) -> Range:
+    if not isinstance(source, Range) or len(k.context.readers[k.op.result]) > 1:
+        raise Unsupported("what it reverses is not a range")
+    start, step, count = source.start, source.step, source.count
+    return Range(start + step * (count - 1), start - step, -step, count)
+
+
+@lowers(len)
+def length(k: Lowering, x: Any) -> Poly:
+    if isinstance(x, List):
+        return x.rows.length(k)
+    if isinstance(x, Range):
+        return k.natural(x.count)
+    return Poly.of(len(x)) if is_tuple(x) else k.array(x).shape[0]
+
+
+@lowers(np.shape)
+def _(k: Lowering, a: Any) -> Shape:
+    return shape_of(k.operand(a))
+
+
+@lowers(np.ndim)
+def _(k: Lowering, a: Any) -> Poly:
+    return Poly.of(len(shape_of(k.operand(a))))
+
+
+@lowers(np.size)
+def _(k: Lowering, a: Any) -> Poly:
+    return product(shape_of(k.operand(a)))

@@ -1,0 +1,243 @@
+"""Reading and writing parts of arrays."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from s2s.backends.numba.builder import Scope, test
+from s2s.backends.numba.loops import BOOL, FLOAT, INT, Call, Expr, If, Load, literal
+from s2s.backends.numba.lowering.core import Lowering, lowers
+from s2s.backends.numba.lowering.formulas import choose, truth
+from s2s.backends.numba.lowering.lists import List
+from s2s.backends.numba.lowering.positions import position, positions, sliced
+from s2s.backends.numba.polynomial import ONE, ZERO, Poly
+from s2s.backends.numba.values import (
+    AXES,
+    Array,
+    Items,
+    Range,
+    Shape,
+    Unsupported,
+    element,
+    is_tuple,
+    shape_of,
+    static,
+    widest,
+)
+from s2s.helpers import adjoints
+from s2s.ir import syntax
+
+
+@lowers(np.nonzero)
+def nonzero(k: Lowering, mask: Any) -> tuple[Array, ...]:
+    mask = k.array(mask)
+    total, count = k.variable(ZERO, "count"), k.variable(ZERO, "found")
+    with k.loops(mask.shape) as i:
+        k.assign(Load(total.atom), truth(mask.at(i)), operator.add)
+    total.atom.low, total.atom.magnitude = ZERO, AXES[0].magnitude
+    found = tuple(k.empty([total], INT) for _ in mask.shape)
+    with k.loops(mask.shape, over_axis=False) as i:
+        with k.inside(Scope()) as body:
+            for column, coordinate in zip(found, i):
+                k.assign(column.at([count]), coordinate)
+            k.assign(Load(count.atom), count + 1)
+        k.emit(If(truth(mask.at(i)), body))
+    return found
+
+
+@dataclass
+class Selection:
+    """The elements that an index picks: from a view, along some axes by arrays of positions."""
+
+    view: Array
+    pickers: dict[int, Array] = field(default_factory=dict)
+    picked: Shape = ()  # what the pickers broadcast to
+    first: int = 0  # where those axes go in the result
+
+    @property
+    def shape(self) -> Shape:
+        rest = [n for axis, n in enumerate(self.view.shape) if axis not in self.pickers]
+        return (*rest[: self.first], *self.picked, *rest[self.first :])
+
+    @contextmanager
+    def elements(self, k: Lowering) -> Iterator[tuple[Shape, Load]]:
+        """Loop over the selection, giving each index into it and the place that it stands for."""
+        split = self.first + len(self.picked)
+        with k.loops(self.shape[:split]) as outer:
+            chosen = {
+                axis: k.variable(element(picker, outer[self.first :]), "at")
+                for axis, picker in self.pickers.items()
+            }
+            with k.loops(self.shape[split:]) as inner:
+                rest = iter((*outer[: self.first], *inner))
+                index = [chosen.get(axis) or next(rest) for axis in range(len(self.view.shape))]
+                yield (*outer, *inner), self.view.at(index)
+
+
+def _spelled_out(k: Lowering, index: Any, shape: Shape) -> list[Any]:
+    """One part for each axis or new axis, with masks replaced by arrays of positions."""
+    given = index if is_tuple(index) and not isinstance(index, Items) else (index,)
+    parts = [x if x is None or x is ... or type(x) is slice else k.operand(x) for x in given]
+    masks = [x for x in parts if isinstance(x, Array) and x.kind == BOOL]
+    used = sum(x is not None and x is not ... for x in parts) + sum(len(m.shape) - 1 for m in masks)
+    dots = sum(x is ... for x in parts)
+    if used > len(shape) or dots > 1 or not all(mask.shape for mask in masks):
+        raise Unsupported("its index does not fit the array")
+    found: list[Any] = []
+    for part in parts + [...] * (not dots):
+        axis = sum(x is not None for x in found)
+        if part is ...:
+            found += [slice(None)] * (len(shape) - used)
+        elif isinstance(part, Array) and part.kind == BOOL:
+            k.same_shape(part.shape, shape[axis : axis + len(part.shape)])
+            found += nonzero(k, part)
+        else:
+            found.append(part)
+    return found
+
+
+def select(k: Lowering, array: Any, index: Any) -> Selection:
+    if not isinstance(array, Array):
+        raise Unsupported("what it indexes is not an array")
+    parts, sizes = _spelled_out(k, index, array.shape), iter(array.shape)
+    source: list[Poly] = []
+    shape: list[Poly] = []
+    pickers = {}
+    for part in parts:
+        axis = AXES[len(shape)]
+        if part is None:
+            shape.append(ONE)
+        elif isinstance(part, Poly):
+            source.append(position(k, part, next(sizes)))
+        elif type(part) is slice:
+            start, step, count = sliced(k, part, next(sizes))
+            source.append(start + step * axis)
+            shape.append(count)
+        elif shape_of(part):
+            source.append(axis)
+            shape.append(next(sizes))
+            pickers[len(shape) - 1] = positions(k, part, shape[-1])
+        else:
+            raise Unsupported("an index is not an integer")
+    view = array.view(source, shape)
+    if not pickers:
+        return Selection(view)
+    # NumPy leaves the picked axes in place only if nothing comes between them.
+    advanced = [n for n, part in enumerate(parts) if isinstance(part, Poly | Array)]
+    adjacent = advanced[-1] - advanced[0] < len(advanced)
+    picked = k.broadcast(*(picker.shape for picker in pickers.values()))
+    return Selection(view, pickers, picked, advanced[0] if adjacent else 0)
+
+
+def gather(k: Lowering, selection: Selection) -> Array:
+    result = k.empty(selection.shape, selection.view.kind)
+    with selection.elements(k) as (index, place):
+        k.assign(result.at(index), place)
+    return result
+
+
+def scatter(k: Lowering, selection: Selection, value: Any, combine: Any = None) -> None:
+    value, kind = k.operand(value), selection.view.kind
+    if widest(kind, value.kind) != kind or selection.view.buffer.narrow:
+        raise Unsupported("it stores a number in an array that may not hold it")
+    if not selection.pickers:
+        k.write(selection.view, value, combine)
+        return
+    k.fit(shape_of(value), selection.shape)
+    source = k.copy(value)
+    k.forget(selection.view.buffer)
+    with selection.elements(k) as (index, place):
+        k.assign(place, element(source, index), combine)
+
+
+@lowers(syntax.read)
+def read(k: Lowering, array: Any, index: Any) -> Any:
+    if not isinstance(array, Array) and is_tuple(index) and not index:
+        return k.operand(array)
+    selection = select(k, array, index)
+    if selection.pickers:
+        return gather(k, selection)
+    stays_array = any(part is ... for part in (index if is_tuple(index) else [index]))
+    view = selection.view
+    return view if view.shape or stays_array else k.variable(view.at(()))
+
+
+@lowers(operator.getitem)
+def _(k: Lowering, source: Any, index: Any) -> Any:
+    if isinstance(source, Range):
+        return _from_range(k, source, index)
+    if isinstance(source, List) and isinstance(index, Poly):
+        return source.item(k, position(k, index, source.rows.length(k)))
+    if not is_tuple(source):
+        return read(k, source, index)
+    if isinstance(index, Poly) and index.constant is None:
+        if not all(isinstance(item, Expr) and item.kind == k.kind for item in source):
+            raise Unsupported("it picks from a sequence of arrays")
+        return read(k, k.operand(source), index)
+    bounds = (index.start, index.stop, index.step) if type(index) is slice else None
+    try:
+        found = source[slice(*static(bounds)) if bounds else static(index)]
+    except (IndexError, TypeError):
+        raise Unsupported("its index does not fit the sequence") from None
+    return type(source)(found) if bounds else found
+
+
+def _from_range(k: Lowering, source: Range, index: Any) -> Any:
+    count = k.natural(source.count)
+    if isinstance(index, Poly):
+        return source.start + source.step * position(k, index, count)
+    if type(index) is not slice:
+        raise Unsupported("an index is not an integer")
+    first, step, count = sliced(k, index, count)
+    start, step = source.start + source.step * first, source.step * step
+    return Range(start, start + step * count, step, count)
+
+
+@lowers(syntax.write)
+def _(k: Lowering, array: Any, index: Any, value: Any) -> None:
+    scatter(k, select(k, array, index), value)
+
+
+@lowers(syntax.write_add)
+def _(k: Lowering, array: Any, index: Any, value: Any) -> None:
+    selection = select(k, array, index)
+    if selection.pickers:  # an index that repeats adds once
+        total = gather(k, selection)
+        scatter(k, Selection(total), value, operator.add)
+        scatter(k, selection, total)
+    else:
+        scatter(k, selection, value, operator.add)
+
+
+@lowers(np.add.at)
+def _(k: Lowering, array: Any, index: Any, value: Any) -> None:
+    scatter(k, select(k, array, index), value, operator.add)
+
+
+@lowers(syntax.accumulate_at, adjoints.scatter_add)
+def _(k: Lowering, total: Any, term: Any, *path: Any) -> Array:
+    view = total
+    for index in path[:-1]:
+        view = select(k, view, index).view
+    scatter(k, select(k, view, path[-1]), term, operator.add)
+    return total
+
+
+@lowers(adjoints.last_writes)
+def _(k: Lowering, g: Any, like: Any, index: Any) -> Array:
+    # Count the writes to each place. The one that brings the count back to zero is the last.
+    visits = k.compute(k.array(like).shape, INT, lambda _: ZERO)
+    selection, result = select(k, visits, index), k.empty(k.array(g).shape, FLOAT)
+    k.same_shape(selection.shape, result.shape)
+    with selection.elements(k) as (_, place):
+        k.assign(place, ONE, operator.add)
+    with selection.elements(k) as (i, place):
+        k.assign(place, Call(operator.sub, (place, ONE), INT))
+        k.assign(result.at(i), choose(test(operator.eq, place, 0), element(g, i), literal(0.0)))
+    return result

@@ -1,0 +1,172 @@
+"""Lists that change, whose items are all numbers or all arrays of one shape.
+
+The items are the rows of an array that grows. The derivative of an item is added to in place from
+wherever it is held, so it lives in a *pool*, and the list of derivatives holds its row there.
+"""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+from s2s.backends.numba.builder import Scope, test
+from s2s.backends.numba.loops import FLOAT, SMALL, Buffer, Call, Do, Expr, If, Load, literal
+from s2s.backends.numba.lowering.core import Convertible, Lowering, lowers
+from s2s.backends.numba.lowering.positions import position
+from s2s.backends.numba.polynomial import ONE, ZERO, Poly
+from s2s.backends.numba.values import (
+    AXES,
+    Array,
+    Shape,
+    Unsupported,
+    is_tuple,
+    is_written,
+    kind_of,
+    shape_of,
+)
+from s2s.helpers import kernel_math, shadows
+from s2s.ir import syntax
+from s2s.ir import types as ty
+
+
+def make_room(k: Lowering, columns: list[Buffer], capacity: Poly, needed: Poly) -> None:
+    with k.inside(Scope()) as body:
+        k.assign(Load(capacity.atoms[0]), needed * 2)
+        for column in columns:
+            grown = Call(kernel_math.grown, (Load(column), capacity), column.kind)
+            k.emit(Do(grown, target=Load(column)))
+    k.emit(If(test(operator.gt, needed, capacity), body))
+
+
+class Rows:
+    """An array that grows by a row at a time. Its first row decides its kind and shape."""
+
+    def __init__(self, k: Lowering, name: str) -> None:
+        self.depth, self.name = k.depth, name
+        self.count, self.capacity = k.variable(ZERO, "count"), k.variable(ZERO, "capacity")
+        self.buffer: Buffer | None = None
+
+    def length(self, k: Lowering) -> Poly:
+        length = k.variable(self.count)
+        length.atom.low, length.atom.magnitude = ZERO, SMALL
+        return length
+
+    def row(self, at: Poly) -> Array:
+        if self.buffer is None:
+            raise Unsupported("it reads a list ahead of the first addition to it")
+        shape = self.buffer.shape[1:]
+        return Array(self.buffer, (at, *AXES[: len(shape)]), shape)
+
+    def add(self, k: Lowering, shape: Shape, kind: str) -> Array:
+        if self.buffer is None:
+            if any(k.home(size) > self.depth for size in shape):
+                raise Unsupported("the items of a list vary in size")
+            with k.out_at(self.depth):
+                self.buffer = k.empty((self.capacity, *shape), kind).buffer
+            self.buffer.name, self.buffer.pinned = self.name, True
+        k.same_shape(self.buffer.shape[1:], shape)
+        at = self.length(k)
+        k.assign(Load(self.count.atom), ONE, operator.add)
+        make_room(k, [self.buffer], self.capacity, self.count)
+        return self.row(at)
+
+
+def pooled_zeros(k: Lowering, shape: Shape, holder: ty.Site | None) -> Array:
+    """A zero derivative for an item of the lists that are made at one site."""
+    with k.out_at(0):
+        if k.recall((Rows, holder)) is None:
+            k.remember((Rows, holder), Rows(k, "pool"))
+    zeros = k.recall((Rows, holder)).add(k, shape, FLOAT)
+    k.pools.add(zeros.buffer)
+    k.fill(zeros, lambda _: literal(0.0))
+    return zeros
+
+
+@dataclass(eq=False)
+class List(Convertible):
+    rows: Rows
+    contents: ty.Type
+    pool: Buffer | None = None
+
+    def _stored(self, k: Lowering, item: Any) -> Any:
+        if not isinstance(item, Array | Expr):
+            raise Unsupported("a list holds something other than numbers and arrays")
+        if not is_written(self.contents):
+            return item
+        if not isinstance(item, Array) or item.buffer not in k.pools:
+            raise Unsupported("a list holds arrays that are written to")
+        if self.pool not in (None, item.buffer) or item.index[1:] != AXES[: len(item.shape)]:
+            raise Unsupported("a list holds items of other lists")
+        self.pool = item.buffer
+        return item.index[0]
+
+    def append(self, k: Lowering, item: Any) -> None:
+        item = self._stored(k, item)
+        kind = item.kind if self.pool else kind_of(self.contents)
+        k.write(self.rows.add(k, shape_of(item), kind), item)
+
+    def item(self, k: Lowering, at: Poly) -> Any:
+        stored = k.copy(self.rows.row(at))
+        if self.pool is None:
+            return stored
+        return Array(self.pool, (stored, *AXES[: len(self.pool.shape) - 1]), self.pool.shape[1:])
+
+    def replace(self, k: Lowering, at: Poly, item: Any) -> None:
+        item, row = self._stored(k, item), self.rows.row(at)
+        k.same_shape(row.shape, shape_of(item))
+        k.write(row, item)
+
+    def as_operand(self, k: Lowering) -> Array:
+        length, first = self.rows.length(k), self.rows.row(ZERO)
+        if self.pool:
+            raise Unsupported("it joins arrays that are written to")
+        k.require(length - 1)
+        return k.copy(Array(first.buffer, AXES[: len(first.index)], (length, *first.shape)))
+
+
+def new_list(k: Lowering, items: Any) -> List:
+    contents = ty.join_all(site.contents for site in k.op.result.type.sites)
+    made = List(Rows(k, k.op.result.name or "items"), contents)
+    for item in items:
+        made.append(k, item)
+    return made
+
+
+@lowers(syntax.repeat)
+def _(k: Lowering, sequence: Any, count: Any) -> List:
+    if not (is_tuple(sequence) and len(sequence) == 1 and isinstance(count, Poly)):
+        raise Unsupported("it repeats more than one item")
+    if not k.op.result.type.only(ty.LIST):
+        raise Unsupported("it repeats a tuple")
+    made = new_list(k, ())
+    with k.loop(k.small(count), over_axis=False):
+        made.append(k, sequence[0])
+    return made
+
+
+@lowers(operator.setitem)
+def _(k: Lowering, target: Any, index: Any, item: Any) -> None:
+    if not (isinstance(target, List) and isinstance(index, Poly)):
+        raise Unsupported("it changes a container other than a list of numbers or arrays")
+    target.replace(k, position(k, index, target.rows.length(k)), item)
+
+
+@lowers(shadows.add_into)
+def _(k: Lowering, dx: Any, g: Any) -> None:
+    if is_tuple(dx):
+        for n, box in enumerate(dx):
+            _add_into(k, box, g[n] if is_tuple(g) else k.array(g).row(Poly.of(n)))
+    elif isinstance(dx, List):
+        g = k.array(g)
+        with k.loop(k.same(dx.rows.length(k), g.shape[0]), over_axis=False) as at:
+            _add_into(k, dx.item(k, at), g.row(at))
+    else:
+        _add_into(k, dx, g)
+
+
+def _add_into(k: Lowering, box: Any, g: Any) -> None:
+    if not isinstance(box, Array):
+        raise Unsupported("it adds to the derivative of nested containers")
+    k.same_shape(box.shape, shape_of(g := k.operand(g)))
+    k.write(box, g, operator.add)

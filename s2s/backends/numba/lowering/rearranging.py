@@ -1,0 +1,295 @@
+"""Joining, rolling, padding, repeating, and taking diagonals and triangles."""
+
+from __future__ import annotations
+
+import operator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from s2s.backends.numba.builder import test
+from s2s.backends.numba.loops import INT, Expr, literal
+from s2s.backends.numba.lowering.core import Lowering, lowers
+from s2s.backends.numba.lowering.creation import sizes_in
+from s2s.backends.numba.lowering.formulas import choose
+from s2s.backends.numba.lowering.indexing import read, scatter, select
+from s2s.backends.numba.lowering.lists import List
+from s2s.backends.numba.lowering.reductions import along, reduce_axes
+from s2s.backends.numba.lowering.shapes import (
+    expand_dims,
+    flat_index,
+    flattened,
+    ravel,
+    with_unit_axes,
+)
+from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
+from s2s.backends.numba.values import (
+    AXES,
+    Array,
+    Shape,
+    Unsupported,
+    axes_of,
+    cast,
+    element,
+    is_tuple,
+    shape_of,
+    static,
+)
+from s2s.helpers import numpy_indexing
+
+
+def _resized(shape: Shape, axis: int, size: Poly) -> Shape:
+    return (*shape[:axis], size, *shape[axis + 1 :])
+
+
+def _zero(kind: str) -> Expr:
+    return cast(ZERO, kind)
+
+
+def _items(k: Lowering, arrays: Any) -> list[Any]:
+    if not (is_tuple(arrays) and arrays):
+        raise Unsupported("it joins a varying number of arrays")
+    return [k.operand(item) for item in arrays]
+
+
+@lowers(np.concatenate)
+def concatenate(k: Lowering, arrays: Any, axis: Any = ZERO, *, dtype: Any = None) -> Array:
+    pairs = [along(k, item, axis) for item in _items(k, arrays)]
+    (first, at), start = pairs[0], ZERO
+    length = sum((part.shape[own] for part, own in pairs), ZERO)
+    result = k.empty(_resized(first.shape, at, length), k.kind)
+    for part, _ in pairs:
+        k.same_shape(_resized(first.shape, at, ZERO), _resized(part.shape, at, ZERO))
+        k.fill(result.part(at, start, part.shape[at]), part.at)
+        start += part.shape[at]
+    return result
+
+
+@lowers(np.stack)
+def _(k: Lowering, arrays: Any, axis: Any = ZERO, *, dtype: Any = None) -> Array:
+    if isinstance(arrays, List):
+        return moveaxis(k, arrays, ZERO, axis)
+    return concatenate(k, tuple(expand_dims(k, item, axis) for item in _items(k, arrays)), axis)
+
+
+@lowers(np.squeeze)
+def _(k: Lowering, a: Any, axis: Any = None) -> Array:
+    a = k.array(a)
+    axes = axes_of(axis, len(a.shape))
+    for size in (a.shape[dropped] for dropped in axes):
+        if axis is None and size != ONE:
+            k.require(size - 2)
+        elif size != ONE:
+            raise Unsupported("the axis is not known to have length 1")
+    return with_unit_axes(k, a, [n for at, n in enumerate(a.shape) if n != ONE or at not in axes])
+
+
+@lowers(np.atleast_1d)
+def _(k: Lowering, a: Any) -> Array:
+    return k.array(a)
+
+
+@lowers(np.moveaxis)
+def moveaxis(k: Lowering, a: Any, source: Any, destination: Any) -> Array:
+    rank = len((a := k.array(a)).shape)
+    sources, destinations = axes_of(source, rank), axes_of(destination, rank)
+    if len(sources) != len(destinations):
+        raise Unsupported("its axes do not match")
+    order = [axis for axis in range(rank) if axis not in sources]
+    for to, axis in sorted(zip(destinations, sources)):
+        order.insert(to, axis)
+    return a.permuted(order)
+
+
+@lowers(np.flip)
+def flip(k: Lowering, m: Any, axis: Any = None) -> Array:
+    axes = axes_of(axis, len((m := k.array(m)).shape))
+    index = [n - 1 - AXES[at] if at in axes else AXES[at] for at, n in enumerate(m.shape)]
+    return m.view(index, m.shape)
+
+
+def _rolled(k: Lowering, a: Array, shift: Any, axis: int) -> Array:
+    if not isinstance(shift, Poly):
+        raise Unsupported("a shift is not an integer")
+    size, result = a.shape[axis], k.empty(a.shape, a.kind)
+    if shift.constant is None:
+        k.require(size - 1)
+        shift = k.size(operator.mod, shift, size, low=ZERO)
+    elif shift.constant < 0:
+        shift += size
+    k.require(shift)
+    k.require(size - shift)
+    if axis == len(a.shape) - 1:
+        k.fill(result.part(axis, ZERO, shift), a.part(axis, size - shift, shift).at)
+        k.fill(result.part(axis, shift, size - shift), a.at)
+        return result
+    # Whole rows move, in one loop that can fuse with its readers.
+    with k.loops(a.shape[: axis + 1]) as outer:
+        back = outer[-1] - shift
+        row = k.variable(choose(test(operator.lt, outer[-1], shift), back + size, back), "rolled")
+        with k.loops(a.shape[axis + 1 :]) as inner:
+            k.assign(result.at(outer + inner), a.at((*outer[:-1], row, *inner)))
+    return result
+
+
+@lowers(np.roll)
+def _(k: Lowering, a: Any, shift: Any, axis: Any = None) -> Array:
+    a = k.array(a)
+    if shape_of(shift):
+        shift = tuple(k.copy(shift.row(Poly.of(n))) for n in range(static(shift.shape[0])))
+    shifts = shift if is_tuple(shift) else (shift,)
+    axes = axis if is_tuple(axis) else (axis,)
+    if len(shifts) != len(axes) or not axes or axis is None and len(a.shape) > 1:
+        raise Unsupported("it does not give one shift for each axis")
+    for step, one in zip(shifts, axes):
+        a = _rolled(k, a, step, axes_of(one, len(a.shape))[0])
+    return a
+
+
+def _border_sources(mode: str, size: Poly, before: int, step: Poly) -> tuple[Poly, Poly]:
+    """Where the elements before an axis, and those after it, are copied from."""
+    return {
+        "edge": (ZERO, size - 1),
+        "wrap": (size - before + step, step),
+        "reflect": (-step + before, size - 2 - step),
+        "symmetric": (-step + before - 1, size - 1 - step),
+    }[mode]
+
+
+def _bordered(k: Lowering, a: Array, axis: int, before: int, after: int, mode: str) -> Array:
+    size = a.shape[axis]
+    k.require(size - (1 if mode == "edge" else max(before, after) + (mode == "reflect")))
+    result = k.empty(_resized(a.shape, axis, size + before + after), a.kind)
+    k.fill(result.part(axis, Poly.of(before), size), a.at)
+    sources = _border_sources(mode, size, before, AXES[axis])
+    for start, width, source in zip((ZERO, size + before), (before, after), sources):
+        border = result.part(axis, start, Poly.of(width))
+        k.fill(border, a.view(_resized(AXES[: len(a.shape)], axis, source), border.shape).at)
+    return result
+
+
+@lowers(np.pad)
+def _(k: Lowering, array: Any, pad_width: Any, mode: Any = "constant") -> Array:
+    a, widths = k.array(array), np.array(static(pad_width))
+    known = mode in ("constant", "edge", "wrap", "reflect", "symmetric")
+    if not known or widths.dtype.kind != "i" or widths.min() < 0 or widths.ndim > 2:
+        raise Unsupported("its border is neither zeros nor a copy")
+    pairs = np.broadcast_to(widths, (len(a.shape), 2)).tolist()
+    if mode != "constant":
+        for axis, (before, after) in enumerate(pairs):
+            a = _bordered(k, a, axis, before, after, mode)
+        return a
+    shape = [size + before + after for size, (before, after) in zip(a.shape, pairs)]
+    result = k.compute(shape, a.kind, lambda _: _zero(a.kind))
+    k.fill(result.view([axis + pair[0] for axis, pair in zip(AXES, pairs)], a.shape), a.at)
+    return result
+
+
+@lowers(np.repeat)
+def _(k: Lowering, a: Any, repeats: Any, axis: Any = None) -> Array:
+    (a, at), (count,) = along(k, a, axis), sizes_in(k, (repeats,))
+    result = k.empty(_resized(a.shape, at, a.shape[at] * count), a.kind)
+    index = (*AXES[:at], AXES[at] * count + AXES[at + 1], *AXES[at + 2 :])
+    apart = result.view(index, (*a.shape[: at + 1], count, *a.shape[at + 1 :]))
+    k.fill(apart, lambda i: a.at(i[: at + 1] + i[at + 2 :]))
+    return result
+
+
+# Selection
+
+
+@lowers(np.take)
+def _(k: Lowering, a: Any, indices: Any, axis: Any = None, *, mode: Any = "raise") -> Any:
+    (a, at), indices = along(k, a, axis), k.operand(indices)
+    if mode != "raise" or indices.kind != INT:
+        raise Unsupported("its indices are not plain positions")
+    return k.copy(read(k, a, (*[slice(None)] * at, indices)))
+
+
+@lowers(np.take_along_axis)
+def _(k: Lowering, arr: Any, indices: Any, axis: Any = -ONE) -> Array:
+    (a, at), indices = along(k, arr, axis), k.array(indices)
+    if len(indices.shape) != len(a.shape) or indices.kind != INT:
+        raise Unsupported("its indices do not match the array")
+
+    def counting(own: int) -> Array:
+        sizes = _resized((ONE,) * len(a.shape), own, a.shape[own])
+        return k.compute(sizes, INT, operator.itemgetter(own))
+
+    return read(k, a, tuple(indices if n == at else counting(n) for n in range(len(a.shape))))
+
+
+@lowers(numpy_indexing.positions)
+def _(k: Lowering, a: Any) -> Array:
+    return k.compute(shape := k.array(a).shape, INT, partial(flat_index, shape))
+
+
+@lowers(numpy_indexing.collect)
+def _(k: Lowering, g: Any, sources: Any, a: Any) -> Array:
+    shape = k.array(a).shape
+    total = k.compute([product(shape)], k.kind, lambda _: literal(0.0))
+    scatter(k, select(k, total, flattened(k, k.operand(sources))), ravel(k, g), operator.add)
+    return total.view([flat_index(shape, AXES)], shape)
+
+
+# Diagonals and triangles
+
+
+@lowers(np.diagonal, numpy_indexing.writable_diagonal)
+def diagonal(k: Lowering, a: Any, offset: Any = ZERO, axis1: Any = ZERO, axis2: Any = ONE) -> Array:
+    rank, shift = len((a := k.array(a)).shape), static(offset)
+    pair = axes_of((axis1, axis2), rank)
+    a = a.permuted([axis for axis in range(rank) if axis not in pair] + pair)
+    down, across = max(-shift, 0), max(shift, 0)
+    rows, columns = a.shape[-2] - down, a.shape[-1] - across
+    shorter = next((m for m, n in [(rows, columns), (columns, rows)] if k.knows(n - m)), None)
+    if shorter is None:  # nearly always, the matrix is square
+        k.same(*a.shape[-2:])
+        shorter = a.shape[-1] - abs(shift)
+    k.require(shorter)
+    step = AXES[rank - 2]
+    return a.view((*AXES[: rank - 2], step + down, step + across), (*a.shape[:-2], shorter))
+
+
+@lowers(np.trace)
+def _(k: Lowering, a: Any, offset: Any = ZERO, axis1: Any = ZERO, axis2: Any = ONE) -> Any:
+    line = diagonal(k, a, offset, axis1, axis2)
+    return reduce_axes(k, line.shape, [len(line.shape) - 1], line.at, k.kind)
+
+
+def _with_diagonal(k: Lowering, shape: Shape, values: Any, *where: Any) -> Array:
+    result = k.compute(shape, k.kind, lambda _: _zero(k.kind))
+    k.write(diagonal(k, result, *where), values)
+    return result
+
+
+@lowers(numpy_indexing.on_diagonal)
+def _(
+    k: Lowering, g: Any, a: Any, offset: Any = ZERO, axis1: Any = ZERO, axis2: Any = ONE
+) -> Array:
+    return _with_diagonal(k, k.array(a).shape, k.operand(g), offset, axis1, axis2)
+
+
+def _diag(lowering: Lowering, /, v: Any, k: Any = ZERO) -> Array:
+    rank = len((v := lowering.array(v)).shape)
+    if rank > 2:
+        raise Unsupported("its operand has more than two axes")
+    if rank == 2:
+        return diagonal(lowering, v, k)
+    return _with_diagonal(lowering, (v.shape[0] + abs(static(k)),) * 2, v, k)
+
+
+def triangle(keep: Any, lowering: Lowering, /, m: Any, k: Any = ZERO) -> Array:
+    if len(shape_of(m := lowering.operand(m))) < 2 or not isinstance(k, Poly):
+        raise Unsupported("its operand is not a matrix")
+
+    def kept(index: Shape) -> Expr:
+        return choose(test(keep, index[-1], index[-2] + k), element(m, index), _zero(m.kind))
+
+    return lowering.compute(m.shape, m.kind, kept)
+
+
+lowers(np.diag)(_diag)
+lowers(np.tril)(partial(triangle, operator.le))
+lowers(np.triu)(partial(triangle, operator.ge))

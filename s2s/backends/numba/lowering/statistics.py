@@ -1,0 +1,132 @@
+"""Functions that are a reduction with some arithmetic round it."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from s2s.backends.numba.builder import test
+from s2s.backends.numba.loops import FLOAT, INT, Load, literal
+from s2s.backends.numba.lowering.arithmetic import elementwise
+from s2s.backends.numba.lowering.core import Lowering, lowers
+from s2s.backends.numba.lowering.creation import sizes_in
+from s2s.backends.numba.lowering.formulas import FORMULAS, choose, real, truth
+from s2s.backends.numba.lowering.indexing import scatter, select
+from s2s.backends.numba.lowering.reductions import reduce_axes, reduction
+from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
+from s2s.backends.numba.values import Array, Unsupported, axes_of, shape_of, static
+from s2s.helpers import kernel_math, numpy_statistics
+
+KEEP = literal(True)
+
+
+def compute(k: Lowering, function: Any, *operands: Any) -> Any:
+    return elementwise(k, FORMULAS[function], FLOAT, *operands)
+
+
+def _count(a: Any, axis: Any) -> Poly:
+    return product(shape_of(a)[reduced] for reduced in axes_of(axis, len(shape_of(a))))
+
+
+@lowers(np.mean)
+def mean(k: Lowering, a: Any, axis: Any = None, *, keepdims: Any = None) -> Any:
+    total = reduction(operator.add, k, a := k.operand(a), axis, keepdims=keepdims)
+    return compute(k, operator.truediv, total, _count(a, axis))
+
+
+@lowers(np.var)
+def var(k: Lowering, a: Any, axis: Any = None, *, ddof: Any = ZERO, keepdims: Any = None) -> Any:
+    deviations = compute(k, operator.sub, a := k.operand(a), mean(k, a, axis, keepdims=KEEP))
+    total = reduction(operator.add, k, compute(k, "square", deviations), axis, keepdims=keepdims)
+    freedom = compute(k, "maximum", compute(k, operator.sub, _count(a, axis), ddof), ZERO)
+    return compute(k, operator.truediv, total, freedom)
+
+
+@lowers(np.std)
+def _(k: Lowering, a: Any, axis: Any = None, *, ddof: Any = ZERO, keepdims: Any = None) -> Any:
+    return compute(k, "sqrt", var(k, a, axis, ddof=ddof, keepdims=keepdims))
+
+
+@lowers(np.linalg.norm)
+def _(k: Lowering, x: Any, ord: Any = None, axis: Any = None, keepdims: Any = None) -> Any:
+    count = len(axes_of(axis, len((x := k.array(x)).shape)))
+    if ord is not None and (static(ord), count) not in [(2, 1), ("fro", 2)] or axis and count > 2:
+        raise Unsupported("the norm is not the Euclidean one")
+    total = reduction(operator.add, k, compute(k, "square", x), axis, keepdims=keepdims)
+    return compute(k, "sqrt", total)
+
+
+def _shifted(k: Lowering, x: Any, axis: Any) -> tuple[Any, Any]:
+    """Exponents less their greatest, which is taken to be zero if it is not finite, and that."""
+    top = reduction(kernel_math.maximum, k, x, axis, keepdims=KEEP)
+    shift = elementwise(k, lambda _, t: choose(test(math.isfinite, t), t, ZERO), FLOAT, top)
+    return compute(k, operator.sub, x, shift), shift
+
+
+def _log_of_sum(k: Lowering, x: Any, axis: Any) -> Any:
+    return compute(k, "log", reduction(operator.add, k, compute(k, "exp", x), axis, keepdims=KEEP))
+
+
+@lowers(special.logsumexp)
+def _(k: Lowering, a: Any, axis: Any = None, *, keepdims: Any = None) -> Any:
+    shifted, shift = _shifted(k, k.array(a), axis)
+    total = compute(k, operator.add, _log_of_sum(k, shifted, axis), shift)
+    return reduction(operator.add, k, total, axis, keepdims=keepdims)
+
+
+@lowers(special.log_softmax)
+def _(k: Lowering, x: Any, axis: Any = None) -> Any:
+    shifted, _ = _shifted(k, k.array(x), axis)
+    return compute(k, operator.sub, shifted, _log_of_sum(k, shifted, axis))
+
+
+@lowers(special.softmax)
+def _(k: Lowering, x: Any, axis: Any = None) -> Any:
+    top = reduction(kernel_math.maximum, k, x := k.array(x), axis, keepdims=KEEP)
+    terms = compute(k, "exp", compute(k, operator.sub, x, top))
+    total = reduction(operator.add, k, terms, axis, keepdims=KEEP)
+    return compute(k, operator.truediv, terms, total)
+
+
+@lowers(np.count_nonzero)
+def _(k: Lowering, a: Any, axis: Any = None) -> Any:
+    axes = axes_of(axis, len((a := k.array(a)).shape))
+    return reduce_axes(k, a.shape, axes, lambda index: truth(a.at(index)), INT)
+
+
+@lowers(np.bincount)
+def _(k: Lowering, x: Any, weights: Any = None, minlength: Any = ZERO) -> Array:
+    x, (least,) = k.array(x), sizes_in(k, (minlength,))
+    if len(x.shape) != 1 or x.kind != INT or weights is not None and not shape_of(weights):
+        raise Unsupported("it does not count a vector of integers")
+    k.require(reduce_axes(k, x.shape, [0], x.at, INT, kernel_math.minimum))
+    last = reduce_axes(k, x.shape, [0], x.at, INT, kernel_math.maximum)
+    if least == ZERO:
+        size = k.small(last) + 1
+    else:  # then it is meant as the length
+        k.check(test(operator.lt, last, size := least))
+    counts = k.compute([size], k.kind, lambda _: ZERO)
+    scatter(k, select(k, counts, x), ONE if weights is None else weights, operator.add)
+    return counts
+
+
+@lowers(numpy_statistics.products_of_others)
+def _(k: Lowering, a: Any, product: Any, axis: Any) -> Array:
+    axes = axes_of(axis, len((a := k.array(a)).shape))
+    if len(axes) != 1:
+        raise Unsupported("it multiplies along several axes")
+    order = [other for other in range(len(a.shape)) if other not in axes] + axes
+    result = k.compute(a.shape, FLOAT, lambda _: ONE)
+    factors, others = a.permuted(order), result.permuted(order)
+    with k.loops(factors.shape[:-1]) as lane:
+        for backwards in (False, True):
+            so_far: Load = k.variable(literal(1.0), "so_far")
+            with k.loop(count := factors.shape[-1], over_axis=False) as step:
+                index = (*lane, count - 1 - step if backwards else step)
+                k.assign(others.at(index), so_far, operator.mul)
+                k.assign(so_far, real(operator.mul, so_far, factors.at(index)))
+    return result

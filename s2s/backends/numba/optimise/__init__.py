@@ -1,0 +1,36 @@
+"""Turns one loop for each operation into few loops, with few arrays between them."""
+
+from __future__ import annotations
+
+from s2s.backends.numba.loops import Kernel
+from s2s.backends.numba.optimise.blocking import block_long_rows
+from s2s.backends.numba.optimise.carry import carry_overlaps
+from s2s.backends.numba.optimise.coalesce import coalesce_copies
+from s2s.backends.numba.optimise.contract import contract_arrays
+from s2s.backends.numba.optimise.dead_stores import remove_dead_stores
+from s2s.backends.numba.optimise.fills import fill_only_borders, merge_sums
+from s2s.backends.numba.optimise.fuse import fuse_loops
+from s2s.backends.numba.optimise.inline import inline_values
+from s2s.backends.numba.optimise.share import share_subexpressions
+from s2s.backends.numba.optimise.stencil import gather_stencils
+
+PASSES = (
+    remove_dead_stores,
+    merge_sums,
+    inline_values,
+    coalesce_copies,
+    gather_stencils,
+    block_long_rows,
+    fuse_loops,
+    contract_arrays,
+    share_subexpressions,
+    carry_overlaps,
+    fill_only_borders,
+    inline_values,
+    remove_dead_stores,
+)
+
+
+def optimise(kernel: Kernel) -> None:
+    for run in PASSES:
+        run(kernel.body)

@@ -1,0 +1,189 @@
+"""Makes a function of each outermost loop whose trips are independent, for threads to share.
+
+    for i in range(n):              partial = empty(pieces)
+        y[i] = exp(x[i])     ->     in_parallel(part, pieces, (x, y, partial))
+        total += y[i]               for piece in range(pieces): total += partial[piece]
+
+The number of pieces depends on sizes alone, and their sums are added in order, so the result is
+the same on any number of cores.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+
+from s2s.backends.numba.loops import (
+    FLOAT,
+    INT,
+    Buffer,
+    Call,
+    Carry,
+    Kernel,
+    Launch,
+    Load,
+    Loop,
+    Statement,
+    Store,
+    accesses,
+    literal,
+    mentioned,
+    nest,
+    outer_blocks,
+    renaming,
+    rewrite_all,
+    substitution,
+    walk,
+    written,
+)
+from s2s.backends.numba.optimise.blocking import BLOCK
+from s2s.backends.numba.optimise.contract import loop_along
+from s2s.backends.numba.optimise.effects import cost
+from s2s.backends.numba.optimise.fuse import is_innermost, only_combined, own_axis
+from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
+from s2s.helpers import kernel_threads
+
+MIN_COST = 8  # of one element; a cheaper loop waits for memory, however many threads run it
+MIN_COST_IN_BRANCH = 24  # a part takes time to compile, even in a branch that never runs
+MIN_WORK_PER_SUM = 100  # below this, `pieces_for` never gives a second piece
+
+
+def _work(block: list[Statement]) -> Poly:
+    """Roughly how many additions the statements are worth."""
+    total = ZERO
+    for statement in block:
+        if isinstance(statement, Loop):
+            in_block = statement.stop.atom and statement.stop.atom.high == Poly.of(BLOCK)
+            trips = ONE if in_block else statement.stop
+            total += trips * _work(statement.body)
+        elif isinstance(statement, Store):
+            total += 1 + cost(statement.value)
+    return total
+
+
+def _sums(loop: Loop, shared: list[Buffer]) -> list[Buffer] | None:
+    """What every trip adds to, or None if the trips depend on one another in some other way."""
+    sums = []
+    for buffer in dict.fromkeys(b for b in written([loop]) if b in shared):
+        places = [load for load in accesses([loop]) if load.buffer.memory is buffer.memory]
+        ways = {s.combine for s in walk([loop]) if isinstance(s, Store) and s.target in places}
+        if any(load.buffer is not buffer for load in places):
+            return None
+        if any(loop_along(set(axis), [loop]) for axis in zip(*(load.index for load in places))):
+            continue
+        if loop.over_axis and own_axis([loop], buffer.memory, set(written([loop]))):
+            continue
+        if not only_combined([loop], buffer.memory) or ways != {operator.add}:
+            return None
+        sums.append(buffer)
+    return sums
+
+
+def _private_sum(loop: Loop, total: Buffer, piece: Poly, pieces: Poly) -> list[Statement]:
+    """Make the loop add to a sum of its own. Returns how to clear that, hand it in, and add up."""
+    own = Buffer(total.name, total.kind, total.shape, movable=bool(total.shape))
+    partial = Buffer("partial", total.kind, (pieces, *total.shape), movable=True)
+    zero = literal(0.0 if total.kind == FLOAT else 0)
+    rewrite_all([loop], renaming(total, own))
+    return [
+        nest(total.shape, lambda i: Store(Load(own, i), zero)),
+        nest(total.shape, lambda i: Store(Load(partial, (piece, *i)), Load(own, i))),
+        nest(partial.shape, lambda i: Store(Load(total, i[1:]), Load(partial, i), operator.add)),
+    ]
+
+
+def _start_of(loop: Loop, piece: Poly, pieces: Poly) -> Call:
+    """A loop over rows may be cut anywhere; any other keeps to whole blocks."""
+    unit = Poly.of(BLOCK) if loop.block or is_innermost(loop) else ONE
+    return Call(kernel_threads.cut, (loop.stop, piece, pieces, unit), INT)
+
+
+def _private_carry(loop: Loop, carry: Carry, piece: Poly, pieces: Poly) -> list[Statement]:
+    """The same for a carry, which each piece owes to the element where the next one starts."""
+    partial, end = Buffer("partial", FLOAT, (pieces,), movable=True), Buffer("last", INT)
+    *leading, last = carry.settle.target.index
+    owed = Load(carry.settle.target.buffer, (*leading, last - loop.stop + Poly.of(end)))
+    each = Buffer("piece", INT, low=ZERO)
+    cut = _start_of(loop, Poly.of(each) + 1, pieces)
+    settle = Store(owed, Load(partial, (Poly.of(each),)), operator.add)
+    hand_in = Store(Load(partial, (piece,)), carry.settle.value)
+    return [carry.clear, hand_in, Loop(each, pieces, [Store(Load(end), cut), settle])]
+
+
+def _one_piece(loop: Loop, piece: Poly, pieces: Poly) -> list[Statement]:
+    """The loop, cut down to the trips of one piece."""
+    first, last = Buffer("first", INT), Buffer("last", INT)
+    bounds = [
+        Store(Load(bound), _start_of(loop, at, pieces))
+        for bound, at in ((first, piece), (last, piece + 1))
+    ]
+    if loop.block:
+        loop.start, loop.stop = Poly.of(first), Poly.of(last)
+    else:
+        rewrite_all(loop.body, substitution({loop.counter: Poly.of(loop.counter) + Poly.of(first)}))
+        loop.stop = Poly.of(last) - Poly.of(first)
+    return [*bounds, loop]
+
+
+def _overhead(sums: list[Buffer]) -> Poly:
+    return sum((product(total.shape) for total in sums), ZERO)
+
+
+def _is_always_one_piece(work: Poly, sums: list[Buffer]) -> bool:
+    """Whether the private sums grow as fast as the work, so that no size is worth sharing."""
+    overhead = dict(_overhead(sums).terms)
+    return all(
+        factor < MIN_WORK_PER_SUM * overhead.get(term, 0)
+        for term, factor in work.terms
+        if factor > 0
+    )
+
+
+def _outlined(loop: Loop, shared: list[Buffer], sums: list[Buffer], work: Poly) -> list[Statement]:
+    piece, pieces = Buffer("piece", INT), Buffer("pieces", INT)
+    which = Poly.of(piece), Poly.of(pieces)
+    private = [_private_carry(loop, carry, *which) for carry in loop.carries]
+    private += [_private_sum(loop, total, *which) for total in sums]
+    body, after = _one_piece(loop, *which), []
+    for clear, hand_in, add_up in private:
+        body = [clear, *body, hand_in]
+        after.append(add_up)
+    count = Store(Load(pieces), Call(kernel_threads.pieces_for, (work, _overhead(sums)), INT))
+    used = set(mentioned(body))
+    sizes = {atom for buffer in used for size in buffer.shape for atom in size.atoms}
+    outside = used & {*shared, *mentioned(after), pieces, *work.atoms} | sizes
+    given = sorted(outside, key=lambda buffer: buffer.serial)
+    call = Call(kernel_threads.in_parallel, tuple(map(Load, given)), INT)
+    return [count, Launch(Kernel([piece, *given], body, [], {}), call, Poly.of(pieces)), *after]
+
+
+def share_among_threads(body: list[Statement]) -> None:
+    mentions = Counter(mentioned(body))
+    for block in outer_blocks(body):
+        least = MIN_COST if block is body else MIN_COST_IN_BRANCH
+        changes: dict[Statement, list[Statement]] = {}
+        for loop in block:
+            if isinstance(loop, Loop) and (launch := _shared_out(loop, mentions, least)):
+                changes[loop] = launch
+                changes.update(
+                    (s, []) for carry in loop.carries for s in (carry.clear, carry.settle)
+                )
+        block[:] = [new for old in block for new in changes.get(old, [old])]
+
+
+def _shared_out(loop: Loop, mentions: Counter[Buffer], least: int) -> list[Statement] | None:
+    if not (loop.over_axis or loop.block):
+        return None
+    if not all(isinstance(statement, Store | Loop) for statement in walk([loop])):
+        return None
+    inside, changed, work = Counter(mentioned([loop])), set(written([loop])), _work([loop])
+    shared = [b for b in inside if b.pinned or b not in changed or inside[b] < mentions[b]]
+    carried = {carry.clear.target.buffer for carry in loop.carries}
+    shared = [buffer for buffer in shared if buffer not in carried]
+    sums = _sums(loop, shared)
+    sized = not changed.intersection(work.atoms) and work.constant is None
+    if any(buffer.boxed for buffer in shared):
+        return None
+    if sums is None or not sized or max(factor for _, factor in work.terms) < least:
+        return None
+    return None if _is_always_one_piece(work, sums) else _outlined(loop, shared, sums, work)

@@ -1,0 +1,200 @@
+"""What the values of the IR become in a kernel.
+
+A number is an expression that costs nothing to repeat. Tuples, slices, ranges and views exist
+only while the kernel is written.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from s2s.backends.numba.loops import (
+    BOOL,
+    FLOAT,
+    INT,
+    KINDS,
+    Buffer,
+    Call,
+    Expr,
+    Literal,
+    Load,
+    literal,
+)
+from s2s.backends.numba.polynomial import ONE, ZERO, Poly
+from s2s.ir import types as ty
+from s2s.ir.nodes import Op
+
+Shape = tuple[Poly, ...]
+CASTS = {BOOL: bool, INT: int, FLOAT: float}
+DTYPES = {BOOL: np.bool_, INT: np.int64, FLOAT: np.float64}
+_AXES = [Buffer(None, INT) for _ in range(64)]
+AXES = tuple(map(Poly.of, _AXES))  # they stand for the indices of a view
+
+
+class Unsupported(Exception):
+    """The operation has to run as Python. The message says why."""
+
+    op: Op | None = None
+
+
+class TryAgain(Exception):
+    """Something has been learnt that an earlier step needed to know."""
+
+
+@dataclass(frozen=True)
+class Array:
+    """A view of a buffer: `index` gives the buffer's indices in terms of AXES."""
+
+    buffer: Buffer
+    index: Shape
+    shape: Shape
+
+    @staticmethod
+    def of(buffer: Buffer) -> Array:
+        return Array(buffer, AXES[: len(buffer.shape)], buffer.shape)
+
+    @property
+    def kind(self) -> str:
+        return self.buffer.kind
+
+    @property
+    def is_whole(self) -> bool:
+        return self == Array.of(self.buffer)
+
+    def at(self, index: Sequence[Poly]) -> Load:
+        values = dict(zip(_AXES, index))
+        return Load(self.buffer, tuple(position.substitute(values) for position in self.index))
+
+    def view(self, index: Sequence[Poly], shape: Sequence[Poly]) -> Array:
+        """The array whose element at AXES is this one's at `index`."""
+        return Array(self.buffer, self.at(index).index, tuple(shape))
+
+    def permuted(self, order: Sequence[int]) -> Array:
+        index = [AXES[order.index(axis)] for axis in range(len(order))]
+        return self.view(index, [self.shape[axis] for axis in order])
+
+    def row(self, position: Poly) -> Array:
+        return self.view((position, *AXES), self.shape[1:])
+
+    def part(self, axis: int, start: Poly, count: Poly) -> Array:
+        index = list(AXES[: len(self.shape)])
+        index[axis] += start
+        return self.view(index, (*self.shape[:axis], count, *self.shape[axis + 1 :]))
+
+
+@dataclass(frozen=True)
+class Range:
+    start: Poly
+    stop: Poly
+    step: Poly
+    count: Poly  # negative counts as zero
+
+
+class Items(tuple[Any, ...]):
+    """A list that never changes."""
+
+
+class Maybe(NamedTuple):
+    """A value, or else None."""
+
+    is_set: Expr
+    value: Any
+
+
+def is_tuple(value: Any) -> bool:
+    return type(value) in (tuple, Items)
+
+
+def buffers_of(value: Any) -> Iterator[Buffer]:
+    """All that a kernel value refers to, each after the atoms of its shape."""
+    if isinstance(value, Poly):
+        yield from (atom for atom in value.atoms if Poly.of(atom) not in AXES)
+    elif isinstance(value, Array | Load):
+        yield from buffers_of((value.index, getattr(value, "shape", ()), value.buffer.shape))
+        yield value.buffer
+    elif is_tuple(value) or isinstance(value, Maybe):
+        for item in value:
+            yield from buffers_of(item)
+
+
+def shape_of(value: Any) -> Shape:
+    return value.shape if isinstance(value, Array) else ()
+
+
+def stretched(shape: Shape, index: Sequence[Poly]) -> list[Poly]:
+    """The index into an array of this shape, as broadcasting aligns it."""
+    own = index[len(index) - len(shape) :]
+    return [ZERO if size == ONE else position for size, position in zip(shape, own)]
+
+
+def element(value: Any, index: Sequence[Poly]) -> Expr:
+    return value.at(stretched(value.shape, index)) if isinstance(value, Array) else value
+
+
+def cast(expr: Expr, kind: str) -> Expr:
+    if expr.kind == kind:
+        return expr
+    fixed = expr.value if isinstance(expr, Literal) else getattr(expr, "constant", None)
+    if fixed is not None and (kind != INT or expr.kind == BOOL):
+        return literal(CASTS[kind](fixed))
+    return Call(DTYPES[kind] if expr.kind == BOOL else CASTS[kind], (expr,), kind)
+
+
+def widest(*kinds: str) -> str:
+    return max(kinds, key=KINDS.index)
+
+
+def static(value: Any) -> Any:
+    """The Python constant that an argument such as `axis` holds."""
+    if is_tuple(value):
+        return tuple(map(static, value))
+    if isinstance(value, Literal):
+        return value.value
+    if isinstance(value, Poly) and value.constant is not None:
+        return value.constant
+    if isinstance(value, Expr | Array):
+        raise Unsupported("an option is not a constant")
+    return value
+
+
+def axes_of(axis: Any, rank: int) -> list[int]:
+    """An `axis` argument as positions. None stands for them all."""
+    given = static(axis)
+    axes = range(rank) if given is None else given if is_tuple(given) else (given,)
+    valid = all(type(k) is int and -rank <= k < rank for k in axes)
+    if not valid or len({k % rank for k in axes}) < len(axes):
+        raise Unsupported("an axis is out of range")
+    return [k % rank for k in axes]
+
+
+def kind_of(held: ty.Type) -> str:
+    """The kind of number that holds any value of a type."""
+    if not held.only(ty.NUMERIC) or held.numbers & ty.COMPLEX:
+        raise Unsupported("a value is not known to be a real number or array")
+    kind = FLOAT if held.numbers & ~ty.WHOLE else INT if held.numbers & ty.INT else BOOL
+    if held.dtype is not None and held.dtype != DTYPES[kind] and held.dtype.kind != "i":
+        raise Unsupported(f"it works on {held.dtype}")
+    return kind
+
+
+def as_received(held: ty.Type) -> tuple[Any, ty.Type]:
+    """How Python converts a value for a kernel, if it must, and the type that this gives."""
+    if held.only(ty.LIST | ty.TUPLE) and held.items is None and not is_written(held):
+        items = ty.join_all([*(site.contents for site in held.sites), *held.parts()])
+        if items.is_scalar and items.numbers in (ty.INT, ty.REAL) and items.dtype is not None:
+            return np.array, ty.numeric(items.numbers, items.dtype, (None,))
+    if not held.only(ty.NUMERIC) or held.shape != ():
+        return None, held
+    if held.kinds & ty.ARRAY and is_written(held):  # the derivative of an item of a container
+        return np.asarray, held._replace(kinds=ty.ARRAY)
+    kind = kind_of(held)
+    exact = held.is_scalar and held.dtype == DTYPES[kind] and not held.numbers & ty.ROOT
+    return None if exact else CASTS[kind], held._replace(kinds=ty.NUMBER)
+
+
+def is_written(held: ty.Type) -> bool:
+    return any(site.written for site in held.reachable())

@@ -1,0 +1,1 @@
+"""A derivative as a callable: choosing a version for each call, pickling, and the cache."""

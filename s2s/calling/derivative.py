@@ -1,0 +1,178 @@
+"""The callable that the Python API returns. It compiles a version for each kind of call."""
+
+from __future__ import annotations
+
+import inspect
+import threading
+from collections.abc import Callable
+from functools import partial
+from inspect import Parameter
+from operator import attrgetter
+from typing import Any
+
+from s2s.calling import cache
+from s2s.calling.compiler import compiler
+from s2s.calling.dispatch import Dispatcher, Version
+from s2s.calling.options import JACOBIAN_MODES, Options, check_backend
+from s2s.environment.describe import describe, is_code
+from s2s.environment.observe import World
+from s2s.environment.signatures import (
+    Wrt,
+    is_single,
+    name_of,
+    parameter_names,
+    signature_of,
+    with_positions,
+)
+from s2s.errors import UsageError
+from s2s.ir.types import Known
+
+MAX_VERSIONS = 64
+_compiling = threading.RLock()
+
+
+class Derivative:
+    """A derivative of `function`, with the same signature."""
+
+    def __init__(
+        self,
+        function: Any,
+        kind: str,
+        wrt: Wrt = 0,
+        backend: str = "numpy",
+        has_aux: bool = False,
+        mode: str = "auto",
+        sparse: bool = False,
+        checkpoint: bool = False,
+    ) -> None:
+        check_backend(backend)
+        if mode not in JACOBIAN_MODES:
+            raise ValueError(f"unknown mode {mode!r}; choose from {', '.join(JACOBIAN_MODES)}")
+        self._arguments = function, kind, wrt, backend, has_aux, mode, sparse, checkpoint
+        self.function, self.wrt = function, tuple(wrt) if isinstance(wrt, list) else wrt
+        self._signature = with_positions(signature_of(function), wrt)
+        self._name = name_of(function)
+        names = parameter_names(self._signature, wrt, self._name)
+        self.options = Options(
+            kind,
+            names,
+            is_single(wrt),
+            backend,
+            has_aux,
+            mode=mode,
+            sparse=sparse,
+            checkpoint=checkpoint,
+        )
+        self.__name__ = self.__qualname__ = f"{self._name}_{kind}"
+        self.__signature__ = self._public_signature()
+        self._versions: dict[Any, tuple[Version, Callable[..., Any]]] = {}
+        self._latest: Version | None = None
+        self._numbers_are_constant = True
+        # A bound method, a partial or a callable object holds data, so it is an argument too.
+        hidden = [] if is_code(function) else [function]
+        self._dispatcher = Dispatcher(
+            self.__name__, self.__signature__, list(self._signature.parameters), hidden, self._find
+        )
+        self._dispatch = self._dispatcher.write()
+
+    # Unlike a method, this adds no Python frame to a call.
+    __call__ = property(attrgetter("_dispatch"))
+
+    def __getstate__(self) -> dict[str, Any]:
+        from s2s.calling.pickling import gather_sources
+
+        return {"_pickled": (self._arguments, gather_sources(self.function))}
+
+    def __getattr__(self, name: str) -> Any:
+        """Finish unpickling, on first use. Until then the function may be only half rebuilt."""
+        if "_pickled" in vars(self):
+            from s2s.calling.pickling import install_sources
+
+            with _compiling:
+                if "_arguments" not in vars(self):
+                    arguments, sources = self._pickled
+                    install_sources(arguments[0], sources)
+                    Derivative.__init__(self, *arguments)
+        return object.__getattribute__(self, name)
+
+    def __repr__(self) -> str:
+        return f"<s2s derivative {self.__name__}{self.__signature__}>"
+
+    @property
+    def source(self) -> str:
+        """The module that the latest call ran, or before any call the one for any real input."""
+        if self._latest:
+            return compiler().formatted(self._latest.compiled.text)
+        return compiler().formatted(compiler().generic_source(self.function, self.options))
+
+    def _public_signature(self) -> inspect.Signature:
+        params = list(self._signature.parameters.values())
+        if self.options.kind in ("jvp", "hvp"):
+            if "tangents" in self._signature.parameters:
+                raise UsageError(
+                    f"`{self._name}` takes `tangents` already; "
+                    "wrap it in a function that supplies them"
+                )
+            params.append(Parameter("tangents", Parameter.KEYWORD_ONLY))
+            params.sort(key=attrgetter("kind"))  # so that `**kwargs` stays last
+        return inspect.Signature(params)
+
+    def compile_for(self, *values: Any) -> None:
+        """Raise now any refusal for arguments like these, given one for each parameter."""
+        self._find(*values)
+
+    def _find(self, *values: Any) -> Version:
+        """The version for these arguments, which the next call will try first."""
+        key = tuple(map(describe, values))
+        found = self._versions.get(key)
+        if found is None or not found[0].still_valid():
+            found = self._add(key)
+        self._latest, self._dispatch = found
+        return found[0]
+
+    def _add(self, key: tuple[Any, ...]) -> tuple[Version, Callable[..., Any]]:
+        """A version and its dispatcher, made now unless another thread has just made them."""
+        with _compiling:
+            if key in self._versions:
+                if self._versions[key][0].still_valid():
+                    return self._versions[key]
+                # Something outside has changed, and may again. So stop building numbers in.
+                self._numbers_are_constant = False
+            if len(self._versions) >= MAX_VERSIONS:
+                del self._versions[next(iter(self._versions))]
+            version = self._load(key)
+            self._versions[key] = version, self._dispatcher.write(version, key)
+            return self._versions[key]
+
+    def _load(self, descriptions: tuple[Any, ...]) -> Version:
+        world, compiled = self._cached_or_compiled(descriptions)
+        module = cache.load(compiled, world)
+        run = getattr(module, compiled.entry)
+        return Version(run, world.guard(), compiled, str(module.__file__))
+
+    def _cached_or_compiled(self, descriptions: tuple[Any, ...]) -> tuple[World, cache.Compiled]:
+        known = Known(self.function) if is_code(self.function) else None
+        new_world = partial(World, (known, descriptions), self._numbers_are_constant)
+        params = self._signature.parameters.values()
+        shape = [(p.name, p.kind.value, p.default is p.empty) for p in params]
+        world = new_world()
+        key = cache.key_for(
+            world.fingerprint, tuple(self.options), shape, self._numbers_are_constant
+        )
+        for compiled in cache.entries(key):
+            if world.replay(compiled.log):
+                return world, compiled
+            world = new_world()
+        compiled = self._compile(descriptions, world)
+        cache.store(key, compiled)
+        return world, compiled
+
+    def _compile(self, descriptions: tuple[Any, ...], world: World) -> cache.Compiled:
+        function, signature = self.function, self._signature
+        if not is_code(function):  # it is passed as the first argument
+            name = "model_" if "model" in signature.parameters else "model"
+            params = [Parameter(name, Parameter.POSITIONAL_ONLY), *signature.parameters.values()]
+            function, signature = None, signature.replace(parameters=params)
+        return compiler().compile_call(
+            function, self._name, signature, self.options, list(descriptions), world
+        )

@@ -1,0 +1,42 @@
+"""What a caller can ask of the compiler."""
+
+from __future__ import annotations
+
+import importlib.util
+from typing import NamedTuple
+
+from s2s.errors import CompileError
+
+BACKENDS = ("numpy", "numba")
+KINDS = ("grad", "value_and_grad", "vjp", "jvp", "jacobian", "hessian", "hvp")
+STYLES = ("push", "pull")  # the two forms of the reverse sweep
+MODES = ("reverse", "forward")
+VIEWS = ("sweeps", "paths", "cost", "matrices")  # of `s2s explain`
+JACOBIAN_MODES = ("auto", *MODES)
+# The stages of the pipeline, in order.
+STAGES = ("lower", "specialise", "differentiate", "expand", "optimise", "save")
+
+
+class Options(NamedTuple):
+    kind: str  # one of KINDS
+    wrt: tuple[str, ...]
+    bare: bool  # one gradient, not a tuple of one
+    backend: str = "numpy"
+    has_aux: bool = False
+    # For a call made by another derivative, which lends its own values and does not see a copy
+    # change. "reads": it must not write to those that it differentiates. "owns": its result must
+    # not be a view of them either.
+    borrowing: str | None = None
+    mode: str = "auto"  # of a Jacobian; one of JACOBIAN_MODES
+    sparse: bool = False
+    checkpoint: bool = False
+
+
+def check_backend(name: str) -> None:
+    if name not in BACKENDS:
+        raise ValueError(f"unknown backend {name!r}; choose from {', '.join(BACKENDS)}")
+    if name == "numba" and importlib.util.find_spec("numba") is None:
+        raise CompileError(
+            "the numba back end needs Numba, which is not installed.\n"
+            "Install it with `pip install numba scipy`, which is what the extra `fast` holds."
+        )

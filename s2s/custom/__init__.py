@@ -1,1 +1,0 @@
-"""Derivatives that users supply: `vjp_rule`, `jvp_rule` and `implicit`."""

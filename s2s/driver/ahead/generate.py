@@ -1,0 +1,254 @@
+"""Compiles functions ahead of any call, for `s2s gen` and for the decorator."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from s2s.backends import FLAGS, load_backend
+from s2s.calling.options import Options
+from s2s.driver.ahead.assumptions import assume, merged
+from s2s.driver.ahead.facts import Fact, from_annotation, from_example
+from s2s.driver.ahead.ranks import forced_ranks
+from s2s.driver.ahead.usage import Use, classify
+from s2s.driver.for_call import span_of
+from s2s.emit.linker import Linker
+from s2s.emit.module import Module
+from s2s.environment.describe import UNKNOWN_VALUE
+from s2s.environment.observe import Link, World
+from s2s.environment.signatures import (
+    Wrt,
+    is_single,
+    is_starred,
+    name_of,
+    parameter_names,
+    signature_of,
+)
+from s2s.errors import CompileError, UsageError, refusal
+from s2s.frontend.limits import deep_recursion
+from s2s.frontend.source import locate
+from s2s.ir.nodes import Function, functions, walk
+from s2s.ir.types import Known, is_literal, type_of_constant
+from s2s.passes.differentiate.request import Request, caller
+from s2s.passes.pipeline import Pipeline, refusals
+from s2s.passes.specialise import Parameter, specialise
+
+DEFAULT_KINDS = ("value_and_grad", "grad")
+
+
+@dataclass
+class Target:
+    """A function to differentiate, and what the user has said about it."""
+
+    function: Any
+    wrt: Wrt | None = None  # None leaves the choice to usage; a single name gives a bare gradient
+    static: dict[str, Any] = field(default_factory=dict)
+    example: tuple[tuple[Any, ...], dict[str, Any]] | None = None
+    has_aux: bool = False
+    mode: str = "auto"
+    sparse: bool = False
+    checkpoint: bool = False
+
+    @property
+    def name(self) -> str:
+        return name_of(self.function)
+
+    @property
+    def declared(self) -> Any:
+        """The function whose signature the derivative takes."""
+        own = inspect.signature(self.function, follow_wrapped=False)
+        passes_on = own != signature_of(self.function)
+        return inspect.unwrap(self.function) if passes_on else self.function
+
+    def annotated(self) -> dict[str, Fact | None]:
+        """What the annotation of each parameter says."""
+        _, node = locate(self.declared)
+        args = [part for part in ast.iter_child_nodes(node.args) if isinstance(part, ast.arg)]
+        return {arg.arg: from_annotation(arg.annotation) for arg in args}
+
+
+def _stated(target: Target, signature: inspect.Signature) -> dict[str, Fact | None]:
+    """What the user has said of each parameter: by `--static`, an example, or an annotation."""
+    annotated, example = target.annotated(), _example(target, signature)
+    stated: dict[str, Fact | None] = {}
+    for name, param in signature.parameters.items():
+        shown = from_example(example[name]) if name in example else None
+        if is_starred(param):
+            stated[name] = Fact(Use.OTHER)
+        elif name in target.static:
+            stated[name] = Fact(Use.STATIC, value=target.static[name])
+        else:
+            stated[name] = shown or annotated.get(name)
+    return stated
+
+
+def _example(target: Target, signature: inspect.Signature) -> dict[str, Any]:
+    """The example's arguments, by parameter. It need not repeat those that are static."""
+    if not target.example:
+        return {}
+    args, kwargs = target.example
+    try:
+        given = signature.bind_partial(*args, **kwargs).arguments
+    except TypeError as error:
+        raise UsageError(f"the arguments do not fit `{target.name}`: {error}") from None
+    for name, param in signature.parameters.items():
+        optional = param.default is not param.empty or is_starred(param)
+        if not (optional or name in given or name in target.static):
+            raise UsageError(f"the arguments do not fit `{target.name}`: `{name}` is missing")
+    return given
+
+
+def probe(target: Target, request: Request, descriptions: list[Any], world: World) -> Function:
+    """The function with nothing differentiated, to show how it uses its parameters."""
+    untyped = caller(target.function, request, span_of(target.function))
+    params = [Parameter(description, False) for description in descriptions]
+    return specialise(untyped, None, params, world, flags=["probing"])
+
+
+def _inferred(use: Use, default: Any) -> Fact:
+    if default is inspect.Parameter.empty or type(default) in (int, float):
+        return Fact(use)
+    return Fact(Use.TUPLE if type(default) is tuple else Use.OTHER)
+
+
+def _facts(target: Target, request: Request, world: World) -> dict[str, Fact]:
+    """What is known of each parameter: what the user has said, or else how it is used."""
+    stated, annotated = _stated(target, request.signature), target.annotated()
+    descriptions = [
+        type_of_constant(fact.value) if fact and fact.kind is Use.STATIC else UNKNOWN_VALUE
+        for fact in stated.values()
+    ]
+    probed = probe(target, request, descriptions, world)
+    facts = {}
+    for (name, fact), use, rank in zip(stated.items(), classify(probed), forced_ranks(probed)):
+        if fact is None:
+            fact = _inferred(use, request.signature.parameters[name].default)
+        elif fact.kind is Use.INTEGER and not annotated.get(name) and use is not Use.OTHER:
+            fact = Fact(Use.SCALAR)  # an example such as 3 is only a short way to write 3.0
+        facts[name] = fact._replace(rank=fact.rank or rank or None)
+    return facts
+
+
+def _choose_wrt(target: Target, request: Request, facts: dict[str, Fact]) -> None:
+    params = request.signature.parameters
+    if target.wrt is None:
+        required = [name for name, param in params.items() if param.default is param.empty]
+        request.wrt = [name for name in required if facts[name].is_differentiable]
+        request.bare = len(request.wrt) == 1
+    else:
+        request.wrt = parameter_names(request.signature, target.wrt, target.name)
+        request.bare = is_single(target.wrt)
+    if not request.wrt:
+        raise refusal(
+            span_of(target.function),
+            f"`{target.name}` has no parameter that is used as a real number",
+            "Name the parameters to differentiate with respect to, with wrt.",
+        )
+    for name in request.wrt:
+        if facts[name].kind is Use.STATIC or is_starred(params[name]):
+            raise UsageError(f"`{name}` cannot be differentiated: it is static or starred")
+
+
+def prepare(
+    target: Target, kind: str, world: World, optimise: bool, flags: Sequence[str] = ()
+) -> tuple[Pipeline, Function]:
+    """Choose the parameters and the assumptions, and specialise the function."""
+    signature, span = signature_of(target.function), span_of(target.function)
+    world.fingerprint_of(Known(target.function))
+    request = Request(
+        kind,
+        target.name,
+        signature,
+        wrt=(),
+        has_aux=target.has_aux,
+        mode=target.mode,
+        sparse=target.sparse,
+        checkpoint=target.checkpoint,
+        model=target.function,
+    )
+    facts = _facts(target, request, world)
+    _choose_wrt(target, request, facts)
+    params, guards = [], []
+    for name, fact in facts.items():
+        description, checks = assume(name, fact, name in request.wrt)
+        params.append(Parameter(description, name in request.wrt))
+        guards += checks
+    request.guards = merged(guards)
+    pipeline = Pipeline(world, request, optimise, flags=flags)
+    return pipeline, pipeline.specialise(target.function, params, span)
+
+
+@dataclass
+class Generated:
+    module: Module
+    requests: list[Request]
+    conditional: list[str]  # refusals that some path would raise
+    tests_for_views: bool  # since an element of an array of unknown rank may be a row
+
+
+def generate(
+    targets: Sequence[Target],
+    world: World,
+    kinds: Sequence[str] = DEFAULT_KINDS,
+    backend: str = "numpy",
+    optimise: bool = True,
+    style: str = "push",
+) -> Generated:
+    """One module with these kinds of derivative for each target."""
+    write = load_backend(backend)
+    derivatives, models = [], {}
+    with deep_recursion():
+        for target, kind in itertools.product(targets, kinds):
+            pipeline, primal = prepare(target, kind, world, optimise, FLAGS[backend])
+            pipeline.request.style = style
+            derivative = pipeline.differentiate(primal)
+            derivatives.append((pipeline, derivative))
+            models[derivative.name] = target.declared
+        bodies = [f.body for _, derivative in derivatives for f in functions(derivative)]
+        conditional = dict.fromkeys(message for body in bodies for message in refusals(body))
+        tests = any(op.function is np.may_share_memory for body in bodies for op in walk(body))
+        origin = ", ".join(f"`{target.name}`" for target in targets)
+        module = write(derivatives, origin, partial(_default_text, models))
+    requests = [pipeline.request for pipeline, _ in derivatives]
+    return Generated(module, requests, list(conditional), tests)
+
+
+def _default_text(
+    models: dict[str, Any], linker: Linker, derivative: Function, param: inspect.Parameter
+) -> str:
+    """A literal, or else an expression that finds the default which the model itself has."""
+    if is_literal(param.default):
+        return linker.literal(param.default)
+    model = models[derivative.name]
+    if param.kind is param.KEYWORD_ONLY:
+        link = Link(model, "keyword", param.name)
+    else:
+        params = inspect.signature(model).parameters.values()
+        with_defaults = [p.name for p in params if p.default is not p.empty]
+        link = Link(model, "default", with_defaults.index(param.name))
+    fixed, value = linker.world.read(link)
+    return linker.refer(value) if fixed else linker.link(link)
+
+
+def generic_source(function: Any, options: Options) -> str:
+    """The text of one derivative, for any real arguments."""
+    plain = isinstance(function, FunctionType)
+    if not (plain and set(options.wrt) <= signature_of(function).parameters.keys()):
+        raise CompileError("call this derivative first: its source depends on the arguments")
+    target = Target(
+        function,
+        options.wrt[0] if options.bare else options.wrt,
+        has_aux=options.has_aux,
+        mode=options.mode,
+        sparse=options.sparse,
+        checkpoint=options.checkpoint,
+    )
+    return generate([target], World(), [options.kind], options.backend).module.text

@@ -1,0 +1,154 @@
+"""Summarises a live value as the facts that a derivative is specialised on.
+
+A description is hashable and holds no sizes or numbers, so it is the key of a compiled version.
+"""
+
+from __future__ import annotations
+
+import enum
+import functools
+import sys
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from s2s.ir.types import Known
+
+MAX_DEPTH = 8  # of containers; an object counts twice, since objects often refer to each other
+MAX_ITEMS = 16  # longer tuples are described like lists
+MAX_FIELDS = 64
+_NUMBERS = frozenset({int, float, complex})
+UNKNOWN_VALUE = ("any",)
+# The attributes in which a callable holds other values.
+PARTS: dict[Any, tuple[str, ...]] = {
+    MethodType: ("__func__", "__self__"),
+    functools.partial: ("func", "args", "keywords"),
+}
+_HEAP_TYPE = 1 << 9  # the flag of a class that a `class` statement made
+
+
+class Unread:
+    """Stands for a variable of a module that `s2s gen` reads without running."""
+
+
+def is_library(module: str | None) -> bool:
+    """Whether a module is trusted not to change: s2s, what it builds on, the standard library."""
+    top = (module or "").partition(".")[0]
+    if top in ("numpy", "scipy", "numba", "llvmlite", "s2s", "builtins"):
+        return True
+    origin = getattr(sys.modules.get(top), "__file__", None)
+    standard = top in sys.stdlib_module_names and top in sys.modules and top != "__main__"
+    return standard and (origin is None or origin.startswith(sys.base_prefix))
+
+
+def is_code(value: Any) -> bool:
+    """Whether a value is known by its identity: a function, a class or a module."""
+    if isinstance(value, FunctionType | ModuleType | type | np.ufunc | np.vectorize):
+        return True
+    if isinstance(value, BuiltinFunctionType):
+        return isinstance(value.__self__, ModuleType | type | np.ufunc | None)
+    if isinstance(value, MethodType | functools.partial) or not callable(value):
+        return False
+    python_call = isinstance(type(value).__call__, FunctionType)
+    return not python_call or type(value).__module__.startswith("s2s.")
+
+
+def is_derivative(value: Any) -> bool:
+    """Whether `s2s.grad` or one of its kin made the value."""
+    return type(value).__module__ == "s2s.calling.derivative"
+
+
+def is_scipy_object(value: Any) -> bool:
+    """Whether a value is one such as `stats.norm`, whose rules are found through its class."""
+    return type(value).__module__.startswith("scipy.") and not is_code(value)
+
+
+def attributes(value: Any) -> dict[str, Any]:
+    """What an instance of a Python class stores."""
+    members = (member for cls in type(value).__mro__ for member in vars(cls).items())
+    slots = [name for name, member in members if _is_slot(member)]
+    stored = {name: getattr(value, name) for name in slots if hasattr(value, name)}
+    return stored | getattr(value, "__dict__", {})
+
+
+def _is_slot(member: Any) -> bool:
+    return type(member).__name__ == "member_descriptor" and not member.__name__.startswith("__")
+
+
+def is_named_tuple(cls: type) -> bool:
+    """Whether it is a named tuple that is indexed, measured and iterated over as any tuple is."""
+    if not (issubclass(cls, tuple) and hasattr(cls, "_fields")):
+        return False
+    protocol = ("__getitem__", "__iter__", "__reversed__", "__len__", "__bool__", "__contains__")
+    return all(getattr(cls, name, None) is getattr(tuple, name, None) for name in protocol)
+
+
+def is_record_class(cls: type) -> bool:
+    """Whether instances are plain bundles of attributes."""
+    if cls.__name__ == "SimpleNamespace" and cls.__module__ == "types":
+        return True
+    if cls.__module__.startswith("scipy.stats") and cls.__name__.startswith("rv_"):
+        return cls.__name__.endswith("_frozen")  # a distribution with its arguments
+    bases = [base for base in cls.__mro__[:-1] if base.__name__ not in ("ABC", "Generic")]
+    plain = all(base.__flags__ & _HEAP_TYPE and not is_library(base.__module__) for base in bases)
+    plain &= cls.__getattribute__ is object.__getattribute__
+    return plain and bool(bases) and not issubclass(cls, enum.Enum)
+
+
+def _elements(values: Any, depth: int) -> tuple[Any, ...]:
+    """The distinct descriptions of a collection's items, in a stable order."""
+    kinds = set(map(type, values))
+    simple = kinds <= _NUMBERS | {str, bool}
+    found = kinds if simple else {describe(v, depth, constants=False) for v in values}
+    return tuple(sorted(found, key=str))
+
+
+def _fields(values: dict[str, Any], depth: int, constants: bool) -> tuple[Any, ...]:
+    return tuple((name, describe(value, depth, constants)) for name, value in values.items())
+
+
+def describe(value: Any, depth: int = MAX_DEPTH, constants: bool = True) -> Any:
+    """The class of a Python number, or else a tuple that starts with a tag such as "array".
+
+    With `constants`, the values of strings and bools are part of the description.
+    """
+    cls = type(value)
+    if cls in _NUMBERS:
+        return cls
+    if cls is np.ndarray:
+        if value.dtype.kind not in "biufc":
+            return UNKNOWN_VALUE
+        # Axes of length 1 broadcast, so the derivative's code depends on where they are.
+        ones = tuple(k for k, n in enumerate(value.shape) if n == 1) if 1 in value.shape else ()
+        return ("array", value.dtype, value.ndim, ones)
+    if value is None or cls is str or cls is bool:
+        return ("constant", value) if constants or value is None else cls
+    if isinstance(value, np.number | np.bool_):
+        return ("scalar", value.dtype)
+    if cls is Unread or depth <= 0:
+        return UNKNOWN_VALUE
+    return _describe_object(value, depth - 1, constants)
+
+
+def _describe_object(value: Any, depth: int, constants: bool) -> tuple[Any, ...]:
+    """`depth` is what is left for the values that this one holds."""
+    cls = type(value)
+    if cls is tuple or is_named_tuple(cls):
+        if cls is tuple and len(value) > MAX_ITEMS:
+            return ("sequence", _elements(value, depth))
+        return ("tuple", Known(cls), tuple(describe(item, depth, constants) for item in value))
+    if cls is list:
+        return ("list", _elements(value, depth))
+    if cls is dict:
+        if len(value) <= MAX_FIELDS and all(type(key) is str for key in value):
+            return ("dict", _fields(value, depth, constants))
+        return ("mapping", _elements(value.values(), depth))
+    if is_code(value):
+        return ("code", Known(value))
+    if cls is MethodType or cls is functools.partial:
+        parts = [getattr(value, name) for name in PARTS[cls]]
+        return ("callable", Known(cls), tuple(describe(part, depth + 1) for part in parts))
+    if is_record_class(cls):
+        return ("record", Known(cls), _fields(attributes(value), depth - 1, constants))
+    return ("foreign", Known(cls))

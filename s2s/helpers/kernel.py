@@ -1,0 +1,61 @@
+"""Running a compiled kernel, and handing over to NumPy when it cannot go on."""
+
+import logging
+import warnings
+
+import numpy as np
+from numba.core import errors
+
+from s2s.helpers.vector_memory import keep_freed_memory
+
+FIXED_UP_TO = 7  # a longer loop is better vectorised than unrolled
+MAX_VARIANTS = 4
+
+
+class Unusual(Exception):
+    """The compiled code met something that it leaves to the NumPy version."""
+
+
+def give_up():
+    raise Unusual
+
+
+def run(kernel, *args):
+    """Call a kernel. It returns None on a bad index, an overflow, a zero divisor or the like."""
+    keep_freed_memory()
+    try:
+        results = kernel(*args)
+    except errors.NumbaError as error:
+        warnings.warn(f"NumPy runs instead of {kernel.__name__}: {error}", stacklevel=2)
+        raise
+    if results is None:
+        logging.getLogger("s2s").info("%s gave up, so NumPy runs instead", kernel.__name__)
+        raise Unusual
+    return results
+
+
+def fits(args, forms):
+    """Whether each argument has the kind of number and the rank that kernels were written for."""
+    for x, (kind, rank) in zip(args, forms):
+        if not rank:
+            if type(x) is not int and (kind == "int" or not isinstance(x, float)):
+                return False
+        elif type(x) is not np.ndarray or x.ndim != rank or x.dtype != kind or 1 in x.shape:
+            return False
+    return True
+
+
+def small(kernel, sizes, seen={}):  # noqa: B006
+    """Sizes as the lengths of tuples, which Numba compiles in, so that short loops unroll.
+
+    A large size is left to the run, as an empty tuple. So are all, once there are a few variants.
+    """
+    found = seen.get((kernel, sizes))
+    if found is None:
+        found = tuple((None,) * n if n <= FIXED_UP_TO else () for n in sizes)
+        variants = {given for (owner, _), given in list(seen.items()) if owner is kernel}
+        if found not in variants and len(variants) >= MAX_VARIANTS:
+            return ((),) * len(sizes)
+        if len(seen) < 1000:
+            seen[kernel, sizes] = found
+    return found

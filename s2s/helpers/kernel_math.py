@@ -1,0 +1,97 @@
+"""Single instructions that Python cannot spell, for compiled kernels."""
+
+import mmap
+import sys
+
+import numpy as np
+from llvmlite import binding
+from numba.core import cgutils, types
+from numba.extending import intrinsic, register_jitable
+
+from s2s.helpers.kernel_threads import call_c
+
+
+@intrinsic
+def where(typing, condition, then, otherwise):
+    """`then if condition else otherwise`, without a branch."""
+    kind = typing.unify_types(types.misc.unliteral(then), types.misc.unliteral(otherwise))
+    return kind(types.boolean, kind, kind), lambda context, builder, _, args: builder.select(*args)
+
+
+@intrinsic
+def plus(typing, total, term):
+    """`total + term` in a sum whose order is free, so that the loop can be vectorised."""
+    signature = types.float64(types.float64, types.float64)
+    return signature, lambda context, builder, _, args: builder.fadd(*args, flags=["reassoc"])
+
+
+def extreme(kind, on_floats, on_integers, wins):
+    """The signature and code of one of LLVM's functions of two numbers."""
+    kind, name = (kind, on_floats) if kind == types.float64 else (types.int64, on_integers)
+
+    def generate(context, builder, signature, args):
+        a, b = args
+        if name == on_floats and binding.llvm_version_info < (17,):  # it would abort on x86
+            first = builder.or_(
+                builder.fcmp_ordered(wins, a, b), builder.fcmp_unordered("!=", a, a)
+            )
+            return builder.select(first, a, b)
+        declared = cgutils.ir.FunctionType(a.type, [a.type, b.type])
+        return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), args)
+
+    return kind(kind, kind), generate
+
+
+@intrinsic
+def maximum(typing, a, b):
+    """The greater of two numbers, or NaN if either is."""
+    return extreme(a, "llvm.maximum.f64", "llvm.smax.i64", ">")
+
+
+@intrinsic
+def minimum(typing, a, b):
+    """The lesser of two numbers, or NaN if either is."""
+    return extreme(a, "llvm.minimum.f64", "llvm.smin.i64", "<")
+
+
+def ask_for_huge_pages(builder, data, size):
+    """As NumPy does. Faulting in a large array 4 kB at a time takes longer than computing it."""
+    if sys.platform == "linux":
+        with builder.if_then(builder.icmp_signed(">=", size, size.type(2**22))):
+            page = builder.and_(builder.ptrtoint(data, size.type), size.type(-mmap.PAGESIZE))
+            call_c(builder, "madvise", page, size, cgutils.int32_t(14))  # MADV_HUGEPAGE
+
+
+@intrinsic
+def unshared(typing, array):
+    """A new array, which LLVM now knows to overlap no other. That lets short loops vectorise."""
+
+    def generate(context, builder, signature, args):
+        declared = cgutils.ir.FunctionType(cgutils.voidptr_t, [cgutils.voidptr_t, cgutils.intp_t])
+        same = cgutils.get_or_insert_function(builder.module, declared, "s2s_unshared")
+        if same.is_declaration:
+            same.linkage = "linkonce"  # so that LLVM cannot look inside
+            same.return_value.add_attribute("noalias")
+            inside = cgutils.ir.IRBuilder(same.append_basic_block())
+            ask_for_huge_pages(inside, *same.args)
+            inside.ret(same.args[0])
+        parts = context.make_array(array)(context, builder, args[0])
+        size = builder.mul(parts.nitems, parts.itemsize)
+        data = builder.call(same, [builder.bitcast(parts.data, cgutils.voidptr_t), size])
+        # It escapes, so no use of it moves past freeing it.
+        builder.call(same, [data, size.type(0)])
+        parts.data = builder.bitcast(data, parts.data.type)
+        context.nrt.incref(builder, array, args[0])
+        return parts._getvalue()
+
+    return array(array), generate
+
+
+@register_jitable
+def grown(column, rows):
+    """A copy of an array, with room for more rows."""
+    larger = np.empty((rows, *column.shape[1:]), column.dtype)
+    old, new = column.ravel(), larger.ravel()
+    for k in range(len(old)):
+        new[k] = old[k]
+    return larger

@@ -1,1 +1,0 @@
-"""Derivatives that are built from other derivatives: nested ones, Jacobians and Hessians."""

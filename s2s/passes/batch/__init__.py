@@ -1,0 +1,1 @@
+"""Forward mode in many directions at once, which Jacobians and Hessians use."""

@@ -1,0 +1,169 @@
+"""Forward mode in many directions at once.
+
+    a = mul x, y        ->     a = mul x, y
+                               da = scale dx, y[..., None]
+
+A tangent has one more axis than its value, the last, with an entry for each direction. Indexing and
+broadcasting then work as they do on the value, and each partial is computed only once. An
+operation with no rule in `batch_rules` is differentiated in a loop over the directions.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from s2s.errors import located
+from s2s.helpers import checks, shadows
+from s2s.helpers.adjoints import drop_discarded, spread, zeros, zeros_if_set
+from s2s.ir import primitive as kinds
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Block, Const, Op, Value, Var, constant
+from s2s.passes.batch import rules
+from s2s.passes.differentiate.analysis import is_surely_view
+from s2s.passes.differentiate.forward import Forward
+from s2s.passes.differentiate.terms import Term, sparse
+from s2s.passes.specialise.arguments import accepts
+from s2s.prelude import trees
+
+SEEDS = ty.Type(ty.ARRAY, ty.REAL, np.dtype(float), (None, None))
+# The helpers that make a tangent, and their forms that take the number of directions too.
+_WIDER = {
+    zeros: rules.blank,
+    zeros_if_set: rules.blank_if_set,
+    spread: rules.spread,
+    shadows.tangent_of: rules.tangent_of,
+    syntax.alike: rules.alike,
+}
+
+
+def _covers(rule: rules.Rule, op: Op, given: Iterable[int]) -> bool:
+    forms = [rule.forms[k] for k in given] if len(rule.forms) > 1 else rule.forms
+    positional = len(rule.forms) == 1 or not any(op.keywords())
+    return positional and all(form and accepts(form, op.keywords(), 1) for form in forms)
+
+
+class Batch(Forward):
+    """`context` holds the number of directions."""
+
+    @cached_property
+    def single(self) -> Forward:
+        return Forward(self.function, self.world, self.kept)
+
+    def push(self, variables: list[Var], seeds: Value) -> Value:
+        """Write the sweep. The rows of `seeds` are the tangents of the numbers in the variables."""
+        self.context = [self.let("directions", self.call(rules.count, seeds))]
+        whole = variables[0] if len(variables) == 1 else self.call(syntax.make_tuple, *variables)
+        written = any(site.written for v in variables for site in v.type.reachable())
+        found = self.call(rules.tangents_from, seeds, whole, written)
+        for k, variable in enumerate(variables):
+            part = found if whole is variable else self.call(operator.getitem, found, k)
+            self.define(variable, sparse(part))
+        for param in self.function.body.params:
+            if param.type.varied and param not in self.tangents:
+                self.define_new(param, None)
+        self.sweep(self.function.body)
+        (value,), self.span = self.function.body.yields, None
+        product = self.call(trees.as_matrix, self.tangent(value), value, *self.context)
+        return self.call(syntax.make_tuple, value, product)
+
+    def call(self, function: Any, /, *args: Any, **keywords: Any) -> Var:
+        if function in _WIDER:
+            return super().call(_WIDER[function], *args, *self.context)
+        if function is syntax.write or function is syntax.write_add or function is np.add.at:
+            args = (args[0], self.call(rules.widened_index, args[1]), *args[2:])
+        return super().call(function, *args, **keywords)
+
+    def partials(self, op: Op, args: Sequence[Value], result: Value) -> list[Value]:
+        return [self.call(rules.column, found) for found in super().partials(op, args, result)]
+
+    def general(self, op: Op, active: list[int]) -> list[Value]:
+        if op.function is syntax.read:
+            found = self.same_view(op, self.tangent(op.args[0]))
+            # One element of a tangent is a view, which a later write must not change.
+            return [self.call(np.copy, found) if op.args[0].type.shadowed else found]
+        return self.pushed(op, {k: self.clean(self.operand(op.args[k], op)).value for k in active})
+
+    def same_view(self, op: Op, shadow: Value) -> Value:
+        if op.prim and op.prim.derivative == kinds.ELEMENTWISE:
+            return super().same_view(op, shadow)
+        return self.pushed(op, {0: shadow})[0]
+
+    def view(self, op: Op) -> None:
+        super().view(op)
+        if not (is_surely_view(op) or op.function is syntax.read or op.result in self.settled):
+            why = located(
+                op.span,
+                "this view of an array that is written to cannot be followed in many directions",
+                "Take a copy, or take the view of an array in C order.",
+            )
+            pairs = (op.result, op.args[0])
+            self.call(rules.check_view, *pairs, *map(self.tangent, pairs), why)
+
+    def late(self, op: Op) -> None:
+        self.call(checks.refuse, constant(op.args[0])[-1])
+
+    def pushed(self, op: Op, given: dict[int, Value]) -> list[Value]:
+        """The tangents of the results, from those of the arguments at some positions."""
+        rule = rules.RULES.get(op.function)
+        if rule is None or not _covers(rule, op, given):
+            return self.one_by_one(op, given)
+        if rule.applies is None:
+            return [self.together(op, rule, given)]
+        applies = self.rule(rule.applies, op.args, op.keywords())
+        fast = self.region(lambda: [self.together(op, rule, given)])
+        slow = self.region(lambda: self.one_by_one(op, given))
+        return list(self.nest("if", [applies], [fast, slow], 1))
+
+    def together(self, op: Op, rule: rules.Rule, given: dict[int, Value]) -> Value:
+        prim, names = op.prim, op.keywords()
+        assert prim is not None
+
+        def applied(form: Any, changes: dict[int, Value]) -> Value:
+            args = [changes.get(k, arg) for k, arg in enumerate(op.args)]
+            return self.rule(form, [op.result, *args], (None, *names))
+
+        if len(rule.forms) == 1:
+            every = [0] if op.function is syntax.read else prim.operands(names)
+            return applied(
+                rule.forms[0], {k: given.get(k) or self.tangent(op.args[k]) for k in every}
+            )
+        total, *rest = [applied(rule.forms[k], {k: tangent}) for k, tangent in given.items()]
+        for term in rest:
+            total = self.call(syntax.accumulate, total, term)
+        return total
+
+    def one_by_one(self, op: Op, given: dict[int, Value]) -> list[Value]:
+        found = [self.call(rules.blank, result, *self.context) for result in op.results]
+        direction, single = Var("k", keep=True), self.single
+
+        def trip() -> list[Value]:
+            single.block, single.span = self.block, self.span
+            single.tangents = {
+                op.args[k]: Term(self.call(rules.direction, tangent, direction))
+                for k, tangent in given.items()
+            }
+            for whole, part in zip(found, single.general(op, list(given))):
+                self.call(
+                    operator.setitem, whole, self.call(syntax.make_tuple, ..., direction), part
+                )
+            return [Const(False)]
+
+        directions = self.call(range, *self.context)
+        self.nest("for", [directions], [self.region(trip, Block([direction]))], 0)
+        return list(found)
+
+
+class LinearBatch(Batch):
+    """For a pullback, whose tangents are the very derivatives that its guards are about."""
+
+    def elementwise(self, op: Op, active: list[int]) -> Term:
+        if op.function is not drop_discarded or not op.args[0].type.varied:
+            return super().elementwise(op, active)
+        used, g = (self.operand(arg, op) for arg in op.args)
+        return g._replace(used=self.clean(used).value, dirty=True)

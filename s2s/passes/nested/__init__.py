@@ -1,0 +1,1 @@
+"""Derivatives that are taken inside the function being compiled."""

@@ -1,0 +1,220 @@
+"""Specialises a derivative that is taken inside the function being compiled.
+
+    %1 = call grad, g                 %1 = cos x
+    %2 = call %1, x          ->       %2 = mul x, %1
+
+The inner derivative is compiled by itself, for the types at hand and with only its own `wrt`
+active. The result is ordinary IR, which is then read like any other function. Each level thus has
+an activity analysis of its own, and no perturbation can be taken for another.
+"""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from collections.abc import Callable
+from dataclasses import replace
+from types import MethodType
+from typing import Any, NamedTuple
+
+from s2s.api import derivatives
+from s2s.calling.derivative import Derivative
+from s2s.environment.observe import Link
+from s2s.environment.signatures import signature_of
+from s2s.helpers import checks
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import UNKNOWN, Const, Op, Value, Var, constant
+from s2s.ir.types import Type
+from s2s.passes.nested import squares, structures  # noqa: F401
+from s2s.passes.specialise import calls, functions
+from s2s.passes.specialise.closures import Closure
+from s2s.passes.specialise.containers import as_operand, display
+from s2s.passes.specialise.core import OPERATIONS, Names, Specialiser, intrinsic, operation
+
+Key = int | str  # the position of an argument in a call, or its keyword
+BATCHED = ("directions", "linear_directions")  # their `tangents` is a matrix of seeds
+COMPOSED = ("jacobian", "hessian", "hvp", "wirtinger")  # defined in `prelude/matrices.py`
+
+
+class Settings(NamedTuple):
+    """Which derivative is meant. In the IR it is a constant tuple."""
+
+    kind: str
+    wrt: Any
+    has_aux: bool = False
+    mode: str = "auto"
+    sparse: bool = False
+
+
+def derive(derivative: tuple[Any, tuple[Any, ...]], /, *args: Any, **kwargs: Any) -> Any:
+    """Call the derivative that `(function, settings)` describes.
+
+    Inside compiled code, a derivative is this function bound to such a pair.
+    """
+    from s2s.calling.derivative import Derivative
+
+    function, (kind, wrt, *options) = derivative
+    return Derivative(function, kind, wrt, "numpy", *options)(*args, **kwargs)
+
+
+def _bound(s: Specialiser, function: Value, settings: Settings) -> Value:
+    return s.call(MethodType, derive, s.call(syntax.make_tuple, function, tuple(settings)))
+
+
+def _option(s: Specialiser, name: str, given: Any) -> Any:
+    if not hasattr(given, "type"):
+        return given
+    items = display(s, given)
+    found = constant(given) if items is None else tuple(_option(s, name, item) for item in items)
+    if found is UNKNOWN:
+        s.refuse(f"`{name}` is not known before the function runs", "Write it as a literal.")
+    return found
+
+
+def _maker(make: Callable[..., Derivative]) -> None:
+    @intrinsic(make)
+    def made(s: Specialiser, *args: Value, **kwargs: Value) -> Value:
+        try:
+            given = inspect.signature(make).bind(*args, **kwargs)
+        except TypeError as error:
+            return s.call(syntax.throw, s.call(TypeError, f"{make.__name__}(): {error}"))
+        given.apply_defaults()
+        chosen = {k: _option(s, k, v) for k, v in given.arguments.items() if k in Settings._fields}
+        return _bound(s, given.arguments["f"], Settings(make.__name__, **chosen))
+
+
+for _kind in ("grad", "value_and_grad", "vjp", "jvp", *COMPOSED):
+    _maker(getattr(derivatives, _kind))
+
+
+@operation("derivative")
+def _existing(s: Specialiser, op: Op) -> list[Value]:
+    """A Derivative that the running program has made, in the form that compiled code gives one."""
+    derivative: Derivative = op.attr
+    link = Link(derivative, "attribute", "function")
+    (function,) = OPERATIONS["extern"](s, Op("extern", attr=link))
+    options = derivative.options
+    settings = Settings(options.kind, derivative.wrt, options.has_aux, options.mode, options.sparse)
+    return [_bound(s, function, settings)]
+
+
+def _parameter_names(t: Type) -> list[str]:
+    """The named parameters of a callable, as far as they are known."""
+    if t.cls is MethodType and t.items:
+        function, receiver = t.items
+        if function == Const(derive).type:
+            return _parameter_names(receiver.parts()[0])
+        if function == Const(with_keywords).type:
+            return []
+        return _parameter_names(function)[1:]
+    if isinstance(t.cls, Closure):
+        signature = t.cls.function.signature
+    else:
+        signature = signature_of(t.known[0].value) if t.known and t.only(ty.CODE) else None
+    params = signature.parameters.values() if signature else ()
+    return [p.name for p in params if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+
+
+def _key(s: Specialiser, function: Value, wrt: Key, given: dict[Key, Value]) -> Key:
+    """Where in a call the argument stands that `wrt` names."""
+    if wrt in given:
+        return wrt
+    names = _parameter_names(function.type)
+    for position, name in enumerate(names):
+        spellings = (name, position, position - len(names))
+        for key in spellings if wrt in spellings else ():
+            if key in given:
+                return key
+    s.refuse(f"this call passes no argument for wrt={wrt!r}", "Pass it, or correct `wrt`.")
+    raise AssertionError("a refusal does not return")
+
+
+def _labels(function: Value, given: dict[Key, Value]) -> dict[Key, str]:
+    """A different name for each argument: its parameter's, or else its own."""
+    names = dict(enumerate(_parameter_names(function.type)))
+    labels: dict[Key, str] = {key: key for key in given if isinstance(key, str)}
+    for key in (key for key in given if isinstance(key, int)):
+        label = names.get(key) or getattr(given[key], "name", None) or "x"
+        while label in labels.values():
+            label += "_"
+        labels[key] = label
+    return labels
+
+
+def _as_variable(s: Specialiser, value: Value) -> Value:
+    """An argument as it is differentiated: integers count as real numbers."""
+    if value.type.kinds & ty.FOREIGN:
+        value = as_operand(s, value)
+    return s.call(structures.as_floats, value)
+
+
+@intrinsic(derive)
+def _derive(s: Specialiser, derivative: Value, /, *args: Value, **kwargs: Value) -> Value:
+    from s2s.passes.nested.inner import compile_inner
+
+    function, packed = (s.call(operator.getitem, derivative, k) for k in range(2))
+    if constant(packed) is UNKNOWN:
+        return s.refuse("it is not known which derivative this calls", "Call each in its branch.")
+    settings = Settings(*constant(packed))
+    given: dict[Key, Value] = dict([*enumerate(args), *kwargs.items()])
+    bare = not isinstance(settings.wrt, tuple)
+    keys = [_key(s, function, wrt, given) for wrt in ([settings.wrt] if bare else settings.wrt)]
+    given.update({key: _as_variable(s, given[key]) for key in keys})
+    settings = settings._replace(wrt=keys[0] if bare else tuple(keys))
+    if settings.kind in ("jvp", "hvp", *BATCHED):
+        if "tangents" not in given:
+            return s.call(syntax.throw, s.call(TypeError, "missing argument 'tangents'"))
+        given["tangents"] = given.pop("tangents")  # it comes last
+    if settings.kind in COMPOSED:
+        return _compose(s, settings, function, given)
+    inner = compile_inner(s, settings, function, given, _labels(function, given))
+    for value, param in zip(given.values(), inner.body.params[1:]):
+        if isinstance(value, Var) and not value.keep and param.name:
+            value.name, value.keep = param.name, value in s.defs
+    # It holds the model's own arithmetic too, which may not be rearranged as a rule's may.
+    with s.entering(replace(s.frame, rule=False)):
+        return functions.inline(s, inner, None, [function, *given.values()])
+
+
+def _compose(s: Specialiser, settings: Settings, function: Value, given: dict[Key, Value]) -> Value:
+    """Call the definition of a derivative, with every argument made positional."""
+    from s2s.prelude import matrices
+
+    options = [given.pop("tangents")] if settings.kind == "hvp" else settings[-2:]
+    keywords = tuple(key if isinstance(key, str) else None for key in given)
+    if any(keywords):
+        function = s.call(MethodType, with_keywords, s.call(syntax.make_tuple, function, keywords))
+    position = list(given).index
+    if isinstance(settings.wrt, tuple):
+        wrt: Any = tuple(map(position, settings.wrt))
+        point = s.call(syntax.make_tuple, *(given[key] for key in settings.wrt))
+    else:
+        wrt, point = position(settings.wrt), given[settings.wrt]
+    args = s.call(syntax.make_tuple, *given.values())
+    return s.call(getattr(matrices, settings.kind), function, args, wrt, point, *options)
+
+
+def with_keywords(target: tuple[Any, Names], /, *args: Any) -> Any:
+    """Call a function, passing each argument as its keyword says: a name, "*", "**" or None."""
+    function, keywords = target
+    positional: list[Any] = []
+    named: dict[str, Any] = {}
+    for keyword, arg in zip(keywords, args):
+        if keyword in (None, "*"):
+            positional += arg if keyword else [arg]
+        else:
+            named |= arg if keyword == "**" else {keyword: arg}
+    return function(*positional, **named)
+
+
+@intrinsic(with_keywords)
+def _with_keywords(s: Specialiser, target: Value, /, *args: Value) -> Value:
+    function, keywords = (s.call(operator.getitem, target, k) for k in range(2))
+    return calls.call(s, function, args, constant(keywords))
+
+
+@intrinsic(checks.refuse_if_used)
+def _refuse_if_used(s: Specialiser, derivative: Value, message: Value) -> Value | None:
+    """An inner derivative that is zero here need not be zero nearby."""
+    return s.call(checks.refuse, message) if derivative.type.varied else None

@@ -1,0 +1,171 @@
+"""Compiles a derivative that is called inside another function, into IR that can be read again."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+from s2s.helpers.adjoints import writable
+from s2s.ir import types as ty
+from s2s.ir.nodes import (
+    UNBOUND,
+    Builder,
+    Const,
+    Function,
+    Op,
+    Value,
+    blocks,
+    copy_block,
+    free_variables,
+    functions,
+)
+from s2s.ir.types import Site, Type
+from s2s.passes.differentiate.request import Request
+from s2s.passes.memory.save import save_values
+from s2s.passes.nested.calls import BATCHED, Key, Settings
+from s2s.passes.pipeline import Pipeline
+from s2s.passes.specialise import Parameter
+from s2s.passes.specialise.core import Specialiser
+from s2s.rules.registry import primitive
+
+
+class _Inner(Pipeline):
+    def check(self, function: Function) -> None:
+        """Leave refusals where they stand, since the outer function may never reach them."""
+
+
+def compile_inner(
+    s: Specialiser,
+    settings: Settings,
+    function: Value,
+    given: dict[Key, Value],
+    labels: dict[Key, str],
+) -> Function:
+    """The derivative, which takes the function and then the given arguments, in order.
+
+    It is kept from one round to the next, so that its operations keep their identity.
+    """
+    types = {key: value.type for key, value in given.items()}
+    outlines = tuple(outline(t, {}) for t in (function.type, *types.values()))
+    key = s.key(), settings, tuple(given), outlines
+    if key not in s.notes.nested:
+        inner = _differentiate(*specialise_inner(s, settings, function.type, types, labels))
+        s.notes.nested[key] = inner
+        for part in functions(inner):
+            _make_ordinary(part)
+    return s.notes.nested[key]
+
+
+def outline(t: Type, seen: dict[Site, int]) -> Hashable:
+    """What the inner compilation learns from a type, in a form that no later round changes."""
+
+    def of_site(site: Site) -> Hashable:
+        if site in seen:
+            return seen[site]
+        seen[site] = len(seen)
+        held = tuple(outline(part, seen) for part in site.held())
+        return site.kind, site.exact, site.exact and site.written, tuple(site.fields), held
+
+    bare = t._replace(items=None, element=None, sites=frozenset(), active=False, taint=None)
+    parts = tuple(outline(part, seen) for part in t.parts())
+    return bare, t.items is None, parts, frozenset(map(of_site, sorted(t.sites, key=id)))
+
+
+def _signature(labels: dict[Key, str]) -> inspect.Signature:
+    spec = inspect.Parameter
+    positional = [spec(v, spec.POSITIONAL_ONLY) for k, v in labels.items() if isinstance(k, int)]
+    keywords = [spec(v, spec.KEYWORD_ONLY) for k, v in labels.items() if isinstance(k, str)]
+    return inspect.Signature([spec("inner_function", spec.POSITIONAL_ONLY), *positional, *keywords])
+
+
+def _is_object(t: Type) -> bool:
+    """Whether the value holds something that a derivative call does not copy before writing."""
+    return any(site.kind == ty.RECORD for site in t.reachable())
+
+
+def specialise_inner(
+    s: Specialiser,
+    settings: Settings,
+    function: Type,
+    types: dict[Key, Type],
+    labels: dict[Key, str],
+) -> tuple[Pipeline, Function]:
+    """The inner function, with only its own `wrt` active, and the pipeline to take it further."""
+    bare = not isinstance(settings.wrt, tuple)
+    wrt = [settings.wrt] if bare else settings.wrt
+    keys = [key for key in types if key != "tangents" or settings.kind not in ("jvp", *BATCHED)]
+    signature, chosen = _signature({k: labels[k] for k in keys}), [labels[k] for k in wrt]
+    request = Request(settings.kind, "inner", signature, chosen, bare, settings.has_aux)
+    params = [Parameter(function, active=False, shared=True)]
+    params += [Parameter(types[k], k in wrt, k not in wrt and _is_object(types[k])) for k in keys]
+    pipeline = _Inner(s.world, request, s.optimise, observers=[], flags=("nested",))
+    return pipeline, pipeline.specialise(None, params, s.span)
+
+
+def _differentiate(pipeline: Pipeline, primal: Function) -> Function:
+    if not primal.body.yields[0].type.kinds:
+        return primal  # it always raises
+    derivative = pipeline.differentiate(primal)
+    for part in functions(derivative):
+        _detach_carried_adjoints(part)
+        save_values(part)
+    return derivative
+
+
+def _detach_carried_adjoints(function: Function) -> None:
+    """Start each reverse loop from arrays that nothing writes to.
+
+    Otherwise an adjoint gets a shadow at the next order, and adding to one element copies it all.
+    """
+    for block in list(blocks(function.body)):
+        for loop in [op for op in block.ops if op.is_loop and op.regions[0].twin]:
+            for k, start in enumerate(loop.args[1:], 1):
+                if start.type.only(ty.NUMERIC) and any(site.written for site in start.type.sites):
+                    loop.args[k] = copy = replace(loop.regions[0].params[k], type=start.type)
+                    made = Op("apply", [start], [copy], span=loop.span, prim=primitive(writable))
+                    block.ops.insert(block.ops.index(loop), made)
+
+
+def _make_ordinary(function: Function) -> None:
+    """Replace what only an outermost derivative may hold."""
+    recursive = function.signature is None
+    for block in reversed(list(blocks(function.body))):
+        ops = []
+        for op in block.ops:
+            if op.code == "pullback":
+                ops += _as_closure(op, recursive)
+            elif op.code != "section":
+                ops.append(op)
+        block.ops = ops
+        if recursive and block is not function.body:
+            # The pullback takes these out of the function, so they need a value on every path.
+            block.yields = [Const(None) if value is UNBOUND else value for value in block.yields]
+
+
+def _as_closure(pullback: Op, recursive: bool) -> list[Op]:
+    (region,) = pullback.regions
+    captured = free_variables(region)
+    params = [replace(var) for var in captured]
+    body = copy_block(region, dict(zip(captured, params)))
+    body.params[:0] = params
+    cotangent = inspect.Parameter("cotangent", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    function = Function(
+        "pullback", body, pullback.span, inspect.Signature([cotangent]), len(params)
+    )
+    code = Builder(span=pullback.span)
+    closure = code.add("closure", captured, attr=function)
+    if recursive:
+        code.call(_in_a_list, closure)
+    code.block.ops[-1].results = pullback.results
+    return code.block.ops
+
+
+def _in_a_list(pullback: Any) -> Any:
+    """A recursive function's pullback holds those of its calls, so its type would have no end.
+
+    A list's type may refer to itself.
+    """
+    held = [pullback]
+    return lambda cotangent: held[0](cotangent)

@@ -1,0 +1,1 @@
+"""Passes that make the code shorter, quicker or easier to read."""

@@ -1,0 +1,128 @@
+"""Computes each pure value once, and drops copies that no write makes necessary.
+
+a = mul x, y              a = mul x, y
+b = mul x, y        ->    c = add a, a
+c = add a, b
+"""
+
+from __future__ import annotations
+
+import operator
+from collections import ChainMap, Counter
+from collections.abc import Hashable
+
+from s2s.helpers import adjoints, checks, shadows
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import (
+    Block,
+    Function,
+    Op,
+    Value,
+    blocks,
+    identity,
+    substitute,
+    uses,
+    walk,
+    walk_op,
+)
+from s2s.ir.primitive import OPAQUE, STRUCTURAL, memory, reads, writes
+from s2s.ir.types import Site
+
+# Each call must give an object of its own, or must stay where it is.
+_DISTINCT = (
+    adjoints.zeros,
+    adjoints.zeros_if_set,
+    adjoints.as_gradient,
+    checks.no_tangent,
+    syntax.accumulate_at,
+)
+
+
+def is_shareable(op: Op) -> bool:
+    """Whether one result can stand for several, because nothing ever changes it."""
+    if op.code == "extern":
+        return not op.attr.volatile
+    prim = op.prim
+    if prim is None or not prim.pure or op.applies(*_DISTINCT):
+        return False
+    for result in op.results:
+        t = result.type
+        if not t.kinds or (t.kinds & (ty.FOREIGN | ty.CODE) and prim.derivative == OPAQUE):
+            return False
+        if any(site.written or (site.escaped and not prim.view) for site in t.reachable()):
+            return False
+    return True
+
+
+def _key(op: Op, versions: Counter[Site]) -> Hashable:
+    """Equal for operations that compute the same thing from the same memory."""
+    what = (*op.attr[1:], id(op.attr.owner)) if op.code == "extern" else op.prim
+    args = tuple(map(identity, op.args))
+    commutes = op.function is operator.mul and all(arg.type.is_scalar for arg in op.args)
+    state = frozenset((site, versions[site]) for site in reads(op))
+    return what, op.keywords(), frozenset(args) if commutes else args, state
+
+
+def eliminate_common_subexpressions(function: Function, locally: bool = False) -> None:
+    """`locally` shares nothing between blocks, which would tangle the derivatives of branches."""
+    versions: Counter[Site] = Counter()  # how often each site may have been written so far
+    same: dict[Value, Value] = {}
+
+    def share(first: Op, repeat: Op) -> None:
+        for kept, dropped in zip(first.results, repeat.results):
+            same[dropped] = kept
+            if dropped.keep and not kept.keep:
+                kept.name, kept.keep = dropped.name, True
+
+    def scan(block: Block, available: ChainMap[Hashable, Op]) -> None:
+        for op in block.ops:
+            op.args = [same.get(arg, arg) for arg in op.args]
+            if op.is_loop or op.code in ("try", "pullback"):
+                versions.update({s for inner in walk(op.regions[0]) for s in writes(inner)})
+            apart = locally or op.code == "pullback"  # which may run after any write at all
+            for region in op.regions:
+                scan(region, ChainMap() if apart else available.new_child())
+            versions.update(writes(op))
+            if is_shareable(op):
+                first = available.setdefault(_key(op, versions), op)
+                if first is not op:
+                    share(first, op)
+        block.yields = [same.get(value, value) for value in block.yields]
+
+    scan(function.body, ChainMap())
+
+
+def _only_computes(op: Op) -> bool:
+    """Whether the operation keeps no hold on its arguments."""
+    prim = op.prim
+    return prim is not None and not prim.view and prim.derivative not in (OPAQUE, STRUCTURAL)
+
+
+def _is_unwritten_snapshot(op: Op) -> bool:
+    if op.function is not shadows.snapshot or not op.result.type.only(ty.NUMERIC):
+        return False
+    return not any(site.written for site in op.result.type.sites)
+
+
+def elide_snapshots(function: Function) -> None:
+    """Read the original in place of a snapshot that is used up before the next write."""
+    uses_left = Counter[Value](uses(function.body))
+    same: dict[Value, Value] = {}
+    for block in blocks(function.body):
+        intact: dict[Value, Value] = {}  # the original of each snapshot that still equals it
+        for op in block.ops:
+            for arg in op.args:
+                if arg in intact and _only_computes(op):
+                    uses_left[arg] -= 1
+                    if uses_left[arg] == 0:
+                        same[arg] = intact.pop(arg)
+            if intact and (changed := {site for inner in walk_op(op) for site in writes(inner)}):
+                intact = {
+                    snapshot: original
+                    for snapshot, original in intact.items()
+                    if changed.isdisjoint(memory(original.type))
+                }
+            if _is_unwritten_snapshot(op):
+                intact[op.result] = same.get(op.args[0], op.args[0])
+    substitute(function.body, same)

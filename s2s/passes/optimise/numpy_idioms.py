@@ -1,0 +1,107 @@
+"""Respells the derivative's array arithmetic in ways that NumPy runs faster.
+
+    t = mul a, b                            t = mul 2, z
+    s = sum t        ->    s = vdot a, b    d = mul g, t    ->    d = mul (mul 2, g), z
+
+It runs on ordinary SSA, before any sum is made in place, and leaves the model's own operations
+alone. The operations that it makes needless are left for dead code removal.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from s2s.helpers.adjoints import discard_nans, drop_discarded, spread
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Block, Const, Function, Op, Value, Var, blocks, uses
+from s2s.ir.primitive import ELEMENTWISE, GENERAL, Primitive, reads
+from s2s.rules.registry import primitive
+
+_VDOT, _DISCARD_NANS = Primitive(np.vdot, GENERAL), Primitive(discard_nans, GENERAL)
+_PRODUCTS = operator.mul, syntax.scale
+
+
+def _is_real_array(value: Value) -> bool:
+    return value.type.only(ty.ARRAY) and value.type.numbers == ty.REAL and bool(value.type.rank)
+
+
+def _fills(value: Value, result: Value) -> bool:
+    return _is_real_array(value) and ty.fills(value.type.shape, result.type.shape)
+
+
+class _Respeller:
+    def __init__(self, block: Block, counts: Counter[Any]) -> None:
+        self.counts = counts
+        self.defs: dict[Value, Op] = {op.result: op for op in block.ops if op.results}
+
+    def temporary(self, value: Value) -> Op | None:
+        """The derivative's operation that makes a value only this reader sees."""
+        op = self.defs.get(value)
+        return op if op and op.derived and op.prim and self.counts[value] == 1 else None
+
+    def operands(self, value: Value, *functions: Any) -> list[Value]:
+        """Those of a temporary that one of the functions makes, if they can be read later."""
+        op = self.temporary(value)
+        if op is None or op.function not in functions or any(site.written for site in reads(op)):
+            return []
+        return op.args
+
+    def respell(self, op: Op) -> list[Op]:
+        if op.function is np.sum and len(op.args) == 1:
+            self.sum_of_products(op)
+        elif op.function is drop_discarded or op.attr is drop_discarded:
+            self.guard(op)
+        elif op.function is syntax.accumulate_at:
+            self.added_spread(op)
+        elif op.function in _PRODUCTS:
+            return [*self.scale_the_smaller(op), op]
+        return [op]
+
+    def sum_of_products(self, op: Op) -> None:
+        factors = self.operands(op.args[0], *_PRODUCTS)
+        double = op.result.type.dtype == np.dtype(float)  # BLAS does not sum pairwise
+        if factors and double and all(_fills(factor, op.args[0]) for factor in factors):
+            op.prim, op.args, op.names = _VDOT, list(factors), ()
+
+    def guard(self, op: Op) -> None:
+        """A new array may be passed on as it is, when it has nothing to drop."""
+        used, g = op.args[:2]
+        made = self.temporary(g)
+        new = made and made.prim and made.prim.derivative == ELEMENTWISE and not made.prim.view
+        whole = ty.fills(g.type.shape, op.result.type.shape)
+        if new and whole and g.type.numbers == ty.REAL and not g.type.is_scalar:
+            op.prim, op.args, op.names, op.attr = _DISCARD_NANS, [used, g], (), None
+
+    def added_spread(self, op: Op) -> None:
+        """`+=` broadcasts by itself."""
+        op.args[1] = next(iter(self.operands(op.args[1], spread)), op.args[1])
+
+    def scale_the_smaller(self, op: Op) -> list[Op]:
+        """Move a constant factor from a whole array to a partner that is broadcast against it."""
+        small, large = op.args
+        factors = self.operands(large, operator.mul)
+        if not (factors and isinstance(factors[0], Const) and _fills(factors[1], op.result)):
+            return []
+        stretched = isinstance(small.type.shape, tuple) and 1 in small.type.shape
+        if not (stretched and _is_real_array(small)):
+            return []
+        scaled = Var(type=small.type._replace(sites=frozenset()))
+        op.args = [scaled, factors[1]]
+        return [
+            replace(op, args=[factors[0], small], results=[scaled], prim=primitive(operator.mul))
+        ]
+
+
+def use_numpy_idioms(function: Function) -> None:
+    counts = Counter(uses(function.body))
+    for block in blocks(function.body):
+        respeller = _Respeller(block, counts)
+        block.ops = [
+            new for op in block.ops for new in (respeller.respell(op) if op.derived else [op])
+        ]

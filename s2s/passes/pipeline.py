@@ -1,0 +1,165 @@
+"""The order of the passes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from s2s.environment.observe import World
+from s2s.errors import CompileError, Span, located, refusal
+from s2s.helpers import checks
+from s2s.ir import types as ty
+from s2s.ir.nodes import Block, Function, Op, constant, functions, walk
+from s2s.ir.printer import show_type
+from s2s.passes.differentiate.entry import differentiate
+from s2s.passes.differentiate.request import Request, caller
+from s2s.passes.memory.checkpoint import checkpoint_loops
+from s2s.passes.memory.in_place import choose_in_place
+from s2s.passes.memory.save import save_values
+from s2s.passes.memory.sink import sink_shadows
+from s2s.passes.optimise.common_subexpressions import (
+    elide_snapshots,
+    eliminate_common_subexpressions,
+)
+from s2s.passes.optimise.dead_code import remove_dead_code
+from s2s.passes.optimise.hints import suggest_names
+from s2s.passes.optimise.loop_invariants import hoist_loop_invariants
+from s2s.passes.optimise.name_temporaries import name_temporaries
+from s2s.passes.optimise.tidy import tidy
+from s2s.passes.specialise import Parameter, respecialise, specialise
+
+Observer = Callable[[str, Function], None]
+# Called after every stage of every compilation. The tests put the verifier here.
+OBSERVERS: list[Observer] = []
+
+
+class NotScalar(CompileError, TypeError):
+    """A gradient is asked of a function whose result is known not to be a real scalar."""
+
+
+@dataclass
+class Pipeline:
+    """Compiles one derivative. Each method takes what the one before it gives."""
+
+    world: World
+    request: Request
+    optimise: bool = True
+    observers: list[Observer] = field(default_factory=lambda: list(OBSERVERS))
+    flags: Sequence[str] = ()  # for the specialiser
+    # What `specialise` was last given, and gave, so that a back end can add a narrower version.
+    model: tuple[Any, Sequence[Parameter], Span | None, Function] | None = None
+
+    def observe(self, stage: str, function: Function) -> Function:
+        for observer in self.observers:
+            observer(stage, function)
+        return function
+
+    def specialise(self, callee: Any, params: Sequence[Parameter], span: Span | None) -> Function:
+        """The model, typed. With no callee, the first parameter is what is called."""
+        untyped = caller(callee, self.request, span)
+        primal = specialise(untyped, None, params, self.world, self.optimise, self.flags)
+        self.check(primal)
+        _each(primal, _prune(primal), tidy, _prune(primal))
+        if not self.optimise:
+            _each(primal, name_temporaries)
+        self.model = callee, params, span, primal
+        if self.optimise:
+            _each(
+                primal,
+                partial(eliminate_common_subexpressions, locally=True),
+                _prune(primal),
+                suggest_names,
+            )
+        return self.observe("specialise", primal)
+
+    def differentiate(self, primal: Function) -> Function:
+        """The derivative, typed and optimised. Its reverse blocks still read their twins."""
+        request = replace(self.request, named_seed=not self.optimise)
+        untyped = self.observe("differentiate", differentiate(primal, request, self.world))
+        typed = respecialise(untyped, self.world, self.optimise, self.flags)
+        prune = _prune(typed)
+        _each(typed, prune)
+        self.observe("expand", typed)
+        self.check(typed)
+        if self.optimise:
+            shared = eliminate_common_subexpressions
+            _each(typed, elide_snapshots, shared, prune, hoist_loop_invariants, shared, prune)
+        _each(typed, sink_shadows)
+        if self.request.checkpoint and self.request.needs_scalar:
+            checkpoint_loops(typed)
+            _each(typed, prune)
+        return self.observe("optimise", typed)
+
+    def finish(self, function: Function, *tuning: Callable[[Function], None]) -> Function:
+        """Ordinary SSA, ready to be written as Python. `tuning` has a back end's own passes."""
+        prune = _prune(function)
+        _each(function, save_values, prune)
+        if tuning and self.optimise:
+            _each(function, *tuning, prune)
+        _each(function, choose_in_place)
+        return self.observe("save", function)
+
+    def run(self, callee: Any, params: Sequence[Parameter], span: Span | None) -> Function:
+        return self.finish(self.differentiate(self.specialise(callee, params, span)))
+
+    def check(self, function: Function) -> None:
+        """Raise now what every run would raise."""
+        always = [op for block in _unconditional(function.body) for op in block.ops]
+        never_returns = not function.body.yields[0].type.kinds
+        suspects = always if never_returns else [op for op in always if not op.regions]
+        for message in refusals(Block(ops=suspects), certain=True):
+            raise CompileError(message)
+        for op in always:
+            if op.function is NameError and never_returns:
+                raise refusal(op.span, constant(op.args[0]), "Define it, or import it.")
+            if op.function is checks.check_length and op.span == function.span:
+                self._check_pair(op)
+            if op.function is checks.as_scalar:
+                self._check_scalar(op, function)
+
+    def _check_pair(self, test: Op) -> None:
+        if self.request.has_aux and test.args[0].type.is_scalar:
+            cause = f"has_aux needs a pair, but `{self.request.name}` returns one number"
+            raise refusal(test.span, cause, "Return (value, aux), or leave out has_aux.")
+
+    def _check_scalar(self, test: Op, function: Function) -> None:
+        result = test.args[0]
+        t = result.type
+        if t.kinds & ty.NUMERIC and not t.rank and t.numbers != ty.COMPLEX:
+            return
+        made = next((op for op in walk(function.body) if result in op.results), test)
+        name, returned = self.request.name, show_type(t).rstrip("'")
+        cause = f"a gradient needs a real scalar result, but `{name}` returns {returned}"
+        advice = "Reduce it to one real number, or use s2s.vjp or s2s.jacobian."
+        raise NotScalar(located(made.span, cause, advice))
+
+
+def _unconditional(block: Block) -> Iterator[Block]:
+    """The block, and those in it that run whenever it does."""
+    yield block
+    for op in block.ops:
+        if op.code in ("pullback", "with"):
+            yield from _unconditional(op.regions[0])
+
+
+def refusals(block: Block, certain: bool = False) -> list[str]:
+    """The messages with which running the block may fail. `certain` leaves out run-time tests."""
+    failing: list[Any] = [checks.refuse, checks.no_tangent]
+    if not certain:
+        failing.append(checks.refuse_if_used)
+    return [constant(op.args[-1]) for op in walk(block) if any(op.function is f for f in failing)]
+
+
+def _each(entry: Function, *passes: Callable[[Function], None]) -> None:
+    """Run each pass in turn, over the entry and every function that it calls."""
+    for run in passes:
+        for function in functions(entry):
+            run(function)
+
+
+def _prune(entry: Function) -> Callable[[Function], None]:
+    """Dead code removal, which knows that a callee's exception may be caught by its caller."""
+    tried = any(op.code == "try" for f in functions(entry) for op in walk(f.body))
+    return lambda function: remove_dead_code(function, tried and function is not entry)

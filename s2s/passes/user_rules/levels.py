@@ -1,0 +1,174 @@
+"""Steps by which a derivative is stated for one level of differentiation at a time.
+
+    x = held(solver, p)                 x = solver(p)
+    return attach(x, step)       ->     return x            and, in the derivative, dx = dstep
+
+`held` and `frozen` values are constants to the derivative being taken. Once it has been taken they
+are plain calls and copies again, and `attach` is gone. An outer derivative then meets the same
+solver, and states its derivative afresh. So a formula that is exact at first order serves all.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+from s2s.errors import located
+from s2s.helpers import shadows
+from s2s.helpers.checks import refuse
+from s2s.ir import primitive as kinds
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Op, Value, Var, constant, walk
+from s2s.ir.primitive import Primitive, writes
+from s2s.ir.types import Type
+from s2s.passes.specialise.branches import make_tuple
+from s2s.passes.specialise.core import NONE, Names, Specialiser, intrinsic
+from s2s.passes.specialise.functions import trial
+from s2s.passes.specialise.heap import inactive
+from s2s.passes.user_rules.jumps import moving_jump
+from s2s.rules.registry import lookup
+from s2s.rules.solvers.steps import (
+    attach,
+    check_continuous,
+    check_stateless,
+    frozen,
+    held,
+    is_varied,
+    report,
+    without_derivative,
+)
+
+SNAPSHOT = Primitive(shadows.snapshot, kinds.MEMORY, total=True)
+
+
+def attached(value: Any, *sources: Any) -> Any:
+    """The operation that gives a value a derivative. The next specialisation removes it."""
+    return value
+
+
+def hold(
+    s: Specialiser,
+    function: Any,
+    args: Sequence[Value],
+    names: Names,
+    unseen: bool,
+    result: Type | None = None,
+) -> Value:
+    if "leaked" in s.notes.flags:
+        s.refuse(
+            "this call may read a differentiated value that was stored outside the function",
+            "Pass the value as an argument.",
+        )
+    return s.opaque(function, args, names, unseen=unseen, result=result or s.heap.unknown(s.key()))
+
+
+@intrinsic(held)
+def _held(s: Specialiser, function: Value, /, *args: Value, **keywords: Value) -> Value:
+    values = [*args, *keywords.values()]
+    names = (None,) * len(args) + tuple(keywords)
+    if lookup(constant(function)) and not any(value.type.varied for value in values):
+        # No rule is needed, so the solver is an ordinary call that may do anything.
+        return s.opaque(constant(function), values, names, unseen=True)
+    return hold(s, constant(function), values, names, unseen=False)
+
+
+def changed_by(s: Specialiser, op: Op) -> set[ty.Site]:
+    """As `writes`, counting a `+=` that was read as `+`."""
+    return set(op.args[0].type.sites) if op in s.augmented else writes(op)
+
+
+@intrinsic(check_stateless)
+def _check_stateless(s: Specialiser, callback: Value, *args: Value) -> Value:
+    if callback.type.reachable():
+        varied = [Var(type=as_active(s, arg.type)) for arg in args]
+        block, _ = trial(s, lambda: s.call(callback, *varied))
+        changed = {site for op in walk(block) for site in changed_by(s, op)}
+        if any(site.active for site in changed & callback.type.reachable()):
+            s.refuse(
+                "the solver's function stores a differentiated value outside itself",
+                "Let it make its own arrays, and compute other outputs from the solution.",
+            )
+    return NONE
+
+
+@intrinsic(check_continuous)
+def _check_continuous(s: Specialiser, callback: Value, time: Value, *state: Value) -> Value:
+    # An ODE's state moves with whatever is differentiated, and so does a jump that depends on it.
+    types = [s.complete(bare(time.type)), *(as_active(s, value.type) for value in state)]
+    variables = [Var(type=t) for t in types]
+    block, _ = trial(s, lambda: s.call(callback, *variables))
+    if jump := moving_jump(block, variables):
+        cause = "what is integrated may jump here, at a place that a differentiated value moves"
+        advice = (
+            "Integrate up to the jump and on from it in two calls. "
+            "If nothing jumps, pass the condition's values through s2s.stop_gradient."
+        )
+        s.call(refuse, located(jump.span, cause, advice))
+    return NONE
+
+
+@intrinsic(frozen)
+def freeze(s: Specialiser, x: Value) -> Value:
+    if not x.type.varied:
+        return x
+    return s.emit("apply", [x], s.heap.rebuilt(x.type, s.key(), inactive), prim=SNAPSHOT)
+
+
+@intrinsic(is_varied)
+def _is_varied(s: Specialiser, x: Value) -> Value:
+    return s.call(bool, x.type.varied)
+
+
+@intrinsic(without_derivative)
+def _without_derivative(s: Specialiser, x: Value, what: Value) -> Value:
+    why = s.message(f"{constant(what)} has no derivative", "Pass it through s2s.stop_gradient.")
+    tainted = s.heap.unknown(s.key())._replace(active=True, taint=why)
+    return s.opaque(syntax.narrow, [x, ty.EVERY_KIND], result=tainted)
+
+
+@intrinsic(report)
+def _report(s: Specialiser, kind: Value, /, **fields: Value) -> Value:
+    cls = constant(kind)
+    return make_tuple(s, [fields[name] for name in cls._fields], cls)
+
+
+def bare(t: Type) -> Type:
+    """The type of another number or array of the same form."""
+    return Type(t.kinds, t.numbers, t.dtype, t.shape)
+
+
+def as_active(s: Specialiser, t: Type) -> Type:
+    """The type of a constant once a derivative is attached to it."""
+    if not t.only(ty.NUMERIC):
+        return t
+    return s.complete(bare(t)._replace(active=bool(t.numbers & ~ty.WHOLE)))
+
+
+def _to_carrier(g: Any, out: Any, value: Any, carrier: Any) -> Any:
+    return g
+
+
+ATTACHED = Primitive(
+    attached,
+    kinds.GENERAL,
+    rule=_to_carrier,
+    tangent=_to_carrier,
+    signature=inspect.signature(attach),
+    wrt=("carrier",),
+)
+
+
+@intrinsic(attach)
+def _attach(s: Specialiser, value: Value, carrier: Value) -> Value:
+    if not carrier.type.varied:
+        return value
+    # The rule's formula reads the value too, so the model must not be able to write to it.
+    own = value if value.type.is_scalar else s.emit("apply", [value], value.type, prim=SNAPSHOT)
+    return s.emit("apply", [own, carrier], as_active(s, value.type), prim=ATTACHED)
+
+
+@intrinsic(attached)
+def _detach(s: Specialiser, value: Value, /, *sources: Value) -> Value:
+    return value

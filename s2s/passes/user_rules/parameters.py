@@ -1,0 +1,145 @@
+"""Turns the differentiated values that a callback captures into a vector, and back.
+
+    f = lambda t: a * t + b[0]       ->      parameters_of(f) = [a, *b]
+
+A solver's rule can then differentiate the callback with respect to them, however they were passed.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Iterator, Sequence
+from types import MethodType
+from typing import Any, NoReturn
+
+import numpy as np
+
+from s2s.helpers import shadows
+from s2s.helpers.checks import refuse
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Const, Op, Value, constant
+from s2s.passes.specialise.branches import make_tuple
+from s2s.passes.specialise.closures import Closure, make_closure
+from s2s.passes.specialise.containers import display, entries
+from s2s.passes.specialise.core import OPERATIONS, Specialiser, Unreachable, intrinsic, taint_in
+from s2s.rules.solvers.steps import parameters_of, places_in, with_parameters
+
+Place = tuple[Any, ...]  # the keys that lead to a number, an array, or a list of one of them
+MAX_DEPTH = 24
+
+
+def _is_leaf(t: ty.Type, s: Specialiser) -> bool:
+    if t.only(ty.LIST) or t.only(ty.TUPLE) and t.items is None:
+        return (s.heap.load(t) if t.only(ty.LIST) else ty.element_of(t)).only(ty.NUMERIC)
+    return t.only(ty.NUMERIC)
+
+
+def _refuse(s: Specialiser, t: ty.Type) -> NoReturn:
+    if taint := taint_in([t]):
+        s.call(refuse, taint)
+    s.refuse(
+        "s2s cannot list the differentiated values that the solver's function is given",
+        "Pass them as numbers, arrays, or tuples of those.",
+    )
+    raise Unreachable
+
+
+def _parts(s: Specialiser, x: Value) -> dict[Any, Value]:
+    """What a callable or container holds."""
+    t = x.type
+    if t.only(ty.CODE) and t.items is not None:
+        return {k: s.call(shadows.part, x, k) for k in range(len(t.items))}
+    if t.only(ty.RECORD) and t.cls and len(t.sites) == 1:
+        return {name: s.call(getattr, x, name) for site in t.sites for name in list(site.fields)}
+    if t.only(ty.TUPLE) and (items := display(s, x)) is not None:
+        return dict(enumerate(items))
+    return entries(s, x) or _refuse(s, t)
+
+
+def _rebuilt(s: Specialiser, t: ty.Type, parts: dict[Any, Value]) -> Value:
+    values = list(parts.values())
+    if isinstance(t.cls, Closure):
+        return make_closure(s, t.cls, values)
+    if t.cls is MethodType:
+        return s.call(MethodType, *values)
+    if t.cls is functools.partial:
+        call = Op("call", names=(None, None, "*", "**"))
+        return OPERATIONS["call"](s, call, Const(functools.partial), *values)[0]
+    if t.only(ty.TUPLE):
+        return make_tuple(s, values, t.cls)
+    if t.only(ty.DICT):
+        return s.call(syntax.make_dict, *(item for pair in parts.items() for item in pair))
+    record = s.call(shadows.new_record, t.cls)
+    for name, value in parts.items():
+        s.call(object.__setattr__, record, name, value)
+    return record
+
+
+def _places(s: Specialiser, x: Value, place: Place) -> Iterator[Place]:
+    t = x.type
+    if not t.varied:
+        return
+    if _is_leaf(t, s):
+        if t.numbers == ty.COMPLEX:
+            s.refuse("the solver's function has a complex parameter", "Pass its two parts.")
+        yield place
+        return
+    if len(place) == MAX_DEPTH:
+        _refuse(s, t)
+    for key, part in _parts(s, x).items():
+        yield from _places(s, part, (*place, key))
+
+
+@intrinsic(places_in)
+def _places_in(s: Specialiser, function: Value) -> Value:
+    return Const(tuple(_places(s, function, ())))
+
+
+def _leaves(s: Specialiser, x: Value, places: Sequence[Place]) -> Iterator[Value]:
+    for place in places:
+        leaf = x
+        for key in place:
+            leaf = _parts(s, leaf)[key]
+        yield leaf
+
+
+def _replaced(s: Specialiser, x: Value, new: dict[Place, Value]) -> Value:
+    if not new or () in new:
+        return new.get((), x)
+    parts = {
+        key: _replaced(s, part, {at[1:]: value for at, value in new.items() if at[0] == key})
+        for key, part in _parts(s, x).items()
+    }
+    return _rebuilt(s, x.type, parts)
+
+
+@intrinsic(parameters_of)
+def _parameters_of(s: Specialiser, function: Value, places: Value) -> Value:
+    leaves = list(_leaves(s, function, constant(places)))
+    if all(leaf.type.is_scalar for leaf in leaves):
+        return s.call(np.array, s.call(syntax.make_list, *leaves))
+    return s.call(np.concatenate, make_tuple(s, [s.call(np.ravel, leaf) for leaf in leaves]))
+
+
+def _piece(s: Specialiser, vector: Value, start: Value, like: Value) -> tuple[Value, Value]:
+    """The part of the vector that stands for a leaf, and where the next part starts."""
+    t = like.type
+    end = s.call(operator.add, start, 1 if t.is_scalar else s.call(np.size, like))
+    if t.is_scalar:
+        return s.call(operator.getitem, vector, start), end
+    flat = s.call(operator.getitem, vector, s.call(slice, start, end, None))
+    shaped = flat if t.rank == 1 else s.call(np.reshape, flat, s.call(np.shape, like))
+    if t.only(ty.LIST | ty.TUPLE):
+        return s.call(list if t.only(ty.LIST) else tuple, shaped), end
+    return shaped, end
+
+
+@intrinsic(with_parameters)
+def _with_parameters(s: Specialiser, function: Value, places: Value, vector: Value) -> Value:
+    new: dict[Place, Value] = {}
+    start: Value = Const(0)
+    for place, leaf in zip(constant(places), _leaves(s, function, constant(places))):
+        new[place], start = _piece(s, vector, start, leaf)
+    return _replaced(s, function, new)

@@ -1,0 +1,1 @@
+"""Python that s2s compiles along with a model: Jacobians, Hessians and container layouts."""

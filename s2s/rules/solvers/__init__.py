@@ -1,0 +1,1 @@
+"""What the derivatives of root finders, integrators and ODE solvers are built from."""
