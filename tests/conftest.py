@@ -5,7 +5,7 @@ import pytest
 from s2s.ir.verifier import verify
 from s2s.passes import pipeline
 
-pipeline.OBSERVERS.append(lambda stage, function: verify(function))
+pipeline.OBSERVERS.append(verify)
 
 
 @pytest.fixture(scope="session", autouse=True)

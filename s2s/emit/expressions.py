@@ -19,6 +19,7 @@ from s2s.helpers.shadows import snapshot
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Function, Op, Value, constant
+from s2s.ir.opcodes import Opcode
 
 CONDITIONAL, OR, AND, NOT, COMPARE, BIT_OR, XOR, BIT_AND, SHIFT, SUM, PRODUCT, SIGN, POWER, ATOM = (
     range(14)
@@ -128,7 +129,7 @@ class Expressions:
     def bare(self, value: Value) -> str:
         """As `text`, but a tuple needs no parentheses here."""
         made = self.inlined(value, syntax.make_tuple)
-        if made and len(made.args) > 1 and not made.attr:
+        if made and len(made.args) > 1 and not made.cls:
             return ", ".join(map(self.text, made.args))
         return self.text(value)
 
@@ -164,7 +165,7 @@ class Expressions:
         if type(known) is tuple:
             return [Const(item) for item in known]
         made = self.inlined(value, syntax.make_tuple)
-        return made.args if made and not made.attr else ()
+        return made.args if made and not made.cls else ()
 
     def subscript(self, source: Value, *path: Value) -> str:
         base = self.primary(source)
@@ -181,13 +182,15 @@ class Expressions:
         )
 
     def operation(self, op: Op) -> Code:
-        if op.code == "let":
+        if op.code is Opcode.LET:
             return self.code(op.args[0])
-        if op.code in ("extern", "holder"):
-            return Code((self.linker.link if op.code == "extern" else self.linker.holder)(op.attr))
-        if op.code == "invoke":
-            return Code(f"{self.functions[op.attr]}({self.arguments(op.args, op.keywords())})")
-        if op.code == "if":
+        if op.code in (Opcode.EXTERN, Opcode.HOLDER):
+            return Code(
+                (self.linker.link if op.code is Opcode.EXTERN else self.linker.holder)(op.link)
+            )
+        if op.code is Opcode.INVOKE:
+            return Code(f"{self.functions[op.callee]}({self.arguments(op.args, op.keywords())})")
+        if op.code is Opcode.IF:
             return self.conditional(op.args[0], *(region.yields[0] for region in op.regions))
         found = None if any(op.names) else self.operator(op) or self.display(op)
         return found or self.call(op)
@@ -252,9 +255,9 @@ class Expressions:
 
     def container(self, op: Op) -> Code | None:
         texts = map(self.text, op.args)
-        if op.function is syntax.make_tuple and op.attr:
+        if op.function is syntax.make_tuple and op.cls:
             items = ", ".join(texts)
-            return Code(f"{self.linker.refer(op.attr)}({items})")
+            return Code(f"{self.linker.refer(op.cls)}({items})")
         if op.function is syntax.make_tuple:
             return Code(f"({tuple_items(texts)})")
         if op.function is syntax.make_list:

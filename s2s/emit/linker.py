@@ -17,9 +17,10 @@ from s2s.emit.copying import copy_as, copy_lines, has_annotations
 from s2s.emit.libraries import library_owner, library_path
 from s2s.emit.spelling import aliased, identifier, is_dotted_name, tuple_items
 from s2s.environment.describe import is_library
-from s2s.environment.observe import Link, World, module_of
+from s2s.environment.observe import World, module_of
 from s2s.errors import CompileError
 from s2s.frontend.source import Nested, SourceFile, locate, source_file
+from s2s.ir.payloads import Link
 from s2s.ir.types import Known, is_literal
 
 _WITH_NUMPY = ("linalg", "fft", "random", "ma", "polynomial")  # they need no import of their own

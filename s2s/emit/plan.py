@@ -19,6 +19,8 @@ import numpy as np
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Op, Value, Var, definitions, uses, walk, walk_op
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Hint
 from s2s.ir.primitive import COMPARISONS, has_effect, reads, writes
 from s2s.ir.types import Site
 from s2s.passes.memory.in_place import overwrites
@@ -61,7 +63,7 @@ def _memory_read(ops: list[Op]) -> set[Site]:
 
 def _movable_past(op: Op, effects: _Effects, pending: Pending) -> Pending:
     """The pending values that would be the same if they were computed after the operation."""
-    if effects.ordered or op.code in ("section", "require", "try"):
+    if effects.ordered or op.code in (Opcode.SECTION, Opcode.REQUIRE, Opcode.TRY):
         return {}
     if effects.hidden:
         return {value: memory for value, memory in pending.items() if not memory}
@@ -96,7 +98,7 @@ class Plan:
         if op.function is range:
             return not any(arg.type.only(ty.ARRAY) for arg in op.args)
         if op.function is syntax.make_tuple:
-            return not op.attr and all(map(_is_index_part, op.args))
+            return not op.cls and all(map(_is_index_part, op.args))
         if self.three_address:
             return False
         if op.applies(operator.add, operator.sub):
@@ -152,22 +154,24 @@ class Plan:
         return op.args[1:] if overwrites(op) and not becomes_expression else op.args
 
     def _is_conditional(self, op: Op, inner: list[Op]) -> bool:
-        if op.code != "if" or self.three_address:
+        if op.code is not Opcode.IF or self.three_address:
             return False
         if len(op.results) != 1 or len(inner) > MAX_DERIVED:
             return False
-        bound = op.attr or all(region.yields[0] is not UNBOUND for region in op.regions)
+        bound = op.payload is Hint.HOISTED or all(
+            region.yields[0] is not UNBOUND for region in op.regions
+        )
         return bool(bound) and self.inline.issuperset(inner[1:])
 
     def _is_foldable(self, op: Op) -> bool:
         if len(op.results) != 1 or self.counts[op.result] != 1:
             return False
-        if op.result.keep and op.code != "extern":
+        if op.result.keep and op.code is not Opcode.EXTERN:
             return False
         if self.size[op] > (MAX_DERIVED if op.derived else MAX_MODEL):
             return False
         if op.prim is None:
-            return op in self.conditionals or op.code in ("extern", "holder", "let")
+            return op in self.conditionals or op.code in (Opcode.EXTERN, Opcode.HOLDER, Opcode.LET)
         if not op.prim.pure or (self.three_address and op.result.type.kinds & ty.NUMERIC):
             return False
         if overwrites(op):

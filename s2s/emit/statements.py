@@ -12,6 +12,7 @@ from s2s.emit.flatten import flatten
 from s2s.emit.lines import Line, Lines, comment, indented
 from s2s.helpers import checks
 from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, free_variables, walk
+from s2s.ir.opcodes import Opcode
 from s2s.passes.differentiate.entry import REVERSE
 
 # The checks that raise NotDifferentiable, which the model's own handlers must not catch.
@@ -86,7 +87,7 @@ class FunctionWriter(Assignments):
         folded = any(
             results.intersection(self.plan.variables([v])) for v in yields if v not in results
         )
-        return op.code == "if" and yields[0] in results and not folded
+        return op.code is Opcode.IF and yields[0] in results and not folded
 
     def labelled(self, op: Op) -> Lines:
         """The comment that says which of the model's statements the operation undoes."""
@@ -109,7 +110,9 @@ class FunctionWriter(Assignments):
     def results(self, op: Op, dying: Iterable[Var]) -> tuple[Ending, set[str]]:
         """Name the results before the regions that assign them. Also gives the names held after."""
         # A pullback reads its parent's variables later, so no result may share a name with one.
-        closes = any(inner.code == "pullback" for region in op.regions for inner in walk(region))
+        closes = any(
+            inner.code is Opcode.PULLBACK for region in op.regions for inner in walk(region)
+        )
         during = set(self.held)
         dying = set() if closes else set(dying)
         self.release(dying)
@@ -125,10 +128,10 @@ class FunctionWriter(Assignments):
     def statement(self, op: Op) -> Lines:
         if op.regions and op not in self.plan.conditionals:
             return getattr(self, f"write_{op.code}")(op)
-        if op.code == "section":
-            self.labelling = op.attr == REVERSE
-            return [Line(""), comment(op.attr)]
-        if op.code == "require":
+        if op.code is Opcode.SECTION:
+            self.labelling = op.label == REVERSE
+            return [Line(""), comment(op.label)]
+        if op.code is Opcode.REQUIRE:
             self.release(self.live.before[op])
             return indented(f"if {self.negation(op.args[0])}:", [Line("break")], op)
         return [Line(text, op.span, op) for text in self.simple(op)]
@@ -192,9 +195,9 @@ class FunctionWriter(Assignments):
         inside = self.region(body, ending)
         self.held = after
         self.names.update(zip(op.results, names))
-        head = f"for {target} in {iterable}:" if op.code == "for" else "while True:"
+        head = f"for {target} in {iterable}:" if op.code is Opcode.FOR else "while True:"
         first = inside[0].op if inside else None
-        if op.code == "while" and first and first.code == "require":
+        if op.code is Opcode.WHILE and first and first.code is Opcode.REQUIRE:
             head, inside = f"while {self.text(first.args[0])}:", inside[2:]
         return lines + indented(head, inside, op)
 
@@ -205,7 +208,7 @@ class FunctionWriter(Assignments):
         caught = [self.text(arg) for arg in op.args]
         ending, after = self.results(op, ())
         lines = indented("try:", self.region(body, ending), op)
-        if any(inner.code == "invoke" or inner.applies(*_REFUSALS) for inner in walk(body)):
+        if any(inner.code is Opcode.INVOKE or inner.applies(*_REFUSALS) for inner in walk(body)):
             refusal = self.linker.refer(checks.NotDifferentiable)
             lines += indented(f"except {refusal}:", [Line("raise")])
         head = "except " + (caught[0] if len(caught) == 1 else f"({', '.join(caught)})")

@@ -92,7 +92,7 @@ def is_record_class(cls: type) -> bool:
         return cls.__name__.endswith("_frozen")  # a distribution with its arguments
     bases = [base for base in cls.__mro__[:-1] if base.__name__ not in ("ABC", "Generic")]
     plain = all(base.__flags__ & _HEAP_TYPE and not is_library(base.__module__) for base in bases)
-    plain &= cls.__getattribute__ is object.__getattribute__
+    plain &= cls.__getattribute__ is object.__getattribute__  # type: ignore[comparison-overlap]
     return plain and bool(bases) and not issubclass(cls, enum.Enum)
 
 

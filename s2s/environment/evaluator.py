@@ -12,9 +12,10 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from s2s.environment.describe import Unread, is_code
-from s2s.environment.observe import MISSING, Link, World
+from s2s.environment.observe import MISSING, World
 from s2s.errors import CompileError
 from s2s.frontend.source import SourceFile, code_key
+from s2s.ir.payloads import Link
 from s2s.ir.types import is_literal
 
 MAX_REPEATS = 1000  # a string or a tuple that is repeated more often is data, and not a constant

@@ -30,6 +30,7 @@ from s2s.environment.describe import (
     is_scipy_object,
 )
 from s2s.frontend.source import file_name, stable_repr
+from s2s.ir.payloads import Link
 from s2s.ir.types import Known, is_literal
 
 
@@ -38,25 +39,6 @@ class _Missing:
 
 
 MISSING: Any = _Missing
-
-
-class Link(NamedTuple):
-    """One way to reach a value from a function, class or module."""
-
-    owner: Any
-    how: str  # a key of READERS
-    key: Any
-    volatile: bool = False  # the program itself may rebind it
-
-    @property
-    def place(self) -> tuple[Any, ...]:
-        """Equal for links to one variable."""
-        home = self.owner.__globals__ if self.how == "global" else self.owner
-        return id(home), self.how, self.key
-
-    @property
-    def name(self) -> str:
-        return str(self.owner.__code__.co_freevars[self.key] if self.how == "cell" else self.key)
 
 
 def _cell(function: FunctionType, index: int) -> Any:

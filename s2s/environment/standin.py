@@ -23,10 +23,11 @@ from typing import Any, NoReturn
 from s2s.environment import declared_rules, user_rules
 from s2s.environment.describe import UNKNOWN_VALUE, Unread, is_library, is_scipy_object
 from s2s.environment.evaluator import Lazy, look_up
-from s2s.environment.observe import MISSING, Link, World
+from s2s.environment.observe import MISSING, World
 from s2s.environment.reader import Reader
 from s2s.errors import Span, refusal
 from s2s.frontend.source import locate, read_file
+from s2s.ir.payloads import Link
 
 
 class Standin(ModuleType):

@@ -14,6 +14,7 @@ from s2s.frontend.scopes import (
     reads_all,
 )
 from s2s.ir.nodes import Value
+from s2s.ir.opcodes import Opcode
 
 
 def _reduction(node: cst.Call) -> Any:
@@ -32,7 +33,7 @@ class Calls(Comprehensions):
     def Call(self, node: cst.Call) -> Value:
         if isinstance(node.func, cst.Attribute):
             owner, name = self.value(node.func.value), self.attribute_name(node.func.attr)
-            return self._call("method", owner, node, name)
+            return self._call(Opcode.METHOD, owner, node, name)
         callee = self.value(node.func)
         if dotted(node.func) == "super" and not node.args and self.keys:
             first_parameter = next(iter(self.keys))
@@ -41,14 +42,14 @@ class Calls(Comprehensions):
             return self.choose(
                 self.call(operator.is_, callee, builtin),
                 lambda: self.reduce(builtin, node.args[0].value),
-                lambda: self._call("call", callee, node),
+                lambda: self._call(Opcode.CALL, callee, node),
             )
-        return self._call("call", callee, node)
+        return self._call(Opcode.CALL, callee, node)
 
-    def _call(self, code: str, head: Value, node: cst.Call, attr: Any = None) -> Value:
+    def _call(self, code: Opcode, head: Value, node: cst.Call, method: str | None = None) -> Value:
         values = [self._argument(node, arg.value) for arg in node.args]
         names = (None, *map(keyword_of, node.args))
-        return self.add(code, [head, *values], attr=attr, names=names)
+        return self.add(code, [head, *values], payload=method, names=names)
 
     def _argument(self, call: cst.Call, node: cst.BaseExpression) -> Value:
         used_up = isinstance(node, cst.GeneratorExp) and reads_all(call)

@@ -18,6 +18,7 @@ from s2s.frontend.scopes import (
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value
+from s2s.ir.opcodes import Opcode
 
 REDUCTIONS: dict[str, Any] = {f.__name__: f for f in (sum, any, all, max, min)}
 
@@ -108,7 +109,7 @@ class Comprehensions(Expressions):
         items = self.let("items", self.call(syntax.make_list), keep=False)
 
         def append() -> None:
-            self.add("method", [items, self.value(node.elt)], attr="append")
+            self.add(Opcode.METHOD, [items, self.value(node.elt)], payload="append")
 
         self.comprehend(node, append)
         return items

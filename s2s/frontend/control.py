@@ -19,6 +19,7 @@ from s2s.frontend.scopes import (
 )
 from s2s.frontend.statements import Statements
 from s2s.ir.nodes import UNBOUND, Block, Value, Var
+from s2s.ir.opcodes import Opcode
 
 _ITERATORS = ("zip", "enumerate", "reversed")
 
@@ -81,7 +82,7 @@ class Control(Statements):
             if len(values) < len(names):
                 self.iterable(node.args[len(values)].value, lambda value: gather([*values, value]))
             else:
-                then(self.add("call", [self.value(node.func), *values], names=(None, *names)))
+                then(self.add(Opcode.CALL, [self.value(node.func), *values], names=(None, *names)))
 
         gather([])
 
@@ -165,4 +166,6 @@ class Control(Statements):
             else:
                 self.run(statements(node.body))
 
-        self.header(item.item, lambda it: self.split("with", [it], body, blocks=[Block([entered])]))
+        self.header(
+            item.item, lambda it: self.split(Opcode.WITH, [it], body, blocks=[Block([entered])])
+        )

@@ -16,6 +16,7 @@ from s2s.frontend.strings import format_template
 from s2s.helpers.checks import refuse
 from s2s.ir import syntax
 from s2s.ir.nodes import UNBOUND, Const, Value
+from s2s.ir.opcodes import Opcode
 
 # By the name of libcst's class. `AddAssign` and its kin are found through `Add`.
 OPERATORS = {
@@ -91,7 +92,7 @@ class Expressions(Flow):
     def load(self, name: str) -> Value:
         if name not in self.keys:
             self.plain &= name not in ("eval", "exec", "locals", "vars", "globals")
-            return self.add("global", attr=name)
+            return self.add(Opcode.GLOBAL, payload=name)
         key = self.keys[name]
         if self.env.get(unset(key), FALSE) is not FALSE:
             self.branch(self.env[unset(key)], partial(self._raise_unbound, name))
@@ -197,7 +198,7 @@ class Expressions(Flow):
         items = self.call(syntax.make_list)
         for element in node.elements:
             method = "extend" if isinstance(element, cst.StarredElement) else "append"
-            self.add("method", [items, self.value(element.value)], attr=method)
+            self.add(Opcode.METHOD, [items, self.value(element.value)], payload=method)
         return items if convert is list else self.call(convert, items)
 
     def Tuple(self, node: cst.Tuple) -> Value:
@@ -219,7 +220,7 @@ class Expressions(Flow):
                 pair = self.value(element.key), self.value(element.value)
                 self.call(operator.setitem, entries, *pair)
             else:
-                self.add("method", [entries, self.value(element.value)], attr="update")
+                self.add(Opcode.METHOD, [entries, self.value(element.value)], payload="update")
         return entries
 
     # Operators

@@ -21,6 +21,7 @@ from typing import Any
 
 from s2s.errors import Span
 from s2s.ir.nodes import UNBOUND, Block, Builder, Const, Op, Value, Var, identity
+from s2s.ir.opcodes import Opcode
 
 TRUE, FALSE, NONE = Const(True), Const(False), Const(None)
 CALM: dict[str, Value] = dict.fromkeys(("$skip", "$stop", "$leaving", "$failed"), FALSE)
@@ -61,7 +62,7 @@ class Flow(Builder):
         self.env[key] = value
 
     def split(
-        self, code: str, args: list[Value], *arms: Step, blocks: Sequence[Block] = ()
+        self, code: Opcode, args: list[Value], *arms: Step, blocks: Sequence[Block] = ()
     ) -> None:
         """Run each arm in a region of its own, from the same state, and merge the variables."""
         before, span = self.env, self.span
@@ -98,7 +99,7 @@ class Flow(Builder):
         self.block = outer
 
     def _nest(
-        self, code: str, args: list[Value], regions: Sequence[Block], keys: list[str]
+        self, code: Opcode, args: list[Value], regions: Sequence[Block], keys: list[str]
     ) -> list[Var]:
         """Add an operation with regions, and a result for each of these variables."""
         results = [_variable(key) for key in keys]
@@ -109,7 +110,7 @@ class Flow(Builder):
         if condition is TRUE or condition is FALSE:
             (then if condition is TRUE else otherwise)()
         else:
-            self.split("if", [condition], then, otherwise)
+            self.split(Opcode.IF, [condition], then, otherwise)
 
     def choose(self, condition: Value, then: Step, otherwise: Step) -> Value:
         """A conditional expression."""
@@ -146,7 +147,7 @@ class Flow(Builder):
             self.leave("$stop", "$leaving", "$failed")
 
         self.catching = []
-        self.split("try", catching, step, fail, blocks=[Block(), Block([error])])
+        self.split(Opcode.TRY, catching, step, fail, blocks=[Block(), Block([error])])
         self.catching = catching
 
     def loop(
@@ -178,7 +179,7 @@ class Flow(Builder):
         self.region(build, body)
         self.env, self.dead, self.span = dict(before), False, span
         initial = [before.get(key, UNBOUND) for key in keys]
-        code = "for" if iterable else "while"
+        code = Opcode.FOR if iterable else Opcode.WHILE
         results = self._nest(code, [iterable or NONE, *initial], [body], keys)
         for key, start, end, result in zip(keys, initial, body.yields[1:], results):
             self.env[key] = start if end is start else result

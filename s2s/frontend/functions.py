@@ -18,6 +18,8 @@ from s2s.frontend.scopes import (
     yields_plainly,
 )
 from s2s.ir.nodes import UNBOUND, Function, Value, Var
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Verbatim
 
 Definition = cst.FunctionDef | cst.Lambda
 
@@ -72,7 +74,7 @@ class Functions(Handlers):
         def emit() -> None:
             self.put("$stop", self.yield_item(self.value(node.elt)))
 
-        self.put("$state", self.add("start"))
+        self.put("$state", self.add(Opcode.START))
         self.comprehend(node, emit, ["$state"], first=self.env[name])
         self.block.yields = [self.env["$state"]]
         return Function(
@@ -97,7 +99,7 @@ class Functions(Handlers):
             self.unsupported(what, "Build a list and return it.")
             return False
         if yields:
-            self.put("$state", self.add("start"))
+            self.put("$state", self.add(Opcode.START))
         self.run([*statements(node.body), self._fall_off_the_end])
         return yields
 
@@ -115,7 +117,7 @@ class Functions(Handlers):
 
     def _closure(self, function: Function, keys: dict[str, str], *defaults: Value) -> Value:
         captured = [self.env.get(key, UNBOUND) for key in keys.values()]
-        return self.add("closure", [*captured, *defaults], attr=function)
+        return self.add(Opcode.CLOSURE, [*captured, *defaults], payload=function)
 
     def Lambda(self, node: Definition) -> Value:
         defaults = [self.value(param.default) for param in parameters(node) if param.default]
@@ -143,7 +145,12 @@ class Functions(Handlers):
             advice = "Pass that variable as an argument."
             self.unsupported("a class or generator that shares a changing variable", advice)
         line, self.plain = self.locate(node.name).line, False
-        self.store(name, self.add("verbatim", list(map(self.load, used)), attr=(line, tuple(used))))
+        self.store(
+            name,
+            self.add(
+                Opcode.VERBATIM, list(map(self.load, used)), payload=Verbatim(line, tuple(used))
+            ),
+        )
 
     def FunctionDef(self, node: cst.FunctionDef) -> None:
         if not yields_plainly(node):

@@ -14,6 +14,7 @@ from s2s.frontend.scopes import (
     statements,
 )
 from s2s.ir.nodes import UNBOUND, Block, Const, Value, Var
+from s2s.ir.opcodes import Opcode
 
 
 class Handlers(Control):
@@ -53,7 +54,7 @@ class Handlers(Control):
         if one_step and caught and not outer and not node.orelse:
             error = Var("error")
             arms = partial(self.run, body), partial(handle, error)
-            self.split("try", caught, *arms, blocks=[Block(), Block([error])])
+            self.split(Opcode.TRY, caught, *arms, blocks=[Block(), Block([error])])
             return
         # Each statement is tried by itself, so that a handler sees the work done so far.
         self.catching = [*caught, *outer]

@@ -18,6 +18,7 @@ from s2s.frontend.scopes import (
 )
 from s2s.ir import syntax
 from s2s.ir.nodes import UNBOUND, Const, Value
+from s2s.ir.opcodes import Opcode
 
 
 class Statements(Calls):
@@ -39,7 +40,7 @@ class Statements(Calls):
 
     def yield_item(self, item: Value) -> Value:
         """Hand an item to the consuming loop. Returns whether that loop stops."""
-        stop, self.env["$state"] = self.nest("yield", [item, self.env["$state"]], [], 2)
+        stop, self.env["$state"] = self.nest(Opcode.YIELD, [item, self.env["$state"]], [], 2)
         return stop
 
     def _yield_or_return(self, item: Value) -> None:
@@ -85,17 +86,17 @@ class Statements(Calls):
     def Import(self, node: cst.Import) -> None:
         for alias in node.names:
             path = dotted(alias.name)
-            module, top = self.add("import", attr=path), path.partition(".")[0]
+            module, top = self.add(Opcode.IMPORT, payload=path), path.partition(".")[0]
             if alias.asname:
                 self.assign(alias.asname.name, module)
             else:
-                self.store(top, self.add("import", attr=top))
+                self.store(top, self.add(Opcode.IMPORT, payload=top))
 
     def ImportFrom(self, node: Any) -> None:
         path = "." * len(node.relative) + dotted(node.module)
         for alias in node.names:
             name = dotted(alias.name)
-            found = self.call(getattr, self.add("import", [name], attr=path), name)
+            found = self.call(getattr, self.add(Opcode.IMPORT, [name], payload=path), name)
             self.assign(alias.asname.name if alias.asname else alias.name, found)
 
     def Return(self, node: cst.Return) -> None:

@@ -1,46 +1,15 @@
-"""Values, operations, blocks and functions.
-
-An operation's `code` says how to read it:
-
-    apply     results = prim(args); `names` gives each argument's keyword, "*", "**" or None
-    let       a copy that gives a value a name
-    if        args [condition]; regions [then, else], whose yields become the results
-    for       args [iterable, *initial]; the body takes [item, *carried], yields [stop, *carried]
-    while     as `for`, with None for the iterable and the item
-    require   in a `while` body: leave, with the carried values unchanged, unless args[0] holds
-    try       args [exception types]; regions [body, handler]; the handler takes the exception
-    with      args [manager]; the body takes what the manager gives
-    invoke    a call of the Function in `attr`
-    pullback  a nested function, whose one region may read any earlier value
-    extern    reads the Link in `attr`: data that lives outside the function
-    holder    gives the module or cell through which such a Link is written
-    section   a heading in the output
-
-Only the front end writes these, and specialisation resolves them:
-
-    call      args [callee, *arguments]
-    method    args [receiver, *arguments]; the method's name is `attr`
-    global    reads the variable `attr` of the enclosing module or function
-    import    gives the module `attr`
-    start     in a generator: gives the state of the loop that consumes it
-    yield     args [item, state]; gives whether that loop stops, and its new state
-    verbatim  a class or a coroutine that runs as it stands; args are what it captures
-    closure   args [*captured, *defaults]; `attr` is a Function that takes the captured first
-
-Differentiation writes `rule`: a `call` whose arithmetic belongs to the derivative.
-
-Early exits are not operations. The front end nests what follows them in the other branch, and
-a loop body yields whether to stop.
-"""
+"""Values, operations, blocks and functions. `opcodes.py` lists the kinds of operation."""
 
 from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from s2s.errors import Span
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Closure, Hint, Link, OfClass, Recorded, Refusal, RuleOf, Verbatim
 from s2s.ir.types import ANY, NOTHING, Type, type_of_constant
 
 if TYPE_CHECKING:
@@ -64,6 +33,8 @@ class Const:
 
 
 Value = Var | Const
+
+P = TypeVar("P")
 
 UNBOUND = Const(None)
 UNBOUND.type = NOTHING
@@ -103,23 +74,48 @@ class Carry(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Op:
-    code: str
+    code: Opcode
     args: list[Value] = field(default_factory=list)
     results: list[Var] = field(default_factory=list)
     regions: list[Block] = field(default_factory=list)
     span: Span | None = None
     prim: Primitive | None = None
     names: tuple[str | None, ...] = ()
-    attr: Any = None
+    payload: Payload = None
     derived: bool = False  # it belongs to the derivative, not to the model
 
     @property
     def result(self) -> Var:
         return self.results[0]
 
+    def held(self, kind: type[P]) -> P:
+        """The payload, which must be of this kind."""
+        assert isinstance(self.payload, kind), (self.code, self.payload)
+        return self.payload
+
+    @property
+    def callee(self) -> Function:
+        return self.held(Function)
+
+    @property
+    def link(self) -> Link:
+        return self.held(Link)
+
+    @property
+    def label(self) -> str:
+        return self.held(str)
+
+    @property
+    def refusal(self) -> str | None:
+        return self.payload.message if isinstance(self.payload, Refusal) else None
+
+    @property
+    def cls(self) -> Any:
+        return self.payload.cls if isinstance(self.payload, OfClass) else None
+
     @property
     def is_loop(self) -> bool:
-        return self.code in ("for", "while")
+        return self.code in (Opcode.FOR, Opcode.WHILE)
 
     @property
     def function(self) -> Any:
@@ -153,6 +149,11 @@ class Function:
     doc: str | None = None
     generator: bool = False
     plain: bool = True  # it holds no syntax that the front end could not lower
+
+
+Payload = (
+    Function | Link | str | Verbatim | RuleOf | Refusal | OfClass | Closure | Recorded | Hint | None
+)
 
 
 def walk(block: Block) -> Iterator[Op]:
@@ -196,7 +197,9 @@ def defined(block: Block) -> Iterator[Var]:
 
 def defined_flat(block: Block) -> list[Var]:
     """Until values are saved, the reverse sweep also reads those inside a `with` or a `try`."""
-    inner = [region for op in block.ops if op.code in ("with", "try") for region in op.regions]
+    inner = [
+        region for op in block.ops if op.code in (Opcode.WITH, Opcode.TRY) for region in op.regions
+    ]
     return [*defined(block), *(var for region in inner for var in defined_flat(region))]
 
 
@@ -244,8 +247,8 @@ def functions(entry: Function) -> list[Function]:
     found = [entry]
     for function in found:
         for op in walk(function.body):
-            held = op.attr
-            if op.code == "apply" and op.args:
+            held = op.payload
+            if op.code is Opcode.APPLY and op.args:
                 held = op.args[0].value if isinstance(op.args[0], Const) else None
             if isinstance(held, Function) and held not in found:
                 found.append(held)
@@ -259,19 +262,19 @@ class Builder:
         self.block = block or Block()
         self.span = span
 
-    def add(self, code: str, args: Sequence[Any] = (), *, attr: Any = None, **rest: Any) -> Var:
+    def add(self, code: Opcode, args: Sequence[Any] = (), **rest: Any) -> Var:
         """Append an operation with one result. Arguments that are not values become constants."""
         result = Var()
         values = [arg if isinstance(arg, Var | Const) else Const(arg) for arg in args]
-        self.block.ops.append(Op(code, values, [result], span=self.span, attr=attr, **rest))
+        self.block.ops.append(Op(code, values, [result], span=self.span, **rest))
         return result
 
     def call(self, function: Any, /, *args: Any, **keywords: Any) -> Var:
         names = (None,) * (len(args) + 1) + tuple(keywords)
-        return self.add("call", [function, *args, *keywords.values()], names=names)
+        return self.add(Opcode.CALL, [function, *args, *keywords.values()], names=names)
 
     def let(self, name: str | None, value: Value, keep: bool = True) -> Var:
-        result = self.add("let", [value])
+        result = self.add(Opcode.LET, [value])
         result.name, result.keep = name, keep
         return result
 
@@ -284,7 +287,7 @@ class Builder:
         finally:
             self.block = outer
 
-    def nest(self, code: str, args: list[Value], regions: list[Block], count: int) -> list[Var]:
+    def nest(self, code: Opcode, args: list[Value], regions: list[Block], count: int) -> list[Var]:
         results = [Var() for _ in range(count)]
         self.block.ops.append(Op(code, args, results, regions, self.span))
         return results

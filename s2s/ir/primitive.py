@@ -10,6 +10,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from s2s.ir.nodes import UNKNOWN, Op, constant
+from s2s.ir.opcodes import Opcode
 from s2s.ir.types import ARRAY, OUTSIDE, Site, Type
 
 # How a derivative passes through a primitive.
@@ -97,14 +98,14 @@ def memory(held: Type) -> set[Site]:
 
 
 def _unseen(op: Op) -> bool:
-    return op.code == "invoke" or bool(op.prim and op.prim.unseen)
+    return op.code is Opcode.INVOKE or bool(op.prim and op.prim.unseen)
 
 
 def reads(op: Op) -> set[Site]:
     """The memory that the operation itself reads, leaving out its regions."""
-    if op.code == "extern":
-        return {OUTSIDE} if op.attr.volatile else set()
-    if op.code == "let":
+    if op.code is Opcode.EXTERN:
+        return {OUTSIDE} if op.link.volatile else set()
+    if op.code is Opcode.LET:
         return set()
     like = op.prim.like if op.prim else ()
     found = {OUTSIDE} if _unseen(op) else set()
@@ -136,4 +137,6 @@ def is_constant_formula(op: Op) -> bool:
 
 def has_effect(op: Op) -> bool:
     """Whether the operation itself must run, whatever becomes of its results and writes."""
-    return _unseen(op) or op.code in ("with", "section") or bool(op.prim and op.prim.effect)
+    return (
+        _unseen(op) or op.code in (Opcode.WITH, Opcode.SECTION) or bool(op.prim and op.prim.effect)
+    )

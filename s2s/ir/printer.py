@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections import Counter
 
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNBOUND, Block, Const, Function, Op, Value, functions
+from s2s.ir.nodes import UNBOUND, Block, Const, Function, Op, Payload, Value, functions
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Hint, Link, RuleOf
 
 _KINDS = {
     ty.TUPLE: "tuple",
@@ -30,6 +32,14 @@ def show_type(t: ty.Type) -> str:
         parts.insert(0, f"{name}[...]" if t.rank is None else name)
     text = "any" if t.kinds & ty.FOREIGN else "|".join(parts) or "nothing"
     return f"{text}'" if t.varied else text
+
+
+def _shown(payload: Payload) -> object:
+    if isinstance(payload, Function | Link):
+        return payload.name
+    if isinstance(payload, RuleOf):
+        return getattr(payload.function, "__name__", payload.function)
+    return payload.value if isinstance(payload, Hint) else payload
 
 
 class _Printer:
@@ -58,9 +68,9 @@ class _Printer:
         )
 
     def op(self, op: Op, indent: str) -> None:
-        head = op.prim.name if op.prim else op.code
-        if op.attr is not None and not op.prim:
-            head += f" {getattr(op.attr, 'name', op.attr)}"
+        head = op.prim.name if op.prim else str(op.code)
+        if op.payload is not None and not op.prim:
+            head += f" {_shown(op.payload)}"
         args = ", ".join(
             {None: "", "*": "*", "**": "**"}.get(name, f"{name}=") + self.value(arg)
             for name, arg in zip(op.keywords(), op.args)
@@ -68,7 +78,9 @@ class _Printer:
         results = f"{self.declare(op.results)} = " if op.results else ""
         self.lines.append(f"{indent}{results}{head} {args}".rstrip())
         for k, region in enumerate(op.regions):
-            label = {"if": ("then", "else"), "try": ("do", "except")}.get(op.code, ("do",))[k]
+            label = {Opcode.IF: ("then", "else"), Opcode.TRY: ("do", "except")}.get(
+                op.code, ("do",)
+            )[k]
             self.block(region, f"{indent}  {label}", indent + "    ")
 
     def block(self, block: Block, head: str, indent: str, last: str = "yield") -> None:

@@ -2,8 +2,22 @@
 
 from __future__ import annotations
 
+from types import NoneType, UnionType
+
 from s2s.ir.nodes import Block, Function, Op, Value, Var, defined_flat, functions
+from s2s.ir.opcodes import ALLOWED, Opcode
+from s2s.ir.payloads import Closure, Hint, Link, OfClass, Recorded, Refusal, RuleOf, Verbatim
 from s2s.ir.printer import show
+
+_PAYLOADS: dict[Opcode, type | UnionType] = {
+    Opcode.APPLY: Refusal | OfClass | Closure | Recorded | Hint | None,
+    Opcode.IF: Hint | None,
+    Opcode.RULE: RuleOf | None,
+    Opcode.VERBATIM: Verbatim,
+    **dict.fromkeys([Opcode.INVOKE, Opcode.CLOSURE], Function),
+    **dict.fromkeys([Opcode.EXTERN, Opcode.HOLDER], Link),
+    **dict.fromkeys([Opcode.SECTION, Opcode.METHOD, Opcode.GLOBAL, Opcode.IMPORT], str),
+}
 
 
 class InvalidIR(AssertionError):
@@ -15,13 +29,14 @@ def _counts(op: Op) -> list[int]:
     if op.is_loop:
         body = op.regions[0]
         return [len(op.results) + 1, len(op.args), len(body.params), len(body.yields)]
-    if op.code in ("if", "try", "with"):
+    if op.code in (Opcode.IF, Opcode.TRY, Opcode.WITH):
         return [len(op.results), *(len(region.yields) for region in op.regions)]
     return [len(op.args), len(op.keywords())]
 
 
-def verify(entry: Function) -> None:
-    """Each variable is defined once, before its uses, and regions agree with their operation."""
+def verify(stage: str, entry: Function) -> None:
+    """Each operation belongs at this stage, and agrees with its payload and its regions. Each
+    variable is defined once, before its uses."""
     seen: set[Var] = set()
     visible: set[Var] = set()
 
@@ -47,12 +62,16 @@ def verify(entry: Function) -> None:
         define(block.params, "a block's parameters")
         for op in block.ops:
             where = f"`{op.prim.name if op.prim else op.code}` from line {op.span and op.span.line}"
+            if op.code not in ALLOWED[stage]:
+                fail(f"this operation may not be left after the stage `{stage}`", where)
+            if not isinstance(op.payload, _PAYLOADS.get(op.code, NoneType)):
+                fail(f"this operation cannot hold {op.payload!r}", where)
             read(op.args, where)
             if len(set(_counts(op))) > 1:
                 fail("arguments, results and yields differ in number", where)
             for region in op.regions:
                 check(region)
-            if op.code in ("with", "try"):
+            if op.code in (Opcode.WITH, Opcode.TRY):
                 visible.update(var for region in op.regions for var in defined_flat(region))
             define(op.results, where)
         read(block.yields, "a yield")

@@ -12,6 +12,7 @@ from s2s.errors import CompileError, Span, located, refusal
 from s2s.helpers import checks
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, constant, functions, walk
+from s2s.ir.opcodes import Opcode
 from s2s.ir.printer import show_type
 from s2s.passes.differentiate.entry import differentiate
 from s2s.passes.differentiate.request import Request, caller
@@ -140,7 +141,7 @@ def _unconditional(block: Block) -> Iterator[Block]:
     """The block, and those in it that run whenever it does."""
     yield block
     for op in block.ops:
-        if op.code in ("pullback", "with"):
+        if op.code in (Opcode.PULLBACK, Opcode.WITH):
             yield from _unconditional(op.regions[0])
 
 
@@ -161,5 +162,5 @@ def _each(entry: Function, *passes: Callable[[Function], None]) -> None:
 
 def _prune(entry: Function) -> Callable[[Function], None]:
     """Dead code removal, which knows that a callee's exception may be caught by its caller."""
-    tried = any(op.code == "try" for f in functions(entry) for op in walk(f.body))
+    tried = any(op.code is Opcode.TRY for f in functions(entry) for op in walk(f.body))
     return lambda function: remove_dead_code(function, tried and function is not entry)

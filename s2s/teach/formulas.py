@@ -21,6 +21,7 @@ from s2s.environment.observe import World
 from s2s.helpers import adjoints, checks, shadows
 from s2s.ir import syntax
 from s2s.ir.nodes import UNKNOWN, Block, Op, Value, Var, constant, walk
+from s2s.ir.opcodes import Opcode
 
 # Besides the positions of its arguments, a formula may have slots for these.
 RESULT, DERIVATIVE = "out", "d"
@@ -123,9 +124,15 @@ class Formulas(Expressions):
             if isinstance(value, Var):
                 raise TooInvolved
             return super().code(value)
-        self.budget -= op.code != "let"
+        self.budget -= op.code is not Opcode.LET
         changed = op.derived and any(site.written for site in value.type.sites)
-        if self.budget < 0 or op.regions or op.code == "invoke" or len(op.results) > 1 or changed:
+        if (
+            self.budget < 0
+            or op.regions
+            or op.code is Opcode.INVOKE
+            or len(op.results) > 1
+            or changed
+        ):
             raise TooInvolved
         return self.operation(op)
 

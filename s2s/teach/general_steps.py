@@ -12,6 +12,7 @@ from s2s.environment.describe import describe
 from s2s.helpers.adjoints import zeros
 from s2s.helpers.shadows import as_floats
 from s2s.ir.nodes import Block, Function, Value, Var, constant, walk
+from s2s.ir.opcodes import Opcode
 from s2s.passes.differentiate.request import Request
 from s2s.passes.pipeline import Pipeline
 from s2s.passes.specialise import Parameter, specialise
@@ -110,7 +111,7 @@ class General(Ruled):
             if op.function is self.op.function and not op.derived:
                 names[op.results[self.which]] = slot(RESULT)
         if kind == "vjp":
-            (region,) = next(op for op in walk(body) if op.code == "pullback").regions
+            (region,) = next(op for op in walk(body) if op.code is Opcode.PULLBACK).regions
             names[region.params[0]], found = D, region.yields[0]
         else:
             names[body.params[-1]], found = D, items_of(body, body.yields[0])[1]

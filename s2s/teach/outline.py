@@ -42,8 +42,8 @@ def outline(target: Target, world: World) -> tuple[Tape, Function]:
 
 
 def _add(tape: Tape, known: dict[Value, Node], op: Op, world: World) -> None:
-    if op.prim and op.prim.derivative == kinds.OPAQUE and op.attr:
-        raise CompileError(op.attr)
+    if op.prim and op.prim.derivative == kinds.OPAQUE and op.refusal:
+        raise CompileError(op.refusal)
     for which, result in enumerate(op.results):
         step = step_for(op, which, world)
         if step is None and not result.type.varied and op.prim and not op.prim.writes:

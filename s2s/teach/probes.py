@@ -22,6 +22,7 @@ from s2s.errors import Span
 from s2s.helpers.shadows import snapshot
 from s2s.ir import primitive as kinds
 from s2s.ir.nodes import Block, Const, Op, Value, Var, blocks, constant, functions
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import Primitive
 from s2s.passes.specialise import respecialise
 from s2s.passes.user_rules.expansion import RuledCall
@@ -66,7 +67,7 @@ class Probes:
     def probe(self, handler: Callable[..., Any], *args: Value, result: Var | None = None) -> Op:
         self.handlers.append(handler)
         site = Const(len(self.handlers) - 1)
-        return Op("apply", [site, *args], [result or Var()], prim=_RECORD if result else _NOTE)
+        return Op(Opcode.APPLY, [site, *args], [result or Var()], prim=_RECORD if result else _NOTE)
 
     def insert(self, body: Block) -> None:
         for block in reversed(list(blocks(body))):
@@ -76,7 +77,7 @@ class Probes:
         recorder = self.recorder
         if op.is_loop:
             return self.around_loop(op)
-        if op.code == "if" and op.span and _is_if_statement(op.span):
+        if op.code is Opcode.IF and op.span and _is_if_statement(op.span):
             for region, taken in zip(op.regions, (True, False)):
                 region.ops.insert(0, self.probe(partial(recorder.decided, op.span, taken)))
         if op.prim and op.prim.derivative == kinds.MEMORY and op.prim.writes:
@@ -95,7 +96,7 @@ class Probes:
     def around_loop(self, op: Op) -> list[Op]:
         recorder, (body,) = self.recorder, op.regions
         entry = self.probe(partial(recorder.entered, op.span), result=Var())
-        start = next((k + 1 for k, inner in enumerate(body.ops) if inner.code == "require"), 0)
+        start = next((k + 1 for k, inner in enumerate(body.ops) if inner.code is Opcode.REQUIRE), 0)
         body.ops.insert(start, self.probe(recorder.tripped, entry.result))
         return [entry, op, self.probe(recorder.left, entry.result)]
 

@@ -22,6 +22,7 @@ from s2s.helpers.adjoints import spread, unbroadcast
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Const, Function, Op, Value, Var, definitions
+from s2s.ir.opcodes import Opcode
 from s2s.passes.differentiate.analysis import operands
 from s2s.passes.differentiate.terms import Chain
 from s2s.passes.specialise import respecialise
@@ -72,7 +73,7 @@ class Step:
 
     name: str
     span: Span | None = None
-    op: Op = field(default_factory=lambda: Op("input"))
+    op: Op = field(default_factory=lambda: Op(Opcode.LET))
 
     def pull(self, node: Node, edge: int, adjoint: Any) -> Any:
         raise NotImplementedError

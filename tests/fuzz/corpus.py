@@ -71,7 +71,7 @@ def outcome(world, function, whole):
     """How far the function got. Anything else that is raised is a bug in s2s."""
     try:
         with deadline(MAX_SECONDS), deep_recursion():
-            verify(lower(function))
+            verify("lower", lower(function))
             code = function.__code__
             if not whole or not code.co_argcount or code.co_freevars:
                 return "lowered"

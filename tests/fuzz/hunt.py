@@ -57,7 +57,7 @@ def main():
     parser.add_argument("--verify", action="store_true", help="check the IR after every pass")
     options = parser.parse_args()
     if options.verify:
-        pipeline.OBSERVERS.append(lambda stage, function: verify(function))
+        pipeline.OBSERVERS.append(verify)
     with tempfile.TemporaryDirectory() as os.environ["S2S_CACHE_DIR"]:
         sys.exit(bool(hunt(options)))
 

@@ -16,6 +16,7 @@ from s2s.emit.module import Module, write_module
 from s2s.helpers import kernel
 from s2s.ir import syntax
 from s2s.ir.nodes import Block, Const, Function, Op, Var, copy_block
+from s2s.ir.opcodes import Opcode
 from s2s.passes.optimise.dead_code import remove_dead_code
 from s2s.passes.pipeline import Pipeline
 
@@ -61,7 +62,7 @@ def _for_guess(guesser: Guesser, guess: Guess, params: list[Var], otherwise: Blo
     forms = tuple((form.number.__name__, form.rank) for form in guess.values())
     fits, result = apply(ops, kernel.fits, given, forms), Var("result")
     fast = copy_block(fast, dict(zip(narrow.body.params, params)))
-    return Block(ops=[*ops, Op("if", [fits], [result], [fast, otherwise])], yields=[result])
+    return Block(ops=[*ops, Op(Opcode.IF, [fits], [result], [fast, otherwise])], yields=[result])
 
 
 def accelerate(pipeline: Pipeline, derivative: Function) -> Function:

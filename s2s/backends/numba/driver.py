@@ -17,17 +17,18 @@ from s2s.helpers import kernel as runtime
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Const, Op, Value, Var
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import DISCRETE, OPAQUE, Primitive
 
 
 def note(text: str) -> Op:
-    return Op("section", attr=text)
+    return Op(Opcode.SECTION, payload=text)
 
 
 def apply(ops: list[Op], function: Any, *args: Any, result: Var | None = None) -> Var:
     """Append a call that has no effects."""
     values = [arg if isinstance(arg, Var | Const) else Const(arg) for arg in args]
-    ops.append(Op("apply", values, [result or Var()], prim=Primitive(function, DISCRETE)))
+    ops.append(Op(Opcode.APPLY, values, [result or Var()], prim=Primitive(function, DISCRETE)))
     return ops[-1].result
 
 
@@ -65,7 +66,7 @@ def _call(run: Run, name: str) -> list[Op]:
     wrapped = {var: Var(var.name) for var in run.results if _is_numpy_scalar(var.type)}
     results = [wrapped.get(var, var) for var in run.results] or [Var()]
     prim = Primitive(runtime.run, OPAQUE, unseen=True)
-    ops.append(Op("apply", [definition, *args], results, prim=prim))
+    ops.append(Op(Opcode.APPLY, [definition, *args], results, prim=prim))
     for var, plain in wrapped.items():
         apply(ops, DTYPES[kind_of(var.type)], plain, result=var)
     return ops + run.views
@@ -82,7 +83,7 @@ def _why_python(partition: Partition, op: Op) -> list[Op]:
     if not obstacles or not (op.is_loop or computes_arrays(op) and op.span and not picks):
         return []
     first = next((inner for inner in obstacles if not inner.derived), obstacles[0])
-    what = first.prim.name if first.prim else first.code
+    what = first.prim.name if first.prim else str(first.code)
     where = f" on line {first.span.line}" if first.span else ""
     return [note(f"Not compiled: `{what}`{where}, since {partition.refused[first]}")]
 

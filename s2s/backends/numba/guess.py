@@ -24,6 +24,7 @@ from s2s.errors import CompileError
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Function, Op, Value, constant, walk
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import ELEMENTWISE
 from s2s.passes.differentiate.request import Guard
 from s2s.passes.pipeline import Pipeline
@@ -96,7 +97,7 @@ def _axes(op: Op) -> list[int]:
 def _is_absurd(op: Op) -> bool:
     """Whether the operation would fail, or mean nothing, with operands of these types."""
     numeric = [arg.type for arg in op.args if arg.type.kinds & ty.NUMERIC]
-    if op.code == "if":
+    if op.code is Opcode.IF:
         return bool(op.args[0].type.rank)
     if op.prim is None or not numeric or any(_is_vague(arg.type) for arg in op.args):
         return False

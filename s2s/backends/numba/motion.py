@@ -16,6 +16,7 @@ from s2s.helpers.shadows import shadow
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Op, Value, blocks, definitions, walk
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import MEMORY, STRUCTURAL, has_effect, reads, writes
 from s2s.passes.memory.in_place import overwrites
 from s2s.rules.inference import is_basic_index
@@ -31,7 +32,7 @@ def within(op: Op) -> Iterator[Op]:
 def is_view(op: Op) -> bool:
     """Whether the operation only wraps its arguments, so that it can be done again at any time."""
     function = op.function
-    if op.code == "let" or any(function is f for f in _WRAPPERS):
+    if op.code is Opcode.LET or any(function is f for f in _WRAPPERS):
         return True
     if function is syntax.make_list:
         return bool(op.args) and not any(site.written for site in op.result.type.sites)
@@ -53,7 +54,7 @@ def computes_arrays(op: Op) -> bool:
 
 
 def _is_pure(op: Op) -> bool:
-    simple = op.code in ("apply", "let", "extern")
+    simple = op.code in (Opcode.APPLY, Opcode.LET, Opcode.EXTERN)
     return simple and not (has_effect(op) or writes(op) or overwrites(op))
 
 

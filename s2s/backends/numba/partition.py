@@ -22,10 +22,11 @@ from s2s.backends.numba.motion import (
 )
 from s2s.backends.numba.values import TryAgain, Unsupported
 from s2s.ir.nodes import Block, Op, Value, Var, walk
+from s2s.ir.opcodes import Opcode
 
 MIN_ARRAY_OPERATIONS, MIN_OPERATIONS = 2, 100  # a shorter run without a loop is as quick in Python
 MAX_OPERATIONS = 4000  # a longer one would take Numba minutes
-_ENTERED = ("if", "for", "while")  # in `try` and `with`, errors have a meaning
+_ENTERED = (Opcode.IF, Opcode.FOR, Opcode.WHILE)  # in `try` and `with`, errors have a meaning
 
 
 @dataclass(eq=False)
@@ -49,7 +50,7 @@ def _is_worthwhile(ops: list[Op]) -> bool:
 
 class Partition:
     def __init__(self, body: Block, pullbacks: bool) -> None:
-        self.entered = _ENTERED + ("pullback",) * pullbacks
+        self.entered = _ENTERED + (Opcode.PULLBACK,) * pullbacks
         self.body, self.context = body, Context(body)
         self.refused = {op: "it has no compiled form" for op in walk(body) if not has_lowering(op)}
         self.plan: Plan = {}
@@ -77,7 +78,7 @@ class Partition:
         steps = self.plan[block] = []
         pending = list(block.ops)
         self.refused.update(
-            (op, "its loop runs as Python") for op in pending if op.code == "require"
+            (op, "its loop runs as Python") for op in pending if op.code is Opcode.REQUIRE
         )
         while pending:
             ahead, ops, rest = self.next_run(pending)

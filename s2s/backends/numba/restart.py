@@ -30,6 +30,7 @@ from s2s.ir.nodes import (
     free_variables,
     walk,
 )
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import DISCRETE, Primitive, has_effect, writes
 from s2s.passes.memory.in_place import overwrites
 
@@ -46,8 +47,8 @@ def _reached(block: Block, tried: bool = False) -> Iterator[tuple[Op, bool]]:
     for op in block.ops:
         yield op, tried
         for region in op.regions:
-            if tried or op.code != "if" or not _raises(region):
-                yield from _reached(region, tried or op.code == "try")
+            if tried or op.code is not Opcode.IF or not _raises(region):
+                yield from _reached(region, tried or op.code is Opcode.TRY)
 
 
 def last_trace(body: Block) -> int:
@@ -55,10 +56,12 @@ def last_trace(body: Block) -> int:
     defs = definitions(body)
 
     def leaves_trace(op: Op) -> bool:
-        made = defs.get(op.args[0]) if op.code == "with" else op
+        made = defs.get(op.args[0]) if op.code is Opcode.WITH else op
         function = made and made.function
         only_checks = getattr(function, "__module__", None) == checks.__name__ and op is made
-        repeatable = only_checks or op.code == "section" or function in (syntax.throw, np.errstate)
+        repeatable = (
+            only_checks or op.code is Opcode.SECTION or function in (syntax.throw, np.errstate)
+        )
         return has_effect(op) and not repeatable or any(site.shared for site in writes(op))
 
     traces = [any(leaves_trace(inner) for inner, _ in _reached(Block(ops=[op]))) for op in body.ops]
@@ -67,9 +70,9 @@ def last_trace(body: Block) -> int:
 
 def give_up_on_errors(block: Block) -> None:
     for op, tried in list(_reached(block)):
-        for region in filter(_raises, op.regions) if op.code == "if" and not tried else ():
+        for region in filter(_raises, op.regions) if op.code is Opcode.IF and not tried else ():
             prim = Primitive(kernel.give_up, DISCRETE, effect=True)
-            region.ops = [Op("apply", [], [Var()], prim=prim)]
+            region.ops = [Op(Opcode.APPLY, [], [Var()], prim=prim)]
             region.yields = [UNBOUND] * len(region.yields)
 
 
@@ -78,7 +81,7 @@ def private_copy(tail: Block) -> Block | None:
     ops = list(walk(tail))
     changed = {site for op in ops for site in writes(op)}
     summed = {op.args[0] for op in ops if overwrites(op)}
-    summed.update(arg for op in ops if op.is_loop or op.code == "let" for arg in op.args)
+    summed.update(arg for op in ops if op.is_loop or op.code is Opcode.LET for arg in op.args)
     given = free_variables(tail)
     written = [var for var in given if var.type.reachable() & changed]
     sites = [site for var in written for site in var.type.reachable()]
@@ -98,15 +101,15 @@ def with_fallback(fast: Block, slow: Block) -> Block:
     """Code that tries one block and, if that fails in any way, runs the other."""
     result, final = Var("result", keep=True), Var("result")
     handler = Block([Var()], [], [Const(None)])
-    ops = [Op("try", [Const(Exception)], [result], [fast, handler])]
+    ops = [Op(Opcode.TRY, [Const(Exception)], [result], [fast, handler])]
     failed = apply(ops, operator.is_, result, None)
-    ops.append(Op("if", [failed], [final], [slow, Block(yields=[result])]))
+    ops.append(Op(Opcode.IF, [failed], [final], [slow, Block(yields=[result])]))
     return Block(ops=ops, yields=[final])
 
 
 def invocation(function: Function, args: Sequence[Value]) -> Block:
     result = Var()
-    return Block(ops=[Op("invoke", list(args), [result], attr=function)], yields=[result])
+    return Block(ops=[Op(Opcode.INVOKE, list(args), [result], payload=function)], yields=[result])
 
 
 def outlined(tail: Block, name: str) -> tuple[Function, list[Var]]:
@@ -119,7 +122,7 @@ def outlined(tail: Block, name: str) -> tuple[Function, list[Var]]:
 
 def can_replay(block: Block) -> bool:
     """Whether the same arguments would give the same pullback again later."""
-    return not any(op.code == "extern" and op.attr.volatile for op in walk(block))
+    return not any(op.code is Opcode.EXTERN and op.link.volatile for op in walk(block))
 
 
 def _protect(pullback: Block, slow: Function, args: list[Var]) -> list[Op]:
@@ -139,6 +142,6 @@ def _protect(pullback: Block, slow: Function, args: list[Var]) -> list[Op]:
 def protect_pullbacks(fast: Block, slow: Function, args: list[Var]) -> None:
     """A compiled pullback that gives up runs both sweeps again in NumPy, on saved arguments."""
     for block in list(blocks(fast)):
-        for region in [op.regions[0] for op in block.ops if op.code == "pullback"]:
+        for region in [op.regions[0] for op in block.ops if op.code is Opcode.PULLBACK]:
             if any(op.function is kernel.run for op in walk(region)):
                 block.ops[:0] = _protect(region, slow, args)

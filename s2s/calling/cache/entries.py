@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from s2s import errors
 from s2s.calling.cache import files
 from s2s.environment.observe import Observation
 
@@ -45,7 +46,7 @@ def _python_files(folder: str) -> Iterator[str]:
 @cache
 def _toolchain() -> str:
     """Changes whenever s2s, Python or a library does. It imports none of them to find out."""
-    paths = list(_python_files(os.path.dirname(os.path.dirname(__file__))))
+    paths = list(_python_files(os.path.dirname(errors.__file__)))
     libraries = map(importlib.util.find_spec, ("numpy", "scipy", "numba", "llvmlite"))
     paths += [spec.origin for spec in libraries if spec and spec.origin]
     stamps = [_stamp(path) for path in sorted(paths)]

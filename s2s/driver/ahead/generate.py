@@ -23,7 +23,7 @@ from s2s.driver.for_call import span_of
 from s2s.emit.linker import Linker
 from s2s.emit.module import Module
 from s2s.environment.describe import UNKNOWN_VALUE
-from s2s.environment.observe import Link, World
+from s2s.environment.observe import World
 from s2s.environment.signatures import (
     Wrt,
     is_single,
@@ -36,6 +36,7 @@ from s2s.errors import CompileError, UsageError, refusal
 from s2s.frontend.limits import deep_recursion
 from s2s.frontend.source import locate
 from s2s.ir.nodes import Function, functions, walk
+from s2s.ir.payloads import Link
 from s2s.ir.types import Known, is_literal, type_of_constant
 from s2s.passes.differentiate.request import Request, caller
 from s2s.passes.pipeline import Pipeline, refusals

@@ -17,6 +17,7 @@ from s2s.driver.ahead.usage import carried, is_elementwise, takes_scalars
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, Value, constant, definitions, walk
+from s2s.ir.opcodes import Opcode
 from s2s.rules.inference import index_parts
 
 MAX_RANK = 6
@@ -28,9 +29,9 @@ Implication = Callable[[int], int | None]
 def _certain(block: Block) -> Iterator[Op]:
     """The operations that are not one of two alternatives, which may want different ranks."""
     for op in block.ops:
-        if op.code == "if" and all(region.ops for region in op.regions):
-            yield Op("require", op.args)  # the condition is a scalar either way
-        elif op.code != "try":
+        if op.code is Opcode.IF and all(region.ops for region in op.regions):
+            yield Op(Opcode.REQUIRE, op.args)  # the condition is a scalar either way
+        elif op.code is not Opcode.TRY:
             yield op
             for region in op.regions:
                 yield from _certain(region)
@@ -77,8 +78,8 @@ class _Demands:
     def note(self, op: Op) -> None:
         if op.is_loop:
             self.note_loop(op)
-        elif op.regions or op.code == "require":
-            if op.code != "with":
+        elif op.regions or op.code is Opcode.REQUIRE:
+            if op.code is not Opcode.WITH:
                 self.scalars += op.args
             for region in op.regions:
                 for result, value in zip(op.results, region.yields):

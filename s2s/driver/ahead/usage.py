@@ -15,6 +15,7 @@ from s2s.helpers.checks import as_scalar
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Function, Op, Value, constant, functions, walk
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import DISCRETE, ELEMENTWISE, Primitive
 from s2s.rules.registry import lookup
 
@@ -131,14 +132,14 @@ class _Uses:
                 self.same[result].append(param)
                 self.same[param] += [start, end]
             self.arrays.append(op.args[0])
-        elif op.regions or op.code == "require":
+        elif op.regions or op.code is Opcode.REQUIRE:
             for k, result in enumerate(op.results):
                 self.same[result] += [region.yields[k] for region in op.regions]
-            if op.code in ("if", "require"):
+            if op.code in (Opcode.IF, Opcode.REQUIRE):
                 self.scalars += op.args
-        elif op.code == "invoke":
-            self.same[op.result] += op.attr.body.yields
-            for param, arg in zip(op.attr.body.params, op.args):
+        elif op.code is Opcode.INVOKE:
+            self.same[op.result] += op.callee.body.yields
+            for param, arg in zip(op.callee.body.params, op.args):
                 self.same[param].append(arg)
         elif op.prim:
             self.note_objects(op.function, op.args)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from s2s.ir.nodes import Block, Op, Value, Var
+from s2s.ir.opcodes import Opcode
 
 Reads = Callable[[Iterable[Value]], Iterable[Var]]
 
@@ -40,7 +41,7 @@ def liveness(
             if not skip(op):
                 needed.difference_update(op.results)
                 needed.update(reads(op.args), *map(collect, op.regions))
-                if op.code == "require":
+                if op.code is Opcode.REQUIRE:
                     needed.update(block.params[1:])
         free[block] = needed.difference(block.params)
         return free[block]
@@ -63,7 +64,7 @@ def liveness(
             unused = {var for var in op.results if var not in live}
             live.difference_update(op.results)
             inner = set().union(*(free[region] for region in op.regions))
-            if op.code == "if":
+            if op.code is Opcode.IF:
                 dying = found.within[op] = inner - live
                 for region in op.regions:
                     scan(region, live, set())
@@ -71,11 +72,13 @@ def liveness(
                 found.after[op] = unused
             else:
                 # A loop reads its free variables on every trip; a handler, after any failure.
-                found.after[op] = unused | (inner - live if op.code != "pullback" else set())
+                found.after[op] = unused | (
+                    inner - live if op.code is not Opcode.PULLBACK else set()
+                )
                 for region in op.regions:
                     scan(region, live, inner)
             read(inner)
-            carried = block.params[1:] if op.code == "require" else ()
+            carried = block.params[1:] if op.code is Opcode.REQUIRE else ()
             found.before[op] = read([*reads(op.args), *carried])
         found.entry[block] = {param for param in block.params if param not in live}
         live.difference_update(added, held)

@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from s2s.ir.nodes import UNBOUND, Block, Value, walk
+from s2s.ir.opcodes import Opcode
 from s2s.passes.analysis.graphs import reached
 
 
@@ -22,7 +23,7 @@ def maybe_unassigned(body: Block) -> set[Value]:
                 receivers[start].append(param)
                 receivers[end].append(param)
                 receivers[param].append(result)
-        elif op.code != "pullback":
+        elif op.code is not Opcode.PULLBACK:
             for region in op.regions:
                 for value, result in zip(region.yields, op.results):
                     receivers[value].append(result)

@@ -24,6 +24,7 @@ from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Const, Op, Value, Var, constant
+from s2s.ir.opcodes import Opcode
 from s2s.passes.batch import rules
 from s2s.passes.differentiate.analysis import is_surely_view
 from s2s.passes.differentiate.forward import Forward
@@ -118,7 +119,7 @@ class Batch(Forward):
         applies = self.rule(rule.applies, op.args, op.keywords())
         fast = self.region(lambda: [self.together(op, rule, given)])
         slow = self.region(lambda: self.one_by_one(op, given))
-        return list(self.nest("if", [applies], [fast, slow], 1))
+        return list(self.nest(Opcode.IF, [applies], [fast, slow], 1))
 
     def together(self, op: Op, rule: rules.Rule, given: dict[int, Value]) -> Value:
         prim, names = op.prim, op.keywords()
@@ -155,7 +156,7 @@ class Batch(Forward):
             return [Const(False)]
 
         directions = self.call(range, *self.context)
-        self.nest("for", [directions], [self.region(trip, Block([direction]))], 0)
+        self.nest(Opcode.FOR, [directions], [self.region(trip, Block([direction]))], 0)
         return list(found)
 
 

@@ -18,6 +18,7 @@ from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, Value, Var
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import memory, writes
 from s2s.ir.types import Site
 from s2s.passes.analysis.graphs import reached
@@ -63,7 +64,7 @@ def _depends_on_layout(op: Op) -> bool:
     if not any(site.written for arg in op.args for site in arg.type.sites):
         return False
     if op.prim is None:
-        return op.code == "invoke"
+        return op.code is Opcode.INVOKE
     if not op.prim.view or op.prim.derivative == kinds.STRUCTURAL or op.function is syntax.read:
         return False
     return not (is_view(op) and is_surely_view(op))
@@ -139,7 +140,7 @@ class Analysis:
             if result.type.shadowed:
                 self.stored.append(result)
         prim = op.prim
-        if op.code == "invoke" or (prim and (prim.writes or prim.derivative == kinds.LATE)):
+        if op.code is Opcode.INVOKE or (prim and (prim.writes or prim.derivative == kinds.LATE)):
             self.stored += op.args
 
     def _note_hazards(self, op: Op) -> None:

@@ -16,6 +16,7 @@ from s2s.helpers.adjoints import as_gradient
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Builder, Const, Function, Op, Value, Var, walk
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import OPAQUE, Primitive
 from s2s.passes.batch.directions import SEEDS, Batch, LinearBatch
 from s2s.passes.differentiate.forward import Forward
@@ -32,8 +33,8 @@ STYLES = {"push": Reverse, "pull": Pull}
 
 def _outside_arrays(code: Mirror) -> list[Value]:
     """The global arrays that the model reads. One of them may also be passed as an argument."""
-    reads = (op for op in walk(code.function.body) if op.code == "extern")
-    arrays = {op.attr.place: op for op in reads if op.result.type.only(ty.ARRAY)}
+    reads = (op for op in walk(code.function.body) if op.code is Opcode.EXTERN)
+    arrays = {op.link.place: op for op in reads if op.result.type.only(ty.ARRAY)}
     copies = [replace(op, results=[replace(op.result)], span=None) for op in arrays.values()]
     code.block.ops += copies
     return [op.result for op in copies]
@@ -48,7 +49,7 @@ def _guarded(code: Mirror, guards: list[Guard], params: dict[str, Var]) -> dict[
         elif converts:
             args, converted = [given[names[0]], *map(Const, extra)], replace(params[names[0]])
             prim = Primitive(function, OPAQUE, view=True)
-            code.block.ops.append(Op("apply", args, [converted], prim=prim))
+            code.block.ops.append(Op(Opcode.APPLY, args, [converted], prim=prim))
             given[names[0]] = converted
         else:
             code.call(function, given[names[0]], *extra)
@@ -65,12 +66,12 @@ def _begin(code: Mirror, request: Request) -> dict[str, Var]:
     for name, param in params.items():
         others = [given[k] for k, other in params.items() if k != name and other.type.reachable()]
         own = code.private(param, given[name], *others, *outside)
-        code.block.ops.append(Op("let", [own], [param]))
+        code.block.ops.append(Op(Opcode.LET, [own], [param]))
     return params
 
 
 def _section(code: Mirror, title: str) -> None:
-    code.block.ops.append(Op("section", attr=title))
+    code.block.ops.append(Op(Opcode.SECTION, payload=title))
 
 
 def _items(code: Mirror, value: Value) -> list[Value] | None:
@@ -180,7 +181,7 @@ def _vjp(primal: Function, request: Request, world: World) -> Block:
         return [_finish_reverse(code, request, inputs)]
 
     returned = code.call(shadows.snapshot, value)
-    pullback = code.add("pullback", regions=[code.region(backward, Block([cotangent]))])
+    pullback = code.add(Opcode.PULLBACK, regions=[code.region(backward, Block([cotangent]))])
     code.block.yields = [code.call(syntax.make_tuple, returned, pullback)]
     return code.block
 

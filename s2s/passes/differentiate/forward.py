@@ -20,6 +20,7 @@ from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var
+from s2s.ir.opcodes import Opcode
 from s2s.passes.differentiate import transpose
 from s2s.passes.differentiate.analysis import is_surely_view, operands
 from s2s.passes.differentiate.mirror import Mirror
@@ -76,8 +77,8 @@ class Forward(Mirror):
         self.block.ops.append(op)
         prim, active = op.prim, operands(op)
         terms: list[Term | None] = [None] * len(op.results)
-        if prim and prim.derivative == kinds.OPAQUE and op.attr:
-            terms = [Term(self.call(checks.no_tangent, op.result, op.attr))]
+        if prim and prim.derivative == kinds.OPAQUE and op.refusal:
+            terms = [Term(self.call(checks.no_tangent, op.result, op.refusal))]
         elif prim and active and any(result.type.varied for result in op.results):
             if prim.derivative == kinds.ELEMENTWISE:
                 terms = [self.elementwise(op, active)]
@@ -156,7 +157,7 @@ class Forward(Mirror):
                 self.region(lambda: [self.call(shadows.tangent_of, found, op.result)]),
             ]
             shared = self.call(np.may_share_memory, op.result, op.args[0])
-            (found,) = self.nest("if", [shared], arms, 1)
+            (found,) = self.nest(Opcode.IF, [shared], arms, 1)
         self.define(op.result, sparse(found))
 
     def write(self, op: Op) -> None:
@@ -220,9 +221,11 @@ class Forward(Mirror):
         self.copy_region(op, args=[*op.args, *starts], regions=[body], results=results)
 
     def invoke(self, op: Op) -> None:
-        pairs = zip(op.args, op.attr.body.params)
+        pairs = zip(op.args, op.callee.body.params)
         twins = [self.passed(arg, param) for arg, param in pairs if param.type.varied]
-        found = self.add("invoke", [*op.args, *twins, *self.context], attr=self.jvp_of(op.attr))
+        found = self.add(
+            Opcode.INVOKE, [*op.args, *twins, *self.context], payload=self.jvp_of(op.callee)
+        )
         (tangent,) = self.unpack_call(op, found, 2)
         if op.result.type.varied:
             self.define(op.result, sparse(tangent))

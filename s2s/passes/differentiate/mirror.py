@@ -16,6 +16,7 @@ from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var, blocks, constant, defined
+from s2s.ir.opcodes import Opcode
 from s2s.ir.types import Site
 from s2s.passes.differentiate.analysis import Analysis, is_view
 from s2s.passes.differentiate.terms import Chain
@@ -100,7 +101,7 @@ class Mirror(Chain):
             self.span = op.span
             if op.regions:
                 (self.loop if op.is_loop else self.branches)(op)
-            elif op.code == "invoke" and any(v.type.varied for v in (*op.args, *op.results)):
+            elif op.code is Opcode.INVOKE and any(v.type.varied for v in (*op.args, *op.results)):
                 self.invoke(op)
             elif op.prim and op.prim.derivative == kinds.LATE:
                 self.late(op)
@@ -156,7 +157,7 @@ class Mirror(Chain):
     def unpack_call(self, op: Op, found: Value, count: int) -> list[Value]:
         """Give a call its result, which is the first item of `found`. Returns the other items."""
         value, *rest = self.items_of(found, count)
-        self.block.ops.append(Op("let", [value], [op.result], span=op.span))
+        self.block.ops.append(Op(Opcode.LET, [value], [op.result], span=op.span))
         return rest
 
     def copy_region(self, op: Op, **changes: Any) -> Op:

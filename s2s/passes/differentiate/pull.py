@@ -19,6 +19,7 @@ from typing import Any
 from s2s.errors import CompileError, Span, refusal
 from s2s.ir import syntax
 from s2s.ir.nodes import Block, Op, Value, Var, walk
+from s2s.ir.opcodes import Opcode
 from s2s.passes.differentiate.adjoints import Steps
 from s2s.passes.differentiate.reverse import Reverse
 from s2s.passes.differentiate.terms import Term
@@ -38,7 +39,7 @@ class Pull(Reverse):
             varied = any(value.type.varied for value in (*op.args, *op.results))
             if varied and op.is_loop:
                 raise _inexpressible(op.span, "a loop", "its trips add to adjoints one by one")
-            if varied and op.code == "invoke":
+            if varied and op.code is Opcode.INVOKE:
                 raise _inexpressible(op.span, "this call", "it is recursive or too large to unroll")
             if varied and op.prim and op.prim.writes:
                 raise _inexpressible(op.span, "a write", "it changes an adjoint in place")
@@ -84,7 +85,7 @@ class Pull(Reverse):
     def deferred(self, undo: Any, *args: Any) -> None:
         """Run a step, but hold back the operations that it writes."""
         written = self.region(lambda: undo(*args) or [])
-        if any(op.code != "rule" or op.regions for op in written.ops):
+        if any(op.code is not Opcode.RULE or op.regions for op in written.ops):
             self.block.ops += written.ops  # a transposed rule, whose order matters
         else:
             self.waiting.update((op.result, op) for op in written.ops)
@@ -117,7 +118,7 @@ class Pull(Reverse):
         self.terms = outer
         for value in list(self.adjoints):
             term = self.adjoints.pop(value)
-            if op.code != "with" and isinstance(term.value, Var):
+            if op.code is not Opcode.WITH and isinstance(term.value, Var):
                 term.value.name = f"{term.value.name}_branch"
             self.terms[value].append(term)
 

@@ -12,6 +12,7 @@ from s2s.errors import Span
 from s2s.helpers import checks
 from s2s.ir import syntax
 from s2s.ir.nodes import Builder, Function, Value, Var
+from s2s.ir.opcodes import Opcode
 
 _STARS: dict[Any, str] = {
     inspect.Parameter.VAR_POSITIONAL: "*",
@@ -64,9 +65,9 @@ def caller(callee: Any, request: Request, span: Span | None) -> Function:
     names = request.keywords()
     result: Value
     if callee is None:
-        result = code.add("call", values, names=names)
+        result = code.add(Opcode.CALL, values, names=names)
     else:
-        result = code.add("call", [callee, *values], names=(None, *names))
+        result = code.add(Opcode.CALL, [callee, *values], names=(None, *names))
     aux = None
     if request.has_aux:
         pair = code.call(syntax.unpack, result, 2)

@@ -33,6 +33,7 @@ from s2s.ir.nodes import (
     free_variables,
     walk,
 )
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import writes
 from s2s.passes.differentiate.adjoints import Steps
 from s2s.passes.differentiate.terms import Term, like, sparse
@@ -77,8 +78,8 @@ class Reverse(Undo):
 
     def branches(self, op: Op) -> None:
         shadowed = [k for k, result in enumerate(op.results) if self.analysis.is_shadowed(result)]
-        args, tries = op.args, op.code == "try"
-        if op.code == "if" and self.analysis.may_change(args[0], op):
+        args, tries = op.args, op.code is Opcode.TRY
+        if op.code is Opcode.IF and self.analysis.may_change(args[0], op):
             args = [self.call(bool, args[0])]  # a list, say, may be empty by the reverse sweep
         unfinished = self.watch_writes(op) if tries else None
 
@@ -145,7 +146,7 @@ class Reverse(Undo):
             self.undo(steps)
             return []
 
-        if op.code == "with":
+        if op.code is Opcode.WITH:
             backward(op.regions[0], recorded[0])
             return
         touched, outer, ends, regions = self.touched(op), self.adjoints, [], []
@@ -159,7 +160,7 @@ class Reverse(Undo):
         for region, end in zip(regions, ends):
             self.region(partial(self.values_of, end, changed), region)
         results = [self.twin_variable(value) for value in changed]
-        self.block.ops.append(Op("if", [condition], results, regions, op.span))
+        self.block.ops.append(Op(Opcode.IF, [condition], results, regions, op.span))
         screening = self.screens(condition)
         for value, result in zip(changed, results):
             term = like(result, *(end.get(value) for end in ends))
@@ -188,7 +189,7 @@ class Reverse(Undo):
         params = [*old.params, *self.shadow_variables([carry.param for carry in shadowed])]
         results = [*op.results, *self.shadow_variables([carry.result for carry in shadowed])]
         # A trip counts once it has passed the test of a `while`.
-        head = next((k + 1 for k, inner in enumerate(old.ops) if inner.code == "require"), 0)
+        head = next((k + 1 for k, inner in enumerate(old.ops) if inner.code is Opcode.REQUIRE), 0)
         whole = op.args[0].type.only(ty.RANGE) and constant(old.yields[0]) is False and not head
         count, trips = Var("trips", keep=True), Var("trips", keep=True)
         if not whole:
@@ -254,7 +255,7 @@ class Reverse(Undo):
             marks[:] = grown
         self.adjoints, self.span = outer, op.span
         results = [self.twin_variable(value) for value in subjects]
-        self.block.ops.append(Op("for", [iterable, *starts], results, [body], op.span))
+        self.block.ops.append(Op(Opcode.FOR, [iterable, *starts], results, [body], op.span))
         for value, result, before in zip(touched, results[len(carried) :], befores):
             everywhere = before is not None and before.used is None
             term = like(result, None, before, inner.get(value))
@@ -271,10 +272,10 @@ class Reverse(Undo):
         self.contribute(value, sparse(typed, strict=bool(value.type.kinds & ty.ARRAY)), shadow)
 
     def invoke(self, op: Op) -> None:
-        callee: Function = op.attr
+        callee = op.callee
         params, (returned,) = callee.body.params, callee.body.yields
         twins = [self.boxed(arg) for arg, param in zip(op.args, params) if param.type.shadowed]
-        found = self.add("invoke", [*op.args, *twins], attr=self.halves(callee))
+        found = self.add(Opcode.INVOKE, [*op.args, *twins], payload=self.halves(callee))
         shadow, pullback = self.unpack_call(op, found, 3)
         pullback = self.let("pullback", pullback)
         if returned.type.shadowed:
@@ -336,7 +337,7 @@ class Reverse(Undo):
             self.span = None
             return [self.call(syntax.make_tuple, *self.values_of(self.adjoints, plain))]
 
-        pullback = self.add("pullback", regions=[self.region(backward, Block([seed]))])
+        pullback = self.add(Opcode.PULLBACK, regions=[self.region(backward, Block([seed]))])
         shadow = self.boxed(returned) if returned in self.shadows else Const(None)
         self.block.yields = [self.call(syntax.make_tuple, returned, shadow, pullback)]
         return self.block

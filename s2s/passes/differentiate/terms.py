@@ -30,6 +30,8 @@ from s2s.helpers.adjoints import (
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Builder, Op, Value, Var
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import RuleOf
 from s2s.passes.differentiate.analysis import MASKS, Analysis, has_constant_partial
 
 
@@ -69,7 +71,9 @@ class Chain(Builder):
         return self.rule(function, [*args, *keywords.values()], names)
 
     def rule(self, function: Any, args: Sequence[Any], names: Sequence[Any], of: Any = None) -> Var:
-        return self.add("rule", [function, *args], attr=of, names=(None, *names))
+        return self.add(
+            Opcode.RULE, [function, *args], payload=RuleOf(of) if of else None, names=(None, *names)
+        )
 
     def let(self, name: str | None, value: Value, keep: bool = True) -> Var:
         result = super().let(name, value, keep)

@@ -15,6 +15,7 @@ from s2s.helpers.adjoints import zeros
 from s2s.helpers.checks import refuse
 from s2s.ir import syntax
 from s2s.ir.nodes import Const, Function, Op, Value, Var
+from s2s.ir.opcodes import Opcode
 from s2s.passes.differentiate.analysis import operands
 from s2s.passes.differentiate.terms import Chain, Term, entry_of
 from s2s.passes.optimise.dead_code import remove_dead_code
@@ -61,7 +62,7 @@ def _transposed(
     sweeps.block = code.block
     for param, k in zip(function.body.params, [*linear, *given]):
         value = sweeps.private(param, values[k])
-        code.block.ops.append(Op("let", [value], [param], span=op.span))
+        code.block.ops.append(Op(Opcode.LET, [value], [param], span=op.span))
     sweeps.make_parameter_shadows()
     sweeps.sweep(function.body)
     (returned,) = function.body.yields

@@ -13,6 +13,7 @@ from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Const, Op, Value
+from s2s.ir.opcodes import Opcode
 from s2s.passes.differentiate import transpose
 from s2s.passes.differentiate.adjoints import Adjoints
 from s2s.passes.differentiate.analysis import (
@@ -37,7 +38,7 @@ class Undo(Adjoints):
             self.later(self.undo_compute, op, args, results, held)
         else:
             self.block.ops.append(op)
-            if live and op.attr:  # it says why the operation has no derivative
+            if live and op.refusal:  # it says why the operation has no derivative
                 self.later(self.undo_compute, op, op.args, [], {})
             elif self.repeatable:
                 for result in shadowed:
@@ -80,14 +81,14 @@ class Undo(Adjoints):
 
     def undo_opaque(self, op: Op, term: Term) -> None:
         if term.used is None:
-            self.call(checks.refuse, op.attr)
+            self.call(checks.refuse, op.refusal)
             return
         # Passing the derivative itself tells a second one that it may be nonzero nearby.
         reached = term.value
         if term.used is not reached:
             marks = self.indicator(term)
             reached = self.call(syntax.make_tuple, marks, self.value_of(term, op.result))
-        self.call(checks.refuse_if_used, reached, op.attr)
+        self.call(checks.refuse_if_used, reached, op.refusal)
 
     def undo_elementwise(self, op: Op, args: list[Value], result: Value, term: Term) -> None:
         partials, analysis = self.partials(op, args, result), self.analysis
@@ -204,14 +205,14 @@ class Undo(Adjoints):
             self.region(lambda: [self.same_view(op, self.shadows[source])]),
             self.region(lambda: [self.call(shadows.shadow, result)]),
         ]
-        self.shadows[result] = self.named(self.nest("if", [shared], arms, 1)[0], result)
+        self.shadows[result] = self.named(self.nest(Opcode.IF, [shared], arms, 1)[0], result)
 
         def undo_copy() -> list[Value]:
             self.undo_compute(op, args, [result], {})
             return []
 
         def undo() -> None:
-            self.nest("if", [shared], [Block(), self.region(undo_copy)], 0)
+            self.nest(Opcode.IF, [shared], [Block(), self.region(undo_copy)], 0)
 
         self.later(undo)
 

@@ -14,10 +14,10 @@ from s2s.helpers.adjoints import as_gradient, scatter_add, writable
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, Value, Var, blocks, definitions, substitute, walk
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Hint
 from s2s.passes.memory.ownership import exclusive_operands
 from s2s.rules.registry import primitive
-
-IN_PLACE = "in place"
 
 
 def _is_scatter(op: Op) -> bool:
@@ -26,14 +26,14 @@ def _is_scatter(op: Op) -> bool:
 
 def overwrites(op: Op) -> bool:
     """Whether the operation's result is its first operand, changed in place."""
-    return _is_scatter(op) or (op.function is syntax.accumulate and op.attr == IN_PLACE)
+    return _is_scatter(op) or (op.function is syntax.accumulate and op.payload is Hint.IN_PLACE)
 
 
 def _copy_argument(block: Block, user: Op, k: int) -> None:
     value = user.args[k]
     assert isinstance(value, Var)
     user.args[k] = copy = replace(value, type=value.type._replace(sites=frozenset()))
-    copying = Op("apply", [value], [copy], span=user.span, prim=primitive(writable))
+    copying = Op(Opcode.APPLY, [value], [copy], span=user.span, prim=primitive(writable))
     block.ops.insert(block.ops.index(user), copying)
 
 
@@ -43,7 +43,7 @@ def _start_of_sum(value: Value, defs: dict[Value, Op]) -> Value:
         op = defs[value]
         if op.is_loop:
             value = op.args[op.results.index(value) + 1]
-        elif op.code == "if":
+        elif op.code is Opcode.IF:
             value = op.regions[0].yields[op.results.index(value)]
         elif _is_scatter(op) or op.function is syntax.accumulate:
             value = op.args[0]
@@ -112,7 +112,7 @@ def choose_in_place(function: Function) -> None:
             first.name, first.keep = op.result.name, op.result.keep  # it is the same array
         elif op.function is syntax.accumulate:
             fits = first.type.is_scalar or _keeps_dtype(op) or op.result.type.is_real
-            op.attr = IN_PLACE if fits else None
+            op.payload = Hint.IN_PLACE if fits else None
         elif op.function is as_gradient and _keeps_dtype(op) and first.type.only(ty.ARRAY):
             needless_copies.add(op)
     _replace_by_operands(function.body, needless_copies)

@@ -10,6 +10,7 @@ from s2s.helpers import adjoints, checks
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Op, Value, Var
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import OPAQUE, STRUCTURAL
 from s2s.passes.analysis.liveness import liveness
 
@@ -99,7 +100,7 @@ class _Ownership:
             self.exclusive.add(op)
         else:
             self.exclusive.discard(op)  # an earlier scan of a loop may have assumed too much
-        if op.code == "let" or op.applies(*_PASSING):
+        if op.code is Opcode.LET or op.applies(*_PASSING):
             owned.discard(op.args[0])
             if op in self.exclusive:
                 owned.update(op.results)
@@ -131,7 +132,7 @@ class _Ownership:
 
     def _scan_branches(self, op: Op, owned: set[Value]) -> None:
         # A pullback may run at any time, and again, so it owns nothing from outside.
-        deferred = op.code == "pullback"
+        deferred = op.code is Opcode.PULLBACK
         states = [set() if deferred else set(owned) for _ in op.regions]
         moved = [self.scan(region, state) for region, state in zip(op.regions, states)]
         owned.intersection_update(*states)

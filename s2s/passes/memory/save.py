@@ -24,6 +24,7 @@ from s2s.helpers.adjoints import outline
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var, blocks, defined
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import COMPARISONS, is_constant_formula, memory
 from s2s.ir.types import OUTSIDE, Site, Type
 from s2s.rules.inference import is_basic_index
@@ -35,7 +36,7 @@ MAX_RECOMPUTED = 4  # the depth of an expression that is computed again
 
 
 def _apply(function: Any, args: list[Value], results: list[Var], span: Span | None) -> Op:
-    return Op("apply", args, results, span=span, prim=primitive(function), derived=True)
+    return Op(Opcode.APPLY, args, results, span=span, prim=primitive(function), derived=True)
 
 
 @dataclass
@@ -100,7 +101,7 @@ class _Saver:
 
     def in_pullback(self) -> bool:
         owners = (self.owner[block][0] for block in self.stack if block in self.owner)
-        return any(op.code == "pullback" for op in owners)
+        return any(op.code is Opcode.PULLBACK for op in owners)
 
     def is_visible(self, value: Value) -> bool:
         return not isinstance(value, Var) or self.home[value] in self.stack
@@ -115,7 +116,7 @@ class _Saver:
         return all(self.is_free(arg, depth - 1) for arg in op.args)
 
     def is_cheap(self, op: Op) -> bool:
-        if op.code == "let" or op.applies(*_SPELLED_OUT) or is_constant_formula(op):
+        if op.code is Opcode.LET or op.applies(*_SPELLED_OUT) or is_constant_formula(op):
             return True
         if op.applies(*_ARITHMETIC, *COMPARISONS):
             return all(arg.type.is_scalar for arg in op.args)
@@ -153,7 +154,7 @@ class _Saver:
         A list must not outlive a `try`, which may fail with the list half filled.
         """
         found = None
-        while block not in self.stack and self.owner[block][0].code != "try":
+        while block not in self.stack and self.owner[block][0].code is not Opcode.TRY:
             op, block = self.owner[block]
             found = op if op.is_loop else found
         return found
@@ -255,7 +256,7 @@ def _first_place_to_push(tape: _Tape) -> int:
     """Pushing as soon as the values exist leaves a final `if` free to end in `break`."""
     place = 0
     for k, op in enumerate(tape.forward.ops):
-        if op.code == "require" or tape.values.keys() & op.results:
+        if op.code is Opcode.REQUIRE or tape.values.keys() & op.results:
             place = k + 1
     return place
 

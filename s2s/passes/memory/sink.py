@@ -13,6 +13,7 @@ from s2s.helpers.shadows import shadow
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, Value, blocks
+from s2s.ir.opcodes import Opcode
 from s2s.rules.inference import is_basic_index
 
 Place = tuple[Block, Op | None]  # None stands for the block's yield
@@ -77,5 +78,5 @@ def sink_shadows(function: Function) -> None:
     for block in reversed(every):
         twins = [reverse_of[block]] if block in reverse_of else []
         for op in reversed([op for op in block.ops if _is_movable(op)]):
-            pullbacks = [last.regions[0] for last in block.ops[-2:] if last.code == "pullback"]
+            pullbacks = [last.regions[0] for last in block.ops[-2:] if last.code is Opcode.PULLBACK]
             layout.sink(op, [*twins, *pullbacks, block])

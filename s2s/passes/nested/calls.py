@@ -19,16 +19,16 @@ from typing import Any, NamedTuple
 
 from s2s.api import derivatives
 from s2s.calling.derivative import Derivative
-from s2s.environment.observe import Link
 from s2s.environment.signatures import signature_of
 from s2s.helpers import checks
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Const, Op, Value, Var, constant
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Closure, Link, RuleOf
 from s2s.ir.types import Type
 from s2s.passes.nested import squares, structures  # noqa: F401
 from s2s.passes.specialise import calls, functions
-from s2s.passes.specialise.closures import Closure
 from s2s.passes.specialise.containers import as_operand, display
 from s2s.passes.specialise.core import OPERATIONS, Names, Specialiser, intrinsic, operation
 
@@ -88,12 +88,12 @@ for _kind in ("grad", "value_and_grad", "vjp", "jvp", *COMPOSED):
     _maker(getattr(derivatives, _kind))
 
 
-@operation("derivative")
+@operation(Opcode.DERIVATIVE)
 def _existing(s: Specialiser, op: Op) -> list[Value]:
     """A Derivative that the running program has made, in the form that compiled code gives one."""
-    derivative: Derivative = op.attr
+    derivative: Derivative = op.held(RuleOf).function
     link = Link(derivative, "attribute", "function")
-    (function,) = OPERATIONS["extern"](s, Op("extern", attr=link))
+    (function,) = OPERATIONS[Opcode.EXTERN](s, Op(Opcode.EXTERN, payload=link))
     options = derivative.options
     settings = Settings(options.kind, derivative.wrt, options.has_aux, options.mode, options.sparse)
     return [_bound(s, function, settings)]

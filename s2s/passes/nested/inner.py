@@ -21,6 +21,7 @@ from s2s.ir.nodes import (
     free_variables,
     functions,
 )
+from s2s.ir.opcodes import Opcode
 from s2s.ir.types import Site, Type
 from s2s.passes.differentiate.request import Request
 from s2s.passes.memory.save import save_values
@@ -124,7 +125,9 @@ def _detach_carried_adjoints(function: Function) -> None:
             for k, start in enumerate(loop.args[1:], 1):
                 if start.type.only(ty.NUMERIC) and any(site.written for site in start.type.sites):
                     loop.args[k] = copy = replace(loop.regions[0].params[k], type=start.type)
-                    made = Op("apply", [start], [copy], span=loop.span, prim=primitive(writable))
+                    made = Op(
+                        Opcode.APPLY, [start], [copy], span=loop.span, prim=primitive(writable)
+                    )
                     block.ops.insert(block.ops.index(loop), made)
 
 
@@ -134,9 +137,9 @@ def _make_ordinary(function: Function) -> None:
     for block in reversed(list(blocks(function.body))):
         ops = []
         for op in block.ops:
-            if op.code == "pullback":
+            if op.code is Opcode.PULLBACK:
                 ops += _as_closure(op, recursive)
-            elif op.code != "section":
+            elif op.code is not Opcode.SECTION:
                 ops.append(op)
         block.ops = ops
         if recursive and block is not function.body:
@@ -155,7 +158,7 @@ def _as_closure(pullback: Op, recursive: bool) -> list[Op]:
         "pullback", body, pullback.span, inspect.Signature([cotangent]), len(params)
     )
     code = Builder(span=pullback.span)
-    closure = code.add("closure", captured, attr=function)
+    closure = code.add(Opcode.CLOSURE, captured, payload=function)
     if recursive:
         code.call(_in_a_list, closure)
     code.block.ops[-1].results = pullback.results

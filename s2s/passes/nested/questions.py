@@ -8,6 +8,7 @@ from typing import Any
 from s2s.helpers import checks, shadows
 from s2s.ir import syntax
 from s2s.ir.nodes import Const, Op, Value, constant, functions, walk
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import LATE
 from s2s.passes.nested.calls import Key, Settings
 from s2s.passes.nested.inner import outline, specialise_inner
@@ -58,4 +59,4 @@ def _answer(question: Any, against: Callable[[Op], bool]) -> None:
 
 _answer(is_repeatable, _shows)
 _answer(is_readable, _is_late)
-_answer(is_vectorised, lambda op: op.is_loop or op.code == "invoke")
+_answer(is_vectorised, lambda op: op.is_loop or op.code is Opcode.INVOKE)

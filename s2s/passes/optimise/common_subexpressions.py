@@ -26,6 +26,7 @@ from s2s.ir.nodes import (
     walk,
     walk_op,
 )
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import OPAQUE, STRUCTURAL, memory, reads, writes
 from s2s.ir.types import Site
 
@@ -41,8 +42,8 @@ _DISTINCT = (
 
 def is_shareable(op: Op) -> bool:
     """Whether one result can stand for several, because nothing ever changes it."""
-    if op.code == "extern":
-        return not op.attr.volatile
+    if op.code is Opcode.EXTERN:
+        return not op.link.volatile
     prim = op.prim
     if prim is None or not prim.pure or op.applies(*_DISTINCT):
         return False
@@ -57,7 +58,7 @@ def is_shareable(op: Op) -> bool:
 
 def _key(op: Op, versions: Counter[Site]) -> Hashable:
     """Equal for operations that compute the same thing from the same memory."""
-    what = (*op.attr[1:], id(op.attr.owner)) if op.code == "extern" else op.prim
+    what = (*op.link[1:], id(op.link.owner)) if op.code is Opcode.EXTERN else op.prim
     args = tuple(map(identity, op.args))
     commutes = op.function is operator.mul and all(arg.type.is_scalar for arg in op.args)
     state = frozenset((site, versions[site]) for site in reads(op))
@@ -78,9 +79,9 @@ def eliminate_common_subexpressions(function: Function, locally: bool = False) -
     def scan(block: Block, available: ChainMap[Hashable, Op]) -> None:
         for op in block.ops:
             op.args = [same.get(arg, arg) for arg in op.args]
-            if op.is_loop or op.code in ("try", "pullback"):
+            if op.is_loop or op.code in (Opcode.TRY, Opcode.PULLBACK):
                 versions.update({s for inner in walk(op.regions[0]) for s in writes(inner)})
-            apart = locally or op.code == "pullback"  # which may run after any write at all
+            apart = locally or op.code is Opcode.PULLBACK  # which may run after any write at all
             for region in op.regions:
                 scan(region, ChainMap() if apart else available.new_child())
             versions.update(writes(op))

@@ -17,6 +17,7 @@ from typing import Any
 from s2s.helpers.checks import unsuppressed
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, Value, blocks, definitions, substitute, walk
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import ELEMENTWISE, has_effect, reads, writes
 from s2s.ir.types import OUTSIDE, Site
 from s2s.passes.analysis.graphs import reached
@@ -39,7 +40,7 @@ def _forward_constant_carries(body: Block) -> None:
             for start, param, end, result in op.carries():
                 if resolve(end) is param or resolve(end) is start:
                     same[param] = same[result] = start
-        elif op.code == "if":
+        elif op.code is Opcode.IF:
             for result, first, second in zip(op.results, *(r.yields for r in op.regions)):
                 if resolve(first) is resolve(second):
                     same[result] = resolve(first)
@@ -77,7 +78,7 @@ class _Needs:
                 self.effects.append(op)
             if parent:
                 self.of[op].append(parent)
-                if op.code == "require":
+                if op.code is Opcode.REQUIRE:
                     self.of[parent].append(op)
             self.of[op] += reads(op)
             for result in op.results:
@@ -96,7 +97,7 @@ class _Needs:
             for start, param, end, result in op.carries():
                 self.of[result].append(param)
                 self.of[param] += [start, end, op]
-        elif op.code == "pullback":
+        elif op.code is Opcode.PULLBACK:
             (body,) = op.regions
             self.of[op] += [*body.yields, *body.yields[0].type.reachable()]
         else:
@@ -106,10 +107,10 @@ class _Needs:
                     self.of[result].append(value)
 
     def _catches(self, op: Op) -> bool:
-        if op.code == "with":
+        if op.code is Opcode.WITH:
             manager = self.defs.get(op.args[0])
             return manager is not None and manager.function is unsuppressed
-        return op.code == "try"
+        return op.code is Opcode.TRY
 
 
 def _drop_dead_results(op: Op, live: set[Any]) -> None:
@@ -121,7 +122,7 @@ def _drop_dead_results(op: Op, live: set[Any]) -> None:
         op.args = list(compress(op.args, used))
         body.params = list(compress(body.params, used))
         body.yields = list(compress(body.yields, used))
-    elif op.regions and op.code != "pullback":
+    elif op.regions and op.code is not Opcode.PULLBACK:
         used = [result in live for result in op.results]
         op.results = list(compress(op.results, used))
         for region in op.regions:

@@ -35,6 +35,8 @@ from s2s.ir.nodes import (
     walk,
     walk_op,
 )
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Hint
 from s2s.ir.primitive import has_effect, is_constant_formula, reads, writes
 from s2s.passes.analysis.unassigned import maybe_unassigned
 from s2s.passes.optimise.common_subexpressions import is_shareable
@@ -68,7 +70,7 @@ def _literals_left_in_place(body: Block) -> set[Op]:
     left: set[Op] = set()
     wanted: set[Value] = set()  # the parts of formulas that may move
     for op in reversed(list(walk(body))):
-        if op.code == "extern" or not op.results or not op.result.type.is_scalar:
+        if op.code is Opcode.EXTERN or not op.results or not op.result.type.is_scalar:
             continue
         if is_constant_formula(op) and _cannot_raise(op):
             named = op.result.keep or counts[op.result] > 1
@@ -82,7 +84,7 @@ def _literals_left_in_place(body: Block) -> set[Op]:
 
 def _is_barrier(op: Op) -> bool:
     """Whether what follows may not be reached, or must not fail before this has run."""
-    return any(has_effect(inner) or inner.code == "require" for inner in walk_op(op))
+    return any(has_effect(inner) or inner.code is Opcode.REQUIRE for inner in walk_op(op))
 
 
 class _Bounds(NamedTuple):
@@ -140,10 +142,14 @@ def _take_invariants(
 def _if_loop_runs(ops: list[Op], bounds: _Bounds, span: Span | None) -> tuple[Op, Op]:
     """The test `stop > start`, and an `if` on it that gives the results of the operations."""
     runs = Var(type=ty.BOOLEAN)
-    test = Op("apply", [bounds.stop, bounds.start], [runs], span=span, prim=primitive(operator.gt))
+    test = Op(
+        Opcode.APPLY, [bounds.stop, bounds.start], [runs], span=span, prim=primitive(operator.gt)
+    )
     inner = [result for op in ops for result in op.results]
     regions = [Block(ops=ops, yields=list(inner)), Block(yields=[UNBOUND] * len(inner))]
-    return test, Op("if", [runs], [replace(var) for var in inner], regions, span, attr="hoisted")
+    return test, Op(
+        Opcode.IF, [runs], [replace(var) for var in inner], regions, span, payload=Hint.HOISTED
+    )
 
 
 def hoist_loop_invariants(function: Function) -> None:

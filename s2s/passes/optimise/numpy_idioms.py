@@ -20,6 +20,7 @@ from s2s.helpers.adjoints import discard_nans, drop_discarded, spread
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Const, Function, Op, Value, Var, blocks, uses
+from s2s.ir.payloads import Hint
 from s2s.ir.primitive import ELEMENTWISE, GENERAL, Primitive, reads
 from s2s.rules.registry import primitive
 
@@ -55,7 +56,7 @@ class _Respeller:
     def respell(self, op: Op) -> list[Op]:
         if op.function is np.sum and len(op.args) == 1:
             self.sum_of_products(op)
-        elif op.function is drop_discarded or op.attr is drop_discarded:
+        elif op.function is drop_discarded or op.payload is Hint.DROPS_DISCARDED:
             self.guard(op)
         elif op.function is syntax.accumulate_at:
             self.added_spread(op)
@@ -76,7 +77,7 @@ class _Respeller:
         new = made and made.prim and made.prim.derivative == ELEMENTWISE and not made.prim.view
         whole = ty.fills(g.type.shape, op.result.type.shape)
         if new and whole and g.type.numbers == ty.REAL and not g.type.is_scalar:
-            op.prim, op.args, op.names, op.attr = _DISCARD_NANS, [used, g], (), None
+            op.prim, op.args, op.names, op.payload = _DISCARD_NANS, [used, g], (), None
 
     def added_spread(self, op: Op) -> None:
         """`+=` broadcasts by itself."""

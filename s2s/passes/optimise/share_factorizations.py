@@ -18,6 +18,7 @@ import numpy as np
 from s2s.helpers import linalg
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, Value, Var, blocks, walk
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import GENERAL, Primitive, memory, writes
 
 _WHITENING = Primitive(linalg.whitening, GENERAL)
@@ -58,7 +59,7 @@ def share_factorizations(function: Function) -> None:
         for matrix, ops in _factorizations(block).items():
             if _is_worth_sharing(block, matrix, ops):
                 factor = Var("factor", ty.Type(ty.FOREIGN), keep=True)
-                made = Op("apply", [matrix], [factor], span=ops[0].span, prim=_WHITENING)
+                made = Op(Opcode.APPLY, [matrix], [factor], span=ops[0].span, prim=_WHITENING)
                 block.ops.insert(block.ops.index(ops[0]), made)
                 for op in ops:
                     op.prim, op.args, op.names = (

@@ -25,6 +25,7 @@ from s2s.ir.nodes import (
     uses,
     walk,
 )
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import has_effect, memory, writes
 from s2s.ir.types import WHOLE
 from s2s.rules.inference import is_basic_index
@@ -34,7 +35,7 @@ from s2s.rules.registry import primitive
 def _rotate(body: Block) -> None:
     """Turn the test of a `while` into a `require`, so that the last, empty trip is not one."""
     last = body.ops[-1] if body.ops else None
-    if last is None or last.code != "if" or last.regions[1].ops:
+    if last is None or last.code is not Opcode.IF or last.regions[1].ops:
         return
     head = Block(ops=body.ops[:-1])
     if any(has_effect(op) or writes(op) for op in walk(head)):
@@ -42,7 +43,7 @@ def _rotate(body: Block) -> None:
     going, ending = (dict[Value, Value](zip(last.results, arm.yields)) for arm in last.regions)
     stop, *carried = (ending.get(value, value) for value in body.yields)
     if constant(stop) is True and all(a is b for a, b in zip(carried, body.params[1:])):
-        body.ops[-1:] = [Op("require", last.args, span=last.span), *last.regions[0].ops]
+        body.ops[-1:] = [Op(Opcode.REQUIRE, last.args, span=last.span), *last.regions[0].ops]
         for result, value in going.items():
             if isinstance(value, Var) and isinstance(result, Var) and value.name is None:
                 value.name, value.keep = result.name, result.keep
@@ -91,7 +92,7 @@ def _fuse_updates(block: Block, defs: dict[Value, Op], counts: Counter[Var]) -> 
 
 def tidy(function: Function) -> None:
     for op in list(walk(function.body)):
-        if op.code == "while":
+        if op.code is Opcode.WHILE:
             _rotate(op.regions[0])
     defs, counts = definitions(function.body), Counter(uses(function.body))
     for block in blocks(function.body):

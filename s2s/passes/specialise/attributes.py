@@ -9,10 +9,12 @@ import operator
 from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
-from s2s.environment.observe import MISSING, Link
+from s2s.environment.observe import MISSING
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Const, Op, Value, constant
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Link
 from s2s.ir.types import Known, Type
 from s2s.passes.specialise.branches import by_option, choose, make_tuple
 from s2s.passes.specialise.containers import as_operand, loaded, mutate, store
@@ -61,7 +63,7 @@ def _through_class(s: Specialiser, owner: Value, cls: Any, name: str) -> Value |
         return None
     if found is not UNKNOWN and hasattr(found, "__get__"):
         return s.opaque(getattr, [owner, name]) if not isinstance(cls, Super) else Const(found)
-    return extern(s, Op("extern", attr=Link(owner.type.cls, "attribute", name)))[0]
+    return extern(s, Op(Opcode.EXTERN, payload=Link(owner.type.cls, "attribute", name)))[0]
 
 
 def _of_record(s: Specialiser, owner: Value, name: str) -> Value:
@@ -121,7 +123,7 @@ def attribute(s: Specialiser, owner: Value, key: Value, /, *default: Value) -> V
         instance = s.defs[owner].args[1]
         return _through_class(s, instance, t.cls, name) or s.opaque(getattr, [owner, key])
     if known is not UNKNOWN and t.only(ty.CODE):
-        return extern(s, Op("extern", attr=Link(known, "attribute", name)))[0]
+        return extern(s, Op(Opcode.EXTERN, payload=Link(known, "attribute", name)))[0]
     if t.only(ty.TUPLE | ty.NONE) and t.cls:
         if name in t.cls._fields:
             return s.call(operator.getitem, owner, t.cls._fields.index(name))

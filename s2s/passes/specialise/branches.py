@@ -14,6 +14,8 @@ from s2s.helpers.checks import unsuppressed
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Op, Value, Var, constant, defined, identity
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import OfClass
 from s2s.ir.types import Type
 from s2s.passes.specialise.core import Specialiser, Unreachable, intrinsic, operation
 from s2s.passes.specialise.heap import named_sizes
@@ -62,7 +64,7 @@ def make_tuple(s: Specialiser, items: Sequence[Value], cls: type | None = None) 
         if UNBOUND not in items and ty.is_literal(values):
             return Const(values)
     result = s.raw(syntax.make_tuple, items, ty.tuple_of((item.type for item in items), cls))
-    s.defs[result].attr = cls
+    s.defs[result].payload = OfClass(cls) if cls else None
     return result
 
 
@@ -127,10 +129,10 @@ def branch(
         # One arm raises, so the other needs no nesting.
         survivor = blocks[1 - ends.index(None)]
         rest, survivor.ops = survivor.ops, []
-        s.append(Op("if", [condition], regions=blocks))
+        s.append(Op(Opcode.IF, [condition], regions=blocks))
         s.block.ops += rest
         return ends[1 - ends.index(None)] or []
-    return merge(s, Op("if", [condition], regions=blocks), ends)
+    return merge(s, Op(Opcode.IF, [condition], regions=blocks), ends)
 
 
 def choose(
@@ -205,11 +207,11 @@ def by_option(
 
 def as_option(s: Specialiser, value: Value, option: Type) -> Value:
     result = s.raw(syntax.narrow, [value, option.kinds], option)
-    s.defs[result].attr = option.cls
+    s.defs[result].payload = OfClass(option.cls)
     return result
 
 
-@operation("if")
+@operation(Opcode.IF)
 def _if(s: Specialiser, op: Op, condition: Value) -> list[Value]:
     then, otherwise = (partial(s.run, block) for block in op.regions)
     return branch(s, condition, then, otherwise, op)
@@ -221,13 +223,13 @@ def _with_params(s: Specialiser, op: Op, args: Sequence[Value], given: Type) -> 
         block = Block([Var(param.name, given, param.keep) for param in old.params])
         s.frame.env.update(zip(old.params, block.params))
         blocks.append(block)
-        s.tried = tried or op.code == "try" and old is op.regions[0]
+        s.tried = tried or op.code is Opcode.TRY and old is op.regions[0]
         ends.append(region(s, partial(s.run, old), block))
     s.tried = tried
     return merge(s, Op(op.code, list(args), regions=blocks), ends)
 
 
-@operation("try")
+@operation(Opcode.TRY)
 def _try(s: Specialiser, op: Op, *caught: Value) -> list[Value]:
     error = s.heap.unknown(s.key())._replace(kinds=ty.FOREIGN, numbers=0)
     if "thrown" in s.notes.flags:
@@ -243,7 +245,7 @@ def _try(s: Specialiser, op: Op, *caught: Value) -> list[Value]:
 _TRANSPARENT = (np.errstate, np.printoptions, warnings.catch_warnings, open, unsuppressed)
 
 
-@operation("with")
+@operation(Opcode.WITH)
 def _with(s: Specialiser, op: Op, manager: Value) -> list[Value]:
     made = s.defs.get(manager)
     maker = made and (constant(made.args[0]) if made.function is syntax.call else made.function)
@@ -257,13 +259,13 @@ def _with(s: Specialiser, op: Op, manager: Value) -> list[Value]:
     return _with_params(s, op, [manager], s.heap.unknown(s.key(), shared=True))
 
 
-@operation("require", "section")
+@operation(Opcode.REQUIRE, Opcode.SECTION)
 def _marker(s: Specialiser, op: Op, *args: Value) -> list[Value]:
-    s.append(Op(op.code, [_as_condition(s, arg) for arg in args], attr=op.attr))
+    s.append(Op(op.code, [_as_condition(s, arg) for arg in args], payload=op.payload))
     return []
 
 
-@operation("pullback")
+@operation(Opcode.PULLBACK)
 def _pullback(s: Specialiser, op: Op) -> list[Value]:
     (old,) = op.regions
     block = Block([Var(p.name, s.heap.unknown(s.key(), shared=True), p.keep) for p in old.params])
@@ -272,11 +274,11 @@ def _pullback(s: Specialiser, op: Op) -> list[Value]:
     block.yields = region(s, partial(s.run, old), block) or [UNBOUND]
     s.in_pullback = outer
     s.heap.escape(block.yields[0].type)
-    return [s.emit("pullback", [], Type(ty.CODE), regions=[block])]
+    return [s.emit(Opcode.PULLBACK, [], Type(ty.CODE), regions=[block])]
 
 
-@operation("let")
+@operation(Opcode.LET)
 def _let(s: Specialiser, op: Op, value: Value) -> list[Value]:
     number = isinstance(value, Const) and type(value.value) in (int, float)
     named = number and op.result.keep and not s.frame.library
-    return [s.emit("let", [value], value.type) if named else value]
+    return [s.emit(Opcode.LET, [value], value.type) if named else value]

@@ -17,18 +17,19 @@ from s2s.api.markers import stop_gradient
 from s2s.calling.derivative import Derivative
 from s2s.environment.describe import is_library
 from s2s.environment.generated import original_of
-from s2s.environment.observe import Link
 from s2s.helpers import shadows
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Const, Op, Value, constant
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Closure, Link, RuleOf
 from s2s.ir.primitive import Primitive
 from s2s.ir.types import Known
 from s2s.passes.specialise import folding, functions, numpy_forms
 from s2s.passes.specialise.arguments import accepts, expand, split_arguments
 from s2s.passes.specialise.branches import as_option, by_option, choose, make_tuple
-from s2s.passes.specialise.closures import Closure, call_closure, make_closure
+from s2s.passes.specialise.closures import call_closure, make_closure
 from s2s.passes.specialise.containers import display, write
 from s2s.passes.specialise.core import (
     INTRINSICS,
@@ -47,20 +48,20 @@ from s2s.rules.iteration import transposed
 from s2s.rules.registry import definition, lookup
 
 
-@operation("call")
+@operation(Opcode.CALL)
 def _call(s: Specialiser, op: Op, callee: Value, *args: Value) -> list[Value]:
     return [call(s, callee, args, op.keywords()[1:])]
 
 
-@operation("apply")
+@operation(Opcode.APPLY)
 def _apply_again(s: Specialiser, op: Op, *args: Value) -> list[Value]:
     """Specialise the output of an earlier run."""
     assert op.prim is not None
     function, names, varied = op.prim.function, op.keywords(), any(a.type.varied for a in args)
-    if op.attr and function is syntax.make_tuple:
-        return [make_tuple(s, args, op.attr)]
-    if op.attr and function is syntax.narrow and op.prim.derivative != kinds.OPAQUE:
-        options = [option for option in ty.options_of(args[0].type) if option.cls == op.attr]
+    if op.cls and function is syntax.make_tuple:
+        return [make_tuple(s, args, op.cls)]
+    if op.cls and function is syntax.narrow and op.prim.derivative != kinds.OPAQUE:
+        options = [option for option in ty.options_of(args[0].type) if option.cls == op.cls]
         return [as_option(s, args[0], options[0]) if options else args[0]]
     if op.prim.effect and lookup(function) is None:
         return [report(s, function, args, names)]
@@ -72,7 +73,7 @@ def _apply_again(s: Specialiser, op: Op, *args: Value) -> list[Value]:
             s.opaque(function, args, names, unseen=prim.unseen, writes=prim.writes, result=result)
         ]
     if function is shadows.closure:
-        return [make_closure(s, op.attr, args[2:])]
+        return [make_closure(s, op.held(Closure), args[2:])]
     # A derivative may move a variable that has no value yet, or ask for its shape.
     lenient = UNBOUND in args and (op.prim.derivative == kinds.STRUCTURAL or op.prim.like)
     with s.entering(replace(s.frame, library=True) if lenient else s.frame):
@@ -111,8 +112,8 @@ def call(s: Specialiser, callee: Value, args: Sequence[Value], names: Names) -> 
         last = [k for k, n in enumerate(names) if n in (None, "*", "**") or n not in names[k + 1 :]]
         return call(s, part(s, callee, 0), [args[k] for k in last], tuple(names[k] for k in last))
     if t.only(ty.RECORD | ty.FOREIGN) and t.cls:
-        op = Op("method", names=(None, *names), attr="__call__")
-        return OPERATIONS["method"](s, op, callee, *args)[0]
+        op = Op(Opcode.METHOD, names=(None, *names), payload="__call__")
+        return OPERATIONS[Opcode.METHOD](s, op, callee, *args)[0]
     unknown = partial(call_unknown, s, syntax.call, [callee, *args], (None, *names))
     if not any(value.type.varied for value in (callee, *args)) and t.kinds & ty.FOREIGN:
         return unknown()
@@ -133,12 +134,17 @@ def call_known(s: Specialiser, function: Any, args: Sequence[Value], names: Name
     if function is syntax.call:
         return call(s, args[0], args[1:], names[1:])
     if function is syntax.call_method:
-        again = Op("method", names=(None, *names[2:]), attr=constant(args[1]))
-        return OPERATIONS["method"](s, again, args[0], *args[2:])[0]
+        again = Op(Opcode.METHOD, names=(None, *names[2:]), payload=constant(args[1]))
+        return OPERATIONS[Opcode.METHOD](s, again, args[0], *args[2:])[0]
     if function is zip and tuple(names) == ("*",) and args[0].type.varied:
         return s.call(transposed, args[0])
     if isinstance(function, Derivative):
-        return call(s, OPERATIONS["derivative"](s, Op("derivative", attr=function))[0], args, names)
+        return call(
+            s,
+            OPERATIONS[Opcode.DERIVATIVE](s, Op(Opcode.DERIVATIVE, payload=RuleOf(function)))[0],
+            args,
+            names,
+        )
     function = original_of(function, s.world)
     rules, plain = s.world.rules_for(function), partial(_call_plain, s, function)
     return call_with_rules(s, function, rules, args, names, plain) if rules else plain(args, names)
@@ -221,7 +227,7 @@ def _without_rule(
         if own or not is_library(home):
             return functions.call_function(s, function, inner, args, names)
     if _is_users_class(function) or function is SimpleNamespace:
-        made = OPERATIONS["construct"](s, Op("construct", names=names), function, *args)
+        made = OPERATIONS[Opcode.CONSTRUCT](s, Op(Opcode.CONSTRUCT, names=names), function, *args)
         if made:
             return made[0]
     return call_library(s, function, args, names, has_rule)

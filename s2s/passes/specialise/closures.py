@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
 from s2s.frontend.source import Nested
 from s2s.helpers import shadows
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNBOUND, Function, Op, Value
+from s2s.ir.nodes import UNBOUND, Op, Value
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Closure, Verbatim
 from s2s.ir.types import Type
 from s2s.passes.specialise.binding import bind
 from s2s.passes.specialise.core import (
@@ -21,40 +22,27 @@ from s2s.passes.specialise.functions import inline
 from s2s.passes.specialise.generators import Suspended, suspend
 
 
-class Closure(NamedTuple):
-    """The code of a nested function, and the live function in whose module it lies."""
-
-    function: Function
-    scope: Any
-
-    @property
-    def origin(self) -> str:
-        """Tells it from every other nested function, when the program runs."""
-        span = self.function.span
-        return f"{self.function.name}:{span.line}:{span.column}" if span else self.function.name
-
-
 def make_closure(s: Specialiser, closure: Closure, parts: Sequence[Value]) -> Value:
     t = Type(ty.CODE, items=tuple(value.type for value in parts), cls=closure)
     # The first argument is filled in by `reify`, if the closure is ever needed as an object.
     result = s.raw(shadows.closure, [None, (closure.origin, closure.function.captured), *parts], t)
-    s.defs[result].attr = closure
+    s.defs[result].payload = closure
     return result
 
 
-@operation("closure")
+@operation(Opcode.CLOSURE)
 def _closure(s: Specialiser, op: Op, *parts: Value) -> list[Value]:
-    return [make_closure(s, Closure(op.attr, s.frame.scope), parts)]
+    return [make_closure(s, Closure(op.callee, s.frame.scope), parts)]
 
 
-@operation("verbatim")
+@operation(Opcode.VERBATIM)
 def _verbatim(s: Specialiser, op: Op, *captured: Value) -> list[Value]:
     if any(value.type.varied for value in captured):
         s.refuse(
             "a class or generator that is defined here uses a differentiated value",
             "Define the class at the top level; in place of a generator, build a list.",
         )
-    nested = Nested(s.frame.scope, *op.attr)
+    nested = Nested(s.frame.scope, *op.held(Verbatim))
     return [s.opaque(nested, captured, unseen=True)]
 
 

@@ -16,6 +16,8 @@ from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Function, Op, Value, Var, constant
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Refusal
 from s2s.ir.primitive import Primitive
 from s2s.ir.types import Known, Type
 from s2s.passes.specialise.heap import Heap, named_sizes
@@ -56,11 +58,11 @@ class Frame:
 
 # Each is filled by a sibling module. A handler for a function gets the call's arguments, and may
 # return None to pass the call on.
-OPERATIONS: dict[str, Callable[..., Sequence[Value]]] = {}
+OPERATIONS: dict[Opcode, Callable[..., Sequence[Value]]] = {}
 INTRINSICS: dict[Known, Callable[..., Value | None]] = {}
 
 
-def operation(*codes: str) -> Callable[[Any], Any]:
+def operation(*codes: Opcode) -> Callable[[Any], Any]:
     return lambda handler: OPERATIONS.update(dict.fromkeys(codes, handler)) or handler
 
 
@@ -196,13 +198,13 @@ class Specialiser:
     def append(self, op: Op) -> Op:
         op.span, op.derived = self.span, self.frame.rule or self.derived
         self.block.ops.append(op)
-        if op.code == "invoke" or op.prim and op.prim.unseen:
+        if op.code is Opcode.INVOKE or op.prim and op.prim.unseen:
             self.stored.clear()
         self.written += 1
         self.defs.update(dict.fromkeys(op.results, op))
         return op
 
-    def emit(self, code: str, args: Sequence[Any], result: Type, **fields: Any) -> Var:
+    def emit(self, code: Opcode, args: Sequence[Any], result: Type, **fields: Any) -> Var:
         var = Var(type=named_sizes(result, self.key()))
         self.append(Op(code, list(map(as_value, args)), [var], **fields))
         if not result.kinds:
@@ -211,17 +213,17 @@ class Specialiser:
 
     def raw(self, function: Any, args: Sequence[Any], result: Type, names: Names = ()) -> Var:
         """Write a primitive whose result type is already worked out."""
-        return self.emit("apply", args, result, prim=primitive(function), names=names)
+        return self.emit(Opcode.APPLY, args, result, prim=primitive(function), names=names)
 
     def call(self, function: Any, /, *args: Any, **keywords: Any) -> Value:
         names = (None,) * len(args) + tuple(keywords)
         values = [as_value(arg) for arg in (function, *args, *keywords.values())]
-        op = Op("call", names=(None, *names))
-        return settled(OPERATIONS["call"](self, op, *values)[0])
+        op = Op(Opcode.CALL, names=(None, *names))
+        return settled(OPERATIONS[Opcode.CALL](self, op, *values)[0])
 
     def method(self, receiver: Value, name: str, *args: Any) -> Value:
-        op = Op("method", names=(None,) * (len(args) + 1), attr=name)
-        return OPERATIONS["method"](self, op, receiver, *map(as_value, args))[0]
+        op = Op(Opcode.METHOD, names=(None,) * (len(args) + 1), payload=name)
+        return OPERATIONS[Opcode.METHOD](self, op, receiver, *map(as_value, args))[0]
 
     def producer(self, value: Value, *functions: Any) -> Op | None:
         """The operation that gave the value, if it is a call of one of these functions."""
@@ -231,8 +233,8 @@ class Specialiser:
     def identity_of(self, owner: Value) -> Any:
         """Equal for values that are certainly one object."""
         made = self.defs.get(owner)
-        fixed = made and made.code == "extern" and not made.attr.volatile
-        return made.attr.place if made and fixed else owner
+        fixed = made and made.code is Opcode.EXTERN and not made.link.volatile
+        return made.link.place if made and fixed else owner
 
     def remember(self, owner: Any, name: str, value: Value) -> None:
         self.stored[name] = owner, value, self.block, self.loops
@@ -287,7 +289,8 @@ class Specialiser:
                 why = taint_in(types) or why or self.no_rule(function, values)
                 result = self.heap.unknown(key)._replace(active=True, taint=why)
         prim = _opaque(Known(function), unseen, writes)
-        return self.emit("apply", values, result, prim=prim, names=names, attr=result.taint)
+        refusal = Refusal(result.taint) if result.taint else None
+        return self.emit(Opcode.APPLY, values, result, prim=prim, names=names, payload=refusal)
 
     def no_rule(self, function: Any, args: Sequence[Value] = (), detail: str = "") -> str:
         function = "set" if function is syntax.make_set else function

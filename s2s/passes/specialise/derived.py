@@ -12,6 +12,7 @@ from s2s.helpers.adjoints import writable, zeros
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import MEMORY, Primitive
 from s2s.ir.types import Type
 from s2s.passes.specialise.core import NONE, Specialiser, intrinsic
@@ -41,7 +42,7 @@ def _copying(function: Any, total: bool) -> None:
         if t.varied:
             return s.call(writable, value) if t.only(ty.NUMERIC) else None
         copied = s.heap.rebuilt(t, s.key(), inactive, escaped=bool(t.kinds & ty.FOREIGN))
-        return s.emit("apply", [value, *rest], copied, prim=prim)
+        return s.emit(Opcode.APPLY, [value, *rest], copied, prim=prim)
 
 
 _copying(shadows.snapshot, total=True)

@@ -13,6 +13,8 @@ from s2s.errors import refusal
 from s2s.helpers import shadows
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Function, Op, Value, functions, uses, walk
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Closure, RuleOf
 from s2s.ir.types import Type
 from s2s.passes.memory.ownership import exclusive_operands
 from s2s.passes.nested import calls as nested  # noqa: F401
@@ -34,10 +36,10 @@ class Parameter(NamedTuple):
     shared: bool = False  # it outlives the call, and is not copied for it
 
 
-@operation("rule")
+@operation(Opcode.RULE)
 def _rule(s: Specialiser, op: Op, rule: Value, *args: Value) -> list[Value]:
     """Expand a step of a derivative. `attr` is the function that it is the derivative of."""
-    s.scalar_rule = getattr(op.attr, "__module__", None) == "math"
+    s.scalar_rule = getattr(op.payload and op.held(RuleOf).function, "__module__", None) == "math"
     with s.entering(replace(s.frame, rule=True, library=True)):
         return [calls.call(s, rule, args, op.keywords()[1:])]
 
@@ -103,11 +105,11 @@ def _reify(s: Specialiser, entry: Function) -> None:
             remove_dead_code(function)
         for op in walk(function.body):
             if op.function is shadows.closure:
-                code, scope = op.attr
-                key = op.attr, _captured_types(op, versions[op.attr] < MAX_CLOSURE_VERSIONS)
+                code, scope = closure = op.held(Closure)
+                key = closure, _captured_types(op, versions[closure] < MAX_CLOSURE_VERSIONS)
                 if key not in done:
-                    versions[op.attr] += 1
-                    path = s.notes.key("reified", op.attr, versions[op.attr])
+                    versions[closure] += 1
+                    path = s.notes.key("reified", closure, versions[closure])
                     rest = range(len(key[1]), len(code.body.params))
                     types = [*key[1], *(s.heap.unknown((path, k), shared=True) for k in rest)]
                     s.span = op.span
@@ -118,7 +120,7 @@ def _reify(s: Specialiser, entry: Function) -> None:
 
 
 def _captured_types(closure: Op, wanted: bool) -> tuple[Type, ...]:
-    captured = closure.args[2 : 2 + closure.attr.function.captured]
+    captured = closure.args[2 : 2 + closure.held(Closure).function.captured]
     bound = all(value.type.kinds for value in captured)
     return tuple(ty.without_sizes(value.type) for value in captured if wanted and bound)
 

@@ -22,6 +22,8 @@ from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Const, Value, Var, constant
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Hint
 from s2s.ir.primitive import Primitive
 from s2s.passes.specialise.core import Names, Specialiser
 from s2s.rules import inference
@@ -63,7 +65,7 @@ def evaluate(s: Specialiser, function: Any, args: Sequence[Value]) -> Value | No
         return Const(result)
     prim = lookup(function)
     if isinstance(prim, Primitive) and function not in (divide, power):
-        return s.emit("apply", args, ty.type_of_constant(result), prim=prim)
+        return s.emit(Opcode.APPLY, args, ty.type_of_constant(result), prim=prim)
     return Const(result)
 
 
@@ -294,7 +296,7 @@ def _drop_discarded(s: Specialiser, used: Value, g: Value) -> Value | None:
         return None
     found = s.call(where_used, used, g)
     if found is not g and (selection := s.producer(found, np.where)):
-        selection.attr = adjoints.drop_discarded  # it has only inf and NaN to remove
+        selection.payload = Hint.DROPS_DISCARDED
     return found
 
 

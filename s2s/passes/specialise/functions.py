@@ -8,12 +8,13 @@ from inspect import Parameter
 from types import FunctionType
 from typing import Any
 
-from s2s.environment.observe import Link
 from s2s.frontend.lower import lower
 from s2s.frontend.source import NoSource
 from s2s.helpers.checks import refuse
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Const, Function, Op, Value, Var, walk
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Link
 from s2s.ir.primitive import OPAQUE
 from s2s.ir.types import Type
 from s2s.passes.specialise.binding import bind
@@ -37,7 +38,7 @@ INLINE_BUDGET = 400
 def _live_default(s: Specialiser, live: FunctionType, param: Parameter) -> Value:
     keyword = param.kind is param.KEYWORD_ONLY
     link = Link(live, "keyword", param.name) if keyword else Link(live, "default", param.default)
-    return OPERATIONS["extern"](s, Op("extern", attr=link))[0]
+    return OPERATIONS[Opcode.EXTERN](s, Op(Opcode.EXTERN, payload=link))[0]
 
 
 def _nesting_allowed(library: bool, values: Sequence[Value]) -> int:
@@ -107,12 +108,12 @@ def invoke(s: Specialiser, function: Function, scope: Any, values: Sequence[Valu
         s.heap.set(instance, "result", ty.join(instance.result, result))
     for t in (*types, instance.result):
         s.heap.escape(t)
-    return s.emit("invoke", values, instance.result, attr=instance.function)
+    return s.emit(Opcode.INVOKE, values, instance.result, payload=instance.function)
 
 
-@operation("invoke")
+@operation(Opcode.INVOKE)
 def _invoke(s: Specialiser, op: Op, *args: Value) -> list[Value]:
-    return [invoke(s, op.attr, None, args)]
+    return [invoke(s, op.callee, None, args)]
 
 
 def trial(s: Specialiser, attempt: Callable[[], Value]) -> tuple[Block, Value | None]:
@@ -175,7 +176,7 @@ def call_definition(
 def _call_helper(s: Specialiser, live: FunctionType, args: Sequence[Value], names: Names) -> Value:
     """A helper is inlined only if what is known reduces it to straight-line code."""
     block, result = trial(s, partial(_inline_live, s, live, args, names))
-    if result is None or any(op.regions or op.code == "invoke" for op in block.ops):
+    if result is None or any(op.regions or op.code is Opcode.INVOKE for op in block.ops):
         return _as_typed(s, live, args, names, result)
     s.block.ops += block.ops
     return result

@@ -15,6 +15,7 @@ from s2s.helpers.checks import refuse
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Const, Function, Op, Value
+from s2s.ir.opcodes import Opcode
 from s2s.passes.specialise.branches import make_tuple
 from s2s.passes.specialise.core import NONE, Frame, Names, Specialiser, is_own, operation
 
@@ -87,12 +88,12 @@ def drive(s: Specialiser, loop: Op, iterable: Value, initial: Sequence[Value]) -
     return unpacked(final)
 
 
-@operation("start")
+@operation(Opcode.START)
 def _start(s: Specialiser, op: Op) -> list[Value]:
     return [s.frame.consumer.initial if s.frame.consumer else NONE]
 
 
-@operation("yield")
+@operation(Opcode.YIELD)
 def _yield(s: Specialiser, op: Op, item: Value, state: Value) -> list[Value]:
     if s.frame.consumer:
         return s.frame.consumer.receive(item, state)

@@ -9,6 +9,7 @@ from s2s.helpers.checks import refuse
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value, constant
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import LATE, Primitive
 from s2s.ir.types import Type
 from s2s.passes.specialise.core import Names, Specialiser, intrinsic
@@ -48,7 +49,7 @@ def call_late(
         tuple(a.type.varied for a in args),
         why,
     )
-    return s.emit("apply", [site_facts, *args], result, prim=_LATE_CALL)
+    return s.emit(Opcode.APPLY, [site_facts, *args], result, prim=_LATE_CALL)
 
 
 def _not_twice(function: object) -> None:

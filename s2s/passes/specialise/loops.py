@@ -13,6 +13,7 @@ from s2s.helpers.checks import refuse, refuse_if_used
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, constant, walk
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import MEMORY, writes
 from s2s.ir.types import Type
 from s2s.passes.specialise.branches import (
@@ -216,14 +217,14 @@ def _unroll(
     return branch(s, stop, lambda: carried, partial(_unroll, s, op, items[1:], carried))
 
 
-@operation("for", "while")
+@operation(Opcode.FOR, Opcode.WHILE)
 def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Value]:
     (old,) = op.regions
     key, steps, item_type = s.key(), Steps(lambda item: item, driver=NONE), NONE.type
     iterable = iterated(s, iterable)
     if can_drive(s, iterable):
         return drive(s, op, iterable, initial)
-    if op.code == "for":
+    if op.code is Opcode.FOR:
         items = display(s, iterable)
         straight = constant(old.yields[0]) is False and (s.differentiating or s.frame.library)
         lazy = any(item in s.generators for item in items or ())
@@ -234,7 +235,7 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
     growing = resized == (iterable,)  # the one case that can follow the list as it changes
     lengths = {} if growing else {items: s.call(len, items) for items in resized}
     driver = s.opaque(itertools.count, []) if growing else _driver(s, steps)
-    if op.code == "for":
+    if op.code is Opcode.FOR:
         item_type = _item_type(s, driver)
     if not item_type.kinds:
         return list(initial)  # an empty container
@@ -245,7 +246,7 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
         s.here, s.count = s.notes.key(key, "trip"), 0
         if growing:
             more = s.call(operator.lt, block.params[0], s.call(len, iterable))
-            s.append(Op("require", [more]))
+            s.append(Op(Opcode.REQUIRE, [more]))
         params = iter([p if p.type.kinds else UNBOUND for p in block.params[1:]])
         carried = [assemble(s, params, t) for t in types]
         for value, param in zip(carried, old.params[1:]):
@@ -267,7 +268,7 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
         params[0].name = "i" if steps.length else old.params[0].name
         params[0].keep = old.params[0].keep and not steps.length
         body = Block(params, twin=s.frame.blocks.get(old.twin) if old.twin else None)
-        s.defs[params[0]] = Op("item")
+        s.defs[params[0]] = Op(op.code)
         s.loops += 1
         end = region(s, lambda: trip(body, types), body)  # noqa: B023
         s.loops -= 1
@@ -291,7 +292,11 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
         if isinstance(start, Var) and param.name is None:  # it came out of a tuple
             param.name, param.keep = result.name, result.keep = start.name, start.keep
     s.append(Op(op.code, [driver, *starts], results, [body]))
-    if op.code == "while" and not end and not any(inner.code == "require" for inner in body.ops):
+    if (
+        op.code is Opcode.WHILE
+        and not end
+        and not any(inner.code is Opcode.REQUIRE for inner in body.ops)
+    ):
         raise Unreachable
     remaining = iter([result if result.type.kinds else UNBOUND for result in results])
     return [assemble(s, remaining, t) for t in types]

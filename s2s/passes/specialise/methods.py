@@ -14,6 +14,7 @@ from s2s.environment.observe import MISSING
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Op, Value
+from s2s.ir.opcodes import Opcode
 from s2s.ir.types import Known
 from s2s.passes.specialise import calls, folding
 from s2s.passes.specialise.arguments import expand
@@ -54,10 +55,10 @@ def _has_rule(function: Any) -> bool:
     return function is not None and (Known(function) in INTRINSICS or lookup(function) is not None)
 
 
-@operation("method")
+@operation(Opcode.METHOD)
 def _method(s: Specialiser, op: Op, receiver: Value, *given: Value) -> list[Value]:
     args, names = expand(s, given, op.keywords()[1:])
-    return [_MethodCall(s, receiver, op.attr, args, names).resolve()]
+    return [_MethodCall(s, receiver, op.label, args, names).resolve()]
 
 
 @dataclass

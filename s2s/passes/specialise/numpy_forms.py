@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from s2s.environment.observe import Link
 from s2s.helpers.numpy_ufuncs import vectorized
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value, constant
+from s2s.ir.payloads import Link
 from s2s.passes.specialise.core import NONE, Specialiser, intrinsic
 
 

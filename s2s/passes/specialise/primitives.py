@@ -12,6 +12,7 @@ from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Op, Value, Var, constant
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import Primitive
 from s2s.passes.specialise import folding
 from s2s.passes.specialise.arguments import accepts, split_arguments
@@ -35,7 +36,7 @@ def apply_primitive(
         if prim.derivative != kinds.DISCRETE:
             return None
         result = ty.ANY if prim.function is not print else ty.type_of_constant(None)
-        return s.emit("apply", args, s.complete(result), prim=prim, names=names)
+        return s.emit(Opcode.APPLY, args, s.complete(result), prim=prim, names=names)
     if prim.derivative == kinds.DISCRETE and any(map(partial(_is_run_by, prim), args, names)):
         return None
     if s.frame.library:
@@ -127,7 +128,7 @@ def _write_primitive(
         return s.complete(t._replace(active=carries), args[:1] if prim.view else ())
 
     if result.items is None or prim.derivative == kinds.DISCRETE:
-        value = s.emit("apply", args, marked(result), prim=prim, names=names)
+        value = s.emit(Opcode.APPLY, args, marked(result), prim=prim, names=names)
         casts = "dtype" in getattr(prim.signature, "parameters", ())
         if value.type.active and casts and result.numbers == ty.EVERY_NUMBER:
             given = dict(zip(prim.parameters(names), args)).get("dtype")
@@ -135,5 +136,5 @@ def _write_primitive(
                 check_inexact(s, value)
         return value
     results = [Var(type=marked(item)) for item in result.items]
-    s.append(Op("apply", args, results, prim=prim, names=names))
+    s.append(Op(Opcode.APPLY, args, results, prim=prim, names=names))
     return make_tuple(s, results, result.cls)

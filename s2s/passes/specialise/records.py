@@ -15,6 +15,7 @@ from s2s.helpers import shadows
 from s2s.helpers.shadows import field_default
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Op, Value, constant
+from s2s.ir.opcodes import Opcode
 from s2s.passes.specialise import calls
 from s2s.passes.specialise.arguments import split_arguments
 from s2s.passes.specialise.attributes import has_own_setattr, member
@@ -53,7 +54,7 @@ def _new_record(s: Specialiser, cls: Value) -> Value:
     return s.raw(shadows.new_record, [cls], s.heap.new(s.key(), ty.RECORD, constant(cls)))
 
 
-@operation("construct")
+@operation(Opcode.CONSTRUCT)
 def _construct(s: Specialiser, op: Op, cls: Any, *args: Value) -> list[Value]:
     """The new object, or nothing if the class cannot be followed."""
     names, key, starred = op.names, s.key(), "*" in op.names or "**" in op.names

@@ -13,6 +13,7 @@ from s2s.helpers.checks import refuse
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
+from s2s.ir.opcodes import Opcode
 from s2s.passes.specialise.core import (
     Names,
     Specialiser,
@@ -29,7 +30,7 @@ _FORMATTING = (str, repr, format, syntax.text, np.array2string)
 def report(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -> Value:
     """A call that only shows its arguments."""
     prim = replace(primitive(print), function=function)
-    return s.emit("apply", args, ty.type_of_constant(None), prim=prim, names=names)
+    return s.emit(Opcode.APPLY, args, ty.type_of_constant(None), prim=prim, names=names)
 
 
 def format_text(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -> Value:

@@ -6,17 +6,18 @@ import importlib
 from types import ModuleType
 
 from s2s.environment.describe import is_code
-from s2s.environment.observe import MISSING, Link
+from s2s.environment.observe import MISSING
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Op, Value, constant
+from s2s.ir.opcodes import Opcode
 from s2s.ir.types import Known
 from s2s.passes.specialise.core import NONE, Specialiser, intrinsic, operation
 
 
-@operation("extern")
+@operation(Opcode.EXTERN)
 def extern(s: Specialiser, op: Op) -> list[Value]:
-    link: Link = op.attr
+    link = op.link
     fixed, found = s.world.read(link)
     if fixed and found is MISSING:
         error = AttributeError if link.how == "attribute" else NameError
@@ -39,21 +40,21 @@ def extern(s: Specialiser, op: Op) -> list[Value]:
         likely = [known.value for known in dict.fromkeys(seen) if is_code(known.value)]
         t = t._replace(options=tuple(ty.type_of_constant(v) for v in likely if v is not MISSING))
     if link.volatile and link.name in s.notes.tainted:
-        read = s.emit("extern", [], t, attr=link)
+        read = s.emit(Opcode.EXTERN, [], t, payload=link)
         t = t._replace(active=True, taint=s.notes.tainted[link.name])
         return [s.opaque(syntax.narrow, [read, ty.EVERY_KIND], result=t)]
-    result = s.emit("extern", [], t, attr=link)
+    result = s.emit(Opcode.EXTERN, [], t, payload=link)
     result.name = link.name if link.name.isidentifier() else None
     return [result]
 
 
-@operation("global")
+@operation(Opcode.GLOBAL)
 def _global(s: Specialiser, op: Op) -> list[Value]:
     assert s.frame.scope is not None
-    link = s.world.variable(s.frame.scope, op.attr)
+    link = s.world.variable(s.frame.scope, op.label)
     if s.world.fetch(link) is MISSING and not link.volatile:
-        s.world.unbound.add(op.attr)
-    return extern(s, Op("extern", attr=link))
+        s.world.unbound.add(op.label)
+    return extern(s, Op(Opcode.EXTERN, payload=link))
 
 
 @intrinsic(syntax.set_global)
@@ -68,23 +69,23 @@ def _set_global(s: Specialiser, name: Value, value: Value) -> Value:
             f"a differentiated value passes through the outside variable `{link.name}`",
             "Pass it as an argument, or return it.",
         )
-    (owner,) = _holder(s, Op("holder", attr=link))
+    (owner,) = _holder(s, Op(Opcode.HOLDER, payload=link))
     key = "cell_contents" if link.how == "cell" else link.name
     done = s.opaque(setattr, [owner, key, value], unseen=True, result=NONE.type)
     s.remember(link.place, link.name, value)
     return done
 
 
-@operation("holder")
+@operation(Opcode.HOLDER)
 def _holder(s: Specialiser, op: Op) -> list[Value]:
-    return [s.emit("holder", [], s.heap.unknown("outside", shared=True), attr=op.attr)]
+    return [s.emit(Opcode.HOLDER, [], s.heap.unknown("outside", shared=True), payload=op.link)]
 
 
-@operation("import")
+@operation(Opcode.IMPORT)
 def _import(s: Specialiser, op: Op, *member: Value) -> list[Value]:
     assert s.frame.scope is not None
-    module = s.world.module(s.frame.scope, op.attr, *map(constant, member))
+    module = s.world.module(s.frame.scope, op.label, *map(constant, member))
     if not isinstance(module, ModuleType):  # missing, or an object that stands in for a module
-        package = [s.frame.scope.__globals__.get("__package__")] * op.attr.startswith(".")
-        return [s.opaque(importlib.import_module, [op.attr, *package], unseen=True)]
+        package = [s.frame.scope.__globals__.get("__package__")] * op.label.startswith(".")
+        return [s.opaque(importlib.import_module, [op.label, *package], unseen=True)]
     return [Const(module)]

@@ -15,12 +15,13 @@ from typing import Any
 
 import numpy as np
 
-from s2s.environment.observe import Link
 from s2s.environment.user_rules import DECORATORS
 from s2s.helpers.custom import check_unchanged, checked_result
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Op, Value, Var, walk
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Link
 from s2s.ir.primitive import has_effect
 from s2s.ir.types import Type
 from s2s.passes.specialise import functions
@@ -88,7 +89,7 @@ def _default(s: Specialiser, function: FunctionType, param: inspect.Parameter) -
         params = inspect.signature(function, follow_wrapped=False).parameters.values()
         optional = [p.name for p in params if p.default is not p.empty]
         link = Link(function, "default", optional.index(param.name))
-    return extern(s, Op("extern", attr=link))[0]
+    return extern(s, Op(Opcode.EXTERN, payload=link))[0]
 
 
 def _spelled_out(
@@ -151,10 +152,10 @@ def _attach_rules(s: Specialiser, call: RuledCall, value: Value, args: list[Valu
     items, prim = display(s, value) if value.type.only(ty.TUPLE) else None, primitive_for(call)
     if items is None or len(items) < 2:
         value = _as_numbers(s, value, call.name, real)
-        return s.emit("apply", [value, call, *args], as_active(s, value.type), prim=prim)
+        return s.emit(Opcode.APPLY, [value, call, *args], as_active(s, value.type), prim=prim)
     items = [_as_numbers(s, item, call.name, real) for item in items]
     results = [Var(type=as_active(s, item.type)) for item in items]
-    s.append(Op("apply", [make_tuple(s, items), Const(call), *args], results, prim=prim))
+    s.append(Op(Opcode.APPLY, [make_tuple(s, items), Const(call), *args], results, prim=prim))
     return make_tuple(s, results, value.type.cls)
 
 

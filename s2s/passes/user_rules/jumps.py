@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from s2s.ir.nodes import UNKNOWN, Block, Op, Value, constant, walk
+from s2s.ir.opcodes import Opcode
 
 _STEPS = (
     *(operator.lt, operator.le, operator.gt, operator.ge, operator.floordiv, operator.mod),
@@ -36,7 +37,7 @@ def _is_maximum(comparison: Op, user: Op) -> bool:
     def keys(values: Sequence[Value]) -> set[object]:
         return {value if constant(value) is UNKNOWN else constant(value) for value in values}
 
-    if user.code == "if" and not any(region.ops for region in user.regions):
+    if user.code is Opcode.IF and not any(region.ops for region in user.regions):
         return keys([v for region in user.regions for v in region.yields]) == keys(comparison.args)
     return user.function is np.where and keys(user.args[1:]) == keys(comparison.args)
 

@@ -21,6 +21,7 @@ from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Op, Value, Var, constant, walk
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import Primitive, writes
 from s2s.ir.types import Type
 from s2s.passes.specialise.branches import make_tuple
@@ -113,7 +114,7 @@ def _check_continuous(s: Specialiser, callback: Value, time: Value, *state: Valu
 def freeze(s: Specialiser, x: Value) -> Value:
     if not x.type.varied:
         return x
-    return s.emit("apply", [x], s.heap.rebuilt(x.type, s.key(), inactive), prim=SNAPSHOT)
+    return s.emit(Opcode.APPLY, [x], s.heap.rebuilt(x.type, s.key(), inactive), prim=SNAPSHOT)
 
 
 @intrinsic(is_varied)
@@ -165,8 +166,10 @@ def _attach(s: Specialiser, value: Value, carrier: Value) -> Value:
     if not carrier.type.varied:
         return value
     # The rule's formula reads the value too, so the model must not be able to write to it.
-    own = value if value.type.is_scalar else s.emit("apply", [value], value.type, prim=SNAPSHOT)
-    return s.emit("apply", [own, carrier], as_active(s, value.type), prim=ATTACHED)
+    own = (
+        value if value.type.is_scalar else s.emit(Opcode.APPLY, [value], value.type, prim=SNAPSHOT)
+    )
+    return s.emit(Opcode.APPLY, [own, carrier], as_active(s, value.type), prim=ATTACHED)
 
 
 @intrinsic(attached)

@@ -49,7 +49,7 @@ def _is_linear(op: Op) -> bool:
     if prim.derivative == kinds.GENERAL:
         return "solve" in prim.name and 0 not in varied
     if prim.derivative == kinds.OPAQUE:
-        return not op.attr
+        return not op.refusal
     return prim.derivative != kinds.DISCRETE
 
 

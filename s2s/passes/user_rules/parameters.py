@@ -20,8 +20,10 @@ from s2s.helpers.checks import refuse
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Op, Value, constant
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Closure
 from s2s.passes.specialise.branches import make_tuple
-from s2s.passes.specialise.closures import Closure, make_closure
+from s2s.passes.specialise.closures import make_closure
 from s2s.passes.specialise.containers import display, entries
 from s2s.passes.specialise.core import OPERATIONS, Specialiser, Unreachable, intrinsic, taint_in
 from s2s.rules.solvers.steps import parameters_of, places_in, with_parameters
@@ -65,8 +67,8 @@ def _rebuilt(s: Specialiser, t: ty.Type, parts: dict[Any, Value]) -> Value:
     if t.cls is MethodType:
         return s.call(MethodType, *values)
     if t.cls is functools.partial:
-        call = Op("call", names=(None, None, "*", "**"))
-        return OPERATIONS["call"](s, call, Const(functools.partial), *values)[0]
+        call = Op(Opcode.CALL, names=(None, None, "*", "**"))
+        return OPERATIONS[Opcode.CALL](s, call, Const(functools.partial), *values)[0]
     if t.only(ty.TUPLE):
         return make_tuple(s, values, t.cls)
     if t.only(ty.DICT):

@@ -18,7 +18,7 @@ from s2s.backends.numba.polynomial import ZERO, Poly, product
 from s2s.backends.numba.values import Array, Unsupported, cast, element, shape_of
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.passes.memory.in_place import IN_PLACE
+from s2s.ir.payloads import Hint
 
 _EXACT = (operator.add, operator.sub, operator.mul, operator.neg)
 _DIVISIONS = (operator.truediv, operator.floordiv, operator.mod)
@@ -105,7 +105,7 @@ def _(k: Lowering, x: Any) -> Any:
 
 @lowers(syntax.accumulate)
 def _(k: Lowering, total: Any, term: Any) -> Any:
-    if k.op.attr != IN_PLACE or not shape_of(total) or total.kind != FLOAT:
+    if k.op.payload is not Hint.IN_PLACE or not shape_of(total) or total.kind != FLOAT:
         return _lower(FORMULAS[syntax.accumulate], k, total, term)
     k.write(total, k.operand(term), operator.add)
     return total

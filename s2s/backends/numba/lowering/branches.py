@@ -16,6 +16,7 @@ from s2s.backends.numba.polynomial import Poly
 from s2s.backends.numba.values import Unsupported, element, is_tuple, shape_of
 from s2s.helpers import kernel
 from s2s.ir.nodes import UNBOUND, Op, Var
+from s2s.ir.opcodes import Opcode
 
 
 def condition(k: Lowering, value: Any) -> Expr:
@@ -57,7 +58,7 @@ def _bound_integer(result: Any, values: list[Any]) -> None:
         result.atom.low = Poly() if all(value.is_natural() for value in values) else None
 
 
-@lowers("if")
+@lowers(Opcode.IF)
 def _(k: Lowering, op: Op) -> list[Any]:
     tested, scopes, ends = condition(k, k.value(op.args[0])), [Scope(), Scope()], []
     for scope, region in zip(scopes, op.regions):
@@ -96,7 +97,7 @@ def _(k: Lowering, **treatments: Any) -> Any:
     return np.errstate
 
 
-@lowers("with")
+@lowers(Opcode.WITH)
 def _(k: Lowering, op: Op) -> list[Any]:
     if k.value(op.args[0]) is not np.errstate:
         raise Unsupported("it has no compiled form")

@@ -27,6 +27,7 @@ from s2s.backends.numba.values import (
 )
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Op, Value, Var, constant
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import memory
 
 Rule = Callable[..., Any]
@@ -35,13 +36,13 @@ _RULES: dict[Any, Rule] = {}
 
 def _key(subject: Any) -> Any:
     """Library functions go by name, so that listing one imports nothing."""
-    if isinstance(subject, str):
+    if isinstance(subject, str | Opcode):
         return subject
     return subject.__name__ if type(subject).__name__ == "ufunc" else ty.Known(subject)
 
 
 def lowers(*subjects: Any) -> Callable[[Rule], Rule]:
-    """Register the lowering of functions, or of kinds of operation such as "if".
+    """Register the lowering of functions, or of kinds of operation such as IF.
 
     It takes the `Lowering`, then the call's arguments as kernel values. A call that does not fit
     its signature stays in Python.

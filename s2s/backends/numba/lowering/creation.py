@@ -31,6 +31,7 @@ from s2s.helpers import adjoints, checks, shadows
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Op
+from s2s.ir.opcodes import Opcode
 
 
 def sizes_in(k: Lowering, shape: Any) -> Shape:
@@ -219,12 +220,12 @@ def _(k: Lowering, sequence: Any, count: Any) -> None:
     k.same(length(k, sequence), count)
 
 
-@lowers("let")
+@lowers(Opcode.LET)
 def _(k: Lowering, op: Op) -> list[Any]:
     return [k.value(op.args[0])]
 
 
-@lowers("section")
+@lowers(Opcode.SECTION)
 def _(k: Lowering, op: Op) -> list[Any]:
     return []
 
@@ -234,7 +235,7 @@ def _(k: Lowering, op: Op) -> list[Any]:
 
 @lowers(syntax.make_tuple)
 def _(k: Lowering, *items: Any) -> tuple[Any, ...]:
-    if k.op.attr:
+    if k.op.cls:
         raise Unsupported("it makes a named tuple")
     return items
 

@@ -22,6 +22,7 @@ from s2s.backends.numba.values import (
     shape_of,
 )
 from s2s.ir.nodes import UNBOUND, UNKNOWN, Op, Value, Var, constant, definitions
+from s2s.ir.opcodes import Opcode
 from s2s.passes.memory.in_place import overwrites
 
 VARIES = "its shape changes from trip to trip"
@@ -34,7 +35,7 @@ class Learnt(NamedTuple):
     sources: dict[Buffer, tuple[Var, int]]
 
 
-@lowers("require")
+@lowers(Opcode.REQUIRE)
 def _(k: Lowering, op: Op) -> list[Any]:
     k.emit(If(test(operator.not_, condition(k, k.value(op.args[0]))), [Break()]))
     return []
@@ -47,13 +48,13 @@ def _stays_in_place(end: Value, param: Var, defs: dict[Value, Op]) -> bool:
         if op is None:
             return False
         at = op.results.index(end)  # type: ignore[arg-type]
-        if op.code == "if":
+        if op.code is Opcode.IF:
             return all(_stays_in_place(region.yields[at], param, defs) for region in op.regions)
         if op.is_loop:
             (body,) = op.regions
             if not _stays_in_place(body.yields[at + 1], body.params[at + 1], defs):
                 return False
-        elif op.code != "let" and not overwrites(op):
+        elif op.code is not Opcode.LET and not overwrites(op):
             return False
         end = op.args[at + 1 if op.is_loop else 0]
     return True
@@ -124,7 +125,7 @@ def _counter(k: Lowering, item: Var, trips: Range) -> Buffer:
 def _trip(k: Lowering, op: Op, slots: list[Slot]) -> None:
     (body,) = op.regions
     stop, *ends = k.block(body)
-    if op.code == "for":
+    if op.code is Opcode.FOR:
         for param, start, end in zip(body.params[1:], op.args[1:], ends):
             _learn_shape(k, param, start, end)
     stop = literal(False) if stop is UNBOUND else condition(k, stop)
@@ -141,10 +142,10 @@ def _trip(k: Lowering, op: Op, slots: list[Slot]) -> None:
         k.emit(Break())
 
 
-@lowers("for", "while")
+@lowers(Opcode.FOR, Opcode.WHILE)
 def _(k: Lowering, op: Op) -> list[Any]:
     (body,), trips, scope = op.regions, k.value(op.args[0]), Scope(repeats=True)
-    if op.code == "for":
+    if op.code is Opcode.FOR:
         if not isinstance(trips, Range):
             raise Unsupported("it loops over something other than a range")
         scope.counter = _counter(k, body.params[0], trips)

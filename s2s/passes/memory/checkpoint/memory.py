@@ -15,6 +15,7 @@ from s2s.helpers import shadows
 from s2s.ir import primitive as kinds
 from s2s.ir import types as ty
 from s2s.ir.nodes import Op, Value, definitions, free_variables, walk
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import has_effect, memory, reads, writes
 from s2s.ir.types import OUTSIDE, Site
 
@@ -67,7 +68,7 @@ class LoopMemory:
         return [k for k, arg in enumerate(op.args) if k not in like and self.is_pinned(arg)]
 
     def runs_once(self, op: Op) -> bool:
-        if op.regions or op.code == "require" or not all(r.type.kinds for r in op.results):
+        if op.regions or op.code is Opcode.REQUIRE or not all(r.type.kinds for r in op.results):
             return False  # a `raise` is on a path that the replay does not take
         made = {site for result in op.results for site in result.type.reachable()}
         if has_effect(op) or (writes(op) | made) & self.pinned:
@@ -94,7 +95,7 @@ class LoopMemory:
         )
 
     def _is_fixed_branch(self, op: Op) -> bool:
-        return op.code == "if" and not self.is_pinned(op.args[0])
+        return op.code is Opcode.IF and not self.is_pinned(op.args[0])
 
     def _is_steady(self, iterable: Value, defs: dict[Value, Op]) -> bool:
         """Whether a loop gets the same items again. An iterator from elsewhere is used up."""

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from s2s.ir import primitive as kinds
 from s2s.ir.nodes import Block, Const, Op, Var, blocks
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Recorded
 from s2s.ir.primitive import Primitive
 from s2s.passes.memory.checkpoint.memory import LoopMemory
 from s2s.passes.memory.checkpoint.writer import NEXT, Writer
@@ -14,17 +16,8 @@ from s2s.passes.memory.checkpoint.writer import NEXT, Writer
 RECALLED = Primitive(next, kinds.OPAQUE)
 
 
-class Source(NamedTuple):
-    """Where the first run has a recalled value, and whether it must be copied there."""
-
-    block: Block
-    before: Op | None
-    value: Var
-    copied: bool = False
-
-
-def recall(result: Var, source: Source | None = None) -> Op:
-    return Op("apply", [], [result], prim=RECALLED, attr=source, derived=True)
+def recall(result: Var, source: Recorded | None = None) -> Op:
+    return Op(Opcode.APPLY, [], [result], prim=RECALLED, payload=source, derived=True)
 
 
 def make_replay(memory: LoopMemory, first_run: dict[Any, Any]) -> None:
@@ -34,12 +27,12 @@ def make_replay(memory: LoopMemory, first_run: dict[Any, Any]) -> None:
         twin, ops = first_run[block], []
         for op, own, following in zip(block.ops, twin.ops, [*twin.ops[1:], None]):
             if memory.runs_once(op):
-                ops += [recall(r, Source(twin, following, first_run[r])) for r in op.results]
-            elif op.code != "require" or block is not body:
+                ops += [recall(r, Recorded(twin, following, first_run[r])) for r in op.results]
+            elif op.code is not Opcode.REQUIRE or block is not body:
                 for k in memory.pinned_operands(op):
                     operand = op.args[k]
                     op.args[k] = copy = Var(type=operand.type._replace(sites=frozenset()))
-                    ops.append(recall(copy, Source(twin, own, own.args[k], copied=True)))
+                    ops.append(recall(copy, Recorded(twin, own, own.args[k], copied=True)))
                 ops.append(op)
         block.ops = ops
     body.yields[0] = Const(False)
@@ -52,9 +45,9 @@ def recalled(body: Block) -> list[Op]:
 def record(body: Block, records: Var, reader: Var) -> None:
     """Let the first run append each recalled value to a list, and the replay read them in order."""
     for op in recalled(body):
-        block, before, value, copied = op.attr
+        block, before, value, copied = op.held(Recorded)
         code = Writer()
         code.push(records, [code.copy(value) if copied else value])
         at = block.ops.index(before) if before else len(block.ops)
         block.ops[at:at] = code.ops
-        op.prim, op.args, op.attr = NEXT, [reader], None
+        op.prim, op.args, op.payload = NEXT, [reader], None

@@ -23,10 +23,12 @@ from s2s.ir.nodes import (
     substitute,
     walk,
 )
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Recorded
 from s2s.ir.primitive import reads
 from s2s.ir.types import Type
 from s2s.passes.memory.checkpoint.memory import LoopMemory
-from s2s.passes.memory.checkpoint.replay import Source, make_replay, recall, recalled, record
+from s2s.passes.memory.checkpoint.replay import make_replay, recall, recalled, record
 from s2s.passes.memory.checkpoint.writer import (
     HAND_OVER,
     ITER,
@@ -71,7 +73,7 @@ class Segments:
         make_replay(self.memory, self.first_run)
         if not in_order:
             item, body.params[0] = body.params[0], Var(type=ty.INTEGER)
-            source = Source(self.first, next(iter(self.first.ops), None), self.first_run[item])
+            source = Recorded(self.first, next(iter(self.first.ops), None), self.first_run[item])
             body.ops.insert(0, recall(item, source))
         self.loop.regions = [self.first]
         before, after = self._keep_final_state()
@@ -112,7 +114,7 @@ class Segments:
         starts, ends = renewed(body.params[1:]), renewed(self.loop.results)
         code.ops += [recall(var) for var in starts]
         self.origin = {var: self.first_run[param] for var, param in zip(starts, body.params[1:])}
-        code.ops.append(Op("for", [part, *starts], ends, [body], self.loop.span, derived=True))
+        code.ops.append(Op(Opcode.FOR, [part, *starts], ends, [body], self.loop.span, derived=True))
         # The derivative of the segment's last state lies in the shadows that the next began with.
         carried = [k for k, var in enumerate(starts) if self.memory.is_shadow(var)]
         following = [replace(starts[k], name=f"next_{starts[k].name or 'shadow'}") for k in carried]
@@ -129,7 +131,9 @@ class Segments:
         count = before.apply(range, [before.integer(len, self.checkpoints)], RANGE)
         indices = before.apply(REVERSED, [count], Type(ty.FOREIGN))
         args = [indices, *reverse.args[1:], *(self.loop.results[k] for k in carried)]
-        outer = Op("for", args, [*reverse.results, *renewed(following)], [segment], reverse.span)
+        outer = Op(
+            Opcode.FOR, args, [*reverse.results, *renewed(following)], [segment], reverse.span
+        )
         ops = self.home[reverse].ops
         ops[ops.index(reverse) : ops.index(reverse) + 1] = [*before.ops, outer]
         return outer
@@ -154,7 +158,7 @@ class Segments:
             mark = self._stored(self.saving.apply(len, [self.records], ty.INTEGER))
             bounds = code.apply(slice, [mark, None, None], Type(ty.SLICE))
             rest = code.apply(operator.getitem, [self.records, bounds], mutable(ty.LIST))
-            code.ops.append(Op("apply", [rest], [self.reader], prim=ITER, derived=True))
+            code.ops.append(Op(Opcode.APPLY, [rest], [self.reader], prim=ITER, derived=True))
         taking = Writer()
         taking.pop(self.checkpoints, list(self.row))
         rest_of_segment = [op for op in segment.ops if op not in states]
@@ -178,7 +182,9 @@ class Segments:
         square = code.integer(operator.pow, code.integer(len, self.checkpoints), 2)
         due = code.apply(operator.eq, [trip, square], ty.BOOLEAN)
         self.saving.push(self.checkpoints, list(self.row.values()))
-        code.ops.append(Op("if", [due], [], [Block(ops=self.saving.ops), Block()], derived=True))
+        code.ops.append(
+            Op(Opcode.IF, [due], [], [Block(ops=self.saving.ops), Block()], derived=True)
+        )
         self.first.ops[:0] = code.ops
         lists = Writer()
         for var in self.lists:

@@ -11,6 +11,7 @@ from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Op, Value, Var
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import Primitive
 from s2s.ir.types import Site, Type
 from s2s.passes.user_rules.levels import SNAPSHOT
@@ -40,7 +41,7 @@ class Writer:
         prim = function if isinstance(function, Primitive) else primitive(function)
         values = [arg if isinstance(arg, Var | Const) else Const(arg) for arg in args]
         var = Var(name or None, result, bool(name))
-        self.ops.append(Op("apply", values, [var], prim=prim, derived=True))
+        self.ops.append(Op(Opcode.APPLY, values, [var], prim=prim, derived=True))
         return var
 
     def integer(self, function: Any, *args: Any) -> Var:
@@ -58,4 +59,6 @@ class Writer:
 
     def pop(self, source: Var, results: list[Var]) -> None:
         unpacked = results or [Var(type=ty.tuple_of([]))]
-        self.ops.append(Op("apply", [source], unpacked, prim=primitive(list.pop), derived=True))
+        self.ops.append(
+            Op(Opcode.APPLY, [source], unpacked, prim=primitive(list.pop), derived=True)
+        )
