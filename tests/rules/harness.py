@@ -43,7 +43,7 @@ def _check(row, function, arguments, **options):
 
 def _check_variation(row, dtype=float, as_method=False):
     try:
-        model = written(row, as_method).model
+        model = (written(row, as_method) if as_method else written(row)).model
     except Exception as error:
         raise DoesNotApply from error
     _value(model, row.arguments(dtype))
@@ -186,6 +186,12 @@ def assert_has_type(value, t):
                 assert n == size if isinstance(n, int) else size != 1 or not ty.is_wide(n), t
 
 
+def specialised(model, arguments, active=False):
+    """The model's typed IR. With `active`, derivatives pass through its arguments."""
+    parameters = [Parameter(describe(x), active) for x in arguments]
+    return specialise(lower(model), model, parameters, World())
+
+
 def result_type(row):
     """What the compiler infers of the result is true, also where no derivative passes."""
     model = written(row).model
@@ -195,9 +201,7 @@ def result_type(row):
             value = _value(model, arguments)
         except DoesNotApply:
             continue
-        parameters = [Parameter(describe(x), False) for x in arguments]
-        function = specialise(lower(model), model, parameters, World())
-        assert_has_type(value, function.body.yields[0].type)
+        assert_has_type(value, specialised(model, arguments).body.yields[0].type)
 
 
 CHECKS = {

@@ -61,7 +61,7 @@ def map_draws(change, argument):
     return change(argument) if isinstance(argument, Draw) else argument
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Row:
     """One call of a function that has a rule."""
 

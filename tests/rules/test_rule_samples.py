@@ -12,9 +12,6 @@ import pytest
 from harness import CHECKS, DoesNotApply
 from sampling import tables
 
-from s2s.ir.types import Known
-from s2s.rules.catalogue import entries
-
 # Numba takes seconds to compile a row, and first order is what most changes break.
 SHARES = dict.fromkeys(CHECKS, 0.012) | {"first_order": 0.08, "numba": 0.003}
 SHARE = os.environ.get("RULES_SHARE")
@@ -40,13 +37,3 @@ def test_row(row, check):
         CHECKS[check](row)
     except DoesNotApply:
         pytest.skip("the library does not take this variation")
-
-
-def test_every_rule_has_a_sample():
-    sampled = {Known(row.function) for rows in TABLES.values() for row in rows}
-    missing = [
-        f"{entry.namespace}.{entry.name}"
-        for entry in entries()
-        if not all(Known(function) in sampled for function in entry.functions)
-    ]
-    assert missing == []

@@ -4,9 +4,11 @@ import importlib.util
 import itertools
 import sys
 import tempfile
+from functools import lru_cache
 from pathlib import Path
 from types import MethodDescriptorType
 
+import numpy as np
 from sampling import Draw
 
 from s2s.ir.types import is_literal
@@ -43,6 +45,7 @@ def overwritten({parameters}):
     result = model({parameters})
     {first} *= 1.5
     return energy(result) + energy({first})
+"""
 
 
 def energy(x):
@@ -52,7 +55,6 @@ def energy(x):
             total = total + energy(part)
         return total
     return np.sum(np.real((x + 0.5) ** 2))
-"""
 
 
 class _Speller:
@@ -89,10 +91,11 @@ def _imported(text, constants):
     spec = importlib.util.spec_from_file_location(name, path)
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    vars(module).update(constants)
+    vars(module).update(constants, energy=energy)
     return module
 
 
+@lru_cache(maxsize=8)  # so the checks of one row share the derivatives that they compile
 def written(row, as_method=False):
     """A module whose `model` makes the row's call. If the call only writes, the model returns
     what it wrote to."""
