@@ -119,6 +119,14 @@ def row(function, /, *args, **keywords):
     return Row(function, args, keywords)
 
 
+def form(function, /, *args, **keywords):
+    """Another way to call a function that has a `row`. It leaves out the checks of the
+    mathematics, such as the second order, which that row has been through."""
+    return row(function, *args, **keywords).only(
+        "first_order", "unknown_types", "numba", "result_type"
+    )
+
+
 def tables():
     """The rows of each table, by its name."""
     paths = sorted((Path(__file__).parent / "samples").glob("[!_]*.py"))

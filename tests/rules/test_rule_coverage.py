@@ -51,7 +51,7 @@ def test_every_rule_has_a_sample(rows):
 def _rules_of(function):
     """The code of each of the function's rules, with the arguments that it accepts."""
     if (prim := PRIMITIVES.get(Known(function))) and prim.signature:
-        yield (prim.rule or prim.tangent).__code__, prim.signature
+        yield getattr(prim.rule or prim.tangent, "__code__", prim), prim.signature
     if definition := DEFINITIONS.get(Known(function)):
         yield definition.__code__, inspect.signature(definition)
 
