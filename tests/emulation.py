@@ -1,0 +1,271 @@
+"""Runs the kernels of the Numba back end as plain Python, with checks that machine code lacks.
+
+    with emulated() as kernels:
+        gradient = s2s.grad(f, backend="numba")(x)
+    assert kernels.did_the_work
+
+Nothing is compiled, so this takes milliseconds. Every index is checked against its bounds, and no
+kernel means a negative one. `np.empty` is filled with poison. BLAS and LAPACK get only contiguous
+arrays of the sizes that they are told. Each loop that threads could share is cut into pieces, which
+run last first and must not write to the same element. A kernel that breaks one of these rules, or
+raises any exception, makes the `with` statement raise `KernelFault`.
+
+What emulation cannot show is whether Numba can type a kernel, and how fast it is.
+"""
+
+import contextlib
+import ctypes
+import dataclasses
+import math
+import operator
+import sys
+from types import FunctionType, SimpleNamespace
+from unittest import mock
+
+import numpy as np
+import scipy.special
+from numba.core.registry import CPUDispatcher
+from numba.extending import get_cython_function_address
+
+PIECES = 3
+POISON = {"f": np.nan, "i": -(2**31) + 1, "b": True}
+
+
+class KernelFault(AssertionError):
+    """In machine code, this would have been a crash, a race or a wrong number."""
+
+
+def require(condition, complaint):
+    if not condition:
+        raise KernelFault(complaint)
+
+
+class Checked:
+    """An array, with only the operations that kernels use."""
+
+    def __init__(self, array):
+        self.array, self.shape, self.size, self.dtype = array, array.shape, array.size, array.dtype
+
+    def __len__(self):
+        return self.shape[0]
+
+    def _checked(self, index):
+        for position, size in zip(index if type(index) is tuple else (index,), self.shape):
+            if not 0 <= position < size:
+                raise KernelFault(f"the index {index} is outside the shape {self.shape}")
+        return index
+
+    def __getitem__(self, index):
+        found = self.array[self._checked(index)]
+        if type(found) is np.float64:
+            return found
+        return np.int64(found) if isinstance(found, np.integer) else _received(found)
+
+    def __setitem__(self, index, value):
+        self.array[self._checked(index)] = value.array if type(value) is Checked else value
+
+    def ravel(self):
+        return Checked(self.array.ravel())
+
+
+def _received(value):
+    """A value as a kernel sees it. NumPy's floats, like Numba's, never raise."""
+    if isinstance(value, np.ndarray):
+        return Checked(value)
+    if type(value) is tuple:
+        return tuple(map(_received, value))
+    return np.float64(value) if type(value) is float else value
+
+
+def _returned(value):
+    """A value as Numba gives it back."""
+    if type(value) in (tuple, list):
+        return type(value)(map(_returned, value))
+    if type(value) is Checked:
+        return value.array
+    return value.item() if isinstance(value, np.generic) else value
+
+
+# Libraries, and the helpers that are written in LLVM's language
+
+
+def _empty(shape, dtype=np.float64):
+    return Checked(np.full(shape, POISON[np.dtype(dtype).kind], dtype))
+
+
+def _unsigned(index):
+    require(index >= 0, f"the index {index} is negative")
+    return index
+
+
+_NUMPY = SimpleNamespace(**vars(np))
+_NUMPY.empty, _NUMPY.uint64 = _empty, _unsigned
+_NUMPY.ascontiguousarray = lambda a: Checked(np.ascontiguousarray(a.array))
+
+_UFUNCS = {
+    **{name: getattr(np, name) for name in vars(math) if isinstance(vars(np).get(name), np.ufunc)},
+    **{"erf": scipy.special.erf, "erfc": scipy.special.erfc, "pow": np.float_power},
+    **{"gamma": scipy.special.gamma, "lgamma": scipy.special.gammaln},
+}
+_MATH = SimpleNamespace(**vars(math) | _UFUNCS | {"floor": math.floor, "ceil": math.ceil})
+
+# For each routine: its library, and for each array the positions of the two sizes that it spans.
+_ROUTINES = {
+    "dgemm": (
+        "blas",
+        lambda a: {6: (7, 4 - 2 * (a[0] == 84)), 8: (9, 3 + (a[1] == 84)), 11: (12, 3)},
+    ),
+    "dtrsm": ("blas", lambda a: {7: (8, 4), 9: (10, 5)}),
+    "dgetrf": ("lapack", lambda a: {2: (3, 1), 4: (0,)}),
+    "dgetrs": ("lapack", lambda a: {3: (4, 1), 5: (1,), 6: (7, 2)}),
+    "dgetri": ("lapack", lambda a: {1: (2, 0), 3: (0,), 4: (5,)}),
+    "dpotrf": ("lapack", lambda a: {2: (3, 1)}),
+}
+
+
+def _fortran(name, args):
+    library, extents = _ROUTINES[name]
+    for position, sizes in extents(args).items():
+        array, needed = args[position].array, math.prod(args[k] for k in sizes)
+        # A row of a matrix may stand for the rows from there on.
+        owner = array.base if name == "dgetrs" and position == 6 else array
+        room = (np.lib.array_utils.byte_bounds(owner)[1] - array.ctypes.data) // array.itemsize
+        require(array.flags.c_contiguous, f"{name} is given an array that is not contiguous")
+        require(needed <= room, f"{name} would use {needed} elements of {room}")
+    cells = [
+        x.array if type(x) is Checked else np.array(x, float if isinstance(x, float) else np.intc)
+        for x in args
+    ]
+    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
+    routine = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(cells))(address)
+    routine(*(cell.ctypes.data for cell in cells))
+    return int(cells[-1])
+
+
+def _as_strict_as_fortran(helper):
+    """Hold small arrays, which the helper does in loops, to the rules for large ones."""
+
+    def checked(*args):
+        arrays = [x.array for x in args if type(x) is Checked]
+        for array in arrays:
+            require(array.flags.c_contiguous, f"{helper.__name__} is given a strided array")
+        overlaps = any(np.shares_memory(arrays[-1], other) for other in arrays[:-1])
+        require(not overlaps, f"{helper.__name__} writes over its own operand")
+        return helper(*args)
+
+    return checked
+
+
+def _in_parallel(part, pieces, threads, args):
+    arrays = [x.array for x in args if type(x) is Checked and x.array.flags.writeable]
+    writers = [np.zeros(array.shape, int) for array in arrays]
+    for piece in reversed(range(pieces)):
+        before = [array.copy() for array in arrays]
+        part(piece, *args)
+        for count, old, new in zip(writers, before, arrays):
+            count += (old != new) & ((old == old) | (new == new))
+    require(all((count <= 1).all() for count in writers), "two threads write to one element")
+    return True
+
+
+_STAND_INS = {
+    **_UFUNCS,  # for vector_math, whose own tests compile it
+    "logaddexp": np.logaddexp,
+    "where": lambda condition, then, otherwise: then if condition else otherwise,
+    "plus": operator.add,
+    "maximum": np.maximum,
+    "minimum": np.minimum,
+    "unshared": lambda array: array,
+    "fortran": _fortran,
+    "pieces_for": lambda work, overhead: PIECES,
+    "in_parallel": _in_parallel,
+}
+_CALL_FORTRAN = {"matmul", "lu_factor", "lu_solve", "lu_invert", "triangular_solve", "cholesky"}
+
+
+def _is_kernel(value):
+    return isinstance(value, CPUDispatcher) and value.targetoptions.get("no_cfunc_wrapper")
+
+
+def _uncompiled(function, variables):
+    """The function, with `variables` for its globals. What it refers to is added to those."""
+    code = function.__code__
+    for name in code.co_names:
+        if name in function.__globals__ and name not in variables:
+            variables[name] = None  # in case it refers to itself
+            variables[name] = _stand_in(function.__globals__[name], variables)
+    code = code.replace(co_consts=tuple(map(_received, code.co_consts)))
+    return FunctionType(code, variables, argdefs=function.__defaults__)
+
+
+def _stand_in(value, variables):
+    if value is np or value is math:
+        return _NUMPY if value is np else _MATH
+    if _is_kernel(value):
+        return _uncompiled(value.py_func, variables)
+    name = getattr(value, "__name__", "").rstrip("_")
+    if name in _STAND_INS:
+        return _STAND_INS[name]
+    if not isinstance(value, FunctionType):
+        return value
+    helper = _uncompiled(value, variables)
+    return _as_strict_as_fortran(helper) if name in _CALL_FORTRAN else helper
+
+
+@dataclasses.dataclass
+class Record:
+    """What happened inside `emulated()`."""
+
+    ran: list = dataclasses.field(default_factory=list)  # the kernels that ran to their end
+    fell_back: list = dataclasses.field(default_factory=list)  # why NumPy ran in their place
+    faults: list = dataclasses.field(default_factory=list)
+
+    @property
+    def did_the_work(self):
+        """Whether a kernel ran, and the NumPy version did not start again behind it."""
+        return bool(self.ran) and not self.fell_back
+
+
+def _watch_fallbacks(variables, record, cleanup):
+    """Note each call of a NumPy version, since the Python round a kernel can give up too."""
+
+    def watched(function):
+        def fallback(*args):
+            record.fell_back.append(f"{function.__name__} ran")
+            return function(*args)
+
+        return fallback
+
+    for name, value in list(variables.items()):
+        if str(getattr(value, "__doc__", "")).startswith("The same in NumPy"):
+            variables[name] = watched(value)
+            cleanup.callback(variables.__setitem__, name, value)
+
+
+@contextlib.contextmanager
+def emulated():
+    """Emulate every kernel that is called inside the `with` statement. Gives a `Record`."""
+    record, functions, compiled_call = Record(), {}, CPUDispatcher.__call__
+
+    def call(kernel, *args, **keywords):
+        if not _is_kernel(kernel):
+            return compiled_call(kernel, *args, **keywords)
+        _watch_fallbacks(sys._getframe(1).f_globals, record, cleanup)
+        try:
+            if kernel not in functions:
+                functions[kernel] = _uncompiled(kernel.py_func, {"float": np.float64})
+            with np.errstate(all="ignore"):
+                results = functions[kernel](*map(_received, args))
+        except Exception as fault:
+            record.faults.append(fault)
+            results = None
+        (record.fell_back if results is None else record.ran).append(kernel.__name__)
+        return _returned(results)
+
+    with contextlib.ExitStack() as cleanup:
+        cleanup.enter_context(mock.patch.object(CPUDispatcher, "__call__", call))
+        try:
+            yield record
+        finally:
+            for fault in record.faults:
+                raise KernelFault(f"in a kernel: {fault!r}") from fault
