@@ -8,23 +8,21 @@ from typing import Any
 
 import libcst as cst
 
-from s2s.frontend.flow import CALM, FALSE, MAX_NESTING, TRUE
+from s2s.frontend.expressions import Expressions, methods_by_node
+from s2s.frontend.flow import FALSE, MAX_NESTING, NO_EXIT, TRUE
 from s2s.frontend.patterns import every, matches
-from s2s.frontend.scopes import (
-    Scope,
-    dotted,
-    falls_through,
-    keyword_of,
-    statements,
-)
-from s2s.frontend.statements import Statements
+from s2s.frontend.scopes import Scope, dotted, falls_through, keyword_of, statements
 from s2s.ir.nodes import UNBOUND, Block, Value, Var
 from s2s.ir.opcodes import Opcode
 
 _ITERATORS = ("zip", "enumerate", "reversed")
 
 
-class Control(Statements):
+class Control:
+    def __init__(self, code: Expressions) -> None:
+        self.code, self.flow, self.value = code, code.flow, code.value
+        self.methods = methods_by_node(self)  # `Lowering` adds those for the other statements
+
     def run(self, steps: Sequence[Any]) -> None:
         """Lower statements in turn. A step may also be a callable.
 
@@ -32,45 +30,46 @@ class Control(Statements):
         on, each step is put under a test of its own.
         """
         for k, step in enumerate(steps):
-            shallow = self.nesting < MAX_NESTING
-            if self.finished:
+            shallow = self.flow.nesting < MAX_NESTING
+            if self.flow.finished:
                 return
-            if self.env["$skip"] is not FALSE:
-                self.unless_exiting(partial(self.run, steps[k:] if shallow else [step]))
+            if self.flow.env["$skip"] is not FALSE:
+                self.flow.unless_exiting(partial(self.run, steps[k:] if shallow else [step]))
                 if shallow:
                     return
             elif not isinstance(step, cst.CSTNode):
                 step()
             else:
-                self.span = self.locate(step)
-                if isinstance(step, cst.If) and shallow and self._has_one_way_on(step):
+                self.flow.span = self.code.locate(step)
+                if isinstance(step, cst.If) and shallow and self._one_arm_exits(step):
                     self.If(step, steps[k + 1 :])
                     return
                 self.statement(step)
 
-    def _has_one_way_on(self, node: cst.If) -> bool:
+    def _one_arm_exits(self, node: cst.If) -> bool:
         """Whether one arm always exits, so that what follows belongs in the other."""
         closed = [arm for arm in (node.body, node.orelse) if not falls_through(statements(arm))]
         return any(arm is not None and Scope(arm).exits for arm in closed)
 
     def statement(self, node: cst.CSTNode) -> None:
-        method = getattr(self, type(node).__name__, None)
+        method = self.methods.get(type(node).__name__)
         if method is None:
-            self.unsupported(f"`{str(self.span and self.span.statement).split()[0]}`")
+            keyword = str(self.flow.span and self.flow.span.statement).split()[0]
+            self.flow.unsupported(f"`{keyword}`")
         elif isinstance(node, cst.BaseSmallStatement):
-            self.attempt(partial(method, node))
+            self.flow.attempt(partial(method, node))
         else:
             method(node)
 
     def header(self, node: cst.BaseExpression, then: Callable[[Value], Any]) -> None:
         """Evaluate the expression at the head of a compound statement, which may fail too."""
-        self.attempt(lambda: self.put("$head", self.value(node)))
-        head = self.env.pop("$head", UNBOUND)
-        self.unless_exiting(lambda: then(head))
+        self.flow.attempt(lambda: self.flow.put("$head", self.value(node)))
+        head = self.flow.env.pop("$head", UNBOUND)
+        self.flow.unless_exiting(lambda: then(head))
 
     def iterable(self, node: cst.BaseExpression, then: Callable[[Value], Any]) -> None:
         """As `header`, but an iterator is made beside its loop, and only its parts are tried."""
-        if self.catching and isinstance(node, cst.Call) and dotted(node.func) in _ITERATORS:
+        if self.flow.catching and isinstance(node, cst.Call) and dotted(node.func) in _ITERATORS:
             self._iterator(node, then)
         else:
             self.header(node, then)
@@ -82,7 +81,8 @@ class Control(Statements):
             if len(values) < len(names):
                 self.iterable(node.args[len(values)].value, lambda value: gather([*values, value]))
             else:
-                then(self.add(Opcode.CALL, [self.value(node.func), *values], names=(None, *names)))
+                args = [self.value(node.func), *values]
+                then(self.flow.add(Opcode.CALL, args, names=(None, *names)))
 
         gather([])
 
@@ -94,63 +94,63 @@ class Control(Statements):
             self.run([*body, *rest] if rest and falls_through(body) else body)
 
         arms = partial(arm, node.body), partial(arm, node.orelse)
-        self.header(node.test, lambda test: self.branch(test, *arms))
+        self.header(node.test, lambda test: self.flow.branch(test, *arms))
 
     def _loop(self, node: cst.For | cst.While, iterable: Value | None, trip: Any) -> Value:
         scope = Scope(node.body, node.test) if isinstance(node, cst.While) else Scope(node.body)
         if isinstance(node, cst.For):
             scope.bind(node.target)
-        keys = [self.keys[name] for name in scope.bound if name in self.keys]
+        keys = self.code.variables.carried(scope.bound)
         if cst.Yield in scope.exits:
             keys.append("$state")
-        leaves = bool({cst.Return, cst.Yield} & scope.exits) or bool(self.catching)
-        stopped = self.loop(iterable, [k for k in keys if k not in self.cells], trip, leaves)
+        leaves = bool({cst.Return, cst.Yield} & scope.exits) or bool(self.flow.catching)
+        stopped = self.flow.loop(iterable, keys, trip, leaves)
         endless = isinstance(node, cst.While) and dotted(node.test) == "True"
         if endless and cst.Break not in scope.exits:
-            self.leave("$stop", "$leaving")
+            self.flow.leave("$stop", "$leaving")
         return stopped
 
     def For(self, node: cst.For) -> None:
         def trip(item: Value) -> None:
-            start = partial(self.attempt, partial(self.assign, node.target, item))
+            start = partial(self.flow.attempt, partial(self.code.assign, node.target, item))
             self.run([start, *statements(node.body)])
 
         def iterate(iterable: Value) -> None:
             stopped = self._loop(node, iterable, trip)
             if node.orelse:
-                self.branch(stopped, lambda: None, partial(self._otherwise, node))
+                self.flow.branch(stopped, lambda: None, partial(self._otherwise, node))
 
         self.iterable(node.iter, iterate)
 
     def _otherwise(self, node: cst.For | cst.While) -> None:
-        self.env.update(CALM)
+        self.flow.env.update(NO_EXIT)
         self.run(statements(node.orelse))
 
     def While(self, node: cst.While) -> None:
         def end() -> None:
-            self.leave("$stop")
+            self.flow.leave("$stop")
             if node.orelse:
-                self.env["$ended"] = TRUE
+                self.flow.env["$ended"] = TRUE
 
         def trip(_: Value) -> None:
             body = partial(self.run, statements(node.body))
-            self.header(node.test, lambda test: self.branch(test, body, end))
+            self.header(node.test, lambda test: self.flow.branch(test, body, end))
 
-        outer = self.env.get("$ended", FALSE)
-        self.env["$ended"] = FALSE
+        outer = self.flow.env.get("$ended", FALSE)
+        self.flow.env["$ended"] = FALSE
         self._loop(node, None, trip)
-        ended, self.env["$ended"] = self.env["$ended"], outer
-        self.branch(ended, partial(self._otherwise, node))
+        ended, self.flow.env["$ended"] = self.flow.env["$ended"], outer
+        self.flow.branch(ended, partial(self._otherwise, node))
 
     def Match(self, node: cst.Match) -> None:
         def choose(cases: Sequence[cst.MatchCase], subject: Value) -> None:
             if cases:
                 case = cases[0]
-                tests = [partial(matches, self, case.pattern, subject)]
+                tests = [partial(matches, self.code, case.pattern, subject)]
                 if case.guard:
                     tests.append(partial(self.value, case.guard))
                 body = partial(self.run, statements(case.body))
-                self.branch(every(self, tests), body, partial(choose, cases[1:], subject))
+                self.flow.branch(every(self.code, tests), body, partial(choose, cases[1:], subject))
 
         self.header(node.subject, partial(choose, node.cases))
 
@@ -160,12 +160,11 @@ class Control(Statements):
 
         def body() -> None:
             if item.asname:
-                self.assign(item.asname.name, entered)
+                self.code.assign(item.asname.name, entered)
             if done + 1 < len(node.items):
                 self.With(node, done + 1)
             else:
                 self.run(statements(node.body))
 
-        self.header(
-            item.item, lambda it: self.split(Opcode.WITH, [it], body, blocks=[Block([entered])])
-        )
+        blocks = [Block([entered])]
+        self.header(item.item, lambda it: self.flow.split(Opcode.WITH, [it], body, blocks=blocks))

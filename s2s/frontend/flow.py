@@ -1,6 +1,7 @@
-"""SSA construction over structured control flow.
+"""Builds branches and loops in SSA form, where each variable is assigned once.
 
-Early exits are kept in hidden variables, which are merged at branches like any other:
+The IR has no jumps, so `break`, `continue`, `return` and a caught exception set flags, and later
+statements test them. The flags are hidden variables, merged after a branch like any other:
 
     $skip     an exit is under way, so the statements that follow must not run
     $stop     the innermost loop ends with this trip
@@ -19,12 +20,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from s2s.errors import Span
+from s2s.errors import Span, located
+from s2s.helpers.checks import refuse
+from s2s.ir import syntax
 from s2s.ir.nodes import UNBOUND, Block, Builder, Const, Op, Value, Var, identity
 from s2s.ir.opcodes import Opcode
 
 TRUE, FALSE, NONE = Const(True), Const(False), Const(None)
-CALM: dict[str, Value] = dict.fromkeys(("$skip", "$stop", "$leaving", "$failed"), FALSE)
+NO_EXIT: dict[str, Value] = dict.fromkeys(("$skip", "$stop", "$leaving", "$failed"), FALSE)
 # Python allows 100 levels of indentation. Past this many, flags take the place of nesting.
 MAX_NESTING = 30
 
@@ -49,8 +52,9 @@ class Flow(Builder):
 
     def __init__(self, span: Span) -> None:
         super().__init__(span=span)
-        self.env: dict[str, Value] = dict(CALM)
+        self.env: dict[str, Value] = dict(NO_EXIT)
         self.dead = False  # the path has raised
+        self.plain = True  # nothing so far needs the function's own frame, or is unsupported
         self.nesting = 0
         self.catching: list[Value] = []  # the exception types of the enclosing `try` statements
 
@@ -60,6 +64,25 @@ class Flow(Builder):
 
     def put(self, key: str, value: Value) -> None:
         self.env[key] = value
+
+    def method(self, owner: Value, name: str, argument: Value) -> None:
+        self.add(Opcode.METHOD, [owner, argument], payload=name)
+
+    def throw(self, *args: Any) -> None:
+        self.call(syntax.throw, *args)
+        self.dead = True
+
+    def yield_item(self, item: Value) -> Value:
+        """Hand an item to the consuming loop. Returns whether that loop stops."""
+        stop, self.env["$state"] = self.nest(Opcode.YIELD, [item, self.env["$state"]], [], 2)
+        return stop
+
+    def unsupported(self, what: str, advice: str = "") -> Value:
+        """Stand in for a construct with a refusal, which is raised only if it is reached."""
+        self.plain = False
+        cause = f"{what} is not supported in a function that a derivative passes through"
+        advice = advice or "Move it into a helper that takes no differentiated value."
+        return self.call(refuse, located(self.span, cause, advice))
 
     def split(
         self, code: Opcode, args: list[Value], *arms: Step, blocks: Sequence[Block] = ()
@@ -76,12 +99,12 @@ class Flow(Builder):
         self.nesting -= 1
         live = [env for env in ends if env is not None]
         self.env, self.dead, self.span = dict(before), not live, span
-        merged = self._settle(live)
+        merged = self._merge_constants(live)
         for region, env in zip(regions, ends):
             region.yields = [(env or {}).get(key, UNBOUND) for key in merged]
         self.env.update(zip(merged, self._nest(code, args, regions, merged)))
 
-    def _settle(self, ends: list[dict[str, Value]]) -> list[str]:
+    def _merge_constants(self, ends: list[dict[str, Value]]) -> list[str]:
         """Take over the constants that all arms agree on. Returns the other keys that changed."""
         changed = {k: None for env in ends for k, v in env.items() if self.env.get(k) is not v}
         merged = []
@@ -125,7 +148,7 @@ class Flow(Builder):
         """Run a step on the paths where no exit is under way."""
 
         def proceed() -> None:
-            self.env.update(CALM)
+            self.env.update(NO_EXIT)
             step()
 
         if not self.finished:

@@ -1,4 +1,4 @@
-"""Lowers `try`. A caught exception becomes an exit, and a handler a branch on its flag."""
+"""Lowers `try`. A caught exception sets the flag `$failed`, and a handler is a branch on it."""
 
 from __future__ import annotations
 
@@ -8,58 +8,61 @@ from typing import Any
 
 import libcst as cst
 
-from s2s.frontend.control import Control
-from s2s.frontend.flow import CALM, FALSE, TRUE
-from s2s.frontend.scopes import (
-    statements,
-)
+from s2s.frontend.flow import FALSE, NO_EXIT, TRUE
+from s2s.frontend.scopes import statements
+from s2s.frontend.statements import Statements
 from s2s.ir.nodes import UNBOUND, Block, Const, Value, Var
 from s2s.ir.opcodes import Opcode
 
+_ANY_ERROR = Const(BaseException)
 
-class Handlers(Control):
+
+class Handlers:
+    def __init__(self, simple: Statements, run: Callable[[Sequence[Any]], None]) -> None:
+        self.flow, self.simple, self.run = simple.flow, simple, run
+
     def Try(self, node: cst.Try) -> None:
         if not node.finalbody:
             self._try_except(node)
             return
-        outer, protected = self.catching, self.protected
-        self.catching, self.protected = [Const(BaseException)], True
+        outer, protected = self.flow.catching, self.simple.protected
+        self.flow.catching, self.simple.protected = [_ANY_ERROR], True
         self._try_except(node)
-        self.catching, self.protected = outer, protected
-        pending = {key: self.env.get(key, UNBOUND) for key in (*CALM, "$error", "$result")}
+        self.flow.catching, self.simple.protected = outer, protected
+        pending = {key: self.flow.env.get(key, UNBOUND) for key in (*NO_EXIT, "$error", "$result")}
 
         def resume() -> None:
-            self.env.update(pending)
-            self._if_failed(lambda error: self.attempt(partial(self.throw, error)))
+            self.flow.env.update(pending)
+            self._if_failed(lambda error: self.flow.attempt(partial(self.flow.throw, error)))
 
-        self.env.update(CALM)
+        self.flow.env.update(NO_EXIT)
         self.run([*statements(node.finalbody), resume])
 
     def _if_failed(self, handle: Callable[[Value], Any], otherwise: Sequence[Any] = ()) -> None:
         def failed() -> None:
-            self.env.update(CALM)
-            handle(self.env["$error"])
+            self.flow.env.update(NO_EXIT)
+            handle(self.flow.env["$error"])
 
         def succeeded() -> None:
-            self.env["$failed"] = FALSE
+            self.flow.env["$failed"] = FALSE
             self.run(otherwise)
 
-        self.branch(self.env["$failed"], failed, succeeded)
+        self.flow.branch(self.flow.env["$failed"], failed, succeeded)
 
     def _try_except(self, node: cst.Try) -> None:
-        body, outer = statements(node.body), self.catching
-        caught = [self.value(h.type) if h.type else Const(BaseException) for h in node.handlers]
+        body, outer = statements(node.body), self.flow.catching
+        caught = [self.simple.value(h.type) if h.type else _ANY_ERROR for h in node.handlers]
         handle = partial(self._dispatch, list(zip(caught, node.handlers)), bool(outer))
         one_step = len(body) == 1 and isinstance(body[0], cst.BaseSmallStatement)
         if one_step and caught and not outer and not node.orelse:
             error = Var("error")
             arms = partial(self.run, body), partial(handle, error)
-            self.split(Opcode.TRY, caught, *arms, blocks=[Block(), Block([error])])
+            self.flow.split(Opcode.TRY, caught, *arms, blocks=[Block(), Block([error])])
             return
         # Each statement is tried by itself, so that a handler sees the work done so far.
-        self.catching = [*caught, *outer]
+        self.flow.catching = [*caught, *outer]
         self.run(body)
-        self.catching = outer
+        self.flow.catching = outer
         if caught:
             self._if_failed(handle, statements(node.orelse))
 
@@ -68,16 +71,16 @@ class Handlers(Control):
     ) -> None:
         """Run the first handler that matches. If `nested`, the error may be for an outer `try`."""
         if not handlers:
-            self.attempt(partial(self.throw, error))
+            self.flow.attempt(partial(self.flow.throw, error))
             return
         (kind, handler), *others = handlers
-        test = self.call(isinstance, error, kind) if others or nested else TRUE
+        test = self.flow.call(isinstance, error, kind) if others or nested else TRUE
         handle = partial(self._handle, handler, error)
-        self.branch(test, handle, partial(self._dispatch, others, nested, error))
+        self.flow.branch(test, handle, partial(self._dispatch, others, nested, error))
 
     def _handle(self, handler: cst.ExceptHandler, error: Value) -> None:
-        outer, self.handling = self.handling, error
+        outer, self.simple.handling = self.simple.handling, error
         if handler.name:
-            self.assign(handler.name.name, error)
+            self.simple.assign(handler.name.name, error)
         self.run(statements(handler.body))
-        self.handling = outer
+        self.simple.handling = outer

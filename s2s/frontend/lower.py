@@ -11,7 +11,7 @@ from typing import Any
 import libcst as cst
 
 from s2s.errors import Span
-from s2s.frontend.functions import Functions
+from s2s.frontend.functions import Lowering
 from s2s.frontend.limits import check_size
 from s2s.frontend.positions import positions_in
 from s2s.frontend.scopes import statements
@@ -44,7 +44,7 @@ def _lower(function: FunctionType) -> Function:
     file, node = locate(function)
     check_size(node, file.span)
     parsed = _Parsed(file, node)
-    lowering = Functions(parsed.span(parsed.top), parsed.span, _enclosing_class(function.__code__))
+    lowering = Lowering(parsed.span(parsed.top), parsed.span, _enclosing_class(function.__code__))
     return lowering.function(parsed.top, captured={})
 
 

@@ -22,16 +22,16 @@ def every(code: Expressions, tests: Sequence[Test]) -> Value:
     """Whether all the tests hold, each run only if those before it did."""
     if len(tests) <= 1:
         return tests[0]() if tests else TRUE
-    return code.choose(tests[0](), lambda: every(code, tests[1:]), lambda: FALSE)
+    return code.flow.choose(tests[0](), lambda: every(code, tests[1:]), lambda: FALSE)
 
 
 def matches(code: Expressions, pattern: Any, subject: Value) -> Value:
     """Whether the subject matches the pattern."""
     match pattern:
         case cst.MatchValue():
-            return code.call(operator.eq, subject, code.value(pattern.value))
+            return code.flow.call(operator.eq, subject, code.value(pattern.value))
         case cst.MatchSingleton():
-            return code.call(operator.is_, subject, code.value(pattern.value))
+            return code.flow.call(operator.is_, subject, code.value(pattern.value))
         case cst.MatchAs() | cst.MatchStar():
             return _capture(code, pattern, subject)
         case cst.MatchOr():
@@ -43,18 +43,18 @@ def matches(code: Expressions, pattern: Any, subject: Value) -> Value:
             return _mapping(code, pattern, subject)
         case cst.MatchClass():
             return _instance(code, pattern, subject)
-    return code.unsupported("`**rest` in a pattern", "Match the keys that you need.")
+    return code.flow.unsupported("`**rest` in a pattern", "Match the keys that you need.")
 
 
 def _part(code: Expressions, pattern: Any, get: Any, subject: Value, key: Any) -> Test:
     """A test of `get(subject, key)`."""
-    return lambda: matches(code, pattern, code.call(get, subject, key))
+    return lambda: matches(code, pattern, code.flow.call(get, subject, key))
 
 
 def _capture(code: Expressions, pattern: cst.MatchAs | cst.MatchStar, subject: Value) -> Value:
     def bind() -> Value:
         if pattern.name:
-            code.store(name_of(pattern.name), subject)
+            code.variables.store(name_of(pattern.name), subject)
         return TRUE
 
     if isinstance(pattern, cst.MatchAs) and pattern.pattern:
@@ -65,15 +65,16 @@ def _capture(code: Expressions, pattern: cst.MatchAs | cst.MatchStar, subject: V
 def _alternatives(code: Expressions, pattern: cst.MatchOr, subject: Value) -> Value:
     found: Value = FALSE
     for option in pattern.patterns:
-        found = code.choose(found, lambda: TRUE, partial(matches, code, option.pattern, subject))
+        test = partial(matches, code, option.pattern, subject)
+        found = code.flow.choose(found, lambda: TRUE, test)
     return found
 
 
 def _mapping(code: Expressions, pattern: cst.MatchMapping, subject: Value) -> Value:
-    tests: list[Test] = [partial(code.call, isinstance, subject, dict)]
+    tests: list[Test] = [partial(code.flow.call, isinstance, subject, dict)]
     for element in pattern.elements:
         key = code.value(element.key)
-        tests.append(partial(code.call, syntax.is_in, key, subject))
+        tests.append(partial(code.flow.call, syntax.is_in, key, subject))
         tests.append(_part(code, element.pattern, operator.getitem, subject, key))
     return every(code, tests)
 
@@ -82,20 +83,20 @@ def _instance(code: Expressions, pattern: cst.MatchClass, subject: Value) -> Val
     cls = code.value(pattern.cls)
 
     def attribute(position: int) -> Value:
-        names = code.call(getattr, cls, "__match_args__")
-        return code.call(getattr, subject, code.call(operator.getitem, names, position))
+        names = code.flow.call(getattr, cls, "__match_args__")
+        return code.flow.call(getattr, subject, code.flow.call(operator.getitem, names, position))
 
     def positional(position: int, inner: Any) -> Value:
         # Builtin classes, which have no `__match_args__`, match the subject itself.
-        has_names = code.call(hasattr, cls, "__match_args__")
-        item = code.choose(has_names, partial(attribute, position), lambda: subject)
+        has_names = code.flow.call(hasattr, cls, "__match_args__")
+        item = code.flow.choose(has_names, partial(attribute, position), lambda: subject)
         return matches(code, inner, item)
 
-    tests: list[Test] = [partial(code.call, isinstance, subject, cls)]
+    tests: list[Test] = [partial(code.flow.call, isinstance, subject, cls)]
     tests += [partial(positional, k, item.value) for k, item in enumerate(pattern.patterns)]
     for keyword in pattern.kwds:
         name = name_of(keyword.key)
-        tests.append(partial(code.call, hasattr, subject, name))
+        tests.append(partial(code.flow.call, hasattr, subject, name))
         tests.append(_part(code, keyword.pattern, getattr, subject, name))
     return every(code, tests)
 
@@ -105,11 +106,11 @@ def _sequence(code: Expressions, patterns: list[Any], subject: Value) -> Value:
 
     def long_enough() -> Value:
         compare = operator.ge if any(starred) else operator.eq
-        return code.call(compare, code.call(len, subject), starred.count(False))
+        return code.flow.call(compare, code.flow.call(len, subject), starred.count(False))
 
     def items() -> Value:
         pairs = zip(patterns, code.unpack(subject, starred))
         return every(code, [partial(matches, code, *pair) for pair in pairs])
 
-    sequences = code.call(syntax.make_tuple, list, tuple, range)
-    return every(code, [lambda: code.call(isinstance, subject, sequences), long_enough, items])
+    kinds = code.flow.call(syntax.make_tuple, list, tuple, range)
+    return every(code, [partial(code.flow.call, isinstance, subject, kinds), long_enough, items])

@@ -71,7 +71,7 @@ class Scope:
     """The names that some syntax uses, in the order in which it runs."""
 
     def __init__(self, *nodes: cst.CSTNode) -> None:
-        self.clock = 0
+        self.clock = 0  # counts bindings and captures, to put them in order
         self.bound: dict[str, int] = {}  # when each name is last bound
         self.read: dict[str, None] = {}
         self.captured: dict[str, int] = {}  # when a nested function first takes each name
@@ -80,7 +80,7 @@ class Scope:
         self.midway: set[str] = set()  # bound by a statement that may still raise afterwards
         self.caught_midway: set[str] = set()  # the same, inside `try`
         self.early: set[str] = set()  # read before this syntax has bound them
-        self.probed: set[str] = set()  # read early in a `try` that catches their having no value
+        self.maybe_unset: set[str] = set()  # read in a `try` that would catch UnboundLocalError
         self.exits: set[type] = set()  # Return, Break, Continue and Yield that leave this syntax
         for node in nodes:
             self.visit(node)
@@ -107,10 +107,10 @@ class Scope:
         return [name for name in {**self.read, **self.captured, **self.outer} if name not in own]
 
     def needs_cell(self, name: str) -> bool:
-        """Whether a nested function, or a handler, must see a change that SSA would hide."""
+        """Whether a nested function or a handler must see a later assignment to the name."""
         taken = self.captured.get(name)
-        late = taken is not None and self.bound[name] >= taken
-        return late or name in self.rebound_inside or name in self.caught_midway
+        changes = taken is not None and self.bound[name] >= taken
+        return changes or name in self.rebound_inside or name in self.caught_midway
 
     def bind(self, target: cst.CSTNode) -> None:
         if isinstance(target, cst.Name):
@@ -173,7 +173,7 @@ class Scope:
         self.caught_midway |= self.midway
         self.midway |= outside
         if any(not h.type or _CATCH_UNBOUND & Scope(h.type).read.keys() for h in node.handlers):
-            self.probed |= Scope(node.body).early
+            self.maybe_unset |= Scope(node.body).early
 
     def _Del(self, node: cst.Del) -> None:
         self.bind(node.target)

@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import libcst as cst
 
-from s2s.frontend.calls import Calls
-from s2s.frontend.expressions import OPERATORS
+from s2s.frontend.expressions import OPERATORS, Expressions
 from s2s.frontend.flow import NONE
-from s2s.frontend.scopes import (
-    dotted,
-    targets,
-)
+from s2s.frontend.scopes import dotted, targets
 from s2s.ir import syntax
-from s2s.ir.nodes import UNBOUND, Const, Value
+from s2s.ir.nodes import UNBOUND, Value
 from s2s.ir.opcodes import Opcode
 
 
-class Statements(Calls):
-    handling: Value | None = None  # the exception that a bare `raise` raises again
-    protected = False  # a `finally` clause will still run
+class Statements:
+    def __init__(self, code: Expressions) -> None:
+        self.code, self.flow, self.value, self.assign = code, code.flow, code.value, code.assign
+        self.handling: Value | None = None  # the exception that a bare `raise` raises again
+        self.protected = False  # a `finally` clause will still run
 
     def Pass(self, node: cst.CSTNode) -> None:
         pass
@@ -34,17 +31,12 @@ class Statements(Calls):
         if not isinstance(node.value, cst.Yield):
             self.value(node.value)
         elif isinstance(given := node.value.value, cst.From):
-            self.loop(self.value(given.item), ["$state"], self._yield_or_return, leaves=True)
+            self.flow.loop(self.value(given.item), ["$state"], self._yield_or_return, leaves=True)
         else:
             self._yield_or_return(self.value(given) if given else NONE)
 
-    def yield_item(self, item: Value) -> Value:
-        """Hand an item to the consuming loop. Returns whether that loop stops."""
-        stop, self.env["$state"] = self.nest(Opcode.YIELD, [item, self.env["$state"]], [], 2)
-        return stop
-
     def _yield_or_return(self, item: Value) -> None:
-        self.branch(self.yield_item(item), partial(self.Return, cst.Return()))
+        self.flow.branch(self.flow.yield_item(item), partial(self.Return, cst.Return()))
 
     def Assign(self, node: cst.Assign) -> None:
         value = self.value(node.value)
@@ -59,76 +51,67 @@ class Statements(Calls):
         name = OPERATORS[type(node.operator).__name__.removesuffix("Assign")]
         in_place, target = getattr(operator, f"i{name.rstrip('_')}"), node.target
         if isinstance(target, cst.Name):
-            old = self.value(target)
-            self.assign(target, self.call(syntax.augment, in_place, old, self.value(node.value)))
+            old, operand = self.value(target), self.value(node.value)
+            self.assign(target, self.flow.call(syntax.augment, in_place, old, operand))
             return
         assert isinstance(target, cst.Subscript | cst.Attribute)
-        owner = self.value(target.value)
-        get: Callable[..., Any]
-        put: Callable[..., Any]
-        if isinstance(target, cst.Subscript):
-            get, put, key = operator.getitem, operator.setitem, self.index(target)
-        else:
-            get, put, key = getattr, setattr, Const(self.attribute_name(target.attr))
-        old = self.call(get, owner, key)
-        new = self.call(syntax.augment, in_place, old, self.value(node.value), owner)
-        self.call(put, owner, key, new)
+        owner, key = self.code.place(target)
+        is_item = isinstance(target, cst.Subscript)
+        get, put = (operator.getitem, operator.setitem) if is_item else (getattr, setattr)
+        old = self.flow.call(get, owner, key)
+        new = self.flow.call(syntax.augment, in_place, old, self.value(node.value), owner)
+        self.flow.call(put, owner, key, new)
 
     def Del(self, node: cst.Del) -> None:
         for target in targets(node.target):
-            if isinstance(target, cst.Subscript):
-                self.call(operator.delitem, self.value(target.value), self.index(target))
-            elif isinstance(target, cst.Attribute):
-                self.call(delattr, self.value(target.value), self.attribute_name(target.attr))
+            if isinstance(target, cst.Subscript | cst.Attribute):
+                delete = operator.delitem if isinstance(target, cst.Subscript) else delattr
+                self.flow.call(delete, *self.code.place(target))
             else:
                 self.assign(target, UNBOUND)
 
     def Import(self, node: cst.Import) -> None:
         for alias in node.names:
             path = dotted(alias.name)
-            module, top = self.add(Opcode.IMPORT, payload=path), path.partition(".")[0]
+            module, top = self.flow.add(Opcode.IMPORT, payload=path), path.partition(".")[0]
             if alias.asname:
                 self.assign(alias.asname.name, module)
             else:
-                self.store(top, self.add(Opcode.IMPORT, payload=top))
+                self.code.variables.store(top, self.flow.add(Opcode.IMPORT, payload=top))
 
     def ImportFrom(self, node: Any) -> None:
         path = "." * len(node.relative) + dotted(node.module)
         for alias in node.names:
             name = dotted(alias.name)
-            found = self.call(getattr, self.add(Opcode.IMPORT, [name], payload=path), name)
+            module = self.flow.add(Opcode.IMPORT, [name], payload=path)
+            found = self.flow.call(getattr, module, name)
             self.assign(alias.asname.name if alias.asname else alias.name, found)
 
     def Return(self, node: cst.Return) -> None:
         result = self.value(node.value) if node.value else NONE
-        result = self.env.get("$state", result)
+        result = self.flow.env.get("$state", result)
         if not self.protected:
-            # Nothing reads the variables again, so they need no merging.
-            self.env.update({k: UNBOUND for k in self.keys.values() if k not in self.cells})
-        self.env["$result"] = result
-        self.leave("$stop", "$leaving")
+            self.code.variables.forget()  # nothing reads them again, so they need no merging
+        self.flow.env["$result"] = result
+        self.flow.leave("$stop", "$leaving")
 
     def Break(self, node: cst.Break) -> None:
-        self.leave("$stop")
+        self.flow.leave("$stop")
 
     def Continue(self, node: cst.Continue) -> None:
-        self.leave()
-
-    def throw(self, *args: Any) -> None:
-        self.call(syntax.throw, *args)
-        self.dead = True
+        self.flow.leave()
 
     def Raise(self, node: cst.Raise) -> None:
         if node.exc:
             parts = [node.exc, node.cause.item] if node.cause else [node.exc]
-            self.throw(*map(self.value, parts))
+            self.flow.throw(*map(self.value, parts))
         else:
-            self.throw(self.handling or self.unsupported("`raise` outside a handler"))
+            self.flow.throw(self.handling or self.flow.unsupported("`raise` outside a handler"))
 
     def Assert(self, node: cst.Assert) -> None:
         def fail() -> None:
             message = [self.value(node.msg)] if node.msg else []
-            self.throw(self.call(AssertionError, *message))
+            self.flow.throw(self.flow.call(AssertionError, *message))
 
         if __debug__:
-            self.branch(self.value(node.test), lambda: None, fail)
+            self.flow.branch(self.value(node.test), lambda: None, fail)
