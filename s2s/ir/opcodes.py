@@ -33,9 +33,6 @@ class Opcode(Enum):
     CLOSURE = auto()  # args [*captured, *defaults]; `callee` takes the captured values first
     RULE = auto()  # a CALL whose arithmetic belongs to the derivative
 
-    CONSTRUCT = auto()
-    DERIVATIVE = auto()
-
     # Enum's own hash runs Python code, and the passes look opcodes up in their inner loops.
     __hash__ = object.__hash__
 

@@ -16,6 +16,7 @@ from s2s.ir.opcodes import Opcode
 from s2s.ir.printer import show_type
 from s2s.passes.differentiate.entry import differentiate
 from s2s.passes.differentiate.request import Request, caller
+from s2s.passes.handlers import every_handler
 from s2s.passes.memory.checkpoint import checkpoint_loops
 from s2s.passes.memory.in_place import choose_in_place
 from s2s.passes.memory.save import save_values
@@ -29,7 +30,8 @@ from s2s.passes.optimise.hints import suggest_names
 from s2s.passes.optimise.loop_invariants import hoist_loop_invariants
 from s2s.passes.optimise.name_temporaries import name_temporaries
 from s2s.passes.optimise.tidy import tidy
-from s2s.passes.specialise import Parameter, respecialise, specialise
+from s2s.passes.specialise import Options, Parameter
+from s2s.passes.specialise.engine import rounds
 
 Observer = Callable[[str, Function], None]
 # Called after every stage of every compilation. The tests put the verifier here.
@@ -49,8 +51,13 @@ class Pipeline:
     optimise: bool = True
     observers: list[Observer] = field(default_factory=lambda: list(OBSERVERS))
     flags: Sequence[str] = ()  # for the specialiser
+    nested: bool = False  # the derivative is called inside another function that is being compiled
     # What `specialise` was last given, and gave, so that a back end can add a narrower version.
     model: tuple[Any, Sequence[Parameter], Span | None, Function] | None = None
+
+    @property
+    def options(self) -> Options:
+        return Options(self.optimise, for_kernels="unfold" in self.flags, nested=self.nested)
 
     def observe(self, stage: str, function: Function) -> Function:
         for observer in self.observers:
@@ -60,7 +67,7 @@ class Pipeline:
     def specialise(self, callee: Any, params: Sequence[Parameter], span: Span | None) -> Function:
         """The model, typed. With no callee, the first parameter is what is called."""
         untyped = caller(callee, self.request, span)
-        primal = specialise(untyped, None, params, self.world, self.optimise, self.flags)
+        primal = specialise(untyped, None, params, self.world, self.options)
         self.check(primal)
         _each(primal, _prune(primal), tidy, _prune(primal))
         if not self.optimise:
@@ -79,7 +86,7 @@ class Pipeline:
         """The derivative, typed and optimised. Its reverse blocks still read their twins."""
         request = replace(self.request, named_seed=not self.optimise)
         untyped = self.observe("differentiate", differentiate(primal, request, self.world))
-        typed = respecialise(untyped, self.world, self.optimise, self.flags)
+        typed = respecialise(untyped, self.world, self.options)
         prune = _prune(typed)
         _each(typed, prune)
         self.observe("expand", typed)
@@ -107,6 +114,8 @@ class Pipeline:
 
     def check(self, function: Function) -> None:
         """Raise now what every run would raise."""
+        if self.nested:
+            return  # the outer function may never reach it
         always = [op for block in _unconditional(function.body) for op in block.ops]
         never_returns = not function.body.yields[0].type.kinds
         suspects = always if never_returns else [op for op in always if not op.regions]
@@ -135,6 +144,11 @@ class Pipeline:
         cause = f"a gradient needs a real scalar result, but `{name}` returns {returned}"
         advice = "Reduce it to one real number, or use s2s.vjp or s2s.jacobian."
         raise NotScalar(located(made.span, cause, advice))
+
+
+_HANDLERS = every_handler(partial(Pipeline, observers=[], nested=True))
+specialise = partial(rounds.specialise, _HANDLERS)
+respecialise = partial(rounds.respecialise, _HANDLERS)
 
 
 def _unconditional(block: Block) -> Iterator[Block]:

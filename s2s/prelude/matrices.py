@@ -14,16 +14,18 @@ from s2s.api.derivatives import grad, jvp, vjp
 from s2s.helpers import checks, sparsity
 from s2s.helpers.adjoints import as_gradient
 from s2s.helpers.batch import as_block
-from s2s.ir import types as ty
-from s2s.ir.nodes import Value
-from s2s.ir.types import Type
-from s2s.passes.batch.directions import SEEDS
-from s2s.passes.batch.rules import is_double
-from s2s.passes.nested.calls import derive
-from s2s.passes.nested.questions import is_readable, is_repeatable, is_vectorised
-from s2s.passes.nested.structures import mirror
-from s2s.passes.specialise.core import NONE, Specialiser, intrinsic
-from s2s.prelude.trees import as_matrix, has_parts, is_complex, leafwise, rows, size_of, starts
+from s2s.prelude.derivatives import derive, is_readable, is_repeatable, is_vectorised
+from s2s.prelude.structures import mirror
+from s2s.prelude.trees import (
+    as_matrix,
+    has_parts,
+    is_complex,
+    is_double,
+    leafwise,
+    rows,
+    size_of,
+    starts,
+)
 from s2s.rules.registry import provably, unsupported
 
 FEW = 32  # so few inputs go forward, where the size of the result cannot be had beforehand
@@ -124,26 +126,9 @@ def dense_jacobian(f, args, wrt, x, mode):
     return blocks(pulled_in_turn(pullback, x, y, np.eye(size_of(y))), y, x, transposed=True)
 
 
-@intrinsic(sparsity.record_product)
-def _record_product(s: Specialiser, search: Value, product: Value) -> Value:
-    if product.type.varied:
-        s.refuse("a sparse derivative cannot be differentiated again", "Use a dense one here.")
-    return s.opaque(sparsity.record_product, [search, product], unseen=True, result=NONE.type)
-
-
-@intrinsic(sparsity.Search)
-def _search(s: Specialiser, *sizes: Value) -> Value:
-    return s.opaque(sparsity.Search, sizes, unseen=True, result=s.complete(Type(ty.FOREIGN)))
-
-
 def as_seeds(seeds):
     """The same value, which the compiler now knows to be a matrix."""
     return seeds
-
-
-@intrinsic(as_seeds)
-def _as_seeds(s: Specialiser, seeds: Value) -> Value:
-    return s.opaque(np.asarray, [seeds], result=s.complete(SEEDS))
 
 
 def recovered(product, outputs, inputs, loops):

@@ -4,15 +4,10 @@
 
 from __future__ import annotations
 
-import operator
-
 import numpy as np
 
 from s2s.helpers.batch import as_rows
-from s2s.ir import syntax
-from s2s.ir.nodes import Const, Value
-from s2s.passes.nested.structures import is_container, known_parts, mirror, rebuild
-from s2s.passes.specialise.core import Specialiser, intrinsic
+from s2s.prelude.structures import mirror, rebuild
 from s2s.rules.registry import provably
 
 
@@ -20,25 +15,10 @@ def has_parts(x):
     return isinstance(x, (tuple, list, dict))
 
 
-@intrinsic(has_parts)
-def _has_parts(s: Specialiser, x: Value) -> Value | None:
-    return Const(True) if is_container(x.type) else None
-
-
 def fold(x, step, state):
     """Pass `state` through step(state, key, value) for each value in a container."""
     for key in x if isinstance(x, dict) else range(len(x)):
         state = step(state, key, x[key])
-    return state
-
-
-@intrinsic(fold)
-def _fold(s: Specialiser, x: Value, step: Value, state: Value) -> Value | None:
-    parts = known_parts(s, x)
-    if parts is None:
-        return None
-    for key, part in parts.items():
-        state = s.call(step, state, key, part)
     return state
 
 
@@ -71,18 +51,6 @@ def starts(x, start):
     return found
 
 
-@intrinsic(starts)
-def _starts(s: Specialiser, x: Value, start: Value) -> Value | None:
-    parts = known_parts(s, x)
-    if parts is None:
-        return None
-    flat = []
-    for key, part in parts.items():
-        flat += [key, start]
-        start = s.call(operator.add, start, s.call(size_of, part))
-    return s.call(syntax.make_dict, *flat)
-
-
 def leafwise(x, change, build=rebuild, start=None):
     """x, with change(leaf, where) in place of each number or array.
 
@@ -110,3 +78,12 @@ def as_matrix(t, x, n):
     blocks = mirror(x, lambda key, part: as_matrix(t[key], part, n))
     blocks = list(blocks.values()) if isinstance(blocks, dict) else blocks
     return np.concatenate(blocks) if len(blocks) else np.zeros((0, n))
+
+
+def is_double(x):
+    """Whether x is known to be a real number or array of the usual precision."""
+    return provably(isinstance(x, (float, int))) or provably(x.dtype == np.float64)
+
+
+def first_integers(n):
+    return tuple(range(n))

@@ -24,7 +24,7 @@ from programs import PARAMETERS
 from support import assert_close, generic, inner, leaves, random_like
 
 import s2s
-from s2s.passes.specialise import functions
+from s2s.passes.specialise.engine import functions
 
 TOLERANCE = 1e-8
 MAX_SECONDS = {"numba": 120}  # of processor time, after which the compiler counts as stuck

@@ -29,7 +29,7 @@ from s2s.passes.batch import rules
 from s2s.passes.differentiate.analysis import is_surely_view
 from s2s.passes.differentiate.forward import Forward
 from s2s.passes.differentiate.terms import Term, sparse
-from s2s.passes.specialise.arguments import accepts
+from s2s.passes.specialise.engine.arguments import accepts
 from s2s.prelude import trees
 
 SEEDS = ty.Type(ty.ARRAY, ty.REAL, np.dtype(float), (None, None))

@@ -25,10 +25,10 @@ from s2s.helpers.batch import (
 )
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNKNOWN, Const, Value, constant
-from s2s.passes.nested.structures import mirror
-from s2s.passes.specialise.core import Specialiser, intrinsic
+from s2s.ir.nodes import Value
 from s2s.prelude import trees
+from s2s.prelude.structures import mirror
+from s2s.prelude.trees import first_integers, is_double
 from s2s.rules import inference as infer
 from s2s.rules.registry import discrete, linear, provably
 
@@ -50,11 +50,6 @@ def batched(*functions: Any, applies: Any = None) -> Callable[[Any], Any]:
 
 
 # Making tangents
-
-
-def is_double(x):
-    """Whether x is known to be a real number or array of the usual precision."""
-    return provably(isinstance(x, (float, int))) or provably(x.dtype == np.float64)
 
 
 def has_rank(x):
@@ -212,15 +207,6 @@ def leading_axes(t, axes):
     if axes is None:
         return 0 if provably(np.ndim(t) == 2) else first_integers(np.ndim(t) - 1)
     return leading(axes) if np.isscalar(axes) else tuple(mirror(axes, lambda _, k: leading(k)))
-
-
-def first_integers(n):
-    return tuple(range(n))
-
-
-@intrinsic(first_integers)
-def _first_integers(s: Specialiser, n: Value) -> Value | None:
-    return None if constant(n) is UNKNOWN else Const(first_integers(constant(n)))
 
 
 # Elements

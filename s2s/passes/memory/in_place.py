@@ -16,7 +16,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, Value, Var, blocks, definitions, substitute, walk
 from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import Hint
-from s2s.passes.memory.ownership import exclusive_operands
+from s2s.passes.analysis.ownership import exclusive_operands
 from s2s.rules.registry import primitive
 
 

@@ -12,10 +12,11 @@ from __future__ import annotations
 
 import inspect
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from types import MethodType
-from typing import Any, NamedTuple
+from typing import Any
 
 from s2s.api import derivatives
 from s2s.calling.derivative import Derivative
@@ -23,39 +24,20 @@ from s2s.environment.signatures import signature_of
 from s2s.helpers import checks
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNKNOWN, Const, Op, Value, Var, constant
-from s2s.ir.opcodes import Opcode
-from s2s.ir.payloads import Closure, Link, RuleOf
+from s2s.ir.nodes import UNKNOWN, Const, Value, Var, constant
+from s2s.ir.payloads import Closure, Link
 from s2s.ir.types import Type
-from s2s.passes.nested import squares, structures  # noqa: F401
-from s2s.passes.specialise import calls, functions
-from s2s.passes.specialise.containers import as_operand, display
-from s2s.passes.specialise.core import OPERATIONS, Names, Specialiser, intrinsic, operation
+from s2s.passes.nested.inner import Key, Start, compile_inner
+from s2s.passes.nested.matrices import QUESTIONS, answer
+from s2s.passes.specialise.engine import Handlers, Names, Specialiser, functions
+from s2s.passes.specialise.engine.contents import display
+from s2s.passes.specialise.engine.variables import extern
+from s2s.passes.specialise.numpy.arrays import as_operand
+from s2s.prelude import matrices
+from s2s.prelude.derivatives import BATCHED, COMPOSED, Settings, derive, with_keywords
+from s2s.prelude.structures import as_floats
 
-Key = int | str  # the position of an argument in a call, or its keyword
-BATCHED = ("directions", "linear_directions")  # their `tangents` is a matrix of seeds
-COMPOSED = ("jacobian", "hessian", "hvp", "wirtinger")  # defined in `prelude/matrices.py`
-
-
-class Settings(NamedTuple):
-    """Which derivative is meant. In the IR it is a constant tuple."""
-
-    kind: str
-    wrt: Any
-    has_aux: bool = False
-    mode: str = "auto"
-    sparse: bool = False
-
-
-def derive(derivative: tuple[Any, tuple[Any, ...]], /, *args: Any, **kwargs: Any) -> Any:
-    """Call the derivative that `(function, settings)` describes.
-
-    Inside compiled code, a derivative is this function bound to such a pair.
-    """
-    from s2s.calling.derivative import Derivative
-
-    function, (kind, wrt, *options) = derivative
-    return Derivative(function, kind, wrt, "numpy", *options)(*args, **kwargs)
+HANDLERS = Handlers()
 
 
 def _bound(s: Specialiser, function: Value, settings: Settings) -> Value:
@@ -73,7 +55,7 @@ def _option(s: Specialiser, name: str, given: Any) -> Any:
 
 
 def _maker(make: Callable[..., Derivative]) -> None:
-    @intrinsic(make)
+    @HANDLERS.function(make)
     def made(s: Specialiser, *args: Value, **kwargs: Value) -> Value:
         try:
             given = inspect.signature(make).bind(*args, **kwargs)
@@ -88,15 +70,16 @@ for _kind in ("grad", "value_and_grad", "vjp", "jvp", *COMPOSED):
     _maker(getattr(derivatives, _kind))
 
 
-@operation(Opcode.DERIVATIVE)
-def _existing(s: Specialiser, op: Op) -> list[Value]:
-    """A Derivative that the running program has made, in the form that compiled code gives one."""
-    derivative: Derivative = op.held(RuleOf).function
-    link = Link(derivative, "attribute", "function")
-    (function,) = OPERATIONS[Opcode.EXTERN](s, Op(Opcode.EXTERN, payload=link))
-    options = derivative.options
-    settings = Settings(options.kind, derivative.wrt, options.has_aux, options.mode, options.sparse)
-    return [_bound(s, function, settings)]
+def _call_existing(s: Specialiser, made: Any, args: Sequence[Value], names: Names) -> Value | None:
+    """Call a Derivative that the running program has made."""
+    if not isinstance(made, Derivative):
+        return None
+    function, options = extern(s, Link(made, "attribute", "function")), made.options
+    settings = Settings(options.kind, made.wrt, options.has_aux, options.mode, options.sparse)
+    return s.call_with(_bound(s, function, settings), args, names)
+
+
+HANDLERS.interceptors.append(_call_existing)
 
 
 def _parameter_names(t: Type) -> list[str]:
@@ -146,13 +129,12 @@ def _as_variable(s: Specialiser, value: Value) -> Value:
     """An argument as it is differentiated: integers count as real numbers."""
     if value.type.kinds & ty.FOREIGN:
         value = as_operand(s, value)
-    return s.call(structures.as_floats, value)
+    return s.call(as_floats, value)
 
 
-@intrinsic(derive)
-def _derive(s: Specialiser, derivative: Value, /, *args: Value, **kwargs: Value) -> Value:
-    from s2s.passes.nested.inner import compile_inner
-
+def _derive(
+    start: Start, s: Specialiser, derivative: Value, /, *args: Value, **kwargs: Value
+) -> Value:
     function, packed = (s.call(operator.getitem, derivative, k) for k in range(2))
     if constant(packed) is UNKNOWN:
         return s.refuse("it is not known which derivative this calls", "Call each in its branch.")
@@ -168,10 +150,10 @@ def _derive(s: Specialiser, derivative: Value, /, *args: Value, **kwargs: Value)
         given["tangents"] = given.pop("tangents")  # it comes last
     if settings.kind in COMPOSED:
         return _compose(s, settings, function, given)
-    inner = compile_inner(s, settings, function, given, _labels(function, given))
+    inner = compile_inner(start, s, settings, function, given, _labels(function, given))
     for value, param in zip(given.values(), inner.body.params[1:]):
         if isinstance(value, Var) and not value.keep and param.name:
-            value.name, value.keep = param.name, value in s.defs
+            value.name, value.keep = param.name, s.producer(value) is not None
     # It holds the model's own arithmetic too, which may not be rearranged as a rule's may.
     with s.entering(replace(s.frame, rule=False)):
         return functions.inline(s, inner, None, [function, *given.values()])
@@ -179,8 +161,6 @@ def _derive(s: Specialiser, derivative: Value, /, *args: Value, **kwargs: Value)
 
 def _compose(s: Specialiser, settings: Settings, function: Value, given: dict[Key, Value]) -> Value:
     """Call the definition of a derivative, with every argument made positional."""
-    from s2s.prelude import matrices
-
     options = [given.pop("tangents")] if settings.kind == "hvp" else settings[-2:]
     keywords = tuple(key if isinstance(key, str) else None for key in given)
     if any(keywords):
@@ -195,26 +175,22 @@ def _compose(s: Specialiser, settings: Settings, function: Value, given: dict[Ke
     return s.call(getattr(matrices, settings.kind), function, args, wrt, point, *options)
 
 
-def with_keywords(target: tuple[Any, Names], /, *args: Any) -> Any:
-    """Call a function, passing each argument as its keyword says: a name, "*", "**" or None."""
-    function, keywords = target
-    positional: list[Any] = []
-    named: dict[str, Any] = {}
-    for keyword, arg in zip(keywords, args):
-        if keyword in (None, "*"):
-            positional += arg if keyword else [arg]
-        else:
-            named |= arg if keyword == "**" else {keyword: arg}
-    return function(*positional, **named)
-
-
-@intrinsic(with_keywords)
+@HANDLERS.function(with_keywords)
 def _with_keywords(s: Specialiser, target: Value, /, *args: Value) -> Value:
     function, keywords = (s.call(operator.getitem, target, k) for k in range(2))
-    return calls.call(s, function, args, constant(keywords))
+    return s.call_with(function, args, constant(keywords))
 
 
-@intrinsic(checks.refuse_if_used)
+@HANDLERS.function(checks.refuse_if_used)
 def _refuse_if_used(s: Specialiser, derivative: Value, message: Value) -> Value | None:
     """An inner derivative that is zero here need not be zero nearby."""
     return s.call(checks.refuse, message) if derivative.type.varied else None
+
+
+def compiling_handlers(start: Start) -> Handlers:
+    """The handlers that compile an inner function. `start` gives them a pipeline to do it."""
+    table = Handlers()
+    table.function(derive)(partial(_derive, start))
+    for question, against in QUESTIONS.items():
+        table.function(question)(partial(answer, start, against))
+    return table

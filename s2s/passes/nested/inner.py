@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
+from s2s.environment.observe import World
+from s2s.errors import Span
 from s2s.helpers.adjoints import writable
 from s2s.ir import types as ty
 from s2s.ir.nodes import (
@@ -25,19 +27,27 @@ from s2s.ir.opcodes import Opcode
 from s2s.ir.types import Site, Type
 from s2s.passes.differentiate.request import Request
 from s2s.passes.memory.save import save_values
-from s2s.passes.nested.calls import BATCHED, Key, Settings
-from s2s.passes.pipeline import Pipeline
 from s2s.passes.specialise import Parameter
-from s2s.passes.specialise.core import Specialiser
+from s2s.passes.specialise.engine import Specialiser
+from s2s.prelude.derivatives import BATCHED, Settings
 from s2s.rules.registry import primitive
 
+Key = int | str  # the position of an argument in a call, or its keyword
 
-class _Inner(Pipeline):
-    def check(self, function: Function) -> None:
-        """Leave refusals where they stand, since the outer function may never reach them."""
+
+class Stages(Protocol):
+    """The part of a `Pipeline` that an inner derivative goes through."""
+
+    def specialise(self, callee: Any, params: list[Parameter], span: Span | None) -> Function: ...
+
+    def differentiate(self, primal: Function) -> Function: ...
+
+
+Start = Callable[[World, Request, bool], Stages]  # the last argument says whether to optimise
 
 
 def compile_inner(
+    start: Start,
     s: Specialiser,
     settings: Settings,
     function: Value,
@@ -49,28 +59,28 @@ def compile_inner(
     It is kept from one round to the next, so that its operations keep their identity.
     """
     types = {key: value.type for key, value in given.items()}
-    outlines = tuple(outline(t, {}) for t in (function.type, *types.values()))
-    key = s.key(), settings, tuple(given), outlines
-    if key not in s.notes.nested:
-        inner = _differentiate(*specialise_inner(s, settings, function.type, types, labels))
-        s.notes.nested[key] = inner
+    fingerprints = tuple(fingerprint(t, {}) for t in (function.type, *types.values()))
+    key = s.key(), settings, tuple(given), fingerprints
+    if key not in s.facts.nested:
+        inner = _differentiate(*specialise_inner(start, s, settings, function.type, types, labels))
+        s.facts.nested[key] = inner
         for part in functions(inner):
             _make_ordinary(part)
-    return s.notes.nested[key]
+    return s.facts.nested[key]
 
 
-def outline(t: Type, seen: dict[Site, int]) -> Hashable:
+def fingerprint(t: Type, seen: dict[Site, int]) -> Hashable:
     """What the inner compilation learns from a type, in a form that no later round changes."""
 
     def of_site(site: Site) -> Hashable:
         if site in seen:
             return seen[site]
         seen[site] = len(seen)
-        held = tuple(outline(part, seen) for part in site.held())
+        held = tuple(fingerprint(part, seen) for part in site.held())
         return site.kind, site.exact, site.exact and site.written, tuple(site.fields), held
 
     bare = t._replace(items=None, element=None, sites=frozenset(), active=False, taint=None)
-    parts = tuple(outline(part, seen) for part in t.parts())
+    parts = tuple(fingerprint(part, seen) for part in t.parts())
     return bare, t.items is None, parts, frozenset(map(of_site, sorted(t.sites, key=id)))
 
 
@@ -87,12 +97,13 @@ def _is_object(t: Type) -> bool:
 
 
 def specialise_inner(
+    start: Start,
     s: Specialiser,
     settings: Settings,
     function: Type,
     types: dict[Key, Type],
     labels: dict[Key, str],
-) -> tuple[Pipeline, Function]:
+) -> tuple[Stages, Function]:
     """The inner function, with only its own `wrt` active, and the pipeline to take it further."""
     bare = not isinstance(settings.wrt, tuple)
     wrt = [settings.wrt] if bare else settings.wrt
@@ -101,11 +112,11 @@ def specialise_inner(
     request = Request(settings.kind, "inner", signature, chosen, bare, settings.has_aux)
     params = [Parameter(function, active=False, shared=True)]
     params += [Parameter(types[k], k in wrt, k not in wrt and _is_object(types[k])) for k in keys]
-    pipeline = _Inner(s.world, request, s.optimise, observers=[], flags=("nested",))
-    return pipeline, pipeline.specialise(None, params, s.span)
+    pipeline = start(s.world, request, s.options.optimise)
+    return pipeline, pipeline.specialise(None, params, s.at.span)
 
 
-def _differentiate(pipeline: Pipeline, primal: Function) -> Function:
+def _differentiate(pipeline: Stages, primal: Function) -> Function:
     if not primal.body.yields[0].type.kinds:
         return primal  # it always raises
     derivative = pipeline.differentiate(primal)

@@ -15,8 +15,9 @@ from typing import Any
 import numpy as np
 
 from s2s.ir.nodes import Value, constant
-from s2s.passes.specialise import operators  # noqa: F401 - the usual meanings are registered there
-from s2s.passes.specialise.core import Specialiser, first_choice
+from s2s.passes.specialise.engine import Handlers, Specialiser
+
+HANDLERS = Handlers()
 
 
 def _smooth_square(s: Specialiser, size: Value) -> Value | None:
@@ -42,9 +43,9 @@ def _smooth_square(s: Specialiser, size: Value) -> Value | None:
 
 
 def _look_for_squares(function: Any, is_square: Callable[..., bool]) -> None:
-    @first_choice(function)
+    @HANDLERS.function(function)
     def call(s: Specialiser, *args: Value) -> Value | None:
-        wanted = "nested" in s.notes.flags and args and args[0].type.varied and is_square(*args)
+        wanted = s.options.nested and args and args[0].type.varied and is_square(*args)
         return _smooth_square(s, args[0]) if wanted else None
 
 

@@ -1,37 +1,26 @@
-"""The helpers of `helpers/shadows.py`, spelled out for a derivative that will be read again.
-
-Those helpers walk containers at run time, which hides from the compiler what holds what. Where
-the structure is known, an inner derivative uses the versions here, which reduce to plain copies,
-lists and array writes.
-"""
-
-# mypy: allow-untyped-defs
+"""Spells out the container functions of `prelude/`, where the structure is known."""
 
 from __future__ import annotations
 
 import dataclasses
 import operator
 from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
-
-from s2s.helpers import checks, shadows
-from s2s.helpers.adjoints import as_gradient, unbroadcast
+from s2s.helpers import shadows
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Const, Value
+from s2s.ir.nodes import UNKNOWN, Const, Value, constant
 from s2s.ir.types import Type
-from s2s.passes.specialise import derived  # noqa: F401 - the usual versions are registered there
-from s2s.passes.specialise.branches import choose, make_tuple, narrow
-from s2s.passes.specialise.containers import display, entries
-from s2s.passes.specialise.core import Specialiser, first_choice, intrinsic
-from s2s.rules.builtins import unchanged
-from s2s.rules.core import NO_VALUE
-from s2s.rules.core import unchanged as same_type
-from s2s.rules.registry import discrete, linear, provably
+from s2s.passes.specialise.engine import Handlers, Specialiser
+from s2s.passes.specialise.engine.branches import choose, make_tuple, narrow
+from s2s.passes.specialise.engine.contents import display, entries
+from s2s.prelude.structures import VERSIONS, as_floats, mirror, part_of, rebuild
+from s2s.prelude.trees import first_integers, fold, has_parts, size_of, starts
 
+HANDLERS = Handlers()
 _CLASSES = {ty.NONE: type(None), ty.STRING: str, ty.TUPLE: tuple, ty.LIST: list, ty.DICT: dict}
 _PLAIN = ty.NUMERIC | sum(_CLASSES)
 
@@ -51,14 +40,7 @@ def known_parts(s: Specialiser, x: Value) -> dict[Any, Value] | None:
     return entries(s, x) if items is None else dict(enumerate(items))
 
 
-def mirror(x, change):
-    """A list or a dict, as in a shadow, that holds change(key, value) for each value in x."""
-    if isinstance(x, dict):
-        return {key: change(key, x[key]) for key in x}
-    return [change(k, x[k]) for k in range(len(x))]
-
-
-@intrinsic(mirror)
+@HANDLERS.function(mirror)
 def _mirror(s: Specialiser, x: Value, change: Value) -> Value | None:
     parts = known_parts(s, x)
     if parts is None:
@@ -69,12 +51,7 @@ def _mirror(s: Specialiser, x: Value, change: Value) -> Value | None:
     return s.call(dict, **changed)
 
 
-def rebuild(x, change):
-    """As `mirror`, but of the same type as x."""
-    return tuple(mirror(x, change)) if isinstance(x, tuple) else mirror(x, change)
-
-
-@intrinsic(rebuild)
+@HANDLERS.function(rebuild)
 def _rebuild(s: Specialiser, x: Value, change: Value) -> Value | None:
     parts = known_parts(s, x) if x.type.cls else None
     if parts is None:
@@ -88,19 +65,9 @@ def _rebuild(s: Specialiser, x: Value, change: Value) -> Value | None:
     return record
 
 
-def part_of(x, key):
-    """One value of a container, or None if x is None."""
-    return None if x is None else x[key]
-
-
-@intrinsic(part_of)
+@HANDLERS.function(part_of)
 def _part_of(s: Specialiser, x: Value, key: Value) -> Value | None:
     return s.call(getattr, x, key) if x.type.kinds == ty.RECORD else None
-
-
-def as_floats(x):
-    """x, with the integers in it made floating point."""
-    return rebuild(x, lambda _, part: as_floats(part))
 
 
 def _holds_integers(t: Type) -> bool:
@@ -108,7 +75,7 @@ def _holds_integers(t: Type) -> bool:
     return any(part.numbers & ty.WHOLE or any(map(_holds_integers, part.parts())) for part in held)
 
 
-@intrinsic(as_floats)
+@HANDLERS.function(as_floats)
 def _as_floats(s: Specialiser, x: Value) -> Value | None:
     t = x.type
     if t.only(ty.NUMERIC) and t.numbers & ty.WHOLE:
@@ -116,32 +83,28 @@ def _as_floats(s: Specialiser, x: Value) -> Value | None:
     return None if is_container(t) and _holds_integers(t) else x
 
 
-def _spell_out(
-    helper: Any, subject: int, numeric: Any, container: Any, copies: bool = False
-) -> None:
-    """Give a helper its versions. `subject` is the position of the argument that chooses one.
+def _version(helper: Any, s: Specialiser, *args: Value) -> Value | None:
+    """Choose a version of a helper, if the derivative will be read again."""
+    subject, numeric, container = VERSIONS[helper]
+    x = args[subject]
 
-    Of None or a string, a helper that `copies` gives the same, and any other gives None.
-    """
+    def again(narrowed: Value) -> Value:
+        return s.call(helper, *args[:subject], narrowed, *args[subject + 1 :])
 
-    @first_choice(helper)
-    def version(s: Specialiser, *args: Value) -> Value | None:
-        x = args[subject]
-
-        def again(narrowed: Value) -> Value:
-            return s.call(helper, *args[:subject], narrowed, *args[subject + 1 :])
-
-        if "nested" not in s.notes.flags and not any(arg.type.varied for arg in args):
-            return None
-        if is_container(x.type) and container:
-            return s.call(container, *args)
-        if x.type.only(ty.NUMERIC):
-            return s.call(numeric, *args) if numeric else None
-        if x.type.only(ty.NONE | ty.STRING):
-            return x if copies else Const(None)
-        if container and x.type.only(_PLAIN):
-            return _one_kind_at_a_time(s, x, again)
+    if not s.options.nested and not any(arg.type.varied for arg in args):
         return None
+    if is_container(x.type) and container:
+        return s.call(container, *args)
+    if x.type.only(ty.NUMERIC):
+        return s.call(numeric, *args) if numeric else None
+    if x.type.only(ty.NONE | ty.STRING):
+        copies = helper in (shadows.snapshot, shadows.private, shadows.laid_out_copy)
+        return x if copies else Const(None)
+    return _one_kind_at_a_time(s, x, again) if container and x.type.only(_PLAIN) else None
+
+
+for _helper in VERSIONS:
+    HANDLERS.function(_helper)(partial(_version, _helper))
 
 
 def _one_kind_at_a_time(s: Specialiser, x: Value, then: Callable[[Value], Value]) -> Value:
@@ -150,99 +113,33 @@ def _one_kind_at_a_time(s: Specialiser, x: Value, then: Callable[[Value], Value]
     return choose(s, s.call(isinstance, x, _CLASSES[kind]), *arms)
 
 
-def _shadow_of_parts(x):
-    return mirror(x, lambda _, part: shadows.shadow(part))
+@HANDLERS.function(has_parts)
+def _has_parts(s: Specialiser, x: Value) -> Value | None:
+    return Const(True) if is_container(x.type) else None
 
 
-def _private(x, *others):
-    shadows.check_unshared(x, *others)
-    return shadows.laid_out_copy(x)
+@HANDLERS.function(fold)
+def _fold(s: Specialiser, x: Value, step: Value, state: Value) -> Value | None:
+    parts = known_parts(s, x)
+    if parts is None:
+        return None
+    for key, part in parts.items():
+        state = s.call(step, state, key, part)
+    return state
 
 
-def _laid_out_parts(x):
-    return rebuild(x, lambda _, part: shadows.laid_out_copy(part))
+@HANDLERS.function(starts)
+def _starts(s: Specialiser, x: Value, start: Value) -> Value | None:
+    parts = known_parts(s, x)
+    if parts is None:
+        return None
+    flat = []
+    for key, part in parts.items():
+        flat += [key, start]
+        start = s.call(operator.add, start, s.call(size_of, part))
+    return s.call(syntax.make_dict, *flat)
 
 
-discrete(shadows.check_unshared, infer=NO_VALUE, effect=True)
-
-
-@linear(shadows.laid_out_copy, infer=same_type, routes=True)
-def _(g, x):
-    return g
-
-
-def _copy_of_parts(x):
-    return rebuild(x, lambda _, part: shadows.snapshot(part))
-
-
-def _structure_of_parts(dx):
-    return mirror(dx, lambda _, part: shadows.structure(part))
-
-
-def _add(dx, g):
-    if g is not None:
-        dx[...] += unbroadcast(g, dx)
-
-
-def _add_parts(dx, g):
-    mirror(dx, lambda key, part: shadows.add_into(part, part_of(g, key)))
-
-
-def _take(dx, x):
-    dx = syntax.alike(dx, x)
-    g = np.copy(dx) if provably(np.ndim(dx) > 0) else np.copy(dx)[()]
-    dx[...] = 0.0
-    return g
-
-
-def _gather(dx, x):
-    return as_gradient(np.conj(_take(dx, x)), x)
-
-
-def _gather_parts(dx, x):
-    return rebuild(x, lambda key, part: shadows.gather(dx[key], part))
-
-
-def _seed(g, x, conjugate=False):
-    g = checks.as_seed(np.zeros_like(x) if g is None else g, x)
-    return shadows.tangent_of(np.conj(g) if conjugate else g, x)
-
-
-def _seed_parts(g, x, conjugate=False):
-    if g is not None and isinstance(x, (tuple, list, dict)):
-        checks.check_length(g, len(x))
-    return mirror(x, lambda key, part: shadows.seed(part_of(g, key), part, conjugate))
-
-
-def _tangent(t, x):
-    if not isinstance(x, np.ndarray):
-        return 0.0 if t is None else t
-    own = shadows.shadow(x)
-    if t is not None:
-        own[...] = t
-    return own
-
-
-def _tangent_of_parts(t, x):
-    return mirror(x, lambda _, part: shadows.tangent_of(None, part)) if t is None else t
-
-
-def _shaped(t, x):
-    return as_gradient(syntax.alike(t, x), as_floats(x))
-
-
-def _shaped_parts(t, x):
-    return rebuild(x, lambda key, part: shadows.shaped_like(t[key], part))
-
-
-_spell_out(shadows.shadow, 0, None, _shadow_of_parts)
-_spell_out(shadows.snapshot, 0, None, _copy_of_parts, copies=True)
-_spell_out(shadows.private, 0, _private, _private, copies=True)
-_spell_out(shadows.laid_out_copy, 0, None, _laid_out_parts, copies=True)
-_spell_out(shadows.structure, 0, unchanged, _structure_of_parts)
-_spell_out(shadows.add_into, 0, _add, _add_parts)
-_spell_out(shadows.take, 1, _take, None)
-_spell_out(shadows.gather, 1, _gather, _gather_parts)
-_spell_out(shadows.seed, 1, _seed, _seed_parts)
-_spell_out(shadows.tangent_of, 1, _tangent, _tangent_of_parts)
-_spell_out(shadows.shaped_like, 1, _shaped, _shaped_parts)
+@HANDLERS.function(first_integers)
+def _first_integers(s: Specialiser, n: Value) -> Value | None:
+    return None if constant(n) is UNKNOWN else Const(first_integers(constant(n)))

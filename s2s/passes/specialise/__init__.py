@@ -7,8 +7,25 @@
 It is an abstract interpreter that writes new IR as it goes, so a branch on a known value is never
 entered and what is in it blocks nothing. It accepts its own output, and runs a second time after
 differentiation, where it expands the rules.
+
+`engine/` is the interpreter. What each operation and function means is said by handlers: those of
+`numpy/` and `python/`, and those that other passes bring. `passes/pipeline.py` starts it with all.
 """
 
-from s2s.passes.specialise.driver import Parameter, respecialise, specialise
+from s2s.passes.specialise.engine.rounds import Parameter
+from s2s.passes.specialise.engine.state import Options
 
-__all__ = ["Parameter", "respecialise", "specialise"]
+__all__ = ["Options", "Parameter"]
+
+
+def specialise(function, scope, params, world, optimise=True, flags=()):  # type: ignore[no-untyped-def]
+    from s2s.passes import pipeline
+
+    options = Options(optimise, probing="probing" in flags)
+    return pipeline.specialise(function, scope, params, world, options)
+
+
+def respecialise(function, world, optimise=True):  # type: ignore[no-untyped-def]
+    from s2s.passes import pipeline
+
+    return pipeline.respecialise(function, world, Options(optimise))

@@ -9,7 +9,7 @@ The function is read only to learn what it returns and whether it has effects.
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
 
@@ -24,21 +24,20 @@ from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import Link
 from s2s.ir.primitive import has_effect
 from s2s.ir.types import Type
-from s2s.passes.specialise import functions
-from s2s.passes.specialise.arguments import accepts, split_arguments
-from s2s.passes.specialise.branches import make_tuple
-from s2s.passes.specialise.containers import display
-from s2s.passes.specialise.core import Names, Specialiser, Unreachable, intrinsic
-from s2s.passes.specialise.variables import extern
+from s2s.passes.specialise.engine import Handlers, Names, Specialiser, Unreachable, functions
+from s2s.passes.specialise.engine.arguments import accepts, split_arguments
+from s2s.passes.specialise.engine.branches import make_tuple
+from s2s.passes.specialise.engine.contents import display
+from s2s.passes.specialise.engine.variables import extern
+from s2s.passes.specialise.python.calls import call_plain
 from s2s.passes.user_rules.expansion import RuledCall, primitive_for
 from s2s.passes.user_rules.levels import as_active, bare, changed_by, freeze, hold
 from s2s.rules.solvers.roots import solution
 
-# Specialises a call as if the function had no rule.
-Plain = Callable[[Sequence[Value], Names], Value]
+HANDLERS = Handlers()
 
 
-@intrinsic(*DECORATORS)
+@HANDLERS.function(*DECORATORS)
 def _declare(s: Specialiser, *args: Value, **keywords: Value) -> Value:
     return s.refuse(
         "a rule is declared inside the function being differentiated",
@@ -59,11 +58,11 @@ def _in_own_memory(s: Specialiser, t: Type) -> Type:
 
 
 def _run(
-    s: Specialiser, function: Any, args: Sequence[Value], names: Names, plain: Plain
+    s: Specialiser, function: Any, args: Sequence[Value], names: Names
 ) -> tuple[Value, set[ty.Site]]:
     """The function's result as a constant, and the memory of others that it may be a view of."""
     copies = [freeze(s, arg) for arg in args]
-    block, like = functions.trial(s, lambda: plain(copies, names))
+    block, like = functions.trial(s, lambda: call_plain(s, function, copies, names))
     given = {site for copy in copies for site in copy.type.reachable()}
     unseen = any(has_effect(op) or changed_by(s, op) & given for op in walk(block))
     read = like.type if like is not None else ty.NOTHING
@@ -89,7 +88,7 @@ def _default(s: Specialiser, function: FunctionType, param: inspect.Parameter) -
         params = inspect.signature(function, follow_wrapped=False).parameters.values()
         optional = [p.name for p in params if p.default is not p.empty]
         link = Link(function, "default", optional.index(param.name))
-    return extern(s, Op(Opcode.EXTERN, payload=link))[0]
+    return extern(s, link)
 
 
 def _spelled_out(
@@ -174,19 +173,16 @@ def _is_list_of_numbers(s: Specialiser, t: Type) -> bool:
     return t.only(ty.LIST) and t.varied and s.heap.load(t).is_scalar
 
 
-def call_with_rules(
-    s: Specialiser,
-    function: Any,
-    rules: dict[str, Any],
-    args: Sequence[Value],
-    names: Names,
-    plain: Plain,
-) -> Value:
-    """`rules` maps the name of each decorator to the function that it was given."""
+def _call_with_rules(
+    s: Specialiser, function: Any, args: Sequence[Value], names: Names
+) -> Value | None:
+    rules = s.world.rules_for(function)  # by the name of the decorator that declared each
+    if not rules:
+        return None
     name, varied = _name(function), any(arg.type.varied for arg in args)
     if varied and ("*" in names or "**" in names):
         s.refuse(f"`{name}` has a rule, so its arguments must be counted", "Spell them out.")
-    value, viewed = _run(s, function, args, names, plain)
+    value, viewed = _run(s, function, args, names)
     if not varied:
         return value
     args, names = _rule_arguments(s, function, rules, args, names)
@@ -209,3 +205,6 @@ def call_with_rules(
             "Return a copy.",
         )
     return result
+
+
+HANDLERS.interceptors.append(_call_with_rules)

@@ -31,15 +31,17 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Function, Op, Value, constant
 from s2s.ir.primitive import Primitive
 from s2s.ir.types import Type
-from s2s.passes.specialise.arguments import split_arguments
-from s2s.passes.specialise.branches import make_tuple
-from s2s.passes.specialise.containers import display, entries
-from s2s.passes.specialise.core import NONE, Names, Specialiser, intrinsic
+from s2s.passes.specialise.engine import NONE, Handlers, Names, Specialiser
+from s2s.passes.specialise.engine.arguments import split_arguments
+from s2s.passes.specialise.engine.branches import make_tuple
+from s2s.passes.specialise.engine.contents import display, entries
 from s2s.passes.user_rules.levels import attached
 from s2s.passes.user_rules.linearity import first_nonlinear
 from s2s.rules import inference
 from s2s.rules.core import NO_VALUE
 from s2s.rules.registry import discrete, linear
+
+HANDLERS = Handlers()
 
 
 @dataclass(eq=False)
@@ -170,7 +172,7 @@ def _cotangent(s: Specialiser, g: Value, out: Value) -> Value:
     return s.call(shadows.snapshot, _conjugate(s, s.call(syntax.or_zeros, g, out), out))
 
 
-@intrinsic(pull_back)
+@HANDLERS.function(pull_back)
 def _pull_back(
     s: Specialiser, g: Value, out: Value, value: Value, site: Value, *args: Value
 ) -> Value:
@@ -201,7 +203,7 @@ def _tangent(s: Specialiser, t: Value | None, x: Value) -> Value:
     return s.call(shadows.shaped_like, t or s.call(shadows.tangent_of, None, x), x)
 
 
-@intrinsic(push_forward)
+@HANDLERS.function(push_forward)
 def _push_forward(
     s: Specialiser, tangents: Value, out: Value, value: Value, site: Value, *args: Value
 ) -> Value:

@@ -24,10 +24,10 @@ from s2s.ir.nodes import Op, Value, Var, constant, walk
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import Primitive, writes
 from s2s.ir.types import Type
-from s2s.passes.specialise.branches import make_tuple
-from s2s.passes.specialise.core import NONE, Names, Specialiser, intrinsic
-from s2s.passes.specialise.functions import trial
-from s2s.passes.specialise.heap import inactive
+from s2s.passes.specialise.engine import NONE, Handlers, Names, Specialiser
+from s2s.passes.specialise.engine.branches import make_tuple
+from s2s.passes.specialise.engine.functions import trial
+from s2s.passes.specialise.engine.heap import inactive
 from s2s.passes.user_rules.jumps import moving_jump
 from s2s.rules.registry import lookup
 from s2s.rules.solvers.steps import (
@@ -41,6 +41,7 @@ from s2s.rules.solvers.steps import (
     without_derivative,
 )
 
+HANDLERS = Handlers()
 SNAPSHOT = Primitive(shadows.snapshot, kinds.MEMORY, total=True)
 
 
@@ -57,7 +58,7 @@ def hold(
     unseen: bool,
     result: Type | None = None,
 ) -> Value:
-    if "leaked" in s.notes.flags:
+    if s.facts.leaked:
         s.refuse(
             "this call may read a differentiated value that was stored outside the function",
             "Pass the value as an argument.",
@@ -65,7 +66,7 @@ def hold(
     return s.opaque(function, args, names, unseen=unseen, result=result or s.heap.unknown(s.key()))
 
 
-@intrinsic(held)
+@HANDLERS.function(held)
 def _held(s: Specialiser, function: Value, /, *args: Value, **keywords: Value) -> Value:
     values = [*args, *keywords.values()]
     names = (None,) * len(args) + tuple(keywords)
@@ -77,10 +78,10 @@ def _held(s: Specialiser, function: Value, /, *args: Value, **keywords: Value) -
 
 def changed_by(s: Specialiser, op: Op) -> set[ty.Site]:
     """As `writes`, counting a `+=` that was read as `+`."""
-    return set(op.args[0].type.sites) if op in s.augmented else writes(op)
+    return set(op.args[0].type.sites) if op in s.shortcuts.augmented else writes(op)
 
 
-@intrinsic(check_stateless)
+@HANDLERS.function(check_stateless)
 def _check_stateless(s: Specialiser, callback: Value, *args: Value) -> Value:
     if callback.type.reachable():
         varied = [Var(type=as_active(s, arg.type)) for arg in args]
@@ -94,7 +95,7 @@ def _check_stateless(s: Specialiser, callback: Value, *args: Value) -> Value:
     return NONE
 
 
-@intrinsic(check_continuous)
+@HANDLERS.function(check_continuous)
 def _check_continuous(s: Specialiser, callback: Value, time: Value, *state: Value) -> Value:
     # An ODE's state moves with whatever is differentiated, and so does a jump that depends on it.
     types = [s.complete(bare(time.type)), *(as_active(s, value.type) for value in state)]
@@ -110,26 +111,26 @@ def _check_continuous(s: Specialiser, callback: Value, time: Value, *state: Valu
     return NONE
 
 
-@intrinsic(frozen)
+@HANDLERS.function(frozen)
 def freeze(s: Specialiser, x: Value) -> Value:
     if not x.type.varied:
         return x
     return s.emit(Opcode.APPLY, [x], s.heap.rebuilt(x.type, s.key(), inactive), prim=SNAPSHOT)
 
 
-@intrinsic(is_varied)
+@HANDLERS.function(is_varied)
 def _is_varied(s: Specialiser, x: Value) -> Value:
     return s.call(bool, x.type.varied)
 
 
-@intrinsic(without_derivative)
+@HANDLERS.function(without_derivative)
 def _without_derivative(s: Specialiser, x: Value, what: Value) -> Value:
     why = s.message(f"{constant(what)} has no derivative", "Pass it through s2s.stop_gradient.")
     tainted = s.heap.unknown(s.key())._replace(active=True, taint=why)
     return s.opaque(syntax.narrow, [x, ty.EVERY_KIND], result=tainted)
 
 
-@intrinsic(report)
+@HANDLERS.function(report)
 def _report(s: Specialiser, kind: Value, /, **fields: Value) -> Value:
     cls = constant(kind)
     return make_tuple(s, [fields[name] for name in cls._fields], cls)
@@ -161,7 +162,7 @@ ATTACHED = Primitive(
 )
 
 
-@intrinsic(attach)
+@HANDLERS.function(attach)
 def _attach(s: Specialiser, value: Value, carrier: Value) -> Value:
     if not carrier.type.varied:
         return value
@@ -172,6 +173,6 @@ def _attach(s: Specialiser, value: Value, carrier: Value) -> Value:
     return s.emit(Opcode.APPLY, [own, carrier], as_active(s, value.type), prim=ATTACHED)
 
 
-@intrinsic(attached)
+@HANDLERS.function(attached)
 def _detach(s: Specialiser, value: Value, /, *sources: Value) -> Value:
     return value

@@ -19,15 +19,16 @@ from s2s.helpers import shadows
 from s2s.helpers.checks import refuse
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Const, Op, Value, constant
-from s2s.ir.opcodes import Opcode
+from s2s.ir.nodes import Const, Value, constant
 from s2s.ir.payloads import Closure
-from s2s.passes.specialise.branches import make_tuple
-from s2s.passes.specialise.closures import make_closure
-from s2s.passes.specialise.containers import display, entries
-from s2s.passes.specialise.core import OPERATIONS, Specialiser, Unreachable, intrinsic, taint_in
+from s2s.passes.specialise.engine import Handlers, Specialiser, Unreachable
+from s2s.passes.specialise.engine.branches import make_tuple
+from s2s.passes.specialise.engine.contents import display, entries
+from s2s.passes.specialise.engine.specialiser import taint_in
+from s2s.passes.specialise.python.closures import make_closure
 from s2s.rules.solvers.steps import parameters_of, places_in, with_parameters
 
+HANDLERS = Handlers()
 Place = tuple[Any, ...]  # the keys that lead to a number, an array, or a list of one of them
 MAX_DEPTH = 24
 
@@ -67,8 +68,7 @@ def _rebuilt(s: Specialiser, t: ty.Type, parts: dict[Any, Value]) -> Value:
     if t.cls is MethodType:
         return s.call(MethodType, *values)
     if t.cls is functools.partial:
-        call = Op(Opcode.CALL, names=(None, None, "*", "**"))
-        return OPERATIONS[Opcode.CALL](s, call, Const(functools.partial), *values)[0]
+        return s.call_with(functools.partial, values, (None, "*", "**"))
     if t.only(ty.TUPLE):
         return make_tuple(s, values, t.cls)
     if t.only(ty.DICT):
@@ -94,7 +94,7 @@ def _places(s: Specialiser, x: Value, place: Place) -> Iterator[Place]:
         yield from _places(s, part, (*place, key))
 
 
-@intrinsic(places_in)
+@HANDLERS.function(places_in)
 def _places_in(s: Specialiser, function: Value) -> Value:
     return Const(tuple(_places(s, function, ())))
 
@@ -117,7 +117,7 @@ def _replaced(s: Specialiser, x: Value, new: dict[Place, Value]) -> Value:
     return _rebuilt(s, x.type, parts)
 
 
-@intrinsic(parameters_of)
+@HANDLERS.function(parameters_of)
 def _parameters_of(s: Specialiser, function: Value, places: Value) -> Value:
     leaves = list(_leaves(s, function, constant(places)))
     if all(leaf.type.is_scalar for leaf in leaves):
@@ -138,7 +138,7 @@ def _piece(s: Specialiser, vector: Value, start: Value, like: Value) -> tuple[Va
     return shaped, end
 
 
-@intrinsic(with_parameters)
+@HANDLERS.function(with_parameters)
 def _with_parameters(s: Specialiser, function: Value, places: Value, vector: Value) -> Value:
     new: dict[Place, Value] = {}
     start: Value = Const(0)

@@ -1,0 +1,41 @@
+"""Every table of handlers that the specialiser is given."""
+
+from s2s.passes.nested import calls as nested
+from s2s.passes.nested import matrices, squares, structures
+from s2s.passes.nested.inner import Start
+from s2s.passes.specialise.engine import (
+    Handlers,
+    branches,
+    functions,
+    generators,
+    snapshots,
+    variables,
+)
+from s2s.passes.specialise.numpy import arrays, derived, forms
+from s2s.passes.specialise.python import (
+    attributes,
+    calls,
+    closures,
+    containers,
+    dynamic_calls,
+    loops,
+    methods,
+    operators,
+    queries,
+    records,
+)
+from s2s.passes.user_rules import calls as ruled
+from s2s.passes.user_rules import expansion, levels, parameters
+
+# A call goes to the first handler that takes it. Those of nested derivatives come first, since
+# they replace some of the usual ones.
+_MODULES = (
+    *(nested, matrices, squares, structures, ruled, expansion, levels, parameters),
+    *(attributes, calls, closures, containers, dynamic_calls, loops, methods, operators, queries),
+    *(records, arrays, derived, forms, branches, functions, generators, snapshots, variables),
+)
+
+
+def every_handler(start: Start) -> Handlers:
+    """`start` makes a pipeline for a derivative that is called inside the function."""
+    return Handlers(nested.compiling_handlers(start), *(module.HANDLERS for module in _MODULES))

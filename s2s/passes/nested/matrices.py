@@ -1,0 +1,71 @@
+"""What `prelude/matrices.py` needs of the compiler, such as answers about a function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from s2s.helpers import checks, shadows, sparsity
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Const, Op, Value, constant, functions, walk
+from s2s.ir.opcodes import Opcode
+from s2s.ir.primitive import LATE
+from s2s.ir.types import Type
+from s2s.passes.batch.directions import SEEDS
+from s2s.passes.nested.inner import Key, Start, fingerprint, specialise_inner
+from s2s.passes.specialise.engine import NONE, Handlers, Specialiser
+from s2s.prelude.derivatives import Settings, is_readable, is_repeatable, is_vectorised
+from s2s.prelude.matrices import as_seeds
+
+HANDLERS = Handlers()
+
+
+def _shows(op: Op) -> bool:
+    """Whether running the operation can be seen from outside, other than by its failing."""
+    prim = op.prim
+    if prim is None:
+        return False
+    if prim.writes:
+        return any(site.shared for site in op.args[0].type.sites)
+    guards = prim.function in (syntax.throw, shadows.check_unshared, *vars(checks).values())
+    return prim.unseen or prim.effect and not guards
+
+
+# For each question, the operations that make the answer no.
+QUESTIONS: dict[Any, Callable[[Op], bool]] = {
+    is_repeatable: _shows,
+    is_readable: lambda op: op.prim is not None and op.prim.derivative == LATE,
+    is_vectorised: lambda op: op.is_loop or op.code is Opcode.INVOKE,
+}
+
+
+def answer(
+    start: Start, against: Any, s: Specialiser, f: Value, wrt: Value, /, *args: Value
+) -> Value:
+    types: dict[Key, Any] = {k: arg.type for k, arg in enumerate(args)}
+    key = constant(wrt), *(fingerprint(t, {}) for t in (f.type, *types.values()))
+    if key not in s.facts.nested:
+        settings, labels = Settings("vjp", constant(wrt)), {k: f"x{k}" for k in types}
+        s.facts.nested[key] = specialise_inner(start, s, settings, f.type, types, labels)[1]
+    ops = (op for part in functions(s.facts.nested[key]) for op in walk(part.body))
+    return Const(not any(map(against, ops)))
+
+
+@HANDLERS.function(sparsity.record_product)
+def _record_product(s: Specialiser, search: Value, product: Value) -> Value:
+    if product.type.varied:
+        s.refuse("a sparse derivative cannot be differentiated again", "Use a dense one here.")
+    return s.opaque(sparsity.record_product, [search, product], unseen=True, result=NONE.type)
+
+
+@HANDLERS.function(sparsity.Search)
+def _search(s: Specialiser, *sizes: Value) -> Value:
+    return s.opaque(sparsity.Search, sizes, unseen=True, result=s.complete(Type(ty.FOREIGN)))
+
+
+@HANDLERS.function(as_seeds)
+def _as_seeds(s: Specialiser, seeds: Value) -> Value:
+    return s.opaque(np.asarray, [seeds], result=s.complete(SEEDS))

@@ -1,0 +1,282 @@
+"""Specialises `if`, `try` and `with`. Tuples that pass out of a region are taken apart."""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from s2s.helpers.checks import unsuppressed
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Op, Value, Var, constant, defined, identity
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import OfClass
+from s2s.ir.types import Type
+from s2s.passes.specialise.engine import Handlers, Specialiser, Unreachable
+from s2s.passes.specialise.engine.heap import named_sizes
+
+HANDLERS = Handlers()
+Arm = Callable[[], Sequence[Value]]
+
+
+def truth(value: Value) -> bool | None:
+    t, known = value.type, constant(value)
+    if known is not UNKNOWN and ty.is_literal(known):
+        return bool(known)
+    if t.only(ty.TUPLE) and t.items is not None:
+        return bool(t.items)
+    return True if t.only(ty.CODE) and (t.cls or t.known) else None
+
+
+def _is_split(t: Type) -> bool:
+    return t.kinds == ty.TUPLE and t.items is not None and t.known is None and len(t.items) <= 32
+
+
+def leaves(t: Type) -> list[Type]:
+    return [leaf for item in t.items or () for leaf in leaves(item)] if _is_split(t) else [t]
+
+
+def split(s: Specialiser, value: Value, t: Type) -> list[Value]:
+    """The values for `leaves(t)`."""
+    if not _is_split(t):
+        return [value]
+    found = []
+    for k, item in enumerate(t.items or ()):
+        bound = value.type.items and value.type.items[k].kinds
+        found += split(s, s.call(operator.getitem, value, k) if bound else UNBOUND, item)
+    return found
+
+
+def assemble(s: Specialiser, values: Iterator[Value], t: Type) -> Value:
+    if not _is_split(t):
+        return next(values)
+    items = [assemble(s, values, item) for item in t.items or ()]
+    return make_tuple(s, items, t.cls)
+
+
+def make_tuple(s: Specialiser, items: Sequence[Value], cls: type | None = None) -> Value:
+    if cls is None and all(isinstance(item, Const) and not item.name for item in items):
+        values = tuple(map(constant, items))
+        if UNBOUND not in items and ty.is_literal(values):
+            return Const(values)
+    t = ty.tuple_of((item.type for item in items), cls)
+    return s.raw(syntax.make_tuple, items, t, payload=OfClass(cls) if cls else None)
+
+
+def region(s: Specialiser, arm: Arm, block: Block) -> list[Value] | None:
+    """Fill a block. Returns what it yields, or None if it never finishes."""
+    with s.out.inside(block), contextlib.suppress(Unreachable):
+        return list(arm())
+    return None
+
+
+def merge(s: Specialiser, op: Op, ends: Sequence[list[Value] | None]) -> list[Value]:
+    """Append an operation whose results are whatever its regions yield."""
+    live = [(block, end) for block, end in zip(op.regions, ends) if end is not None]
+    types = [ty.join_all(value.type for value in row) for row in zip(*(end for _, end in live))]
+    columns = []
+    for block, end in live:
+        with s.out.inside(block):
+            columns.append([leaf for value, t in zip(end, types) for leaf in split(s, value, t)])
+    merged: list[Value] = []
+    inside = {var for block in op.regions for var in defined(block)}
+    for row, t in zip(zip(*columns), [leaf for whole in types for leaf in leaves(whole)]):
+        # A variable that one path leaves unbound may as well keep an outer value there.
+        bound = [value for value in row if value is not UNBOUND]
+        if not t.kinds or len(set(map(identity, bound))) == 1 and bound[0] not in inside:
+            merged.append(bound[0] if t.kinds else UNBOUND)
+            continue
+        values = iter(row)
+        for block, outcome in zip(op.regions, ends):
+            block.yields.append(UNBOUND if outcome is None else next(values))
+        op.results.append(Var(type=named_sizes(t, s.key())))
+        merged.append(op.results[-1])
+    s.append(op)
+    if not live:
+        raise Unreachable
+    remaining = iter(merged)
+    return [assemble(s, remaining, t) for t in types]
+
+
+def _as_condition(s: Specialiser, value: Value) -> Value:
+    """An object's truth is asked for in a step of its own, so that its `__bool__` is read."""
+    asked = any(hasattr(option.cls, "__bool__") for option in ty.options_of(value.type))
+    return s.call(bool, value) if asked and value.type.varied else value
+
+
+def branch(
+    s: Specialiser, condition: Value, then: Arm, otherwise: Arm, old: Op | None = None
+) -> list[Value]:
+    condition = _as_condition(s, condition)
+    decided = truth(condition)
+    if not condition.type.kinds:
+        s.call(bool, condition)
+    if decided is not None:
+        return list((then if decided else otherwise)())
+    twins = (
+        [s.frame.blocks.get(block.twin) if block.twin else None for block in old.regions]
+        if old
+        else []
+    )
+    blocks = [Block(twin=twin) for twin in twins or (None, None)]
+    ends = [region(s, arm, block) for arm, block in zip((then, otherwise), blocks)]
+    if ends.count(None) == 1 and s.options.differentiating:
+        # One arm raises, so the other needs no nesting.
+        survivor = blocks[1 - ends.index(None)]
+        rest, survivor.ops = survivor.ops, []
+        s.append(Op(Opcode.IF, [condition], regions=blocks))
+        s.out.block.ops += rest
+        return ends[1 - ends.index(None)] or []
+    return merge(s, Op(Opcode.IF, [condition], regions=blocks), ends)
+
+
+def choose(
+    s: Specialiser, condition: Value, then: Callable[[], Value], otherwise: Callable[[], Value]
+) -> Value:
+    return branch(s, condition, lambda: [then()], lambda: [otherwise()])[0]
+
+
+@HANDLERS.function(syntax.narrow)
+def narrow(s: Specialiser, value: Value, mask: Value) -> Value:
+    t, kinds = value.type, constant(mask)
+    if t.only(kinds):
+        return value
+    sites = frozenset(site for site in t.sites if site.kind & (kinds | ty.FOREIGN))
+    t = t._replace(kinds=t.kinds & kinds, sites=sites if kinds & ty.MUTABLE else frozenset())
+    if not kinds & (ty.TUPLE | ty.CODE):
+        t = t._replace(items=None, element=None)
+    if not kinds & ty.NUMERIC:
+        t = t._replace(numbers=0, dtype=None, shape=None, active=t.active and bool(t.taint))
+    elif not kinds & ty.ARRAY:
+        t = t._replace(shape=())
+    return s.raw(syntax.narrow, [value, mask], t._replace(known=None))
+
+
+_CLASSES = {ty.ARRAY: np.ndarray, ty.LIST: list, ty.TUPLE: tuple, ty.DICT: dict}
+
+
+def by_kind(
+    s: Specialiser,
+    value: Value,
+    kind: int,
+    then: Callable[[Value], Value],
+    otherwise: Callable[[Value], Value],
+) -> Value:
+    """Branch at run time on whether a value is of one kind, if that is not known."""
+    if not value.type.kinds & kind:
+        return otherwise(value)
+    if value.type.only(kind):
+        return then(value)
+    return choose(
+        s,
+        s.call(isinstance, value, _CLASSES[kind]),
+        lambda: then(narrow(s, value, Const(kind))),
+        lambda: otherwise(narrow(s, value, Const(ty.EVERY_KIND & ~kind))),
+    )
+
+
+def by_option(
+    s: Specialiser, value: Value, then: Callable[[Value], Value], otherwise: Callable[[], Value]
+) -> Value:
+    """Branch at run time on which function a value is, or which class it has."""
+
+    def is_it(option: Type) -> Value:
+        if option.known:
+            return s.call(operator.is_, value, option.known[0].value)
+        if isinstance(option.cls, type):
+            return s.call(operator.is_, s.call(type, value), option.cls)
+        name = s.opaque(getattr, [value, "origin", None], result=ty.TEXT)
+        return s.call(operator.eq, name, option.cls.origin)
+
+    def narrowed(option: Type) -> Value:
+        return Const(option.known[0].value) if option.known else as_option(s, value, option)
+
+    def attempt(options: Sequence[Type]) -> Value:
+        if not options:
+            return otherwise()
+        first = options[0]
+        return choose(s, is_it(first), lambda: then(narrowed(first)), lambda: attempt(options[1:]))
+
+    return attempt(ty.options_of(value.type))
+
+
+def as_option(s: Specialiser, value: Value, option: Type) -> Value:
+    return s.raw(syntax.narrow, [value, option.kinds], option, payload=OfClass(option.cls))
+
+
+@HANDLERS.operation(Opcode.IF)
+def _if(s: Specialiser, op: Op, condition: Value) -> list[Value]:
+    then, otherwise = (partial(s.run, block) for block in op.regions)
+    return branch(s, condition, then, otherwise, op)
+
+
+def _with_params(s: Specialiser, op: Op, args: Sequence[Value], given: Type) -> list[Value]:
+    blocks, ends, tried = [], [], s.at.in_try
+    for old in op.regions:
+        block = Block([Var(param.name, given, param.keep) for param in old.params])
+        s.frame.env.update(zip(old.params, block.params))
+        blocks.append(block)
+        s.at.in_try = tried or op.code is Opcode.TRY and old is op.regions[0]
+        ends.append(region(s, partial(s.run, old), block))
+    s.at.in_try = tried
+    return merge(s, Op(op.code, list(args), regions=blocks), ends)
+
+
+@HANDLERS.operation(Opcode.TRY)
+def _try(s: Specialiser, op: Op, *caught: Value) -> list[Value]:
+    error = s.heap.unknown(s.key())._replace(kinds=ty.FOREIGN, numbers=0)
+    if s.facts.thrown:
+        taint = s.message("a differentiated value is carried by an exception", "Return it instead.")
+        error = error._replace(active=True, taint=taint)
+    flat = [s.producer(value, syntax.make_tuple) for value in caught]  # `except` cannot nest them
+    classes = [
+        item for value, made in zip(caught, flat) for item in (made.args if made else [value])
+    ]
+    return _with_params(s, op, classes, error)
+
+
+_TRANSPARENT = (np.errstate, np.printoptions, warnings.catch_warnings, open, unsuppressed)
+
+
+@HANDLERS.operation(Opcode.WITH)
+def _with(s: Specialiser, op: Op, manager: Value) -> list[Value]:
+    made = s.producer(manager)
+    maker = made and (constant(made.args[0]) if made.function is syntax.call else made.function)
+    if manager.type.varied:
+        s.refuse(
+            "a differentiated value is held by a context manager", "Pass it around the `with`."
+        )
+    if not any(maker is known for known in _TRANSPARENT):
+        why = s.message("the context manager swallowed an exception", "Use `try` and `except`.")
+        manager = s.opaque(unsuppressed, [manager, why], unseen=True)
+    return _with_params(s, op, [manager], s.heap.unknown(s.key(), shared=True))
+
+
+@HANDLERS.operation(Opcode.REQUIRE, Opcode.SECTION)
+def _marker(s: Specialiser, op: Op, *args: Value) -> list[Value]:
+    s.append(Op(op.code, [_as_condition(s, arg) for arg in args], payload=op.payload))
+    return []
+
+
+@HANDLERS.operation(Opcode.PULLBACK)
+def _pullback(s: Specialiser, op: Op) -> list[Value]:
+    (old,) = op.regions
+    block = Block([Var(p.name, s.heap.unknown(s.key(), shared=True), p.keep) for p in old.params])
+    s.frame.env.update(zip(old.params, block.params))
+    outer, s.at.in_pullback = s.at.in_pullback, True
+    block.yields = region(s, partial(s.run, old), block) or [UNBOUND]
+    s.at.in_pullback = outer
+    s.heap.escape(block.yields[0].type)
+    return [s.emit(Opcode.PULLBACK, [], Type(ty.CODE), regions=[block])]
+
+
+@HANDLERS.operation(Opcode.LET)
+def _let(s: Specialiser, op: Op, value: Value) -> list[Value]:
+    number = isinstance(value, Const) and type(value.value) in (int, float)
+    named = number and op.result.keep and not s.frame.library
+    return [s.emit(Opcode.LET, [value], value.type) if named else value]

@@ -1,0 +1,240 @@
+"""Calls of Python code: inlined, kept as a call, or left to run as they stand."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from inspect import Parameter
+from types import FunctionType
+from typing import Any
+
+from s2s.frontend.lower import lower
+from s2s.frontend.source import NoSource
+from s2s.helpers.checks import refuse
+from s2s.ir import types as ty
+from s2s.ir.nodes import UNBOUND, Block, Const, Function, Op, Value, Var, walk
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Link, RuleOf
+from s2s.ir.primitive import OPAQUE
+from s2s.ir.types import Type
+from s2s.passes.specialise.engine import Handlers, Names, Specialiser
+from s2s.passes.specialise.engine.binding import bind
+from s2s.passes.specialise.engine.branches import region
+from s2s.passes.specialise.engine.generators import Suspended, suspend
+from s2s.passes.specialise.engine.heap import Instance, inactive, named_sizes
+from s2s.passes.specialise.engine.specialiser import is_own
+from s2s.passes.specialise.engine.state import Frame
+from s2s.passes.specialise.engine.variables import extern
+from s2s.rules.registry import ALWAYS_USED
+
+HANDLERS = Handlers()
+
+# Once copies of a function have added this many operations, further calls stay calls.
+INLINE_BUDGET = 400
+
+
+def _live_default(s: Specialiser, live: FunctionType, param: Parameter) -> Value:
+    keyword = param.kind is param.KEYWORD_ONLY
+    link = Link(live, "keyword", param.name) if keyword else Link(live, "default", param.default)
+    return extern(s, link)
+
+
+def _nesting_allowed(library: bool, values: Sequence[Value]) -> int:
+    """How often a function may be inlined within itself before it counts as recursive."""
+    if library:
+        return 8  # rules recurse on ranks and structures, which are usually known
+    # Given another function, the same code may be a wrapper around something else.
+    return 2 if any(value.type.kinds == ty.CODE for value in values) else 0
+
+
+def inline(s: Specialiser, function: Function, scope: Any, values: Sequence[Value]) -> Value:
+    """Specialise a function's body in place, or call it if it is recursive or has grown large."""
+    library = is_own(scope)
+    levels = sum(f.function is function and f.scope is scope for f in s.frame.callers())
+    if levels > _nesting_allowed(library, values):
+        s.facts.kept.add(function)
+    large = (
+        not library
+        and s.out.inlined_size.get(function, 0) > INLINE_BUDGET
+        and s.options.differentiating
+    )
+    if function in s.facts.kept or large:
+        return invoke(s, function, scope, values)
+    rule = s.frame.rule or library and not s.options.differentiating
+    frame = Frame(s.key(), function, scope, s.frame, library, rule, depth=s.frame.depth + 1)
+    frame.env.update(zip(function.body.params, values))
+    for value, param in zip(values, function.body.params):
+        if isinstance(value, Var) and value.name is None and not library:
+            value.name = param.name
+    before = s.out.size
+    try:
+        with s.entering(frame):
+            return s.run(function.body)[0]
+    finally:
+        s.out.inlined_size[function] = s.out.inlined_size.get(function, 0) + s.out.size - before
+
+
+def build(s: Specialiser, function: Function, frame: Frame, types: Sequence[Type]) -> Function:
+    """Specialise a function as one of its own."""
+    params = [
+        Var(old.name, named_sizes(t, (frame.path, k)), True)
+        for k, (old, t) in enumerate(zip(function.body.params, types))
+    ]
+    body, loops = Block(params), s.at.loops
+    frame.env.update(zip(function.body.params, params))
+    s.at.loops = frame.path + 1  # no iterator made outside is at this depth
+    with s.entering(frame):
+        body.yields = region(s, partial(s.run, function.body), body) or [UNBOUND]
+    s.at.loops = loops
+    return Function(
+        function.name, body, function.span, function.signature, function.captured, function.doc
+    )
+
+
+def _variant(t: Type) -> Any:
+    """What gets a function a version of its own."""
+    known = t.known if not t.kinds & ty.NUMERIC or t.numbers == ty.BOOL else None
+    return known, t.varied, t.cls, t.kinds & ~ty.NUMERIC, bool(t.kinds & ty.ARRAY)
+
+
+def invoke(s: Specialiser, function: Function, scope: Any, values: Sequence[Value]) -> Value:
+    types = [ty.without_sizes(value.type) for value in values]
+    key = function, scope, *map(_variant, types)
+    instance = s.heap.instances.setdefault(key, Instance(types))
+    s.heap.set(instance, "params", list(map(ty.join, instance.params, types)))
+    if instance.function is None:
+        instance.function = stub = Function(function.name, Block())
+        frame = Frame(s.facts.key(key), function, scope, library=is_own(scope))
+        vars(stub).update(vars(build(s, function, frame, instance.params)), signature=None)
+        result = ty.without_sizes(stub.body.yields[0].type)
+        s.heap.set(instance, "result", ty.join(instance.result, result))
+    for t in (*types, instance.result):
+        s.heap.escape(t)
+    return s.emit(Opcode.INVOKE, values, instance.result, payload=instance.function)
+
+
+@HANDLERS.operation(Opcode.INVOKE)
+def _invoke(s: Specialiser, op: Op, *args: Value) -> list[Value]:
+    return [invoke(s, op.callee, None, args)]
+
+
+def trial(s: Specialiser, attempt: Callable[[], Value]) -> tuple[Block, Value | None]:
+    """Specialise something into a block of its own, which the caller may keep or drop."""
+    block = Block()
+    end = region(s, lambda: [attempt()], block)
+    return block, end[0] if end else None
+
+
+def _inline_live(s: Specialiser, live: FunctionType, args: Sequence[Value], names: Names) -> Value:
+    function = lower(live)
+    values = bind(s, function, args, names, partial(_live_default, s, live))
+    if function.generator:
+        return suspend(s, Suspended(function, live, values), Const(live), args, names)
+    return inline(s, function, live, values)
+
+
+def _as_typed(
+    s: Specialiser, function: Any, args: Sequence[Value], names: Names, like: Value | None
+) -> Value:
+    """Call a pure function as it stands, with the type that reading a version of it gave."""
+    result = None if like is None else like.type._replace(known=None)
+    return s.opaque(function, args, names, result=result)
+
+
+def _is_plain_data(value: Value) -> bool:
+    return value.type.known is not None or all(
+        part.only(ty.NUMERIC) for part in value.type.items or [value.type]
+    )
+
+
+def _is_transparent(block: Block) -> bool:
+    return not any(op.is_loop or op.prim and op.prim.derivative == OPAQUE for op in walk(block))
+
+
+def call_definition(
+    s: Specialiser, function: Any, definition: FunctionType, args: Sequence[Value], names: Names
+) -> Value | None:
+    if (
+        any(arg.type.varied or arg in s.shortcuts.generators for arg in args)
+        or definition in ALWAYS_USED
+    ):
+        return _inline_live(s, definition, args, names)
+    if any(arg.type.kinds & (ty.FOREIGN | ty.CODE) and not arg.type.known for arg in args):
+        return None
+    # No derivative passes here, so the original runs. The definition tells its result and effects.
+    block, like = trial(s, partial(_inline_live, s, definition, args, names))
+    own = {site for arg in args for site in arg.type.reachable()}
+    if any(op.prim and op.prim.writes and op.args[0].type.sites & own for op in walk(block)):
+        s.heap.write(own)
+        return s.opaque(function, args, names, unseen=True, result=like.type if like else None)
+    if any(op.prim and op.prim.unseen for op in walk(block)):
+        return None
+    partial_cover = any(op.function is refuse for op in walk(block))
+    view = function in (dict.keys, dict.values, dict.items)  # their definitions give lists
+    if partial_cover or view or like is not None and like.type.kinds == ty.FOREIGN:
+        return s.opaque(function, args, names)
+    if s.options.for_kernels and all(map(_is_plain_data, args)) and _is_transparent(block):
+        return _inline_live(s, definition, args, names)
+    return _as_typed(s, function, args, names, like)
+
+
+def _call_helper(s: Specialiser, live: FunctionType, args: Sequence[Value], names: Names) -> Value:
+    """A helper is inlined only if what is known reduces it to straight-line code."""
+    block, result = trial(s, partial(_inline_live, s, live, args, names))
+    if result is None or any(op.regions or op.code is Opcode.INVOKE for op in block.ops):
+        return _as_typed(s, live, args, names, result)
+    s.out.block.ops += block.ops
+    return result
+
+
+def _is_worth_reading(s: Specialiser, callee: Any, live: FunctionType) -> bool:
+    """Whether to inline a call that no derivative passes through, for the sake of its types."""
+    sped_up = callee is not live and not s.options.for_kernels
+    if sped_up or "-packages" in live.__code__.co_filename:
+        return False
+    function = lower(live)
+    recursive = function in s.facts.kept or any(f.function is function for f in s.frame.callers())
+    small = s.out.inlined_size.get(function, 0) <= INLINE_BUDGET
+    return function.plain and small and not function.generator and not recursive
+
+
+def call_function(
+    s: Specialiser, callee: Any, live: FunctionType, args: Sequence[Value], names: Names
+) -> Value:
+    """Call a Python function. `callee` is `live` itself, or a wrapper that only speeds it up."""
+    varied = any(arg.type.varied for arg in args)
+    if not varied and (live.__module__ or "").startswith("s2s.helpers"):
+        return _call_helper(s, live, args, names)
+    key = s.key()
+    forced = key in s.facts.inlined or s.facts.leaked or s.options.probing
+    try:
+        if varied or forced or is_own(live) or _is_worth_reading(s, callee, live):
+            return _inline_live(s, live, args, names)
+    except NoSource as problem:
+        if varied:
+            why = s.message(*problem.args)
+            if any(arg.type.reachable() for arg in args):
+                return s.call(refuse, why)
+            return s.opaque(callee, args, names, why=why, unseen=True)
+    s.facts.outside_changed = True
+    return s.opaque(callee, args, names, unseen=True, origin=key)
+
+
+def adopted(s: Specialiser, old: Type, args: Sequence[Value] = ()) -> Type:
+    """A type from an earlier run, for an operation that this one cannot type again."""
+    t = s.heap.rebuilt(old, s.key(), inactive, escaped=bool(old.kinds & ty.FOREIGN))
+    held = frozenset().union(*(arg.type.reachable() for arg in args))
+    if not old.kinds:
+        return old
+    return t._replace(sites=t.sites | {x for x in held if x.kind & old.kinds}) if t.sites else t
+
+
+@HANDLERS.operation(Opcode.RULE)
+def _rule(s: Specialiser, op: Op, rule: Value, *args: Value) -> list[Value]:
+    """Expand a step of a derivative. Its payload is the function that it is the derivative of."""
+    s.at.in_math_rule = (
+        getattr(op.payload and op.held(RuleOf).function, "__module__", None) == "math"
+    )
+    with s.entering(replace(s.frame, rule=True, library=True)):
+        return [s.call_with(rule, args, op.keywords()[1:])]

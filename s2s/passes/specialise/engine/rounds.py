@@ -1,0 +1,156 @@
+"""Repeats specialisation until what it assumed about the heap is what it found."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from s2s.environment.observe import World
+from s2s.errors import refusal
+from s2s.helpers import shadows
+from s2s.ir import types as ty
+from s2s.ir.nodes import Const, Function, Op, Value, functions, uses, walk
+from s2s.ir.payloads import Closure
+from s2s.ir.types import Type
+from s2s.passes.analysis.ownership import exclusive_operands
+from s2s.passes.optimise.dead_code import remove_dead_code
+from s2s.passes.specialise.engine import Handlers, Specialiser
+from s2s.passes.specialise.engine.functions import build
+from s2s.passes.specialise.engine.heap import Facts, Heap, inactive
+from s2s.passes.specialise.engine.snapshots import review_snapshots
+from s2s.passes.specialise.engine.specialiser import is_own
+from s2s.passes.specialise.engine.state import Frame, Options
+
+DEFAULTS = Options()
+MAX_ROUNDS = 60
+MAX_CLOSURE_VERSIONS = 16  # after so many, a nested function is compiled for any captured values
+
+
+class Parameter(NamedTuple):
+    description: Any  # from `describe`, or a Type
+    active: bool
+    shared: bool = False  # it outlives the call, and is not copied for it
+
+
+def _review(s: Specialiser, entry: Function) -> None:
+    """Check the shortcuts that the round took, and note those that were wrong."""
+    for function in functions(entry) if s.shortcuts.snapshots else ():
+        review_snapshots(s, function.body)
+    for function in (
+        functions(entry)
+        if s.shortcuts.augmented or s.shortcuts.opened or s.shortcuts.generators
+        else ()
+    ):
+        remove_dead_code(function, function is not entry, s.shortcuts.augmented)
+        if s.shortcuts.augmented:
+            exclusive = exclusive_operands(function.body)
+            present = (op for op in walk(function.body) if op in s.shortcuts.augmented)
+            s.facts.mutating.update(
+                s.shortcuts.augmented[op] for op in present if op not in exclusive
+            )
+        opened = Counter(s.shortcuts.opened)
+        readers: Counter[Value] = Counter(uses(function.body))
+        for value in {*opened, *s.shortcuts.generators}:
+            if opened[value] > 1 or readers[value] > 0:
+                s.facts.stateful.add(s.shortcuts.iterators[value][0])
+
+
+def _run(
+    function: Function,
+    scope: FunctionType | None,
+    types: Callable[[Heap], list[Type]],
+    world: World,
+    handlers: Handlers,
+    options: Options,
+) -> Function:
+    facts = Facts()
+    heap = Heap(facts, options.probing)
+    for _ in range(MAX_ROUNDS):
+        s, known = Specialiser(world, handlers, options, heap), facts.count()
+        params = types(heap)
+        heap.changed = False
+        for instance in heap.instances.values():
+            instance.function = None
+        s.at.span = function.span
+        entry = build(s, function, Frame(s.frame.path, function, scope), params)
+        if not s.options.differentiating:
+            _compile_closures(s, entry)
+        heap.propagate()
+        _review(s, entry)
+        if facts.count() != known:
+            heap = Heap(facts, options.probing)
+        elif not heap.changed:
+            return entry
+    raise refusal(
+        function.span,
+        f"the types in `{function.name}` do not settle",
+        "Look for recursion that nests tuples or closures ever more deeply, and use lists there.",
+    )
+
+
+def _compile_closures(s: Specialiser, entry: Function) -> None:
+    """Compile the nested functions that are needed as objects, for code that runs as it stands."""
+    done: dict[Any, Function] = {}
+    versions: Counter[Any] = Counter()
+    pending = functions(entry)
+    for function in pending:
+        if any(op.function is shadows.closure for op in walk(function.body)):
+            remove_dead_code(function)
+        for op in walk(function.body):
+            if op.function is shadows.closure:
+                code, scope = closure = op.held(Closure)
+                key = closure, _captured_types(op, versions[closure] < MAX_CLOSURE_VERSIONS)
+                if key not in done:
+                    versions[closure] += 1
+                    path = s.facts.key("reified", closure, versions[closure])
+                    rest = range(len(key[1]), len(code.body.params))
+                    types = [*key[1], *(s.heap.unknown((path, k), shared=True) for k in rest)]
+                    s.at.span = op.span
+                    frame = Frame(path, code, scope, library=is_own(scope))
+                    done[key] = build(s, code, frame, types)
+                    pending += functions(done[key])
+                op.args[0] = Const(done[key])
+
+
+def _captured_types(closure: Op, wanted: bool) -> tuple[Type, ...]:
+    captured = closure.args[2 : 2 + closure.held(Closure).function.captured]
+    bound = all(value.type.kinds for value in captured)
+    return tuple(ty.without_sizes(value.type) for value in captured if wanted and bound)
+
+
+def specialise(
+    handlers: Handlers,
+    function: Function,
+    scope: FunctionType | None,
+    params: Sequence[Parameter],
+    world: World,
+    options: Options = DEFAULTS,
+) -> Function:
+    """Specialise a function for these arguments, and find which values have derivatives."""
+
+    def types(heap: Heap) -> list[Type]:
+        path = heap.facts.key("parameters")
+        return [
+            heap.described(p.description, (path, k), p.shared, p.active)
+            for k, p in enumerate(params)
+        ]
+
+    return _run(function, scope, types, world, handlers, options)
+
+
+def respecialise(
+    handlers: Handlers, function: Function, world: World, options: Options = DEFAULTS
+) -> Function:
+    """Type and expand the output of differentiation, in which nothing is being differentiated."""
+
+    def types(heap: Heap) -> list[Type]:
+        found = []
+        for param in function.body.params:
+            t = param.type
+            escaped = any(site.shared or site.kind == ty.FOREIGN for site in t.reachable())
+            found.append(heap.rebuilt(t, "parameters", inactive, escaped=escaped))
+        return found
+
+    return _run(function, None, types, world, handlers, options._replace(differentiating=False))

@@ -1,0 +1,75 @@
+"""A list that stands in for something lazy, such as `d.values()`, where nothing could tell."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from s2s.ir import types as ty
+from s2s.ir.nodes import Block, Op, Value, walk, walk_op
+from s2s.ir.primitive import reads, writes
+from s2s.ir.types import Site
+from s2s.passes.specialise.engine import Handlers, Specialiser
+from s2s.rules.iteration import indexable, snapshot
+
+HANDLERS = Handlers()
+
+
+class Snapshot(NamedTuple):
+    key: int
+    items: Value
+    steps: list[Op]  # those that fill the list
+
+
+@HANDLERS.function(snapshot)
+def _snapshot(s: Specialiser, iterable: Value) -> Value:
+    key, start = s.key(), len(s.out.block.ops)
+    if key in s.facts.lazy:
+        return iterable
+    items = s.call(list, iterable)
+    s.shortcuts.snapshots.append(Snapshot(key, items, s.out.block.ops[start:]))
+    return items
+
+
+@HANDLERS.function(indexable)
+def _indexable(s: Specialiser, iterable: Value) -> Value:
+    if iterable.type.only(ty.LIST | ty.TUPLE | ty.RANGE | ty.NUMERIC | ty.NONE):
+        return iterable
+    items = _snapshot(s, iterable)
+    if items is iterable:
+        s.refuse(
+            "this iterator shares changing state with the code that reads it",
+            "Turn it into a list first, or use indices.",
+        )
+    return items
+
+
+def _while_in_use(body: Block, order: list[Op], taken: Snapshot) -> list[Op]:
+    """What may run between the filling of the list and its last use."""
+    last, sites = taken.steps[-1], taken.items.type.sites
+    later = order[order.index(last) + len(list(walk_op(last))) :]
+
+    def holds(values: list[Value]) -> bool:
+        return any(sites & value.type.reachable() for value in values)
+
+    if holds(body.yields):
+        return later
+    end = max((k + 1 for k, op in enumerate(later) if holds(op.args)), default=0)
+    loops = (k + len(list(walk_op(op))) for k, op in enumerate(later[:end]) if op.is_loop)
+    return later[: max([end, *loops])]
+
+
+def _is_noticed(body: Block, order: list[Op], taken: Snapshot) -> bool:
+    steps, own = list(walk(Block(ops=taken.steps))), taken.items.type.sites
+    changed = set[Site]().union(*map(writes, steps)) - own
+    used = set[Site]().union(*map(reads, steps)) - own | changed
+    later = _while_in_use(body, order, taken) if used else []
+    return any(writes(op) & used or changed and reads(op) & changed for op in later)
+
+
+def review_snapshots(s: Specialiser, body: Block) -> None:
+    """Note the lists that would have held something else, had they been filled as they are read."""
+    order = list(walk(body)) if s.shortcuts.snapshots else []
+    present = set(order)
+    for taken in s.shortcuts.snapshots:
+        if taken.steps and taken.steps[-1] in present and _is_noticed(body, order, taken):
+            s.facts.lazy.add(taken.key)

@@ -1,0 +1,1 @@
+"""What calls on numbers and arrays mean: primitives, indexing and simplification."""

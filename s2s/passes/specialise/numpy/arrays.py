@@ -1,0 +1,87 @@
+"""Specialises the reading and writing of an array's elements."""
+
+from __future__ import annotations
+
+import operator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from s2s.helpers import checks
+from s2s.helpers.adjoints import spread
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Value
+from s2s.ir.types import Type
+from s2s.passes.specialise.engine import NONE, Handlers, Specialiser
+from s2s.passes.specialise.engine.contents import SEQUENCE
+from s2s.rules import inference
+
+HANDLERS = Handlers()
+
+
+def _shape_left_by(shape: ty.Shape, index: Type) -> ty.Shape:
+    """A symbol for what an index leaves of an unknown rank, the same for `u[2:]` and `u[:-2]`."""
+    parts = inference.index_parts(index) or ()
+    if not parts or not inference.is_basic_index(index):
+        return None
+    cuts = [inference.indexed_shape((frozenset({0}),), part) for part in parts]
+    dots = any(part.known and part.known[0].value is ... for part in parts)
+    exact = not dots and all(isinstance(cut, tuple) and None not in cut for cut in cuts)
+    return frozenset({(shape, *cuts)}) if exact else None
+
+
+@HANDLERS.function(syntax.read)
+def read(s: Specialiser, array: Value, index: Value) -> Value:
+    if array.type.taint:
+        return s.opaque(operator.getitem, [array, index])
+    found = inference.indexed(array, index) if array.type.only(ty.NUMERIC | ty.NONE) else ty.ANY
+    if found.shape is None and isinstance(array.type.shape, frozenset):
+        found = found._replace(shape=_shape_left_by(array.type.shape, index.type))
+    found = found._replace(active=array.type.varied and bool(found.numbers & ~ty.WHOLE))
+    return s.raw(syntax.read, [array, index], s.complete(found, [array]))
+
+
+def as_operand(s: Specialiser, value: Value) -> Value:
+    """The value as a number or an array, for use in arithmetic with a differentiated one."""
+    if value.type.only(ty.NUMERIC | ty.NONE):
+        return value
+    if value.type.only(ty.RECORD):
+        s.refuse("an object is used as a number", "Define the operator, or use one of its fields.")
+    return s.call(np.asarray if value.type.only(SEQUENCE) else checks.as_numeric, value)
+
+
+def check_inexact(s: Specialiser, array: Value) -> None:
+    why = s.message(
+        "a differentiated value is rounded to fit an integer array", "Make it floating point."
+    )
+    s.call(checks.check_inexact, array, why)
+
+
+def _write(function: Any, s: Specialiser, array: Value, index: Value, value: Value, /) -> Value:
+    t = array.type
+    sites = [site for site in t.sites if site.kind in (ty.ARRAY, ty.FOREIGN)]
+    if t.taint:
+        s.call(checks.refuse, t.taint)
+    if value.type.varied and t.numbers & ~ty.WHOLE:
+        s.facts.inlined.update(site.origin for site in sites if site.origin is not None)
+        if any(site.shared for site in sites):
+            s.refuse(
+                "a differentiated value is written into an array that outlives the call",
+                "Allocate the array inside the function, or pass it as an argument.",
+            )
+        if t.numbers & ty.WHOLE:
+            check_inexact(s, array)
+        value = as_operand(s, value)
+        for site in sites:
+            s.heap.activate(site)
+    stretched = s.producer(value, spread)  # a write broadcasts by itself
+    value = stretched.args[0] if stretched and s.options.optimise else value
+    s.heap.write(sites)
+    return s.raw(function, [array, index, value], NONE.type)
+
+
+write, write_add, _add_at = (
+    HANDLERS.function(f)(partial(_write, f)) for f in (syntax.write, syntax.write_add, np.add.at)
+)

@@ -1,0 +1,1 @@
+"""What Python means: calls, objects, containers, loops and operators."""

@@ -1,0 +1,226 @@
+"""Specialises the reading and writing of attributes, and the callables that bind values."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import inspect
+import operator
+from types import FunctionType, MethodType
+from typing import Any, NamedTuple
+
+from s2s.environment.observe import MISSING
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import UNKNOWN, Const, Value, constant
+from s2s.ir.payloads import Link
+from s2s.ir.types import Known, Type
+from s2s.passes.specialise.engine import NONE, Handlers, Specialiser
+from s2s.passes.specialise.engine.advice import no_rule
+from s2s.passes.specialise.engine.branches import by_option, choose, make_tuple
+from s2s.passes.specialise.engine.variables import extern
+from s2s.passes.specialise.numpy.arrays import as_operand
+from s2s.passes.specialise.python.containers import loaded, mutate, store
+from s2s.passes.specialise.python.unknown import call_unknown
+from s2s.rules.builtins import unchanged
+from s2s.rules.registry import ATTRIBUTES, lookup
+
+HANDLERS = Handlers()
+_LAYOUT = ("dtype", "flags", "itemsize", "nbytes", "strides", "__class__")
+
+
+class Super(NamedTuple):
+    """Marks the result of `super()`, with the classes that are left to search."""
+
+    classes: tuple[type, ...]
+
+
+def member(s: Specialiser, cls: type | Super, name: str) -> Any:
+    """What the class stores under a name: a function, a descriptor, MISSING, or UNKNOWN data."""
+    if isinstance(cls, Super):
+        cls = next((base for base in cls.classes if name in vars(base)), object)
+    fixed, found = s.world.read(Link(cls, "member", name))
+    return found if fixed else UNKNOWN
+
+
+def _inner(s: Specialiser, descriptor: Any, name: str) -> Const:
+    return Const(s.world.read(Link(descriptor, "attribute", name))[1])
+
+
+def _through_class(s: Specialiser, owner: Value, cls: Any, name: str) -> Value | None:
+    found = member(s, cls, name)
+    if isinstance(found, FunctionType) or type(found).__name__ == "_lru_cache_wrapper":
+        return s.call(MethodType, found, owner)
+    if isinstance(found, property):
+        return s.call(_inner(s, found, "fget"), owner)
+    if isinstance(found, functools.cached_property):
+        value = s.call(_inner(s, found, "func"), owner)
+        s.call(object.__setattr__, owner, name, value)
+        return value
+    if isinstance(found, staticmethod):
+        return _inner(s, found, "__func__")
+    if isinstance(found, classmethod):
+        return s.call(MethodType, _inner(s, found, "__func__"), owner.type.cls)
+    if found is MISSING or inspect.ismemberdescriptor(found):
+        return None
+    if found is not UNKNOWN and hasattr(found, "__get__"):
+        return s.opaque(getattr, [owner, name]) if not isinstance(cls, Super) else Const(found)
+    return extern(s, Link(owner.type.cls, "attribute", name))
+
+
+def _of_record(s: Specialiser, owner: Value, name: str) -> Value:
+    t = owner.type
+    held = s.heap.load(t, name)
+    found = member(s, t.cls, name) if t.cls else MISSING
+    stored = any(name in site.fields for site in t.sites)
+
+    if any(name in site.unlisted for site in t.sites):
+        why = s.message(
+            f"`{name}` was computed before the call, so how it depends on the fields is not known",
+            "Make it a plain property, or a field.",
+        )
+        return s.opaque(getattr, [owner, name], why=why)
+
+    def own() -> Value:
+        return s.stores.recall(owner, name) or loaded(s, getattr, [owner, name], held)
+
+    def inherited() -> Value:
+        return _through_class(s, owner, t.cls, name) or own()
+
+    if found is MISSING or inspect.ismemberdescriptor(found):
+        fallback = t.cls and not stored and member(s, t.cls, "__getattr__") is not MISSING
+        return s.method(owner, "__getattr__", name) if fallback else own()
+    callable_member = found is not UNKNOWN and hasattr(found, "__get__")
+    always_set = all(site.exact and not site.written for site in t.sites)
+    always_set |= name in getattr(t.cls, "__dataclass_fields__", ())
+    if isinstance(found, property) or not stored and (callable_member or not held.kinds):
+        return inherited()
+    if s.stores.recall(owner, name) or stored and always_set:
+        return own()
+    in_instance = s.opaque(
+        syntax.is_in, [name, s.opaque(vars, [owner], result=ty.Type(ty.FOREIGN))], result=ty.BOOLEAN
+    )
+    return choose(s, in_instance, own, inherited)
+
+
+def check_present(s: Specialiser, owner: Value, name: str) -> None:
+    """The function that stands for `x.shape` takes what has no such attribute, such as a float."""
+    if s.at.in_try and not s.frame.library and not owner.type.only(ty.ARRAY):
+        s.opaque(getattr, [owner, name], result=ty.BOOLEAN)
+
+
+@HANDLERS.function(getattr)
+def attribute(s: Specialiser, owner: Value, key: Value, /, *default: Value) -> Value:
+    t, name, known = owner.type, constant(key), constant(owner)
+    if type(name) is not str:
+        if t.only(ty.RECORD) and t.varied and not default:
+            return s.refuse("the attribute's name is not known", "Use a dict, or spell it out.")
+        return s.opaque(getattr, [owner, key, *default])
+    if name == "__dict__" and t.kinds & ty.RECORD and not default:
+        return s.call(vars, owner)
+    if default:
+        present = s.call(hasattr, owner, key)
+        return choose(s, present, lambda: attribute(s, owner, key), lambda: default[0])
+    if isinstance(t.cls, Super):
+        instance = s.out.defs[owner].args[1]
+        return _through_class(s, instance, t.cls, name) or s.opaque(getattr, [owner, key])
+    if known is not UNKNOWN and t.only(ty.CODE):
+        return extern(s, Link(known, "attribute", name))
+    if t.only(ty.TUPLE | ty.NONE) and t.cls:
+        if name in t.cls._fields:
+            return s.call(operator.getitem, owner, t.cls._fields.index(name))
+        return _through_class(s, owner, t.cls, name) or s.opaque(getattr, [owner, key])
+    if t.only(ty.RECORD | ty.NONE) and (t.cls or not t.options and s.heap.load(t, name).kinds):
+        return _of_record(s, owner, name)
+    if t.options and (t.varied or not t.kinds & ty.FOREIGN):
+        unknown = functools.partial(s.opaque, getattr, [owner, key])
+        return by_option(s, owner, lambda option: attribute(s, option, key), unknown)
+    numeric = t.only(ty.NUMERIC | ty.NONE)
+    if name in ATTRIBUTES and (numeric or t.varied and t.kinds & ty.NUMERIC):
+        check_present(s, owner, name)
+        return s.call(ATTRIBUTES[name], as_operand(s, owner))
+    if name in _LAYOUT and (numeric or t.varied):
+        exact = (Known(t.dtype),) if name == "dtype" and t.dtype is not None else None
+        return s.opaque(getattr, [owner, key], result=Type(ty.FOREIGN, known=exact))
+    method = getattr(t.cls, name, None) if t.only(ty.FOREIGN) else None
+    if isinstance(method, FunctionType) and lookup(method):
+        return s.call(MethodType, method, owner)
+    if t.only(ty.LIST) and hasattr(list, name):
+        return s.call(MethodType, getattr(list, name), owner)
+    return s.opaque(getattr, [owner, key], why=no_rule(s.at.span, f".{name}"))
+
+
+def _is_frozen(cls: Any) -> bool:
+    return getattr(getattr(cls, "__dataclass_params__", None), "frozen", False)
+
+
+def has_own_setattr(s: Specialiser, cls: Any) -> bool:
+    """Whether the class has a `__setattr__`, other than the one that freezes a dataclass."""
+    return not _is_frozen(cls) and isinstance(member(s, cls, "__setattr__"), FunctionType)
+
+
+@HANDLERS.function(setattr)
+def _setattr(s: Specialiser, owner: Value, key: Value, value: Value, /) -> Value:
+    t, name = owner.type, constant(key)
+    if t.only(ty.RECORD | ty.NONE) and t.cls and type(name) is str:
+        found = member(s, t.cls, name)
+        if _is_frozen(t.cls) and name in t.cls.__dataclass_fields__:
+            error = s.call(dataclasses.FrozenInstanceError, f"cannot assign to field {name!r}")
+            return s.call(syntax.throw, error)
+        if has_own_setattr(s, t.cls):
+            return s.method(owner, "__setattr__", key, value)
+        if isinstance(found, property) and found.fset:
+            return s.call(_inner(s, found, "fset"), owner, value)
+        if not hasattr(found, "__set__") or inspect.ismemberdescriptor(found):
+            return _store_attribute(s, owner, key, value)
+    if t.only(ty.NUMERIC) and name in ("real", "imag"):
+        return s.call(operator.setitem, attribute(s, owner, key), ..., value)
+    if t.only(ty.CODE):
+        return s.refuse(
+            "an attribute of a function, class or module is changed", "Change it before the call."
+        )
+    s.facts.outside_changed = True
+    return call_unknown(s, setattr, [owner, key, value], ())
+
+
+@HANDLERS.function(object.__setattr__)
+def _store_attribute(s: Specialiser, owner: Value, key: Value, value: Value, /) -> Value:
+    store(s, owner.type, value.type, key)
+    if type(constant(key)) is str:
+        s.stores.remember(owner, constant(key), value)
+    else:
+        s.stores.latest.clear()
+    return mutate(s, object.__setattr__, [owner, key, value])
+
+
+@HANDLERS.function(super)
+def _super(s: Specialiser, start: Value, instance: Value, /) -> Value | None:
+    classes = getattr(instance.type.cls, "__mro__", ())
+    if constant(start) not in classes:
+        return None
+    after = range(classes.index(constant(start)) + 1, len(classes))
+    rest = Super(tuple(s.world.read(Link(instance.type.cls, "base", k))[1] for k in after))
+    return s.opaque(super, [start, instance], result=Type(ty.CODE, cls=rest))
+
+
+@HANDLERS.function(object.__init__)
+def _object_init(s: Specialiser, *args: Value) -> Value:
+    return NONE
+
+
+@HANDLERS.function(MethodType)
+def _bound_method(s: Specialiser, function: Value, instance: Value, /) -> Value:
+    t = Type(ty.CODE, items=(function.type, instance.type), cls=MethodType)
+    return s.raw(MethodType, [function, instance], t)
+
+
+@HANDLERS.function(functools.partial)
+def _partial(s: Specialiser, function: Value, /, *args: Value, **keywords: Value) -> Value:
+    parts = [function, make_tuple(s, args), s.call(dict, **keywords)]
+    t = Type(ty.CODE, items=tuple(part.type for part in parts), cls=functools.partial)
+    return s.raw(functools.partial, parts, t, names=(None, "*", "**"))
+
+
+@HANDLERS.function(functools.wraps)
+def _wraps(s: Specialiser, wrapped: Value, /) -> Value:
+    return Const(unchanged)

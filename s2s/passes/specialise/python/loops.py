@@ -1,0 +1,318 @@
+"""Specialises loops. A loop over a sequence becomes a loop over its indices."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from s2s.helpers.checks import refuse, refuse_if_used
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, constant, walk
+from s2s.ir.opcodes import Opcode
+from s2s.ir.primitive import MEMORY, writes
+from s2s.ir.types import Type
+from s2s.passes.specialise.engine import NONE, Handlers, Specialiser, Unreachable
+from s2s.passes.specialise.engine.branches import (
+    assemble,
+    branch,
+    by_kind,
+    leaves,
+    make_tuple,
+    region,
+    split,
+)
+from s2s.passes.specialise.engine.contents import display
+from s2s.passes.specialise.engine.generators import can_drive, drive
+from s2s.passes.specialise.engine.heap import named_sizes
+from s2s.passes.specialise.python.containers import element_type
+from s2s.passes.specialise.python.special_methods import iterated
+from s2s.rules import iteration
+
+HANDLERS = Handlers()
+MAX_UNROLLED = 6
+MAX_WIDENINGS = 24
+SEQUENCE = ty.ARRAY | ty.LIST | ty.TUPLE
+
+
+class Steps(NamedTuple):
+    """How to iterate: over `range(length)` if that is known, or else over `driver`."""
+
+    item: Callable[[Value], Value]  # from what the loop really iterates over
+    length: Value | None = None
+    driver: Value | None = None
+    lists: tuple[Value, ...] = ()  # whose lengths were read at the start
+
+
+def _zip_generator(s: Specialiser, args: list[Value], position: int) -> Value:
+    before, after = (
+        make_tuple(s, [make_tuple(s, _as_sequence(s, other)) for other in side])
+        for side in (args[:position], args[position + 1 :])
+    )
+    return s.call(iteration.zipped, before, args[position], after)
+
+
+def _as_sequence(s: Specialiser, iterable: Value) -> list[Value]:
+    """A sequence and None, or else an empty list and an iterator that runs as it stands."""
+    t = iterable.type
+    if t.varied or not t.kinds & ty.FOREIGN:
+        return [s.call(iteration.indexable, iterable), NONE]
+    iterator = s.opaque(iter, [iterable], result=s.complete(Type(ty.FOREIGN)), unseen=True)
+    return [s.call(syntax.make_list), iterator]
+
+
+@HANDLERS.function(zip)
+def _zip(s: Specialiser, *given: Value, strict: Value | None = None) -> Value:
+    args = [iterated(s, arg) for arg in given]
+    lazy = [k for k, arg in enumerate(args) if can_drive(s, arg)]
+    if lazy and strict is None:
+        return _zip_generator(s, args, max(lazy, key=lambda k: args[k].type.varied))
+    names = (None,) * len(args) + ("strict",) * bool(strict)
+    return _iterator(s, zip, [*args, *([strict] if strict else [])], names)
+
+
+@HANDLERS.function(enumerate)
+def _enumerate(s: Specialiser, iterable: Value, start: Value | None = None) -> Value:
+    iterable = iterated(s, iterable)
+    if can_drive(s, iterable):
+        return s.call(iteration.numbered, iterable, start or 0)
+    return _iterator(s, enumerate, [iterable, *([start] if start else [])])
+
+
+@HANDLERS.function(reversed)
+def _reversed(s: Specialiser, sequence: Value, /) -> Value:
+    return _iterator(s, reversed, [sequence])
+
+
+@HANDLERS.function(iter)
+def _iter(s: Specialiser, iterable: Value, /) -> Value:
+    return iterable if can_drive(s, iterable) else _iterator(s, iter, [iterable])
+
+
+def _iterator(s: Specialiser, function: object, args: list[Value], names: tuple = ()) -> Value:
+    why = s.message(
+        "an iterator over differentiated values is kept, or used more than once",
+        "Loop over it where it is made, or turn it into a list.",
+    )
+    key, result = s.key(), s.opaque(function, args, names, why=why)
+    result.type = result.type._replace(kinds=ty.FOREIGN, numbers=0)
+    s.shortcuts.iterators[result] = key, s.at.loops
+    return result
+
+
+def _driver(s: Specialiser, steps: Steps) -> Value:
+    return steps.driver or s.call(range, steps.length)
+
+
+def _steps(s: Specialiser, iterable: Value) -> Steps:
+    t = iterable.type
+    key, depth = s.shortcuts.iterators.get(iterable, (0, -1))
+    if (
+        depth == s.at.loops
+        and key not in s.facts.stateful
+        and s.options.differentiating
+        and iterable not in s.shortcuts.generators
+    ):
+        s.shortcuts.opened.append(iterable)
+        return _open(s, s.out.defs[iterable])
+    if (
+        t.varied
+        and not t.taint
+        and t.kinds & ty.DICT
+        and not t.only(ty.DICT)
+        and not t.kinds & ty.FOREIGN
+    ):
+        iterable = by_kind(s, iterable, ty.DICT, partial(s.call, dict.keys), lambda other: other)
+        t = iterable.type
+    indexable = t.only(SEQUENCE | ty.NUMERIC) and (s.options.differentiating or t.varied)
+    if not indexable and t.varied and not t.only(ty.DICT) and not t.taint:
+        indexable = not any(site.kind == ty.DICT for site in t.sites)
+    if indexable:
+        lists = (iterable,) if t.kinds & ty.LIST else ()
+        return Steps(
+            lambda k: s.call(operator.getitem, iterable, k), s.call(len, iterable), None, lists
+        )
+    if t.varied and not (t.only(ty.DICT) and not any(site.keys.varied for site in t.sites)):
+        if t.taint:
+            s.call(refuse, t.taint)
+        s.refuse("s2s cannot follow this iteration", "Loop over a list, a tuple or an array.")
+    return Steps(lambda item: item, driver=iterable)
+
+
+def _open(s: Specialiser, op: Op) -> Steps:
+    positional = [arg for arg, name in zip(op.args, op.keywords()) if name is None]
+    inner = _steps(s, positional[0]) if positional else None
+    if op.function is iter and inner:
+        return inner
+    if op.function is reversed and inner:
+        if inner.length is None:
+            return inner._replace(driver=s.opaque(reversed, [inner.driver]))
+        last = s.call(operator.sub, inner.length, 1)
+        return inner._replace(item=lambda k: inner.item(s.call(operator.sub, last, k)))
+    if op.function is enumerate and inner:
+        start = op.args[1] if len(op.args) > 1 else Const(0)
+        offset = (
+            (lambda k: k) if constant(start) == 0 else (lambda k: s.call(operator.add, k, start))
+        )
+        count = Steps(offset, inner.length, None if inner.length else s.opaque(itertools.count, []))
+        return _together(s, [count, inner], None)
+    rest = [_steps(s, arg) for arg in positional[1:]]
+    strict = op.args[-1] if len(op.args) > len(positional) else None
+    return _together(s, [inner, *rest] if inner else [], strict)
+
+
+def _together(s: Specialiser, parts: list[Steps], strict: Value | None) -> Steps:
+    lists = tuple(value for part in parts for value in part.lists)
+    lengths = list(dict.fromkeys(part.length for part in parts))
+    if parts and None not in lengths and strict is None:
+        length = lengths[0] if len(lengths) == 1 else s.call(min, *lengths)
+        return Steps(lambda k: make_tuple(s, [part.item(k) for part in parts]), length, None, lists)
+    drivers = [_driver(s, part) for part in parts]
+    names = (None,) * len(parts) + ("strict",) * bool(strict)
+    zipped = s.opaque(
+        zip, [*drivers, *([strict] if strict else [])], names, result=s.complete(Type(ty.FOREIGN))
+    )
+
+    def item(row: Value) -> Value:
+        return make_tuple(
+            s, [p.item(s.call(operator.getitem, row, k)) for k, p in enumerate(parts)]
+        )
+
+    return Steps(item, None, zipped, lists)
+
+
+def _item_type(s: Specialiser, driver: Value) -> Type:
+    made = s.producer(driver)
+    if made and made.function is itertools.count:
+        return ty.INTEGER
+    if made and made.function in (reversed, iter):
+        return _item_type(s, made.args[0])
+    if made and made.function is zip:
+        args = [arg for arg, name in zip(made.args, made.keywords()) if name is None]
+        return ty.tuple_of(_item_type(s, arg) for arg in args)
+    return ty.without_sizes(element_type(s, driver))
+
+
+def _widened(initial: Type, t: Type) -> Type:
+    """Keep only the symbolic sizes that the value had before the loop."""
+    bare = ty.without_sizes(t)
+    if t.items is not None and initial.items is not None and len(t.items) == len(initial.items):
+        bare = bare._replace(items=tuple(map(_widened, initial.items, t.items)))
+    if initial.kinds & ty.NUMERIC:
+        return bare._replace(shape=t.shape, size=t.size)
+    return bare
+
+
+def _unroll(
+    s: Specialiser, op: Op, items: Sequence[Value], carried: Sequence[Value]
+) -> list[Value]:
+    if not items:
+        return list(carried)
+    (body,) = op.regions
+    with s.entering(replace(s.frame, path=s.key())):
+        s.frame.env.update(zip(body.params, [items[0], *carried]))
+        stop, *carried = s.run(body)
+    return branch(s, stop, lambda: carried, partial(_unroll, s, op, items[1:], carried))
+
+
+@HANDLERS.operation(Opcode.FOR, Opcode.WHILE)
+def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Value]:
+    (old,) = op.regions
+    key, steps, item_type = s.key(), Steps(lambda item: item, driver=NONE), NONE.type
+    iterable = iterated(s, iterable)
+    if can_drive(s, iterable):
+        return drive(s, op, iterable, initial)
+    if op.code is Opcode.FOR:
+        items = display(s, iterable)
+        straight = constant(old.yields[0]) is False and (
+            s.options.differentiating or s.frame.library
+        )
+        lazy = any(item in s.shortcuts.generators for item in items or ())
+        if items is not None and (len(items) <= MAX_UNROLLED and straight or lazy):
+            return _unroll(s, op, items, initial)
+        steps = _steps(s, iterable)
+    resized = steps.lists if key in s.facts.growing else ()
+    growing = resized == (iterable,)  # the one case that can follow the list as it changes
+    lengths = {} if growing else {items: s.call(len, items) for items in resized}
+    driver = s.opaque(itertools.count, []) if growing else _driver(s, steps)
+    if op.code is Opcode.FOR:
+        item_type = _item_type(s, driver)
+    if not item_type.kinds:
+        return list(initial)  # an empty container
+    if driver.type.kinds & ty.FOREIGN and s.producer(driver, syntax.call, syntax.call_method):
+        s.facts.outside_changed = True
+
+    def trip(block: Block, types: list[Type]) -> list[Value]:
+        s.at.here, s.at.count = s.facts.key(key, "trip"), 0
+        if growing:
+            more = s.call(operator.lt, block.params[0], s.call(len, iterable))
+            s.append(Op(Opcode.REQUIRE, [more]))
+        params = iter([p if p.type.kinds else UNBOUND for p in block.params[1:]])
+        carried = [assemble(s, params, t) for t in types]
+        for value, param in zip(carried, old.params[1:]):
+            if isinstance(value, Var):
+                value.name, value.keep = param.name, param.keep and not s.frame.library
+        s.frame.env.update(zip(old.params, [steps.item(block.params[0]), *carried]))
+        end = s.run(old)
+        why = s.message("this loop resizes a list that it iterates over", "Loop over a copy.")
+        for items, length in lengths.items():
+            s.call(refuse_if_used, s.call(operator.ne, s.call(len, items), length), why)
+        return end
+
+    remembered = s.heap.carried.get(key, [value.type for value in initial])
+    types = [_widened(v.type, ty.join(v.type, t)) for v, t in zip(initial, remembered)]
+    here = s.at.here
+    for _ in range(MAX_WIDENINGS):
+        flat = [leaf for t in types for leaf in leaves(t)]
+        params = [Var(type=named_sizes(t, (key, k))) for k, t in enumerate([item_type, *flat])]
+        params[0].name = "i" if steps.length else old.params[0].name
+        params[0].keep = old.params[0].keep and not steps.length
+        body = Block(params, twin=s.frame.blocks.get(old.twin) if old.twin else None)
+        s.out.defs[params[0]] = Op(op.code)
+        s.at.loops += 1
+        end = region(s, lambda: trip(body, types), body)  # noqa: B023
+        s.at.loops -= 1
+        ends = [value.type for value in end[1:]] if end else types
+        grown = [_widened(v.type, ty.join(t, e)) for v, t, e in zip(initial, types, ends)]
+        if grown == types:
+            break
+        types = grown
+    else:
+        s.refuse("a tuple is nested more deeply on every trip", "Collect the values in a list.")
+    s.heap.carried[key] = types
+    s.at.here, s.at.count = s.facts.key(here, "after"), 0
+    with s.out.inside(body):
+        last = end or [UNBOUND] * (len(types) + 1)
+        body.yields = [last[0], *(leaf for v, t in zip(last[1:], types) for leaf in split(s, v, t))]
+    if _resizes(body, steps.lists):
+        s.facts.growing.add(key)
+    starts = [leaf for value, t in zip(initial, types) for leaf in split(s, value, t)]
+    results = [Var(type=named_sizes(t, (key, "after", k))) for k, t in enumerate(flat)]
+    for start, param, result in zip(starts, body.params[1:], results):
+        if isinstance(start, Var) and param.name is None:  # it came out of a tuple
+            param.name, param.keep = result.name, result.keep = start.name, start.keep
+    s.append(Op(op.code, [driver, *starts], results, [body]))
+    if (
+        op.code is Opcode.WHILE
+        and not end
+        and not any(inner.code is Opcode.REQUIRE for inner in body.ops)
+    ):
+        raise Unreachable
+    remaining = iter([result if result.type.kinds else UNBOUND for result in results])
+    return [assemble(s, remaining, t) for t in types]
+
+
+def _resizes(body: Block, lists: Sequence[Value]) -> bool:
+    sites = (site for value in lists for site in value.type.sites)
+    watched = {site for site in sites if site.kind in (ty.LIST, ty.FOREIGN) and site.written}
+    return bool(watched) and any(watched & writes(op) for op in walk(body) if _may_resize(op))
+
+
+def _may_resize(op: Op) -> bool:
+    if op.function is operator.setitem:
+        return not op.args[1].type.is_scalar
+    return not (op.prim and op.prim.derivative == MEMORY)

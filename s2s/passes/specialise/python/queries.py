@@ -1,0 +1,238 @@
+"""Answers the questions that types can answer, such as `isinstance` and `is None`."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from s2s.helpers.checks import refuse
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import UNKNOWN, Const, Value, constant
+from s2s.ir.types import Type
+from s2s.passes.specialise.engine import Handlers, Specialiser
+from s2s.passes.specialise.engine.branches import truth
+from s2s.passes.specialise.engine.contents import SEQUENCE, display, entries
+from s2s.rules import inference
+from s2s.rules.registry import provably, unsupported
+
+HANDLERS = Handlers()
+TRUE, FALSE = Const(True), Const(False)
+
+
+def _may_be_text(t: Type) -> bool:
+    """An element of an array about which nothing is known may be a string or any object."""
+    return bool(t.kinds & ty.SCALAR) and t.numbers == ty.EVERY_NUMBER and not t.varied
+
+
+def _classes(t: Type) -> list[type] | None:
+    """Every class that the value may have, or None if that is open."""
+    if t.known is not None:
+        return [type(known.value) for known in t.known]
+    if _may_be_text(t):
+        return None
+    if t.kinds & (ty.FOREIGN | ty.RECORD | ty.CODE | ty.SLICE):
+        exact = t.only(ty.RECORD | ty.FOREIGN) and isinstance(t.cls, type)
+        return [t.cls] if exact else None
+    simple = {ty.ARRAY: np.ndarray, ty.LIST: list, ty.DICT: dict, ty.NONE: type(None)}
+    simple |= {ty.RANGE: range, ty.TUPLE: t.cls or tuple, ty.STRING: str}
+    found = [cls for kind, cls in simple.items() if t.kinds & kind]
+    numbers = t.numbers | (ty.COMPLEX if t.numbers & ty.ROOT else 0)
+    python = {ty.BOOL: bool, ty.INT: int, ty.REAL: float, ty.COMPLEX: complex}
+    if t.kinds & ty.NUMBER:
+        found += [cls for kind, cls in python.items() if numbers & kind]
+    if t.kinds & ty.SCALAR:
+        every = {np.dtype(code).type for code in "?bhilqBHILQefdgFDG"}
+        possible = [c for c in every if ty.numbers_of(np.dtype(c)) & numbers]
+        found += possible if t.dtype is None or t.numbers & ty.ROOT else [t.dtype.type]
+    return found
+
+
+def _answer(value: Value, test: Any) -> Value | None:
+    answers = {bool(test(cls)) for cls in _classes(value.type) or ()}
+    return Const(answers.pop()) if len(answers) == 1 else None
+
+
+def _class_info(s: Specialiser, value: Value) -> Any:
+    items = display(s, value) if value.type.only(ty.TUPLE) else None
+    if items is None:
+        return constant(value) if isinstance(constant(value), type) else None
+    classes = tuple(_class_info(s, item) for item in items)
+    return None if None in classes else classes
+
+
+def class_union(s: Specialiser, left: Value, right: Value) -> Value | None:
+    """`int | float`, as the tuple that `isinstance` also takes."""
+    both = _class_info(s, left) and _class_info(s, right)
+    return s.call(syntax.make_tuple, left, right) if both else None
+
+
+@HANDLERS.function(isinstance)
+def _isinstance(s: Specialiser, value: Value, classes: Value, /) -> Value | None:
+    info = _class_info(s, classes)
+    flat = info if isinstance(info, tuple) else (info,)
+    kinds = {np.ndarray: ty.ARRAY, list: ty.LIST, tuple: ty.TUPLE, dict: ty.DICT}
+    possible = any(value.type.kinds & kinds.get(cls, ty.EVERY_KIND) for cls in flat)
+    if not possible and not value.type.kinds & ty.FOREIGN:
+        return FALSE
+    try:
+        return info and _answer(value, lambda cls: issubclass(cls, info))
+    except TypeError:  # a protocol with data members
+        return None
+
+
+@HANDLERS.function(type)
+def _type(s: Specialiser, value: Value, /) -> Value | None:
+    t = value.type
+    classes = _classes(t) or []
+    return Const(classes[0]) if len(set(classes)) == 1 and not t.only(ty.CODE) else None
+
+
+@HANDLERS.function(hasattr)
+def _hasattr(s: Specialiser, value: Value, name: Value, /) -> Value | None:
+    key, t = constant(name), value.type
+    if type(key) is not str or t.kinds & (ty.RECORD | ty.FOREIGN | ty.CODE):
+        return None
+    return _answer(value, lambda cls: any(key in vars(base) for base in cls.__mro__))
+
+
+@HANDLERS.function(callable)
+def _callable(s: Specialiser, value: Value, /) -> Value | None:
+    if value.type.only(ty.CODE) and value.type.cls:
+        return TRUE
+    return _answer(value, lambda cls: any("__call__" in vars(base) for base in cls.__mro__))
+
+
+@HANDLERS.function(np.isscalar)
+def _isscalar(s: Specialiser, value: Value, /) -> Value | None:
+    if value.type.only(ty.NUMBER | ty.SCALAR | ty.STRING):
+        return TRUE
+    return FALSE if value.type.only(ty.ARRAY | ty.LIST | ty.TUPLE | ty.NONE | ty.DICT) else None
+
+
+@HANDLERS.function(np.iscomplexobj)
+def _iscomplexobj(s: Specialiser, value: Value, /) -> Value | None:
+    t = inference.as_array(value.type)
+    return FALSE if t.is_real else TRUE if t.numbers == ty.COMPLEX else None
+
+
+@HANDLERS.function(np.isrealobj)
+def _isrealobj(s: Specialiser, value: Value, /) -> Value | None:
+    found = _iscomplexobj(s, value)
+    return found and Const(not constant(found))
+
+
+@HANDLERS.function(np.ndim)
+def _ndim(s: Specialiser, value: Value, /) -> Value | None:
+    t = value.type
+    return Const(t.rank) if t.only(ty.NUMERIC) and t.rank is not None else None
+
+
+@HANDLERS.function(np.shape)
+def _shape(s: Specialiser, value: Value, /) -> Value | None:
+    return Const(()) if value.type.only(ty.NUMERIC) and value.type.shape == () else None
+
+
+@HANDLERS.function(np.size)
+def _size(s: Specialiser, value: Value, /) -> Value | None:
+    return Const(1) if value.type.only(ty.NUMERIC) and value.type.shape == () else None
+
+
+@HANDLERS.function(len)
+def _len(s: Specialiser, value: Value, /) -> Value | None:
+    t = value.type
+    if t.only(ty.TUPLE) and t.items is not None:
+        return Const(len(t.items))
+    items = display(s, value) if t.only(ty.LIST) else None
+    return None if items is None else Const(len(items))
+
+
+def _same(s: Specialiser, left: Value, right: Value) -> bool | None:
+    a, b = constant(left), constant(right)
+    asked = s.producer(left, type)
+    if asked and isinstance(b, type) and b not in (_classes(asked.args[0].type) or [b]):
+        return False
+    if a is not UNKNOWN and b is not UNKNOWN and not (left.type.numbers & ~ty.BOOL):
+        return a == b if isinstance(a, str) and isinstance(b, str) else a is b
+    if left.type.sites and right.type.sites:
+        for value in (left, right):
+            s.heap.escape(value.type)  # so that equal arrays are not merged into one
+    open_ended = (left.type.kinds | right.type.kinds) & ty.FOREIGN and None not in (a, b)
+    return None if left.type.kinds & right.type.kinds or open_ended else False
+
+
+@HANDLERS.function(id, np.shares_memory, np.may_share_memory)
+def _identity(s: Specialiser, *args: Value) -> None:
+    for value in args if not (s.at.derived or s.frame.library) else ():
+        s.heap.escape(value.type)  # so that equal arrays are not merged into one
+
+
+@HANDLERS.function(operator.is_)
+def _is(s: Specialiser, left: Value, right: Value, /) -> Value | None:
+    same = _same(s, left, right)
+    return None if same is None else Const(same)
+
+
+@HANDLERS.function(operator.is_not)
+def _is_not(s: Specialiser, left: Value, right: Value, /) -> Value | None:
+    same = _same(s, left, right)
+    return None if same is None else Const(not same)
+
+
+def _equality(function: Any) -> None:
+    @HANDLERS.function(function)
+    def compare(s: Specialiser, left: Value, right: Value, /) -> Value | None:
+        a, b = constant(left), constant(right)
+        if all(isinstance(x, type | np.dtype) for x in (a, b)):
+            return Const(function(a, b))
+        for one, other in ((left.type, right.type), (right.type, left.type)):
+            unlike = not other.kinds & (one.kinds | ty.MUTABLE) and not _may_be_text(other)
+            if one.only(ty.STRING | ty.NONE) and unlike:
+                return Const(function is operator.ne)
+        plain = all(v.type.only(ty.STRING | ty.NONE | ty.NUMBER) for v in (left, right))
+        return s.raw(function, [left, right], ty.BOOLEAN) if plain else None
+
+
+_equality(operator.eq)
+_equality(operator.ne)
+
+
+@HANDLERS.function(operator.not_)
+def _not(s: Specialiser, value: Value, /) -> Value | None:
+    return None if truth(value) is None else Const(not truth(value))
+
+
+@HANDLERS.function(syntax.is_in)
+def _is_in(s: Specialiser, item: Value, container: Value) -> Value | None:
+    key, t = constant(item), container.type
+    if key is UNKNOWN or not ty.is_literal(key) or not t.only(ty.DICT | SEQUENCE):
+        return None
+    known = entries(s, container) if t.only(ty.DICT) else None
+    if known is not None:
+        return Const(key in known)
+    items = [constant(value) for value in display(s, container) or [container]]
+    return Const(key in items) if all(map(ty.is_literal, items)) and t.only(SEQUENCE) else None
+
+
+@HANDLERS.function(syntax.not_in)
+def _not_in(s: Specialiser, item: Value, container: Value) -> Value | None:
+    found = _is_in(s, item, container)
+    return found and Const(not constant(found))
+
+
+@HANDLERS.function(provably)
+def _provably(s: Specialiser, condition: Value) -> Value:
+    return Const(truth(condition) is True)
+
+
+@HANDLERS.function(unsupported)
+def _unsupported(s: Specialiser, cause: Value, advice: Value) -> Value:
+    return s.refuse(constant(cause), constant(advice))
+
+
+@HANDLERS.function(refuse)
+def _refuse(s: Specialiser, message: Value) -> Value | None:
+    """A probe reads on past a refusal."""
+    return s.opaque(print, [message]) if s.options.probing else None

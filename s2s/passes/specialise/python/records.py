@@ -1,0 +1,129 @@
+"""Specialises the making of named tuples, dataclasses and other plain objects."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import inspect
+from collections.abc import Sequence
+from types import FunctionType, SimpleNamespace
+from typing import Any
+
+from s2s.environment.describe import is_named_tuple, is_record_class
+from s2s.environment.observe import MISSING
+from s2s.helpers import shadows
+from s2s.helpers.shadows import field_default
+from s2s.ir import types as ty
+from s2s.ir.nodes import Const, Value, constant
+from s2s.passes.specialise.engine import Handlers, Names, Specialiser
+from s2s.passes.specialise.engine.arguments import split_arguments
+from s2s.passes.specialise.engine.branches import make_tuple
+from s2s.passes.specialise.python.attributes import has_own_setattr, member
+
+HANDLERS = Handlers()
+
+
+def _tuple_default(cls: Any, name: str) -> Any:
+    return cls._field_defaults.get(name, dataclasses.MISSING)
+
+
+def _field_values(
+    s: Specialiser, cls: type, fields: list[Any], args: Sequence[Value], names: Names
+) -> dict[str, Value] | None:
+    """Bind a call of a class whose constructor is generated, and so has no source."""
+    positional, keywords = split_arguments(args, names)
+    try:
+        given = inspect.signature(cls).bind(*positional, **keywords).arguments
+    except TypeError:
+        return None
+    values = {}
+    for field in fields:
+        name = getattr(field, "name", field)
+        default = field.default if field is not name else _tuple_default(cls, name)
+        if name in given:
+            values[name] = given[name]
+        elif ty.is_literal(default):
+            values[name] = Const(default)
+        elif getattr(field, "init", True) or field.default_factory is not dataclasses.MISSING:
+            values[name] = s.opaque(field_default, [cls, name], unseen=True)
+    return None if given.keys() - values.keys() else values
+
+
+@HANDLERS.function(shadows.new_record)
+def _new_record(s: Specialiser, cls: Value) -> Value:
+    return s.raw(shadows.new_record, [cls], s.heap.new(s.key(), ty.RECORD, constant(cls)))
+
+
+def construct(s: Specialiser, cls: Any, args: Sequence[Value], names: Names) -> Value | None:
+    """The new object, or None if the class cannot be followed."""
+    key, starred = s.key(), "*" in names or "**" in names
+    if issubclass(cls, BaseException):
+        return s.opaque(cls, args, names)
+    if is_named_tuple(cls) and not starred:
+        own = cls.__new__.__code__.co_filename.startswith("<")
+        values = _field_values(s, cls, list(cls._fields), args, names) if own else None
+        return make_tuple(s, list(values.values()), cls) if values else None
+    intercepted = isinstance(member(s, type(cls), "__call__"), FunctionType)
+    if (
+        not is_record_class(cls)
+        or intercepted
+        or isinstance(member(s, cls, "__new__"), staticmethod)
+    ):
+        return None
+    if not any(arg.type.varied for arg in args) and key not in s.facts.inlined:
+        s.facts.outside_changed = True
+        anything = s.heap.unknown(s.key(), [arg.type for arg in args], origin=key)
+        t = s.heap.new(key, ty.RECORD, cls, contents=anything, escaped=True, origin=key)
+        return s.opaque(cls, args, names, unseen=True, result=t)
+    initialiser = member(s, cls, "__init__")
+    generated = (
+        isinstance(initialiser, FunctionType) and initialiser.__code__.co_filename == "<string>"
+    )
+    values = {}
+    if cls is SimpleNamespace or generated:
+        fields = list(dataclasses.fields(cls)) if dataclasses.is_dataclass(cls) else []
+        values = (
+            _field_values(s, cls, fields, args, names)
+            if fields
+            else dict[Any, Value](zip(names, args))
+        )
+        if starred or values is None or None in values or generated and not fields:
+            return None
+    instance = s.call(shadows.new_record, cls)
+    for name, value in (values or {}).items():
+        s.call(setattr if has_own_setattr(s, cls) else object.__setattr__, instance, name, value)
+    if generated and member(s, cls, "__post_init__") is not MISSING:
+        s.method(instance, "__post_init__")
+    elif isinstance(initialiser, FunctionType) and not generated:
+        s.call_with(initialiser, [instance, *args], (None, *names))
+    return instance
+
+
+def _copies(s: Specialiser, value: Value) -> dict[str, Value] | None:
+    """The fields, as `astuple` and `asdict` copy them. Nested dataclasses are refused."""
+    cls = value.type.cls
+    if not (value.type.only(ty.RECORD) and value.type.varied and dataclasses.is_dataclass(cls)):
+        return None
+    names = [field.name for field in dataclasses.fields(cls)]
+    return {name: s.call(copy.deepcopy, s.call(getattr, value, name)) for name in names}
+
+
+@HANDLERS.function(dataclasses.astuple)
+def _astuple(s: Specialiser, value: Value, /) -> Value | None:
+    fields = _copies(s, value)
+    return None if fields is None else make_tuple(s, list(fields.values()))
+
+
+@HANDLERS.function(dataclasses.asdict)
+def _asdict(s: Specialiser, value: Value, /) -> Value | None:
+    fields = _copies(s, value)
+    return None if fields is None else s.call(dict, **fields)
+
+
+@HANDLERS.function(dataclasses.replace)
+def _replace(s: Specialiser, value: Value, /, **changes: Value) -> Value | None:
+    cls = value.type.cls
+    if not (value.type.only(ty.RECORD) and dataclasses.is_dataclass(cls)):
+        return None
+    kept = [f.name for f in dataclasses.fields(cls) if f.init and f.name not in changes]
+    return s.call(cls, **{name: s.call(getattr, value, name) for name in kept}, **changes)

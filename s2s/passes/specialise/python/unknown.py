@@ -1,0 +1,105 @@
+"""Calls of code that s2s cannot read, and has no rule for."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from s2s.helpers.checks import refuse
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Value
+from s2s.ir.opcodes import Opcode
+from s2s.passes.specialise.engine import Names, Specialiser
+from s2s.passes.specialise.engine.advice import no_rule
+from s2s.passes.specialise.engine.specialiser import taint_in
+from s2s.passes.specialise.numpy.purity import home_of, is_pure
+from s2s.passes.specialise.python.dynamic_calls import call_dynamically
+from s2s.rules import inference
+from s2s.rules.registry import primitive
+
+_FORMATTING = (str, repr, format, syntax.text, np.array2string)
+
+
+def report(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -> Value:
+    """A call that only shows its arguments."""
+    prim = replace(primitive(print), function=function)
+    return s.emit(Opcode.APPLY, args, ty.type_of_constant(None), prim=prim, names=names)
+
+
+def format_text(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -> Value:
+    result = ty.TEXT
+    if any(arg.type.varied for arg in args):
+        why = s.message("a derivative cannot pass through text", "Use the number itself.")
+        result = result._replace(active=True, taint=why)
+    return s.opaque(function, args, names, result=result)
+
+
+def _elementwise_result(s: Specialiser, function: Any, args: Sequence[Value]) -> ty.Type | None:
+    """The type of a `math` function or a ufunc on constants, which running it on samples shows."""
+    ufunc = isinstance(function, np.ufunc) and not function.signature
+    if not args or not (ufunc or home_of(function) in ("math", "cmath")):
+        return None
+    found = inference.elementwise_type(function, *args)
+    return None if found is ty.ANY else s.complete(found)
+
+
+def call_library(
+    s: Specialiser, function: Any, args: Sequence[Value], names: Names, has_rule: bool
+) -> Value:
+    """Call a known function. `has_rule` says that its rule declined these arguments."""
+    if function in _FORMATTING:
+        return format_text(s, function, args, names)
+    owner = getattr(function, "__self__", None)
+    if home_of(function) == "logging" or isinstance(owner, logging.Logger):
+        return report(s, function, args, names)
+    why = no_rule(s.at.span, function, args, detail=" with these arguments" if has_rule else "")
+    if not is_pure(function, args, names):
+        return call_unknown(s, function, args, names, why)
+    plain = not any(names) and not any(arg.type.varied for arg in args)
+    result = _elementwise_result(s, function, args) if plain else None
+    return s.opaque(function, args, names, why=why, result=result)
+
+
+def _tainted(s: Specialiser, function: Any, args: Sequence[Value], names: Names, why: str) -> Value:
+    result = s.heap.unknown(s.key())._replace(active=True, taint=why)
+    return s.opaque(function, args, names, unseen=True, result=result)
+
+
+def _holds_only_text(t: ty.Type) -> bool:
+    """Whether all that depends on a differentiated value is text, as in a file that logs it."""
+    if t.only(ty.STRING):
+        return True
+    return not t.active and not t.shadowed and all(site.kind == ty.FOREIGN for site in t.sites)
+
+
+def call_unknown(
+    s: Specialiser, function: Any, args: Sequence[Value], names: Names, why: str | None = None
+) -> Value:
+    """A call of code that may do anything."""
+    varied = [arg.type for arg in args if arg.type.varied]
+    if not varied and s.facts.leaked:
+        why = s.message(
+            "this call may read a differentiated value that was stored outside the function",
+            "Pass the value as an argument.",
+        )
+        return _tainted(s, function, args, names, why)
+    if not varied:
+        return s.opaque(function, args, names, unseen=True)
+    why = taint_in(varied) or why or no_rule(s.at.span, function, args)
+    if function is syntax.call_method and all(map(_holds_only_text, varied)):
+        for site in args[0].type.sites:
+            s.heap.set(site, "taint", site.taint or why)
+        return _tainted(s, function, args, names, why)
+    if found := call_dynamically(s, function, args, names, why):
+        return found
+    # It could copy a differentiated value into an argument, where nothing would notice it.
+    given = args[1:] if function is syntax.call else args
+    holds_some = function in (syntax.call, syntax.call_method) and args[0].type.varied
+    if holds_some or any(arg.type.reachable() for arg in given):
+        return s.call(refuse, why)
+    return s.opaque(function, args, names, why=why, unseen=True)
