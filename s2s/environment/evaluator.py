@@ -16,6 +16,7 @@ from s2s.environment.observe import MISSING, World
 from s2s.errors import CompileError
 from s2s.frontend.source import SourceFile, code_key
 from s2s.ir.payloads import Link
+from s2s.ir.recursion import deep
 from s2s.ir.types import is_literal
 
 MAX_REPEATS = 1000  # a string or a tuple that is repeated more often is data, and not a constant
@@ -101,6 +102,7 @@ class Evaluator:
         made.__kwdefaults__ = {arg.arg: self(value) for arg, value in keywords if value} or None
         return made
 
+    @deep
     def _value(self, node: ast.expr) -> Any:
         match node:
             case ast.Constant(value):

@@ -15,7 +15,7 @@ import linecache
 import re
 import sys
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -31,6 +31,7 @@ from s2s.environment.describe import (
 )
 from s2s.frontend.source import file_name, stable_repr
 from s2s.ir.payloads import Link
+from s2s.ir.recursion import on_users_thread
 from s2s.ir.types import Known, is_literal
 
 
@@ -54,7 +55,7 @@ def _member(cls: type, name: str) -> Any:
 
 def _import(_: Any, name: str) -> Any:
     try:
-        return importlib.import_module(name)
+        return on_users_thread(partial(importlib.import_module, name))
     except ImportError:
         return MISSING
 
@@ -151,7 +152,7 @@ def _public_link(value: Any) -> Link:
     """The way to a module, or to a function or class by the name that its module gives it."""
     if isinstance(value, ModuleType):
         return Link(builtins, "import", value.__name__)
-    return Link(importlib.import_module(value.__module__), "attribute", value.__name__)
+    return Link(_import(None, value.__module__), "attribute", value.__name__)
 
 
 class Observation(NamedTuple):

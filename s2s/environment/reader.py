@@ -48,35 +48,41 @@ class Definition:
         return (self.options or {}).get(name)
 
 
-def _bindings(node: ast.AST) -> Iterator[str]:
+def _bindings(statement: ast.AST) -> Iterator[str]:
     """The module's variables that a statement binds."""
-    if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-        if node.id != "__name__":  # the stand-in keeps the name by which it is imported
-            yield node.id
-    elif isinstance(node, ast.alias):
-        yield node.asname or node.name.partition(".")[0]
-    elif isinstance(node, _SCOPES):
-        yield getattr(node, "name", "")
-    elif not isinstance(node, ast.comprehension):
-        for child in ast.iter_child_nodes(node):
-            yield from _bindings(child)
+    pending = [statement]
+    for node in pending:
+        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            if node.id != "__name__":  # the stand-in keeps the name by which it is imported
+                yield node.id
+        elif isinstance(node, ast.alias):
+            yield node.asname or node.name.partition(".")[0]
+        elif isinstance(node, _SCOPES):
+            yield getattr(node, "name", "")
+        elif not isinstance(node, ast.comprehension):
+            pending += ast.iter_child_nodes(node)
 
 
 def _holds_only_in_a_script(test: ast.expr) -> bool:
     if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And):
         return any(map(_holds_only_in_a_script, test.values))
-    return ast.unparse(test) in ("__name__ == '__main__'", "'__main__' == __name__")
+    match test:
+        case ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")]):
+            return True
+        case ast.Compare(ast.Constant("__main__"), [ast.Eq()], [ast.Name("__name__")]):
+            return True
+    return False
 
 
-def _run_on_import(node: ast.AST) -> Iterator[ast.AST]:
+def _run_on_import(module: ast.Module) -> list[ast.AST]:
     """The syntax that importing a module may run."""
-    yield node
-    children: Iterable[ast.AST] = ast.iter_child_nodes(node)
-    if isinstance(node, ast.If) and _holds_only_in_a_script(node.test):
-        children = node.orelse
-    for child in children:
-        if not isinstance(child, _SCOPES):
-            yield from _run_on_import(child)
+    found: list[ast.AST] = [module]
+    for node in found:
+        children: Iterable[ast.AST] = ast.iter_child_nodes(node)
+        if isinstance(node, ast.If) and _holds_only_in_a_script(node.test):
+            children = node.orelse
+        found += [child for child in children if not isinstance(child, _SCOPES)]
+    return found
 
 
 def _fixed_items(node: ast.expr) -> list[ast.expr]:

@@ -14,6 +14,7 @@ from s2s.frontend.patterns import every, matches
 from s2s.frontend.scopes import Scope, dotted, falls_through, keyword_of, statements
 from s2s.ir.nodes import UNBOUND, Block, Value, Var
 from s2s.ir.opcodes import Opcode
+from s2s.ir.recursion import deep
 
 _ITERATORS = ("zip", "enumerate", "reversed")
 
@@ -23,6 +24,7 @@ class Control:
         self.code, self.flow, self.value = code, code.flow, code.value
         self.methods = methods_by_node(self)  # `Lowering` adds those for the other statements
 
+    @deep
     def run(self, steps: Sequence[Any]) -> None:
         """Lower statements in turn. A step may also be a callable.
 

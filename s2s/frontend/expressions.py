@@ -16,6 +16,7 @@ from s2s.frontend.strings import format_template
 from s2s.frontend.variables import Variables
 from s2s.ir import syntax
 from s2s.ir.nodes import Const, Value
+from s2s.ir.recursion import deep
 
 # By the name of libcst's class. `AddAssign` and its kin are found through `Add`.
 OPERATORS = {
@@ -46,6 +47,7 @@ class Expressions:
         self.cls = cls  # the enclosing class, whose name Python adds to private names
         self.methods = methods_by_node(self)  # `Lowering` adds those for calls, lambdas and so on
 
+    @deep
     def value(self, node: cst.BaseExpression) -> Value:
         outer, kind = self.flow.span, type(node).__name__
         self.flow.span = self.locate(node, outer)

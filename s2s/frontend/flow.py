@@ -25,6 +25,7 @@ from s2s.helpers.checks import refuse
 from s2s.ir import syntax
 from s2s.ir.nodes import UNBOUND, Block, Builder, Const, Op, Value, Var, identity
 from s2s.ir.opcodes import Opcode
+from s2s.ir.recursion import deep
 
 TRUE, FALSE, NONE = Const(True), Const(False), Const(None)
 NO_EXIT: dict[str, Value] = dict.fromkeys(("$skip", "$stop", "$leaving", "$failed"), FALSE)
@@ -116,6 +117,7 @@ class Flow(Builder):
                 merged.append(key)
         return merged
 
+    @deep
     def _fill(self, block: Block, step: Step) -> None:
         outer, self.block = self.block, block
         step()

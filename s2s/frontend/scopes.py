@@ -11,6 +11,8 @@ from unicodedata import normalize
 
 import libcst as cst
 
+from s2s.ir.recursion import deep
+
 FUNCTIONS = (cst.FunctionDef, cst.Lambda)
 COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 _READS_ALL = {"list", "tuple", "set", "dict", "sorted", "join", "extend", "fsum"}
@@ -21,13 +23,13 @@ _LAYOUT = re.compile(
 
 
 @cache
-def _fields(cls: Any) -> list[str]:
+def fields(cls: Any) -> list[str]:
     return [field.name for field in dataclasses.fields(cls) if not _LAYOUT.search(field.name)]
 
 
 def children(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
     """The nodes below one, without the layout, which makes libcst's own walk slow."""
-    for name in _fields(type(node)):
+    for name in fields(type(node)):
         child = getattr(node, name)
         if type(child) in (list, tuple):
             yield from child
@@ -41,9 +43,10 @@ def name_of(node: cst.Name) -> str:
 
 
 def dotted(node: cst.BaseExpression | None) -> str:
-    if isinstance(node, cst.Attribute):
-        return f"{dotted(node.value)}.{name_of(node.attr)}"
-    return name_of(node) if isinstance(node, cst.Name) else ""
+    path = ""
+    while isinstance(node, cst.Attribute):
+        node, path = node.value, f".{name_of(node.attr)}{path}"
+    return name_of(node) + path if isinstance(node, cst.Name) else path
 
 
 def keyword_of(arg: cst.Arg) -> str | None:
@@ -89,8 +92,8 @@ class Scope:
     def of_function(cls, node: cst.FunctionDef | cst.Lambda | cst.GeneratorExp) -> Scope:
         if isinstance(node, cst.GeneratorExp):
             # Its first iterable is evaluated outside it.
-            scope = cls()
-            scope._ListComp(node.with_deep_changes(node.for_in, iter=cst.Integer("0")))
+            scope, clause = cls(), node.for_in.with_changes(iter=cst.Integer("0"))
+            scope._ListComp(node.with_changes(for_in=clause))
             return scope
         scope = cls(node.body)
         for param in parameters(node):
@@ -127,6 +130,7 @@ class Scope:
         for name in names:
             self.captured.setdefault(name, self.clock)
 
+    @deep
     def visit(self, node: Any) -> None:
         handler = getattr(self, f"_{type(node).__name__}", None)
         if handler:
@@ -276,6 +280,7 @@ def reads_all(call: cst.Call) -> bool:
 def yields_plainly(node: cst.FunctionDef) -> bool:
     """Whether each `yield` is a statement of its own, outside `try` and `with`."""
 
+    @deep
     def check(part: cst.CSTNode) -> bool:
         if isinstance(part, cst.Expr) and isinstance(part.value, cst.Yield):
             return all(map(check, children(part.value)))
@@ -300,6 +305,7 @@ def statements(suite: Any) -> list[Any]:
     return found
 
 
+@deep
 def falls_through(body: Sequence[Any]) -> bool:
     """Whether the statement after these can run. In doubt, it can."""
     last = body[-1] if body else None

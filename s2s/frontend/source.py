@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import dis
+import itertools
 import linecache
 import tokenize
 import warnings
@@ -77,18 +78,20 @@ class SourceFile:
 
     def column(self, line: int, offset: int) -> int:
         """The index of the character at a byte offset, as `ast` counts."""
-        return len(self.lines[line - 1].encode()[:offset].decode())
+        text = self.lines[line - 1]
+        return offset if text.isascii() else len(text.encode()[:offset].decode())
 
     def span(self, node: ast.stmt | ast.expr) -> Span:
         column = self.column(node.lineno, node.col_offset) + 1
         return Span(self.name, node.lineno, column, self.lines[node.lineno - 1])
 
-    def segment(self, node: ast.stmt | ast.expr) -> str:
-        assert node.end_lineno is not None and node.end_col_offset is not None
-        lines = self.lines[node.lineno - 1 : node.end_lineno]
-        lines[-1] = lines[-1][: self.column(node.end_lineno, node.end_col_offset)]
-        lines[0] = lines[0][self.column(node.lineno, node.col_offset) :]
-        return "\n".join(lines)
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *itertools.accumulate(len(line) + 1 for line in self.lines)]
+
+    def offset(self, line: int, byte: int) -> int:
+        """The index in the text of a position as `ast` gives it."""
+        return self._line_starts[line - 1] + self.column(line, byte)
 
 
 source_file = lru_cache(maxsize=128)(SourceFile)

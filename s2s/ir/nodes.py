@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from s2s.errors import Span
 from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import Closure, Hint, Link, OfClass, Recorded, Refusal, RuleOf, Verbatim
+from s2s.ir.recursion import deep
 from s2s.ir.types import ANY, NOTHING, Type, type_of_constant
 
 if TYPE_CHECKING:
@@ -203,6 +204,7 @@ def defined_flat(block: Block) -> list[Var]:
     return [*defined(block), *(var for region in inner for var in defined_flat(region))]
 
 
+@deep
 def free_variables(block: Block, known: dict[Block, list[Var]] | None = None) -> list[Var]:
     """`known` keeps the answers, for a caller that asks about nested blocks too."""
     known = {} if known is None else known
@@ -226,6 +228,7 @@ def substitute(block: Block, mapping: Mapping[Any, Value]) -> None:
         inner.yields = [mapping.get(value, value) for value in inner.yields]
 
 
+@deep
 def copy_block(block: Block, mapping: dict[Any, Any]) -> Block:
     """A copy with fresh variables. `mapping` renames free ones, and learns the fresh ones."""
 

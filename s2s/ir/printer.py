@@ -8,6 +8,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Const, Function, Op, Payload, Value, functions
 from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import Hint, Link, RuleOf
+from s2s.ir.recursion import deep
 
 _KINDS = {
     ty.TUPLE: "tuple",
@@ -83,6 +84,7 @@ class _Printer:
             )[k]
             self.block(region, f"{indent}  {label}", indent + "    ")
 
+    @deep
     def block(self, block: Block, head: str, indent: str, last: str = "yield") -> None:
         self.lines.append(head + (f"({self.declare(block.params)}):" if block.params else ":"))
         for op in block.ops:
