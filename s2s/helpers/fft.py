@@ -23,6 +23,7 @@ def opposite(norm):
 
 def multiplicity(spectrum, n, axis):
     """For each term in the half spectrum of n real points, how many terms it stands for."""
+    n = int(n)
     counts = np.ones(n // 2 + 1, spectrum.real.dtype)
     counts[1 : (n + 1) // 2] = 2
     return along(counts, axis, spectrum.ndim)

@@ -9,7 +9,7 @@ def contracted_axes(axes, side, rank):
     """The axes of the left (0) or right (1) operand that np.tensordot sums over."""
     if np.iterable(axes):
         return tuple(int(k) % max(rank, 1) for k in np.ravel(list(axes)[side]))
-    return tuple(range(axes) if side else range(rank - axes, rank))
+    return tuple(range(axes) if side else range(rank - int(axes), rank))
 
 
 def free_axes(contracted, rank):

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from s2s.helpers.arrays import cut
+from s2s.helpers.checks import refuse
 
 
 def pieces(g, arrays, axis):
@@ -28,6 +29,9 @@ def flat_pieces(g, arrays):
 
 def interior(pad_width, rank):
     """The index of the original within a padded array."""
+    if isinstance(pad_width, dict):
+        given = {axis % rank: width for axis, width in pad_width.items()}
+        pad_width = [np.broadcast_to(given.get(axis, 0), 2) for axis in range(rank)]
     widths = np.broadcast_to(pad_width, (rank, 2)).tolist()
     return tuple(slice(before or None, -after or None) for before, after in widths)
 
@@ -46,7 +50,7 @@ def even_axes(rank):
 
 def repeats_apart(shape, repeats, axis):
     """A shape for the result of np.repeat, in which the middle axis counts the copies."""
-    after = len(shape) if axis is None or not shape else axis % len(shape) + 1
+    after = len(shape) if axis is None or not shape else int(axis) % len(shape) + 1
     return math.prod(shape[:after]), int(repeats), math.prod(shape[after:])
 
 
@@ -59,5 +63,5 @@ def memory_order(a):
     """The axes of a, from the longest stride to the shortest, as order="K" reads them."""
     a = np.asarray(a)
     if any(stride == 0 and n > 1 for stride, n in zip(a.strides, a.shape)):
-        raise NotImplementedError("order='K' has no derivative on a broadcast array")
+        refuse("order='K' has no derivative on a broadcast array")
     return tuple(sorted(range(a.ndim), key=lambda k: -abs(a.strides[k])))

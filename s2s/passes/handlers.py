@@ -11,7 +11,7 @@ from s2s.passes.specialise.engine import (
     snapshots,
     variables,
 )
-from s2s.passes.specialise.numpy import arrays, derived, forms
+from s2s.passes.specialise.numpy import arrays, derived, forms, library_values
 from s2s.passes.specialise.python import (
     attributes,
     calls,
@@ -33,6 +33,7 @@ _MODULES = (
     *(nested, matrices, squares, structures, ruled, expansion, levels, parameters),
     *(attributes, calls, closures, containers, dynamic_calls, loops, methods, operators, queries),
     *(records, arrays, derived, forms, branches, functions, generators, snapshots, variables),
+    library_values,
 )
 
 

@@ -205,6 +205,16 @@ def _(a, b, out):
     return divide(1, b), -out * divide(1, b)
 
 
+def library_value(formula, exact):
+    """`exact`, with the derivative of `formula`. No generated module calls this."""
+    return exact
+
+
+@elementwise(library_value, infer=unchanged, total=True)
+def _(formula, exact):
+    return 1, None
+
+
 def _gathered(total: Value, term: Value, *path: Value) -> Type:
     return unchanged(total)._replace(dtype=total.type.dtype)
 

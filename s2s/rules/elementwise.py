@@ -186,7 +186,7 @@ def _(x):
     return divide(1, x)
 
 
-@elementwise(math.log, cmath.log)
+@elementwise(math.log)
 def _(x, base=None, out=None):
     if base is None:
         return 1 / x
@@ -272,12 +272,12 @@ def _(x):
 # Differences of squares are factored, which keeps their digits near ±1.
 
 
-@elementwise(np.arcsin, math.asin, cmath.asin, pole=True)
+@elementwise(np.arcsin, math.asin, pole=True)
 def _(x):
     return 1 / np.sqrt((1 - x) * (1 + x))
 
 
-@elementwise(np.arccos, math.acos, cmath.acos, pole=True)
+@elementwise(np.arccos, math.acos, pole=True)
 def _(x):
     return -1 / np.sqrt((1 - x) * (1 + x))
 
@@ -292,7 +292,7 @@ def _(x, out):
     return 1 / np.cosh(out)
 
 
-@elementwise(np.arccosh, math.acosh, cmath.acosh, pole=True)
+@elementwise(np.arccosh, math.acosh, pole=True)
 def _(x):
     return 1 / (np.sqrt(x - 1) * np.sqrt(x + 1))
 
@@ -353,9 +353,17 @@ def _(z):
     return None if provably(np.isrealobj(z)) else divide(-1j, z)
 
 
+def shares(p, q, x, y):
+    """The partials of logaddexp(x, y), from the exponentials p of x - out and q of y - out.
+
+    Where x and y are both large, rounding in `out` scales p and q alike, so their sum is not 1.
+    """
+    return (p, q) if provably(x == 0) or provably(y == 0) else (p / (p + q), q / (p + q))
+
+
 @elementwise(np.logaddexp)
 def _(x, y, out):
-    return np.exp(x - out), np.exp(y - out)
+    return shares(np.exp(x - out), np.exp(y - out), x, y)
 
 
 @elementwise(np.where, selects=True)

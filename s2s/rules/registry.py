@@ -25,6 +25,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 PRIMITIVES: dict[Known, Primitive] = {}
 DEFINITIONS: dict[Known, Callable[..., Any]] = {}
 ALWAYS_USED: set[Callable[..., Any]] = set()  # definitions that stand in for every call
+OWN_FORMULAS: set[Callable[..., Any]] = set()  # definitions that give only the derivative
 # What an array's methods and attributes mean, as functions that take the array first.
 METHODS: dict[str, Callable[..., Any]] = {}
 ATTRIBUTES: dict[str, Callable[..., Any]] = {}
@@ -75,7 +76,7 @@ def _belongs(function: Any, namespace: str) -> bool:
 
 def _load_for(function: Any) -> None:
     for namespace in _namespaces():
-        if _belongs(function, namespace):
+        if namespace in sys.modules and _belongs(function, namespace):
             _load(namespace)
 
 
@@ -179,16 +180,20 @@ def static(*functions: Any, otherwise: Type) -> None:
         discrete(function, infer=partial(evaluated, function, otherwise))
 
 
-def define(*functions: Any, always: bool = False) -> Callable[[F], F]:
+def define(*functions: Any, always: bool = False, own_formula: bool = False) -> Callable[[F], F]:
     """State functions in terms of others. It is used only where a derivative passes through.
 
     With `always` it is used everywhere, so that the compiler sees inside the object that it makes.
+    With `own_formula` it does not compute the value as the library does, so it gives only the
+    derivative, and the library is called for the value. That must be new memory, not a view.
     """
 
     def decorate(definition: F) -> F:
         DEFINITIONS.update((Known(function), definition) for function in functions)
         if always:
             ALWAYS_USED.add(definition)
+        if own_formula:
+            OWN_FORMULAS.add(definition)
         return definition
 
     return decorate

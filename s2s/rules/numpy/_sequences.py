@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from s2s.rules.registry import provably
 
 
@@ -23,3 +25,14 @@ def _unrolled(function, start, stop):
 def each(function, items):
     """The function of each item, as a tuple or a list."""
     return tabulate(lambda k: function(items[k]), len(items))
+
+
+def as_numbers(x):
+    """An argument, ready for arithmetic: an array in place of a list, and a number as it is."""
+    return np.asarray(x) if isinstance(x, (list, tuple, range)) else x
+
+
+def as_inexact(x):
+    """An array of floating-point numbers, in which differences cannot wrap round."""
+    x = np.asarray(x)
+    return x if provably(x.dtype == np.float64) else x * 1.0

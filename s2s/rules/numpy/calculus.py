@@ -15,7 +15,7 @@ from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import promoted, shape_of
-from s2s.rules.numpy._sequences import tabulate
+from s2s.rules.numpy._sequences import as_inexact, tabulate
 from s2s.rules.numpy.products import conjugated
 from s2s.rules.registry import define, multilinear, pullback
 
@@ -56,7 +56,7 @@ def _(ary, to_end=None, to_begin=None):
 
 def _as_lane(v, rank, axis):
     """A vector, turned to lie along one axis of an array of this rank."""
-    return v[(slice(None),) + (None,) * (rank - 1 - axis % rank)]
+    return v[(slice(None),) + (None,) * (rank - 1 - int(axis) % rank)]
 
 
 @define(np.trapezoid)
@@ -85,21 +85,21 @@ def _gradient(f, spacing, axis, edge_order):
     if f.shape[axis] <= edge_order or edge_order > 2:
         raise ValueError("np.gradient needs an edge order of 1 or 2, and more elements than that")
     if np.ndim(spacing) == 0:
-        h, back = spacing, -1.0 * spacing
+        h, back = 1.0 * spacing, -1.0 * spacing
         inner = (cut(f, 2, None, axis) - cut(f, None, -2, axis)) / (2.0 * h)
     else:
-        h = _as_lane(np.diff(np.asarray(spacing) * 1.0), f.ndim, axis)
+        h = _as_lane(np.diff(as_inexact(spacing)), f.ndim, axis)
         slopes, back = _slopes(f, h, axis), -h[::-1]
         inner = cut(slopes, None, -1, axis) + _steps(slopes, axis) * (h[:-1] / (h[:-1] + h[1:]))
     tail = cut(f, -3, None, axis)[along(axis, slice(None, None, -1))]
     start, end = _end_slope(f, h, axis, edge_order), _end_slope(tail, back, axis, edge_order)
     # The result has the precision of f, whatever that of the spacing.
-    return np.concatenate((start, inner, end), axis=axis, dtype=(f[..., :0] / 1).dtype)
+    return np.concatenate((start, inner, end), axis=axis, dtype=f.dtype)
 
 
-@define(np.gradient)
+@define(np.gradient, own_formula=True)
 def _(f, *varargs, axis=None, edge_order=1):
-    f = np.asarray(f)
+    f = as_inexact(f)
     count = f.ndim if axis is None else 1 if np.isscalar(axis) else len(axis)
 
     def partial_derivative(k):
@@ -147,7 +147,7 @@ def _(g, out, x, xp, fp):
 @define(np.interp)
 def _(x, xp, fp, left=None, right=None, period=None):
     if period is not None:
-        turn = abs(period)
+        turn = abs(1.0 * period)
         order = np.argsort(np.mod(xp, turn))
         xp, fp = np.mod(xp, turn)[order], np.asarray(fp)[order]
         around = np.concatenate((xp[-1:] - turn, xp, xp[:1] + turn))

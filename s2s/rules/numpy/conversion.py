@@ -14,17 +14,17 @@ from s2s.rules import inference as infer
 from s2s.rules.arrays import converted, filled_like
 from s2s.rules.inference import array, promoted, shape_of, with_dtype
 from s2s.rules.numpy._sequences import tabulate
-from s2s.rules.registry import define, linear, provably, pushforward
+from s2s.rules.registry import define, linear, provably, pushforward, unsupported
 
 
 def with_rank(a, rank):
     """An array with leading axes of length 1 added, until it has at least this many."""
     a = np.asarray(a)
-    return a if rank <= a.ndim else a[(None,) * (rank - a.ndim)]
+    return a if rank <= a.ndim else a[(None,) * (int(rank) - a.ndim)]
 
 
 @define(np.array)
-def _(object, dtype=None, *, copy=True, order=None, subok=False, ndmin=0):
+def _(object, dtype=None, *, copy=True, order=None, ndmin=0):
     a = (
         np.array(object, dtype=dtype, order=order)
         if copy
@@ -41,7 +41,7 @@ def _(a, dtype=None, order=None, *, copy=None):
 
 
 @define(np.ndarray.astype)
-def _(a, dtype, order="K", *, subok=True, copy=True):
+def _(a, dtype, order="K", *, copy=True):
     if copy or np.isscalar(a):
         return a.astype(dtype, order)
     return np.asarray(a, dtype=dtype, order=order)
@@ -76,8 +76,15 @@ def _(g, a, dtype=None, requirements=None):
 
 
 @define(np.fromiter)
-def _(iter, dtype):
-    return np.array(list(iter), dtype)
+def _(iter, dtype, count=-1):
+    if count < 0:
+        return np.array(list(iter), dtype)
+    items = list(iter)
+    if len(items) < count:
+        raise ValueError("iterator too short")
+    if len(items) > count:
+        unsupported("np.fromiter has no derivative if it leaves items unread", "Slice them first.")
+    return np.array(items, dtype)
 
 
 @define(np.fromfunction)
@@ -143,11 +150,11 @@ def _(start, stop, num=50, endpoint=True, retstep=False, dtype=None, axis=0):
     samples = _to_axis(np.linspace(start, stop, num, endpoint, dtype=dtype), axis)
     if not retstep:
         return samples
-    steps = num - 1 if endpoint else num
+    steps = int(num) - 1 if endpoint else num
     return samples, np.subtract(stop, start) / steps if steps > 0 else np.nan
 
 
-@define(np.logspace)
+@define(np.logspace, own_formula=True)
 def _(start, stop, num=50, endpoint=True, base=10.0, dtype=None, axis=0):
     if np.ndim(base) > 0:
         start = start + np.zeros_like(base)

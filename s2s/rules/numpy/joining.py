@@ -168,6 +168,7 @@ def join_items(columns, key):
 def _split(a, cuts, axis, evenly):
     if np.ndim(cuts) > 0:
         return _parts(a, lambda k: cuts[k - 1], len(cuts) + 1, axis)
+    cuts = int(cuts)
     size, extra = a.shape[axis] // cuts, a.shape[axis] % cuts
     if not evenly:
         return _parts(a, lambda k: k * size + min(k, extra), cuts, axis)

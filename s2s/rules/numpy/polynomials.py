@@ -13,7 +13,7 @@ from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import promoted, shape_of
-from s2s.rules.numpy._sequences import tabulate
+from s2s.rules.numpy._sequences import as_inexact, tabulate
 from s2s.rules.registry import define, pullback, unsupported
 
 
@@ -48,7 +48,7 @@ def _(p, m=1):
 @define(np.polyint)
 def _(p, m=1, k=None):
     p = np.asarray(p)
-    constants = np.broadcast_to(0.0 if k is None else k, max(m, np.size(k)))
+    constants = np.broadcast_to(0.0 if k is None else k, max(int(m), np.size(k)))
     for step in range(m):
         p = np.append(p / np.arange(len(p), 0, -1), constants[step])
     return p
@@ -83,7 +83,7 @@ def _(a1, a2):
     return np.convolve(_with_leading_term(a1), _with_leading_term(a2))
 
 
-@define(np.poly)
+@define(np.poly, own_formula=True)
 def _(seq_of_zeros):
     zeros = np.atleast_1d(seq_of_zeros)
     if zeros.ndim == 2:
@@ -119,14 +119,15 @@ def _(g, out, x, N=None, increasing=False):
     return (g[:, :-1] * out[:, 1:]) @ powers[::-1]
 
 
-@define(np.polyfit)
+@define(np.polyfit, own_formula=True)
 def _(x, y, deg, rcond=None, *, w=None):
-    design, y = np.vander(x, deg + 1), np.asarray(y)
+    x = as_inexact(x)
+    design, y = np.vander(x, int(deg) + 1), as_inexact(y)
     if w is not None:
         design, y = design * np.asarray(w)[:, None], np.transpose(y.T * w)
     # The columns are scaled as NumPy scales them, since that decides the rank.
     scale = np.sqrt(np.sum(design * design, axis=0))
-    cutoff = len(x) * np.finfo((np.asarray(x) / 1).dtype).eps if rcond is None else rcond
+    cutoff = len(x) * np.finfo(x.dtype).eps if rcond is None else rcond
     return np.transpose(np.linalg.lstsq(design / scale, y, cutoff)[0].T / scale)
 
 

@@ -105,7 +105,11 @@ def _define_extreme(functions: tuple[Any, ...], pairwise: Any) -> None:
     reduction = functions[0]
 
     @define(*functions)
-    def extreme(a, axis=None, *, keepdims=False, initial, where=True):
+    def extreme(a, axis=None, *, keepdims=False, initial=None, where=True):
+        if initial is None:
+            if where is not True:
+                raise ValueError("to use a where mask one has to specify 'initial'")
+            return reduction(a, axis=axis, keepdims=keepdims)
         a = np.asarray(a)
         start = np.asarray(initial, a.dtype)
         if a.size == 0:
@@ -115,6 +119,8 @@ def _define_extreme(functions: tuple[Any, ...], pairwise: Any) -> None:
 
 _define_extreme((np.max, np.amax), np.maximum)
 _define_extreme((np.min, np.amin), np.minimum)
+_define_extreme((np.nanmax,), np.fmax)
+_define_extreme((np.nanmin,), np.fmin)
 
 
 @define(np.ptp)

@@ -109,7 +109,7 @@ discrete(common_outline, infer=_outline)
 
 
 @define(np.broadcast_arrays)
-def _(*args, subok=False):
+def _(*args):
     outline = common_outline(*args)
     return tuple(each(lambda a: spread(np.asarray(a), outline), args))
 
@@ -149,6 +149,7 @@ def _(g, a, source, destination):
 
 @define(np.rollaxis)
 def _(a, axis, start=0):
+    axis, start = int(axis), int(start)
     axis, start = axis + a.ndim * (axis < 0), start + a.ndim * (start < 0)
     return np.moveaxis(a, axis, start - (axis < start))
 
@@ -173,12 +174,14 @@ def _(m):
 
 @viewing(np.rot90, infer=infer.same_rank)
 def _(g, m, k=1, axes=(0, 1)):
-    return np.rot90(g, -k, axes)
+    return np.rot90(g, -int(k), axes)
 
 
 @rearranging(np.roll, infer=lambda a, shift, axis=None: moved(shape_of(a), a))
 def _(g, a, shift, axis=None):
-    return np.roll(g, -shift if provably(np.isscalar(shift)) else np.negative(shift), axis=axis)
+    # The shift may be unsigned, and then its own negative would wrap round.
+    back = -int(shift) if provably(np.isscalar(shift)) else -np.asarray(shift, int)
+    return np.roll(g, back, axis=axis)
 
 
 # Repetition
@@ -252,8 +255,10 @@ def _(g, array, pad_width, mode="constant"):
 
 
 @define(np.pad)
-def _(array, pad_width, mode="constant", *, constant_values=0):
+def _(array, pad_width, mode="constant", *, constant_values=0, reflect_type="even"):
     a = np.asarray(array)
+    if reflect_type != "even":
+        unsupported("np.pad has no derivative with odd reflection", "Use np.concatenate.")
     if mode in ("edge", "wrap", "reflect", "symmetric"):
         return np.ravel(a)[np.pad(positions(a), pad_width, mode)]
     if mode != "constant":

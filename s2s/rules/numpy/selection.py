@@ -86,8 +86,8 @@ def _inserted(arr: Value, obj: Value, values: Value, axis: Value | None = None) 
 
 @linear(np.insert, wrt="arr values", infer=_inserted, routes=True)
 def _(g, arr, obj, values, axis=None):
-    new = np.insert(np.zeros(np.shape(arr), bool), obj, True, axis=axis)
-    sources = np.insert(np.zeros(np.shape(arr), int), obj, positions(values), axis=axis)
+    sources = np.insert(np.full(np.shape(arr), -1), obj, positions(values), axis=axis)
+    new = sources >= 0
     return np.reshape(g[~new], np.shape(arr)), collect(g[new], sources[new], values)
 
 
@@ -215,3 +215,8 @@ def _trace(a: Value, offset: Any = None, axis1: Any = None, axis2: Any = None) -
 def _(g, a, offset=0, axis1=0, axis2=1):
     line = g if provably(np.ndim(g) == 0) else np.expand_dims(g, -1)
     return on_diagonal(line, a, offset=offset, axis1=axis1, axis2=axis2)
+
+
+@define(np.trace)
+def _(a, offset=0, axis1=0, axis2=1, dtype=None):
+    return np.sum(np.diagonal(a, offset, axis1, axis2), axis=-1, dtype=dtype)

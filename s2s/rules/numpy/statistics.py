@@ -17,7 +17,7 @@ from s2s.rules import inference as infer
 from s2s.rules.inference import known
 from s2s.rules.numpy.products import conjugated
 from s2s.rules.numpy.reductions import count_of, masked, per_element, present
-from s2s.rules.registry import define, linear, pullback
+from s2s.rules.registry import define, linear, provably, pullback
 
 
 def _spread(a: Value, axis: Any = None, dtype: Any = None, **options: Value) -> Type | None:
@@ -25,21 +25,27 @@ def _spread(a: Value, axis: Any = None, dtype: Any = None, **options: Value) -> 
     return infer.real_part(found) if known(dtype) is None else None
 
 
-def _along_deviations(weight, a, axis, ddof, keepdims):
+def _deviations(a, axis):
+    return a - (np.mean(a) if axis is None else np.mean(a, axis=axis, keepdims=True))
+
+
+def _along(deviations, weight, a, axis, ddof, keepdims):
     count = np.size(a) if axis is None else np.size(a) // max(np.size(weight), 1)
-    mean = np.mean(a) if axis is None else np.mean(a, axis=axis, keepdims=True)
-    return divide(with_axes(weight, axis, keepdims), count - ddof) * np.conj(a - mean)
+    freedom = count - (ddof if provably(isinstance(ddof, (int, float))) else float(ddof))
+    return divide(with_axes(weight, axis, keepdims), freedom) * np.conj(deviations)
 
 
 @pullback(np.var, infer=_spread)
 def _(g, out, a, axis=None, dtype=None, *, ddof=0, keepdims=False):
-    return _along_deviations(2 * g, a, axis, ddof, keepdims)
+    return _along(_deviations(a, axis), 2 * g, a, axis, ddof, keepdims)
 
 
 @pullback(np.std, infer=_spread)
 def _(g, out, a, axis=None, dtype=None, *, ddof=0, keepdims=False):
-    # Like a norm, it has derivative 0 where it is 0.
-    return _along_deviations(g / (out + (out == 0)), a, axis, ddof, keepdims)
+    # Like a norm, it has derivative 0 where it is 0. Rounding in the mean gives equal numbers a
+    # tiny common deviation, which the division would magnify, so they are centred once more.
+    deviations = _deviations(_deviations(a, axis), axis)
+    return _along(deviations, g / (out + (out == 0)), a, axis, ddof, keepdims)
 
 
 @define(np.var)
@@ -87,6 +93,7 @@ def _aligned(weights, a, axis):
 
 @define(np.average)
 def _(a, axis=None, weights=None, returned=False, *, keepdims=False):
+    axis = tuple(axis) if isinstance(axis, list) else axis
     if weights is None:
         mean = np.mean(a, axis=axis, keepdims=keepdims)
         return (mean, np.full_like(mean, np.size(a) / np.size(mean))[()]) if returned else mean
@@ -106,7 +113,7 @@ def _variables(m, rowvar):
     return np.atleast_2d(m) if rowvar or np.ndim(m) < 2 else np.transpose(m)
 
 
-@define(np.cov)
+@define(np.cov, own_formula=True)
 def _(m, y=None, rowvar=True, bias=False, ddof=None, fweights=None, aweights=None, *, dtype=None):
     x = _variables(m, rowvar)
     if y is not None:
@@ -118,16 +125,16 @@ def _(m, y=None, rowvar=True, bias=False, ddof=None, fweights=None, aweights=Non
     lost = (0 if bias else 1) if ddof is None else ddof
     if fweights is None and aweights is None:
         x = x - np.mean(x, axis=1, keepdims=True)
-        weighted, freedom = x, max(x.shape[1] - lost, 0)
+        weighted, freedom = x, max(x.shape[1] - int(lost), 0)
     else:
-        trust = 1.0 if aweights is None else np.asarray(aweights)
+        trust = 1.0 if aweights is None else np.asarray(aweights, float)
         w = trust if fweights is None else np.asarray(fweights) * trust
         x = x - np.average(x, axis=1, weights=w, keepdims=True)
         weighted, freedom = x * w, np.sum(w) - lost * np.sum(w * trust) / np.sum(w)
     return np.squeeze(x @ conjugated(weighted).T / freedom)
 
 
-@define(np.corrcoef)
+@define(np.corrcoef, own_formula=True)
 def _(x, y=None, rowvar=True, *, dtype=None):
     c = np.cov(x, y, rowvar, dtype=dtype)
     if np.ndim(c) == 0:

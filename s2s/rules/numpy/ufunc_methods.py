@@ -100,14 +100,16 @@ def _folded(array: Any, axis: Any = None, *, keepdims: Any = None) -> Any:
     return infer.averaged(array, axis or first, keepdims=keepdims)
 
 
-@pullback(np.logaddexp.reduce, infer=_folded)
-def _(g, out, array, axis=0, *, keepdims=False):
-    return with_axes(g, axis, keepdims) * np.exp(array - with_axes(out, axis, keepdims))
+def _define_log_sum(ufunc: np.ufunc, exponential: np.ufunc) -> None:
+    @pullback(ufunc.reduce, infer=_folded)
+    def reduce(g, out, array, axis=0, *, keepdims=False):
+        # The terms would add up to 1, but for rounding in a large result.
+        terms = exponential(array - with_axes(out, axis, keepdims))
+        return with_axes(g / np.sum(terms, axis=axis, keepdims=keepdims), axis, keepdims) * terms
 
 
-@pullback(np.logaddexp2.reduce, infer=_folded)
-def _(g, out, array, axis=0, *, keepdims=False):
-    return with_axes(g, axis, keepdims) * np.exp2(array - with_axes(out, axis, keepdims))
+_define_log_sum(np.logaddexp, np.exp)
+_define_log_sum(np.logaddexp2, np.exp2)
 
 
 @pullback(np.hypot.reduce, infer=_folded)

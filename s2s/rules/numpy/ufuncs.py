@@ -13,6 +13,7 @@ from s2s.helpers.numpy_ufuncs import finite_parts, sinc_slope
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
+from s2s.rules.elementwise import shares
 from s2s.rules.inference import elementwise_type, known, same_type
 from s2s.rules.registry import define, discrete, elementwise, pullback, stepwise
 
@@ -29,7 +30,7 @@ def _(x, out):
 
 @elementwise(np.logaddexp2)
 def _(x, y, out):
-    return np.exp2(x - out), np.exp2(y - out)
+    return shares(np.exp2(x - out), np.exp2(y - out), x, y)
 
 
 @elementwise(np.sinc)
@@ -37,7 +38,7 @@ def _(x, out):
     return sinc_slope(x, out)
 
 
-@define(np.i0)
+@define(np.i0, own_formula=True)
 def _(x):
     from scipy import special  # NumPy lacks I₁, the derivative
 

@@ -23,9 +23,12 @@ def _(dst, src, casting="same_kind", where=True):
 
 
 @define(np.fill_diagonal)
-def _(a, val):
+def _(a, val, wrap=False):
     if a.ndim < 2 or a.ndim > 2 and min(a.shape) != max(a.shape):
         raise ValueError("the array must be a matrix, or have axes of equal length")
+    if wrap and a.ndim == 2:
+        write_flat(a, slice(None, None, a.shape[1] + 1), val)
+        return
     steps = np.arange(min(a.shape))
     a[tuple(tabulate(lambda k: steps, a.ndim))] = _cycled(val, len(steps))
 

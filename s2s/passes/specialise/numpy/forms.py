@@ -14,23 +14,76 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value, constant
 from s2s.ir.payloads import Link
-from s2s.passes.specialise.engine import NONE, Handlers, Specialiser
+from s2s.passes.specialise.engine import NONE, Handlers, Names, Specialiser
+from s2s.passes.specialise.engine.arguments import split_arguments
+from s2s.passes.specialise.engine.contents import display
+from s2s.passes.specialise.numpy.arrays import write
+from s2s.passes.specialise.numpy.purity import home_of
 
 HANDLERS = Handlers()
 
 
+# These say what class of array to make and where, and s2s has only one of each.
+_IDLE_OPTIONS = ("subok", "device")
+_UFUNC_DEFAULTS = (("where", True), ("casting", "same_kind"), ("order", "K"), ("subok", True))
+
+
 @cache
+def _signature(function: Any) -> inspect.Signature:
+    """The library's own, which is empty if it declares none."""
+    try:
+        return inspect.signature(function)
+    except (TypeError, ValueError):
+        return inspect.Signature()
+
+
+def is_no_value(value: Value) -> bool:
+    """Whether this is the marker that NumPy has for an argument that is not given."""
+    return type(value.type.cls) is type and value.type.cls.__name__ == "_NoValueType"
+
+
+def _has_no_effect(param: inspect.Parameter, value: Value) -> bool:
+    default = ty.is_literal(param.default) and ty.Known(constant(value)) == ty.Known(param.default)
+    return default or is_no_value(value) or param.name in _IDLE_OPTIONS
+
+
+def without_defaults(
+    s: Specialiser, function: Any, args: Sequence[Value], names: Names
+) -> Value | None:
+    """Rewrite `np.median(a=x, overwrite_input=False)` as `np.median(x)`, which a rule may accept.
+
+    It gives None if there is nothing to rewrite.
+    """
+    if "*" in names or "**" in names or home_of(function) not in ("numpy", "scipy"):
+        return None
+    positional, keywords = split_arguments(args, names)
+    try:
+        bound = _signature(function).bind(*positional, **keywords)
+    except TypeError:
+        return None
+    params = [bound.signature.parameters[name] for name in bound.arguments]
+    starred = any(param.kind is param.VAR_POSITIONAL for param in params)
+    for param in params:
+        named = (
+            param.kind is param.KEYWORD_ONLY
+            or param.kind is param.POSITIONAL_OR_KEYWORD
+            and not starred
+        )
+        if named and _has_no_effect(param, bound.arguments[param.name]):
+            del bound.arguments[param.name]
+    if (len(bound.args), bound.kwargs.keys()) == (len(positional), keywords.keys()):
+        return None
+    return s.call(function, *bound.args, **bound.kwargs)
+
+
 def _positional_names(function: Any) -> list[str]:
     if isinstance(function, np.ufunc):
         return [""] * function.nin + ["out"] * (function.nout == 1)
-    try:
-        params = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):
-        return []
+    params = _signature(function).parameters.values()
     return [p.name for p in params if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
 
 
-def named_from_out(
+def _named_from_out(
     function: Any, positional: Sequence[Value], keywords: dict[str, Value]
 ) -> tuple[list[Value], dict[str, Value]]:
     """The same arguments, with `out` and those after it passed by name."""
@@ -41,11 +94,11 @@ def named_from_out(
     return list(positional[:k]), dict(zip(names[k:], positional[k:])) | keywords
 
 
-def with_ufunc_options(
+def _with_ufunc_options(
     s: Specialiser, ufunc: np.ufunc, inputs: list[Value], options: dict[str, Value]
 ) -> Value | None:
-    """Rewrite `f(x, dtype=t)` as `f(np.asarray(x, t))`, and drop `where=True`."""
-    rest = {name: v for name, v in options.items() if (name, constant(v)) != ("where", True)}
+    """Rewrite `f(x, dtype=t)` as `f(np.asarray(x, t))`, and drop options at their defaults."""
+    rest = {name: v for name, v in options.items() if (name, constant(v)) not in _UFUNC_DEFAULTS}
     dtype = rest.pop("dtype", NONE)
     if rest or not options or not any(value.type.varied for value in inputs):
         return None
@@ -54,6 +107,49 @@ def with_ufunc_options(
             return None
         inputs = [s.call(np.asarray, value, dtype) for value in inputs]
     return s.call(ufunc, *inputs)
+
+
+def with_output(
+    s: Specialiser, function: Any, positional: list[Value], keywords: dict[str, Value]
+) -> Value | None:
+    """Rewrite `f(x, out=y)` as `y[...] = f(x)`."""
+    if "*" in keywords or "**" in keywords or home_of(function) != "numpy":
+        return None
+    ufunc = isinstance(function, np.ufunc)
+    inputs, options = _named_from_out(function, positional, keywords)
+    if "out" not in options:
+        return _with_ufunc_options(s, function, inputs, options) if ufunc else None
+    out = options.pop("out")
+    targets = display(s, out) if out.type.only(ty.TUPLE) else [out]
+    if targets and all(constant(target) is None for target in targets):
+        return s.call(function, *inputs, **options)
+    one = targets is not None and len(targets) == 1
+    out = targets[0] if targets and one else out
+    if constant(out) is ...:  # it asks for an array even where the result has no axes
+        return s.call(np.asarray, s.call(function, *inputs, **options))
+    if not any(value.type.varied for value in (*positional, *keywords.values())):
+        names = (None,) * len(inputs) + (*options, "out")
+        args = [*inputs, *options.values(), out]
+        return s.opaque(function, args, names, unseen=True, result=out.type if one else None)
+    if not one:
+        return s.refuse("`out` has a derivative only if it is one array", "Assign the results.")
+    # A reduction's `where` chooses among the elements of its input, not of its result.
+    mask = options.pop("where", None) if ufunc or function is np.clip else None
+    result = s.call(function, *inputs, **options)
+    write(s, out, Const(...), result if mask is None else s.call(np.where, mask, result, out))
+    return out
+
+
+def _reduce_number(function: Any) -> None:
+    @HANDLERS.function(function)
+    def reduce(s: Specialiser, a: Value, axis: Value, *rest: Value, **named: Value) -> Value | None:
+        """NumPy lets a number be reduced along the axis 0 or -1, although it has no axes."""
+        idle = a.type.varied and a.type.rank == 0 and constant(axis) in (0, -1)
+        return s.call(function, a, None, *rest, **named) if idle else None
+
+
+for _reduction in (np.sum, np.prod, np.max, np.amax, np.min, np.amin, np.nanmax, np.nanmin):
+    _reduce_number(_reduction)
 
 
 @HANDLERS.function(np.vectorize)

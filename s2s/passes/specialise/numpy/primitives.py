@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Sequence
 from functools import partial
@@ -28,7 +29,8 @@ def apply_primitive(
     s: Specialiser, prim: Primitive, args: Sequence[Value], names: Names
 ) -> Value | None:
     if "*" in names or "**" in names:
-        if names == ("*",) and prim.derivative == kinds.ELEMENTWISE and args[0].type.varied:
+        fixed_count = prim.derivative == kinds.ELEMENTWISE and prim.function is not math.hypot
+        if names == ("*",) and fixed_count and args[0].type.varied:
             items = display(s, s.call(syntax.unpack, args[0], len(prim.wrt))) or []
             return s.call(prim.function, *items)
         if prim.derivative != kinds.DISCRETE:

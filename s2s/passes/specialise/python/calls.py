@@ -30,16 +30,15 @@ from s2s.passes.specialise.engine.arguments import accepts, expand, split_argume
 from s2s.passes.specialise.engine.branches import as_option, by_option, choose, make_tuple
 from s2s.passes.specialise.engine.contents import display
 from s2s.passes.specialise.numpy import folding, forms
-from s2s.passes.specialise.numpy.arrays import write
+from s2s.passes.specialise.numpy.library_values import with_library_value
 from s2s.passes.specialise.numpy.primitives import apply_primitive
-from s2s.passes.specialise.numpy.purity import home_of
 from s2s.passes.specialise.python.closures import call_closure, make_closure
 from s2s.passes.specialise.python.hidden_calls import check_hidden_calls
 from s2s.passes.specialise.python.records import construct
 from s2s.passes.specialise.python.special_methods import call_special
 from s2s.passes.specialise.python.unknown import call_library, call_unknown, report
 from s2s.rules.iteration import transposed
-from s2s.rules.registry import definition, lookup
+from s2s.rules.registry import OWN_FORMULAS, definition, lookup
 
 HANDLERS = Handlers()
 
@@ -158,8 +157,10 @@ def call_plain(s: Specialiser, function: Any, args: Sequence[Value], names: Name
     if (vectorized := forms.vectorized_outside(s, function)) is not None:
         return call(s, vectorized, args, names)
     rule = lookup(function)
-    if rule is not None or isinstance(function, np.ufunc):
-        found = _with_output(s, function, positional, keywords)
+    if rule is not None and any(map(forms.is_no_value, args)):
+        found = forms.without_defaults(s, function, args, names)
+    if found is None and (rule is not None or isinstance(function, np.ufunc)):
+        found = forms.with_output(s, function, positional, keywords)
     if found is None and isinstance(rule, Primitive) and rule.derivative != kinds.STRUCTURAL:
         found = apply_primitive(s, rule, args, names)
     written = definition(function) if found is None and rule is not None else None
@@ -170,6 +171,10 @@ def call_plain(s: Specialiser, function: Any, args: Sequence[Value], names: Name
         and accepts(written, _unstarred(written, names))
     ):
         found = functions.call_definition(s, function, written, args, names)
+        if found and written in OWN_FORMULAS:
+            found = with_library_value(s, function, args, names, found)
+    if found is None and rule is not None and any(arg.type.varied for arg in args):
+        found = forms.without_defaults(s, function, args, names)
     return found or _without_rule(s, function, args, names, rule is not None)
 
 
@@ -177,34 +182,6 @@ def _unstarred(definition: FunctionType, names: Names) -> Names:
     """The keywords of a call, less the starred arguments if the definition takes any number."""
     only_starred = definition.__code__.co_argcount == 0
     return tuple(name for name in names if name != "*") if only_starred else names
-
-
-def _with_output(
-    s: Specialiser, function: Any, positional: list[Value], keywords: dict[str, Value]
-) -> Value | None:
-    """Rewrite `f(x, out=y)` as `y[...] = f(x)`."""
-    if "*" in keywords or "**" in keywords or home_of(function) != "numpy":
-        return None
-    inputs, options = forms.named_from_out(function, positional, keywords)
-    if "out" not in options:
-        plain = not isinstance(function, np.ufunc)
-        return None if plain else forms.with_ufunc_options(s, function, inputs, options)
-    out = options.pop("out")
-    out = (display(s, out) or [out])[0] if out.type.only(ty.TUPLE) else out
-    if constant(out) is None:
-        return s.call(function, *inputs, **options)
-    if not any(value.type.varied for value in (*positional, *keywords.values())):
-        return s.opaque(
-            function,
-            [*inputs, *options.values(), out],
-            (None,) * len(inputs) + (*options, "out"),
-            unseen=True,
-            result=out.type,
-        )
-    mask = options.pop("where", None)
-    result = s.call(function, *inputs, **options)
-    write(s, out, Const(...), result if mask is None else s.call(np.where, mask, result, out))
-    return out
 
 
 def _without_rule(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from s2s.helpers.arrays import with_axes
+from s2s.helpers.linalg import invert
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules.inference import known, real_part, reduced_shape, shape_of
@@ -98,10 +99,10 @@ def vector_norm(x, /, *, axis=None, keepdims=False, ord=2):
     return norm_of_vectors(x, ord, axis, keepdims)
 
 
-@define(np.linalg.cond)
+@define(np.linalg.cond, own_formula=True)
 def cond(x, p=None):
     if p is None or p == 2 or p == -2:
         s = np.linalg.svdvals(x)
         largest, smallest = np.max(s, axis=-1), np.min(s, axis=-1)
         return smallest / largest if p == -2 else largest / smallest
-    return np.linalg.norm(x, p, (-2, -1)) * np.linalg.norm(np.linalg.inv(x), p, (-2, -1))
+    return np.linalg.norm(x, p, (-2, -1)) * np.linalg.norm(invert(np.asarray(x)), p, (-2, -1))

@@ -11,7 +11,7 @@ def matrix_power(a, n):
         return np.asarray(a)  # NumPy does not copy it, so a later write shows in the result
     square = np.linalg.inv(a) if n < 0 else np.asarray(a)
     result = np.zeros_like(square) + np.eye(square.shape[-1], dtype=square.dtype)
-    remaining = abs(n)
+    remaining = abs(int(n))
     while remaining:
         if remaining % 2:
             result = result @ square

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import chebyshev, hermite, hermite_e, laguerre, legendre, polynomial
 
+from s2s.rules.numpy._sequences import as_numbers
 from s2s.rules.registry import define, provably
 
 
@@ -48,16 +49,12 @@ def _coefficients(c, x, tensor):
     return c[(...,) + (None,) * np.ndim(x)] if tensor and not provably(c.ndim == 1) else c
 
 
-def _as_points(x):
-    return np.asarray(x) if isinstance(x, (list, tuple)) else x
-
-
 def _define_basis(module: Any, prefix: str, recurrence: Any) -> None:
     evaluate = getattr(module, f"{prefix}val")
 
-    @define(evaluate)
+    @define(evaluate, own_formula=True)
     def value(x, c, tensor=True):
-        x = _as_points(x)
+        x = as_numbers(x)
         c = _coefficients(c, x, tensor)
         previous = 0.0 * x
         current = previous + 1
@@ -67,11 +64,13 @@ def _define_basis(module: Any, prefix: str, recurrence: Any) -> None:
             total = total + c[n + 1] * current
         return total
 
-    @define(getattr(module, f"{prefix}val2d"))
+    @define(getattr(module, f"{prefix}val2d"), own_formula=True)
     def value_2d(x, y, c):
+        if np.shape(x) != np.shape(y):
+            raise ValueError("x, y are incompatible")
         return evaluate(y, evaluate(x, c), tensor=False)
 
-    @define(getattr(module, f"{prefix}vander"))
+    @define(getattr(module, f"{prefix}vander"), own_formula=True)
     def vandermonde(x, deg):
         x = np.atleast_1d(x) * 1.0
         previous, columns = np.zeros_like(x), [np.ones_like(x)]
@@ -92,7 +91,7 @@ _define_basis(laguerre, "lag", _laguerre)
 @define(polynomial.polyval)
 def _(x, c, tensor=True):
     # Horner's rule, which is what NumPy runs.
-    x = _as_points(x)
+    x = as_numbers(x)
     c = _coefficients(c, x, tensor)
     total = c[-1] + x * 0
     for n in range(len(c) - 2, -1, -1):
@@ -102,7 +101,7 @@ def _(x, c, tensor=True):
 
 @define(polynomial.polyvalfromroots)
 def _(x, r, tensor=True):
-    x = _as_points(x)
+    x = as_numbers(x)
     roots = np.atleast_1d(r) * 1.0
     return np.prod(x - (roots[(...,) + (None,) * np.ndim(x)] if tensor else roots), axis=0)
 
@@ -111,5 +110,5 @@ def _(x, r, tensor=True):
 def _(series, arg):
     """A call of a series object, such as `Chebyshev.fit` gives. The classes share this method."""
     shift = np.asarray(series.mapparms())
-    x, c = shift[0] + shift[1] * _as_points(arg), np.ravel(series.coef)
+    x, c = shift[0] + shift[1] * as_numbers(arg), np.ravel(series.coef)
     return type(series)._val(x, c)

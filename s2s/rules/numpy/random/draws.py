@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from s2s.rules.numpy._sequences import as_numbers
 from s2s.rules.registry import define
 
 
@@ -22,9 +23,11 @@ def _(rng, loc=0.0, scale=1.0, size=None):
 
 @define(np.random.uniform)
 def _(low=0.0, high=1.0, size=None):
+    low, high = as_numbers(low), as_numbers(high)
     return low + (high - low) * np.random.random(_size(size, low, high))
 
 
 @define(np.random.Generator.uniform, np.random.RandomState.uniform)
 def _(rng, low=0.0, high=1.0, size=None):
+    low, high = as_numbers(low), as_numbers(high)
     return low + (high - low) * rng.random(_size(size, low, high))
