@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from s2s.driver.ahead.generate import Target, probe
-from s2s.driver.ahead.usage import Use, classify
 from s2s.driver.for_call import literal_default, span_of
 from s2s.emit.module import Module, write_module
 from s2s.environment.describe import describe
@@ -20,6 +19,7 @@ from s2s.errors import CompileError, UsageError, refusal
 from s2s.helpers.shadows import as_floats
 from s2s.ir.nodes import Function, functions, walk
 from s2s.ir.types import Known
+from s2s.passes.analysis.parameters.uses import Use, Uses
 from s2s.passes.differentiate.request import Request
 from s2s.passes.pipeline import Pipeline
 from s2s.passes.specialise import Parameter
@@ -90,7 +90,7 @@ def _real_parameters(
 ) -> list[str]:
     """The required parameters that hold reals. An integer is one, unless it is used as a count."""
     probed = probe(target, request, [describe(value) for value in point.values()], world)
-    uses = dict(zip(point, classify(probed)))
+    uses = dict(zip(point, Uses(probed).kinds()))
     facts = {
         name: fact
         for name, fact in target.annotated().items()

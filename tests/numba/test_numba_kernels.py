@@ -11,12 +11,9 @@ import pytest
 from compiled import check_compiled, kernels_in, normal
 from support import assert_close
 
-from s2s.backends.numba.guess import Form, Guesser
 from s2s.backends.numba.loops import INT, Buffer
 from s2s.backends.numba.polynomial import ZERO, Poly
 from s2s.cli import main
-from s2s.driver.ahead.generate import Target, prepare
-from s2s.environment.observe import World
 
 
 def test_bounds_follow_counters_outwards():
@@ -79,18 +76,6 @@ def test_nothing_is_allocated_in_a_loop():
     (text,) = kernels_in(check_compiled(filtered, normal((3, 3)), normal(7)).source)
     allocations = [line for line in text.split("\n") if "np.empty" in line]
     assert allocations and not any(line.startswith(" " * 8) for line in allocations)
-
-
-def classifier(W, b, X, labels):
-    scores = X @ W + b
-    return np.sum(np.log(np.sum(np.exp(scores), axis=1)) - scores[np.arange(len(X)), labels])
-
-
-def test_ranks_are_guessed_from_use():
-    pipeline, _ = prepare(Target(classifier, (0, 1)), "grad", World(), True)
-    matrix, vector = Form(float, 2), Form(float, 1)
-    expected = {"W": matrix, "b": vector, "X": matrix, "labels": Form(int, 1)}
-    assert Guesser(pipeline).guesses()[0] == expected
 
 
 MODEL = """

@@ -5,20 +5,30 @@ docs/numba.md describes the steps.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from s2s.backends.numba import restart
 from s2s.backends.numba.driver import apply, call_kernels, note
-from s2s.backends.numba.guess import Guess, Guesser
 from s2s.backends.numba.partition import Partition, Run
 from s2s.emit.module import Module, write_module
+from s2s.environment.describe import UNKNOWN_VALUE
+from s2s.errors import CompileError
 from s2s.helpers import kernel
 from s2s.ir import syntax
-from s2s.ir.nodes import Block, Const, Function, Op, Var, copy_block
+from s2s.ir import types as ty
+from s2s.ir.nodes import Block, Const, Function, Op, Value, Var, copy_block
 from s2s.ir.opcodes import Opcode
+from s2s.passes.analysis.parameters.likely import Form, likely_forms
+from s2s.passes.differentiate.request import Guard
 from s2s.passes.optimise.dead_code import remove_dead_code
 from s2s.passes.pipeline import Pipeline
+
+MAX_GUESSES = 3
+Guess = dict[str, Form]  # for each parameter whose rank or dtype is not known
 
 
 def _compiled(tail: Block, name: str) -> Block | None:
@@ -49,9 +59,50 @@ def _install(function: Function, start: int, fast: Block | None) -> Function:
     return function
 
 
-def _for_guess(guesser: Guesser, guess: Guess, params: list[Var], otherwise: Block) -> Block:
+def _open_parameters(pipeline: Pipeline) -> dict[Value, Form | None]:
+    """The parameters whose rank or dtype is unknown, each with the form of its default, if any."""
+    assert pipeline.model is not None
+    _, params, _, primal = pipeline.model
+    found: dict[Value, Form | None] = {}
+    for var, param, listed in zip(
+        primal.body.params, params, pipeline.request.signature.parameters.values()
+    ):
+        held, number = var.type, type(listed.default) in (int, float)
+        real = held.only(ty.NUMERIC) and not held.numbers & ty.COMPLEX and held.known is None
+        unknown = param.description == UNKNOWN_VALUE and (number or listed.default is listed.empty)
+        if unknown or real and (held.rank is None or held.dtype is None):
+            found[var] = (
+                Form(float if param.active else type(listed.default), 0) if number else None
+            )
+    return found
+
+
+def _guesses(pipeline: Pipeline) -> Iterator[tuple[Guess, Pipeline, Function]]:
+    """The model, specialised for each likely guess under which it can return."""
+    assert pipeline.model is not None
+    (callee, params, span, generic), request = pipeline.model, pipeline.request
+    names = dict[Value, str](zip(generic.body.params, request.signature.parameters))
+    given = _open_parameters(pipeline)
+    for forms in likely_forms(generic, given) if given else ():
+        guess = {names[param]: form for param, form in forms.items()}
+        guards = [guard for guard in request.guards if not guess.keys() & guard.names]
+        guards += [
+            Guard(float, (name,), converts=True) for name in guess if guess[name] == (float, 0)
+        ]
+        own = replace(pipeline, request=replace(request, guards=guards), observers=[])
+        narrowed = [
+            param._replace(description=guess[name].description) if name in guess else param
+            for name, param in zip(names.values(), params)
+        ]
+        with suppress(CompileError):
+            if (primal := own.specialise(callee, narrowed, span)).body.yields[0].type.kinds:
+                yield guess, own, primal
+
+
+def _for_guess(
+    guess: Guess, pipeline: Pipeline, primal: Function, params: list[Var], otherwise: Block
+) -> Block:
     """Code that runs kernels if the arguments are as guessed."""
-    pipeline, primal = guesser.specialised(guess)
     narrow = pipeline.finish(pipeline.differentiate(primal))
     tail = Block(ops=narrow.body.ops, yields=narrow.body.yields)
     fast = None if restart.last_trace(tail) else _compiled(tail, narrow.name)
@@ -67,13 +118,13 @@ def _for_guess(guesser: Guesser, guess: Guess, params: list[Var], otherwise: Blo
 
 def accelerate(pipeline: Pipeline, derivative: Function) -> Function:
     function = pipeline.finish(derivative)
-    body, guesser = function.body, Guesser(pipeline) if pipeline.world.standalone else None
-    if guesser and guesser.forms:
-        fast = nothing = Block(yields=[Const(None)])
-        for guess in reversed(guesser.guesses()):
-            fast = _for_guess(guesser, guess, body.params, fast)
-        if fast is not nothing:
-            return _install(function, 0, fast)
+    body = function.body
+    fast = nothing = Block(yields=[Const(None)])
+    guesses = list(islice(_guesses(pipeline), MAX_GUESSES if pipeline.world.standalone else 0))
+    for guess in reversed(guesses):
+        fast = _for_guess(*guess, body.params, fast)
+    if fast is not nothing:
+        return _install(function, 0, fast)
     start = restart.last_trace(body)
     tail = Block(ops=body.ops[start:], yields=body.yields)
     return _install(function, start, _compiled(tail, function.name))

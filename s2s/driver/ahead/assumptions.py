@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from s2s.driver.ahead.facts import Fact
-from s2s.driver.ahead.usage import Use
 from s2s.environment.describe import UNKNOWN_VALUE
 from s2s.helpers import checks, shadows
 from s2s.ir import types as ty
 from s2s.ir.types import Type
+from s2s.passes.analysis.parameters.uses import Use
 from s2s.passes.differentiate.request import Guard
 
 _REAL = Type(ty.NUMERIC, ty.BOOL | ty.INT | ty.REAL)

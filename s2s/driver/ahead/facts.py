@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2s.driver.ahead.usage import Use
+from s2s.passes.analysis.parameters.uses import Use
 
 _NUMBERS = {"float": Use.SCALAR, "float64": Use.SCALAR, "int": Use.INTEGER, "complex": Use.COMPLEX}
 _CONTAINERS = {"list": Use.LIST, "tuple": Use.TUPLE, "dict": Use.DICT}

@@ -17,8 +17,6 @@ from s2s.backends import FLAGS, load_backend
 from s2s.calling.options import Options
 from s2s.driver.ahead.assumptions import assume, merged
 from s2s.driver.ahead.facts import Fact, from_annotation, from_example
-from s2s.driver.ahead.ranks import forced_ranks
-from s2s.driver.ahead.usage import Use, classify
 from s2s.driver.for_call import span_of
 from s2s.emit.linker import Linker
 from s2s.emit.module import Module
@@ -38,6 +36,7 @@ from s2s.frontend.source import locate
 from s2s.ir.nodes import Function, functions, walk
 from s2s.ir.payloads import Link
 from s2s.ir.types import Known, is_literal, type_of_constant
+from s2s.passes.analysis.parameters.uses import Use, Uses
 from s2s.passes.differentiate.request import Request, caller
 from s2s.passes.pipeline import Pipeline, refusals
 from s2s.passes.specialise import Parameter, specialise
@@ -127,9 +126,9 @@ def _facts(target: Target, request: Request, world: World) -> dict[str, Fact]:
         type_of_constant(fact.value) if fact and fact.kind is Use.STATIC else UNKNOWN_VALUE
         for fact in stated.values()
     ]
-    probed = probe(target, request, descriptions, world)
+    uses = Uses(probe(target, request, descriptions, world))
     facts = {}
-    for (name, fact), use, rank in zip(stated.items(), classify(probed), forced_ranks(probed)):
+    for (name, fact), use, rank in zip(stated.items(), uses.kinds(), uses.forced_ranks()):
         if fact is None:
             fact = _inferred(use, request.signature.parameters[name].default)
         elif fact.kind is Use.INTEGER and not annotated.get(name) and use is not Use.OTHER:
