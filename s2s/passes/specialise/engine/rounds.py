@@ -11,15 +11,14 @@ from s2s.environment.observe import World
 from s2s.errors import refusal
 from s2s.helpers import shadows
 from s2s.ir import types as ty
-from s2s.ir.nodes import Const, Function, Op, Value, functions, uses, walk
+from s2s.ir.nodes import Const, Function, Op, functions, walk
 from s2s.ir.payloads import Closure
 from s2s.ir.types import Type
-from s2s.passes.analysis.ownership import exclusive_operands
 from s2s.passes.optimise.dead_code import remove_dead_code
 from s2s.passes.specialise.engine import Handlers, Specialiser
 from s2s.passes.specialise.engine.functions import build
 from s2s.passes.specialise.engine.heap import Facts, Heap, inactive
-from s2s.passes.specialise.engine.snapshots import review_snapshots
+from s2s.passes.specialise.engine.review import review_shortcuts
 from s2s.passes.specialise.engine.specialiser import is_own
 from s2s.passes.specialise.engine.state import Frame, Options
 
@@ -32,29 +31,6 @@ class Parameter(NamedTuple):
     description: Any  # from `describe`, or a Type
     active: bool
     shared: bool = False  # it outlives the call, and is not copied for it
-
-
-def _review(s: Specialiser, entry: Function) -> None:
-    """Check the shortcuts that the round took, and note those that were wrong."""
-    for function in functions(entry) if s.shortcuts.snapshots else ():
-        review_snapshots(s, function.body)
-    for function in (
-        functions(entry)
-        if s.shortcuts.augmented or s.shortcuts.opened or s.shortcuts.generators
-        else ()
-    ):
-        remove_dead_code(function, function is not entry, s.shortcuts.augmented)
-        if s.shortcuts.augmented:
-            exclusive = exclusive_operands(function.body)
-            present = (op for op in walk(function.body) if op in s.shortcuts.augmented)
-            s.facts.mutating.update(
-                s.shortcuts.augmented[op] for op in present if op not in exclusive
-            )
-        opened = Counter(s.shortcuts.opened)
-        readers: Counter[Value] = Counter(uses(function.body))
-        for value in {*opened, *s.shortcuts.generators}:
-            if opened[value] > 1 or readers[value] > 0:
-                s.facts.stateful.add(s.shortcuts.iterators[value][0])
 
 
 def _run(
@@ -78,7 +54,7 @@ def _run(
         if not s.options.differentiating:
             _compile_closures(s, entry)
         heap.propagate()
-        _review(s, entry)
+        review_shortcuts(s, entry)
         if facts.count() != known:
             heap = Heap(facts, options.probing)
         elif not heap.changed:

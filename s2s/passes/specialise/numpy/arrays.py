@@ -64,6 +64,8 @@ def _write(function: Any, s: Specialiser, array: Value, index: Value, value: Val
     sites = [site for site in t.sites if site.kind in (ty.ARRAY, ty.FOREIGN)]
     if t.taint:
         s.call(checks.refuse, t.taint)
+    if t.is_scalar and s.options.differentiating and not (s.frame.rule or s.at.derived):
+        s.call(syntax.throw, s.call(TypeError, "a number does not support item assignment"))
     if value.type.varied and t.numbers & ~ty.WHOLE:
         s.facts.inlined.update(site.origin for site in sites if site.origin is not None)
         if any(site.shared for site in sites):

@@ -156,13 +156,15 @@ def _augment(
             return s.call(plain, number, value)
         if key in s.facts.mutating:
             return by_kind(s, number, ty.ARRAY, on_array, lambda x: s.call(plain, x, value))
-        # If nothing else can see the array, a new one is as good. The driver checks that.
+        # If nothing else can see the array, a new one is as good. The round checks that.
         operand = as_operand(s, number)
         result = s.call(plain, operand, value)
         made, old, new = s.producer(result), number.type, result.type
         cast = old.only(ty.ARRAY) and old.dtype is not None and old.dtype != new.dtype
         if made and made.function is plain and made.args[0] is operand and not cast:
             s.shortcuts.augmented[made] = key
+            # With no axes `+` gives a number, but what follows must allow for the array.
+            result.type = s.complete(new._replace(kinds=new.kinds | ty.ARRAY))
         else:
             s.facts.mutating.add(key)
         return result

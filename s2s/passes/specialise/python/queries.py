@@ -75,7 +75,7 @@ def _isinstance(s: Specialiser, value: Value, classes: Value, /) -> Value | None
     flat = info if isinstance(info, tuple) else (info,)
     kinds = {np.ndarray: ty.ARRAY, list: ty.LIST, tuple: ty.TUPLE, dict: ty.DICT}
     possible = any(value.type.kinds & kinds.get(cls, ty.EVERY_KIND) for cls in flat)
-    if not possible and not value.type.kinds & ty.FOREIGN:
+    if not flat or not possible and not value.type.kinds & ty.FOREIGN:
         return FALSE
     try:
         return info and _answer(value, lambda cls: issubclass(cls, info))
