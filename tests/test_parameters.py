@@ -3,6 +3,7 @@
 import inspect
 import math
 import re
+import runpy
 
 import numpy as np
 import pytest
@@ -146,3 +147,28 @@ def test_a_new_rule_needs_no_entry_in_the_analysis(monkeypatch):
     rule = Primitive(column_totals, LINEAR, totals, signature=signature, wrt=("a",))
     monkeypatch.setitem(registry.PRIMITIVES, Known(column_totals), rule)
     assert assumed(first_total)[1] == [2]
+
+
+def doubled_in_place(x):
+    old = x
+    x *= 2
+    return math.sin(old) * x
+
+
+def stepped(x, forward):
+    for _ in range(3):
+        if forward:
+            x += math.sin(x)
+        else:
+            x -= math.cos(x)
+    return x
+
+
+def test_a_parameter_whose_alias_sees_it_change_may_be_an_array_of_no_axes(tmp_path):
+    assert assumed(stepped)[1] == [0, 0]
+    (tmp_path / "model.py").write_text(f"import math\n{inspect.getsource(doubled_in_place)}")
+    assert not main(["gen", str(tmp_path / "model.py"), "-o", str(tmp_path / "out.py")])
+    gradient = runpy.run_path(str(tmp_path / "out.py"))["doubled_in_place_grad"]
+    # The model is 2x sin(x) of a number, and 2x sin(2x) of an array.
+    assert gradient(0.5) == pytest.approx(2 * math.sin(0.5) + math.cos(0.5))
+    assert gradient(np.array(0.5)) == pytest.approx(2 * math.sin(1) + 2 * math.cos(1))

@@ -64,6 +64,7 @@ class Call:
         function, rule = self.function, lookup(self.function)
         self.prim = prim = rule if isinstance(rule, Primitive) else Primitive(function, "")
         self.module = str(getattr(function, "__module__", ""))
+        self.in_place = self.module == "_operator" and not op.applies(function)  # as `x += 1` is
         self.indexes = prim.derivative == MEMORY
         # An index of unknown rank. The table takes it for integers, though it may be a mask.
         self.selectors = [

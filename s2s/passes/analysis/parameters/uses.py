@@ -17,7 +17,7 @@ import numpy as np
 
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Block, Function, Op, Value, constant, functions
+from s2s.ir.nodes import Block, Function, Op, Value, constant, functions, uses
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import DISCRETE
 from s2s.passes.analysis.parameters.calls import RANKS, Call, Table, broadcasting
@@ -68,19 +68,24 @@ class Uses:
         self.used_as: dict[Use, list[Value]] = defaultdict(list)
         self.counts: list[Value] = []
         self.indices: list[Value] = []
+        self.changed: set[Value] = set()  # by `+=` and its kin, if they are arrays
         for function in functions(entry):
             self._block(function.body, certain=function is entry)
 
     def _block(self, block: Block, certain: bool) -> None:
         for op in block.ops:
+            self._read(op.args)
             if op.is_loop:
                 self._loop(op, certain)
             elif op.regions or op.code is Opcode.REQUIRE:
                 for test in op.args if op.code in (Opcode.IF, Opcode.REQUIRE) else ():
                     self.scalars[test] |= certain
                 either = sum(bool(region.ops) for region in op.regions) > 1 or op.code is Opcode.TRY
+                before, after = self.changed, set(self.changed)
                 for region in op.regions:
+                    self.changed = set(before)
                     self._block(region, certain and not either)
+                    self.changed = after = after | self.changed
                     for result, value in zip(op.results, region.yields):
                         self._copy(result, value, certain and not either)
             elif op.code is Opcode.INVOKE:
@@ -90,6 +95,10 @@ class Uses:
             elif op.prim and op.results:
                 self._objects(op)
                 self._numbers(op, Call(op), certain)
+
+    def _read(self, values: Iterable[Value]) -> None:
+        """After `old = x; x += 1`, what `old` holds depends on whether `x` is a 0-d array."""
+        self.used_as[Use.ARRAY] += self.changed.intersection(self.params, values)
 
     def _copy(self, copy: Value, value: Value, certain: bool) -> None:
         self.copies[copy].append(value)
@@ -105,6 +114,7 @@ class Uses:
         for carry in op.carries():
             self._copy(carry.param, carry.start, certain)
         self._block(op.regions[0], certain)
+        self._read(uses(op.regions[0]) if self.changed else ())
         for carry in op.carries():
             self._copy(carry.param, carry.end, certain)
             self._copy(carry.result, carry.end, certain)
@@ -126,6 +136,7 @@ class Uses:
     def _numbers(self, op: Op, call: Call, certain: bool) -> None:
         self.calls[op.result], args = call, call.args
         self.counts += call.counts()
+        self.changed |= self.behind(args[:1] if call.in_place else ())
         self.indices += args[1:2] if call.indexes else []
         prints = call.prim.derivative == DISCRETE and call.prim.effect or op.applies(syntax.text)
         if not (call.takes_scalars or call.is_elementwise or prints):
