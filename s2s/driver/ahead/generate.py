@@ -38,8 +38,9 @@ from s2s.ir.payloads import Link
 from s2s.ir.types import Known, is_literal, type_of_constant
 from s2s.passes.analysis.parameters.uses import Use, Uses
 from s2s.passes.differentiate.request import Request, caller
-from s2s.passes.pipeline import Pipeline, refusals
-from s2s.passes.specialise import Parameter, specialise
+from s2s.passes.pipeline import Pipeline, refusals, specialise
+from s2s.passes.specialise import Options as SpecialiserOptions
+from s2s.passes.specialise import Parameter
 
 DEFAULT_KINDS = ("value_and_grad", "grad")
 
@@ -110,7 +111,7 @@ def probe(target: Target, request: Request, descriptions: list[Any], world: Worl
     """The function with nothing differentiated, to show how it uses its parameters."""
     untyped = caller(target.function, request, span_of(target.function))
     params = [Parameter(description, False) for description in descriptions]
-    return specialise(untyped, None, params, world, flags=["probing"])
+    return specialise(untyped, None, params, world, SpecialiserOptions(probing=True))
 
 
 def _inferred(use: Use, default: Any) -> Fact:
