@@ -13,7 +13,7 @@ from s2s.calling.compiler import compiler
 from s2s.calling.derivative import Derivative
 from s2s.calling.options import check_backend
 from s2s.environment.observe import World
-from s2s.environment.signatures import Wrt
+from s2s.environment.signatures import Wrt, declared_signature
 from s2s.errors import CompileError
 from s2s.ir.types import Known, is_literal
 
@@ -54,7 +54,9 @@ def _declaration(function: FunctionType) -> str:
     """What shapes the generic module, but is not in the function's code."""
     defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
     shown = [value if is_literal(value) else type(value).__name__ for value in defaults]
-    return repr((function.__annotations__, shown))
+    params = declared_signature(function, follow_wrapped=False).parameters.values()
+    annotations = [getattr(p.annotation, "__forward_arg__", p.annotation) for p in params]
+    return repr((annotations, shown))
 
 
 def _attributes(

@@ -11,10 +11,12 @@ import sys
 from types import CodeType, FunctionType
 from typing import Any
 
+from s2s.calling.cache.files import digest
 from s2s.environment.describe import describe, is_derivative
 from s2s.environment.observe import READERS, code_digest
 from s2s.environment.user_rules import declare_again
-from s2s.frontend.source import SENT, file_name, nested_codes
+from s2s.frontend.bytecode import nested_codes
+from s2s.frontend.source import SENT, file_of
 from s2s.ir.types import Known
 
 # A file's name and lines, by the digest that a function's code has on arrival.
@@ -66,9 +68,12 @@ def _in_file(code: CodeType, file: str) -> CodeType:
 
 def gather_sources(root: Any) -> Sources:
     return {
-        code_digest(_in_file(function.__code__, SENT)): (file, lines)
+        code_digest(_in_file(function.__code__, SENT)): (
+            file.name,
+            [f"{line}\n" for line in file.lines],
+        )
         for function in _sent_as_bytecode(root)
-        if (lines := linecache.getlines(file := file_name(function)))
+        if (file := file_of(function)).text
     }
 
 
@@ -79,5 +84,7 @@ def install_sources(root: Any, sources: Sources) -> None:
         # A function that was imported here after all, as by `spawn`, has another digest.
         if found := sources.get(code_digest(function.__code__)):
             file, lines = found
+            if file.startswith("<"):  # inputs at a prompt may all have one name
+                file = f"{file[:-1]} {digest(''.join(lines))[:8]}>"
             function.__code__ = _in_file(function.__code__, file)
             linecache.cache[file] = sum(map(len, lines)), None, lines, file

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 from collections.abc import Sequence
 
 from s2s.cli import check, explain, gen, graph, ir, rules
@@ -32,6 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         )
     options = parser.parse_args(arguments)
+    if arguments is None:  # the process is ours
+        gc.set_threshold(100_000)  # compiling makes many objects and little garbage
     try:
         return int(COMMANDS[options.command].run(options))
     except CompileError as error:

@@ -13,8 +13,9 @@ import numpy as np
 
 from s2s.environment.signatures import Wrt, signature_of
 from s2s.errors import CompileError, UsageError, refusal
+from s2s.frontend.bytecode import nested_codes
 from s2s.frontend.limits import deep_recursion
-from s2s.frontend.source import nested_codes
+from s2s.frontend.source import readable
 from s2s.ir.types import is_literal
 
 if TYPE_CHECKING:
@@ -106,7 +107,7 @@ def select(options: argparse.Namespace, single: bool = False) -> tuple[StandinWo
     from s2s.driver.ahead.generate import Target
     from s2s.environment.standin import StandinWorld
 
-    if not options.model.is_file():
+    if not readable(options.model).is_file():
         raise UsageError(f"{options.model}: no such file")
     with deep_recursion():
         world = StandinWorld(options.model)

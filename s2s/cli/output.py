@@ -13,7 +13,7 @@ def check_writable(path: Path, inputs: list[Path], force: bool) -> None:
     """Refuse to write over an input, or over a file that s2s did not write."""
     if not path.exists():
         return
-    if any(path.samefile(source) for source in inputs):
+    if any(source.exists() and path.samefile(source) for source in inputs):
         raise UsageError(f"{path} is an input, and is never overwritten")
     if path.is_file() and not force:
         with path.open("rb") as stream:

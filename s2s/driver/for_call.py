@@ -19,6 +19,7 @@ from s2s.frontend.lower import lower
 from s2s.frontend.source import NoSource
 from s2s.helpers.shadows import as_floats
 from s2s.ir.nodes import Function
+from s2s.ir.recursion import deep
 from s2s.ir.types import is_literal
 from s2s.passes.differentiate.request import Guard, Request
 from s2s.passes.pipeline import Pipeline
@@ -93,6 +94,7 @@ def _parameter(
     return Parameter(description, True), [Guard(convert, (name,), converts=True)]
 
 
+@deep
 def compile_call(
     function: Any,
     name: str,

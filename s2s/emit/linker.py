@@ -19,7 +19,7 @@ from s2s.emit.spelling import aliased, identifier, is_dotted_name, tuple_items
 from s2s.environment.describe import is_library
 from s2s.environment.observe import World, module_of
 from s2s.errors import CompileError
-from s2s.frontend.source import Nested, SourceFile, locate, source_file
+from s2s.frontend.source import Nested, SourceFile, locate, module_file
 from s2s.ir.payloads import Link
 from s2s.ir.types import Known, is_literal
 
@@ -209,9 +209,7 @@ class Linker:
     # Copying source text
 
     def _copy_own(self, value: Any) -> str:
-        module = sys.modules[value.__module__]
-        with open(str(module.__file__), encoding="utf-8") as stream:
-            file = source_file(stream.name, stream.read())
+        file = module_file(sys.modules[value.__module__])
         named = [n for n in file.tree.body if getattr(n, "name", None) == value.__name__]
         return self._copy(value, file, named[0], self.helpers)
 

@@ -22,6 +22,7 @@ from s2s.ir.nodes import UNBOUND, Block, Op, Value, Var, definitions, uses, walk
 from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import Hint
 from s2s.ir.primitive import COMPARISONS, has_effect, reads, writes
+from s2s.ir.recursion import deep
 from s2s.ir.types import Site
 from s2s.passes.memory.in_place import overwrites
 
@@ -112,6 +113,7 @@ class Plan:
     def _is_index(self, value: Value) -> bool:
         return not isinstance(value, Var) or value.keep or value not in self.defs
 
+    @deep
     def _fold(self, block: Block) -> _Effects:
         """Fold each value with one use into that use, unless something between them forbids it."""
         total = _Effects()

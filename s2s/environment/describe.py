@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import enum
 import functools
+import os
 import sys
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -39,7 +40,9 @@ def is_library(module: str | None) -> bool:
         return True
     origin = getattr(sys.modules.get(top), "__file__", None)
     standard = top in sys.stdlib_module_names and top in sys.modules and top != "__main__"
-    return standard and (origin is None or origin.startswith(sys.base_prefix))
+    # A file of the user's may have the name of a standard module.
+    compiled = origin is None or not origin.endswith(".py")
+    return standard and (compiled or str(origin).startswith(os.path.dirname(functools.__file__)))
 
 
 def is_code(value: Any) -> bool:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import ast
 import importlib
 from functools import cache
-from pathlib import Path
+from importlib import resources
 from types import FunctionType
 from typing import Any
 
@@ -22,9 +22,10 @@ from s2s.version import MARK
 def _helpers() -> dict[str, str]:
     """The module of each helper, by the helper's syntax."""
     found = {}
-    for path in Path(helpers.__file__).parent.glob("*.py"):
-        for node in ast.parse(path.read_bytes()).body:
-            found[ast.dump(node)] = f"{helpers.__name__}.{path.stem}"
+    for file in resources.files(helpers).iterdir():
+        if file.name.endswith(".py"):
+            for node in ast.parse(file.read_bytes()).body:
+                found[ast.dump(node)] = f"{helpers.__name__}.{file.name.removesuffix('.py')}"
     return found
 
 

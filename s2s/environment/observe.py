@@ -11,7 +11,6 @@ import builtins
 import hashlib
 import importlib
 import importlib.util
-import linecache
 import re
 import sys
 from collections.abc import Callable
@@ -29,7 +28,8 @@ from s2s.environment.describe import (
     is_library,
     is_scipy_object,
 )
-from s2s.frontend.source import file_name, stable_repr
+from s2s.frontend.bytecode import nested_codes, stable_repr, written_name
+from s2s.frontend.source import file_of
 from s2s.ir.payloads import Link
 from s2s.ir.recursion import on_users_thread
 from s2s.ir.types import Known, is_literal
@@ -123,6 +123,14 @@ def _rebound(text: str, keyword: str) -> frozenset[str]:
     return frozenset(re.findall(r"\w+", " ".join(declarations)))
 
 
+def _compiled_name(code: CodeType, name: str) -> str:
+    """The name by which running code reads a global, which a notebook may have changed."""
+    if not name.startswith("_"):
+        return name
+    names = (found for inner in nested_codes(code) for found in inner.co_names)
+    return next((found for found in names if found != name == written_name(found)), name)
+
+
 def _home(owner: Any) -> str:
     """The name of the module that is responsible for what an object holds."""
     if isinstance(owner, ModuleType):
@@ -178,7 +186,7 @@ class World:
         self.log: dict[tuple[int, str, Any], Observation] = {}
         self.origins: dict[int, Link] = {}  # how each function, class or module was first reached
         self.names: dict[str, Link] = {}  # of the constants that the output keeps by name
-        self.texts: dict[str, str] = {}
+        self.texts: dict[str | CodeType, str] = {}
         self.unbound: set[str] = set()
         self.rules = user_rules.ENTRIES
         self.fingerprint = self.fingerprint_of((roots, *map(tuple, self.rules)))
@@ -261,7 +269,7 @@ class World:
         code = function.__code__
         if name in code.co_freevars:
             return self._with_volatility(Link(function, "cell", code.co_freevars.index(name)))
-        link = self._with_volatility(Link(function, "global", name))
+        link = self._with_volatility(Link(function, "global", _compiled_name(code, name)))
         if name in vars(builtins) and not link.volatile and self.read(link)[1] is MISSING:
             return Link(builtins, "attribute", name)
         return link
@@ -271,7 +279,8 @@ class World:
         keyword = {"global": "global", "cell": "nonlocal"}.get(link.how)
         if keyword is None or is_library(link.owner.__module__):
             return link
-        return link._replace(volatile=link.name in _rebound(self.text_of(link.owner), keyword))
+        rebound = _rebound(self.text_of(link.owner), keyword)
+        return link._replace(volatile=written_name(link.name) in rebound)
 
     def rules_for(self, function: Any) -> dict[str, Any]:
         """What users have said of a function's derivative, by the name of the decorator."""
@@ -283,10 +292,12 @@ class World:
         return False
 
     def text_of(self, function: FunctionType) -> str:
-        name = file_name(function)
-        if name not in self.texts:
-            self.texts[name] = "".join(linecache.getlines(name, function.__globals__))
-        return self.texts[name]
+        code = function.__code__
+        # Each input at the prompt has a text of its own, under a name such as "<stdin>".
+        key = code if code.co_filename.startswith("<") else code.co_filename
+        if key not in self.texts:
+            self.texts[key] = file_of(function).text
+        return self.texts[key]
 
     def module(self, function: FunctionType, name: str, member: str | None = None) -> Any:
         """What an `import` in the function gives, or MISSING."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from inspect import Parameter, Signature, signature
+import inspect
+import sys
+from inspect import Parameter, Signature
 from typing import Any
 
 import numpy as np
@@ -35,6 +37,16 @@ def name_of(function: Any) -> str:
     return name if name.isidentifier() else "f"
 
 
+def declared_signature(function: Any, follow_wrapped: bool = True) -> Signature:
+    """As `inspect.signature`, but an annotation may name what only a type checker imports."""
+    options: dict[str, Any] = {"follow_wrapped": follow_wrapped}
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        options["annotation_format"] = Format.FORWARDREF
+    return inspect.signature(function, **options)
+
+
 def signature_of(function: Any) -> Signature:
     """The signature that a callable's derivatives take."""
     if not callable(function):
@@ -51,7 +63,7 @@ def signature_of(function: Any) -> Signature:
 
 def _declared(function: Any, follow_wrapped: bool) -> Signature | None:
     try:
-        return signature(function, follow_wrapped=follow_wrapped)
+        return declared_signature(function, follow_wrapped)
     except ValueError:  # some compiled functions declare none
         return None
 

@@ -11,6 +11,7 @@ import ast
 import contextlib
 import importlib
 import importlib.util
+import site
 import sys
 import sysconfig
 from collections import defaultdict
@@ -26,7 +27,8 @@ from s2s.environment.evaluator import Lazy, look_up
 from s2s.environment.observe import MISSING, World
 from s2s.environment.reader import Reader
 from s2s.errors import Span, refusal
-from s2s.frontend.source import locate, read_file
+from s2s.frontend import escapes
+from s2s.frontend.source import locate, read_file, read_text, readable
 from s2s.ir.payloads import Link
 
 
@@ -41,9 +43,15 @@ def _package_of(name: str, path: Path) -> str:
 def _root_and_name(path: Path) -> tuple[Path, str]:
     """The folder from which a file is imported, and the name by which it is."""
     root, parts = path.resolve().parent, [path.stem]
-    while (root / "__init__.py").is_file():
+    while readable(root / "__init__.py").is_file():
         root, parts = root.parent, [root.name, *parts]
     return root, ".".join(parts).removesuffix(".__init__")
+
+
+def _is_installed(path: Path) -> bool:
+    """Whether a file is in the standard library, or where this Python installs packages."""
+    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    return any(path.resolve().is_relative_to(Path(folder).resolve()) for folder in folders)
 
 
 def _refuse_assignment(variable: str, span: Span) -> NoReturn:
@@ -68,6 +76,7 @@ class StandinWorld(World):
         self.declared: list[user_rules.Entry] = []
         self.searched: set[str] = set()  # the modules that have been searched for rules
         self.root, name = _root_and_name(path)
+        self.package = name.partition(".")[0]  # it is read as text, even if it is installed
         reader = self._read(name, path)
         self._find_rules(reader.file.tree, reader.module.__package__)
         rules = [entry.rule.value for entry in self.declared]
@@ -85,7 +94,7 @@ class StandinWorld(World):
         if name in self.modules:
             return self.modules[name]
         path = self._users_file(name)
-        if path and path.is_file():
+        if path and readable(path).is_file():
             self._read(name, path)
         elif path:
             self.modules[name] = Standin(name)  # a package with no `__init__.py`
@@ -115,7 +124,6 @@ class StandinWorld(World):
         module.__file__ = str(path)
         module.__package__ = _package_of(name, path)
         reader = Reader(self, module, read_file(path))
-        self.texts[str(path)] = reader.file.text
         self.files.append(str(path))
         for variable, span in reader.foreign_assignments():
             self.assigned[variable] = self.assigned.get(variable) or span
@@ -144,8 +152,8 @@ class StandinWorld(World):
                 return None
             places = list(spec.submodule_search_locations or ())
             origin = spec.origin or f"{places[0]}/__init__.py"
-        installed = "-packages" in origin or origin.startswith(sysconfig.get_path("stdlib"))
-        return Path(origin) if origin.endswith(".py") and not installed else None
+        own = parts[0] == self.package or not _is_installed(Path(origin))
+        return Path(origin) if origin.endswith(".py") and own else None
 
     # Rules
 
@@ -157,7 +165,7 @@ class StandinWorld(World):
     def _find_rules(self, tree: ast.AST, package: str | None) -> None:
         """Read the imported modules that declare rules, since nothing need refer to them."""
         for written in declared_rules.imported_names(tree):
-            with contextlib.suppress(ImportError, OSError, SyntaxError, ValueError):
+            with contextlib.suppress(ImportError, OSError, RecursionError, SyntaxError, ValueError):
                 self._search(importlib.util.resolve_name(written, package))
 
     def _search(self, name: str) -> None:
@@ -165,7 +173,7 @@ class StandinWorld(World):
             return
         self.searched.add(name)
         if path := self._users_file(name):
-            tree = ast.parse(path.read_bytes())
+            tree = escapes.parse(read_text(path))
             if declared_rules.mentions_rules(tree):
                 self.load(name)
             self._find_rules(tree, _package_of(name, path))

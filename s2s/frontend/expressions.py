@@ -10,9 +10,10 @@ from typing import Any
 import libcst as cst
 
 from s2s.errors import Span
+from s2s.frontend import escapes
 from s2s.frontend.flow import FALSE, NONE, TRUE
 from s2s.frontend.scopes import name_of
-from s2s.frontend.strings import format_template
+from s2s.frontend.strings import format_template, plain_text
 from s2s.frontend.variables import Variables
 from s2s.ir import syntax
 from s2s.ir.nodes import Const, Value
@@ -124,14 +125,17 @@ class Expressions:
     def Integer(self, node: Any) -> Value:
         return Const(node.evaluated_value)
 
-    Float = Imaginary = SimpleString = Integer
+    Float = Imaginary = Integer
+
+    def SimpleString(self, node: cst.SimpleString) -> Value:
+        return Const(escapes.literal(node.value))
 
     def Ellipsis(self, node: cst.Ellipsis) -> Value:
         return Const(...)
 
     def FormattedString(self, node: Any) -> Value:
-        if isinstance(node, cst.ConcatenatedString) and node.evaluated_value is not None:
-            return Const(node.evaluated_value)
+        if (text := plain_text(node)) is not None:
+            return Const(text)
         values: list[Value] = []
         template = format_template(node, lambda part: values.append(self.value(part)))
         return self.flow.call(syntax.text, template, *values)

@@ -1,22 +1,17 @@
-"""How large a function may be. Past these sizes libcst, or the C stack, would end the process."""
+"""How large a function may be. Larger ones are refused before any work is done on them."""
 
 from __future__ import annotations
 
 import ast
-import gc
-import sys
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from s2s.errors import CompileError, Span, refusal
 
 MAX_DEPTH = 2_000  # of an expression; a sum is as deep as it has terms
-MAX_BRANCHES = 300  # nested, as those of an `elif` chain are; Python 3.12 has stack for 370
+MAX_BRANCHES = 300  # nested, as those of an `elif` chain are
 MAX_STATEMENTS = 10_000
 MAX_EXPRESSIONS = 200_000  # counting every name, number and operation
-MAX_FRAMES = 50_000
-PARSER_FRAMES = 1_000  # Python's default, at which its own parser is safe
 
 
 def _levels(node: ast.AST) -> tuple[int, int]:
@@ -57,40 +52,19 @@ def check_size(
 
 
 @contextmanager
-def _recursion_limit(frames: int) -> Iterator[None]:
-    before = sys.getrecursionlimit()
-    sys.setrecursionlimit(frames)
+def deep_recursion() -> Iterator[None]:
+    """Refuse code that nests more deeply than the passes can follow, even with `@deep`."""
     try:
         yield
-    finally:
-        sys.setrecursionlimit(before)
-
-
-@contextmanager
-def deep_recursion() -> Iterator[None]:
-    """The passes recurse over nested code, and real models nest deeply.
-
-    They also make many objects and little garbage, so collecting it would take a third of the time.
-    """
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        with _recursion_limit(max(sys.getrecursionlimit(), MAX_FRAMES)):
-            yield
-    except RecursionError:
-        raise CompileError("calls or blocks are nested too deeply to compile") from None
-    finally:
-        if collecting:
-            gc.enable()
+    except RecursionError as error:
+        raise CompileError("calls or blocks are nested too deeply to compile") from error.__cause__
 
 
 @contextmanager
 def parsing(name: str) -> Iterator[None]:
-    """Python's parser recurses in C as far as the recursion limit lets it, so keep that low."""
-    used = sum(1 for _ in traceback.walk_stack(None))
+    """Refuse a file that is too deep for Python's own parser."""
     try:
-        with _recursion_limit(2 * used + PARSER_FRAMES):  # a call through C counts twice
-            yield
+        yield
     except (RecursionError, MemoryError):
         raise CompileError(
             f"{name}: an expression or an `elif` chain is too long for Python to compile\n"

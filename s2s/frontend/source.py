@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import ast
-import dis
+import io
 import itertools
 import linecache
+import sys
 import tokenize
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from s2s.errors import CompileError, Span, refusal
+from s2s.frontend import escapes
+from s2s.frontend.bytecode import nested_codes, same_code, written_name
 from s2s.frontend.limits import parsing
 
 if TYPE_CHECKING:
@@ -26,8 +28,6 @@ Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 READ: dict[str, str] = {}
 # The file name of a function that cloudpickle has sent from another process.
 SENT = "<dynamic-code>"
-# How the names begin of the instructions that two compilations of one text have in common.
-_MEANINGFUL = ("LOAD", "STORE", "BINARY", "UNARY", "COMPARE", "POP_J")
 
 
 class NoSource(Exception):
@@ -54,8 +54,8 @@ class SourceFile:
 
     @cached_property
     def tree(self) -> ast.Module:
-        with warnings.catch_warnings(action="ignore"), parsing(self.name):
-            return ast.parse(self.text, self.name)
+        with parsing(self.name):
+            return escapes.parse(self.text, self.name)
 
     @cached_property
     def definitions(self) -> dict[tuple[str, int], list[Definition]]:
@@ -69,9 +69,9 @@ class SourceFile:
     @cached_property
     def codes(self) -> dict[tuple[str, int], list[CodeType]]:
         found: dict[tuple[str, int], list[CodeType]] = {}
-        with warnings.catch_warnings(action="ignore"), parsing(self.name):
-            flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-            module = compile(self.text, self.name, "exec", flags, dont_inherit=True)
+        with parsing(self.name):
+            text, flags = escapes.hidden(self.text), ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+            module = compile(text, self.name, "exec", flags, dont_inherit=True)
         for code in nested_codes(module):
             found.setdefault((code.co_name, code.co_firstlineno), []).append(code)
         return found
@@ -97,12 +97,29 @@ class SourceFile:
 source_file = lru_cache(maxsize=128)(SourceFile)
 
 
+def readable(path: Path) -> Any:
+    """The path, or the member that it names of a zip file, as in `lib.zip/model.py`."""
+    import zipfile
+
+    for parent in path.parents:
+        if parent.is_file() and zipfile.is_zipfile(parent):
+            return zipfile.Path(parent, path.relative_to(parent).as_posix())
+    return path
+
+
+def read_text(path: Path) -> str:
+    """The text of a Python file, decoded as Python would."""
+    stream = io.BytesIO(readable(path).read_bytes())
+    encoding, _ = tokenize.detect_encoding(stream.readline)
+    stream.seek(0)
+    return io.TextIOWrapper(stream, encoding).read()
+
+
 def read_file(path: Path) -> SourceFile:
     """Read a file that has not been imported, and refuse it unless it is valid Python."""
     name = str(path)
     try:
-        with tokenize.open(path) as stream:
-            READ[name] = stream.read()
+        READ[name] = read_text(path)
         file = source_file(name, READ[name])
         _ = file.tree, file.codes  # so that syntax errors are raised here
     except OSError as error:
@@ -115,65 +132,47 @@ def read_file(path: Path) -> SourceFile:
     return file
 
 
-def nested_codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for item in code.co_consts:
-        if isinstance(item, CodeType):
-            yield from nested_codes(item)
+def _typed_text(code: CodeType) -> str:
+    """The text of code that was typed at the prompt, or given to `python -c`."""
+    kept = getattr(linecache, "_getlines_from_code", None)  # since Python 3.13
+    if kept:
+        return "".join(kept(code))
+    command = sys.orig_argv[-len(sys.argv) :]
+    return (
+        command[0] if command and sys.argv[:1] == ["-c"] and code.co_filename == "<string>" else ""
+    )
 
 
-def file_name(function: FunctionType) -> str:
-    name = function.__code__.co_filename
-    return function.__globals__.get("__file__", name) if name == SENT else name
+def _files_of(function: FunctionType) -> Iterator[SourceFile]:
+    """The texts that may hold the function, from the most likely."""
+    name, variables = function.__code__.co_filename, function.__globals__
+    if text := READ.get(name) or "".join(linecache.getlines(name, variables)):
+        yield source_file(name, text)
+    if text := _typed_text(function.__code__):
+        yield source_file(name, text)
+    # Bytecode that was compiled elsewhere still has the name of the file there.
+    home = variables.get("__file__")
+    if isinstance(home, str) and home != name and (name == SENT or not name.startswith("<")):
+        home = home.removesuffix("c")  # a zip file's modules are named after their `.pyc`
+        if text := "".join(linecache.getlines(home, variables)):
+            yield source_file(home, text)
 
 
 def file_of(function: FunctionType) -> SourceFile:
-    name = file_name(function)
-    text = READ.get(name) or "".join(linecache.getlines(name, function.__globals__))
-    return source_file(name, text)
+    """The function's file, which has no text if it is missing. Nothing is parsed to find it."""
+    return next(_files_of(function), None) or source_file(function.__code__.co_filename, "")
 
 
-def _meaning(code: CodeType, skipped: set[int]) -> set[tuple[Any, ...]]:
-    """What the code does at each position, apart from how its caller chose to compile it.
-
-    IPython compiles one statement at a time, which changes how methods are loaded, and pytest
-    rewrites the `assert` statements, whose lines are `skipped`.
-    """
-    steps = (step for inner in nested_codes(code) for step in dis.get_instructions(inner))
-    return {
-        (step.opname[:4], _operand(step), step.positions)
-        for step in steps
-        if step.opname.startswith(_MEANINGFUL) and step.argval is not None
-        if step.positions and step.positions.lineno not in skipped
-    }
+def module_file(module: ModuleType) -> SourceFile:
+    """The file of one of s2s's own modules, which may be in a zip file."""
+    loader: Any = module.__loader__
+    return source_file(str(module.__file__), loader.get_source(module.__name__))
 
 
-def _operand(step: dis.Instruction) -> str:
-    """An instruction's operand, as text that is the same in every compilation."""
-    if step.opcode in dis.hasjrel or isinstance(step.argval, CodeType):
-        return step.opname
-    return stable_repr(step.argval)
-
-
-def stable_repr(constant: Any) -> str:
-    """The `repr` of a constant in a code object, whatever order a set's hashes give."""
-    return repr(sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant)
-
-
-def _rewritten_lines(code: CodeType, node: Definition) -> set[int]:
-    """The lines of the `assert` statements, if pytest has rewritten them."""
-    if not any("@pytest_ar" in inner.co_names for inner in nested_codes(code)):
-        return set()
-    asserts = [part for part in ast.walk(node) if isinstance(part, ast.Assert)]
-    return {line for part in asserts for line in range(part.lineno, (part.end_lineno or 0) + 1)}
-
-
-def _is_compiled_from(code: CodeType, node: Definition, candidates: list[CodeType]) -> bool:
-    if code in candidates:
-        return True
-    skipped = _rewritten_lines(code, node)
-    running = _meaning(code, skipped)
-    return any(_meaning(candidate, skipped) == running for candidate in candidates)
+def is_generated(function: FunctionType) -> bool:
+    """Whether `dataclass` or `namedtuple` wrote the function, so that it has no source."""
+    by_dataclass = function.__code__.co_qualname.startswith("__create_fn__.")
+    return by_dataclass or "_tuple_new" in function.__globals__
 
 
 def _innermost_lambda(code: CodeType, nodes: list[Definition]) -> Definition:
@@ -189,21 +188,20 @@ def _innermost_lambda(code: CodeType, nodes: list[Definition]) -> Definition:
 
 
 def _definition_of(code: CodeType, file: SourceFile) -> Definition | None:
-    key = code.co_name, code.co_firstlineno
-    try:
-        nodes, candidates = file.definitions.get(key), file.codes.get(key, [])
-    except SyntaxError:  # an edit in progress
+    key = written_name(code.co_name), code.co_firstlineno
+    nodes = file.definitions.get(key)
+    if not nodes or not (same := same_code(code, nodes[0], file.codes.get(key, []))):
         return None
-    if not nodes:
-        return None
-    node = nodes[0] if len(nodes) == 1 else _innermost_lambda(code, nodes)
-    return node if _is_compiled_from(code, node, candidates) else None
+    return nodes[0] if len(nodes) == 1 else _innermost_lambda(same, nodes)
 
 
-def _why_missing(code: CodeType, file: SourceFile) -> NoSource:
-    if file.text:
+def _why_missing(code: CodeType, file: SourceFile, error: SyntaxError | None) -> NoSource:
+    if file.text and not file.name.startswith("<"):
         cause = f"{file.name} has changed since `{code.co_name}` was imported from it"
-        return NoSource(cause, "Reload the module, or restart Python.")
+        if error:  # an edit in progress, or a warning that the program has made an error
+            return NoSource(f"{cause}, or cannot be compiled", f"Line {error.lineno}: {error.msg}")
+        hook = "If an import hook rewrites the module, turn that off for it."
+        return NoSource(cause, f"Reload the module, or restart Python. {hook}")
     if code.co_filename == SENT:
         advice = (
             "Make the derivative before you send it to a worker, so that it takes the source along."
@@ -215,12 +213,16 @@ def _why_missing(code: CodeType, file: SourceFile) -> NoSource:
 
 def locate(function: FunctionType) -> tuple[SourceFile, Definition]:
     """The file and the definition of exactly this function, never of one that it wraps."""
+    error = None
     for _ in range(2):
-        file = file_of(function)
-        if node := _definition_of(function.__code__, file):
-            return file, node
-        linecache.checkcache(file.name)  # the module may have been reloaded since it was read
-    raise _why_missing(function.__code__, file)
+        for file in _files_of(function):
+            try:
+                if node := _definition_of(function.__code__, file):
+                    return file, node
+            except SyntaxError as invalid:
+                error = invalid
+            linecache.checkcache(file.name)  # the module may have been reloaded since it was read
+    raise _why_missing(function.__code__, file_of(function), error)
 
 
 @dataclass(eq=False)

@@ -3,10 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import libcst as cst
 
+from s2s.frontend import escapes
+
 Visit = Callable[[cst.BaseExpression], None]
+
+
+def plain_text(node: cst.BaseString) -> Any:
+    """The value of adjacent literals, such as "a" "b", or None if one of them is an f-string."""
+    parts = []
+    while isinstance(node, cst.ConcatenatedString):
+        parts, node = [*parts, node.left], node.right
+    values = [escapes.literal(p.value) for p in [*parts, node] if isinstance(p, cst.SimpleString)]
+    return values[0][:0].join(values) if len(values) > len(parts) else None
 
 
 def format_template(node: cst.BaseString, visit: Visit) -> str:
@@ -14,7 +26,7 @@ def format_template(node: cst.BaseString, visit: Visit) -> str:
     if isinstance(node, cst.ConcatenatedString):
         return format_template(node.left, visit) + format_template(node.right, visit)
     if isinstance(node, cst.SimpleString):
-        return _escaped(str(node.evaluated_value))
+        return _escaped(escapes.literal(node.value))
     assert isinstance(node, cst.FormattedString)
     return _joined(node, node.parts, visit)
 
@@ -39,8 +51,7 @@ def _text(string: cst.FormattedString, part: cst.FormattedStringText) -> str:
     """Text between fields, with its backslash escapes worked out."""
     prefix = "r" if "r" in string.prefix else ""
     # The space keeps a final quote or backslash from running into the closing quote.
-    literal = cst.SimpleString(f"{prefix}{string.end}{part.value} {string.end}")
-    return str(literal.evaluated_value).removesuffix(" ")
+    return escapes.literal(f"{prefix}{string.end}{part.value} {string.end}").removesuffix(" ")
 
 
 def _field(string: cst.FormattedString, part: cst.FormattedStringExpression, visit: Visit) -> str:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import itertools
 import operator
-import warnings
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -89,14 +88,28 @@ def _samples(t: Type) -> tuple[tuple[type, Any], ...]:
     return tuple((type(sample), sample) for sample in found)
 
 
+def _try_quietly(function: Any, samples: list[Any]) -> Any:
+    """Call a function on samples, or on others that give the same type and no warning."""
+    if isinstance(function, np.ufunc):  # some warn of an order that is not whole
+        return function(*(type(sample)(1) for sample in samples))
+    if function is operator.invert and type(samples[0]) is bool:
+        return ~int(samples[0])
+    if any(isinstance(sample, np.complexfloating) for sample in samples):
+        try:
+            function(*(complex(s) if isinstance(s, np.complexfloating) else s for s in samples))
+        except TypeError:  # NumPy's own would lose its imaginary part
+            samples = [s.real if isinstance(s, np.complexfloating) else s for s in samples]
+    return function(*samples)
+
+
 @cache
 def _probe(function: Any, *samples: tuple[tuple[type, Any], ...]) -> Type:
     found = ty.NOTHING
     for args in itertools.product(*samples):
         try:
-            with warnings.catch_warnings(action="ignore"):
-                result = function(*(sample for _, sample in args))
-        except (TypeError, ArithmeticError):
+            with np.errstate(all="ignore"):
+                result = _try_quietly(function, [sample for _, sample in args])
+        except (TypeError, ArithmeticError, Warning):
             continue
         except ValueError:  # outside the domain of a `math` function
             result = 0.5

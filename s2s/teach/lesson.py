@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import io
 import itertools
 import random
@@ -117,19 +116,9 @@ def _agree(a: Any, b: Any, scale: float = 0.0, eps: float = 1e-16) -> bool:
 
 @contextlib.contextmanager
 def working() -> Iterator[None]:
-    """The conditions that a lesson is built and read under.
-
-    A partial may be infinite without a warning. A tape is many small objects and no garbage, which
-    the collector would visit again and again.
-    """
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        with deep_recursion(), np.errstate(all="ignore"):
-            yield
-    finally:
-        if collecting:
-            gc.enable()
+    """The conditions that a lesson is built and read under. A partial may be infinite."""
+    with deep_recursion(), np.errstate(all="ignore"):
+        yield
 
 
 @contextlib.contextmanager

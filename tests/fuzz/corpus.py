@@ -23,9 +23,10 @@ from judge import Stuck, deadline
 from s2s import CompileError
 from s2s.driver.ahead.generate import Target, generate
 from s2s.environment.standin import StandinWorld
+from s2s.frontend.bytecode import nested_codes
 from s2s.frontend.limits import deep_recursion
 from s2s.frontend.lower import lower
-from s2s.frontend.source import nested_codes, read_file
+from s2s.frontend.source import read_file
 from s2s.ir.verifier import verify
 
 # Tests, and programs that act when they are imported.

@@ -30,7 +30,12 @@ class Compiled(NamedTuple):
 
 
 def _stamp(path: str) -> tuple[str, int, int]:
-    info = os.stat(path)
+    """A file in a zip file takes the size and the time of the archive."""
+    try:
+        info = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        folder = os.path.dirname(path)
+        return _stamp(folder) if folder != path else (path, 0, 0)
     return path, info.st_size, info.st_mtime_ns
 
 
@@ -46,7 +51,8 @@ def _python_files(folder: str) -> Iterator[str]:
 @cache
 def _toolchain() -> str:
     """Changes whenever s2s, Python or a library does. It imports none of them to find out."""
-    paths = list(_python_files(os.path.dirname(errors.__file__)))
+    package = os.path.dirname(errors.__file__)
+    paths = list(_python_files(package)) if os.path.isdir(package) else [package]
     libraries = map(importlib.util.find_spec, ("numpy", "scipy", "numba", "llvmlite"))
     paths += [spec.origin for spec in libraries if spec and spec.origin]
     stamps = [_stamp(path) for path in sorted(paths)]

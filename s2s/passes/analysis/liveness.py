@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from s2s.ir.nodes import Block, Op, Value, Var
 from s2s.ir.opcodes import Opcode
+from s2s.ir.recursion import deep
 
 Reads = Callable[[Iterable[Value]], Iterable[Var]]
 
@@ -35,6 +36,7 @@ def liveness(
     found = Liveness()
     free: dict[Block, set[Var]] = {}
 
+    @deep
     def collect(block: Block) -> set[Var]:
         needed = set(reads(block.yields))
         for op in reversed(block.ops):
@@ -46,6 +48,7 @@ def liveness(
         free[block] = needed.difference(block.params)
         return free[block]
 
+    @deep
     def scan(block: Block, live: set[Var], pinned: set[Var]) -> None:
         """`live` holds what is live after the block. `pinned` must not die inside it."""
 

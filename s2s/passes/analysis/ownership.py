@@ -12,6 +12,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Op, Value, Var
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import OPAQUE, STRUCTURAL
+from s2s.ir.recursion import deep
 from s2s.passes.analysis.liveness import liveness
 
 # They give their first argument itself, or else a new array.
@@ -55,6 +56,7 @@ class _Ownership:
         self.lost: set[Var] = set()  # loop parameters found not to be owned on every trip
         self.base: dict[Value, Value] = {}  # the array that each view is of
 
+    @deep
     def scan(self, block: Block, owned: set[Value]) -> list[bool]:
         """Update `owned`, and say whether the block owns each value that it yields."""
         loans: Loans = {}

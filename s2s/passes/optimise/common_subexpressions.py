@@ -28,6 +28,7 @@ from s2s.ir.nodes import (
 )
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import OPAQUE, STRUCTURAL, memory, reads, writes
+from s2s.ir.recursion import deep
 from s2s.ir.types import Site
 
 # Each call must give an object of its own, or must stay where it is.
@@ -76,6 +77,7 @@ def eliminate_common_subexpressions(function: Function, locally: bool = False) -
             if dropped.keep and not kept.keep:
                 kept.name, kept.keep = dropped.name, True
 
+    @deep
     def scan(block: Block, available: ChainMap[Hashable, Op]) -> None:
         for op in block.ops:
             op.args = [same.get(arg, arg) for arg in op.args]

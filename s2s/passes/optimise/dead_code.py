@@ -19,6 +19,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, Value, blocks, definitions, substitute, walk
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import ELEMENTWISE, has_effect, reads, writes
+from s2s.ir.recursion import deep
 from s2s.ir.types import OUTSIDE, Site
 from s2s.passes.analysis.graphs import reached
 
@@ -72,6 +73,7 @@ class _Needs:
         self.of: dict[Value | Op | Site, list[Value | Op | Site]] = defaultdict(list)
         self.effects: list[Op] = []  # these run whether or not anything needs them
 
+    @deep
     def add_block(self, block: Block, parent: Op | None, tried: bool) -> None:
         for op in block.ops:
             if has_effect(op) or (tried and _may_raise_in_model(op)):

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.environment.signatures import declared_signature
 from s2s.environment.user_rules import DECORATORS
 from s2s.helpers.custom import check_unchanged, checked_result
 from s2s.ir import syntax
@@ -85,7 +86,7 @@ def _run(
 def _default(s: Specialiser, function: FunctionType, param: inspect.Parameter) -> Value:
     link = Link(function, "keyword", param.name)
     if param.kind is not param.KEYWORD_ONLY:
-        params = inspect.signature(function, follow_wrapped=False).parameters.values()
+        params = declared_signature(function, follow_wrapped=False).parameters.values()
         optional = [p.name for p in params if p.default is not p.empty]
         link = Link(function, "default", optional.index(param.name))
     return extern(s, link)
@@ -98,7 +99,7 @@ def _spelled_out(
     if not isinstance(function, FunctionType):
         return list(args), names
     positional, keywords = split_arguments(args, names)
-    signature = inspect.signature(function, follow_wrapped=False)
+    signature = declared_signature(function, follow_wrapped=False)
     bound = signature.bind(*positional, **keywords)
     for name, param in signature.parameters.items() if defaults else ():
         if name not in bound.arguments and param.default is not param.empty:

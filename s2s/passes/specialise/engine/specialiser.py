@@ -18,6 +18,7 @@ from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var
 from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import Refusal
 from s2s.ir.primitive import Primitive
+from s2s.ir.recursion import deep
 from s2s.ir.types import Known, Type
 from s2s.passes.specialise.engine.advice import no_rule
 from s2s.passes.specialise.engine.handlers import Handlers
@@ -91,6 +92,7 @@ class Specialiser:
     def _read(self, value: Value) -> Value:
         return settled(self.frame.env.get(value, UNBOUND)) if isinstance(value, Var) else value
 
+    @deep
     def run(self, block: Block) -> list[Value]:
         """Specialise a block's operations into the current block, and return its yields."""
         frame, at = self.frame, self.at

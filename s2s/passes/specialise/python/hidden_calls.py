@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from types import FunctionType
 from typing import Any
 
-from s2s.frontend.source import nested_codes
+from s2s.frontend.bytecode import nested_codes
 from s2s.ir import syntax
 from s2s.ir.nodes import Value
 from s2s.ir.primitive import COMPARISONS

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-import inspect
 from collections.abc import Sequence
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from s2s.environment.describe import is_named_tuple, is_record_class
 from s2s.environment.observe import MISSING
+from s2s.environment.signatures import declared_signature
+from s2s.frontend.source import is_generated
 from s2s.helpers import shadows
 from s2s.helpers.shadows import field_default
 from s2s.ir import types as ty
@@ -33,7 +34,7 @@ def _field_values(
     """Bind a call of a class whose constructor is generated, and so has no source."""
     positional, keywords = split_arguments(args, names)
     try:
-        given = inspect.signature(cls).bind(*positional, **keywords).arguments
+        given = declared_signature(cls).bind(*positional, **keywords).arguments
     except TypeError:
         return None
     values = {}
@@ -60,7 +61,7 @@ def construct(s: Specialiser, cls: Any, args: Sequence[Value], names: Names) -> 
     if issubclass(cls, BaseException):
         return s.opaque(cls, args, names)
     if is_named_tuple(cls) and not starred:
-        own = cls.__new__.__code__.co_filename.startswith("<")
+        own = is_generated(cls.__new__)
         values = _field_values(s, cls, list(cls._fields), args, names) if own else None
         return make_tuple(s, list(values.values()), cls) if values else None
     intercepted = isinstance(member(s, type(cls), "__call__"), FunctionType)
@@ -76,9 +77,7 @@ def construct(s: Specialiser, cls: Any, args: Sequence[Value], names: Names) -> 
         t = s.heap.new(key, ty.RECORD, cls, contents=anything, escaped=True, origin=key)
         return s.opaque(cls, args, names, unseen=True, result=t)
     initialiser = member(s, cls, "__init__")
-    generated = (
-        isinstance(initialiser, FunctionType) and initialiser.__code__.co_filename == "<string>"
-    )
+    generated = isinstance(initialiser, FunctionType) and is_generated(initialiser)
     values = {}
     if cls is SimpleNamespace or generated:
         fields = list(dataclasses.fields(cls)) if dataclasses.is_dataclass(cls) else []

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from s2s.environment.describe import is_library
+from s2s.frontend.source import is_generated
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value, constant
@@ -50,7 +51,7 @@ def own_method(s: Specialiser, t: Type, name: str) -> FunctionType | None:
     if not (t.cls and (number or t.only(ty.RECORD | ty.TUPLE))):
         return None
     found = member(s, t.cls, name)
-    written = isinstance(found, FunctionType) and found.__code__.co_filename != "<string>"
+    written = isinstance(found, FunctionType) and not is_generated(found)
     return found if written and not is_library(found.__module__) else None
 
 
