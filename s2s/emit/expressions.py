@@ -60,14 +60,6 @@ UNARY: dict[Any, tuple[str, int]] = {
     operator.invert: ("~", SIGN),
     operator.not_: ("not ", NOT),
 }
-_ATTRIBUTES: dict[Any, str] = {
-    np.transpose: "T",
-    np.shape: "shape",
-    np.size: "size",
-    np.ndim: "ndim",
-    np.real: "real",
-    np.imag: "imag",
-}
 _DOUBLE = np.dtype(float)
 _METHODS = (np.reshape, np.ravel)
 _QUICKER_METHODS = (np.sum, np.any)  # by a microsecond; the model keeps its own spelling
@@ -276,8 +268,9 @@ class Expressions:
             return Code(self.subscript(*args))
         if function is getattr and len(args) == 2 and str(constant(args[1])).isidentifier():
             return Code(f"{self.primary(args[0])}.{constant(args[1])}")
-        if function in _ATTRIBUTES and len(args) == 1 and args[0].type.only(ty.ARRAY | ty.SCALAR):
-            return Code(f"{self.primary(args[0])}.{_ATTRIBUTES[function]}")
+        attribute = op.prim and op.prim.attribute
+        if attribute and len(args) == 1 and args[0].type.only(ty.ARRAY | ty.SCALAR):
+            return Code(f"{self.primary(args[0])}.{attribute}")
         return None
 
     def shorthand(self, op: Op) -> Code | None:

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from s2s.ir.nodes import UNKNOWN, Op, constant
 from s2s.ir.opcodes import Opcode
@@ -27,6 +27,17 @@ OPAQUE = "opaque"  # unknown: an error if a derivative must pass
 COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
 
 
+class Batching(NamedTuple):
+    """How a linear operation acts on tangents in many directions at once.
+
+    A form takes the operation's result and then its arguments, with a tangent in place of each
+    operand. An operation that is linear in each operand in turn has a form, or None, for each.
+    """
+
+    forms: tuple[Callable[..., Any] | None, ...]
+    applies: Callable[..., Any] | None = None  # takes the call's arguments, and may decline them
+
+
 @dataclass(eq=False)
 class Primitive:
     function: Any
@@ -38,6 +49,11 @@ class Primitive:
     signature: inspect.Signature | None = None  # the arguments that the rule handles
     wrt: tuple[str, ...] = ()  # the parameters that a derivative passes through
     like: tuple[int, ...] = ()  # positions of arguments of which only shape and dtype are read
+    # The parameters that name the axes on which it works. It must treat all other axes alike.
+    axes: tuple[str, ...] = ()
+    flattens: bool = False  # an axis of None means the flattened array, and not every axis
+    batch: Batching | None = None  # for a linear operation that `axes` does not describe
+    attribute: str = ""  # the attribute of an array that gives the same, such as "T"
     view: bool = False  # the result may share memory with an argument
     repeats: bool = False  # the view may show an element twice, so nothing can be added to it
     writes: bool = False  # it changes its first argument

@@ -20,13 +20,13 @@ from s2s.prelude.trees import (
     as_matrix,
     has_parts,
     is_complex,
-    is_double,
     leafwise,
     rows,
     size_of,
     starts,
 )
 from s2s.rules.registry import provably, unsupported
+from s2s.rules.tangents import is_double
 
 FEW = 32  # so few inputs go forward, where the size of the result cannot be had beforehand
 

@@ -18,6 +18,7 @@ from s2s.rules.builtins import unchanged
 from s2s.rules.core import NO_VALUE
 from s2s.rules.core import unchanged as same_type
 from s2s.rules.registry import discrete, linear, provably
+from s2s.rules.tangents import KEEPS_VALUES
 
 
 def mirror(x, change):
@@ -58,7 +59,7 @@ def _laid_out_parts(x):
 discrete(shadows.check_unshared, infer=NO_VALUE, effect=True)
 
 
-@linear(shadows.laid_out_copy, infer=same_type, routes=True)
+@linear(shadows.laid_out_copy, infer=same_type, routes=True, batch=KEEPS_VALUES)
 def _(g, x):
     return g
 

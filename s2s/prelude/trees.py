@@ -78,12 +78,3 @@ def as_matrix(t, x, n):
     blocks = mirror(x, lambda key, part: as_matrix(t[key], part, n))
     blocks = list(blocks.values()) if isinstance(blocks, dict) else blocks
     return np.concatenate(blocks) if len(blocks) else np.zeros((0, n))
-
-
-def is_double(x):
-    """Whether x is known to be a real number or array of the usual precision."""
-    return provably(isinstance(x, (float, int))) or provably(x.dtype == np.float64)
-
-
-def first_integers(n):
-    return tuple(range(n))

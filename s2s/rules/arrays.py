@@ -12,18 +12,19 @@ from s2s.helpers.adjoints import spread, unbroadcast, where_used
 from s2s.helpers.arrays import dot_left, dot_right, matmul_left, matmul_right, with_axes
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
+from s2s.ir.primitive import Batching
 from s2s.ir.types import Shape, Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import array, known, promoted, shape_of, with_dtype
 from s2s.rules.registry import (
-    ATTRIBUTES,
-    METHODS,
+    batched,
     define,
     discrete,
     linear,
     multilinear,
     pullback,
 )
+from s2s.rules.tangents import CONVERTS, RESHAPES, SPREADS, count, first_integers, tangent_axes
 
 # Creation
 
@@ -70,7 +71,7 @@ def _(g, object, dtype=None, *, order=None):
     return g
 
 
-@linear(np.asarray, np.asanyarray, infer=converted, view=True, routes=True)
+@linear(np.asarray, np.asanyarray, infer=converted, view=True, routes=True, batch=CONVERTS)
 def _(g, a, dtype=None, order=None):
     return g
 
@@ -83,6 +84,11 @@ def _(g, a, order=None):
 @linear(np.ndarray.astype, infer=converted, routes=True)
 def _(g, a, dtype, order=None):
     return g
+
+
+@batched(np.array, np.copy, np.ndarray.copy, np.ndarray.astype)
+def _(out, t, dtype=None, order=None):
+    return np.array(t if np.iscomplexobj(out) else np.real(t))
 
 
 @pullback(np.arange, wrt="start stop step", infer=_arange)
@@ -104,11 +110,18 @@ def _transposed(a: Value, axes: Value | None = None) -> Type:
     return array(promoted(shape[::-1] if order is None else tuple(shape[k] for k in positions), a))
 
 
-@linear(np.transpose, infer=_transposed, view=True, routes=True, total=True)
+@linear(np.transpose, infer=_transposed, view=True, routes=True, total=True, attribute="T")
 def _(g, a, axes=None):
     return (
         np.transpose(g) if axes is None else np.transpose(g, np.argsort(np.mod(axes, np.ndim(a))))
     )
+
+
+@batched(np.transpose)
+def _(out, t, axes=None):
+    rank = np.ndim(t) - 1
+    order = first_integers(rank)[::-1] if axes is None else tangent_axes(t, axes)
+    return np.transpose(t, order + (rank,))
 
 
 def _swapped(a: Value, axis1: Value, axis2: Value) -> Type:
@@ -122,12 +135,12 @@ def _swapped(a: Value, axis1: Value, axis2: Value) -> Type:
     return array(promoted(tuple(sizes), a))
 
 
-@linear(np.swapaxes, infer=_swapped, view=True, routes=True)
+@linear(np.swapaxes, infer=_swapped, view=True, routes=True, axes="axis1 axis2")
 def _(g, a, axis1, axis2):
     return np.swapaxes(g, axis1, axis2)
 
 
-@define(np.matrix_transpose)
+@define(np.matrix_transpose, attribute="mT")
 def _(x, /):
     return np.swapaxes(x, -1, -2)
 
@@ -149,13 +162,17 @@ def _unflattened(g, a, order):
     return np.reshape(g, np.shape(a)) if order == "C" else np.reshape(g, np.shape(a), order="F")
 
 
-@linear(np.reshape, infer=_reshaped, view=True, routes=True)
+_RESHAPES_IN_C_ORDER = RESHAPES._replace(applies=lambda a, shape, order="C": order == "C")
+_FLATTENS_IN_C_ORDER = RESHAPES._replace(applies=lambda a, order="C": order == "C")
+
+
+@linear(np.reshape, infer=_reshaped, view=True, routes=True, batch=_RESHAPES_IN_C_ORDER)
 def _(g, a, shape, order="C"):
     return _unflattened(g, a, order)
 
 
-@linear(np.ravel, infer=_flat, view=True, routes=True)
-@linear(np.ndarray.flatten, infer=_flat, routes=True)
+@linear(np.ravel, infer=_flat, view=True, routes=True, batch=_FLATTENS_IN_C_ORDER)
+@linear(np.ndarray.flatten, infer=_flat, routes=True, batch=_FLATTENS_IN_C_ORDER)
 def _(g, a, order="C"):
     return _unflattened(g, a, order)
 
@@ -170,12 +187,12 @@ def _expanded(a: Value, axis: Value) -> Type:
     return array(promoted(found, a))
 
 
-@linear(np.expand_dims, infer=_expanded, view=True, routes=True)
+@linear(np.expand_dims, infer=_expanded, view=True, routes=True, batch=RESHAPES)
 def _(g, a, axis):
     return np.reshape(g, np.shape(a))
 
 
-@linear(np.broadcast_to, infer=_reshaped, view=True, repeats=True, routes=True)
+@linear(np.broadcast_to, infer=_reshaped, view=True, repeats=True, routes=True, batch=SPREADS)
 def _(g, array, shape):
     return unbroadcast(g, array)
 
@@ -193,12 +210,12 @@ discrete(
 discrete(np.any, np.all, infer=partial(infer.reduced_to, ty.BOOL))
 
 
-@linear(np.sum, infer=infer.summed, routes=True)
+@linear(np.sum, infer=infer.summed, routes=True, axes="axis")
 def _(g, a, axis=None, dtype=None, *, keepdims=False):
     return spread(with_axes(g, axis, keepdims), a)
 
 
-@linear(np.mean, infer=infer.averaged, routes=True)
+@linear(np.mean, infer=infer.averaged, routes=True, axes="axis")
 def _(g, a, axis=None, dtype=None, *, keepdims=False):
     count = np.size(a) if axis is None else np.size(a) / max(np.size(g), 1)
     return spread(with_axes(g, axis, keepdims) / max(count, 1), a)
@@ -237,12 +254,32 @@ def _dot(a: Value, b: Value) -> Type:
     return promoted(_product_shape(left, right) if simple else None, a, b)
 
 
-@multilinear(operator.matmul, np.matmul, wrt="a b", infer=_product)
+def _product_left(out, t, b):
+    return np.transpose(b) @ t
+
+
+def _product_right(out, a, t):
+    if np.ndim(t) == 2:
+        return a @ t
+    rows, columns, n = np.shape(t)
+    return np.reshape(a @ np.reshape(t, (rows, columns * n)), np.shape(out) + (n,))
+
+
+def _is_matrix_product(a, b):
+    if not (isinstance(b, (np.ndarray, list, tuple)) or np.ndim(a) == 1):
+        return False  # a sparse matrix multiplies nothing with more than two axes
+    return np.ndim(a) > 0 and np.ndim(b) > 0 and np.ndim(b) <= 2
+
+
+_PRODUCT = Batching((_product_left, _product_right), _is_matrix_product)
+
+
+@multilinear(operator.matmul, np.matmul, wrt="a b", infer=_product, batch=_PRODUCT)
 def _(g, a, b):
     return matmul_left(g, a, b), matmul_right(g, a, b)
 
 
-@multilinear(np.dot, wrt="a b", infer=_dot)
+@multilinear(np.dot, wrt="a b", infer=_dot, batch=_PRODUCT)
 def _(g, a, b):
     return dot_left(g, a, b), dot_right(g, a, b)
 
@@ -251,7 +288,15 @@ def _outer(a: Value, b: Value) -> Type:
     return promoted(infer.flat_shape(a) + infer.flat_shape(b), a, b)
 
 
-@multilinear(np.outer, wrt="a b", infer=_outer)
+def _outer_left(out, t, b):
+    return np.reshape(t, (np.shape(out)[0], 1, count(t))) * np.reshape(b, (-1, 1))
+
+
+def _outer_right(out, a, t):
+    return np.reshape(a, (-1, 1, 1)) * np.reshape(t, (np.shape(out)[1], count(t)))
+
+
+@multilinear(np.outer, wrt="a b", infer=_outer, batch=Batching((_outer_left, _outer_right)))
 def _(g, a, b):
     return np.reshape(g @ np.ravel(b), np.shape(a)), np.reshape(np.ravel(a) @ g, np.shape(b))
 
@@ -259,21 +304,21 @@ def _(g, a, b):
 # Methods whose arguments differ from those of the function
 
 
-@define(np.ndarray.reshape)
-def reshape(a, *shape, order="C"):
+@define(np.ndarray.reshape, always=True)
+def _(a, *shape, order="C"):
     shape = shape[0] if len(shape) == 1 else shape
     return np.reshape(a, shape) if order == "C" else np.reshape(a, shape, order=order)
 
 
-@define(np.ndarray.transpose)
-def transpose(a, *axes):
+@define(np.ndarray.transpose, always=True)
+def _(a, *axes):
     if len(axes) == 0:
         return np.transpose(a)
     return np.transpose(a, axes[0] if len(axes) == 1 and not np.isscalar(axes[0]) else axes)
 
 
-@define(np.ndarray.fill)
-def fill(a, value):
+@define(np.ndarray.fill, always=True)
+def _(a, value):
     a[...] = value
 
 
@@ -290,9 +335,3 @@ def _(g, a):
 def _(a, *index):
     position = index[0] if len(index) == 1 else index
     return (np.ravel(a)[position] if np.isscalar(position) else a[position]).item()
-
-
-ATTRIBUTES.update(
-    T=np.transpose, mT=np.matrix_transpose, shape=np.shape, ndim=np.ndim, size=np.size
-)
-METHODS.update(reshape=reshape, transpose=transpose, fill=fill)

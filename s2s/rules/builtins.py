@@ -17,7 +17,7 @@ from s2s.helpers.shadows import check_distinct
 from s2s.ir import types as ty
 from s2s.rules.inference import always
 from s2s.rules.iteration import indexable, snapshot
-from s2s.rules.registry import METHODS, define, discrete, provably, unsupported
+from s2s.rules.registry import define, discrete, provably, unsupported
 
 
 @define(sum)
@@ -79,7 +79,6 @@ def _(*args, key=None, default=_NOTHING):
 
 discrete(bisect.bisect_left, bisect.bisect_right, infer=always(ty.INTEGER))
 discrete(float.is_integer, infer=always(ty.BOOLEAN))
-METHODS.update(is_integer=float.is_integer)
 
 
 @define(np.ndarray.view)

@@ -25,6 +25,7 @@ _SYNONYMS = {
     "rad2deg": "degrees",
     "cumulative_sum": "cumsum",
     "cumulative_prod": "cumprod",
+    "ndarray.conj": "conjugate",
     "ndarray.flatten": "ravel",
 }
 _STANDARD = ("builtins", "math", "cmath")

@@ -12,14 +12,25 @@ import numpy as np
 
 from s2s.helpers import adjoints, checks, shadows
 from s2s.helpers.adjoints import divide, spread, unbroadcast
+from s2s.helpers.batch import unbroadcast_tangents
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
-from s2s.ir.primitive import DISCRETE, MEMORY, STRUCTURAL
+from s2s.ir.primitive import DISCRETE, MEMORY, STRUCTURAL, Batching
 from s2s.ir.types import Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import always
-from s2s.rules.registry import discrete, elementwise, linear, register, stepwise
+from s2s.rules.registry import batched, discrete, elementwise, linear, register, stepwise
+from s2s.rules.sequences import each
+from s2s.rules.tangents import (
+    CONVERTS,
+    KEEPS_VALUES,
+    SPREADS,
+    blank,
+    count,
+    has_rank,
+    tangent_index,
+)
 
 NO_VALUE = always(ty.type_of_constant(None))
 
@@ -64,8 +75,9 @@ def _shape(a: Value) -> Type:
 
 
 discrete(len, infer=_length, like=(0,))
-discrete(np.shape, infer=_shape, like=(0,), total=True)
-discrete(np.ndim, np.size, infer=always(ty.INTEGER), like=(0,), total=True)
+discrete(np.shape, infer=_shape, like=(0,), total=True, attribute="shape")
+discrete(np.ndim, infer=always(ty.INTEGER), like=(0,), total=True, attribute="ndim")
+discrete(np.size, infer=always(ty.INTEGER), like=(0,), total=True, attribute="size")
 
 _function: Any
 
@@ -85,7 +97,8 @@ for _name in ("append", "extend", "insert", "pop", "reverse", "clear"):
     register(getattr(list, _name), STRUCTURAL, writes=True)
 
 # Array elements
-register(syntax.read, MEMORY, infer=infer.indexed, view=True)
+_READ = Batching((lambda out, t, index: t[tangent_index(index)],))
+register(syntax.read, MEMORY, infer=infer.indexed, view=True, batch=_READ)
 for _function in (syntax.write, syntax.write_add, np.add.at):
     register(_function, MEMORY, infer=NO_VALUE, writes=True)
 
@@ -134,12 +147,19 @@ def _(g, a, like):
     return spread(g, a)
 
 
-@linear(spread, infer=_spread, like=(1,), view=True, repeats=True, routes=True)
+@batched(unbroadcast)
+def _(out, t, like):
+    if has_rank(t) and has_rank(like):
+        return unbroadcast(t, blank(like, count(t)))
+    return unbroadcast_tangents(t, like)
+
+
+@linear(spread, infer=_spread, like=(1,), view=True, repeats=True, routes=True, batch=SPREADS)
 def _(g, a, like):
     return unbroadcast(g, a)
 
 
-@linear(checks.as_numeric, infer=unchanged, view=True, routes=True)
+@linear(checks.as_numeric, infer=unchanged, view=True, routes=True, batch=CONVERTS)
 def _(g, a):
     return g
 
@@ -147,12 +167,18 @@ def _(g, a):
 discrete(checks.as_factor, infer=unchanged, view=True)
 
 
-@linear(adjoints.writable, infer=unchanged, routes=True)
+@linear(adjoints.writable, infer=unchanged, routes=True, batch=KEEPS_VALUES)
 def _(g, a):
     return g
 
 
-@linear(adjoints.as_gradient, infer=lambda g, x: unchanged(x), like=(1,), routes=True)
+@linear(
+    adjoints.as_gradient,
+    infer=lambda g, x: unchanged(x),
+    like=(1,),
+    routes=True,
+    batch=KEEPS_VALUES,
+)
 def _(g, a, like):
     return g
 
@@ -166,7 +192,7 @@ def _scalar(x: Value) -> Type:
     return Type(ty.NUMBER | ty.SCALAR, ty.REAL | ty.INT, None, ())
 
 
-@linear(checks.as_scalar, infer=_scalar, effect=True, routes=True)
+@linear(checks.as_scalar, infer=_scalar, effect=True, routes=True, batch=KEEPS_VALUES)
 def _(g, result):
     return g
 
@@ -175,7 +201,7 @@ def _seed(seed: Value, like: Value) -> Type:
     return infer.promoted(infer.shape_of(like), like, inexact=True)
 
 
-@linear(checks.as_seed, infer=_seed, like=(1,), view=True, routes=True)
+@linear(checks.as_seed, infer=_seed, like=(1,), view=True, routes=True, batch=KEEPS_VALUES)
 def _(g, seed, like):
     return g
 
@@ -225,6 +251,16 @@ def _(g, total, term, *path):
     for index in path:
         part = part[index]
     return g, unbroadcast(part, term)
+
+
+@batched(syntax.accumulate_at)
+def _(out, total, term, *path):
+    return syntax.accumulate_at(total, term, *each(tangent_index, path))
+
+
+@batched(adjoints.scatter_add, applies=lambda total, *_: isinstance(total, np.ndarray))
+def _(out, total, term, *path):
+    return adjoints.scatter_add(total, term, *each(tangent_index, path))
 
 
 # The tangent of an opaque call. It is pure, so it fails only if something reads it.

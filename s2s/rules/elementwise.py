@@ -17,11 +17,10 @@ from s2s.helpers.adjoints import divide, power
 from s2s.helpers.arrays import log_of_base, sech_squared
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Value, constant
+from s2s.ir.primitive import Batching
 from s2s.ir.types import Type
 from s2s.rules.inference import always, as_array, elementwise_type, known, same_type, shape_of
 from s2s.rules.registry import (
-    ATTRIBUTES,
-    METHODS,
     define,
     discrete,
     elementwise,
@@ -150,17 +149,17 @@ def _(x, /):
     return np.sign(stop_gradient(x))
 
 
-@elementwise(np.real, view=True)
+@elementwise(np.real, view=True, attribute="real")
 def _(x):
     return 1
 
 
-@elementwise(np.imag, view=True)
+@elementwise(np.imag, view=True, attribute="imag")
 def _(x):
     return None if provably(np.isrealobj(x)) else -1j
 
 
-@linear(np.conj, infer=same_type)
+@linear(np.conj, infer=same_type, batch=Batching((lambda out, t: np.conj(t),)))
 def _(g, x, /):
     return np.conj(g)
 
@@ -381,12 +380,7 @@ def _(x, y):
     return (x < y) + 0.5 * (x == y), (y < x) + 0.5 * (x == y)
 
 
-ATTRIBUTES.update(real=np.real, imag=np.imag)
-
-
-def conjugate(a):
+@define(np.ndarray.conj, np.ndarray.conjugate, always=True)
+def _(a):
     """Unlike the function, the method gives a real array itself."""
     return np.conj(a) if np.iscomplexobj(a) else a
-
-
-METHODS.update(conj=conjugate, conjugate=conjugate)

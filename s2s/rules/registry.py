@@ -15,8 +15,10 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
+import numpy as np
+
 from s2s.ir import primitive as kinds
-from s2s.ir.primitive import Primitive
+from s2s.ir.primitive import Batching, Primitive
 from s2s.ir.types import Known, Type
 from s2s.rules.inference import elementwise_type, evaluated
 
@@ -26,9 +28,7 @@ PRIMITIVES: dict[Known, Primitive] = {}
 DEFINITIONS: dict[Known, Callable[..., Any]] = {}
 ALWAYS_USED: set[Callable[..., Any]] = set()  # definitions that stand in for every call
 OWN_FORMULAS: set[Callable[..., Any]] = set()  # definitions that give only the derivative
-# What an array's methods and attributes mean, as functions that take the array first.
-METHODS: dict[str, Callable[..., Any]] = {}
-ATTRIBUTES: dict[str, Callable[..., Any]] = {}
+ATTRIBUTES: dict[str, Callable[..., Any]] = {}  # the functions that have an `attribute`, by it
 
 CORE = ("core", "elementwise", "arrays", "builtins", "iteration")
 
@@ -106,8 +106,23 @@ def primitive(function: Any) -> Primitive:
     return found
 
 
-def register(function: Any, derivative: str, **fields: Any) -> Primitive:
-    found = PRIMITIVES[Known(function)] = Primitive(function, derivative, **fields)
+def array_method(name: str) -> Any:
+    """The function that a method of an array or a number stands for, if that has a rule.
+
+    A method means NumPy's function of the same name, unless it has its own rule, as `sort` has.
+    """
+    own = getattr(np.ndarray, name, None) or getattr(float, name, None)
+    if not callable(own):
+        return None
+    same = None if name == "resize" else getattr(np, name, None)  # that method works in place
+    return next((function for function in (own, same) if function and lookup(function)), None)
+
+
+def register(function: Any, derivative: str, axes: str = "", **fields: Any) -> Primitive:
+    found = Primitive(function, derivative, axes=tuple(axes.split()), **fields)
+    PRIMITIVES[Known(function)] = found
+    if found.attribute:
+        ATTRIBUTES[found.attribute] = function
     return found
 
 
@@ -162,6 +177,17 @@ pullback = partial(_with_rule, kinds.GENERAL, "rule", 2)  # rule(g, out, *args)
 pushforward = partial(_with_rule, kinds.GENERAL, "tangent", 2)  # rule(t, out, *args)
 
 
+def batched(*functions: Any, applies: Callable[..., Any] | None = None) -> Callable[[F], F]:
+    """After a rule: how it acts on tangents in many directions at once. See `Batching`."""
+
+    def decorate(form: F) -> F:
+        for function in functions:
+            PRIMITIVES[Known(function)].batch = Batching((form,), applies)
+        return form
+
+    return decorate
+
+
 def discrete(*functions: Any, **traits: Any) -> None:
     """Declare functions that no derivative passes through, whatever their arguments."""
     for function in functions:
@@ -180,7 +206,9 @@ def static(*functions: Any, otherwise: Type) -> None:
         discrete(function, infer=partial(evaluated, function, otherwise))
 
 
-def define(*functions: Any, always: bool = False, own_formula: bool = False) -> Callable[[F], F]:
+def define(
+    *functions: Any, always: bool = False, own_formula: bool = False, attribute: str = ""
+) -> Callable[[F], F]:
     """State functions in terms of others. It is used only where a derivative passes through.
 
     With `always` it is used everywhere, so that the compiler sees inside the object that it makes.
@@ -190,6 +218,8 @@ def define(*functions: Any, always: bool = False, own_formula: bool = False) -> 
 
     def decorate(definition: F) -> F:
         DEFINITIONS.update((Known(function), definition) for function in functions)
+        if attribute:
+            (ATTRIBUTES[attribute],) = functions
         if always:
             ALWAYS_USED.add(definition)
         if own_formula:

@@ -5,14 +5,14 @@
 
 A tangent has one more axis than its value, the last, with an entry for each direction. Indexing and
 broadcasting then work as they do on the value, and each partial is computed only once. An
-operation with no rule in `batch_rules` is differentiated in a loop over the directions.
+operation whose rule has neither `axes` nor `batch` is differentiated in a loop over the directions.
 """
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -25,25 +25,26 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Const, Op, Value, Var, constant
 from s2s.ir.opcodes import Opcode
-from s2s.passes.batch import rules
+from s2s.ir.primitive import Batching, Primitive
 from s2s.passes.differentiate.analysis import is_surely_view
 from s2s.passes.differentiate.forward import Forward
 from s2s.passes.differentiate.terms import Term, sparse
 from s2s.passes.specialise.engine.arguments import accepts
-from s2s.prelude import trees
+from s2s.prelude import tangents, trees
+from s2s.rules.tangents import blank, count, has_axes, spread_over, tangent_axes, tangent_index
 
 SEEDS = ty.Type(ty.ARRAY, ty.REAL, np.dtype(float), (None, None))
 # The helpers that make a tangent, and their forms that take the number of directions too.
-_WIDER = {
-    zeros: rules.blank,
-    zeros_if_set: rules.blank_if_set,
-    spread: rules.spread,
-    shadows.tangent_of: rules.tangent_of,
-    syntax.alike: rules.alike,
+_WITH_DIRECTIONS = {
+    zeros: blank,
+    zeros_if_set: tangents.blank_if_set,
+    spread: spread_over,
+    shadows.tangent_of: tangents.tangent_of,
+    syntax.alike: tangents.alike,
 }
 
 
-def _covers(rule: rules.Rule, op: Op, given: Iterable[int]) -> bool:
+def _covers(rule: Batching, op: Op, given: Iterable[int]) -> bool:
     forms = [rule.forms[k] for k in given] if len(rule.forms) > 1 else rule.forms
     positional = len(rule.forms) == 1 or not any(op.keywords())
     return positional and all(form and accepts(form, op.keywords(), 1) for form in forms)
@@ -58,10 +59,10 @@ class Batch(Forward):
 
     def push(self, variables: list[Var], seeds: Value) -> Value:
         """Write the sweep. The rows of `seeds` are the tangents of the numbers in the variables."""
-        self.context = [self.let("directions", self.call(rules.count, seeds))]
+        self.context = [self.let("directions", self.call(count, seeds))]
         whole = variables[0] if len(variables) == 1 else self.call(syntax.make_tuple, *variables)
         written = any(site.written for v in variables for site in v.type.reachable())
-        found = self.call(rules.tangents_from, seeds, whole, written)
+        found = self.call(tangents.tangents_from, seeds, whole, written)
         for k, variable in enumerate(variables):
             part = found if whole is variable else self.call(operator.getitem, found, k)
             self.define(variable, sparse(part))
@@ -74,14 +75,14 @@ class Batch(Forward):
         return self.call(syntax.make_tuple, value, product)
 
     def call(self, function: Any, /, *args: Any, **keywords: Any) -> Var:
-        if function in _WIDER:
-            return super().call(_WIDER[function], *args, *self.context)
+        if function in _WITH_DIRECTIONS:
+            return super().call(_WITH_DIRECTIONS[function], *args, *self.context)
         if function is syntax.write or function is syntax.write_add or function is np.add.at:
-            args = (args[0], self.call(rules.widened_index, args[1]), *args[2:])
+            args = (args[0], self.call(tangent_index, args[1]), *args[2:])
         return super().call(function, *args, **keywords)
 
     def partials(self, op: Op, args: Sequence[Value], result: Value) -> list[Value]:
-        return [self.call(rules.column, found) for found in super().partials(op, args, result)]
+        return [self.call(tangents.column, found) for found in super().partials(op, args, result)]
 
     def general(self, op: Op, active: list[int]) -> list[Value]:
         if op.function is syntax.read:
@@ -104,24 +105,52 @@ class Batch(Forward):
                 "Take a copy, or take the view of an array in C order.",
             )
             pairs = (op.result, op.args[0])
-            self.call(rules.check_view, *pairs, *map(self.tangent, pairs), why)
+            self.call(tangents.check_view, *pairs, *map(self.tangent, pairs), why)
 
     def late(self, op: Op) -> None:
         self.call(checks.refuse, constant(op.args[0])[-1])
 
     def pushed(self, op: Op, given: dict[int, Value]) -> list[Value]:
         """The tangents of the results, from those of the arguments at some positions."""
-        rule = rules.RULES.get(op.function)
-        if rule is None or not _covers(rule, op, given):
+        prim = op.prim
+        assert prim is not None
+        applies: Value | None
+        if prim.axes:
+            applies, together = self.along_axes(op, prim, given)
+        elif prim.batch and _covers(prim.batch, op, given):
+            test, together = prim.batch.applies, partial(self.together, op, prim.batch, given)
+            applies = test and self.rule(test, op.args, op.keywords())
+        else:
             return self.one_by_one(op, given)
-        if rule.applies is None:
-            return [self.together(op, rule, given)]
-        applies = self.rule(rule.applies, op.args, op.keywords())
-        fast = self.region(lambda: [self.together(op, rule, given)])
+        if applies is None:
+            return [together()]
+        fast = self.region(lambda: [together()])
         slow = self.region(lambda: self.one_by_one(op, given))
         return list(self.nest(Opcode.IF, [applies], [fast, slow], 1))
 
-    def together(self, op: Op, rule: rules.Rule, given: dict[int, Value]) -> Value:
+    def along_axes(
+        self, op: Op, prim: Primitive, given: dict[int, Value]
+    ) -> tuple[Value, Callable[[], Value]]:
+        """Whether the function itself can be called on the tangent, and what writes that call."""
+        assert prim.signature is not None
+        args, names = list(op.args), list(op.keywords())
+        parameters = list(prim.parameters(op.keywords()))
+        for name in prim.axes:
+            if name not in parameters:
+                args.append(Const(prim.signature.parameters[name].default))
+                names.append(name)
+                parameters.append(name)
+        (operand,), places = prim.operands(op.keywords()), list(map(parameters.index, prim.axes))
+
+        def call() -> Value:
+            t = given[operand]
+            axes = {k: self.call(tangent_axes, t, args[k], prim.flattens) for k in places}
+            changed = [(axes | {operand: t}).get(k, arg) for k, arg in enumerate(args)]
+            return self.rule(prim.function, changed, tuple(names))
+
+        return self.call(has_axes, args[operand], args[places[0]], prim.flattens), call
+
+    def together(self, op: Op, rule: Batching, given: dict[int, Value]) -> Value:
         prim, names = op.prim, op.keywords()
         assert prim is not None
 
@@ -140,13 +169,13 @@ class Batch(Forward):
         return total
 
     def one_by_one(self, op: Op, given: dict[int, Value]) -> list[Value]:
-        found = [self.call(rules.blank, result, *self.context) for result in op.results]
+        found = [self.call(blank, result, *self.context) for result in op.results]
         direction, single = Var("k", keep=True), self.single
 
         def trip() -> list[Value]:
             single.block, single.span = self.block, self.span
             single.tangents = {
-                op.args[k]: Term(self.call(rules.direction, tangent, direction))
+                op.args[k]: Term(self.call(tangents.direction, tangent, direction))
                 for k, tangent in given.items()
             }
             for whole, part in zip(found, single.general(op, list(given))):

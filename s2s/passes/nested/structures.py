@@ -18,7 +18,8 @@ from s2s.passes.specialise.engine import Handlers, Specialiser
 from s2s.passes.specialise.engine.branches import choose, make_tuple, narrow
 from s2s.passes.specialise.engine.contents import display, entries
 from s2s.prelude.structures import VERSIONS, as_floats, mirror, part_of, rebuild
-from s2s.prelude.trees import first_integers, fold, has_parts, size_of, starts
+from s2s.prelude.trees import fold, has_parts, size_of, starts
+from s2s.rules.tangents import first_integers
 
 HANDLERS = Handlers()
 _CLASSES = {ty.NONE: type(None), ty.STRING: str, ty.TUPLE: tuple, ty.LIST: list, ty.DICT: dict}

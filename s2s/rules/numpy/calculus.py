@@ -15,9 +15,9 @@ from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import promoted, shape_of
-from s2s.rules.numpy._sequences import as_inexact, tabulate
 from s2s.rules.numpy.products import conjugated
 from s2s.rules.registry import define, multilinear, pullback
+from s2s.rules.sequences import as_inexact, tabulate
 
 
 def _steps(a, axis):

@@ -13,8 +13,8 @@ from s2s.ir.types import Type
 from s2s.rules import inference as infer
 from s2s.rules.arrays import converted, filled_like
 from s2s.rules.inference import array, promoted, shape_of, with_dtype
-from s2s.rules.numpy._sequences import tabulate
 from s2s.rules.registry import define, linear, provably, pushforward, unsupported
+from s2s.rules.sequences import tabulate
 
 
 def with_rank(a, rank):

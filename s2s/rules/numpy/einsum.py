@@ -20,8 +20,8 @@ from s2s.ir.nodes import Value
 from s2s.ir.types import Shape, Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import known, promoted, shape_of
-from s2s.rules.numpy._sequences import each, tabulate
 from s2s.rules.registry import define, discrete, linear, multilinear, provably, static, unsupported
+from s2s.rules.sequences import each, tabulate
 
 static(exchanged, embedding, unchanged_labels, otherwise=ty.TEXT)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from s2s.helpers.numpy_ufuncs import vectorized
-from s2s.rules.numpy._sequences import each, tabulate
 from s2s.rules.registry import define, unsupported
+from s2s.rules.sequences import each, tabulate
 
 
 @define(np.apply_along_axis)

@@ -13,9 +13,9 @@ from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import known, moved, with_dtype
-from s2s.rules.numpy._sequences import each, tabulate
 from s2s.rules.numpy.conversion import with_rank
 from s2s.rules.registry import define, linear, provably, unsupported
+from s2s.rules.sequences import each, tabulate
 
 
 def _common_shape(arrays: Value) -> ty.Shape:
@@ -50,7 +50,7 @@ def _slices(g, arrays, axis, start=None):
     return (cut(g, start, stop, axis),) + _slices(g, arrays[1:], axis, stop)
 
 
-@linear(np.concatenate, infer=_concatenated, routes=True)
+@linear(np.concatenate, infer=_concatenated, routes=True, axes="axis", flattens=True)
 def _(g, arrays, axis=0, *, dtype=None):
     if axis is None:
         return flat_pieces(g, arrays)
@@ -70,7 +70,7 @@ def _stacked(arrays: Value, axis: Value | None = None, *, dtype: Any = None) -> 
     return with_dtype(moved(shape, arrays) if new else infer.same_rank(arrays), dtype)
 
 
-@linear(np.stack, infer=_stacked, routes=True)
+@linear(np.stack, infer=_stacked, routes=True, axes="axis")
 def _(g, arrays, axis=0, *, dtype=None):
     return g if axis == 0 else np.moveaxis(g, axis, 0)
 

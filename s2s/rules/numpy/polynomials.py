@@ -13,8 +13,8 @@ from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import promoted, shape_of
-from s2s.rules.numpy._sequences import as_inexact, tabulate
 from s2s.rules.registry import define, pullback, unsupported
+from s2s.rules.sequences import as_inexact, tabulate
 
 
 def _evaluated(p: Value, x: Value) -> Type | None:

@@ -10,9 +10,9 @@ from s2s.ir.nodes import UNKNOWN, Value
 from s2s.ir.types import Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import promoted, shape_of
-from s2s.rules.numpy._sequences import tabulate
 from s2s.rules.numpy.conversion import with_rank
 from s2s.rules.registry import define, multilinear, provably, static
+from s2s.rules.sequences import tabulate
 
 
 def conjugated(a):

@@ -36,7 +36,7 @@ def _shaped(flat, a):
     return flat if provably(np.ndim(a) == np.ndim(flat)) else np.reshape(flat, np.shape(a))
 
 
-@linear(np.cumsum, infer=_running, routes=True)
+@linear(np.cumsum, infer=_running, routes=True, axes="axis", flattens=True)
 def _(g, a, axis=None, dtype=None):
     backwards = along(0 if axis is None else axis, slice(None, None, -1))
     return _shaped(np.cumsum(g[backwards], axis=axis)[backwards], a)

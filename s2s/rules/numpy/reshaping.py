@@ -23,8 +23,9 @@ from s2s.ir.nodes import UNKNOWN, Value
 from s2s.ir.types import Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import known, moved, shape_of
-from s2s.rules.numpy._sequences import each, tabulate
 from s2s.rules.registry import define, discrete, linear, provably, static, unsupported
+from s2s.rules.sequences import each, tabulate
+from s2s.rules.tangents import RESHAPES
 
 rearranging = partial(linear, routes=True)
 viewing = partial(linear, view=True, routes=True)
@@ -71,7 +72,7 @@ def _squeezed(a: Value, axis: Value | None = None) -> Type:
     return moved(shape, a)._replace(kinds=ty.ARRAY | a.type.kinds & ty.SCALAR)
 
 
-@viewing(np.squeeze, infer=_squeezed)
+@viewing(np.squeeze, infer=_squeezed, batch=RESHAPES)
 def _(g, a, axis=None):
     return np.reshape(g, np.shape(a))
 
@@ -84,7 +85,7 @@ def _raised(rank: int, a: Value) -> Type:
 
 
 def _define_atleast(function: Any, rank: int) -> None:
-    @viewing(function, infer=partial(_raised, rank))
+    @viewing(function, infer=partial(_raised, rank), batch=RESHAPES)
     def transpose(g, a, /):
         return np.reshape(g, np.shape(a))
 
@@ -142,7 +143,7 @@ def _moved_axes(a: Value, source: Value, destination: Value) -> Type:
     return moved(tuple(shape[k] for k in order), a)
 
 
-@viewing(np.moveaxis, infer=_moved_axes)
+@viewing(np.moveaxis, infer=_moved_axes, axes="source destination")
 def _(g, a, source, destination):
     return np.moveaxis(g, destination, source)
 
@@ -157,7 +158,7 @@ def _(a, axis, start=0):
 # The order of elements
 
 
-@viewing(np.flip, infer=infer.same_type)
+@viewing(np.flip, infer=infer.same_type, axes="axis")
 def _(g, m, axis=None):
     return np.flip(g, axis)
 
@@ -177,7 +178,9 @@ def _(g, m, k=1, axes=(0, 1)):
     return np.rot90(g, -int(k), axes)
 
 
-@rearranging(np.roll, infer=lambda a, shift, axis=None: moved(shape_of(a), a))
+@rearranging(
+    np.roll, infer=lambda a, shift, axis=None: moved(shape_of(a), a), axes="axis", flattens=True
+)
 def _(g, a, shift, axis=None):
     # The shift may be unsigned, and then its own negative would wrap round.
     back = -int(shift) if provably(np.isscalar(shift)) else -np.asarray(shift, int)

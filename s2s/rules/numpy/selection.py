@@ -18,8 +18,8 @@ from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import known, moved, promoted, shape_of
-from s2s.rules.numpy._sequences import tabulate
 from s2s.rules.registry import define, discrete, linear, provably, unsupported
+from s2s.rules.sequences import tabulate
 
 selecting = partial(linear, selects=True)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from s2s.helpers.numpy_indexing import positions
-from s2s.rules.numpy._sequences import tabulate
 from s2s.rules.registry import define, provably
+from s2s.rules.sequences import tabulate
 
 
 def _cycled(values, count):

@@ -27,6 +27,8 @@ ROWS = [
     row(np.ndarray.item, real(2, 3), 4),
     row(np.ndarray.item, real(2, 3), 1, 2),
     row(np.ndarray.tolist, real(2, 2)).without("complex", "single_precision"),
+    row(np.ndarray.conj, real(2, 3)),
+    row(np.ndarray.conjugate, real(2, 3)),
     row(np.ndarray.view, real(2, 3)),
     row(np.ndenumerate, real(2, 3)).through(
         lambda a: sum(j * x for (_, j), x in np.ndenumerate(a))

@@ -16,7 +16,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Op, Value, constant
 from s2s.ir.primitive import ELEMENTWISE, MEMORY, Primitive
 from s2s.rules.inference import elementwise_type, typed
-from s2s.rules.registry import ATTRIBUTES, METHODS, lookup
+from s2s.rules.registry import ATTRIBUTES, array_method, lookup
 
 RANKS = range(7)
 # From the ranks of operands to that of the result, or None if that is unknown. Ranks for which the
@@ -31,7 +31,7 @@ def _on_arrays(op: Op) -> tuple[Any, list[tuple[Value, str | None]]]:
     function, given = op.function, list(zip(op.args, op.keywords()))
     if op.applies(getattr, syntax.call_method):
         name = str(constant(op.args[1]))
-        method = METHODS.get(name) or hasattr(np.ndarray, name) and getattr(np, name, None)
+        method = array_method(name)
         if found := ATTRIBUTES.get(name) if function is getattr else method:
             return found, given[:1] + given[2:]
     elif op.applies(operator.getitem, operator.setitem):

@@ -24,27 +24,14 @@ from s2s.passes.specialise.numpy.arrays import as_operand
 from s2s.passes.specialise.numpy.purity import home_of
 from s2s.passes.specialise.python.attributes import Super, attribute, check_present, member
 from s2s.passes.specialise.python.unknown import call_unknown, format_text, report
-from s2s.rules.registry import METHODS, lookup
+from s2s.rules.registry import array_method, lookup
 
 HANDLERS = Handlers()
 
-# Methods of an array that mean the NumPy function of the same name.
-_SAME_AS_FUNCTION = frozenset(
-    {"all", "any", "argmax", "argmin", "argsort", "clip", "cumprod", "cumsum", "diagonal", "dot"}
-    | {"max", "mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "searchsorted"}
-    | {"squeeze", "std", "sum", "swapaxes", "take", "trace", "var"}
-)
 _READ_ONLY_METHODS = frozenset(
     {"index", "count", "keys", "values", "items", "get", "copy", "astype", "tolist", "item"}
     | {"flatten", "reshape", "is_integer"}
 )
-
-
-def _array_method(name: str) -> Any:
-    own = getattr(np.ndarray, name, None)
-    if name in METHODS or own is not None and lookup(own):
-        return METHODS.get(name, own)
-    return getattr(np, name) if name in _SAME_AS_FUNCTION else None
 
 
 def _is_random_generator(s: Specialiser, value: Value) -> bool:
@@ -159,7 +146,7 @@ class _MethodCall:
         return None
 
     def of_array(self) -> Value | None:
-        t, function = self.receiver.type, _array_method(self.name)
+        t, function = self.receiver.type, array_method(self.name)
         numeric = t.only(ty.NUMERIC | ty.NONE) or self.varied and t.kinds & ty.NUMERIC
         if function is None or not numeric:
             return None

@@ -19,6 +19,7 @@ from s2s.helpers.linalg import (
 )
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
+from s2s.ir.primitive import Batching
 from s2s.ir.types import Type
 from s2s.rules.inference import always, array, known, real_part, shape_of
 from s2s.rules.numpy.linalg._matrices import (
@@ -40,7 +41,12 @@ discrete(is_truncated, infer=always(ty.BOOLEAN))
 discrete(rank_cutoff, infer=always(ty.FLOAT))
 
 
-@pullback(np.linalg.solve, wrt="a b", infer=solution)
+_FOR_VECTORS = Batching(
+    (None, lambda out, a, t: np.linalg.solve(a, t)), lambda a, b: np.ndim(b) == 1
+)
+
+
+@pullback(np.linalg.solve, wrt="a b", infer=solution, batch=_FOR_VECTORS)
 def _(g, out, a, b):
     # From a @ x = b: db = a⁻ᵀ g, and da = -db xᵀ.
     db = from_columns(np.linalg.solve(transposed(a), as_columns(g, a, b)), a, b)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import chebyshev, hermite, hermite_e, laguerre, legendre, polynomial
 
-from s2s.rules.numpy._sequences import as_numbers
 from s2s.rules.registry import define, provably
+from s2s.rules.sequences import as_numbers
 
 
 def _powers(n):

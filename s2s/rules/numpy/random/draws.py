@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from s2s.rules.numpy._sequences import as_numbers
 from s2s.rules.registry import define
+from s2s.rules.sequences import as_numbers
 
 
 def _size(size, a, b):
