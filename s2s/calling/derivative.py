@@ -136,7 +136,7 @@ class Derivative:
             if key in self._versions:
                 if self._versions[key][0].still_valid():
                     return self._versions[key]
-                # Something outside has changed, and may again. So stop building numbers in.
+                # A global has changed, and may again. So from now on read numbers at each call.
                 self._numbers_are_constant = False
             if len(self._versions) >= MAX_VERSIONS:
                 del self._versions[next(iter(self._versions))]

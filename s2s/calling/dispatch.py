@@ -72,7 +72,7 @@ class Version:
         return rows
 
     def _origin(self, rows: list[int]) -> Span | None:
-        """Where the last of these lines that came from the model did so."""
+        """The model's line behind the last of these generated lines that has one."""
         origins = {origin[0]: origin[1:] for origin in self.compiled.origins}
         for row in reversed(rows):
             if row in origins:
@@ -83,12 +83,12 @@ class Version:
 
 @dataclass
 class Dispatcher:
-    """Writes that function."""
+    """Writes the function that is shown at the top of this file."""
 
     name: str
     signature: inspect.Signature
     described: Sequence[str]  # the parameters that decide the version
-    hidden: Sequence[Any]  # arguments that go before the caller's, and decide it too
+    hidden: Sequence[Any]  # passed before the caller's arguments, such as a bound method
     select: Callable[..., Version]
 
     def write(self, latest: Version | None = None, key: Sequence[Any] = ()) -> Callable[..., Any]:

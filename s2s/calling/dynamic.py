@@ -1,5 +1,8 @@
 """Differentiates a call whose callee is known only when it runs, by compiling it then.
 
+For example, in `model.layers[k](x)` the layer may be any object. The generated code then calls
+`vjp` or `jvp` of this module, which compiles the derivative of whichever callee it is given.
+
 Only modules made by the Python API call this. A standalone module refuses such a call.
 """
 
@@ -21,19 +24,19 @@ from s2s.helpers.shadows import gather, is_numeric, mutables, parts_of, seed, sn
 from s2s.ir import syntax
 
 
-class Site(NamedTuple):
+class CallSite(NamedTuple):
     """What the compiler knew at the call. Generated code passes it as a plain tuple."""
 
     method: bool  # the arguments start with a receiver and a name, and not with a callee
-    names: tuple[str | None, ...]
-    varied: tuple[bool, ...]
-    refusal: str
+    names: tuple[str | None, ...]  # each value's keyword, "*", "**" or None
+    varied: tuple[bool, ...]  # whether each value depends on what is being differentiated
+    refusal: str  # the message for a callee that cannot be differentiated
     borrowing: str = "reads"  # see `Options`
 
 
 def call(site: tuple[Any, ...], *values: Any) -> Any:
     """Stands for the call until differentiation turns it into `vjp` or `jvp`."""
-    return _Call(Site(*site), values).run()
+    return _Call(CallSite(*site), values).run()
 
 
 def _function(callee: Any, /, *args: Any, **keywords: Any) -> Any:
@@ -78,9 +81,9 @@ def _is_plain(value: Any) -> bool:
 
 
 class _Call:
-    """The arguments with their stars spelled out, keyed by position or keyword."""
+    """The arguments of one call by position or keyword, with `*args` and `**kwargs` expanded."""
 
-    def __init__(self, site: Site, values: Sequence[Any]) -> None:
+    def __init__(self, site: CallSite, values: Sequence[Any]) -> None:
         self.site, self.values = site, values
         self.places: dict[Any, tuple[int, Any]] = {}  # which value, and which part of it
         self.arguments: dict[Any, Any] = {}
@@ -120,7 +123,7 @@ class _Call:
         return result
 
     def regrouped(self, gradients: Sequence[Any]) -> list[Any]:
-        """One derivative for each of the original values, in the form that shadows have."""
+        """One derivative for each of the original values, so with `*args` packed again."""
         found: list[Any] = [
             _zero(value) if varied else None for value, varied in zip(self.values, self.site.varied)
         ]
@@ -139,8 +142,8 @@ def _zero(value: Any) -> Any:
 
 
 def vjp(site: tuple[Any, ...], *values: Any) -> tuple[Any, Callable[[Any], list[Any]]]:
-    """The result, and a pullback that takes its shadow."""
-    call = _Call(Site(*site), values)
+    """The result, and a pullback that takes the result's derivative."""
+    call = _Call(CallSite(*site), values)
     if not call.wrt:
         return call.run(), lambda shadow: call.regrouped([])
     try:
@@ -165,7 +168,7 @@ def _refuse_if_used(call: _Call, message: str, shadow: Any) -> list[Any]:
 
 def jvp(site: tuple[Any, ...], tangents: Sequence[Any], *values: Any) -> tuple[Any, Any]:
     """The result, and its tangent."""
-    call = _Call(Site(*site), values)
+    call = _Call(CallSite(*site), values)
     if not call.wrt:
         result = call.run()
         return result, _zero(result)

@@ -20,9 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from s2s.teach.lesson import working
-    from s2s.teach.outline import outline
     from s2s.teach.picture import dot, picture
     from s2s.teach.svg import svg
+    from s2s.teach.symbolic import symbolic_tape
     from s2s.teach.view import View
 
     suffix = options.output.suffix.lower() if options.output else ".dot"
@@ -31,7 +31,7 @@ def run(options: argparse.Namespace) -> int:
     world, (target,) = select(options, single=True)
     with working():
         if options.at is None:
-            drawn = picture(View(*outline(target, world)))
+            drawn = picture(View(*symbolic_tape(target, world)))
         else:
             lesson = lesson_at(target, world, options.at)
             drawn = picture(lesson.view, lesson.reverse[0])

@@ -67,18 +67,18 @@ def _wrt(text: str) -> Wrt:
 
 
 def _default_names(definitions: dict[str, Definition]) -> list[str]:
-    """The marked functions, or else the public ones that have parameters and are not helpers."""
-    marked = [name for name, found in definitions.items() if found.options is not None]
+    """The decorated functions, or else the public ones with parameters that no other calls."""
+    decorated = [name for name, found in definitions.items() if found.options is not None]
     # A `main` that only drives the model does not make it a helper.
     candidates = {
         name: found for name, found in definitions.items() if signature_of(found.inner).parameters
     }
     helpers = {name for found in candidates.values() for name in _globals_used(found)}
-    return marked or [name for name in candidates if name not in helpers and name[0] != "_"]
+    return decorated or [name for name in candidates if name not in helpers and name[0] != "_"]
 
 
 def _globals_used(definition: Definition) -> set[str]:
-    """The other names that a function takes from its module, which its locals are not."""
+    """The global names that a function reads, other than its own name."""
     node = definition.node
     outside = [*node.decorator_list, node.args]
     names = {n.id for part in outside for n in ast.walk(part) if isinstance(n, ast.Name)}

@@ -1,4 +1,4 @@
-"""Colour and a sign of progress, where a person is watching. Pipes get plain UTF-8."""
+"""Colour and a spinner for a terminal. A pipe gets plain UTF-8."""
 
 from __future__ import annotations
 
@@ -30,8 +30,8 @@ def show_problem(message: str, colour: str = "red") -> None:
         print(message, file=sys.stderr)
         return
     for k, line in enumerate(message.split("\n")):
-        marked = k == 0 or line.strip() == "^"
-        _console(sys.stderr).print(line, style=f"bold {colour}" if marked else None)
+        stressed = k == 0 or line.strip() == "^"
+        _console(sys.stderr).print(line, style=f"bold {colour}" if stressed else None)
 
 
 def show_warning(message: str) -> None:

@@ -1,4 +1,4 @@
-"""Writes the statements that have no body."""
+"""Writes simple statements, such as assignments, `del` and `raise`."""
 
 from __future__ import annotations
 
@@ -46,14 +46,14 @@ class Assignments(Names):
         return self.name(var, like) if self.plan.counts[var] or not self.is_free("_") else "_"
 
     def augmentation(self, op: Op) -> str:
-        """What follows the name in `dx[i] += g`."""
+        """The part of `dx[i] += g` after the name, which is `[i] += g`."""
         _, term, *path = op.args
         known = op.function in _AUGMENTED
         sign, term = (_AUGMENTED[op.function], term) if known else self.signed(term)
         return "".join(f"[{self.index(step)}]" for step in path) + f" {sign}= {self.text(term)}"
 
     def update(self, op: Op, name: str) -> list[str]:
-        """An operation whose result is its first operand, changed."""
+        """Write an operation that updates its first operand, as `dx += g` where it can be."""
         first, result = op.args[0], op.result
         assert isinstance(first, Var)
         renamed = (result.keep or first.keep) and result.name != first.name
@@ -75,7 +75,7 @@ class Assignments(Names):
         return [f"{name} = {first}", name + change]
 
     def effect(self, op: Op) -> str | None:
-        """The text of an operation that is a statement in Python."""
+        """The text of an operation such as `a[i] = v`, which Python has no expression for."""
         function, args = op.function, op.args
         if function is syntax.write or function is operator.setitem:
             return f"{self.subscript(*args[:2])} = {self.text(args[2])}"

@@ -28,7 +28,7 @@ def _bound_in(node: ast.AST) -> set[str]:
 
 
 def _evaluated(node: ast.AST) -> list[ast.AST]:
-    """The nodes below one that run, which annotations do not."""
+    """The nodes below this one, leaving out annotations, which do not run."""
     found, pending = [], [node]
     while pending:
         found.append(pending.pop())

@@ -97,7 +97,7 @@ class Expressions:
         self.names: dict[Value, str] = {}
 
     def inlined(self, value: Value, *functions: Any) -> Op | None:
-        """The operation behind a value that is written in place, if it calls one of these."""
+        """The operation that makes the value, if it is inlined and calls one of these."""
         op = self.plan.defs.get(value)
         return op if op and op in self.plan.inline and op.applies(*functions) else None
 
@@ -119,7 +119,7 @@ class Expressions:
         return self.code(value).text
 
     def bare(self, value: Value) -> str:
-        """As `text`, but a tuple needs no parentheses here."""
+        """The value's text with no parentheses round a tuple, as in `return a, b`."""
         made = self.inlined(value, syntax.make_tuple)
         if made and len(made.args) > 1 and not made.cls:
             return ", ".join(map(self.text, made.args))
@@ -167,9 +167,9 @@ class Expressions:
         return base + "".join(f"[{self.index(index)}]" for index in path)
 
     def arguments(self, args: Sequence[Value], names: Sequence[str | None]) -> str:
-        marks = {None: "", "*": "*", "**": "**"}
+        prefixes = {None: "", "*": "*", "**": "**"}
         return ", ".join(
-            marks.get(name, f"{name}=") + self.code(arg).at(BIT_OR if name in ("*", "**") else 0)
+            prefixes.get(name, f"{name}=") + self.code(arg).at(BIT_OR if name in ("*", "**") else 0)
             for arg, name in zip(args, names)
         )
 
@@ -242,7 +242,7 @@ class Expressions:
         return Code(text, level)
 
     def display(self, op: Op) -> Code | None:
-        """The operation in a syntax of its own, if it has one."""
+        """The operation in special syntax, such as `[a, b]` or `x.name`, if there is any."""
         return self.container(op) or self.access(op) or self.shorthand(op)
 
     def container(self, op: Op) -> Code | None:

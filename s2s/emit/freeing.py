@@ -23,11 +23,11 @@ def _allocates(op: Op) -> bool:
 
 
 class FreeingWriter(FunctionWriter):
-    dead: frozenset[str] = frozenset()  # names that hold an array for nothing
+    dead: frozenset[str] = frozenset()  # names that still hold an array that is never read again
 
     @cached_property
     def outermost(self) -> set[Op]:
-        # A name that some path leaves unassigned must keep the value that it is declared with.
+        # Where a name may be unassigned, it is set to None at the top, and `del` would undo that.
         return set() if self.unassigned else set(self.function.body.ops)
 
     @cached_property
@@ -35,7 +35,7 @@ class FreeingWriter(FunctionWriter):
         return {result for op in self.outermost if _allocates(op) for result in op.results}
 
     def labelled(self, op: Op) -> Lines:
-        """Delete what is dead before the next statement, if that will need memory."""
+        """Put `del` before the operation and its comment, if the operation allocates memory."""
         if not (self.dead and self.labelling and op in self.outermost and self.needs_memory(op)):
             return super().labelled(op)
         names, self.dead = sorted(self.dead), frozenset()

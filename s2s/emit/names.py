@@ -1,7 +1,10 @@
-"""Leaves SSA: gives variables names, and copies values where names must agree.
+"""Turns SSA values into Python variables, with copies where branches or loops must share a name.
 
 Names are handed out in program order. A name is free again once its variable is dead, so the
 versions of `x` are all called `x` unless two are alive at once.
+
+A variable that only one branch assigns may still be passed along afterwards, say into a tuple that
+is saved for the reverse sweep. Python would raise there, so such a name is first set to None.
 """
 
 from __future__ import annotations
@@ -28,7 +31,7 @@ class _Copy(NamedTuple):
     reads: set[str]
 
 
-def _tolerated(op: Op) -> Sequence[Value]:
+def _passed_along(op: Op) -> Sequence[Value]:
     """The operands that are only passed along, or looked at for their shape."""
     if op.regions:
         return [value for region in op.regions for value in region.yields]
@@ -50,11 +53,11 @@ class Names(Expressions):
         super().__init__(Plan(function.body, three_address), linker, functions)
         self.function, self.reserved = function, reserved
         self.live = liveness(function.body, self.plan.variables, self.plan.inline.__contains__)
-        self.held: set[str] = set()
+        self.held: set[str] = set()  # the names of the variables that are alive
         self.highest_suffix: dict[str, int] = {}
         self.wishes: dict[Value, tuple[str, Var]] = {}  # the name that a value will be copied to
         self.unassigned = maybe_unassigned(function.body)
-        self.declared: dict[str, None] = {}  # those of them that are moved about regardless
+        self.declared: dict[str, None] = {}  # the names that must first be set to None
         self.enclosing: set[str] = set()  # in a pullback, the names that belong to its parent
 
     def release(self, dead: Iterable[Var]) -> None:
@@ -93,19 +96,19 @@ class Names(Expressions):
         self.highest_suffix[stem] = max(number, self.highest_suffix.get(stem, 0))
         return f"{prefix}{number}"
 
-    def moved(self, values: Iterable[Value]) -> None:
-        """These are read whether or not they were assigned, so they need some value."""
+    def need_defaults(self, values: Iterable[Value]) -> None:
+        """Note that these values are read even on a path that never assigned them."""
         for value in values:
             name = self.own_name(value)
             if name and value in self.unassigned:
                 self.declared[name] = None
 
     def operation(self, op: Op) -> Code:
-        self.moved(_tolerated(op))
+        self.need_defaults(_passed_along(op))
         return super().operation(op)
 
     def declarations(self, assigned: Iterable[str]) -> Lines:
-        """Give the moved variables a value. Those in `assigned` have one, or will be given one."""
+        """The line `a = b = None`, for the names that need it and are not in `assigned`."""
         names = [name for name in self.declared if name not in assigned]
         self.declared = {name: None for name in self.declared if name in assigned}
         return [Line(f"{' = '.join(names)} = None")] if names else []
@@ -118,11 +121,11 @@ class Names(Expressions):
         return {self.names[var] for var in self.plan.variables([value])}
 
     def copies(self, names: Sequence[str], values: Sequence[Value]) -> Lines:
-        """Assign all at once, as a tuple only if one assignment would spoil another."""
+        """Assign the values as if all at once. Only a cycle needs a tuple, as in `a, b = b, a`."""
         pending = []
         for name, value in zip(names, values):
             if value is not UNBOUND and self.own_name(value) != name:
-                self.moved([value])
+                self.need_defaults([value])
                 pending.append(_Copy(name, self.text(value), self.names_read(value)))
         lines = []
         while pending:

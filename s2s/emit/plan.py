@@ -30,24 +30,24 @@ from s2s.passes.memory.in_place import overwrites
 MAX_MODEL, MAX_DERIVED = 48, 12
 _SOME_ARRAY = Site(ty.ARRAY)  # any array, which a sum in place may be about to overwrite
 
-Pending = dict[Value, set[Site]]  # values with one use to come, and the memory that they read
+Pending = dict[Value, set[Site]]  # values that may yet be inlined, and the memory that they read
 
 
 class _Effects(NamedTuple):
     """What some operations do that an expression cannot be moved past."""
 
     changed: frozenset[Site] = frozenset()
-    hidden: bool = False  # a sum in place overwrites some array
+    in_place: bool = False  # a `+=` on a derivative overwrites some array
     ordered: bool = False  # it prints, raises or draws
 
     @classmethod
     def of(cls, op: Op) -> _Effects:
-        hidden = overwrites(op) and bool(op.result.type.kinds & ty.ARRAY)
-        return cls(frozenset(writes(op)), hidden, has_effect(op))
+        in_place = overwrites(op) and bool(op.result.type.kinds & ty.ARRAY)
+        return cls(frozenset(writes(op)), in_place, has_effect(op))
 
     def joined(self, other: _Effects) -> _Effects:
         changed = self.changed if other.changed <= self.changed else self.changed | other.changed
-        return _Effects(changed, self.hidden or other.hidden, self.ordered or other.ordered)
+        return _Effects(changed, self.in_place or other.in_place, self.ordered or other.ordered)
 
 
 def _is_index_part(value: Value) -> bool:
@@ -66,7 +66,7 @@ def _movable_past(op: Op, effects: _Effects, pending: Pending) -> Pending:
     """The pending values that would be the same if they were computed after the operation."""
     if effects.ordered or op.code in (Opcode.SECTION, Opcode.REQUIRE, Opcode.TRY):
         return {}
-    if effects.hidden:
+    if effects.in_place:
         return {value: memory for value, memory in pending.items() if not memory}
     if effects.changed:
         return {value: memory for value, memory in pending.items() if not memory & effects.changed}
@@ -89,7 +89,7 @@ class Plan:
         self._fold(body)
 
     def _is_repeated(self, op: Op) -> bool:
-        """Whether the operation is so slight that it is written again wherever it is read."""
+        """Whether the operation is so cheap, like `i + 1`, that it is written out at each use."""
         if op.prim is None or len(op.results) != 1 or op.result.keep or not op.prim.pure:
             return False
         if not self.counts[op.result]:
@@ -115,7 +115,7 @@ class Plan:
 
     @deep
     def _fold(self, block: Block) -> _Effects:
-        """Fold each value with one use into that use, unless something between them forbids it."""
+        """Inline each value that is used once, unless an effect lies between it and its use."""
         total = _Effects()
         pending: Pending = {}
         for op in block.ops:

@@ -6,4 +6,16 @@
 makes a node for each differentiated operation, whose `steps` hold the compiler's rule for it.
 `view` folds what is long and names the rest. Before anything is shown, `lesson` checks the sweeps
 against the derivative that the compiler generates.
+
+For `a = sin(x)`, the terms are these:
+
+    node     the value of `a` in this run, with an edge from its parent, the node of `x`
+    step     the operation `sin` and its rule, shared by every node that this line makes
+    tape     all the nodes, in the order in which they were computed
+    sweep    one pass of the chain rule over the tape, starting from a seed of 1
+    fold     a stretch of the tape that is drawn as one box, such as the middle trips of a loop
+    link     an edge as it is drawn; those into a fold are bundled
+    walk     the order of the telling: "push" or "pull" for reverse mode, or "forward"
+    moment   one line of the telling, such as `dx += da * cos(x)`
+    lesson   the tape and its sweeps, for one function at one point
 """

@@ -20,7 +20,7 @@ class Cost(NamedTuple):
     mode: str
     sweeps: int
     multiplications: int
-    seeds: str  # what there is one sweep for
+    seeds: str  # "input" or "output": the mode needs one sweep for each
 
     @property
     def detail(self) -> str:
@@ -31,7 +31,7 @@ def costs(view: View) -> tuple[Cost, Cost]:
     """Of forward mode and of reverse mode."""
     nodes, inputs, outputs = view.tape.nodes, view.tape.inputs, view.outputs
     # For each node, as sets of bits: the inputs that reach it, and the outputs that it reaches.
-    sources, sinks = _marked(nodes, inputs), _marked(nodes, outputs)
+    sources, sinks = _own_bits(nodes, inputs), _own_bits(nodes, outputs)
     own_source, own_sink = list(sources), list(sinks)
     for node in reversed(nodes):
         for parent in node.parents:
@@ -47,7 +47,8 @@ def costs(view: View) -> tuple[Cost, Cost]:
     return _cost("forward", inputs, forward, "input"), _cost("reverse", outputs, reverse, "output")
 
 
-def _marked(nodes: list[Node], ends: list[Node]) -> list[int]:
+def _own_bits(nodes: list[Node], ends: list[Node]) -> list[int]:
+    """For each node, bit k if it is the k-th of `ends`, and otherwise 0."""
     bits = [0] * len(nodes)
     for k, node in enumerate(ends):
         bits[node.index] = 1 << k

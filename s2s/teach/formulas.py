@@ -29,7 +29,7 @@ MAX_OPERATIONS = 14
 _SLOT = re.compile("\0(\\w+)\0")
 _OPERATORS: dict[Any, Any] = {adjoints.divide: operator.truediv, adjoints.power: operator.pow}
 # They copy, check or convert their first argument, which is no part of the mathematics.
-_SILENT = (
+_NOT_SHOWN = (
     adjoints.as_gradient,
     adjoints.writable,
     checks.as_seed,
@@ -46,6 +46,7 @@ class TooInvolved(Exception):
 
 
 def slot(key: int | str) -> str:
+    """A placeholder in a formula, which `fill` replaces with a name or a number."""
     return f"\0{key}\0"
 
 
@@ -137,7 +138,7 @@ class Formulas(Expressions):
         return self.operation(op)
 
     def operation(self, op: Op) -> Code:
-        if op.derived and any(op.function is function for function in _SILENT):
+        if op.derived and any(op.function is function for function in _NOT_SHOWN):
             return self.code(op.args[0])
         if op.function is syntax.accumulate_at:
             raise TooInvolved
@@ -147,18 +148,18 @@ class Formulas(Expressions):
         """`sum(x)`, where a derivative's code has the quicker `x.sum()`."""
         return super().call(replace(op, derived=False))
 
-    def is_idle(self, term: Value) -> bool:
-        """Whether a term has a factor `a == b` that holds nowhere."""
+    def vanishes(self, term: Value) -> bool:
+        """Whether a term is zero here, since it has a factor `a == b` that is false everywhere."""
         op = None if term in self.names else self.plan.defs.get(term)
         if op and op.function in (operator.mul, operator.and_):
-            return any(map(self.is_idle, op.args))
+            return any(map(self.vanishes, op.args))
         if op is None or op.function is not operator.eq:
             return False
         sides = [self.values.get(self.names.get(arg, ""), constant(arg)) for arg in op.args]
         return all(side is not UNKNOWN for side in sides) and not np.any(np.equal(*sides))
 
     def operator(self, op: Op) -> Code | None:
-        if op.function is operator.add and self.is_idle(op.args[1]):
+        if op.function is operator.add and self.vanishes(op.args[1]):
             return self.code(op.args[0])
         function = _OPERATORS.get(op.function, op.function)
         if function is operator.pow:

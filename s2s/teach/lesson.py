@@ -81,7 +81,7 @@ class Lesson:
                 self.compare(sweep.of(node), gradient, _scale(sweep, self.tape))
 
     def compare(self, mine: Any, theirs: Any, scale: float) -> None:
-        if _agree(mine, theirs, scale) or _agree(mine, theirs, scale, _coarsest(self.tape)):
+        if _agree(mine, theirs, scale) or _agree(mine, theirs, scale, _largest_epsilon(self.tape)):
             return
         for node in self.tape.nodes:
             weights = (self.view.weight(node, edge) for edge in range(len(node.parents)))
@@ -103,7 +103,7 @@ def _scale(sweep: Sweep, tape: Tape) -> float:
     return float(max(filter(np.isfinite, sizes), default=0.0))
 
 
-def _coarsest(tape: Tape) -> float:
+def _largest_epsilon(tape: Tape) -> float:
     """The rounding unit of the least precise value."""
     dtypes: set[Any] = {np.result_type(node.outline) for node in tape.nodes}
     return max(float(np.finfo(dtype).eps) for dtype in dtypes)
@@ -116,14 +116,14 @@ def _agree(a: Any, b: Any, scale: float = 0.0, eps: float = 1e-16) -> bool:
 
 @contextlib.contextmanager
 def working() -> Iterator[None]:
-    """The conditions that a lesson is built and read under. A partial may be infinite."""
+    """Turn off NumPy's warnings while a lesson is built or read: a partial may be infinite."""
     with deep_recursion(), np.errstate(all="ignore"):
         yield
 
 
 @contextlib.contextmanager
-def _rehearsal() -> Iterator[None]:
-    """Run the function unheard, and leave the global random generators as they were."""
+def _without_side_effects() -> Iterator[None]:
+    """Discard what the function prints, and leave the global random generators as they were."""
     states = random.getstate(), np.random.get_state()
     try:
         with contextlib.redirect_stdout(io.StringIO()):
@@ -150,7 +150,7 @@ def prepare_lesson(target: Target, world: World) -> Lesson:
     span, reference = model.primal.span, model.derivative("vjp")
     code = {walk: _generated(model, walk) for walk in WALKS}
     try:
-        with _rehearsal():
+        with _without_side_effects():
             vjp = load(reference)[f"{target.name}_vjp"]
             value, pullback = model.call(vjp, with_own_generators(model.point))
     except CompileError:

@@ -17,7 +17,7 @@ from s2s.ir import syntax
 from s2s.teach.formulas import slot
 from s2s.teach.steps import D, Node, Step, Wording
 
-# The positions of a write's two edges. That of the old contents comes last.
+# A write has an edge from the value that is written, and then one from the array's old contents.
 SOURCE, OLD = (2, 0), (0, 0)
 
 
@@ -111,13 +111,13 @@ class Write(Step):
     """Assigning or adding to some of an array. The node is a `Version`, with a `Change`."""
 
     def cleared(self, node: Node, derivative: np.ndarray) -> np.ndarray:
-        """What was overwritten no longer matters. This changes `derivative`."""
+        """Zero the derivative of the old contents where they were overwritten, in place."""
         if self.op.function is syntax.write:
             derivative.flat[node.args[3]] = 0.0
         return derivative
 
-    def landed(self, node: Node, derivative: Any) -> Any:
-        """Zero where a repeated index means that the value never arrived."""
+    def without_overwritten(self, node: Node, derivative: Any) -> Any:
+        """Zero the derivative of values that a repeated index overwrites, as in `a[[0, 0]] = v`."""
         places = node.args[3]
         if not places.ndim or self.op.function not in (syntax.write, syntax.write_add):
             return derivative
@@ -126,7 +126,7 @@ class Write(Step):
     def pull(self, node: Node, edge: int, adjoint: Any) -> Any:
         if node.positions[edge] == OLD:
             return self.cleared(node, np.array(adjoint))
-        found = self.landed(node, adjoint.flat[node.args[3]])
+        found = self.without_overwritten(node, adjoint.flat[node.args[3]])
         source = node.args[2]
         if isinstance(found, float) and isinstance(source, float):
             return found
@@ -148,7 +148,9 @@ class Write(Step):
         else:
             total = np.zeros(node.outline.shape)
         if SOURCE in given:
-            np.add.at(total.reshape(-1), node.args[3], self.landed(node, given[SOURCE]))
+            np.add.at(
+                total.reshape(-1), node.args[3], self.without_overwritten(node, given[SOURCE])
+            )
         return total
 
     def wording(self, node: Node, edge: int) -> Wording:

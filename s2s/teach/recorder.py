@@ -47,7 +47,7 @@ def _frozen(x: Any) -> Any:
 
 
 def _distinct(result: Any, args: tuple[Any, ...]) -> Any:
-    """A result as an object of its own, whose memory is its own too or else an argument's."""
+    """The result as a new object. It stays a view only if it is a view of an argument."""
     if not isinstance(result, np.ndarray):
         return renewed(result)
     base = _base(result)
@@ -116,7 +116,7 @@ class Recorder:
         self.tape.inputs.append(self.register(value, Step(name, span), snapshot(value)))
 
     def scalar_handler(self, step: Elementwise) -> Callable[..., Any]:
-        """What `computed` does, for the one case that long loops consist of."""
+        """A quicker `computed` for arithmetic on floats, which is most of a long loop."""
         known, nodes, rule = self.known, self.tape.nodes, step.rule
         wanted = [(k, 0) for k in operands(step.op)]
 
@@ -169,7 +169,7 @@ class Recorder:
         return result
 
     def writer(self, op: Op) -> Callable[..., Any]:
-        """To be called before a write. What it gives is to be called after."""
+        """A function to call before a write, which returns the function to call after it."""
         target = getattr(op.args[0], "name", None) or "array"
         step_named = cache(lambda name: Write(name, op.span, op))
 

@@ -25,6 +25,8 @@ MAX_TERMS = 6
 
 @dataclass
 class Moment:
+    """One line of the explanation, and what the page highlights while it shows that line."""
+
     statement: str  # dx += da * cos(x)
     numbers: str = ""  # 0.5 * 0.54 = 0.27
     outcome: str = ""  # dx = 1 + 0.27 = 1.27

@@ -43,7 +43,7 @@ def key_of(item: Item) -> str:
 class View:
     def __init__(self, tape: Tape, program: Function) -> None:
         self.tape, self.program = tape, program
-        self.owner: list[Item] = list(tape.nodes)  # what shows each node
+        self.owner: list[Item] = list(tape.nodes)  # for each node, itself or the fold it is in
         for fold in folds(tape):
             self.owner[fold.start : fold.stop] = [fold] * (fold.stop - fold.start)
         self.items = list(dict.fromkeys(self.owner))
@@ -54,7 +54,7 @@ class View:
         self.wording, self.slots = cache(self._wording), cache(self._slots)
 
     def _versions(self) -> list[int]:
-        """For each node, which of its name it is; or 0 for an input, or if it is the only one."""
+        """Number the nodes that share a name 1, 2 and so on. Inputs and unique names get 0."""
         names = [node.step.name for node in self.tape.nodes]
         totals, seen = Counter(names), Counter[str]()
         found = [0] * len(self.tape.inputs)

@@ -17,7 +17,8 @@ from s2s.teach.tape import Tape, step_for
 _UNCHANGED = (checks.as_scalar, checks.as_numeric, syntax.narrow)
 
 
-def outline(target: Target, world: World) -> tuple[Tape, Function]:
+def symbolic_tape(target: Target, world: World) -> tuple[Tape, Function]:
+    """A tape whose nodes have no values, for `s2s graph` without `--at`, and its program."""
     try:
         primal = prepare(target, "value_and_grad", world, False)[1]
     except NotScalar:
