@@ -1,8 +1,9 @@
-"""List the library functions that have a derivative."""
+"""List the library functions that have a derivative, and what each supports."""
 
 from __future__ import annotations
 
 import argparse
+import importlib.util
 from collections.abc import Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -42,8 +43,24 @@ def as_markdown(entries: Sequence[Entry]) -> str:
     return "\n".join(lines)
 
 
+def _support(entry: Entry) -> str:
+    """What the function's rule offers besides both modes, which every rule has."""
+    prim = entry.primitive
+    if prim is None:
+        return "defined by other functions"
+    parts = [f"{prim.derivative} in {', '.join(prim.wrt)}" if prim.wrt else "moves values"]
+    parts += ["batched"] * prim.is_batched
+    if importlib.util.find_spec("numba"):
+        from s2s.backends.numba.lowering import has_lowering
+        from s2s.ir.nodes import Op
+        from s2s.ir.opcodes import Opcode
+
+        parts += ["kernel"] * has_lowering(Op(Opcode.APPLY, prim=prim))
+    return "; ".join(parts)
+
+
 def as_text(entries: Sequence[Entry]) -> str:
-    lines = [f"{entry.namespace}.{_label(entry)}" for entry in entries]
+    lines = [f"{entry.namespace}.{_label(entry)}: {_support(entry)}" for entry in entries]
     return "\n".join([*lines, f"{len(entries)} function{'s' * (len(entries) != 1)}"])
 
 

@@ -79,6 +79,11 @@ class Primitive:
     def pure(self) -> bool:
         return not (self.writes or self.effect or self.unseen)
 
+    @property
+    def is_batched(self) -> bool:
+        """Whether it takes all the directions of a Jacobian at once, and not one by one."""
+        return bool(self.axes or self.batch) or self.derivative == ELEMENTWISE
+
     def parameters(self, names: tuple[str | None, ...]) -> list[str]:
         """The parameter that each argument of a call binds to. Raises TypeError if none does."""
         return _bound_parameters(self, names)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from s2s.ir import primitive as kinds
+from s2s.ir.primitive import Primitive
 from s2s.ir.types import Known
 from s2s.rules import registry
 
@@ -40,6 +41,12 @@ class Entry(NamedTuple):
     name: str
     aliases: tuple[str, ...]  # its other names, and the methods that stand for it
     functions: tuple[Any, ...]  # the objects behind all of these
+
+    @property
+    def primitive(self) -> Primitive | None:
+        """The function's own rule, unless it has only a definition."""
+        rules = map(registry.lookup, sorted(self.functions, key=inspect.ismethoddescriptor))
+        return next((rule for rule in rules if isinstance(rule, Primitive)), None)
 
 
 def _differentiable() -> list[Any]:

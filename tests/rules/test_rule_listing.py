@@ -20,7 +20,12 @@ def test_there_are_at_least_350_functions_with_aliases_counted_once():
 
 def test_the_command_filters_by_name():
     listed = run_cli("rules", "numpy.arcsin").stdout.splitlines()
-    assert listed == ["numpy.arcsin (asin)", "numpy.arcsinh (asinh)", "2 functions"]
+    support = "elementwise in x; batched; kernel"
+    assert listed == [
+        f"numpy.arcsin (asin): {support}",
+        f"numpy.arcsinh (asinh): {support}",
+        "2 functions",
+    ]
 
 
 def test_the_table_in_the_docs_is_current():
