@@ -173,7 +173,7 @@ def _(m):
     return np.asarray(m)[:, ::-1]
 
 
-@viewing(np.rot90, infer=infer.same_rank)
+@viewing(np.rot90, infer=infer.same_rank, axes="axes")
 def _(g, m, k=1, axes=(0, 1)):
     return np.rot90(g, -int(k), axes)
 
@@ -215,7 +215,12 @@ def _(g, A, reps):
     return np.reshape(np.sum(apart, axis=even_axes(np.ndim(g))), np.shape(A))
 
 
-@rearranging(np.repeat, infer=lambda a, repeats, axis=None: moved(infer.resized(a, axis), a))
+@rearranging(
+    np.repeat,
+    infer=lambda a, repeats, axis=None: moved(infer.resized(a, axis), a),
+    axes="axis",
+    flattens=True,
+)
 def _(g, a, repeats, axis=None):
     if not provably(np.isscalar(repeats)):
         return collect(g, np.repeat(positions(a), repeats, axis=axis), a)

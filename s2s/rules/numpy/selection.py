@@ -41,7 +41,7 @@ def _taken(a: Value, indices: Value, axis: Value | None = None, *, mode: Any = N
     return promoted(shape[: at[0]] + inner + shape[at[0] + 1 :] if at else None, a)
 
 
-@selecting(np.take, infer=_taken)
+@selecting(np.take, infer=_taken, axes="axis", flattens=True)
 def _(g, a, indices, axis=None, *, mode="raise"):
     return collect(g, np.take(positions(a), indices, axis=axis, mode=mode), a)
 
@@ -59,7 +59,7 @@ def _compressed(condition: Value, a: Value, axis: Value | None = None) -> Type:
     return moved(infer.resized(a, axis), a)
 
 
-@selecting(np.compress, wrt="a", infer=_compressed)
+@selecting(np.compress, wrt="a", infer=_compressed, axes="axis", flattens=True)
 def _(g, condition, a, axis=None):
     return collect(g, np.compress(condition, positions(a), axis=axis), a)
 
@@ -74,7 +74,12 @@ def _(condition, arr):
     return np.ravel(arr)[np.flatnonzero(condition)]
 
 
-@selecting(np.delete, infer=lambda arr, obj, axis=None: moved(infer.resized(arr, axis), arr))
+@selecting(
+    np.delete,
+    infer=lambda arr, obj, axis=None: moved(infer.resized(arr, axis), arr),
+    axes="axis",
+    flattens=True,
+)
 def _(g, arr, obj, axis=None):
     return collect(g, np.delete(positions(arr), obj, axis=axis), arr)
 

@@ -11,12 +11,12 @@ from s2s.rules.inference import same_type
 from s2s.rules.registry import linear, pullback
 
 
-@linear(np.fft.fftshift, infer=same_type, routes=True)
+@linear(np.fft.fftshift, infer=same_type, routes=True, axes="axes")
 def _(g, x, axes=None):
     return np.fft.ifftshift(g) if axes is None else np.fft.ifftshift(g, axes)
 
 
-@linear(np.fft.ifftshift, infer=same_type, routes=True)
+@linear(np.fft.ifftshift, infer=same_type, routes=True, axes="axes")
 def _(g, x, axes=None):
     return np.fft.fftshift(g) if axes is None else np.fft.fftshift(g, axes)
 

@@ -90,12 +90,12 @@ def again(transform, g, a, size, axes, norm, default_axes):
     return found if size is None else resized(found, a)
 
 
-@linear(np.fft.fft, infer=_complex)
+@linear(np.fft.fft, infer=_complex, axes="axis")
 def _(g, a, n=None, axis=-1, norm=None):
     return again(np.fft.fft, g, a, n, axis, norm, -1)
 
 
-@linear(np.fft.ifft, infer=_complex)
+@linear(np.fft.ifft, infer=_complex, axes="axis")
 def _(g, a, n=None, axis=-1, norm=None):
     return again(np.fft.ifft, g, a, n, axis, norm, -1)
 
@@ -125,14 +125,14 @@ def chosen(s, axes):
     return axes if axes is not None or s is None else tuple(range(-len(s), 0))
 
 
-@linear(np.fft.rfft, infer=_half)
+@linear(np.fft.rfft, infer=_half, axes="axis")
 def _(g, a, n=None, axis=-1, norm=None):
     length = np.shape(a)[axis] if n is None else n
     found = np.fft.irfft(np.conj(g) / multiplicity(g, length, axis), length, axis, opposite(norm))
     return found if n is None else resized(found, a)
 
 
-@linear(np.fft.irfft, infer=_signal)
+@linear(np.fft.irfft, infer=_signal, axes="axis")
 def _(g, a, n=None, axis=-1, norm=None):
     spectrum = np.fft.rfft(g, None, axis, opposite(norm))
     found = np.conj(spectrum) * multiplicity(spectrum, np.shape(g)[axis], axis)
