@@ -1,9 +1,14 @@
-"""Decides which sums of derivatives may overwrite their first operand, and makes that safe.
+"""Decides which sums of derivatives may overwrite their first operand.
 
-    dx.2 = accumulate dx, g         ->    prints as `dx += g` if `attr` is set here
+    dx = accumulate g, a                dx = g + a      # the caller still has g
+    dx.2 = accumulate dx, b      ->     dx += b         # nothing else has dx
 
 Adding to one element must always be in place, or a loop would copy the whole array on every trip.
-So where its operand is shared, a copy is made first, outside as many loops as possible.
+So if something else has that array, it is copied first, outside as many loops as possible.
+
+    for i in r:                         dx = writable g
+      g = accumulate_at g, i, v  ->     for i in r:
+                                          dx = accumulate_at dx, i, v
 """
 
 from __future__ import annotations

@@ -1,8 +1,16 @@
-"""Computes each pure value once, and drops copies that no write makes necessary.
+"""Computes a repeated operation once, and drops copies of arrays that are not needed.
 
-a = mul x, y              a = mul x, y
-b = mul x, y        ->    c = add a, a
-c = add a, b
+    a = mul x, y              a = mul x, y
+    b = mul x, y        ->    c = add a, a
+    c = add a, b
+
+    t = snapshot v            a = mul v, 2
+    a = mul t, 2        ->    write v, 0, 1
+    write v, 0, 1
+
+A `snapshot` is a copy that keeps an array's contents from a later write. Here the copy is read
+only before the write, so the array itself will do. Both passes leave the operations that they make
+needless for dead code removal.
 """
 
 from __future__ import annotations

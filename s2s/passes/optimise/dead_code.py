@@ -1,10 +1,12 @@
-"""Removes what nothing reads, including carried values and writes to unread arrays.
+"""Removes operations whose results nothing reads.
 
     a = sin x
     b = cos x        ->    a = sin x
     return a               return a
 
-The model's operations inside `try` stay, since whether they raise decides the path.
+That includes the variables that a loop updates in vain, and writes to arrays that are never read.
+An operation with an effect, such as `print`, stays. So do the model's operations inside `try`,
+since whether they raise decides which path is taken.
 """
 
 from __future__ import annotations

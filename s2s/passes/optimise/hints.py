@@ -1,9 +1,10 @@
-"""Suggests names for the model's temporaries, in case the output has to name them.
+"""Names the model's temporaries after what they hold.
 
     %1 = read x, i                 x_i = read x, i
     %2 = sin angle         ->      sin_angle = sin angle
 
-A suggestion does not stop a value from being written inside the expression that reads it.
+The name is used only if the output needs a variable for the value. One that is read once is still
+written inside the expression that reads it.
 """
 
 from __future__ import annotations

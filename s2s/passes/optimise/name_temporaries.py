@@ -1,7 +1,9 @@
-"""Names each differentiated temporary, so that plain code shows its adjoint by name too.
+"""Gives a variable to each temporary that has a derivative, for the output of `--plain`.
 
-%1 = mul 2, x         ->     t1 = mul 2, x
-%2 = mul %1, y               t2 = mul t1, y
+    %1 = mul 2, x         ->     t1 = mul 2, x
+    %2 = mul %1, y               t2 = mul t1, y
+
+The reverse sweep can then show each step of the chain rule by name, as `dt1` and `dt2`.
 """
 
 from __future__ import annotations

@@ -1,10 +1,13 @@
-"""Respells the derivative's array arithmetic in ways that NumPy runs faster.
+"""Rewrites the derivative's array arithmetic in forms that NumPy runs faster.
 
-    t = mul a, b                            t = mul 2, z
-    s = sum t        ->    s = vdot a, b    d = mul g, t    ->    d = mul (mul 2, g), z
+    t = mul a, b         ->    s = vdot a, b
+    s = sum t
 
-It runs on ordinary SSA, before any sum is made in place, and leaves the model's own operations
-alone. The operations that it makes needless are left for dead code removal.
+    t = mul 2, matrix    ->    t = mul 2, column
+    d = mul column, t          d = mul t, matrix
+
+The model's own operations are left alone, so its value keeps every bit. The pass runs after `save`
+and before `in_place`, and leaves the operations that it makes needless for dead code removal.
 """
 
 from __future__ import annotations

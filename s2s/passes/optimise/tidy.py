@@ -1,8 +1,18 @@
-"""Puts two common shapes into the form that differentiates best.
+"""Rewrites two common patterns in forms that give shorter derivatives.
 
-while: c = ...; if c: body else: stop     ->    while: c = ...; require c; body
+The condition of a `while` loop becomes a `require`, which leaves the loop if it is false. The
+final test then does not count as a trip that the reverse sweep must undo.
 
-t = read a, i; u = add t, v; write a, i, u     ->    write_add a, i, v
+    while:                           while:
+      c = gt x, 1                      c = gt x, 1
+      if c: x = mul x, 0.5     ->      require c
+      else: stop                       x = mul x, 0.5
+
+Reading an element, adding to it and writing it back becomes one update.
+
+    t = read a, i
+    u = add t, v               ->    write_add a, i, v
+    write a, i, u
 """
 
 from __future__ import annotations

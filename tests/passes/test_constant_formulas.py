@@ -1,4 +1,4 @@
-"""What the optimiser moves, and what it stores."""
+"""Formulas of constants leave their loops and are not stored, through the whole pipeline."""
 
 import math
 import re
