@@ -96,14 +96,53 @@ def test_a_sum_that_would_crash_the_parser_is_refused(model):
     assert "too long for Python to compile" in done.stderr
 
 
-def test_the_deepest_function_compiles_in_a_thread(model):
+def test_the_deepest_function_compiles_on_a_small_stack(model):
     script = model(
         f"def f(x):\n    return x{'+1' * (limits.MAX_DEPTH - 1)}\n"
-        "import threading, s2s\n"
+        "import threading, s2s.driver\n"
+        "threading.stack_size(512 * 1024)\n"
         "threading.Thread(target=lambda: print(s2s.grad(f)(1.0))).start()\n"
     )
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout) == (0, "1.0\n"), done.stderr
+
+
+DEEP = {
+    "or": ("def f(x):\n    return x * x if " + " or ".join(["(x > 9)"] * 80) + " else x\n", 1),
+    "signs": (f"def f(x):\n    return {'-' * 401}x\n", -1),
+    "horner": (f"def f(x):\n    return {'x + 1 * (' * 90}x{')' * 90}\n", 91),
+    "text": ("def f(x):\n    return x * len(\n" + "        'ab'  # one\n" * 300 + "    )\n", 600),
+    "blocks": (
+        "def f(x):\n"
+        + "".join(f"{' ' * k}if x < {k + 2}:\n" for k in range(1, 41))
+        + f"{' ' * 41}x = x * x\n return x\n",
+        4,
+    ),
+    "calls": (
+        "".join(f"def g{k}(x):\n    return g{k + 1}(x) + x\n" for k in range(150))
+        + "def g150(x):\n    return x\nf = g0\n",
+        151,
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", DEEP)
+def test_other_deep_code(model, kind):
+    text, slope = DEEP[kind]
+    assert s2s.grad(load(model(text)))(2.0) == slope
+
+
+def test_deep_code_may_import_the_module_that_is_being_imported(tmp_path):
+    """Compiling goes on in another thread, which must not wait for the module's import lock."""
+    calls = "".join(f"def g{k}(x):\n    return g{k + 1}(x)\n" for k in range(60))
+    (tmp_path / "circle.py").write_text(
+        f"import s2s\nRATE = 3.0\n{calls}"
+        "def g60(x):\n    import circle\n    return circle.RATE * x\n"
+        "print(s2s.grad(g0)(1.0))\n"
+    )
+    command = [sys.executable, "-c", "import circle"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert done.stdout == "3.0\n", done.stderr
 
 
 def test_a_refusal_inside_a_long_sum_points_at_its_term(model):

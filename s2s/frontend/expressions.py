@@ -10,10 +10,8 @@ from typing import Any
 import libcst as cst
 
 from s2s.errors import Span
-from s2s.frontend import escapes
 from s2s.frontend.flow import FALSE, NONE, TRUE
 from s2s.frontend.scopes import name_of
-from s2s.frontend.strings import format_template, plain_text
 from s2s.frontend.variables import Variables
 from s2s.ir import syntax
 from s2s.ir.nodes import Const, Value
@@ -127,20 +125,8 @@ class Expressions:
 
     Float = Imaginary = Integer
 
-    def SimpleString(self, node: cst.SimpleString) -> Value:
-        return Const(escapes.literal(node.value))
-
     def Ellipsis(self, node: cst.Ellipsis) -> Value:
         return Const(...)
-
-    def FormattedString(self, node: Any) -> Value:
-        if (text := plain_text(node)) is not None:
-            return Const(text)
-        values: list[Value] = []
-        template = format_template(node, lambda part: values.append(self.value(part)))
-        return self.flow.call(syntax.text, template, *values)
-
-    ConcatenatedString = FormattedString
 
     def _display(self, node: Any, make: Any, convert: Any) -> Value:
         if not any(isinstance(element, cst.StarredElement) for element in node.elements):

@@ -17,6 +17,7 @@ from s2s.frontend.flow import FALSE, NONE, TRUE, Flow, unset
 from s2s.frontend.handlers import Handlers
 from s2s.frontend.scopes import Scope, name_of, parameters, statements, yields_plainly
 from s2s.frontend.statements import Statements
+from s2s.frontend.strings import Strings
 from s2s.frontend.variables import Variables
 from s2s.ir.nodes import UNBOUND, Function, Value, Var
 from s2s.ir.opcodes import Opcode
@@ -47,7 +48,7 @@ class Lowering:
         self.code = code = Expressions(self.variables, locate, cls)
         self.comprehensions, self.control = Comprehensions(code), Control(code)
         simple = Statements(code)
-        code.methods |= methods_by_node(self.comprehensions, self)
+        code.methods |= methods_by_node(Strings(code), self.comprehensions, self)
         self.control.methods |= methods_by_node(simple, Handlers(simple, self.control.run), self)
 
     def function(self, node: Definition, captured: dict[str, bool]) -> Function:

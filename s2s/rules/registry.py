@@ -12,7 +12,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from functools import cache, partial
-from pathlib import Path
+from importlib import resources
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -34,23 +34,22 @@ CORE = ("core", "elementwise", "arrays", "builtins", "iteration")
 
 
 @cache
-def _namespaces() -> dict[str, Path]:
-    """Each subpackage mirrors a library namespace, as `rules/scipy/special/` does."""
-    root = Path(__file__).parent
-    folders = (path.parent for path in sorted(root.glob("*/**/__init__.py")))
-    found = {".".join(folder.relative_to(root).parts): folder for folder in folders}
-    del found["solvers"]  # it serves several of SciPy's
-    return found
+def _namespaces() -> dict[str, list[str]]:
+    """The modules of each subpackage. It mirrors a namespace, as `rules/scipy/special/` does."""
+    found: dict[str, list[str]] = {}
+    pending = [("", resources.files("s2s.rules"))]  # which may be in a zip file
+    for namespace, folder in pending:
+        items = {item.name: item for item in folder.iterdir() if not item.name.startswith("_")}
+        found[namespace] = sorted(name[:-3] for name in items if name.endswith(".py"))
+        packages = (name for name, item in items.items() if (item / "__init__.py").is_file())
+        pending += [(f"{namespace}.{name}".lstrip("."), items[name]) for name in packages]
+    del found[""], found["solvers"]  # the latter serves several of SciPy's
+    return dict(sorted(found.items()))
 
 
 @cache
 def _load(namespace: str = "") -> None:
-    names = (
-        [path.stem for path in sorted(_namespaces()[namespace].glob("[!_]*.py"))]
-        if namespace
-        else CORE
-    )
-    for name in names:
+    for name in _namespaces()[namespace] if namespace else CORE:
         importlib.import_module(".".join(filter(None, ["s2s.rules", namespace, name])))
 
 
