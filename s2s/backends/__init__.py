@@ -7,8 +7,7 @@ from typing import Any
 
 from s2s.calling.options import check_backend
 
-# For the specialiser. "unfold" reads into calls that no derivative passes through, to compile them.
-FLAGS = {"numpy": (), "numba": ("unfold",)}
+KERNEL_BACKENDS = ("numba",)  # those that write machine code
 
 
 def load_backend(name: str) -> Any:

@@ -6,7 +6,7 @@ import inspect
 from types import FunctionType
 from typing import Any
 
-from s2s.backends import FLAGS, load_backend
+from s2s.backends import KERNEL_BACKENDS, load_backend
 from s2s.calling.cache import Compiled
 from s2s.calling.options import Options
 from s2s.emit.linker import Linker
@@ -112,7 +112,7 @@ def compile_call(
             param, guards = _parameter(parameter, given, options, span)
             params.append(param)
             request.guards += guards
-        pipeline = Pipeline(world, request, flags=FLAGS[options.backend])
+        pipeline = Pipeline(world, request, for_kernels=options.backend in KERNEL_BACKENDS)
         primal = pipeline.specialise(function, params, span)
         if options.borrowing:
             _check_borrowed(primal, options.borrowing)

@@ -50,14 +50,14 @@ class Pipeline:
     request: Request
     optimise: bool = True
     observers: list[Observer] = field(default_factory=lambda: list(OBSERVERS))
-    flags: Sequence[str] = ()  # for the specialiser
+    for_kernels: bool = False  # the back end writes machine code
     nested: bool = False  # the derivative is called inside another function that is being compiled
     # What `specialise` was last given, and gave, so that a back end can add a narrower version.
     model: tuple[Any, Sequence[Parameter], Span | None, Function] | None = None
 
     @property
     def options(self) -> Options:
-        return Options(self.optimise, for_kernels="unfold" in self.flags, nested=self.nested)
+        return Options(self.optimise, for_kernels=self.for_kernels, nested=self.nested)
 
     def observe(self, stage: str, function: Function) -> Function:
         for observer in self.observers:

@@ -14,8 +14,8 @@ from s2s.helpers.shadows import as_floats
 from s2s.ir.nodes import Block, Function, Value, Var, constant, walk
 from s2s.ir.opcodes import Opcode
 from s2s.passes.differentiate.request import Request
-from s2s.passes.pipeline import Pipeline
-from s2s.passes.specialise import Parameter, specialise
+from s2s.passes.pipeline import Pipeline, specialise
+from s2s.passes.specialise import Parameter
 from s2s.passes.user_rules.expansion import RuledCall
 from s2s.passes.user_rules.levels import attached
 from s2s.teach.formulas import RESULT, Formulas, TooInvolved, slot

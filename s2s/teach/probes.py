@@ -24,7 +24,8 @@ from s2s.ir import primitive as kinds
 from s2s.ir.nodes import Block, Const, Op, Value, Var, blocks, constant, functions
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import Primitive
-from s2s.passes.specialise import respecialise
+from s2s.passes.pipeline import respecialise
+from s2s.passes.specialise import Options
 from s2s.passes.user_rules.expansion import RuledCall
 from s2s.teach.model import Model, load, module_for
 from s2s.teach.notation import summary
@@ -120,7 +121,7 @@ def trace(model: Model) -> Tape:
     probes = Probes(recorder, model.world)
     for function in functions(model.primal):
         probes.insert(function.body)
-    program = respecialise(model.primal, model.world, optimise=False)
+    program = respecialise(model.primal, model.world, Options(optimise=False))
     module, handlers = module_for(program, model.world), probes.handlers
     variables = load(module)
     variables[module.linker.refer(record)] = lambda site, *args: handlers[site](*args)

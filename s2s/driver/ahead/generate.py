@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.backends import FLAGS, load_backend
+from s2s.backends import KERNEL_BACKENDS, load_backend
 from s2s.calling.options import Options
 from s2s.driver.ahead.assumptions import assume, merged
 from s2s.driver.ahead.facts import Fact, from_annotation, from_example
@@ -159,7 +159,7 @@ def _choose_wrt(target: Target, request: Request, facts: dict[str, Fact]) -> Non
 
 
 def prepare(
-    target: Target, kind: str, world: World, optimise: bool, flags: Sequence[str] = ()
+    target: Target, kind: str, world: World, optimise: bool, for_kernels: bool = False
 ) -> tuple[Pipeline, Function]:
     """Choose the parameters and the assumptions, and specialise the function."""
     signature, span = signature_of(target.function), span_of(target.function)
@@ -183,7 +183,7 @@ def prepare(
         params.append(Parameter(description, name in request.wrt))
         guards += checks
     request.guards = merged(guards)
-    pipeline = Pipeline(world, request, optimise, flags=flags)
+    pipeline = Pipeline(world, request, optimise, for_kernels=for_kernels)
     return pipeline, pipeline.specialise(target.function, params, span)
 
 
@@ -208,7 +208,7 @@ def generate(
     derivatives, models = [], {}
     with deep_recursion():
         for target, kind in itertools.product(targets, kinds):
-            pipeline, primal = prepare(target, kind, world, optimise, FLAGS[backend])
+            pipeline, primal = prepare(target, kind, world, optimise, backend in KERNEL_BACKENDS)
             pipeline.request.style = style
             derivative = pipeline.differentiate(primal)
             derivatives.append((pipeline, derivative))

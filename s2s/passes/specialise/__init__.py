@@ -18,14 +18,13 @@ from s2s.passes.specialise.engine.state import Options
 __all__ = ["Options", "Parameter"]
 
 
-def specialise(function, scope, params, world, optimise=True, flags=()):  # type: ignore[no-untyped-def]
+def specialise(*args):  # type: ignore[no-untyped-def]
     from s2s.passes import pipeline
 
-    options = Options(optimise, probing="probing" in flags)
-    return pipeline.specialise(function, scope, params, world, options)
+    return pipeline.specialise(*args)
 
 
-def respecialise(function, world, optimise=True):  # type: ignore[no-untyped-def]
+def respecialise(*args):  # type: ignore[no-untyped-def]
     from s2s.passes import pipeline
 
-    return pipeline.respecialise(function, world, Options(optimise))
+    return pipeline.respecialise(*args)
