@@ -36,6 +36,13 @@ def given_as_out(x):
     return k * x
 
 
+def seen_through_its_real_part(x):
+    k = np.array(x)
+    part = k.real
+    k.flat[0] = x * x
+    return part * x
+
+
 def asked_for_its_class(x):
     k = np.array(x)
     k += x
@@ -43,7 +50,14 @@ def asked_for_its_class(x):
 
 
 @pytest.mark.parametrize(
-    "f", [capped, alias_made_between_updates, written_through_a_view, given_as_out]
+    "f",
+    [
+        capped,
+        alias_made_between_updates,
+        written_through_a_view,
+        given_as_out,
+        seen_through_its_real_part,
+    ],
 )
 def test_an_array_with_no_axes_stays_an_array(f):
     check(f, 0.7)

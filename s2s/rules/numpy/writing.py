@@ -34,6 +34,7 @@ def _(a, val, wrap=False):
 
 
 def _put_flat(a, places, values):
+    a = a if provably(np.ndim(a) > 0) else np.atleast_1d(a)
     a[np.unravel_index(places, a.shape)] = values
 
 

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from s2s.helpers.checks import as_factor, as_numeric
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
@@ -79,6 +81,9 @@ def apply_primitive(
         if not active and prim.derivative != kinds.DISCRETE:
             return s.opaque(prim.function, args, names)
         result = inference.SOME_NUMERIC if active else result
+    if prim.view and result.shape == () and prim.function in (np.real, np.imag, np.reshape):
+        # With no axes, these leave an array an array, and a NumPy number a number.
+        result = result._replace(kinds=result.kinds | args[0].type.kinds & (ty.ARRAY | ty.SCALAR))
     if prim.function is syntax.throw and varied:
         s.facts.thrown = True
     return _write_primitive(s, prim, args, names, result, active)
