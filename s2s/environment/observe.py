@@ -18,7 +18,7 @@ from functools import lru_cache, partial
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from s2s.environment import user_rules
+from s2s.environment import jitted, user_rules
 from s2s.environment.conditions import Conditions
 from s2s.environment.describe import (
     UNKNOWN_VALUE,
@@ -69,6 +69,7 @@ READERS: dict[str, Callable[[Any, Any], Any]] = {
     "member": _member,  # as the class stores it, before any descriptor binds
     "base": lambda cls, index: cls.__mro__[index],
     "import": _import,
+    "jit": lambda function, _: jitted.fingerprint(function),
 }
 
 

@@ -12,6 +12,7 @@ from functools import cache, partial, update_wrapper
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
+from s2s.environment import jitted
 from s2s.environment.classes import rebuild_class
 from s2s.environment.declared_rules import Declarations
 from s2s.environment.describe import Unread
@@ -23,14 +24,9 @@ if TYPE_CHECKING:
     from s2s.environment.standin import StandinWorld
 
 _MARKER = ("s2s", "differentiable")
-# Decorators that leave a function's meaning alone, by package and name.
-_TRANSPARENT = {
-    _MARKER,
-    ("numba", "jit"),
-    ("numba", "njit"),
-    ("functools", "cache"),
-    ("functools", "lru_cache"),
-}
+_JIT = {("numba", "jit"), ("numba", "njit")}
+# Decorators that the compiler reads through, by package and name.
+_TRANSPARENT = {_MARKER, *_JIT, ("functools", "cache"), ("functools", "lru_cache")}
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 
 
@@ -225,6 +221,8 @@ class Reader:
             origin = self._origin(decorator)
             if origin == _MARKER:
                 found.options = self._options(decorator)
+            elif origin in _JIT:
+                jitted.declare(inner, decorator)
             elif origin not in _TRANSPARENT and not self.rules.decorator(decorator):
                 wrappers.append(decorator)
         if wrappers:

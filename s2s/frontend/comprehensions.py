@@ -15,6 +15,7 @@ import libcst as cst
 from s2s.frontend.expressions import Expressions
 from s2s.frontend.flow import FALSE, NONE, TRUE, Step
 from s2s.frontend.scopes import Scope, children, dotted, keyword_of, loop_variables, reads_all
+from s2s.helpers import sums
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value
@@ -104,15 +105,18 @@ class Comprehensions:
         return self._sum(node) if builtin is sum else self._search(builtin is any, node)
 
     def _sum(self, node: Any) -> Value:
-        key = f"$total@{id(node)}"
-        self.flow.env[key] = Const(0)
+        key, lost = f"$total@{id(node)}", f"$lost@{id(node)}"
+        self.flow.env.update({key: Const(0), lost: Const(0.0)})
 
         def emit() -> None:
-            total = self.flow.call(operator.add, self.flow.env[key], self.value(node.elt))
-            self.flow.put(key, self.flow.let("total", total))
+            terms = self.flow.env[key], self.value(node.elt)
+            self.flow.put(key, self.flow.let("total", self.flow.call(operator.add, *terms)))
+            if sums.COMPENSATED:
+                error = self.flow.call(sums.rounding_error, *terms, self.flow.env[key])
+                self.flow.put(lost, self.flow.call(operator.add, self.flow.env[lost], error))
 
-        self.comprehend(node, emit, [key])
-        return self.flow.env.pop(key)
+        self.comprehend(node, emit, [key, lost])
+        return self.flow.call(sums.corrected, self.flow.env.pop(key), self.flow.env.pop(lost))
 
     def _search(self, wanted: bool, node: Any) -> Value:
         """Stop at the first item whose truth is `wanted`: True for `any`, False for `all`."""

@@ -10,7 +10,7 @@ statements test them. The flags are hidden variables, merged after a branch like
     $result   what is being returned
     $state    what a generator hands back to the loop that consumes it
     $ended    the innermost `while` found its condition false, so its `else` runs
-    $unset@x  `x` has no value, which is kept only if a handler might catch the reading of it
+    $unset@x  `x` has no value, which is kept only if `x` may be read while it has none
 
 Most of them are constants on every path, and never reach the output.
 """
@@ -41,6 +41,8 @@ def unset(key: str) -> str:
 
 def _hint(key: str) -> str | None:
     names = {"$skip": "done", "$leaving": "done", "$value": None}
+    if key.startswith(unset("")):
+        return f"{key.split('@')[1]}_unset"
     return names.get(key, key.lstrip("$").partition("@")[0])
 
 
@@ -58,6 +60,7 @@ class Flow(Builder):
         self.plain = True  # nothing so far needs the function's own frame, or is unsupported
         self.nesting = 0
         self.catching: list[Value] = []  # the exception types of the enclosing `try` statements
+        self.unassigned: set[Value] = {UNBOUND}  # what has no value on some path
 
     @property
     def finished(self) -> bool:
@@ -104,6 +107,9 @@ class Flow(Builder):
         for region, env in zip(regions, ends):
             region.yields = [(env or {}).get(key, UNBOUND) for key in merged]
         self.env.update(zip(merged, self._nest(code, args, regions, merged)))
+        for key in merged:
+            if any(env.get(key, UNBOUND) in self.unassigned for env in live):
+                self.unassigned.add(self.env[key])
 
     def _merge_constants(self, ends: list[dict[str, Value]]) -> list[str]:
         """Take over the constants that all arms agree on. Returns the other keys that changed."""
@@ -188,13 +194,16 @@ class Flow(Builder):
         """
         before, span = self.env, self.span
         carried = list(assigned)
-        carried += [unset(key) for key in carried if before.get(unset(key), FALSE) is not FALSE]
+        carried += [unset(key) for key in carried if unset(key) in before]
         keys = [*carried, "$stop"]
         if leaves:
             keys += ["$leaving", "$failed", "$error", "$result"]
         if iterable is None:
             keys.append("$ended")
         body = Block([Var(), *map(_variable, keys)])
+
+        unassigned = {key for key in keys if before.get(key, UNBOUND) in self.unassigned}
+        self.unassigned.update(p for key, p in zip(keys, body.params[1:]) if key in unassigned)
 
         def build() -> list[Value]:
             self.env = before | dict(zip(carried, body.params[1:]))
@@ -208,6 +217,8 @@ class Flow(Builder):
         results = self._nest(code, [iterable or NONE, *initial], [body], keys)
         for key, start, end, result in zip(keys, initial, body.yields[1:], results):
             self.env[key] = start if end is start else result
+            if key in unassigned:
+                self.unassigned.add(result)
         stopped = self.env["$stop"]
         self.env["$skip"] = self.env["$stop"] = self.env["$leaving"]
         return stopped

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from inspect import Parameter, Signature
 from typing import Any
 
@@ -51,17 +51,24 @@ class Lowering:
         code.methods |= methods_by_node(Strings(code), self.comprehensions, self)
         self.control.methods |= methods_by_node(simple, Handlers(simple, self.control.run), self)
 
-    def function(self, node: Definition, captured: dict[str, bool]) -> Function:
+    def function(
+        self, node: Definition, captured: dict[str, bool], doubtful: Collection[str] = ()
+    ) -> Function:
+        """`doubtful` has the variables that are tested for a value before they are read."""
         flow, scope, signature = self.flow, Scope.of_function(node), _signature(node)
         span = flow.span
         self._enter(signature, captured)
         self.variables.keys |= {name: name for name in scope.locals}
         for name in sorted(scope.locals):
-            if name in scope.maybe_unset and name not in scope.rebound_inside:
+            tested = name in scope.maybe_unset or name in doubtful or scope.needs_cell(name)
+            if tested and name not in scope.rebound_inside:
                 self.flow.env[unset(name)] = FALSE if name in self.flow.env else TRUE
             if scope.needs_cell(name):
                 self.variables.make_cell(name)
         generator = self._body(node, yields=cst.Yield in scope.exits)
+        if not doubtful and (found := self.variables.doubtful & scope.locals):
+            assert span is not None
+            return Lowering(span, self.code.locate, self.code.cls).function(node, captured, found)
         self.flow.block.yields = [self.flow.env.get("$result", UNBOUND)]
         name = name_of(node.name) if isinstance(node, cst.FunctionDef) else "anonymous"
         return Function(

@@ -17,6 +17,7 @@ class Variables:
         # The key in `flow.env` of each local name. A comprehension's `i` has one such as "i@12".
         self.keys: dict[str, str] = {}
         self.cells: set[str] = set()  # keys whose value is a list of one item, shared with closures
+        self.doubtful: set[str] = set()  # keys that may be read while they have no value
 
     def load(self, name: str) -> Value:
         if name not in self.keys:
@@ -27,6 +28,8 @@ class Variables:
             self.flow.branch(self.flow.env[unset(key)], lambda: self._raise_unbound(name))
             self.flow.env[unset(key)] = FALSE
         held = self.flow.env.get(key, UNBOUND)
+        if held in self.flow.unassigned:
+            self.doubtful.add(key)
         return self.flow.call(operator.getitem, held, 0) if key in self.cells else held
 
     def _raise_unbound(self, name: str) -> None:
@@ -34,6 +37,8 @@ class Variables:
 
     def store(self, name: str, value: Value) -> None:
         key = self.keys.get(name)
+        if key and value is UNBOUND:
+            self.doubtful.add(key)
         if key and unset(key) in self.flow.env:
             self.flow.env[unset(key)] = TRUE if value is UNBOUND else FALSE
         if key is None:

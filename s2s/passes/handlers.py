@@ -18,6 +18,7 @@ from s2s.passes.specialise.python import (
     closures,
     containers,
     dynamic_calls,
+    jitted,
     loops,
     methods,
     operators,
@@ -30,10 +31,12 @@ from s2s.passes.user_rules import expansion, levels, parameters
 # A call goes to the first handler that takes it. Those of nested derivatives come first, since
 # they replace some of the usual ones.
 _MODULES = (
-    *(nested, matrices, squares, structures, ruled, expansion, levels, parameters),
-    *(attributes, calls, closures, containers, dynamic_calls, loops, methods, operators, queries),
-    *(records, arrays, derived, forms, branches, functions, generators, snapshots, variables),
-    library_values,
+    *(nested, matrices, squares, structures),
+    *(ruled, expansion, levels, parameters),
+    *(attributes, calls, closures, containers, dynamic_calls, jitted),
+    *(loops, methods, operators, queries, records),
+    *(arrays, derived, forms, library_values),
+    *(branches, functions, generators, snapshots, variables),
 )
 
 

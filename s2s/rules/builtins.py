@@ -14,6 +14,7 @@ import numpy as np
 
 from s2s.api.markers import stop_gradient
 from s2s.helpers.shadows import check_distinct
+from s2s.helpers.sums import COMPENSATED, corrected, rounding_error
 from s2s.ir import types as ty
 from s2s.rules.inference import always
 from s2s.rules.iteration import indexable, snapshot
@@ -22,10 +23,13 @@ from s2s.rules.registry import define, discrete, provably, unsupported
 
 @define(sum)
 def _(iterable, /, start=0):
-    total = start
+    total, lost = start, 0.0
     for item in iterable:
+        before = total
         total = total + item
-    return total
+        if COMPENSATED:
+            lost += rounding_error(before, item, total)
+    return corrected(total, lost)
 
 
 @define(math.fsum)

@@ -54,15 +54,12 @@ def inline(s: Specialiser, function: Function, scope: Any, values: Sequence[Valu
     levels = sum(f.function is function and f.scope is scope for f in s.frame.callers())
     if levels > _nesting_allowed(library, values):
         s.facts.kept.add(function)
-    large = (
-        not library
-        and s.out.inlined_size.get(function, 0) > INLINE_BUDGET
-        and s.options.differentiating
-    )
-    if function in s.facts.kept or large:
+    large = not library and s.out.inlined_size.get(function, 0) > INLINE_BUDGET
+    if function in s.facts.kept or large and s.options.differentiating:
         return invoke(s, function, scope, values)
     rule = s.frame.rule or library and not s.options.differentiating
     frame = Frame(s.key(), function, scope, s.frame, library, rule, depth=s.frame.depth + 1)
+    frame.jit = s.frame.jit
     frame.env.update(zip(function.body.params, values))
     for value, param in zip(values, function.body.params):
         if isinstance(value, Var) and value.name is None and not library:
@@ -100,12 +97,12 @@ def _variant(t: Type) -> Any:
 
 def invoke(s: Specialiser, function: Function, scope: Any, values: Sequence[Value]) -> Value:
     types = [ty.without_sizes(value.type) for value in values]
-    key = function, scope, *map(_variant, types)
+    key = function, scope, s.frame.jit, *map(_variant, types)
     instance = s.heap.instances.setdefault(key, Instance(types))
     s.heap.set(instance, "params", list(map(ty.join, instance.params, types)))
     if instance.function is None:
         instance.function = stub = Function(function.name, Block())
-        frame = Frame(s.facts.key(key), function, scope, library=is_own(scope))
+        frame = Frame(s.facts.key(key), function, scope, library=is_own(scope), jit=s.frame.jit)
         vars(stub).update(vars(build(s, function, frame, instance.params)), signature=None)
         result = ty.without_sizes(stub.body.yields[0].type)
         s.heap.set(instance, "result", ty.join(instance.result, result))
@@ -130,7 +127,7 @@ def _inline_live(s: Specialiser, live: FunctionType, args: Sequence[Value], name
     function = lower(live)
     values = bind(s, function, args, names, partial(_live_default, s, live))
     if function.generator:
-        return suspend(s, Suspended(function, live, values), Const(live), args, names)
+        return suspend(s, Suspended(function, live, values, s.frame.jit), Const(live), args, names)
     return inline(s, function, live, values)
 
 
@@ -190,9 +187,8 @@ def _call_helper(s: Specialiser, live: FunctionType, args: Sequence[Value], name
 
 def _is_worth_reading(s: Specialiser, callee: Any, live: FunctionType) -> bool:
     """Whether to inline a call that no derivative passes through, for the sake of its types."""
-    sped_up = callee is not live and not s.options.for_kernels
-    if sped_up or "-packages" in live.__code__.co_filename:
-        return False
+    if callee is not live and not s.options.for_kernels:
+        return False  # the wrapper makes it faster as it stands
     function = lower(live)
     recursive = function in s.facts.kept or any(f.function is function for f in s.frame.callers())
     small = s.out.inlined_size.get(function, 0) <= INLINE_BUDGET
@@ -208,6 +204,7 @@ def call_function(
         return _call_helper(s, live, args, names)
     key = s.key()
     forced = key in s.facts.inlined or s.facts.leaked or s.options.probing
+    forced |= s.frame.jit is not None and callee is live  # as it stands, it would run as Python
     try:
         if varied or forced or is_own(live) or _is_worth_reading(s, callee, live):
             return _inline_live(s, live, args, names)

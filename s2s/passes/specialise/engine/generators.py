@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from s2s.environment.jitted import Jit
 from s2s.helpers.checks import refuse
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -31,6 +32,7 @@ class Suspended(NamedTuple):
     function: Function
     scope: Any
     values: Sequence[Value]
+    jit: Jit | None
 
 
 class Consumer(NamedTuple):
@@ -66,7 +68,7 @@ def can_drive(s: Specialiser, iterable: Value) -> bool:
 def drive(s: Specialiser, loop: Op, iterable: Value, initial: Sequence[Value]) -> list[Value]:
     """Specialise a loop over a generator."""
     (body,), outer = loop.regions, s.frame
-    function, scope, values = s.shortcuts.generators[iterable]
+    function, scope, values, jit = s.shortcuts.generators[iterable]
     s.shortcuts.opened.append(iterable)
     if sum(frame.function is function for frame in outer.callers()) >= MAX_NESTING:
         s.refuse("a generator calls itself", "Build a list and return it.")
@@ -85,7 +87,7 @@ def drive(s: Specialiser, loop: Op, iterable: Value, initial: Sequence[Value]) -
 
     frame = Frame(s.key(), function, scope, outer, is_own(scope), outer.rule, depth=outer.depth + 1)
     frame.env.update(zip(function.body.params, values))
-    frame.consumer = Consumer(make_tuple(s, initial), receive)
+    frame.consumer, frame.jit = Consumer(make_tuple(s, initial), receive), jit
     with s.entering(frame):
         (final,) = s.run(function.body)
     return unpacked(final)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from s2s.environment.jitted import Jit
 from s2s.errors import Span
 from s2s.ir.nodes import Block, Function, Op, Value, Var
 from s2s.ir.opcodes import Opcode
@@ -36,6 +37,7 @@ class Frame:
     rule: bool = False  # it computes a derivative, so algebra may rewrite it
     env: dict[Var, Value] = field(default_factory=dict)
     depth: int = 0
+    jit: Jit | None = None  # it was written for Numba, whose meaning it keeps
     consumer: Any = None  # of a generator: the loop that takes what it yields
     blocks: dict[Block, Block] = field(default_factory=dict)  # from each old block to its new one
 

@@ -106,6 +106,8 @@ def call(s: Specialiser, callee: Value, args: Sequence[Value], names: Names) -> 
         return call(s, part(s, callee, 0), [part(s, callee, 1), *args], (None, *names))
     if t.cls is functools.partial:
         bound, keywords = part(s, callee, 1), part(s, callee, 2)
+        if any(map(_is_placeholder, bound.type.parts())):
+            bound, args, names = _fill_placeholders(s, bound, args, names)
         args, names = expand(s, [bound, keywords, *args], ("*", "**", *names))
         last = [k for k, n in enumerate(names) if n in (None, "*", "**") or n not in names[k + 1 :]]
         return call(s, part(s, callee, 0), [args[k] for k in last], tuple(names[k] for k in last))
@@ -115,6 +117,25 @@ def call(s: Specialiser, callee: Value, args: Sequence[Value], names: Names) -> 
     if not any(value.type.varied for value in (callee, *args)) and t.kinds & ty.FOREIGN:
         return unknown()
     return by_option(s, callee, lambda option: call(s, option, args, names), unknown)
+
+
+def _is_placeholder(t: ty.Type) -> bool:
+    """Whether a value is `functools.Placeholder`, which Python has from 3.14."""
+    classes = [t.cls, *(type(known.value) for known in t.known or ())]
+    return hasattr(functools, "Placeholder") and type(vars(functools)["Placeholder"]) in classes
+
+
+def _fill_placeholders(
+    s: Specialiser, bound: Value, args: Sequence[Value], names: Names
+) -> tuple[Value, Sequence[Value], Names]:
+    """A partial's own arguments with its gaps filled from the call, and the rest of the call."""
+    items = display(s, bound) or []
+    gaps = [k for k, item in enumerate(items) if _is_placeholder(item.type)]
+    if not gaps or names[: len(gaps)] != (None,) * len(gaps):
+        s.refuse("s2s cannot see what fills each `Placeholder`", "Pass those arguments one by one.")
+    for k, arg in zip(gaps, args):
+        items[k] = arg
+    return make_tuple(s, items), args[len(gaps) :], names[len(gaps) :]
 
 
 def _call_one_of(

@@ -62,5 +62,5 @@ def call_closure(s: Specialiser, callee: Value, args: Sequence[Value], names: Na
     values = bind(s, function, args, names, lambda param: part(function.captured + param.default))
     values = [*map(part, range(function.captured)), *values]
     if function.generator:
-        return suspend(s, Suspended(function, scope, values), callee, args, names)
+        return suspend(s, Suspended(function, scope, values, s.frame.jit), callee, args, names)
     return inline(s, function, scope, values)

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from s2s.helpers.checks import refuse, refuse_if_used
 from s2s.ir import syntax
@@ -272,7 +272,7 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
         params[0].name = "i" if steps.length else old.params[0].name
         params[0].keep = old.params[0].keep and not steps.length
         body = Block(params, twin=s.frame.blocks.get(old.twin) if old.twin else None)
-        s.out.defs[params[0]] = Op(op.code)
+        s.out.defs[params[0]] = Op(op.code, [driver])
         s.at.loops += 1
         end = region(s, lambda: trip(body, types), body)  # noqa: B023
         s.at.loops -= 1
@@ -302,8 +302,25 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
         and not any(inner.code is Opcode.REQUIRE for inner in body.ops)
     ):
         raise Unreachable
-    remaining = iter([result if result.type.kinds else UNBOUND for result in results])
+    after: list[Value] = [result if result.type.kinds else UNBOUND for result in results]
+    if s.options.differentiating and _runs_to_an_end(s, driver, body):
+        # A flag that every trip sets, such as that a variable has a value, is then known.
+        after = [
+            v if isinstance(v, Const) and v.type.numbers == ty.BOOL else result
+            for v, result in zip(body.yields[1:], after)
+        ]
+    remaining = iter(after)
     return [assemble(s, remaining, t) for t in types]
+
+
+def _runs_to_an_end(s: Specialiser, driver: Value, body: Block) -> bool:
+    """Whether the loop's last trip reaches the end of the body, and there certainly is one."""
+    if any(op.code is Opcode.REQUIRE for op in body.ops):
+        return False
+    made = s.producer(driver, range)
+    bounds: list[Any] = [constant(arg) for arg in made.args] if made else [None]
+    counted = all(type(n) is int for n in bounds) and bounds[2:] != [0]
+    return driver is NONE or counted and bool(range(*bounds))
 
 
 def _resizes(body: Block, lists: Sequence[Value]) -> bool:

@@ -6,10 +6,13 @@ import operator
 from functools import partial
 from typing import Any
 
+from s2s.api.markers import stop_gradient
+from s2s.frontend.lower import lower
+from s2s.helpers.sums import corrected, rounding_error
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value, constant
-from s2s.passes.specialise.engine import Handlers, Specialiser
+from s2s.passes.specialise.engine import Handlers, Specialiser, functions
 from s2s.passes.specialise.engine.branches import by_kind, choose, narrow
 from s2s.passes.specialise.engine.contents import SEQUENCE
 from s2s.passes.specialise.numpy.arrays import as_operand, write, write_add
@@ -178,3 +181,29 @@ def _augment(
     if t.only(ty.LIST) or t.kinds & ty.LIST and not value.type.is_scalar:
         return by_kind(s, target, ty.LIST, on_list, on_numeric)
     return on_numeric(target)
+
+
+@HANDLERS.function(rounding_error)
+def _rounding_error(s: Specialiser, a: Value, b: Value, total: Value) -> Value | None:
+    """No derivative passes through it, and it is zero for all but Python's own floats."""
+    t, args = total.type, [a, b, total]
+    if not (t.kinds & ty.NUMBER and t.numbers & ty.REAL) or constant(a) == 0 or s.frame.jit:
+        return Const(0.0)
+    if not t.only(ty.NUMBER) or not t.is_real:
+        return (
+            Const(0.0)
+            if s.options.for_kernels and t.is_scalar
+            else s.opaque(rounding_error, args, result=ty.FLOAT)
+        )
+    a, b, total = (s.call(stop_gradient, x) for x in args)
+    part = s.call(operator.sub, total, a)
+    first = s.call(operator.sub, a, s.call(operator.sub, total, part))
+    return s.call(operator.add, first, s.call(operator.sub, b, part))
+
+
+@HANDLERS.function(corrected)
+def _corrected(s: Specialiser, total: Value, lost: Value) -> Value:
+    helper: Any = corrected  # it is inlined even with no derivative, so that kernels can hold it
+    return (
+        total if constant(lost) == 0 else functions.inline(s, lower(helper), helper, [total, lost])
+    )
