@@ -41,9 +41,9 @@ def fitpack_at(x, tck, der, ext):
 
 def fitpack_slope(x, tck, der, ext):
     """A derivative of `splev`. It is zero beyond the degree, and where the ends are held."""
-    t, _, k = tck
+    t, _, k = tck.tck if isinstance(tck, interpolate.BSpline) else tck
     slope = np.asarray(interpolate.splev(x, tck, min(der, k), ext))
-    return np.asarray(slope * (der <= k) * ((ext != 3) | within_knots(x, t, k)))
+    return np.where((der <= k) & ((ext != 3) | within_knots(x, t, k)), slope, 0.0)
 
 
 def within_knots(x, t, k):

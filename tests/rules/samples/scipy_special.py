@@ -1,7 +1,7 @@
 """`scipy.special`."""
 
 import numpy as np
-from sampling import between, positive, real, row
+from sampling import between, form, given, number, positive, real, row
 from scipy import special
 
 
@@ -11,8 +11,39 @@ def rows(names, *args):
 
 _UNIT = between(0.2, 0.8, 3)
 _DEGREES = np.arange(3)
+_UNSIGNED = np.array([0, 2, 255], np.uint8)
+_BYTES = np.array([1, 20, 200], np.uint8)
+
+
+def forms(names, *args):
+    return [form(getattr(special, name), *args) for name in names.split()]
+
+
+def calling_forms():
+    yield from forms("eval_legendre eval_chebyt eval_chebyu", np.arange(-4, 1), real(5))
+    yield from forms("eval_legendre eval_chebyu", np.array([-2.5, -0.5, 1.5]), _UNIT)
+    yield from forms("jv iv ive eval_chebyt eval_laguerre spherical_jn", _UNSIGNED // 2, _UNIT)
+    yield from forms("yv kv kve kn yn expn eval_hermite", _UNSIGNED[:2], positive(2))
+    yield from forms("jv polygamma eval_legendre spherical_in hyp0f1 gammainc", [1, 2, 3], _UNIT)
+    yield from forms("xlogy xlog1py owens_t betaln pseudo_huber", positive(3), _BYTES)
+    yield from forms("boxcox boxcox1p poch", _BYTES, _UNIT)
+    yield form(special.spherical_kn, 1.5, positive(3))
+    yield form(special.polygamma, n=1, x=positive(3))
+    yield form(special.zeta, 2, q=positive(3))
+    yield form(special.lambertw, positive(3), 0, 1e-12)
+    yield form(special.comb, between(3, 5, 3), [0, 1, 2], repetition=True)
+    yield form(special.binom, given([0.0, 1.0, 2.0]), 4)
+    yield form(special.poch, given([0.0, -1.0, -5.0]), 3)
+    yield form(special.boxcox, np.array([0.0, 2.0]), positive(2))
+    yield form(special.voigt_profile, [0.1, 2.0], number(0.7), number(0.4))
+    yield form(special.logsumexp, real(3), 0, positive(2, 3))
+    yield form(special.logsumexp, real(2, 1), (0, 1), positive(3), True)
+    yield form(special.logsumexp, number(0.3), b=positive(3))
+    yield from (form(f, real(2, 3, 2), (0, 2)) for f in (special.softmax, special.log_softmax))
+
 
 ROWS = [
+    *calling_forms(),
     *rows("erf erfc erfi erfcx ndtr log_ndtr wofz dawsn expit log_expit softplus", real(3)),
     *rows("expm1 exprel exp2 exp10 cosm1 sindg cosdg tandg wrightomega rgamma", real(3)),
     *rows("j0 j1 i0 i1 i0e i1e airy fresnel softmax log_softmax logsumexp", real(3)),

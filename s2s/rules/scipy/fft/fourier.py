@@ -5,6 +5,7 @@ from scipy import fft
 
 from s2s.rules.numpy.fft.transforms import chosen
 from s2s.rules.registry import define
+from s2s.rules.scipy.fft._axes import as_sequence
 
 
 def along_one_axis(name):
@@ -20,6 +21,7 @@ def along_several_axes(name, default):
 
     @define(getattr(fft, name))
     def _(x, s=None, axes=default, norm=None, *, workers=None):
+        s, axes = as_sequence(s), as_sequence(axes)
         return transform(x, s, chosen(s, axes), norm)
 
 

@@ -18,6 +18,7 @@ from s2s.rules.inference import array, known, real_part, shape_of
 from s2s.rules.numpy.fft.transforms import chosen, resized_shape
 from s2s.rules.numpy.linalg._matrices import inexact
 from s2s.rules.registry import define, discrete, linear
+from s2s.rules.scipy.fft._axes import as_sequence
 
 
 def _transformed(
@@ -67,8 +68,9 @@ def idst(x, type=2, n=None, axis=-1, norm=None, *, workers=None):
 def along_each_axis(whole, transform):
     @define(whole)
     def _(x, type=2, s=None, axes=None, norm=None, *, workers=None):
+        s, axes = as_sequence(s), as_sequence(axes)
         axes = range(np.ndim(x)) if chosen(s, axes) is None else chosen(s, axes)
-        for k, axis in enumerate((axes,) if isinstance(axes, int) else axes):
+        for k, axis in enumerate(axes):
             x = transform(x, type, None if s is None or s[k] == -1 else s[k], axis, norm)
         return x
 

@@ -8,16 +8,16 @@ from s2s.rules.registry import define
 from s2s.rules.scipy._results import returns
 
 
-def along_last_axis(y, x, dx, axis):
-    """The samples and the widths of their intervals, both along the last axis."""
-    y = np.moveaxis(np.asarray(y), axis, -1)
-    if x is None:
-        return y, dx + np.zeros(y.shape[-1] - 1, np.result_type(y, 1.0))
-    return y, np.diff(x if np.ndim(x) == 1 else np.moveaxis(x, axis, -1))
+def differences(x, axis):
+    """The widths of the intervals between the points x, along the last axis."""
+    return np.diff(x if np.ndim(x) == 1 else np.moveaxis(x, axis, -1))
 
 
 @define(integrate.trapezoid)
 def trapezoid(y, x=None, dx=1.0, axis=-1):
+    y = np.asarray(y)
+    if x is not None and np.ndim(x) != 1:
+        x = np.broadcast_to(x, y.shape)
     return np.trapezoid(y, x, dx, axis)
 
 
@@ -25,11 +25,17 @@ def trapezoid(y, x=None, dx=1.0, axis=-1):
 def cumulative_trapezoid(y, x=None, dx=1.0, axis=-1, initial=None):
     if initial is not None and initial != 0:
         raise ValueError("`initial` must be `None` or `0`.")
-    y, widths = along_last_axis(y, x, dx, axis)
-    sums = np.cumsum(widths * (y[..., 1:] + y[..., :-1]) / 2, axis=-1)
-    if initial is not None:
-        sums = np.concatenate([np.zeros((*sums.shape[:-1], 1), sums.dtype), sums], axis=-1)
-    return np.moveaxis(sums, -1, axis)
+    along = np.moveaxis(np.asarray(y), axis, -1)
+    heights = along[..., 1:] + along[..., :-1]
+    if x is None:
+        areas = np.multiply(dx, np.moveaxis(heights, -1, axis))
+    else:
+        areas = np.moveaxis(differences(x, axis) * heights, -1, axis)
+    sums = np.cumsum(areas / 2, axis=axis)
+    if initial is None:
+        return sums
+    start = np.zeros_like(np.sum(sums, axis=axis, keepdims=True))
+    return np.concatenate([start, sums], axis=axis)
 
 
 def over(a, b):
@@ -37,9 +43,8 @@ def over(a, b):
     return np.where(b == 0, 0.0, a / (b + (b == 0)))
 
 
-@define(integrate.simpson)
-def simpson(y, x=None, *, dx=1.0, axis=-1):
-    y, widths = along_last_axis(y, x, dx, axis)
+def parabolas(y, widths):
+    """Simpson's rule along the last axis."""
     count = y.shape[-1]
     if count == 2:
         return widths[..., 0] * (y[..., 0] + y[..., 1]) / 2
@@ -56,6 +61,16 @@ def simpson(y, x=None, *, dx=1.0, axis=-1):
     h, k = widths[..., -2], widths[..., -1]
     last = y[..., -1] * over(2 * k + 3 * h, h + k) + y[..., -2] * over(k + 3 * h, h)
     return total + k / 6 * (last - y[..., -3] * over(k * k, h * (h + k)))
+
+
+@define(integrate.simpson, own_formula=True)
+def simpson(y, x=None, *, dx=1.0, axis=-1):
+    y = np.asarray(y)
+    along = np.moveaxis(y, axis, -1)
+    if x is not None:
+        return parabolas(along, differences(x, axis) * 1.0)
+    # An array of steps broadcasts against the result.
+    return np.multiply(dx, parabolas(along, np.ones(along.shape[-1] - 1, np.result_type(y, 1.0))))
 
 
 returns(SOME_NUMERIC, integrate.simpson)

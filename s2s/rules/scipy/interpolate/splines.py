@@ -57,7 +57,7 @@ def _(g, out, spline, x, nu, extrapolate):
     return along_points(g, out, spline_at(spline, x, nu + 1, extrapolate), x, spline.axis)
 
 
-@define(interpolate.PPoly.__call__, interpolate.BSpline.__call__)
+@define(interpolate.PPoly.__call__, interpolate.BPoly.__call__, interpolate.BSpline.__call__)
 def piecewise(self, x, nu=0, extrapolate=None):
     return spline_at(self, np.asarray(x), nu, extrapolate)
 
@@ -72,7 +72,14 @@ def interp1d(self, x):
     return interpolant_at(self, np.asarray(x), 0)
 
 
-@pullback(fitpack_at, fitpack_slope, wrt="x", infer=always(_REAL_VALUES))
+@pullback(fitpack_at, wrt="x", infer=always(_REAL_VALUES))
+def _(g, out, x, tck, der, ext):
+    # FITPACK holds only the spline itself at its ends. It extrapolates a derivative.
+    ext = 0 if ext == 3 and der > 0 else ext
+    return along_points(g, out, fitpack_slope(x, tck, der + 1, ext), x, None)
+
+
+@pullback(fitpack_slope, wrt="x", infer=always(_REAL_VALUES))
 def _(g, out, x, tck, der, ext):
     return along_points(g, out, fitpack_slope(x, tck, der + 1, ext), x, None)
 

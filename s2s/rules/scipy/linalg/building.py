@@ -27,19 +27,27 @@ def hankel(c, r=None):
 
 @define(linalg.circulant)
 def circulant(c):
+    c = vector(c)
     steps = np.arange(len(c))
-    return vector(c)[steps[:, None] - steps]
+    return c[steps[:, None] - steps]
+
+
+def stacked_like(a, other):
+    """A stack of matrices, broadcast against another stack."""
+    return a + np.zeros((*other.shape[:-2], 1, 1), a.dtype)
 
 
 @define(linalg.block_diag)
 def block_diag(*arrs):
-    found = np.atleast_2d(arrs[0])
+    found = np.array(np.atleast_2d(arrs[0]))
     for part in arrs[1:]:
         block = np.atleast_2d(part)
-        right = np.zeros((found.shape[0], block.shape[1]), found.dtype)
-        left = np.zeros((block.shape[0], found.shape[1]), block.dtype)
-        top = np.concatenate([found, right], axis=1)
-        found = np.concatenate([top, np.concatenate([left, block], axis=1)])
+        if found.ndim > 2 or block.ndim > 2:
+            found, block = stacked_like(found, block), stacked_like(block, found)
+        right = np.zeros((*found.shape[:-1], block.shape[-1]), found.dtype)
+        left = np.zeros((*block.shape[:-1], found.shape[-1]), block.dtype)
+        top = np.concatenate([found, right], axis=-1)
+        found = np.concatenate([top, np.concatenate([left, block], axis=-1)], axis=-2)
     return found
 
 

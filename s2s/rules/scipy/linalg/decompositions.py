@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from s2s.api.markers import stop_gradient
+from s2s.helpers.adjoints import unbroadcast
 from s2s.helpers.linalg import spare_marks
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
-from s2s.rules.inference import known, promoted, typed
+from s2s.rules.inference import as_array, known, promoted, typed
 from s2s.rules.numpy.linalg import determinants, eigen, singular, solving, triangular
 from s2s.rules.numpy.linalg._matrices import (
+    adjoint,
     as_rows,
     from_hermitian,
     identity,
@@ -41,7 +44,14 @@ def _(g, out, a, *, check_finite=True):
 
 @define(linalg.norm)
 def norm(a, ord=None, axis=None, keepdims=False, check_finite=True):
-    return np.linalg.norm(a, ord, axis, keepdims)
+    found = np.linalg.norm(a, ord, axis, keepdims)
+    by_blas = np.ndim(a) == 1 and axis is None and not keepdims and (ord is None or ord == 2)
+    if by_blas and not 1e-15 < found < 1e15:
+        # SciPy rescales a vector whose squares would underflow or overflow.
+        largest = np.max(np.abs(stop_gradient(np.asarray(a))), initial=0)
+        if 0 < largest < np.inf:
+            return largest * np.linalg.norm(np.divide(a, largest))
+    return found
 
 
 @define(linalg.pinv)
@@ -50,12 +60,19 @@ def pinv(a, *, rtol=None, check_finite=True):
 
 
 @define(linalg.pinvh)
-def pinvh(a, *, rtol=None, check_finite=True):
-    return np.linalg.pinv(a, hermitian=True, rtol=rtol)
+def pinvh(a, *, rtol=None, lower=True, check_finite=True):
+    return np.linalg.pinv(a if lower else adjoint(a), hermitian=True, rtol=rtol)
 
 
-@pullback(linalg.lstsq, wrt="a b", infer=solving.least_squares_type)
+def _least_squares(a: Value, b: Value, *_: Any, **__: Any) -> Type | None:
+    single = all(as_array(v.type).rank in (1, 2, None) for v in (a, b))
+    return solving.least_squares_type(a, b) if single else None
+
+
+@pullback(linalg.lstsq, wrt="a b", infer=_least_squares)
 def _(g, out, a, b, cond=None, *, check_finite=True):
+    if np.ndim(a) > 2 or np.ndim(b) > 2:
+        unsupported("a stack of least-squares problems has no rule", "Solve them one at a time.")
     return solving.least_squares_pullback(g, out, a, b, cond)
 
 
@@ -74,15 +91,15 @@ def _svd(a: Value, *_: Any, **__: Any) -> Type:
 
 
 @pullback(linalg.svd, infer=_svd)
-def _(g, out, a, full_matrices=True, *, check_finite=True):
+def _(g, out, a, full_matrices=True, *, check_finite=True, lapack_driver="gesdd"):
     return singular.any_svd_pullback(g, out, a, full_matrices)
 
 
 @define(linalg.svd)
-def svd(a, full_matrices=True, compute_uv=True, *, check_finite=True):
-    if compute_uv:
-        return linalg.svd(a, full_matrices, check_finite=check_finite)
-    return linalg.svd(a, False, check_finite=check_finite)[1]
+def svd(a, full_matrices=True, compute_uv=True, *, check_finite=True, lapack_driver="gesdd"):
+    full = full_matrices if compute_uv else False
+    found = linalg.svd(a, full, check_finite=check_finite, lapack_driver=lapack_driver)
+    return found if compute_uv else found[1]
 
 
 @define(linalg.svdvals)
@@ -110,7 +127,7 @@ def _(g, out, a, b=None, *, lower=True, check_finite=True, driver=None):
         stretch = identity(vectors) * np.sum(0.5 * dvectors * vectors, axis=-2, keepdims=True)
     da = np.conj(vectors) @ inner @ transposed(vectors)
     db = -np.conj(vectors) @ plus(inner * as_rows(values), stretch) @ transposed(vectors)
-    return from_hermitian(da, lower), from_hermitian(db, lower)
+    return unbroadcast(from_hermitian(da, lower), a), unbroadcast(from_hermitian(db, lower), b)
 
 
 @define(linalg.eigh)
@@ -119,7 +136,7 @@ def eigh(a, b=None, *, eigvals_only=False, subset_by_index=None, **options):
         unsupported("a subset of eigenvectors has no rule", "Compute them all, and slice.")
     found = linalg.eigh(a, b, **options)
     if subset_by_index is not None:
-        return found[0][..., subset_by_index[0] : subset_by_index[1] + 1]
+        return found[0][..., int(subset_by_index[0]) : int(subset_by_index[1]) + 1]
     return found[0] if eigvals_only else found
 
 

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from s2s.helpers.adjoints import unbroadcast
+from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules.inference import array, known, shape_of
@@ -29,22 +31,32 @@ def _(g, out, A):
     return frechet(transposed(A), g)
 
 
+def _stack_of(*matrices: Value) -> Type:
+    """A matrix for each place in the stacks, which broadcast together."""
+    shapes = [shape_of(matrix) for matrix in matrices]
+    stack = ty.broadcast(shape[:-2] if isinstance(shape, tuple) else None for shape in shapes)
+    shape = (*stack, None, None) if isinstance(stack, tuple) else None
+    return array(inexact(shape, *matrices))._replace(dtype=None)
+
+
 def _frechet(A: Value, E: Value, *, compute_expm: Any, check_finite: Any = None) -> Type | None:
-    found = array(inexact(shape_of(E), A, E))._replace(dtype=None)
+    found = _stack_of(A, E)
     return found if known(compute_expm) is False else None
 
 
 @pullback(linalg.expm_frechet, wrt="A E", infer=_frechet)
 def _(g, out, A, E, *, compute_expm, check_finite=True):
     n = np.shape(A)[-1]
-    both = frechet(transposed(doubled(A, E)), doubled(np.zeros_like(out), g))
-    return both[..., :n, :n] + both[..., n:, n:], frechet(transposed(A), g)
+    zero = np.zeros_like(out)
+    both = frechet(transposed(doubled(A + zero, E + zero)), doubled(zero, g))
+    dA = both[..., :n, :n] + both[..., n:, n:]
+    return unbroadcast(dA, A), unbroadcast(frechet(transposed(A), g), E)
 
 
 @define(linalg.expm_frechet)
 def expm_frechet(A, E, *, compute_expm=True, check_finite=True):
     along = linalg.expm_frechet(A, E, compute_expm=False, check_finite=check_finite)
-    return (linalg.expm(np.asarray(A, along.dtype)), along) if compute_expm else along
+    return (linalg.expm(A + np.zeros_like(along)), along) if compute_expm else along
 
 
 def _principal(A: Value) -> Type | None:
@@ -65,12 +77,14 @@ def _(g, out, A):
 
 @define(linalg.cosm)
 def cosm(A):
+    A = np.asarray(A)
     ahead = linalg.expm(1j * A)
     return np.real(ahead) if np.isrealobj(A) else 0.5 * (ahead + linalg.expm(-1j * A))
 
 
 @define(linalg.sinm)
 def sinm(A):
+    A = np.asarray(A)
     ahead = linalg.expm(1j * A)
     return np.imag(ahead) if np.isrealobj(A) else -0.5j * (ahead - linalg.expm(-1j * A))
 
@@ -82,11 +96,13 @@ def tanm(A):
 
 @define(linalg.coshm)
 def coshm(A):
+    A = np.asarray(A)
     return 0.5 * (linalg.expm(A) + linalg.expm(-A))
 
 
 @define(linalg.sinhm)
 def sinhm(A):
+    A = np.asarray(A)
     return 0.5 * (linalg.expm(A) - linalg.expm(-A))
 
 
@@ -95,27 +111,27 @@ def tanhm(A):
     return np.linalg.solve(linalg.coshm(A), linalg.sinhm(A))
 
 
-def _equation(*matrices: Value) -> Type | None:
-    single = all(matrix.type.rank in (2, None) for matrix in matrices)
-    return array(inexact((None, None), *matrices))._replace(dtype=None) if single else None
-
-
-@pullback(linalg.solve_sylvester, wrt="a b q", infer=_equation)
+@pullback(linalg.solve_sylvester, wrt="a b q", infer=lambda a, b, q: _stack_of(a, b, q))
 def _(g, out, a, b, q):
     # From a x + x b = q.
     dq = linalg.solve_sylvester(transposed(a), transposed(b), g)
-    return -dq @ out.T, -out.T @ dq, dq
+    x = transposed(out)
+    return unbroadcast(-dq @ x, a), unbroadcast(-x @ dq, b), unbroadcast(dq, q)
 
 
-@pullback(linalg.solve_continuous_lyapunov, wrt="a q", infer=_equation)
+@pullback(linalg.solve_continuous_lyapunov, wrt="a q", infer=lambda a, q: _stack_of(a, q))
 def _(g, out, a, q):
     # From a x + x aᴴ = q.
     dq = linalg.solve_continuous_lyapunov(transposed(a), g)
-    return -dq @ out.T - adjoint(dq) @ np.conj(out), dq
+    da = -dq @ transposed(out) - adjoint(dq) @ np.conj(out)
+    return unbroadcast(da, a), unbroadcast(dq, q)
 
 
-@pullback(linalg.solve_discrete_lyapunov, wrt="a q", infer=_equation)
-def _(g, out, a, q):
+@pullback(
+    linalg.solve_discrete_lyapunov, wrt="a q", infer=lambda a, q, method=None: _stack_of(a, q)
+)
+def _(g, out, a, q, method=None):
     # From x = a x aᴴ + q.
-    dq = linalg.solve_discrete_lyapunov(transposed(a), g)
-    return dq @ np.conj(a) @ out.T + adjoint(dq) @ np.conj(a @ out), dq
+    dq = linalg.solve_discrete_lyapunov(transposed(a), g, method)
+    da = dq @ np.conj(a) @ transposed(out) + adjoint(dq) @ np.conj(a @ out)
+    return unbroadcast(da, a), unbroadcast(dq, q)

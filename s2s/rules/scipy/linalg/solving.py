@@ -12,7 +12,7 @@ from scipy import linalg
 
 from s2s.helpers.adjoints import unbroadcast
 from s2s.helpers.linalg import as_columns, from_columns, solved_matrix
-from s2s.helpers.scipy_linalg import band_rows, row_order
+from s2s.helpers.scipy_linalg import band_rows, keeps_other_triangle, row_order
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
@@ -27,14 +27,15 @@ from s2s.rules.numpy.linalg._matrices import (
     triangle,
 )
 from s2s.rules.numpy.linalg.triangular import cholesky_pullback
-from s2s.rules.registry import define, discrete, pullback
+from s2s.rules.registry import define, discrete, pullback, unsupported
 from s2s.rules.scipy._results import SOME_ARRAY, returns
 
 _HERMITIAN = ("pos", "positive definite", "her", "hermitian")
 _SYMMETRIC = ("sym", "symmetric")
-_ORDER = ty.numeric(ty.INT, None, (None,))
+_ORDER = Type(ty.ARRAY, ty.INT)
 
-discrete(row_order, infer=always(_ORDER))
+discrete(keeps_other_triangle, infer=always(ty.BOOLEAN), total=True)
+discrete(row_order, infer=lambda pivots: _ORDER._replace(shape=shape_of(pivots)))
 discrete(band_rows, infer=always(_ORDER._replace(shape=(None, None))))
 
 
@@ -85,14 +86,19 @@ def _(g, out, a, lower=False, *, check_finite=True):
 
 @define(linalg.cho_factor)
 def cho_factor(a, lower=False, *, check_finite=True):
-    # SciPy leaves the other triangle as it was.
     factor = linalg.cholesky(a, lower, check_finite=check_finite)
-    return factor + triangle(a, not lower, strict=True), lower
+    if keeps_other_triangle():
+        factor = factor + triangle(a, not lower, strict=True)
+    return factor, lower if np.ndim(a) == 2 else np.full(np.shape(a)[:-2], lower)
 
 
 @define(linalg.cho_solve)
 def cho_solve(c_and_lower, b, *, check_finite=True):
     c, lower = c_and_lower
+    if np.ndim(c) > 2:
+        if np.any(lower) and not np.all(lower):
+            unsupported("a mix of upper and lower factors has no rule", "Use one kind.")
+        lower = bool(np.all(lower))
     half = linalg.solve_triangular(c, b, "N" if lower else "C", lower, check_finite=check_finite)
     half = as_columns(half, c, b)
     found = linalg.solve_triangular(c, half, "C" if lower else "N", lower, check_finite=False)
@@ -101,30 +107,44 @@ def cho_solve(c_and_lower, b, *, check_finite=True):
 
 def _lu(a: Value, *, check_finite: Any = None) -> Type | None:
     factors = same_shape(a)
-    return ty.tuple_of([factors, _ORDER]) if factors and factors.rank in (2, None) else None
+    if factors is None:
+        return None
+    stack = factors.shape[:-2] if isinstance(factors.shape, tuple) else None
+    return ty.tuple_of([factors, _ORDER._replace(shape=None if stack is None else (*stack, None))])
+
+
+def permuted(b, order):
+    """The rows of b in this order. Either may be a stack."""
+    if np.ndim(order) > 1:
+        return np.eye(order.shape[-1], dtype=bool)[order] @ b
+    return b[order] if np.ndim(b) < 3 else b[..., order, :]
 
 
 @pullback(linalg.lu_factor, infer=_lu)
 def _(g, out, a, *, check_finite=True):
+    if np.shape(a)[-1] != np.shape(a)[-2]:
+        unsupported("the LU factors of a matrix that is not square have no rule", "Use `qr`.")
     # From a[order] = L U: L⁻¹ dL and dU U⁻¹ are the two halves of L⁻¹ da[order] U⁻¹.
-    lu, order = out[0], row_order(out[1], np.shape(a))
-    below, above = np.tril(g[0], -1), np.triu(g[0])
-    inner = np.tril(below + np.tril(lu, -1).T @ below, -1) + np.triu(above @ np.triu(lu).T)
-    permuted = solve_back(lu, solve_back(lu, inner, "T", True, True).T, "N", False, False).T
-    return permuted[np.argsort(order)]
+    lu, below, above = out[0], np.tril(g[0], -1), np.triu(g[0])
+    inner = np.tril(below + transposed(np.tril(lu, -1)) @ below, -1)
+    inner = inner + np.triu(above @ transposed(np.triu(lu)))
+    half = transposed(solve_back(lu, inner, "T", True, True))
+    return permuted(
+        transposed(solve_back(lu, half, "N", False, False)), np.argsort(row_order(out[1]))
+    )
 
 
 @define(linalg.lu_solve)
 def lu_solve(lu_and_piv, b, trans=0, *, check_finite=True):
     lu, pivots = lu_and_piv
-    order = row_order(pivots, np.shape(lu))
+    side, order = as_columns(np.asarray(b), lu, b), row_order(pivots)
     if trans == 0:
-        b = np.asarray(b)[order]
-        half = linalg.solve_triangular(lu, b, 0, True, True, check_finite=check_finite)
-        return linalg.solve_triangular(lu, half, check_finite=False)
-    half = linalg.solve_triangular(lu, b, trans, check_finite=check_finite)
+        side = permuted(side, order)
+        half = linalg.solve_triangular(lu, side, 0, True, True, check_finite=check_finite)
+        return from_columns(linalg.solve_triangular(lu, half, check_finite=False), lu, b)
+    half = linalg.solve_triangular(lu, side, trans, check_finite=check_finite)
     found = linalg.solve_triangular(lu, half, trans, True, True, check_finite=False)
-    return found[np.argsort(order)]
+    return from_columns(permuted(found, np.argsort(order)), lu, b)
 
 
 def _banded(l_and_u: Value, ab: Value, b: Value, *, check_finite: Any = None) -> Type | None:
@@ -140,6 +160,8 @@ def transposed_bands(ab, below, above):
 
 @pullback(linalg.solve_banded, wrt="ab b", infer=_banded)
 def _(g, out, l_and_u, ab, b, *, check_finite=True):
+    if np.ndim(ab) > 2 or np.ndim(b) > 2:
+        unsupported("a stack of banded systems has no rule", "Solve them one at a time.")
     below, above = l_and_u
     flipped = transposed_bands(np.asarray(ab), below, above)
     db = linalg.solve_banded((above, below), flipped, g, check_finite=False)
@@ -148,7 +170,7 @@ def _(g, out, l_and_u, ab, b, *, check_finite=True):
     return np.where(rows < 0, 0.0, -products), db
 
 
-@define(linalg.solve_toeplitz)
+@define(linalg.solve_toeplitz, own_formula=True)
 def solve_toeplitz(c_or_cr, b, check_finite=True):
     columns = c_or_cr if isinstance(c_or_cr, tuple) else (c_or_cr,)
     matrix = linalg.toeplitz(*columns) * np.float64(1)  # SciPy works in double precision

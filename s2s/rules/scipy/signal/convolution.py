@@ -8,6 +8,7 @@ import numpy as np
 from scipy import signal
 
 from s2s.helpers.scipy_signal import as_full, window
+from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules.inference import array, promoted, shape_of
@@ -22,22 +23,30 @@ def _convolved(in1: Value, in2: Value, *_: Any, **__: Any) -> Type:
     return found if exact else found._replace(dtype=None)
 
 
-def convolution_transpose(g, in1, in2, mode):
+def transposed(convolve, g, in1, in2, mode, *options):
     """Each mode keeps the middle of the full result, whose transpose is a correlation."""
     full = g if mode == "full" else as_full(g, in1, in2)
-    return signal.convolve(full, np.flip(in2), "valid"), signal.convolve(
-        full, np.flip(in1), "valid"
-    )
+    d1 = convolve(full, np.flip(in2), "valid", *options)
+    return d1, convolve(full, np.flip(in1), "valid", *options)
 
 
 @multilinear(signal.convolve, wrt="in1 in2", infer=_convolved)
 def _(g, in1, in2, mode="full", method="auto"):
-    return convolution_transpose(g, in1, in2, mode)
+    if method == "auto":
+        return transposed(signal.convolve, g, in1, in2, mode)
+    return transposed(signal.convolve, g, in1, in2, mode, method)
 
 
-@define(signal.fftconvolve, signal.oaconvolve)
-def fftconvolve(in1, in2, mode="full"):
-    return signal.convolve(in1, in2, mode, "fft")
+def _by_transform(in1: Value, in2: Value, *_: Any, **__: Any) -> Type:
+    found = _convolved(in1, in2)  # integers become floats, unless no axis needs a transform
+    return found._replace(
+        numbers=found.numbers | ty.REAL * bool(found.numbers & ty.WHOLE), dtype=None
+    )
+
+
+@multilinear(signal.fftconvolve, signal.oaconvolve, wrt="in1 in2", infer=_by_transform)
+def _(g, in1, in2, mode="full"):
+    return transposed(signal.fftconvolve, g, in1, in2, mode)
 
 
 @define(signal.correlate)
@@ -49,7 +58,9 @@ def extended(image, kernel, boundary, fillvalue):
     """The image with the margin that a full convolution reads."""
     margins = [(n - 1, n - 1) for n in np.shape(kernel)]
     if boundary == "fill" or boundary == "pad":
-        return np.pad(image - fillvalue, margins) + fillvalue
+        inside = np.pad(np.ones(image.shape, bool), margins)
+        fill = np.asarray(fillvalue, np.result_type(image, np.asarray(kernel), 1.0))
+        return np.where(inside, np.pad(image, margins), fill)
     if boundary == "wrap" or boundary == "circular":
         return np.pad(image, margins, "wrap")
     if boundary != "symm" and boundary != "symmetric":
@@ -57,11 +68,20 @@ def extended(image, kernel, boundary, fillvalue):
     return np.pad(image, margins, "symmetric")
 
 
+def _image(in1: Value, in2: Value, mode: Any = None) -> Type:
+    return array(_convolved(in1, in2)._replace(shape=(None, None)))
+
+
+@multilinear(signal.convolve2d, wrt="in1 in2", infer=_image)
+def _(g, in1, in2, mode="full"):
+    return transposed(signal.convolve2d, g, in1, in2, mode)
+
+
 @define(signal.convolve2d)
 def convolve2d(in1, in2, mode="full", boundary="fill", fillvalue=0):
     if mode == "valid" or boundary == "fill" and provably(fillvalue == 0):
-        return signal.convolve(in1, in2, mode)
-    full = signal.convolve(extended(np.asarray(in1), in2, boundary, fillvalue), in2, "valid")
+        return signal.convolve2d(in1, in2, mode)
+    full = signal.convolve2d(extended(np.asarray(in1), in2, boundary, fillvalue), in2, "valid")
     return full if mode == "full" else full[window(full.shape, np.shape(in1))]
 
 
@@ -103,4 +123,4 @@ def _(g, part, in1, in2):
     return g[window(g.shape, np.shape(part))]
 
 
-returns(SOME_ARRAY, signal.fftconvolve, signal.oaconvolve, signal.convolve2d, signal.correlate2d)
+returns(SOME_ARRAY, signal.correlate2d)

@@ -7,7 +7,9 @@ import numpy as np
 from scipy import special
 
 from s2s.helpers.adjoints import divide, unbroadcast
+from s2s.helpers.scipy_special import scaled_bessel_slope
 from s2s.rules.registry import elementwise, pullback
+from s2s.rules.scipy.special._arguments import floating, truncated
 from s2s.rules.scipy.special._several import pulled, same_entries, several
 
 
@@ -53,78 +55,93 @@ def _(x, out):
 
 @elementwise(special.i0e)
 def _(x, out):
-    return special.i1e(x) - np.sign(x) * out
+    return scaled_bessel_slope(special.i1e(x) - np.sign(x) * out, 0, x, out, np.sign(x))
 
 
 @elementwise(special.i1e)
 def _(x, out):
-    return (special.i0e(x) + special.ive(2, x)) / 2 - np.sign(x) * out
+    slope = (special.i0e(x) + special.ive(2, x)) / 2 - np.sign(x) * out
+    return scaled_bessel_slope(slope, 1, x, out, np.sign(x))
 
 
 @elementwise(special.k0e, pole=True)
 def _(x, out):
-    return out - special.k1e(x)
+    return scaled_bessel_slope(out - special.k1e(x), 0, x, out, -1)
 
 
 @elementwise(special.k1e, pole=True)
 def _(x, out):
-    return out - special.k0e(x) - out / x
+    return scaled_bessel_slope(out - special.k0e(x) - out / x, 1, x, out, -1)
 
 
 @elementwise(special.jv, wrt="z", pole=True)
 def _(v, z):
+    v = floating(v)
     return None, (special.jv(v - 1, z) - special.jv(v + 1, z)) / 2
 
 
 @elementwise(special.yv, wrt="z", pole=True)
 def _(v, z):
+    v = floating(v)
     return None, (special.yv(v - 1, z) - special.yv(v + 1, z)) / 2
 
 
 @elementwise(special.yn, wrt="x", pole=True)
 def _(n, x, out):
+    n = truncated(n)
     return None, divide(n, x) * out - special.yn(n + 1, x)
 
 
 @elementwise(special.iv, wrt="z", pole=True, overflows=True)
 def _(v, z):
+    v = floating(v)
     return None, (special.iv(v - 1, z) + special.iv(v + 1, z)) / 2
 
 
 @elementwise(special.kv, wrt="z", pole=True, saturates=True)
 def _(v, z):
+    v = floating(v)
     return None, -(special.kv(v - 1, z) + special.kv(v + 1, z)) / 2
 
 
 @elementwise(special.kn, wrt="x", pole=True, saturates=True)
 def _(n, x):
+    n = truncated(n)
     return None, -(special.kn(n - 1, x) + special.kn(n + 1, x)) / 2
 
 
 @pullback(special.ive, wrt="z", infer=several(special.ive))
 def _(g, out, v, z, /):
-    # The scale exp(-|Re z|) is not holomorphic, so this is no elementwise partial.
+    v, sign = floating(v), np.sign(np.real(z))
     unscaled = (special.ive(v - 1, z) + special.ive(v + 1, z)) / 2
-    return unbroadcast(g * unscaled - np.real(g * out) * np.sign(np.real(z)), z)
+    if np.isrealobj(z):
+        return unbroadcast(g * scaled_bessel_slope(unscaled - sign * out, v, z, out, sign), z)
+    # The scale exp(-|Re z|) is not holomorphic, so this is no elementwise partial.
+    return unbroadcast(g * unscaled - np.real(g * out) * sign, z)
 
 
 @elementwise(special.kve, wrt="z", pole=True)
 def _(v, z, out):
-    return None, out - (special.kve(v - 1, z) + special.kve(v + 1, z)) / 2
+    v = floating(v)
+    slope = out - (special.kve(v - 1, z) + special.kve(v + 1, z)) / 2
+    return None, scaled_bessel_slope(slope, v, z, out, -1)
 
 
 @elementwise(special.hankel1, wrt="z", pole=True)
 def _(v, z):
+    v = floating(v)
     return None, (special.hankel1(v - 1, z) - special.hankel1(v + 1, z)) / 2
 
 
 @elementwise(special.hankel2, wrt="z", pole=True)
 def _(v, z):
+    v = floating(v)
     return None, (special.hankel2(v - 1, z) - special.hankel2(v + 1, z)) / 2
 
 
 def neighbours(function, n, z):
     """The orders n - 1 and n + 1 of a spherical Bessel function, weighted as in its slope."""
+    n = truncated(n)
     below = n * function(np.abs(n - 1), z)
     return below / (2 * n + 1), (n + 1) * function(n + 1, z) / (2 * n + 1)
 

@@ -5,7 +5,9 @@ import math
 import numpy as np
 from scipy import special
 
+from s2s.helpers.scipy_special import dawsn_slope, erfcx_slope
 from s2s.rules.registry import define, elementwise
+from s2s.rules.scipy.special._arguments import floating
 
 
 @elementwise(special.erf, saturates=True)
@@ -25,7 +27,7 @@ def _(x):
 
 @elementwise(special.erfcx, overflows=True)
 def _(x, out):
-    return 2 * x * out - 2 / math.sqrt(math.pi)
+    return erfcx_slope(x, out)
 
 
 @elementwise(special.erfinv, pole=True)
@@ -61,23 +63,26 @@ def _(y, out):
 
 @elementwise(special.wofz, overflows=True)
 def _(z, out):
-    return 2j / math.sqrt(math.pi) - 2 * z * out
+    # From wofz(z) = erfcx(-iz).
+    return -1j * erfcx_slope(-1j * z, out)
 
 
 @elementwise(special.dawsn)
 def _(x, out):
-    return 1 - 2 * x * out
+    return dawsn_slope(x, out)
 
 
 @elementwise(special.owens_t)
 def _(h, a):
+    h, a = floating(h), floating(a)
     bell, stretch = np.exp(-0.5 * h * h), 1 + a * a
     along_h = -bell * special.erf(a * h / math.sqrt(2)) / math.sqrt(8 * math.pi)
-    return along_h, bell**stretch / (2 * math.pi * stretch)
+    return along_h, np.exp(-0.5 * h * h * stretch) / (2 * math.pi * stretch)
 
 
-@define(special.voigt_profile)
+@define(special.voigt_profile, own_formula=True)
 def voigt_profile(x, sigma, gamma, /):
+    x, sigma, gamma = floating(x), floating(sigma), floating(gamma)
     width = sigma * math.sqrt(2)
     voigt = np.real(special.wofz(np.divide(x + 1j * gamma, width))) / (width * math.sqrt(math.pi))
     lorentz = np.divide(gamma, math.pi * (x * x + gamma * gamma))

@@ -6,7 +6,9 @@ import numpy as np
 from scipy import special
 
 from s2s.helpers.adjoints import divide
+from s2s.helpers.scipy_special import spence_slope
 from s2s.rules.registry import elementwise, pullback
+from s2s.rules.scipy.special._arguments import floating, truncated
 from s2s.rules.scipy.special._several import pulled, same_entries, several
 
 # The usual slopes of the elliptic integrals divide by m. These forms are right at m = 0.
@@ -29,6 +31,7 @@ def _(p):
 
 def quarter_periods(phi, m):
     """Split an amplitude as turns * pi + rest; give turns, sin(rest), cos(rest)², 1 - m sin²."""
+    phi = floating(phi)
     turns = np.rint(phi / math.pi)
     sine = np.sin(phi - turns * math.pi)
     return turns, sine, np.cos(phi) ** 2, 1 - m * sine**2
@@ -37,14 +40,14 @@ def quarter_periods(phi, m):
 @elementwise(special.ellipkinc, pole=True)
 def _(phi, m):
     turns, sine, cosine2, delta2 = quarter_periods(phi, m)
-    whole = np.where(turns == 0, 0.0, 2 * turns * special.elliprd(0, 1, 1 - m))
+    whole = np.where(turns == 0, 0.0, 2 * turns * special.elliprd(0, 1, 1.0 - m))
     return delta2**-0.5, (whole + sine**3 * special.elliprd(cosine2, 1, delta2)) / 6
 
 
 @elementwise(special.ellipeinc, pole=True)
 def _(phi, m):
     turns, sine, cosine2, delta2 = quarter_periods(phi, m)
-    whole = np.where(turns == 0, 0.0, 2 * turns * special.elliprd(0, 1 - m, 1))
+    whole = np.where(turns == 0, 0.0, 2 * turns * special.elliprd(0, 1.0 - m, 1))
     return np.sqrt(delta2), -(whole + sine**3 * special.elliprd(cosine2, delta2, 1)) / 6
 
 
@@ -57,7 +60,7 @@ def _(x, y, z):
 @pullback(special.ellipj, infer=several(special.ellipj))
 def _(g, out, u, m, /):
     sn, cn, dn, _ = out
-    return pulled(g, (cn * dn, -sn * dn, -m * sn * cn, dn), u)
+    return pulled(g, (cn * dn, -sn * dn, -floating(m) * sn * cn, dn), u)
 
 
 @elementwise(special.exp1, pole=True, overflows=True, saturates=True)
@@ -72,13 +75,13 @@ def _(x):
 
 @elementwise(special.expn, wrt="x", pole=True, saturates=True)
 def _(n, x, out):
+    n = truncated(n)
     return None, np.where(n == 0, -out * (1 + divide(1, x)), -special.expn(np.abs(n - 1), x))
 
 
 @elementwise(special.spence, pole=True)
 def _(z):
-    # log(z) / (1 - z), without its gap at z = 1.
-    return -special.hyp2f1(1, 1, 2, 1 - z)
+    return spence_slope(z)
 
 
 @pullback(special.sici, infer=several(special.sici), reach=same_entries)

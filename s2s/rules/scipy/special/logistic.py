@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from s2s.helpers.adjoints import divide, unbroadcast, zeros
+from s2s.helpers.adjoints import divide, spread, unbroadcast, zeros
 from s2s.helpers.arrays import with_axes
 from s2s.helpers.scipy_special import exprel_slope, ratio_or_zero
 from s2s.ir import types as ty
@@ -16,11 +16,13 @@ from s2s.ir.types import Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import known, promoted, shape_of
 from s2s.rules.registry import elementwise, pullback
+from s2s.rules.scipy.special._arguments import floating
 
 
 @elementwise(special.expit, saturates=True)
 def _(x, out):
-    return out * (1 - out)
+    # The usual 1 - out has no digits left when x is large.
+    return out * special.expit(-x)
 
 
 @elementwise(special.logit, pole=True)
@@ -67,7 +69,8 @@ def _(g, out, a, axis=None, b=None, keepdims=False, return_sign=False):
     weighted = terms if b is None else np.where(b == 0, 0.0, b * terms)
     total = np.sum(weighted, axis=axis, keepdims=True)
     share = with_axes(g, axis, keepdims) / (total + (total == 0))
-    return unbroadcast(share * weighted, a), None if b is None else unbroadcast(share * terms, b)
+    da = unbroadcast(share * weighted, a)
+    return da, None if b is None else unbroadcast(spread(share * terms, weighted), b)
 
 
 def _normalised(x: Value, axis: Value | None = None) -> Type:
@@ -93,11 +96,12 @@ def _(g, out, x, axis=None):
 
 @elementwise(special.xlogy, pole=True)
 def _(x, y):
-    return np.log(y), ratio_or_zero(x, y)
+    return np.log(floating(y)), ratio_or_zero(x, y)
 
 
 @elementwise(special.xlog1py, pole=True)
 def _(x, y):
+    y = floating(y)
     return np.log1p(y), ratio_or_zero(x, 1 + y)
 
 
@@ -118,40 +122,49 @@ def _(x):
 
 @elementwise(special.huber)
 def _(delta, r):
+    r = floating(r)
     inside = np.abs(r) <= delta
     return np.where(inside, 0.0, np.abs(r) - delta), np.where(inside, r, delta * np.sign(r))
 
 
 @elementwise(special.pseudo_huber, pole=True)
-def _(delta, r, out):
-    root = np.sqrt(1 + divide(r, delta) ** 2)
-    return out * (1 - 1 / root) / delta, r / root
+def _(delta, r):
+    # From out = delta (root - delta).
+    delta, r = floating(delta), floating(r)
+    root = np.hypot(delta, r)
+    excess = r * (r / (root + delta))
+    return excess * (excess / root), delta * (r / root)
 
 
 # With y = log(x), the Box-Cox transform is y exprel(lmbda y), which is smooth at lmbda = 0.
 
 
-def boxcox_partials(y, lmbda):
-    return np.exp((lmbda - 1) * y), y * y * exprel_slope(lmbda * y)
+def boxcox_partials(base, y, lmbda):
+    lmbda = floating(lmbda)
+    # Where the power has vanished, as at x = 0, the transform is -1 / lmbda.
+    vanished = lmbda * y < -50
+    y = np.where(vanished, 0.0, y)
+    along_lmbda = np.where(vanished, divide(1, lmbda * lmbda), y * y * exprel_slope(lmbda * y))
+    return np.power(base, lmbda - 1.0), along_lmbda[()]
 
 
 @elementwise(special.boxcox, pole=True, overflows=True)
 def _(x, lmbda):
-    return boxcox_partials(np.log(x), lmbda)
+    return boxcox_partials(x, np.log(floating(x)), lmbda)
 
 
 @elementwise(special.boxcox1p, pole=True, overflows=True)
 def _(x, lmbda):
-    return boxcox_partials(np.log1p(x), lmbda)
+    return boxcox_partials(1.0 + x, np.log1p(floating(x)), lmbda)
 
 
 @elementwise(special.inv_boxcox, pole=True, overflows=True)
 def _(y, lmbda, out):
-    along_x, along_lmbda = boxcox_partials(np.log(out), lmbda)
+    along_x, along_lmbda = boxcox_partials(out, np.log(out), lmbda)
     return 1 / along_x, -along_lmbda / along_x
 
 
 @elementwise(special.inv_boxcox1p, pole=True, overflows=True)
 def _(y, lmbda, out):
-    along_x, along_lmbda = boxcox_partials(np.log1p(out), lmbda)
+    along_x, along_lmbda = boxcox_partials(1 + out, np.log1p(out), lmbda)
     return 1 / along_x, -along_lmbda / along_x

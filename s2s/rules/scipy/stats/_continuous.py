@@ -14,11 +14,15 @@ from s2s.helpers.scipy_stats import at_least_zero, positive
 class Continuous:
     low: int | None = None  # the ends of the support, where it has them
     high: int | None = None
-    closed = True  # whether the formula for the density holds at those ends
+    ends_vary = False  # whether they must be read from the distribution itself
     cdf = sf = logcdf = logsf = ppf = isf = None
 
     def parameters(loc=0, scale=1):
         return (), loc, scale
+
+    def vanishes(*shapes):
+        """Whether the density is zero at each end of the support."""
+        return False, False
 
 
 class norm(Continuous):
@@ -59,12 +63,18 @@ class halfnorm(Continuous):
     def ppf(q):
         return math.sqrt(2) * special.erfinv(q)
 
+    def isf(q):
+        return -special.ndtri(q / 2)
+
 
 class lognorm(Continuous):
-    low, closed = 0, False
+    low = 0
 
     def parameters(s, loc=0, scale=1):
         return (positive(s),), loc, scale
+
+    def vanishes(s):
+        return True, False
 
     def logpdf(z, s):
         return norm.logpdf(np.log(z) / s) - np.log(s * z)
@@ -84,10 +94,13 @@ class lognorm(Continuous):
     def ppf(q, s):
         return np.exp(s * special.ndtri(q))
 
+    def isf(q, s):
+        return np.exp(-s * special.ndtri(q))
+
 
 class skewnorm(Continuous):
     def parameters(a, loc=0, scale=1):
-        return (np.asarray(a),), loc, scale
+        return (np.asarray(a, float),), loc, scale
 
     def logpdf(z, a):
         return norm.logpdf(z) + special.log_ndtr(a * z) + math.log(2)
@@ -121,7 +134,13 @@ class cauchy(Continuous):
         return np.arctan2(1, z) / math.pi
 
     def ppf(q):
-        return -1 / np.tan(math.pi * q)
+        # Each piece keeps the angle small, where rounding pi does no harm.
+        tail = -1 / np.tan(math.pi * (q - (q > 0.5)))
+        tail = np.where(q == 1, np.inf, tail)
+        return np.where(np.abs(q - 0.5) < 0.25, np.tan(math.pi * (q - 0.5)), tail)[()]
+
+    def isf(q):
+        return -cauchy.ppf(q)
 
 
 class halfcauchy(Continuous):
@@ -137,7 +156,10 @@ class halfcauchy(Continuous):
         return 2 * cauchy.sf(z)
 
     def ppf(q):
-        return np.tan(math.pi / 2 * q)
+        return np.where(q > 0.5, cauchy.isf((1 - q) / 2), np.tan(math.pi / 2 * q))[()]
+
+    def isf(q):
+        return cauchy.isf(q / 2)
 
 
 class laplace(Continuous):
@@ -153,6 +175,9 @@ class laplace(Continuous):
 
     def ppf(q):
         return np.where(q > 0.5, -np.log(2 * (1 - q)), np.log(2 * q))[()]
+
+    def isf(q):
+        return -laplace.ppf(q)
 
 
 class logistic(Continuous):
@@ -174,6 +199,9 @@ class logistic(Continuous):
     def ppf(q):
         return special.logit(q)
 
+    def isf(q):
+        return -special.logit(q)
+
 
 class gumbel_r(Continuous):
     def logpdf(z):
@@ -191,6 +219,9 @@ class gumbel_r(Continuous):
     def ppf(q):
         return -np.log(-np.log(q))
 
+    def isf(q):
+        return -np.log(-np.log1p(-q))
+
 
 class uniform(Continuous):
     low, high = 0, 1
@@ -206,6 +237,9 @@ class uniform(Continuous):
 
     def ppf(q):
         return q
+
+    def isf(q):
+        return 1 - q
 
 
 class expon(Continuous):
@@ -226,9 +260,15 @@ class expon(Continuous):
     def ppf(q):
         return -np.log1p(-q)
 
+    def isf(q):
+        return -np.log(q)
+
 
 class rayleigh(Continuous):
-    low, closed = 0, False
+    low = 0
+
+    def vanishes():
+        return True, False
 
     def logpdf(z):
         return np.log(z) - 0.5 * z**2
@@ -245,12 +285,18 @@ class rayleigh(Continuous):
     def ppf(q):
         return np.sqrt(-2 * np.log1p(-q))
 
+    def isf(q):
+        return np.sqrt(-2 * np.log(q))
+
 
 class weibull_min(Continuous):
     low = 0
 
     def parameters(c, loc=0, scale=1):
         return (positive(c),), loc, scale
+
+    def vanishes(c):
+        return c > 1, False
 
     def logpdf(z, c):
         return np.log(c) + special.xlogy(c - 1, z) - z**c
@@ -267,6 +313,9 @@ class weibull_min(Continuous):
     def ppf(q, c):
         return (-np.log1p(-q)) ** (1 / c)
 
+    def isf(q, c):
+        return (-np.log(q)) ** (1 / c)
+
 
 class pareto(Continuous):
     low = 1
@@ -278,7 +327,7 @@ class pareto(Continuous):
         return np.log(b) - (b + 1) * np.log(z)
 
     def cdf(z, b):
-        return 1 - z**-b
+        return -np.expm1(-b * np.log(z))
 
     def sf(z, b):
         return z**-b
@@ -286,12 +335,18 @@ class pareto(Continuous):
     def ppf(q, b):
         return (1 - q) ** (-1 / b)
 
+    def isf(q, b):
+        return q ** (-1 / b)
+
 
 class gamma(Continuous):
     low = 0
 
     def parameters(a, loc=0, scale=1):
         return (positive(a),), loc, scale
+
+    def vanishes(a):
+        return a > 1, False
 
     def logpdf(z, a):
         return special.xlogy(a - 1, z) - z - special.gammaln(a)
@@ -310,7 +365,8 @@ class gamma(Continuous):
 
 
 class invgamma(gamma):
-    closed = False
+    def vanishes(a):
+        return True, False
 
     def logpdf(z, a):
         return -(a + 1) * np.log(z) - 1 / z - special.gammaln(a)
@@ -334,6 +390,9 @@ class chi2(Continuous):
     def parameters(df, loc=0, scale=1):
         return (positive(df),), loc, scale
 
+    def vanishes(df):
+        return df > 2, False
+
     def logpdf(z, df):
         return gamma.logpdf(z / 2, df / 2) - math.log(2)
 
@@ -346,12 +405,18 @@ class chi2(Continuous):
     def ppf(q, df):
         return 2 * gamma.ppf(q, df / 2)
 
+    def isf(q, df):
+        return 2 * gamma.isf(q, df / 2)
+
 
 class beta(Continuous):
     low, high = 0, 1
 
     def parameters(a, b, loc=0, scale=1):
         return (positive(a), positive(b)), loc, scale
+
+    def vanishes(a, b):
+        return a > 1, b > 1
 
     def logpdf(z, a, b):
         return special.xlogy(a - 1, z) + special.xlog1py(b - 1, -z) - special.betaln(a, b)
@@ -365,8 +430,14 @@ class beta(Continuous):
     def ppf(q, a, b):
         return special.betaincinv(a, b, q)
 
+    def isf(q, a, b):
+        return special.betainccinv(a, b, q)
+
 
 class vonmises(Continuous):
+    # SciPy's `vonmises_line` has the same class, and differs only in its support.
+    ends_vary = True
+
     def parameters(kappa, loc=0, scale=1):
         return (at_least_zero(kappa),), loc, scale
 

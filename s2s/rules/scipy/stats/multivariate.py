@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 from scipy import linalg, special, stats
 
+from s2s.api.markers import stop_gradient
 from s2s.rules.inference import SOME_NUMERIC
 from s2s.rules.registry import define, unsupported
 from s2s.rules.scipy._results import makes, returns
@@ -14,20 +15,38 @@ Normal, FrozenNormal = type(stats.multivariate_normal), type(stats.multivariate_
 Dirichlet = type(stats.dirichlet)
 
 
-def as_covariance(cov, size):
-    """A covariance may be given as a number, a diagonal or a matrix."""
-    return np.asarray(cov) if np.ndim(cov) == 2 else cov * np.eye(size)
+def refuse_singular():
+    unsupported("a singular covariance has no rule", "Add a little to its diagonal.")
+
+
+def as_numbers(cov):
+    """The entries of a covariance, which may be one of SciPy's `Covariance` objects."""
+    if not isinstance(cov, stats.Covariance):
+        return np.asarray(1.0 if cov is None else cov, float)
+    if cov.rank < cov.shape[-1]:
+        refuse_singular()
+    return np.asarray(cov.covariance, float)
+
+
+def check_regular(matrix):
+    """Refuse a covariance that SciPy would treat as singular."""
+    values = np.linalg.eigvalsh(stop_gradient(matrix))
+    if values[0] <= 1e6 * np.finfo(float).eps * values[-1]:
+        refuse_singular()
 
 
 @define(Normal.logpdf)
 def normal_logpdf(self, x, mean=None, cov=1, allow_singular=False):
+    x, cov = np.asarray(x, float), as_numbers(cov)
+    size = len(cov) if np.ndim(cov) == 2 else 1 if mean is None else np.size(mean)
+    matrix = cov if np.ndim(cov) == 2 else cov * np.eye(size)  # from a number or a diagonal
     if allow_singular:
-        unsupported("a singular covariance has no rule", "Add a little to its diagonal.")
-    size = np.size(mean) if mean is not None else len(cov) if np.ndim(cov) > 0 else 1
+        check_regular(matrix)
     points = np.atleast_1d(x) if np.ndim(x) > 1 or size > 1 else np.reshape(x, (-1, 1))
-    gaps = points if mean is None else points - mean
-    root = np.linalg.cholesky(as_covariance(cov, size))
-    whitened = linalg.solve_triangular(root, np.reshape(gaps, (-1, size)).T, lower=True)
+    gaps = points - (np.zeros(size) if mean is None else np.ravel(mean))
+    root = np.linalg.cholesky(matrix)
+    columns = np.reshape(gaps, (-1, size)).T
+    whitened = linalg.solve_triangular(root, columns, lower=True, check_finite=False)
     volume = np.sum(np.log(np.diagonal(root))) + 0.5 * size * math.log(2 * math.pi)
     found = -0.5 * np.sum(whitened**2, axis=0) - volume
     return np.squeeze(np.reshape(found, gaps.shape[:-1]))[()]
@@ -42,7 +61,7 @@ makes(Normal.__call__, FrozenNormal)
 
 
 @define(Normal.__call__)
-def freeze_normal(self, mean=None, cov=1, allow_singular=False):
+def freeze_normal(self, mean=None, cov=1, allow_singular=False, seed=None):
     # With a derivative in its parameters, a frozen distribution has only its densities.
     return SimpleNamespace(
         logpdf=lambda x: normal_logpdf(None, x, mean, cov, allow_singular),
@@ -52,7 +71,9 @@ def freeze_normal(self, mean=None, cov=1, allow_singular=False):
 
 @define(FrozenNormal.logpdf)
 def frozen_normal_logpdf(self, x):
-    return normal_logpdf(self, x, self.mean, self.cov, self.allow_singular)
+    if self.cov_object.rank < self.dim:
+        refuse_singular()
+    return normal_logpdf(self, x, self.mean, self.cov)
 
 
 @define(FrozenNormal.pdf)
@@ -62,13 +83,15 @@ def frozen_normal_pdf(self, x):
 
 @define(Dirichlet.logpdf)
 def dirichlet_logpdf(self, x, alpha):
-    x, alpha = np.asarray(x), np.asarray(alpha)
+    x, alpha = np.asarray(x, float), np.asarray(alpha, float)
     if len(x) < len(alpha):
         x = np.concatenate([x, 1 - np.sum(x, axis=0, keepdims=True)])
     if np.any(alpha <= 0) or np.any(x < 0) or np.any(np.abs(np.sum(x, axis=0) - 1) > 1e-9):
         raise ValueError("alpha must be positive, and x must lie within the simplex.")
     volume = np.sum(special.gammaln(alpha)) - special.gammaln(np.sum(alpha))
-    return np.squeeze(np.sum(special.xlogy(alpha - 1, x.T).T, axis=0) - volume)[()]
+    # Where the density is zero, it stays so when alpha changes.
+    powers = np.where((x.T == 0) & (alpha > 1), stop_gradient(alpha), alpha) - 1
+    return np.squeeze(np.sum(special.xlogy(powers, x.T).T, axis=0) - volume)[()]
 
 
 @define(Dirichlet.pdf)
@@ -79,14 +102,19 @@ def dirichlet_pdf(self, x, alpha):
 returns(SOME_NUMERIC, stats.entropy)
 
 
+def normalised(weights, axis):
+    """A weight of zero stays so whatever the total, so its infinite slope reaches no other."""
+    total = np.sum(weights, axis=axis, keepdims=True)
+    return np.where((weights == 0) & (total > 0), weights, weights / total)
+
+
 @define(stats.entropy)
-def entropy(pk, qk=None, base=None, axis=0):
-    if qk is not None:
-        pk, qk = np.broadcast_arrays(pk, qk)
-    p = pk / np.sum(pk, axis=axis, keepdims=True)
+def entropy(pk, qk=None, base=None, axis=0, *, keepdims=False):
     if qk is None:
-        terms = special.entr(p)
+        pk = np.atleast_1d(pk)
+        terms = special.entr(normalised(pk, axis))
     else:
-        terms = special.rel_entr(p, qk / np.sum(qk, axis=axis, keepdims=True))
-    total = np.sum(terms, axis=axis)
-    return total if base is None else total / np.log(base)
+        pk, qk = np.broadcast_arrays(np.atleast_1d(pk), qk)
+        terms = special.rel_entr(normalised(pk, axis), normalised(qk, axis))
+    total = np.sum(terms, axis=axis, keepdims=keepdims)
+    return total if base is None else total / math.log(base)

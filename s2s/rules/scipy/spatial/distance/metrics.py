@@ -9,7 +9,7 @@ from s2s.rules.scipy._results import doubles, returns
 
 
 def weighted(terms, w):
-    return np.sum(terms if w is None else w * terms, axis=-1)
+    return np.sum(terms if w is None else np.multiply(w, terms), axis=-1)
 
 
 def root(total, p):
@@ -26,17 +26,18 @@ def between(u, v, metric, p=2, w=None, V=None, VI=None):
     if metric == "cityblock":
         return weighted(np.abs(gap), w)
     if metric == "chebyshev" or metric == "minkowski" and p == np.inf:
-        return np.max(np.abs(gap) if w is None else np.abs(gap) * (w != 0), axis=-1)
+        return np.max(np.abs(gap) if w is None else np.abs(gap) * np.not_equal(w, 0), axis=-1)
     if metric == "minkowski" or metric == "euclidean":
         return root(weighted(np.abs(gap) ** p, w), p)
     if metric == "seuclidean" and V is not None:
-        return root(np.sum(gap**2 / V, axis=-1), 2)
+        return root(np.sum(gap**2 / np.asarray(V), axis=-1), 2)
     if metric == "mahalanobis" and VI is not None:
-        return root(np.sum(gap @ VI * gap, axis=-1), 2)
+        return root(np.sum(gap @ np.atleast_2d(VI) * gap, axis=-1), 2)
     if metric == "correlation":
         u, v = centred(u, w), centred(v, w)
     elif metric != "cosine":
         unsupported("this metric has no rule", "Write it out with NumPy.")
+    u, v = u * 1.0, v * 1.0
     return 1 - weighted(u * v, w) / np.sqrt(weighted(u * u, w) * weighted(v * v, w))
 
 
@@ -47,26 +48,31 @@ def centred(u, w):
 def of_two_vectors(metric):
     returns(SOME_NUMERIC, getattr(distance, metric))
 
-    @define(getattr(distance, metric))
+    @define(getattr(distance, metric), own_formula=True)
     def _(u, v, w=None):
         return between(np.asarray(u), np.asarray(v), metric, 2, w)
 
 
-for _metric in ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine", "correlation"):
+for _metric in ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine"):
     of_two_vectors(_metric)
 
 
-@define(distance.minkowski)
+@define(distance.correlation, own_formula=True)
+def correlation(u, v, w=None, centered=True):
+    return between(np.asarray(u), np.asarray(v), "correlation" if centered else "cosine", 2, w)
+
+
+@define(distance.minkowski, own_formula=True)
 def minkowski(u, v, p=2, w=None):
     return between(u, v, "minkowski", p, w)
 
 
-@define(distance.seuclidean)
+@define(distance.seuclidean, own_formula=True)
 def seuclidean(u, v, V):
     return between(u, v, "seuclidean", V=V)
 
 
-@define(distance.mahalanobis)
+@define(distance.mahalanobis, own_formula=True)
 def mahalanobis(u, v, VI):
     return between(u, v, "mahalanobis", VI=VI)
 
@@ -85,12 +91,12 @@ def _(g, out, XA, XB, metric="euclidean"):
     return da, np.sum(weights, axis=0)[:, None] * b - weights.T @ a
 
 
-@define(distance.cdist)
+@define(distance.cdist, own_formula=True)
 def cdist(XA, XB, metric="euclidean", *, p=2, w=None, V=None, VI=None):
     return between(np.asarray(XA, float)[:, None], np.asarray(XB, float), metric, p, w, V, VI)
 
 
-@define(distance.pdist)
+@define(distance.pdist, own_formula=True)
 def pdist(X, metric="euclidean", *, p=2, w=None, V=None, VI=None):
     first, second = np.triu_indices(len(X), 1)
     rows = np.asarray(X, float)
@@ -98,16 +104,25 @@ def pdist(X, metric="euclidean", *, p=2, w=None, V=None, VI=None):
 
 
 @define(distance.squareform)
-def squareform(X, *, checks=True):
+def squareform(X, force="no", checks=True):
+    X = np.asarray(X)
+    if force == ("tomatrix" if np.ndim(X) == 2 else "tovector"):
+        raise ValueError("The distances are already in the form that `force` asks for.")
     if np.ndim(X) == 2:
         if checks and (np.any(np.transpose(X) != X) or np.any(np.diagonal(X))):
             raise ValueError("Distance matrix 'X' must be symmetric, with a zero diagonal.")
         return X[np.triu_indices(len(X), 1)]
     n = int((2 * len(X)) ** 0.5) + 1
-    upper = np.zeros((n, n), np.asarray(X).dtype)
+    upper = np.zeros((n, n), X.dtype)
     upper[np.triu_indices(n, 1)] = X
     return upper + upper.T
 
 
-returns(SOME_NUMERIC, distance.minkowski, distance.seuclidean, distance.mahalanobis)
+returns(
+    SOME_NUMERIC,
+    distance.correlation,
+    distance.minkowski,
+    distance.seuclidean,
+    distance.mahalanobis,
+)
 returns(doubles(1), distance.pdist)
