@@ -45,7 +45,7 @@ def name_of(node: cst.Name) -> str:
 def dotted(node: cst.BaseExpression | None) -> str:
     path = ""
     while isinstance(node, cst.Attribute):
-        node, path = node.value, f".{name_of(node.attr)}{path}"
+        path, node = f".{name_of(node.attr)}{path}", node.value
     return name_of(node) + path if isinstance(node, cst.Name) else path
 
 
