@@ -13,7 +13,8 @@ from s2s.emit.lines import Line, Lines, comment, indented
 from s2s.helpers import checks
 from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, free_variables, walk
 from s2s.ir.opcodes import Opcode
-from s2s.passes.differentiate.entry import REVERSE
+from s2s.ir.recursion import deep
+from s2s.passes.entry import REVERSE
 
 # The checks that raise NotDifferentiable, which the model's own handlers must not catch.
 _REFUSALS = (
@@ -40,6 +41,7 @@ class Ending(NamedTuple):
 class FunctionWriter(Assignments):
     labelling, label = False, ""
 
+    @deep
     def block(
         self, block: Block, ending: Ending | None, yields: Sequence[Value] | None = None
     ) -> Lines:

@@ -14,8 +14,9 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, constant, functions, walk
 from s2s.ir.opcodes import Opcode
 from s2s.ir.printer import show_type
-from s2s.passes.differentiate.entry import differentiate
 from s2s.passes.differentiate.request import Request, caller
+from s2s.passes.differentiate.sweep import Context
+from s2s.passes.entry import differentiate
 from s2s.passes.handlers import every_handler
 from s2s.passes.memory.checkpoint import checkpoint_loops
 from s2s.passes.memory.in_place import choose_in_place
@@ -85,7 +86,10 @@ class Pipeline:
     def differentiate(self, primal: Function) -> Function:
         """The derivative, typed and optimised. Its reverse blocks still read their twins."""
         request = replace(self.request, named_seed=not self.optimise)
-        untyped = self.observe("differentiate", differentiate(primal, request, self.world))
+        context = Context(
+            lambda rule, params: specialise(rule, None, params, self.world, Options())
+        )
+        untyped = self.observe("differentiate", differentiate(primal, request, context))
         typed = respecialise(untyped, self.world, self.options)
         prune = _prune(typed)
         _each(typed, prune)

@@ -24,8 +24,8 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Const, Function, Op, Value, Var, definitions
 from s2s.ir.opcodes import Opcode
 from s2s.passes.differentiate.analysis import operands
-from s2s.passes.differentiate.terms import Chain
-from s2s.passes.specialise import respecialise
+from s2s.passes.differentiate.writer import Writer
+from s2s.passes.pipeline import respecialise
 from s2s.teach.formulas import DERIVATIVE, RESULT, Formulas, TooInvolved, grouped, slot
 
 D = slot(DERIVATIVE)
@@ -185,7 +185,7 @@ class Elementwise(Ruled):
     def expansion(self) -> tuple[Block, dict[Value, str], dict[int, Value]]:
         """The compiler's expansion of the rule, its slots, and each operand's partial in it."""
         args, names = unknowns(self.op)
-        result, code = Var(type=self.op.result.type), Chain(span=self.span)
+        result, code = Var(type=self.op.result.type), Writer(span=self.span)
         code.block.params = [*names, result]
         partials, wanted = code.partials(self.op, args, result), operands(self.op)
         code.block.yields = [code.call(syntax.make_tuple, *(partials[k] for k in wanted))]

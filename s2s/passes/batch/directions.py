@@ -28,7 +28,7 @@ from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import Batching, Primitive
 from s2s.passes.differentiate.analysis import is_surely_view
 from s2s.passes.differentiate.forward import Forward
-from s2s.passes.differentiate.terms import Term, sparse
+from s2s.passes.differentiate.guards import Term, sparse
 from s2s.passes.specialise.engine.arguments import accepts
 from s2s.prelude import tangents, trees
 from s2s.rules.tangents import blank, count, has_axes, spread_over, tangent_axes, tangent_index
@@ -51,15 +51,15 @@ def _covers(rule: Batching, op: Op, given: Iterable[int]) -> bool:
 
 
 class Batch(Forward):
-    """`context` holds the number of directions."""
+    """`extras` holds the number of directions."""
 
     @cached_property
     def single(self) -> Forward:
-        return Forward(self.function, self.world, self.kept)
+        return Forward(self.function, self.context)
 
     def push(self, variables: list[Var], seeds: Value) -> Value:
         """Write the sweep. The rows of `seeds` are the tangents of the numbers in the variables."""
-        self.context = [self.let("directions", self.call(count, seeds))]
+        self.extras = [self.let("directions", self.call(count, seeds))]
         whole = variables[0] if len(variables) == 1 else self.call(syntax.make_tuple, *variables)
         written = any(site.written for v in variables for site in v.type.reachable())
         found = self.call(tangents.tangents_from, seeds, whole, written)
@@ -71,12 +71,12 @@ class Batch(Forward):
                 self.define_new(param, None)
         self.sweep(self.function.body)
         (value,), self.span = self.function.body.yields, None
-        product = self.call(trees.as_matrix, self.tangent(value), value, *self.context)
+        product = self.call(trees.as_matrix, self.tangent(value), value, *self.extras)
         return self.call(syntax.make_tuple, value, product)
 
     def call(self, function: Any, /, *args: Any, **keywords: Any) -> Var:
         if function in _WITH_DIRECTIONS:
-            return super().call(_WITH_DIRECTIONS[function], *args, *self.context)
+            return super().call(_WITH_DIRECTIONS[function], *args, *self.extras)
         if function is syntax.write or function is syntax.write_add or function is np.add.at:
             args = (args[0], self.call(tangent_index, args[1]), *args[2:])
         return super().call(function, *args, **keywords)
@@ -89,7 +89,9 @@ class Batch(Forward):
             found = self.same_view(op, self.tangent(op.args[0]))
             # One element of a tangent is a view, which a later write must not change.
             return [self.call(np.copy, found) if op.args[0].type.shadowed else found]
-        return self.pushed(op, {k: self.clean(self.operand(op.args[k], op)).value for k in active})
+        return self.pushed(
+            op, {k: self.guards.clean(self.operand(op.args[k], op)).value for k in active}
+        )
 
     def same_view(self, op: Op, shadow: Value) -> Value:
         if op.prim and op.prim.derivative == kinds.ELEMENTWISE:
@@ -169,7 +171,7 @@ class Batch(Forward):
         return total
 
     def one_by_one(self, op: Op, given: dict[int, Value]) -> list[Value]:
-        found = [self.call(blank, result, *self.context) for result in op.results]
+        found = [self.call(blank, result, *self.extras) for result in op.results]
         direction, single = Var("k", keep=True), self.single
 
         def trip() -> list[Value]:
@@ -184,7 +186,7 @@ class Batch(Forward):
                 )
             return [Const(False)]
 
-        directions = self.call(range, *self.context)
+        directions = self.call(range, *self.extras)
         self.nest(Opcode.FOR, [directions], [self.region(trip, Block([direction]))], 0)
         return list(found)
 
@@ -196,4 +198,4 @@ class LinearBatch(Batch):
         if op.function is not drop_discarded or not op.args[0].type.varied:
             return super().elementwise(op, active)
         used, g = (self.operand(arg, op) for arg in op.args)
-        return g._replace(used=self.clean(used).value, dirty=True)
+        return g._replace(used=self.guards.clean(used).value, unguarded=True)

@@ -86,9 +86,7 @@ class Analysis:
         self.free: dict[Block, list[Var]] = {}  # filled by `free_variables`
         self.negated: set[Value] = set()  # their shadows hold minus the derivative
         self.stored: list[Value] = []  # their derivatives may be read through memory
-        self.poles: set[Value] = set()  # values that may be infinite or NaN
-        self.overflows: set[Value] = set()
-        self.iterated: set[Value | Site] = set()  # they come from a loop, which may diverge
+        self.finished: list[Op] = []  # each operation, after those in its regions
         self.roots_matter = False  # a power that may be complex is read as such
         self.function = function
         self.unassigned = maybe_unassigned(function.body)
@@ -117,8 +115,8 @@ class Analysis:
                 self._number(region, op, self.loop_start[op] if op.is_loop else loop)
             self.end[op] = len(self.start)
             self._connect(op)
-            self._note_hazards(op)
-            self._note_iterates(op)
+            self.finished.append(op)
+            self._note_roots(op)
             self._note_signs(op)
         for value in block.yields if parent else ():
             self.users[value].append(None)
@@ -143,31 +141,15 @@ class Analysis:
         if op.code is Opcode.INVOKE or (prim and (prim.writes or prim.derivative == kinds.LATE)):
             self.stored += op.args
 
-    def _note_hazards(self, op: Op) -> None:
-        """Follow infinities, NaNs and complex powers through an elementwise operation."""
+    def _note_roots(self, op: Op) -> None:
         prim = op.prim
         if prim is None or prim.derivative != kinds.ELEMENTWISE:
             return
         gives = op.result.type
-        risky = not (prim.benign and prim.benign(*op.args))
-        silent = risky and gives.kinds & (ty.SCALAR | ty.ARRAY)  # Python's own numbers would raise
-        if (prim.pole and silent) or self.poles.intersection(op.args):
-            self.poles.add(op.result)
-        inherited = self.overflows.intersection(op.args) and not (prim.saturates and risky)
-        if (prim.overflows and silent) or inherited:
-            self.overflows.add(op.result)
         takes_root = any(arg.type.numbers & ty.ROOT for arg in op.args)
         real_only = getattr(prim.function, "__module__", "") == "math" or prim.function is float
         if takes_root and gives.active and not gives.numbers & ty.ROOT and not real_only:
             self.roots_matter = True
-
-    def _note_iterates(self, op: Op) -> None:
-        if self.loop_start[op] != self.start[op]:
-            self.iterated.update(writes(op))
-            return
-        sources = [*op.args, *(value for region in op.regions for value in region.yields)]
-        if op.is_loop or any(v in self.iterated or v.type.sites & self.iterated for v in sources):
-            self.iterated.update(result for result in op.results if result.type.varied)
 
     def _find_plain(self, op: Op) -> None:
         last = None

@@ -15,7 +15,7 @@ import numpy as np
 
 from s2s.calling import dynamic
 from s2s.helpers import checks, shadows
-from s2s.helpers.adjoints import drop_discarded, spread
+from s2s.helpers.adjoints import spread
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -23,27 +23,28 @@ from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var
 from s2s.ir.opcodes import Opcode
 from s2s.passes.differentiate import transpose
 from s2s.passes.differentiate.analysis import is_surely_view, operands
-from s2s.passes.differentiate.mirror import Mirror
-from s2s.passes.differentiate.terms import Term, sparse
+from s2s.passes.differentiate.guards import Term, sparse
+from s2s.passes.differentiate.reverse import pull_back
+from s2s.passes.differentiate.sweep import Sweep
 
 _REAL_VALUED = (abs, np.abs, np.imag, np.real)
 
 
-class Forward(Mirror):
+class Forward(Sweep):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.tangents: dict[Value, Term] = {}
-        self.context: list[Value] = []  # what is handed on to every function that stays a call
+        self.extras: list[Value] = []  # what is handed on to every function that stays a call
         self.settled = set(self.analysis.plain)  # views that are read before any write
-        self.analysis.plain.clear()  # a tangent is mirrored at no extra cost
+        self.analysis.plain.clear()  # a tangent follows a view at no extra cost
 
     def tangent(self, value: Value) -> Value:
         """The tangent of a value, for reading."""
         if value in self.tangents:
-            return self.clean(self.tangents[value]).value
+            return self.guards.clean(self.tangents[value]).value
         if value is UNBOUND:
             return value
-        return self.zeros(value) if value.type.only(ty.NUMERIC) else self.boxed(value)
+        return self.zeros(value) if value.type.only(ty.NUMERIC) else self.shadow_of(value)
 
     def operand(self, value: Value, op: Op) -> Term:
         """The tangent as an operation sees it. The result's may be the very same array."""
@@ -52,7 +53,7 @@ class Forward(Mirror):
             return sparse(self.call(shadows.snapshot, term.value))
         return term
 
-    def boxed(self, value: Value) -> Value:
+    def shadow_of(self, value: Value) -> Value:
         if value in self.tangents:
             return self.tangent(value)
         if value.type.is_scalar:
@@ -60,15 +61,12 @@ class Forward(Mirror):
         return self.call(shadows.tangent_of, None, value)
 
     def define(self, value: Value, term: Term) -> None:
-        term = self.presentable(term, value)
-        named = self.named(term.value, value)
-        used = named if term.used is term.value else term.used
-        self.tangents[value] = term._replace(value=named, used=used)
+        self.tangents[value] = self.named_term(term, value)
 
     def define_new(self, value: Value, term: Term | None) -> None:
         """Give a computed value its tangent, in memory of its own if it will be written to."""
         if value.type.shadowed:
-            given = self.clean(term).value if term else None
+            given = self.guards.clean(term).value if term else None
             term = sparse(self.call(shadows.tangent_of, given, value))
         if term:
             self.define(value, term)
@@ -91,15 +89,10 @@ class Forward(Mirror):
         partials, total, result = self.partials(op, op.args, op.result), None, op.result
         for k in active:
             arg = op.args[k]
-            term = self.step(self.operand(arg, op), partials[k], op, k)
-            if op.prim and op.prim.selects:
-                term = self.clean(term)._replace(strict=False)
-            if arg in self.analysis.overflows and self.saturates(op, k):
-                # An overflowed tangent, times a partial that has vanished, is zero.
-                term = term._replace(value=self.call(drop_discarded, partials[k], term.value))
+            term = self.guards.forward_step(self.operand(arg, op), partials[k], op, k)
             if not ty.fills(arg.type.shape, result.type.shape):
                 term = term._replace(value=self.call(spread, term.value, result))
-            total = self.sum(total, term)
+            total = self.guards.sum(total, term)
         assert total is not None
         if self.drops_imaginary_part(op):
             total = total._replace(value=self.call(np.real, total.value))
@@ -115,7 +108,11 @@ class Forward(Mirror):
         prim, names = op.prim, op.keywords()
         assert prim is not None
         indexing = op.function is syntax.read  # it copies, or else `view` has handled it
-        read = self.tangent if indexing else lambda value: self.clean(self.operand(value, op)).value
+        read = (
+            self.tangent
+            if indexing
+            else lambda value: self.guards.clean(self.operand(value, op)).value
+        )
         given = {k: read(op.args[k]) for k in active}
 
         def applied(changes: dict[int, Value]) -> Value:
@@ -126,7 +123,7 @@ class Forward(Mirror):
         if prim.tangent is not None:
             found = transpose.call_tangent(self, op, given, op.args, op.results)
         elif prim.derivative == kinds.GENERAL:
-            return transpose.pushforward(self, op, given)
+            return transpose.pushforward(self, pull_back, op, given)
         elif prim.derivative == kinds.MULTILINEAR:
             found, *rest = [applied({k: tangent}) for k, tangent in given.items()]
             for term in rest:
@@ -172,9 +169,9 @@ class Forward(Mirror):
     def structural(self, op: Op) -> None:
         self.block.ops.append(op)
         if self.involves_shadows(op) or any(result.type.varied for result in op.results):
-            twin = self.mirrored(op)
+            moved = self.on_shadows(op)
             for k, result in enumerate(op.results):
-                part = self.call(operator.getitem, twin, k) if len(op.results) > 1 else twin
+                part = self.call(operator.getitem, moved, k) if len(op.results) > 1 else moved
                 if result.type.varied:
                     self.define(result, sparse(self.call(syntax.alike, part, result)))
 
@@ -186,9 +183,9 @@ class Forward(Mirror):
         return self.tangent(value)
 
     def receive(self, values: list[Var]) -> list[Var]:
-        twins = [self.twin_variable(value) for value in values]
-        self.tangents.update(zip(values, map(sparse, twins)))
-        return twins
+        tangents = [self.derivative_variable(value) for value in values]
+        self.tangents.update(zip(values, map(sparse, tangents)))
+        return tangents
 
     def extended(
         self, old: Block, positions: list[int], targets: list[Var], params: list[Var]
@@ -222,28 +219,30 @@ class Forward(Mirror):
 
     def invoke(self, op: Op) -> None:
         pairs = zip(op.args, op.callee.body.params)
-        twins = [self.passed(arg, param) for arg, param in pairs if param.type.varied]
+        tangents = [self.passed(arg, param) for arg, param in pairs if param.type.varied]
         found = self.add(
-            Opcode.INVOKE, [*op.args, *twins, *self.context], payload=self.jvp_of(op.callee)
+            Opcode.INVOKE, [*op.args, *tangents, *self.extras], payload=self.jvp_of(op.callee)
         )
         (tangent,) = self.unpack_call(op, found, 2)
         if op.result.type.varied:
             self.define(op.result, sparse(tangent))
 
     def jvp_of(self, callee: Function) -> Function:
-        if (Forward, callee) not in self.kept:
-            new = self.kept[Forward, callee] = Function(f"{callee.name}_jvp", Block(), callee.span)
+        if (Forward, callee) not in self.context.kept:
+            new = self.context.kept[Forward, callee] = Function(
+                f"{callee.name}_jvp", Block(), callee.span
+            )
             new.doc = f"Return the result of {callee.name} and its tangent."
-            context = [Var(getattr(value, "name", None), keep=True) for value in self.context]
-            new.body = type(self)(callee, self.world, self.kept).as_jvp(context)
-        return self.kept[Forward, callee]
+            extras = [Var(getattr(value, "name", None), keep=True) for value in self.extras]
+            new.body = type(self)(callee, self.context).as_jvp(extras)
+        return self.context.kept[Forward, callee]
 
-    def as_jvp(self, context: list[Var]) -> Block:
+    def as_jvp(self, extras: list[Var]) -> Block:
         old = self.function.body
         (returned,) = old.yields
-        self.context += context
+        self.extras += extras
         tangents = self.receive([param for param in old.params if param.type.varied])
-        self.block.params = [*old.params, *tangents, *context]
+        self.block.params = [*old.params, *tangents, *extras]
         self.sweep(old)
         self.block.yields = [self.call(syntax.make_tuple, returned, self.tangent(returned))]
         return self.block

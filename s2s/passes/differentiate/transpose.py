@@ -6,28 +6,29 @@ round. Reverse mode over a linear function is exactly its transpose.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from inspect import Signature
 from operator import getitem
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from s2s.helpers.adjoints import zeros
 from s2s.helpers.checks import refuse
 from s2s.ir import syntax
 from s2s.ir.nodes import Const, Function, Op, Value, Var
-from s2s.ir.opcodes import Opcode
 from s2s.passes.differentiate.analysis import operands
-from s2s.passes.differentiate.terms import Chain, Term, entry_of
+from s2s.passes.differentiate.sweep import Sweep
+from s2s.passes.differentiate.writer import Writer, entry_of
 from s2s.passes.optimise.dead_code import remove_dead_code
-from s2s.passes.specialise import Parameter, specialise
+from s2s.passes.specialise import Parameter
 from s2s.passes.user_rules.expansion import why_not_transposable
 
-if TYPE_CHECKING:
-    from s2s.passes.differentiate.mirror import Mirror
+# Reverse mode, which itself needs this module: see `reverse.pull_back`.
+PullBack = Callable[..., list[Value]]
 
 
 def _transposed(
-    code: Mirror,
+    code: Sweep,
+    pull_back: PullBack,
     op: Op,
     values: Sequence[Value],
     linear: Sequence[int],
@@ -39,10 +40,8 @@ def _transposed(
     `values` are the operation's arguments and results. The linear parameters are shaped like those
     at the positions `linear`, which also serve as the point of evaluation, since any point will do.
     """
-    from s2s.passes.differentiate.reverse import Reverse
-
     types = [value.type for value in (*op.args, *op.results)]
-    inner = Chain(span=op.span)
+    inner = Writer(span=op.span)
     inputs = [Var() for _ in linear]
     fixed = [value if isinstance(value, Const) else Var() for value in values]
     inner.block.params = [*inputs, *(var for var in fixed if isinstance(var, Var))]
@@ -52,50 +51,44 @@ def _transposed(
     params = [Parameter(types[k], True) for k in linear]
     params += [Parameter(types[k], False) for k in given]
     function = Function("transposed", inner.block, op.span, Signature())
-    function = specialise(function, None, params, code.world)
+    function = code.context.specialise(function, params)
     remove_dead_code(function)
     if message := why_not_transposable(op, function):
         code.call(refuse, message)
         return [code.zeros(values[k]) for k in linear]
-
-    sweeps = Reverse(function, code.world, code.kept)
-    sweeps.block = code.block
-    for param, k in zip(function.body.params, [*linear, *given]):
-        value = sweeps.private(param, values[k])
-        code.block.ops.append(Op(Opcode.LET, [value], [param], span=op.span))
-    sweeps.make_parameter_shadows()
-    sweeps.sweep(function.body)
-    (returned,) = function.body.yields
-    made = sweeps.analysis.defs.get(returned)
-    for output, seed in zip(made.args if made else (), seeds):
-        if seed is not None:
-            sweeps.contribute(output, Term(seed))
-    sweeps.undo(sweeps.steps)
-    return [sweeps.gradient(param) for param in function.body.params[: len(linear)]]
+    return pull_back(code, function, [values[k] for k in (*linear, *given)], seeds, len(linear))
 
 
-def _packed(code: Chain, values: Sequence[Value]) -> Value:
+def _packed(code: Writer, values: Sequence[Value]) -> Value:
     return code.call(syntax.make_tuple, *values) if len(values) > 1 else values[0]
 
 
-def pushforward(code: Mirror, op: Op, tangents: dict[int, Value]) -> list[Value]:
+def pushforward(
+    code: Sweep, pull_back: PullBack, op: Op, tangents: dict[int, Value]
+) -> list[Value]:
     """The tangents of the results, from those of the arguments at some positions."""
     assert op.prim is not None
     rule, count = op.prim.rule, len(op.args)
     linear = [count + k for k, result in enumerate(op.results) if result.type.varied]
 
-    def build(inner: Chain, inputs: list[Value], args: list[Value], results: list[Value]) -> Any:
+    def build(inner: Writer, inputs: list[Value], args: list[Value], results: list[Value]) -> Any:
         given = dict(zip(linear, inputs))
         g = _packed(inner, [given.get(count + k, Const(None)) for k in range(len(results))])
         found = inner.rule(rule, [g, _packed(inner, results), *args], (None, None, *op.keywords()))
         return [inner.pick(found, op, k) for k in tangents]
 
     values = [*op.args, *op.results]
-    found = dict(zip(linear, _transposed(code, op, values, linear, build, list(tangents.values()))))
+    found = dict(
+        zip(
+            linear, _transposed(code, pull_back, op, values, linear, build, list(tangents.values()))
+        )
+    )
     return [found.get(count + k) or code.zeros(r) for k, r in enumerate(op.results)]
 
 
-def call_tangent(code: Chain, op: Op, tangents: dict[int, Value], args: Any, results: Any) -> Value:
+def call_tangent(
+    code: Writer, op: Op, tangents: dict[int, Value], args: Any, results: Any
+) -> Value:
     """Call a rule's `tangent`. An operand that has no derivative is given a zero."""
     assert op.prim is not None
     every = op.prim.operands(op.keywords())
@@ -107,15 +100,22 @@ def call_tangent(code: Chain, op: Op, tangents: dict[int, Value], args: Any, res
 
 
 def pullback(
-    code: Mirror, op: Op, args: Sequence[Value], results: Sequence[Value], seeds: Sequence[Value]
+    code: Sweep,
+    pull_back: PullBack,
+    op: Op,
+    args: Sequence[Value],
+    results: Sequence[Value],
+    seeds: Sequence[Value],
 ) -> dict[int, Value]:
     """The cotangents of the arguments, from those of the results."""
     linear = operands(op)
 
-    def build(inner: Chain, inputs: list[Value], args: list[Value], results: list[Value]) -> Any:
+    def build(inner: Writer, inputs: list[Value], args: list[Value], results: list[Value]) -> Any:
         found = call_tangent(inner, op, dict(zip(linear, inputs)), args, results)
         several = len(results) > 1
         return [inner.call(getitem, found, k) for k in range(len(results))] if several else [found]
 
     given = [None if isinstance(seed, Const) and seed.value is None else seed for seed in seeds]
-    return dict(zip(linear, _transposed(code, op, [*args, *results], linear, build, given)))
+    return dict(
+        zip(linear, _transposed(code, pull_back, op, [*args, *results], linear, build, given))
+    )

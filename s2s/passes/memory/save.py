@@ -26,6 +26,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var, blocks, defined
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import COMPARISONS, is_constant_formula, memory
+from s2s.ir.recursion import deep
 from s2s.ir.types import OUTSIDE, Site, Type
 from s2s.rules.inference import is_basic_index
 from s2s.rules.registry import primitive
@@ -69,6 +70,7 @@ class _Saver:
         self.exported: dict[Var, Var] = {}
         self.tapes: dict[Block, _Tape] = {}
 
+    @deep
     def scan(self, block: Block) -> None:
         done = self.stack[block] = []
         if block.twin:
@@ -159,6 +161,7 @@ class _Saver:
             found = op if op.is_loop else found
         return found
 
+    @deep
     def resolve(self, value: Value, whole: bool = True) -> Value:
         """What stands for the value here. Without `whole`, only its shape and dtype are read."""
         if not isinstance(value, Var) or self.is_visible(value):

@@ -17,7 +17,7 @@ from s2s.ir.nodes import (
 )
 from s2s.ir.primitive import writes
 from s2s.ir.types import Site
-from s2s.passes.differentiate.entry import REVERSE
+from s2s.passes.entry import REVERSE
 from s2s.passes.memory.checkpoint.memory import LoopMemory, shadow_sites
 from s2s.passes.memory.checkpoint.segments import Segments
 

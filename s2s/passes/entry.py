@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from s2s.environment.observe import World
 from s2s.helpers import checks, shadows
 from s2s.helpers.adjoints import as_gradient
 from s2s.ir import syntax
@@ -20,18 +19,18 @@ from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import OPAQUE, Primitive
 from s2s.passes.batch.directions import SEEDS, Batch, LinearBatch
 from s2s.passes.differentiate.forward import Forward
-from s2s.passes.differentiate.mirror import Mirror
+from s2s.passes.differentiate.guards import Term, sparse
 from s2s.passes.differentiate.pull import Pull
 from s2s.passes.differentiate.request import Guard, Request
 from s2s.passes.differentiate.reverse import Reverse
-from s2s.passes.differentiate.terms import Term, sparse
+from s2s.passes.differentiate.sweep import Context, Sweep
 from s2s.passes.nested.calls import BATCHED, COMPOSED, Settings, derive, with_keywords
 
 FORWARD, REVERSE = "Forward sweep", "Reverse sweep"
 STYLES = {"push": Reverse, "pull": Pull}
 
 
-def _outside_arrays(code: Mirror) -> list[Value]:
+def _outside_arrays(code: Sweep) -> list[Value]:
     """The global arrays that the model reads. One of them may also be passed as an argument."""
     reads = (op for op in walk(code.function.body) if op.code is Opcode.EXTERN)
     arrays = {op.link.place: op for op in reads if op.result.type.only(ty.ARRAY)}
@@ -40,7 +39,7 @@ def _outside_arrays(code: Mirror) -> list[Value]:
     return [op.result for op in copies]
 
 
-def _guarded(code: Mirror, guards: list[Guard], params: dict[str, Var]) -> dict[str, Value]:
+def _guarded(code: Sweep, guards: list[Guard], params: dict[str, Var]) -> dict[str, Value]:
     """Write the guards. Returns the arguments, as they are after any conversion."""
     given: dict[str, Value] = dict(zip(params, code.block.params))
     for function, names, extra, converts in guards:
@@ -56,7 +55,7 @@ def _guarded(code: Mirror, guards: list[Guard], params: dict[str, Var]) -> dict[
     return given
 
 
-def _begin(code: Mirror, request: Request) -> dict[str, Var]:
+def _begin(code: Sweep, request: Request) -> dict[str, Var]:
     """Write the guards and the copies of arguments. Returns the parameters by name."""
     params = dict(zip(request.signature.parameters, code.function.body.params))
     code.block.params = [replace(p, type=p.type._replace(known=None)) for p in params.values()]
@@ -70,11 +69,11 @@ def _begin(code: Mirror, request: Request) -> dict[str, Var]:
     return params
 
 
-def _section(code: Mirror, title: str) -> None:
+def _section(code: Sweep, title: str) -> None:
     code.block.ops.append(Op(Opcode.SECTION, payload=title))
 
 
-def _items(code: Mirror, value: Value) -> list[Value] | None:
+def _items(code: Sweep, value: Value) -> list[Value] | None:
     made = code.analysis.defs.get(value)
     return made.args if made and made.function is syntax.make_tuple else None
 
@@ -96,19 +95,21 @@ class _Inputs(NamedTuple):
 def _gradient_of(code: Reverse, param: Var, inputs: _Inputs) -> Value:
     if not param.type.only(ty.NUMERIC):
         return inputs.gather(code, param)
-    g = code.gradient(param)
+    g = code.adjoints.gradient(param)
     if not param.type.is_real:
         g = code.call(np.conj, g)
-    return code.let(code.twin_variable(param).name, code.call(as_gradient, g, param), keep=False)
+    return code.let(
+        code.derivative_variable(param).name, code.call(as_gradient, g, param), keep=False
+    )
 
 
 def _finish_reverse(code: Reverse, request: Request, inputs: _Inputs) -> Value:
     """Write the reverse sweep. Returns the gradients."""
-    code.undo(code.steps)
+    code.adjoints.run(code.adjoints.steps)
     code.span = None
     gradients = [_gradient_of(code, inputs.params[name], inputs) for name in request.wrt]
     for name, param in inputs.params.items():
-        if code.repeatable and param in code.shadows and name not in request.wrt:
+        if code.adjoints.repeatable and param in code.shadows and name not in request.wrt:
             inputs.gather(code, param)
     return gradients[0] if request.bare else code.call(syntax.make_tuple, *gradients)
 
@@ -118,9 +119,9 @@ def _start_reverse(code: Reverse, request: Request) -> _Inputs:
     inputs = _Inputs(_begin(code, request), {})
     _section(code, FORWARD)
     code.make_parameter_shadows()
-    for name in inputs.params if code.repeatable else request.wrt:
+    for name in inputs.params if code.adjoints.repeatable else request.wrt:
         param = inputs.params[name]
-        changing = code.repeatable or any(site.written for site in param.type.reachable())
+        changing = code.adjoints.repeatable or any(site.written for site in param.type.reachable())
         if param in code.shadows and changing and not param.type.only(ty.NUMERIC):
             structure = code.call(shadows.structure, code.shadows[param])
             inputs.originals[param] = structure, code.call(shadows.snapshot, param)
@@ -129,8 +130,8 @@ def _start_reverse(code: Reverse, request: Request) -> _Inputs:
     return inputs
 
 
-def _gradient(primal: Function, request: Request, world: World) -> Block:
-    code = STYLES[request.style](primal, world)
+def _gradient(primal: Function, request: Request, context: Context) -> Block:
+    code = STYLES[request.style](primal, context)
     inputs = _start_reverse(code, request)
     (value,) = primal.body.yields
     result = (_items(code, value) or [value])[0] if request.has_aux else value
@@ -140,8 +141,8 @@ def _gradient(primal: Function, request: Request, world: World) -> Block:
     code.span = made.span if made else None
     if not request.named_seed:
         checked = made.args if made and made.function is checks.as_scalar else ()
-        code.results = {result, *checked}
-    code.contribute(result, Term(Const(1.0)))
+        code.adjoints.results = {result, *checked}
+    code.adjoints.contribute(result, Term(Const(1.0)))
     gradients = _finish_reverse(code, request, inputs)
     if request.kind == "value_and_grad":
         gradients = code.call(syntax.make_tuple, value, gradients)
@@ -159,18 +160,20 @@ def _seed(code: Reverse, value: Value, cotangent: Value) -> None:
             _seed(code, item, code.call(operator.getitem, cotangent, k))
     elif value.type.only(ty.NUMERIC) and value.type.varied:
         g = code.call(checks.as_seed, cotangent, value)
-        code.contribute(value, sparse(g if code.analysis.is_real(value) else code.call(np.conj, g)))
+        code.adjoints.contribute(
+            value, sparse(g if code.analysis.is_real(value) else code.call(np.conj, g))
+        )
     elif value.type.taint:
         code.call(checks.refuse, value.type.taint)
     elif value.type.varied:
-        code.contribute(value, sparse(code.call(shadows.seed, cotangent, value, True)))
+        code.adjoints.contribute(value, sparse(code.call(shadows.seed, cotangent, value, True)))
 
 
-def _vjp(primal: Function, request: Request, world: World) -> Block:
+def _vjp(primal: Function, request: Request, context: Context) -> Block:
     # The caller may write to arguments and globals before calling the pullback.
     outside = {site for param in primal.body.params for site in param.type.reachable()}
     outside |= {s for op in walk(primal.body) for v in op.results for s in v.type.sites if s.shared}
-    code = STYLES[request.style](primal, world, None, outside, repeatable=True)
+    code = STYLES[request.style](primal, context, outside, repeatable=True)
     inputs = _start_reverse(code, request)
     (value,) = primal.body.yields
     cotangent = Var("cotangent", keep=True)
@@ -186,8 +189,8 @@ def _vjp(primal: Function, request: Request, world: World) -> Block:
     return code.block
 
 
-def _jvp(primal: Function, request: Request, world: World) -> Block:
-    code = Forward(primal, world)
+def _jvp(primal: Function, request: Request, context: Context) -> Block:
+    code = Forward(primal, context)
     params, tangents = _begin(code, request), Var("tangents", keep=True)
     code.block.params.append(tangents)
     if not request.bare:
@@ -211,8 +214,8 @@ def _jvp(primal: Function, request: Request, world: World) -> Block:
     return code.block
 
 
-def _directions(primal: Function, request: Request, world: World) -> Block:
-    code = (Batch if request.kind == "directions" else LinearBatch)(primal, world)
+def _directions(primal: Function, request: Request, context: Context) -> Block:
+    code = (Batch if request.kind == "directions" else LinearBatch)(primal, context)
     params, seeds = _begin(code, request), Var("seeds", SEEDS, keep=True)
     code.block.params.append(seeds)
     _section(code, FORWARD)
@@ -220,9 +223,9 @@ def _directions(primal: Function, request: Request, world: World) -> Block:
     return code.block
 
 
-def _composed(primal: Function, request: Request, world: World) -> Block:
+def _composed(primal: Function, request: Request, context: Context) -> Block:
     """A call of the derivative, which specialisation writes out as it does any nested one."""
-    code = Mirror(primal, world)
+    code = Sweep(primal, context)
     params, keywords = _begin(code, request), request.keywords()
     model, extra = request.model, {}
     if model is None:
@@ -264,9 +267,9 @@ def _docstring(request: Request) -> str | None:
     }.get(request.kind)
 
 
-def differentiate(primal: Function, request: Request, world: World) -> Function:
+def differentiate(primal: Function, request: Request, context: Context) -> Function:
     """The requested derivative of a specialised `caller`, as untyped IR."""
-    body = KINDS[request.kind](primal, request, world)
+    body = KINDS[request.kind](primal, request, context)
     params = list(request.signature.parameters.values())
     if len(body.params) > len(params):  # the extra one is a keyword, so it goes before `**`
         at = len(params) - sum(p.kind is p.VAR_KEYWORD for p in params)

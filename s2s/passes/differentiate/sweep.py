@@ -1,25 +1,37 @@
-"""What both modes share: the forward sweep, in which shadows follow their containers."""
+"""What both modes share: the forward sweep, in which shadows follow their containers.
+
+    xs.append(a)        ->     xs.append(a)
+                               dxs.append(da)
+
+The derivative of a container, or of an array that is written to, is its *shadow*: an object of the
+same structure. Every view and container operation is repeated on it, so aliases share a derivative.
+"""
 
 from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from types import MethodType
 from typing import Any
 
-from s2s.environment.observe import World
+import numpy as np
+
 from s2s.errors import located
 from s2s.helpers import checks, shadows
+from s2s.helpers.adjoints import zeros, zeros_if_set
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var, blocks, constant, defined
+from s2s.ir.nodes import Block, Function, Op, Value, Var, blocks, constant, defined
 from s2s.ir.opcodes import Opcode
+from s2s.ir.recursion import deep
 from s2s.ir.types import Site
 from s2s.passes.differentiate.analysis import Analysis, is_view
-from s2s.passes.differentiate.terms import Chain
+from s2s.passes.differentiate.guards import Term, ZeroGuards
+from s2s.passes.differentiate.writer import Writer
+from s2s.passes.specialise import Parameter
 
 # For each structural primitive, the positions of the arguments that hold values rather than keys
 # or counts. The default is all of them.
@@ -40,7 +52,7 @@ _HELD: dict[Any, Sequence[int]] = {
     shadows.new_record: [],
 }
 # Shadows are built of lists and dicts alone.
-_MIRRORS: dict[Any, Any] = {
+_ON_SHADOWS: dict[Any, Any] = {
     syntax.make_tuple: syntax.make_list,
     tuple: list,
     MethodType: syntax.make_list,
@@ -58,31 +70,64 @@ def _prefix(function: Function) -> str:
     return next((p for p in options if not any(f"{p}{name}" in names for name in names)), "d")
 
 
-class Mirror(Chain):
-    """Copies a function's operations, and lets a subclass add the derivative's."""
+@dataclass
+class Context:
+    """What the sweeps over one derivative's functions share."""
+
+    specialise: Callable[[Function, Sequence[Parameter]], Function]
+    kept: dict[Any, Function] = field(default_factory=dict)  # derivatives of what stays a call
+
+
+class Sweep(Writer):
+    """Copies a function's operations, and lets each mode add the derivative's."""
 
     def __init__(
-        self,
-        function: Function,
-        world: World,
-        kept: dict[Any, Function] | None = None,
-        changed_later: set[Site] | None = None,
+        self, function: Function, context: Context, changed_later: set[Site] | None = None
     ) -> None:
         super().__init__(span=function.span)
-        self.function, self.world = function, world
-        self.kept = {} if kept is None else kept  # the derivatives of functions that stay calls
+        self.function, self.context = function, context
         self.analysis = Analysis(function, changed_later)
+        self.guards = ZeroGuards(self, self.analysis)
         self.prefix = _prefix(function)
         self.shadows: dict[Value, Value] = {}
 
-    def twin_variable(self, of: Value) -> Var:
+    def zeros(self, value: Value) -> Value:
+        risky = value in self.analysis.unassigned and value.type.only(ty.ARRAY)
+        return self.call(zeros_if_set if risky else zeros, value)
+
+    def value_of(self, term: Term | None, of: Value) -> Value:
+        return self.guards.clean(term).value if term else self.zeros(of)
+
+    def saved(self, value: Value, op: Op) -> Value:
+        """The value as the operation sees it."""
+        changes = self.analysis.may_change(value, op)
+        return self.call(shadows.snapshot, value) if changes else value
+
+    def new_shadow(self, value: Value) -> Value:
+        t = value.type
+        simple = t.only(ty.ARRAY) and not t.numbers & ty.WHOLE and not self.analysis.layout_matters
+        simple &= self.function.signature is not None  # a caller of a kept function may reshape it
+        return self.named(self.call(np.zeros_like if simple else shadows.shadow, value), value)
+
+    def shadow_variables(self, values: list[Var]) -> list[Var]:
+        """New variables, to be given the shadows of these."""
+        variables = [self.derivative_variable(value) for value in values]
+        self.shadows.update(zip(values, variables))
+        return variables
+
+    def derivative_variable(self, of: Value) -> Var:
         """A variable for the derivative of a value, named after it."""
         name = getattr(of, "name", None)
         return Var(f"{self.prefix}{name or 't'}", keep=bool(name and getattr(of, "keep", False)))
 
     def named(self, derivative: Value, of: Value) -> Value:
-        twin = self.twin_variable(of)
-        return self.let(twin.name, derivative, twin.keep)
+        variable = self.derivative_variable(of)
+        return self.let(variable.name, derivative, variable.keep)
+
+    def named_term(self, term: Term, of: Value) -> Term:
+        term = self.guards.before_naming(term, of)
+        named = self.named(term.value, of)
+        return term._replace(value=named, used=named if term.used is term.value else term.used)
 
     def private(self, param: Value, given: Value, *others: Value) -> Value:
         """An argument, or a copy of it if the function may write to it."""
@@ -96,6 +141,7 @@ class Mirror(Chain):
             self.call(checks.check_separate, given, *others)
         return self.call(shadows.snapshot, given)
 
+    @deep
     def sweep(self, block: Block) -> None:
         for op in block.ops:
             self.span = op.span
@@ -124,7 +170,7 @@ class Mirror(Chain):
         else:
             self.compute(op)
 
-    def mirrored(self, op: Op) -> Value:
+    def on_shadows(self, op: Op) -> Value:
         """Do to the shadows what a structural operation does to the values."""
         function, args = op.function, op.args
         if function is shadows.closure:
@@ -134,10 +180,10 @@ class Mirror(Chain):
         held = _HELD.get(function, range(len(args)))
         if function is syntax.make_dict:
             held = range(1, len(args), 2)
-        twins = [self.boxed(arg) if k in held else arg for k, arg in enumerate(args)]
+        given = [self.shadow_of(arg) if k in held else arg for k, arg in enumerate(args)]
         if function is syntax.narrow or function is syntax.alike:
-            return twins[0]
-        return self.call(_MIRRORS.get(function, function), *twins)
+            return given[0]
+        return self.call(_ON_SHADOWS.get(function, function), *given)
 
     def involves_shadows(self, op: Op) -> bool:
         source = op.args[:1] if op.function in _HELD or (op.prim and op.prim.writes) else []
@@ -165,35 +211,15 @@ class Mirror(Chain):
         self.block.ops.append(new)
         return new
 
-    def boxed_or_unbound(self, value: Value) -> Value:
-        return UNBOUND if value is UNBOUND else self.boxed(value)
-
-    # What each mode supplies
-
-    def boxed(self, value: Value) -> Value:
-        """The value's shadow, made here if it has none."""
+    # What each mode supplies. `shadow_of` makes a shadow for a value that has none.
+    def shadow_of(self, value: Value) -> Value:
         raise NotImplementedError
 
-    def compute(self, op: Op) -> None:
-        raise NotImplementedError
-
-    def view(self, op: Op) -> None:
-        raise NotImplementedError
-
-    def write(self, op: Op) -> None:
-        raise NotImplementedError
-
-    def structural(self, op: Op) -> None:
-        raise NotImplementedError
-
-    def branches(self, op: Op) -> None:
-        raise NotImplementedError
-
-    def loop(self, op: Op) -> None:
-        raise NotImplementedError
-
-    def invoke(self, op: Op) -> None:
-        raise NotImplementedError
-
-    def late(self, op: Op) -> None:
-        raise NotImplementedError
+    def compute(self, op: Op) -> None: ...
+    def view(self, op: Op) -> None: ...
+    def write(self, op: Op) -> None: ...
+    def structural(self, op: Op) -> None: ...
+    def branches(self, op: Op) -> None: ...
+    def loop(self, op: Op) -> None: ...
+    def invoke(self, op: Op) -> None: ...
+    def late(self, op: Op) -> None: ...

@@ -1,0 +1,228 @@
+"""Keeps `0 * inf` from turning a discarded value's derivative into NaN.
+
+    y = np.where(x > 0, np.sqrt(x), 0)    ->    dx = np.where(x > 0, dy * 0.5 / np.sqrt(x), 0)
+
+A discarded value must contribute exactly zero, even where its partial is inf or NaN. But a zero
+that was computed, as in `cos(sqrt(x))` at 0, times inf must stay NaN. So a `Term` remembers which
+of its entries are used, and a guard is written only where an unused one can meet a partial that
+may not be finite. Code that discards nothing gets no guard.
+
+The used entries are either a *selection* that the model made, such as `x > 0`, or are read off the
+zeros of a derivative. Such a zero may be an accident of the point, so its guard must let a second
+derivative through.
+"""
+
+from __future__ import annotations
+
+import operator
+from functools import partial, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from s2s.helpers.adjoints import drop_discarded, spread, unbroadcast, where_used
+from s2s.ir import primitive as kinds
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Op, Value, Var
+from s2s.ir.primitive import writes
+from s2s.ir.types import Site
+from s2s.passes.differentiate.analysis import MASKS, Analysis, has_constant_partial
+from s2s.passes.differentiate.writer import Writer
+
+
+class Term(NamedTuple):
+    value: Value
+    used: Value | None = None  # zero where the derivative is a discarded one; None if nowhere
+    unguarded: bool = (
+        False  # `value` is right only where `used`, and must be masked before it is read
+    )
+    strict: bool = False  # the model discards on purpose, so even its inputs may be NaN there
+    saturated: bool = False  # it has passed a partial that vanishes at infinity
+
+
+def sparse(value: Value, strict: bool = False) -> Term:
+    """A derivative whose zeros all count as discarded."""
+    return Term(value, value, strict=strict)
+
+
+def inheriting(value: Value, *sources: Term | None) -> Term:
+    """A derivative that comes from these by a path that loses their masks. None is zero."""
+    known = [term for term in sources if term]
+    masked = len(known) < len(sources) or any(term.used for term in known)
+    strict, saturated = any(t.strict for t in known), any(t.saturated for t in known)
+    return Term(value, value if masked else None, False, strict, saturated)
+
+
+class ZeroGuards:
+    """The arithmetic of `Term`s."""
+
+    def __init__(self, code: Writer, analysis: Analysis) -> None:
+        self.code, self.analysis = code, analysis
+        self.poles: set[Value] = set()  # values that may be infinite or NaN
+        self.overflows: set[Value] = set()
+        self.iterated: set[Value | Site] = set()  # they come from a loop, which may diverge
+        self.selections: set[Value] = set()
+        self.diverging = False  # the steps still to write feed a loop's result that is discarded
+        for op in analysis.finished:
+            self._note_hazards(op)
+            self._note_iterates(op)
+
+    def _note_hazards(self, op: Op) -> None:
+        """Follow infinities and NaNs through an elementwise operation."""
+        prim = op.prim
+        if prim is None or prim.derivative != kinds.ELEMENTWISE:
+            return
+        gives = op.result.type
+        risky = not (prim.benign and prim.benign(*op.args))
+        silent = risky and gives.kinds & (ty.SCALAR | ty.ARRAY)  # Python's own numbers would raise
+        if (prim.pole and silent) or self.poles.intersection(op.args):
+            self.poles.add(op.result)
+        inherited = self.overflows.intersection(op.args) and not (prim.saturates and risky)
+        if (prim.overflows and silent) or inherited:
+            self.overflows.add(op.result)
+
+    def _note_iterates(self, op: Op) -> None:
+        if self.analysis.loop_start[op] != self.analysis.start[op]:
+            self.iterated.update(writes(op))
+            return
+        sources = [*op.args, *(value for region in op.regions for value in region.yields)]
+        if op.is_loop or any(v in self.iterated or v.type.sites & self.iterated for v in sources):
+            self.iterated.update(result for result in op.results if result.type.varied)
+
+    def clean(self, term: Term) -> Term:
+        if not term.unguarded:
+            return term
+        guard = where_used if term.used in self.selections else drop_discarded
+        return term._replace(value=self.code.call(guard, term.used, term.value), unguarded=False)
+
+    def note_discard(self, value: Value, term: Term | None, whole: bool = False) -> None:
+        """A model may discard all of what comes from a loop just because the loop diverged."""
+        if term and term.used and value in self.iterated:
+            self.diverging |= whole or value.type.is_scalar
+
+    def before_naming(self, term: Term, of: Value) -> Term:
+        """Apply a selection before the derivative gets a name, under which it would mislead."""
+        shown = isinstance(of, Var) and of.keep
+        return self.clean(term) if shown and term.used in self.selections else term
+
+    def sum(self, first: Term | None, second: Term) -> Term:
+        if first is None:
+            return second
+        shared = first.used is second.used
+        if not shared:
+            first, second = self.clean(first), self.clean(second)
+        value = self.code.call(syntax.accumulate, first.value, second.value)
+        used = first.used
+        if first.used is None or second.used is None:
+            used = None
+        elif not shared:
+            own = first.used is first.value or second.used is second.value
+            used = value if own else self.code.call(np.logical_or, first.used, second.used)
+        strict = used is not None and (first.strict or second.strict)
+        return Term(
+            value,
+            used,
+            first.unguarded or second.unguarded,
+            strict,
+            first.saturated or second.saturated,
+        )
+
+    def step(self, term: Term, partial: Value, op: Op, k: int) -> Term:
+        """Multiply a derivative by the partial of an elementwise operation in its argument k."""
+        prim = op.prim
+        assert prim is not None
+        if prim.selects:
+            masks = prim.function in MASKS
+            value = term.value if masks else self.code.call(syntax.scale, term.value, partial)
+            chosen = self.code.call(operator.ne, partial, 0)
+            used = self.code.call(np.logical_and, term.used, chosen) if term.used else chosen
+            if term.used and term.used not in self.selections:
+                return Term(
+                    self.code.call(where_used, chosen, value),
+                    used,
+                    term.unguarded,
+                    True,
+                    term.saturated,
+                )
+            self.selections.add(used)
+            return Term(value, used, True, True, term.saturated)
+        value = self.code.call(syntax.scale, term.value, partial)
+        if has_constant_partial(op, k):
+            return term._replace(value=value)
+        risky = not (prim.benign and prim.benign(*op.args))
+        suspect = any(v in self.poles or v in self.overflows for v in (*op.args, op.result))
+        suspect |= self.diverging
+        exposed = term.strict or (prim.pole and risky) or suspect
+        return term._replace(value=value, unguarded=term.unguarded or bool(term.used and exposed))
+
+    def saturates(self, op: Op, k: int) -> bool:
+        assert op.prim is not None
+        numerator = op.function in (operator.truediv, np.divide) and k == 0
+        benign = op.prim.benign and op.prim.benign(*op.args) and op.function is not operator.truediv
+        return op.prim.saturates and not numerator and not benign
+
+    def is_finite_step(self, op: Op, k: int) -> bool:
+        fades = self.saturates(op, k) and op.result not in self.overflows
+        return fades or has_constant_partial(op, k)
+
+    def reverse_step(self, term: Term, partial: Value, op: Op, k: int, result: Value) -> Term:
+        """As `step`, and zero times a partial that only overflowed is zero."""
+        new = self.step(term, partial, op, k)
+        overflowed = not self.overflows.isdisjoint([op.result, *op.args])
+        if term.saturated and overflowed and not self.is_finite_step(op, k):
+            kept = term.value
+            if op.result in self.poles:
+                kept = self.code.call(np.logical_or, kept, self.code.call(np.isfinite, result))
+            new = new._replace(value=self.code.call(drop_discarded, kept, new.value))
+        return new._replace(saturated=new.saturated or self.saturates(op, k))
+
+    def forward_step(self, term: Term, partial: Value, op: Op, k: int) -> Term:
+        """As `step`, and an overflowed tangent times a partial that has vanished is zero."""
+        term = self.step(term, partial, op, k)
+        if op.prim and op.prim.selects:
+            term = self.clean(term)._replace(strict=False)
+        if op.args[k] in self.overflows and self.saturates(op, k):
+            term = term._replace(value=self.code.call(drop_discarded, partial, term.value))
+        return term
+
+    def fit(self, term: Term, operand: Value, result: Value) -> Term:
+        """Bring the derivative of a result to the shape and number type of an operand."""
+        real = self.analysis.is_real(result) and not self.analysis.is_complex_root(operand)
+        same = ty.fills(operand.type.shape, result.type.shape)
+        if same and (real or operand.type.numbers == ty.COMPLEX):
+            return term
+        term = self.clean(term)
+        used = term.used
+        if used and operand.type.shape == ():
+            used = self.code.call(np.any, used)
+        elif used:
+            used = self.code.call(unbroadcast, self.indicator(term), operand)
+        return term._replace(value=self.code.call(unbroadcast, term.value, operand), used=used)
+
+    def indicator(self, term: Term) -> Value:
+        """1.0 where the derivative is used and 0.0 elsewhere, at its full shape."""
+        ones = self.code.call(operator.mul, self.code.call(operator.ne, term.used, 0), 1.0)
+        return self.code.call(spread, ones, term.value)
+
+    def within_reach(self, op: Op, args: list[Value], given: list[Term], g: Value) -> Value:
+        """g, made exactly zero where it feeds only results that are discarded."""
+        assert op.prim is not None
+        names = (None, *op.keywords())
+        masks = [
+            self.code.rule(op.prim.reach, [self.indicator(term), *args], names) for term in given
+        ]
+        used = reduce(partial(self.code.call, operator.add), masks)
+        return self.clean(Term(g, used, unguarded=True)).value
+
+    def screens(self, condition: Value, depth: int = 3) -> bool:
+        """Whether a condition tests for NaN or inf, so that the branch discards on purpose."""
+        op = self.analysis.defs.get(condition)
+        if op is None or not depth:
+            return False
+        if op.prim and op.prim.name in ("isnan", "isinf", "isfinite"):
+            return True
+        if op.function in (operator.eq, operator.ne) and op.args[0] is op.args[1]:
+            return True
+        inner = [value for region in op.regions for value in region.yields]
+        return any(self.screens(value, depth - 1) for value in (*op.args, *inner))

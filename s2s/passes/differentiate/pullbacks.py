@@ -1,0 +1,163 @@
+"""The reverse step of one operation: it takes the adjoints of the results to the arguments."""
+
+from __future__ import annotations
+
+import operator
+from functools import partial, reduce
+
+import numpy as np
+
+from s2s.helpers import checks, shadows
+from s2s.helpers.adjoints import as_gradient, last_writes, scatter_add, unbroadcast
+from s2s.ir import primitive as kinds
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.nodes import Const, Op, Value
+from s2s.passes.differentiate import transpose
+from s2s.passes.differentiate.adjoints import Adjoints
+from s2s.passes.differentiate.analysis import operands
+from s2s.passes.differentiate.guards import Term, inheriting, sparse
+from s2s.rules.inference import index_parts, is_basic_index
+
+
+class Pullbacks:
+    def __init__(self, adjoints: Adjoints, pull_back: transpose.PullBack) -> None:
+        self.adjoints, self.pull_back = adjoints, pull_back
+        self.code, self.analysis, self.guards = adjoints.code, adjoints.analysis, adjoints.guards
+
+    def of_operation(self, op: Op, args: list[Value], results: list[Value], held: dict) -> None:
+        assert op.prim is not None
+        if op.prim.derivative != kinds.OPAQUE and not operands(op):
+            if self.adjoints.repeatable:
+                for result in op.results:
+                    self.adjoints.term_for(result)  # which leaves its shadow at zero
+            return
+        terms = [self.adjoints.term_for(result) for result in op.results]
+        first = next(filter(None, terms), None)
+        if first is None:
+            return
+        if op.prim.derivative == kinds.OPAQUE:
+            self.of_opaque(op, first)
+        elif op.function is syntax.read:
+            self.of_read(op, args[1], first)
+        elif op.prim.derivative == kinds.ELEMENTWISE:
+            self.adjoints.compute_terms(self.of_elementwise, op, args, results[0], first)
+        else:
+            self.adjoints.compute_terms(self.of_general, op, args, results, terms, held)
+
+    def of_opaque(self, op: Op, term: Term) -> None:
+        if term.used is None:
+            self.code.call(checks.refuse, op.refusal)
+            return
+        # Passing the derivative itself tells a second one that it may be nonzero nearby.
+        reached = term.value
+        if term.used is not reached:
+            used = self.guards.indicator(term)
+            reached = self.code.call(syntax.make_tuple, used, self.code.value_of(term, op.result))
+        self.code.call(checks.refuse_if_used, reached, op.refusal)
+
+    def of_elementwise(self, op: Op, args: list[Value], result: Value, term: Term) -> None:
+        partials, analysis = self.code.partials(op, args, result), self.analysis
+        self.guards.note_discard(op.result, term)
+        positions = operands(op)
+        if op.function is operator.mul and op.args[0] is op.args[1]:
+            positions, partials = [0], [self.code.call(operator.mul, 2, partials[0])]
+        for k in positions:
+            new = self.guards.reverse_step(term, partials[k], op, k, result)
+            new, arg = self.guards.fit(new, op.args[k], op.result), op.args[k]
+            if op.function is np.real and arg.type.kinds & ty.ARRAY and not analysis.is_real(arg):
+                # It must be complex, since complex terms may be added to it in place.
+                new = new._replace(value=self.code.call(as_gradient, new.value, arg))
+            self.adjoints.contribute(arg, new)
+
+    def of_general(
+        self, op: Op, args: list[Value], results: list[Value], terms: list[Term | None], held: dict
+    ) -> None:
+        code, guards = self.code, self.guards
+        prim = op.prim
+        assert prim is not None
+        guards.note_discard(op.results[0], terms[0])
+        terms = [term and guards.clean(term) for term in terms]
+        seeds = [term.value if term else Const(None) for term in terms]
+        several = len(results) > 1
+        g, out = (code.call(syntax.make_tuple, *v) if several else v[0] for v in (seeds, results))
+
+        def pulled(seed: Value) -> dict[int, Value]:
+            if prim.rule is None:
+                return transpose.pullback(self.code, self.pull_back, op, args, results, seeds)
+            leading = [seed, out] if prim.derivative == kinds.GENERAL else [seed]
+            names = (None,) * len(leading) + op.keywords()
+            found = code.rule(prim.rule, [*leading, *args], names, prim.function)
+            return {k: code.pick(found, op, k) for k in operands(op)}
+
+        given = [term for term in terms if term]
+        reached_by = pulled(guards.indicator(given[0])) if prim.routes and given[0].used else {}
+        for k, value in pulled(g).items():
+            arg = op.args[k]
+            value = code.call(syntax.or_zeros, value, arg)
+            if k == 0 and prim.reach and all(term.used for term in given):
+                value = guards.within_reach(op, args, given, value)
+            elif guards.diverging and not prim.routes and all(term.used for term in given):
+                reached = [code.call(np.any, term.used) for term in given]
+                used = reduce(partial(code.call, operator.or_), reached)
+                value = guards.clean(Term(value, used, unguarded=True)).value
+            complex_step = not all(map(self.analysis.is_real, [*op.results, *op.args]))
+            if complex_step and arg.type.only(ty.NUMERIC) and arg.type.numbers != ty.COMPLEX:
+                value = code.call(unbroadcast, value, arg)
+            term = sparse(value, strict=True) if prim.selects else inheriting(value, *given)
+            if k in reached_by and arg.type.only(ty.NUMERIC) and not prim.selects:
+                term = term._replace(
+                    used=value if given[0].used is given[0].value else reached_by[k]
+                )
+            self.adjoints.contribute(arg, term, held.get(arg))
+
+    def of_read(self, op: Op, index: Value, term: Term) -> None:
+        code, adjoints = self.code, self.adjoints
+        if op.args[1].type.items == () and op.args[0].type.only(ty.NUMERIC):
+            return adjoints.contribute(op.args[0], term)  # `x[()]` is all of x, even of a scalar
+        g, array, path = self.guards.clean(term).value, op.args[0], [op.args[1]]
+        basic = is_basic_index(op.args[1].type)
+        # So that `a[i][j]` costs one element, and not a row:
+        while _needs_axis(path[0], array) and (outer := adjoints.viewed(array)):
+            array, path = outer.args[0], [outer.args[1], *path]
+        if self.analysis.is_shadowed(array):
+            target = code.shadows[array]
+            for step in path[:-1]:
+                target = code.call(syntax.read, target, step)
+            code.call(
+                syntax.write_add if basic else np.add.at, target, index, adjoints.signed(g, array)
+            )
+            return
+        before = adjoints.terms.get(array)
+        direct = basic and array.type.only(ty.NUMERIC) and _needs_axis(path[0], array)
+        add = syntax.accumulate_at if direct else scatter_add
+        start = code.named(code.value_of(before, array), array)
+        total = code.call(add, start, g, *path[:-1], index)
+        everywhere = before is not None and before.used is None
+        found = Term(total) if everywhere else sparse(total, strict=True)
+        adjoints.set_adjoint(
+            array, found._replace(saturated=term.saturated or bool(before and before.saturated))
+        )
+
+    def of_write(self, op: Op, index: Value) -> None:
+        array, _, value = op.args
+        shadow = self.code.shadows[array]
+        g = self.code.call(shadows.snapshot, self.code.call(syntax.read, shadow, index))
+        if op.function is syntax.write:
+            self.code.call(syntax.write, shadow, index, 0.0)
+            if not is_basic_index(op.args[1].type) and not _is_mask(op.args[1]):
+                g = self.code.call(last_writes, g, array, index)
+        fitted = self.code.call(unbroadcast, self.adjoints.signed(g, array), value)
+        self.adjoints.contribute(value, sparse(fitted, strict=not value.type.is_scalar))
+
+
+def _needs_axis(index: Value, array: Value) -> bool:
+    """Whether what is indexed must have an axis. A NumPy scalar takes `[...]` and `[None]` too."""
+    parts = index_parts(index.type) or ()
+    dots = Const(...).type
+    takes_axis = any(part.is_integer or (part.only(ty.SLICE) and part != dots) for part in parts)
+    return takes_axis or bool(array.type.rank)
+
+
+def _is_mask(index: Value) -> bool:
+    return index.type.only(ty.ARRAY) and index.type.numbers == ty.BOOL

@@ -1,0 +1,56 @@
+"""Writes the operations of a derivative, and calls the rules."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from s2s.ir.nodes import Builder, Op, Value, Var
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import RuleOf
+
+
+class Writer(Builder):
+    """A builder whose calls count as the derivative's arithmetic, which may be rearranged."""
+
+    def call(self, function: Any, /, *args: Any, **keywords: Any) -> Var:
+        names = (None,) * len(args) + tuple(keywords)
+        return self.rule(function, [*args, *keywords.values()], names)
+
+    def rule(self, function: Any, args: Sequence[Any], names: Sequence[Any], of: Any = None) -> Var:
+        return self.add(
+            Opcode.RULE, [function, *args], payload=RuleOf(of) if of else None, names=(None, *names)
+        )
+
+    def let(self, name: str | None, value: Value, keep: bool = True) -> Var:
+        result = super().let(name, value, keep)
+        self.block.ops[-1].derived = True
+        return result
+
+    def partials(self, op: Op, args: Sequence[Value], result: Value) -> list[Value]:
+        assert op.prim is not None and op.prim.rule is not None
+        rule, given, names = op.prim.rule, list(args), op.keywords()
+        if "out" in rule.__code__.co_varnames[: rule.__code__.co_argcount]:
+            given, names = [*given, result], (*names, "out")
+        found = self.rule(rule, given, names, op.function)
+        if len(args) == 1:
+            return [found]
+        return [self.call(operator.getitem, found, k) for k in range(len(args))]
+
+    def pick(self, found: Value, op: Op, k: int) -> Value:
+        """The entry for argument k in what a rule returned."""
+        index = entry_of(op, k)
+        return found if index is None else self.call(operator.getitem, found, index)
+
+
+def entry_of(op: Op, k: int) -> int | None:
+    """Where argument k stands in a rule's tuple, or None if the rule has a single operand."""
+    prim = op.prim
+    assert prim is not None and prim.signature is not None
+    bound = prim.parameters(op.keywords())
+    starred = prim.signature.parameters[bound[k]].kind is inspect.Parameter.VAR_POSITIONAL
+    if len(prim.wrt) == 1 and not starred:
+        return None
+    return prim.wrt.index(bound[k]) + k - bound.index(bound[k])
