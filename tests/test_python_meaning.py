@@ -28,6 +28,13 @@ def set_in_one_branch(x):
     return chosen * x[1] ** 2
 
 
+def read_by_a_closure(x):
+    first = x[0]
+    if first > 0:
+        chosen = first
+    return sum(map(lambda v: chosen * v, x))  # noqa: C417
+
+
 def scale_of(v):
     for _ in range(int(v > 1)):
         scale = 2.0
@@ -42,7 +49,8 @@ def left_from_an_earlier_call(x):
 
 
 @pytest.mark.parametrize(
-    "f", [read_before_any_trip_sets_it, set_in_one_branch, left_from_an_earlier_call]
+    "f",
+    [read_before_any_trip_sets_it, set_in_one_branch, left_from_an_earlier_call, read_by_a_closure],
 )
 def test_a_variable_with_no_value_raises(f):
     good, bad = np.array([2.0, 3.0]), np.array([-1.0, 3.0])
@@ -50,7 +58,7 @@ def test_a_variable_with_no_value_raises(f):
         for backend in ("numpy", "numba"):
             derivative = s2s.value_and_grad(f, backend=backend)
             assert derivative(good)[0] == f(good)
-            with pytest.raises(UnboundLocalError):
+            with pytest.raises(NameError):
                 derivative(bad)
 
 

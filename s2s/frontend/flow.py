@@ -46,7 +46,7 @@ def _hint(key: str) -> str | None:
     return names.get(key, key.lstrip("$").partition("@")[0])
 
 
-def _variable(key: str) -> Var:
+def variable(key: str) -> Var:
     return Var(_hint(key), keep=not key.startswith("$"))
 
 
@@ -133,7 +133,7 @@ class Flow(Builder):
         self, code: Opcode, args: list[Value], regions: Sequence[Block], keys: list[str]
     ) -> list[Var]:
         """Add an operation with regions, and a result for each of these variables."""
-        results = [_variable(key) for key in keys]
+        results = [variable(key) for key in keys]
         self.block.ops.append(Op(code, args, results, list(regions), self.span))
         return results
 
@@ -200,7 +200,7 @@ class Flow(Builder):
             keys += ["$leaving", "$failed", "$error", "$result"]
         if iterable is None:
             keys.append("$ended")
-        body = Block([Var(), *map(_variable, keys)])
+        body = Block([Var(), *map(variable, keys)])
 
         unassigned = {key for key in keys if before.get(key, UNBOUND) in self.unassigned}
         self.unassigned.update(p for key, p in zip(keys, body.params[1:]) if key in unassigned)

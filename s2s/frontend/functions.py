@@ -13,13 +13,13 @@ from s2s.errors import Span
 from s2s.frontend.comprehensions import Comprehensions
 from s2s.frontend.control import Control
 from s2s.frontend.expressions import Expressions, methods_by_node
-from s2s.frontend.flow import FALSE, NONE, TRUE, Flow, unset
+from s2s.frontend.flow import FALSE, NONE, TRUE, Flow, unset, variable
 from s2s.frontend.handlers import Handlers
 from s2s.frontend.scopes import Scope, name_of, parameters, statements, yields_plainly
 from s2s.frontend.statements import Statements
 from s2s.frontend.strings import Strings
 from s2s.frontend.variables import Variables
-from s2s.ir.nodes import UNBOUND, Function, Value, Var
+from s2s.ir.nodes import UNBOUND, Function, Value
 from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import Verbatim
 
@@ -93,7 +93,7 @@ class Lowering:
 
     def _enter(self, signature: Signature, captured: dict[str, bool]) -> None:
         names = [*captured, *signature.parameters]
-        self.flow.block.params = [Var(name, keep=True) for name in names]
+        self.flow.block.params = [variable(name) for name in names]
         self.flow.env.update(zip(names, self.flow.block.params))
         self.variables.keys = {name: name for name in [*signature.parameters, *captured]}
         self.variables.cells = {name for name, is_cell in captured.items() if is_cell}
@@ -126,13 +126,20 @@ class Lowering:
     def _which_are_cells(self, keys: dict[str, str]) -> dict[str, bool]:
         return {name: key in self.variables.cells for name, key in keys.items()}
 
+    def _with_flags(self, keys: dict[str, str]) -> dict[str, str]:
+        """A closure that takes a variable which may have no value takes the flag that tells."""
+        env, own = self.flow.env, {n: k for n, k in keys.items() if k not in self.variables.cells}
+        self.variables.doubtful |= {k for k in own.values() if env.get(k) in self.flow.unassigned}
+        flags = {unset(name): unset(key) for name, key in own.items()}
+        return keys | {name: key for name, key in flags.items() if env.get(key, FALSE) is not FALSE}
+
     def _closure(self, function: Function, keys: dict[str, str], *defaults: Value) -> Value:
         captured = [self.flow.env.get(key, UNBOUND) for key in keys.values()]
         return self.flow.add(Opcode.CLOSURE, [*captured, *defaults], payload=function)
 
     def Lambda(self, node: Definition) -> Value:
         defaults = [self.code.value(param.default) for param in parameters(node) if param.default]
-        keys = self._free_keys(node)
+        keys = self._with_flags(self._free_keys(node))
         inner = Lowering(self.code.locate(node), self.code.locate, self.code.cls)
         function = inner.function(node, self._which_are_cells(keys))
         self.flow.plain &= function.plain
@@ -141,7 +148,7 @@ class Lowering:
     def GeneratorExp(self, node: cst.GeneratorExp) -> Value:
         """A nested generator function, called at once with the first iterable."""
         first = self.code.value(node.for_in.iter)
-        keys = self._free_keys(node)
+        keys = self._with_flags(self._free_keys(node))
         inner = Lowering(self.code.locate(node, self.flow.span), self.code.locate, self.code.cls)
         function = inner.generator(node, self._which_are_cells(keys))
         if Scope.of_function(node).bound:

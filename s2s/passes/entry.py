@@ -24,7 +24,7 @@ from s2s.passes.differentiate.pull import Pull
 from s2s.passes.differentiate.request import Guard, Request
 from s2s.passes.differentiate.reverse import Reverse
 from s2s.passes.differentiate.sweep import Context, Sweep
-from s2s.passes.nested.calls import BATCHED, COMPOSED, Settings, derive, with_keywords
+from s2s.prelude.derivatives import BATCHED, COMPOSED, Settings, derive, with_keywords
 
 FORWARD, REVERSE = "Forward sweep", "Reverse sweep"
 STYLES = {"push": Reverse, "pull": Pull}
