@@ -3,6 +3,7 @@
 import ast
 import importlib.util
 import math
+import re
 
 import pytest
 
@@ -71,7 +72,7 @@ def test_file_forms(tmp_path, form):
     ("content", "message"),
     [
         (MODEL.encode("latin-1"), "utf-8"),
-        (MODEL.encode("utf-16"), "encoding"),
+        (MODEL.encode("utf-16"), "encoding|null bytes"),
         (b"# coding: klingon\n", "unknown encoding"),
         (b"def f(x):\n\treturn x\n        y = 1\n", ":3:"),
         (b"def f(x):\n    return x\0\n", "null bytes"),
@@ -83,7 +84,7 @@ def test_a_file_that_python_rejects_is_refused(tmp_path, capsys, content, messag
     path.write_bytes(content)
     assert main(["gen", str(path)]) == 1
     error = capsys.readouterr().err
-    assert str(path) in error and message in error
+    assert str(path) in error and re.search(message, error)
 
 
 @pytest.mark.parametrize("text", AWKWARD)

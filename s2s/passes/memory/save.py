@@ -6,9 +6,10 @@
       dx = mul dy, y                      for i in reversed(range(n)):
                                             y = pop tape; dx = mul dy, y
 
-Each block in a loop has a list of its own. What is cheap to find again is computed again, and a
-value from a branch outside any loop simply becomes one of its results. Afterwards no block has a
-twin, and the IR is ordinary SSA.
+Before this pass, a block of the reverse sweep reads the variables of the forward block that it
+undoes (its `twin`) as if they were still there. Afterwards every variable is read only where Python
+would have it. Each block in a loop gets a list of its own, and what is cheap is computed again
+instead. A value from a branch outside any loop needs no list: it becomes a result of the `if`.
 """
 
 from __future__ import annotations

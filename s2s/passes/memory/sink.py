@@ -1,6 +1,12 @@
-"""Moves shadows, and views of them, to where the reverse sweep first needs them.
+"""Makes each array that collects derivatives only where it is first used.
 
-A shadow that the forward sweep only makes, and never uses, then need not be saved.
+    dx = zeros_like x               c = cos x
+    c = cos x                 ->    dx = zeros_like x
+    write_add dx, ..., c            write_add dx, ..., c
+
+An array that the model writes to has such a companion, called its shadow, which is first made
+beside it in the forward sweep. Moved into the reverse sweep, it need not be stored on every trip
+of a loop. Views of a shadow are moved in the same way.
 """
 
 from __future__ import annotations

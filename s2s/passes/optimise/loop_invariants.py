@@ -1,4 +1,4 @@
-"""Moves what every trip of a loop computes alike to before the loop.
+"""Moves an operation out of a loop if it gives the same result on every trip.
 
     for i in range(n):            t = mul a, b
       t = mul a, b          ->    for i in range(n):

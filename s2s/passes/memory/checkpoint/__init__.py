@@ -1,4 +1,4 @@
-"""Trades a second forward sweep for memory: a loop of n trips keeps O(√n) states.
+"""Saves memory by running a loop twice: of its n states, only about √n are kept at a time.
 
     for i in steps:                       for i in steps:
       u = step u                            if i is a square: append checkpoints, u
@@ -9,9 +9,9 @@
     for i in reversed(steps):               for i in reversed(steps[k² : (k + 1)²]):
       du = undo du, u                         du = undo du, u
 
-Segments that grow need no trip count in advance, so `while` and `break` work alike. The pass runs
-while the reverse sweep still reads its twin, and makes the replay that twin. So `save` stores
-values for one segment at a time.
+The segments grow, so the number of trips need not be known in advance, and `while` and `break` work
+too. The pass runs before `save`, and makes the reverse loop read the variables of the second run.
+So `save` stores the values of one segment at a time.
 """
 
 from s2s.passes.memory.checkpoint.choose import checkpoint_loops
