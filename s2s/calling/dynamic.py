@@ -17,7 +17,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from s2s.calling.derivative import Derivative
-from s2s.environment.describe import UNKNOWN_VALUE, describe
+from s2s.environment.describe import describe
+from s2s.environment.descriptions import UNKNOWN_VALUE
 from s2s.errors import CompileError
 from s2s.helpers.checks import refuse_if_used
 from s2s.helpers.shadows import gather, is_numeric, mutables, parts_of, seed, snapshot

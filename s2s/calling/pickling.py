@@ -47,7 +47,7 @@ def _held_by(code: Any) -> list[Any]:
 def _code_in(description: Any) -> list[Any]:
     if isinstance(description, Known):
         return [description.value]
-    parts = description if type(description) is tuple else ()
+    parts = description if isinstance(description, tuple) else ()
     return [code for part in parts for code in _code_in(part)]
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from s2s.environment.describe import describe
+from s2s.environment.descriptions import Array, Constant, Described, Scalar
 
 
 @lru_cache(maxsize=256)
@@ -35,22 +36,22 @@ class Conditions:
     def require(self, test: str) -> None:
         self.tests[test] = None
 
-    def require_description(self, expression: str, description: Any) -> None:
+    def require_description(self, expression: str, description: Described) -> None:
         test = f"{self.bind(describe)}({expression}) == {self.bind(description)}"
         shortcut = self._shortcut(expression, description)
         self.require(f"({shortcut} or {test})" if shortcut else test)
 
-    def _shortcut(self, value: str, description: Any) -> str | None:
+    def _shortcut(self, value: str, description: Described) -> str | None:
         """A quicker test, which only values of that description pass."""
         has_class = f"{self.bind(type)}({value}) is"
         match description:
             case type():
                 return f"{has_class} {self.bind(description)}"
-            case ("constant", constant):
+            case Constant(constant):
                 return f"{value} is {self.bind(constant)}"
-            case ("scalar", dtype):
+            case Scalar(dtype):
                 return f"{has_class} {self.bind(dtype.type)}"
-            case ("array", dtype, rank, ()):
+            case Array(dtype, rank, ()):
                 shaped = f"{value}.ndim == {rank} and 1 not in {value}.shape"
                 typed = f"{value}.dtype == {self.bind(dtype)}"
                 return f"{has_class} {self.bind(np.ndarray)} and {typed} and {shaped}"

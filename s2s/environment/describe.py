@@ -14,18 +14,25 @@ from typing import Any
 
 import numpy as np
 
+from s2s.environment import descriptions as d
+from s2s.environment.descriptions import UNKNOWN_VALUE, Described
 from s2s.ir.types import Known
 
 MAX_DEPTH = 8  # of containers; an object counts twice, since objects often refer to each other
 MAX_ITEMS = 16  # longer tuples are described like lists
 MAX_FIELDS = 64
 _NUMBERS = frozenset({int, float, complex})
-UNKNOWN_VALUE = ("any",)
 # The attributes in which a callable holds other values.
 PARTS: dict[Any, tuple[str, ...]] = {
     MethodType: ("__func__", "__self__"),
     functools.partial: ("func", "args", "keywords"),
 }
+# `describe` runs in calls of a derivative, so what it needs is made once, or else cached.
+_SIMPLE = _NUMBERS | {str, bool}
+_SCALARS = (np.number, np.bool_)
+_CODE = (FunctionType, ModuleType, type, np.ufunc, np.vectorize)
+_OWNERS_OF_BUILTINS = (ModuleType, type, np.ufunc, type(None))
+_scalar, _constant = functools.cache(d.Scalar), functools.lru_cache(1024)(d.Constant)
 _HEAP_TYPE = 1 << 9  # the flag of a class that a `class` statement made
 
 
@@ -47,10 +54,10 @@ def is_library(module: str | None) -> bool:
 
 def is_code(value: Any) -> bool:
     """Whether a value is known by its identity: a function, a class or a module."""
-    if isinstance(value, FunctionType | ModuleType | type | np.ufunc | np.vectorize):
+    if isinstance(value, _CODE):
         return True
     if isinstance(value, BuiltinFunctionType):
-        return isinstance(value.__self__, ModuleType | type | np.ufunc | None)
+        return isinstance(value.__self__, _OWNERS_OF_BUILTINS)
     if isinstance(value, MethodType | functools.partial) or not callable(value):
         return False
     python_call = isinstance(type(value).__call__, FunctionType)
@@ -99,20 +106,24 @@ def is_record_class(cls: type) -> bool:
     return plain and bool(bases) and not issubclass(cls, enum.Enum)
 
 
-def _elements(values: Any, depth: int) -> tuple[Any, ...]:
+def _elements(values: Any, depth: int) -> tuple[Described, ...]:
     """The distinct descriptions of a collection's items, in a stable order."""
     kinds = set(map(type, values))
-    simple = kinds <= _NUMBERS | {str, bool}
-    found = kinds if simple else {describe(v, depth, constants=False) for v in values}
-    return tuple(sorted(found, key=str))
+    found = kinds if kinds <= _SIMPLE else {describe(v, depth, constants=False) for v in values}
+    return tuple(sorted(found, key=str) if len(found) > 1 else found)
 
 
-def _fields(values: dict[str, Any], depth: int, constants: bool) -> tuple[Any, ...]:
-    return tuple((name, describe(value, depth, constants)) for name, value in values.items())
+def _fields(values: dict[str, Any], depth: int, constants: bool) -> d.Fields:
+    return tuple([(name, describe(value, depth, constants)) for name, value in values.items()])
 
 
-def describe(value: Any, depth: int = MAX_DEPTH, constants: bool = True) -> Any:
-    """The class of a Python number, or else a tuple that starts with a tag such as "array".
+@functools.lru_cache(1024)
+def _array(dtype: np.dtype[Any], rank: int, ones: tuple[int, ...]) -> Described:
+    return d.Array(dtype, rank, ones) if dtype.kind in "biufc" else UNKNOWN_VALUE
+
+
+def describe(value: Any, depth: int = MAX_DEPTH, constants: bool = True) -> Described:
+    """The class of a Python number, or else a `Description`.
 
     With `constants`, the values of strings and bools are part of the description.
     """
@@ -120,38 +131,36 @@ def describe(value: Any, depth: int = MAX_DEPTH, constants: bool = True) -> Any:
     if cls in _NUMBERS:
         return cls
     if cls is np.ndarray:
-        if value.dtype.kind not in "biufc":
-            return UNKNOWN_VALUE
         # Axes of length 1 broadcast, so the derivative's code depends on where they are.
         ones = tuple(k for k, n in enumerate(value.shape) if n == 1) if 1 in value.shape else ()
-        return ("array", value.dtype, value.ndim, ones)
+        return _array(value.dtype, value.ndim, ones)
     if value is None or cls is str or cls is bool:
-        return ("constant", value) if constants or value is None else cls
-    if isinstance(value, np.number | np.bool_):
-        return ("scalar", value.dtype)
+        return _constant(value) if constants or value is None else cls
+    if isinstance(value, _SCALARS):
+        return _scalar(value.dtype)
     if cls is Unread or depth <= 0:
         return UNKNOWN_VALUE
     return _describe_object(value, depth - 1, constants)
 
 
-def _describe_object(value: Any, depth: int, constants: bool) -> tuple[Any, ...]:
+def _describe_object(value: Any, depth: int, constants: bool) -> Described:
     """`depth` is what is left for the values that this one holds."""
     cls = type(value)
     if cls is tuple or is_named_tuple(cls):
         if cls is tuple and len(value) > MAX_ITEMS:
-            return ("sequence", _elements(value, depth))
-        return ("tuple", Known(cls), tuple(describe(item, depth, constants) for item in value))
+            return d.LongTuple(_elements(value, depth))
+        return d.Tuple(Known(cls), tuple([describe(item, depth, constants) for item in value]))
     if cls is list:
-        return ("list", _elements(value, depth))
+        return d.List(_elements(value, depth))
     if cls is dict:
         if len(value) <= MAX_FIELDS and all(type(key) is str for key in value):
-            return ("dict", _fields(value, depth, constants))
-        return ("mapping", _elements(value.values(), depth))
+            return d.Dict(_fields(value, depth, constants))
+        return d.Mapping(_elements(value.values(), depth))
     if is_code(value):
-        return ("code", Known(value))
+        return d.Code(Known(value))
     if cls is MethodType or cls is functools.partial:
         parts = [getattr(value, name) for name in PARTS[cls]]
-        return ("callable", Known(cls), tuple(describe(part, depth + 1) for part in parts))
+        return d.Bound(Known(cls), tuple(describe(part, depth + 1) for part in parts))
     if is_record_class(cls):
-        return ("record", Known(cls), _fields(attributes(value), depth - 1, constants))
-    return ("foreign", Known(cls))
+        return d.Record(Known(cls), _fields(attributes(value), depth - 1, constants))
+    return d.Foreign(Known(cls))

@@ -11,6 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from s2s.environment import descriptions as d
+from s2s.environment.descriptions import Described
+
 _UNKNOWN = "a value of an unknown kind, or one that is nested too deeply"
 
 
@@ -19,68 +22,67 @@ def floating(description: Any) -> Any:
     match description:
         case type() if description in (int, bool):
             return float
-        case ("constant", bool()):
+        case d.Constant(bool()) | d.Scalar(np.dtype(kind="b" | "i" | "u")):
             return float
-        case ("scalar", np.dtype(kind="b" | "i" | "u")):
-            return float
-        case ("array", np.dtype(kind="b" | "i" | "u"), *shape):
-            return ("array", np.dtype(float), *shape)
-        case tuple():
+        case d.Array(np.dtype(kind="b" | "i" | "u"), rank, ones):
+            return d.Array(np.dtype(float), rank, ones)
+        case d.Description():
+            return description.map_fields(floating)
+        case tuple():  # of items or fields
             return tuple(map(floating, description))
     return description
 
 
-def obstacle(description: Any) -> str | None:
+def obstacle(description: Described) -> str | None:
     """Why a value has no gradient, as words that follow "which", or None if it has one."""
     match description:
-        case ("any",):
+        case d.Unknown():
             return f"is {_UNKNOWN}"
-        case ("constant", value):
+        case d.Constant(value):
             return f"is {value!r}"
-        case ("foreign" | "code" | "callable" | "record", known, *_) if not _has_fields(
-            description
-        ):
+        case d.Record(cls) if _has_fields(cls.value):
+            pass
+        case d.Foreign(known) | d.Code(known) | d.Bound(known) | d.Record(known):
             return f"is {getattr(known.value, '__name__', 'an object')}"
     hidden = _hidden_numbers(description)
     return hidden and f"holds {hidden}"
 
 
-def _has_fields(description: Any) -> bool:
-    """Whether it is of an object that a gradient can mirror, field by field."""
-    tag, cls = description[0], description[1].value
-    return tag == "record" and (cls is SimpleNamespace or dataclasses.is_dataclass(cls))
+def _has_fields(cls: type) -> bool:
+    """Whether a gradient can mirror an instance of the class, field by field."""
+    return cls is SimpleNamespace or dataclasses.is_dataclass(cls)
 
 
-def _parts(description: Any) -> Sequence[Any]:
+def _parts(description: Described) -> Sequence[Described]:
     match description:
-        case ("list" | "sequence" | "mapping", parts) | ("tuple", _, parts):
-            return parts
-        case ("dict", fields) | ("record", _, fields):
-            return [part for _, part in fields]
+        case d.List() | d.LongTuple() | d.Mapping() | d.Tuple():
+            return description.items
+        case d.Dict() | d.Record():
+            return [part for _, part in description.fields]
     return ()
 
 
-def _hidden_numbers(description: Any) -> str | None:
+def _hidden_numbers(description: Described) -> str | None:
     """A part whose numbers the gradient would leave out, and so seem to make zero."""
     match description:
-        case ("any",):
+        case d.Unknown():
             return _UNKNOWN
-        case ("foreign", cls) if _may_hold_reals(description):
-            return f"an instance of {cls.value.__name__}"
-        case ("record", cls, _) if not _has_fields(description) and _may_hold_reals(description):
+        case d.Record(cls) if _has_fields(cls.value):
+            pass
+        case d.Foreign(cls) | d.Record(cls) if _may_hold_reals(description):
             return f"an instance of {cls.value.__name__}"
     return next(filter(None, map(_hidden_numbers, _parts(description))), None)
 
 
-def _may_hold_reals(description: Any) -> bool:
+def _may_hold_reals(description: Described) -> bool:
     match description:
         case type():
             return description in (float, complex)
-        case ("any",):
+        case d.Unknown():
             return True
-        case ("array" | "scalar", dtype, *_):
+        case d.Array(dtype) | d.Scalar(dtype):
             return dtype.kind in "fc"
-        case ("foreign", cls):
+        case d.Foreign(cls):
             label = issubclass(cls.value, str | bytes | range | set | frozenset | enum.Enum)
             return not label and issubclass(cls.value, Collection | numbers.Number)
     return any(map(_may_hold_reals, _parts(description)))

@@ -21,13 +21,13 @@ from typing import Any, NamedTuple
 from s2s.environment import jitted, user_rules
 from s2s.environment.conditions import Conditions
 from s2s.environment.describe import (
-    UNKNOWN_VALUE,
     describe,
     is_code,
     is_derivative,
     is_library,
     is_scipy_object,
 )
+from s2s.environment.descriptions import UNKNOWN_VALUE, Description
 from s2s.frontend.bytecode import nested_codes, stable_repr, written_name
 from s2s.frontend.source import file_of
 from s2s.ir.payloads import Link
@@ -196,7 +196,7 @@ class World:
         """A description as stable text. It numbers the objects in it as a side effect."""
         if isinstance(description, Known):
             return f"<{self._number(description.value)} {identify(description.value)}>"
-        if type(description) is tuple:
+        if type(description) is tuple or isinstance(description, Description):
             return f"({' '.join(map(self.fingerprint_of, description))})"
         return repr(description)
 

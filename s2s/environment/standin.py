@@ -22,7 +22,8 @@ from types import FunctionType, ModuleType
 from typing import Any, NoReturn
 
 from s2s.environment import declared_rules, user_rules
-from s2s.environment.describe import UNKNOWN_VALUE, Unread, is_library, is_scipy_object
+from s2s.environment.describe import Unread, is_library, is_scipy_object
+from s2s.environment.descriptions import UNKNOWN_VALUE
 from s2s.environment.evaluator import Lazy, look_up
 from s2s.environment.observe import MISSING, World
 from s2s.environment.reader import Reader

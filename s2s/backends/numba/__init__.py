@@ -15,7 +15,7 @@ from s2s.backends.numba import restart
 from s2s.backends.numba.driver import apply, call_kernels, note
 from s2s.backends.numba.partition import Partition, Run
 from s2s.emit.module import Module, write_module
-from s2s.environment.describe import UNKNOWN_VALUE
+from s2s.environment.descriptions import UNKNOWN_VALUE
 from s2s.errors import CompileError
 from s2s.helpers import kernel
 from s2s.ir import syntax

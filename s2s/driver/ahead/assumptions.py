@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from s2s.driver.ahead.facts import Fact
-from s2s.environment.describe import UNKNOWN_VALUE
+from s2s.environment.descriptions import UNKNOWN_VALUE, LongTuple, Uniform
 from s2s.helpers import checks, shadows
 from s2s.ir import types as ty
 from s2s.ir.types import Type
@@ -24,10 +24,10 @@ _CONSTANTS = {
     Use.INTEGER: (_INTEGER, checks.check_integer),
 }
 _CONTAINERS = {
-    Use.DICT: ("fields", ty.DICT, _FLOATING),
-    Use.RECORD: ("fields", ty.RECORD, _FLOATING),
-    Use.LIST: ("fields", ty.LIST, _FLOATING),
-    Use.TUPLE: ("sequence", (_FLOATING,)),
+    Use.DICT: Uniform(ty.DICT, _FLOATING),
+    Use.RECORD: Uniform(ty.RECORD, _FLOATING),
+    Use.LIST: Uniform(ty.LIST, _FLOATING),
+    Use.TUPLE: LongTuple((_FLOATING,)),
 }
 
 Assumption = tuple[Any, list[Guard]]  # a description, and the guards that make it true

@@ -20,7 +20,7 @@ from s2s.driver.ahead.facts import Fact, from_annotation, from_example
 from s2s.driver.for_call import span_of
 from s2s.emit.linker import Linker
 from s2s.emit.module import Module
-from s2s.environment.describe import UNKNOWN_VALUE
+from s2s.environment.descriptions import UNKNOWN_VALUE
 from s2s.environment.observe import World
 from s2s.environment.signatures import (
     Wrt,

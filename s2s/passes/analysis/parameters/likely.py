@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from s2s.environment.descriptions import Array, Described
 from s2s.ir import types as ty
 from s2s.ir.nodes import Function, Value
 from s2s.ir.primitive import MULTILINEAR
@@ -35,8 +36,8 @@ class Form(NamedTuple):
     rank: int
 
     @property
-    def description(self) -> Any:
-        return ("array", np.dtype(self.number), self.rank, ()) if self.rank else self.number
+    def description(self) -> Described:
+        return Array(np.dtype(self.number), self.rank, ()) if self.rank else self.number
 
 
 def _oddness(step: Step, call: Call, first: int) -> float:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from s2s.environment import descriptions as d
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Function
 from s2s.ir.types import Known, Site, Type
@@ -202,61 +203,74 @@ class Heap:
         done: set[Site] = set()
         return copy(t)
 
-    def described(self, description: Any, key: Hashable, shared: bool, active: bool) -> Type:
+    def described(self, given: d.Described, key: Hashable, shared: bool, active: bool) -> Type:
         """The type of a value from outside. `active` says that its numbers are differentiated."""
 
-        def inner(part: Any, label: Hashable) -> Type:
+        def inner(part: d.Described, label: Hashable) -> Type:
             return self.described(part, (key, label), shared, active)
 
-        if isinstance(description, Type):
-            copy = self.rebuilt(description, key, partial(_marked, active), shared=shared)
-            return self.complete(copy, key)
-        if isinstance(description, type):
-            found = ty.type_of_constant(description())._replace(known=None)
-            return found._replace(active=active and bool(found.numbers & ~ty.WHOLE))
-        tag, *rest = description
-        if tag in ("constant", "code"):
-            return ty.type_of_constant(rest[0] if tag == "constant" else rest[0].value)
-        if tag == "scalar":
-            return ty.numeric(ty.numbers_of(rest[0]), rest[0], ())._replace(active=active)
-        if tag == "array":
-            dtype, rank, ones = rest
-            shape = tuple(1 if k in ones else frozenset({ty.Wide((key, k))}) for k in range(rank))
-            site = self.site(key, ty.ARRAY, shared=shared, active=active)
-            return Type(
-                ty.ARRAY, ty.numbers_of(dtype), dtype, shape, sites=frozenset({site}), active=active
-            )
-        if tag in ("tuple", "callable"):
-            items = tuple(inner(part, k) for k, part in enumerate(rest[1]))
-            cls = None if rest[0].value is tuple else rest[0].value
-            return Type(ty.TUPLE if tag == "tuple" else ty.CODE, items=items, cls=cls)
-        if tag == "sequence":
-            element = ty.join_all(inner(part, k) for k, part in enumerate(rest[0]))
-            return Type(ty.TUPLE, element=ty.without_sizes(element))
-        if tag == "fields":  # a dict or a record that holds values of one type, under any names
-            found = self.new(key, rest[0], keys=ty.TEXT)
-            for site in found.sites:
-                self.store(site, inner(rest[1], 0))
-            return found
-        if tag in ("any", "foreign"):
-            found = self.unknown(key, shared=shared)
-            return found if tag == "any" else Type(ty.FOREIGN, sites=found.sites, cls=rest[0].value)
-        kind = {"list": ty.LIST, "record": ty.RECORD}.get(tag, ty.DICT)
+        match given:
+            case Type():
+                copy = self.rebuilt(given, key, partial(_marked, active), shared=shared)
+                return self.complete(copy, key)
+            case type():
+                found = ty.type_of_constant(given())._replace(known=None)
+                return found._replace(active=active and bool(found.numbers & ~ty.WHOLE))
+            case d.Constant(value) | d.Code(Known(value=value)):
+                return ty.type_of_constant(value)
+            case d.Scalar(dtype):
+                return ty.numeric(ty.numbers_of(dtype), dtype, ())._replace(active=active)
+            case d.Array(dtype, rank, ones):
+                shape = tuple(
+                    1 if k in ones else frozenset({ty.Wide((key, k))}) for k in range(rank)
+                )
+                sites = frozenset({self.site(key, ty.ARRAY, shared=shared, active=active)})
+                return Type(
+                    ty.ARRAY, ty.numbers_of(dtype), dtype, shape, sites=sites, active=active
+                )
+            case d.Tuple(cls, parts) | d.Bound(cls, parts):
+                kind = ty.TUPLE if isinstance(given, d.Tuple) else ty.CODE
+                items = tuple(inner(part, k) for k, part in enumerate(parts))
+                return Type(kind, items=items, cls=None if cls.value is tuple else cls.value)
+            case d.LongTuple(parts):
+                element = ty.join_all(inner(part, k) for k, part in enumerate(parts))
+                return Type(ty.TUPLE, element=ty.without_sizes(element))
+            case d.Uniform(kind, item):
+                found = self.new(key, kind, keys=ty.TEXT)
+                for site in found.sites:
+                    self.store(site, inner(item, 0))
+                return found
+            case d.Foreign(cls):
+                return Type(ty.FOREIGN, sites=self.unknown(key, shared=shared).sites, cls=cls.value)
+            case d.List() | d.Mapping() | d.Dict() | d.Record():
+                return self._container(given, key, shared, active)
+        return self.unknown(key, shared=shared)
+
+    def _container(
+        self,
+        given: d.List | d.Mapping | d.Dict | d.Record,
+        key: Hashable,
+        shared: bool,
+        active: bool,
+    ) -> Type:
+        cls = given.cls.value if isinstance(given, d.Record) else None
+        kind = ty.LIST if isinstance(given, d.List) else ty.DICT if cls is None else ty.RECORD
         # An object is not copied for the call, unless it is itself being differentiated.
         shared |= kind == ty.RECORD and not active
-        cls = rest[0].value if kind == ty.RECORD else None
-        found = self.new(key, kind, cls, shared=shared, exact=tag in ("dict", "record"))
+        found = self.new(key, kind, cls, shared=shared, exact=isinstance(given, d.Dict | d.Record))
         (site,) = found.sites
         anything = self.unknown((key, "keys"), shared=shared)
-        site.keys = ty.join(site.keys, {"dict": ty.TEXT, "mapping": anything}.get(tag, ty.NOTHING))
-        for k, part in enumerate(rest[-1]):
-            if tag in ("dict", "record"):
-                held = inner(part[1], part[0])
-                self.store(site, held, part[0])
-                if held.varied and part[0] not in getattr(cls, "__dataclass_fields__", [part[0]]):
-                    site.unlisted.add(part[0])
-            else:
-                self.store(site, inner(part, k))
+        if kind == ty.DICT:
+            site.keys = ty.join(site.keys, ty.TEXT if isinstance(given, d.Dict) else anything)
+        if isinstance(given, d.List | d.Mapping):
+            for k, part in enumerate(given.items):
+                self.store(site, self.described(part, (key, k), shared, active))
+            return found
+        for name, part in given.fields:
+            held = self.described(part, (key, name), shared, active)
+            self.store(site, held, name)
+            if held.varied and name not in getattr(cls, "__dataclass_fields__", [name]):
+                site.unlisted.add(name)
         return found
 
 
