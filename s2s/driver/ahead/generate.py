@@ -24,6 +24,7 @@ from s2s.environment.descriptions import UNKNOWN_VALUE
 from s2s.environment.observe import World
 from s2s.environment.signatures import (
     Wrt,
+    declared_signature,
     is_single,
     is_starred,
     name_of,
@@ -65,7 +66,7 @@ class Target:
     @property
     def declared(self) -> Any:
         """The function whose signature the derivative takes."""
-        own = inspect.signature(self.function, follow_wrapped=False)
+        own = declared_signature(self.function, follow_wrapped=False)
         passes_on = own != signature_of(self.function)
         return inspect.unwrap(self.function) if passes_on else self.function
 
@@ -232,7 +233,7 @@ def _default_text(
     if param.kind is param.KEYWORD_ONLY:
         link = Link(model, "keyword", param.name)
     else:
-        params = inspect.signature(model).parameters.values()
+        params = declared_signature(model).parameters.values()
         with_defaults = [p.name for p in params if p.default is not p.empty]
         link = Link(model, "default", with_defaults.index(param.name))
     fixed, value = linker.world.read(link)

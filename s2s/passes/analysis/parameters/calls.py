@@ -63,7 +63,11 @@ class Call:
         self.args = [arg for arg, _ in self.given]
         function, rule = self.function, lookup(self.function)
         self.prim = prim = rule if isinstance(rule, Primitive) else Primitive(function, "")
-        self.module = str(getattr(function, "__module__", ""))
+        self.module = str(getattr(getattr(function, "__objclass__", function), "__module__", ""))
+        # Where to look for the names of its parameters.
+        self.spellings = (
+            (rule, function, prim.infer) if rule or self.module.startswith("numpy") else ()
+        )
         self.in_place = self.module == "_operator" and not op.applies(function)  # as `x += 1` is
         self.indexes = prim.derivative == MEMORY
         # An index of unknown rank. The table takes it for integers, though it may be a mask.
@@ -83,10 +87,8 @@ class Call:
         )
 
     def passed_as(self, *wanted: str) -> list[Value]:
-        """The arguments that a function of NumPy's takes under these names."""
-        if self.is_elementwise or not self.module.startswith(("numpy", "s2s.rules")):
-            return []
-        names = _positional_names(self.function) or _positional_names(self.prim.infer)
+        """The arguments that the function takes under these names."""
+        names = next(filter(None, map(_positional_names, self.spellings)), [])
         listed = dict(enumerate(names))
         return [
             arg for k, (arg, name) in enumerate(self.given) if (name or listed.get(k)) in wanted
@@ -97,7 +99,10 @@ class Call:
         lists = self.function is operator.mul and any(a.type.only(ty.LIST) for a in self.args)
         if lists or self.function in (range, operator.index):
             return self.args
-        return self.args[1:] if self.function is syntax.repeat else self.passed_as(*_COUNTS)
+        if self.function is syntax.repeat:
+            return self.args[1:]
+        by_name = self.module.startswith("numpy") and not self.is_elementwise
+        return self.passed_as(*self.prim.axes, *(_COUNTS if by_name else ()))
 
     def result(self, types: dict[Value, ty.Type]) -> ty.Type:
         """The type of the result, if some of the arguments have these types."""

@@ -20,6 +20,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, Value, constant, functions, uses
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import DISCRETE
+from s2s.ir.recursion import deep
 from s2s.passes.analysis.parameters.calls import RANKS, Call, Table, broadcasting
 from s2s.rules.inference import indexed
 
@@ -72,6 +73,7 @@ class Uses:
         for function in functions(entry):
             self._block(function.body, certain=function is entry)
 
+    @deep
     def _block(self, block: Block, certain: bool) -> None:
         for op in block.ops:
             self._read(op.args)
