@@ -28,7 +28,8 @@ from s2s.rules.registry import lookup
 
 
 def _check_borrowed(primal: Function, borrowing: str) -> None:
-    """Refuse a function that does more with its caller's values than `Options.borrowing` allows."""
+    """Refuse to write to arguments that were not copied, or to return a view of them if the
+    caller must own the result. See `Options.borrowing`."""
     lent = {site for param in primal.body.params for site in param.type.reachable()}
     returned = primal.body.yields[0].type.reachable()
     writes = any(site.written and not site.shared for site in lent)

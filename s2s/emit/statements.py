@@ -28,7 +28,10 @@ _REFUSALS = (
 
 
 class Ending(NamedTuple):
-    """Where a block's yields go: into these names, and for a loop body the first says to stop."""
+    """The variables to which a branch or a loop body assigns its yields when it ends.
+
+    A loop body yields one more value before those, which says whether to `break`.
+    """
 
     names: Sequence[str]
     targets: Sequence[Var]
@@ -45,7 +48,7 @@ class FunctionWriter(Assignments):
     def block(
         self, block: Block, ending: Ending | None, yields: Sequence[Value] | None = None
     ) -> Lines:
-        """With no ending, the block is a function's, and returns."""
+        """The block's lines. With no `ending` it is a function's body, and ends in `return`."""
         yields = block.yields if yields is None else yields
         if ending:
             self.wish_for(ending, yields)
@@ -67,6 +70,7 @@ class FunctionWriter(Assignments):
         return lines if yields[0] is UNBOUND else [*lines, Line(f"return {self.bare(yields[0])}")]
 
     def wish_for(self, ending: Ending, yields: Sequence[Value]) -> None:
+        """Prefer for each yield the name that it will be assigned to, which saves a copy."""
         for value, name, target in zip(ending.assigned(yields), ending.names, ending.targets):
             self.wishes.setdefault(value, (name, target))
 
@@ -84,7 +88,7 @@ class FunctionWriter(Assignments):
         return lines + indented(f"if {test}:", [Line("break")])
 
     def decides_stop(self, op: Op, yields: Sequence[Value]) -> bool:
-        """Whether a loop body ends in an `if` whose branches can say `break` for themselves."""
+        """Whether a loop body ends in an `if` whose branches can each end in their own `break`."""
         results = set(op.results)
         folded = any(
             results.intersection(self.plan.variables([v])) for v in yields if v not in results
@@ -92,7 +96,7 @@ class FunctionWriter(Assignments):
         return op.code is Opcode.IF and yields[0] in results and not folded
 
     def labelled(self, op: Op) -> Lines:
-        """The comment that says which of the model's statements the operation undoes."""
+        """The comment that says which of the model's statements the operation differentiates."""
         text = op.span.statement if op.span and self.labelling else ""
         if op.regions and op not in self.plan.conditionals:
             self.label = ""

@@ -105,7 +105,7 @@ def _scale(sweep: Sweep, tape: Tape) -> float:
 
 def _largest_epsilon(tape: Tape) -> float:
     """The rounding unit of the least precise value."""
-    dtypes: set[Any] = {np.result_type(node.outline) for node in tape.nodes}
+    dtypes: set[Any] = {np.result_type(node.prototype) for node in tape.nodes}
     return max(float(np.finfo(dtype).eps) for dtype in dtypes)
 
 

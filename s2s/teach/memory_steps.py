@@ -28,7 +28,7 @@ class Read(Step):
         return self.add_pulled(node, edge, adjoint, None)
 
     def add_pulled(self, node: Node, edge: int, adjoint: Any, total: Any) -> Any:
-        total = zeros(node.parents[0].outline) if total is None else total
+        total = zeros(node.parents[0].prototype) if total is None else total
         if type(node.args[1]) is int:
             total[node.args[1]] += adjoint
             return total
@@ -48,7 +48,7 @@ class Reread(Step):
     """A view, seen again after a write to its base. The node's second argument is its places."""
 
     def pull(self, node: Node, edge: int, adjoint: Any) -> Any:
-        return _scattered(adjoint, node.args[1], node.parents[0].outline)
+        return _scattered(adjoint, node.args[1], node.parents[0].prototype)
 
     def push(self, node: Node, edge: int, tangent: Any) -> Any:
         return tangent.flat[node.args[1]]
@@ -87,7 +87,7 @@ class Version(Node):
         self.known = None if earlier else base.copy()
 
     @property
-    def outline(self) -> Any:
+    def prototype(self) -> Any:
         return self.base
 
     @property
@@ -121,7 +121,7 @@ class Write(Step):
         places = node.args[3]
         if not places.ndim or self.op.function not in (syntax.write, syntax.write_add):
             return derivative
-        return last_writes(spread(derivative, places), node.outline.ravel("K"), places)
+        return last_writes(spread(derivative, places), node.prototype.ravel("K"), places)
 
     def pull(self, node: Node, edge: int, adjoint: Any) -> Any:
         if node.positions[edge] == OLD:
@@ -146,7 +146,7 @@ class Write(Step):
             spare = isinstance(node.parents[-1], Version) and node.parents[-1] not in kept
             total = self.cleared(node, given[OLD] if spare else np.array(given[OLD], order="C"))
         else:
-            total = np.zeros(node.outline.shape)
+            total = np.zeros(node.prototype.shape)
         if SOURCE in given:
             np.add.at(
                 total.reshape(-1), node.args[3], self.without_overwritten(node, given[SOURCE])

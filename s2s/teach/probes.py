@@ -55,7 +55,7 @@ def _is_written(values: list[Any]) -> bool:
 
 
 _RECORD = Primitive(record, kinds.OPAQUE, view=True)
-_NOTE = Primitive(record, kinds.OPAQUE, effect=True)  # it has no result to keep it alive
+_NOTE = Primitive(record, kinds.OPAQUE, effect=True)  # an effect, or it would be dead code
 
 
 class Probes:

@@ -54,13 +54,13 @@ class Node:
         self.partials: list[float] | None = None  # for each edge, if they are plain numbers
 
     @property
-    def outline(self) -> Any:
-        """Something with the shape and type of the value."""
+    def prototype(self) -> Any:
+        """Any value with this one's shape and dtype, which is cheap to get."""
         return self.value
 
 
 class Wording(NamedTuple):
-    """What an edge does to a derivative, as formulas."""
+    """Formulas for what an edge does to an adjoint (`pull`) and to a tangent (`push`)."""
 
     pull: Code
     push: Code
@@ -93,7 +93,7 @@ class Step:
         return np.array(term)[()] if total is None else total + term
 
     def push_all(self, node: Node, tangents: dict[int, Any], kept: Container[Node]) -> Any:
-        """The sum of the terms along these edges. It spoils no tangent of a node in `kept`."""
+        """The sum of the terms along these edges. It overwrites no tangent of a node in `kept`."""
         return sum(self.push(node, edge, tangent) for edge, tangent in tangents.items())
 
     def definition(self) -> Code:
@@ -106,7 +106,7 @@ class Step:
 
 
 def unknowns(op: Op) -> tuple[list[Value], dict[Any, str]]:
-    """The arguments, with a fresh variable for each that is not a constant; and their slots."""
+    """The arguments with new variables for all but constants, and a placeholder for each."""
     fresh = [arg if isinstance(arg, Const) else Var(type=arg.type) for arg in op.args]
     return fresh, {arg: slot(k) for k, arg in enumerate(fresh) if isinstance(arg, Var)}
 
@@ -165,7 +165,7 @@ class Elementwise(Ruled):
         return 0.0 if found is None else found * 1.0
 
     def pull(self, node: Node, edge: int, adjoint: Any) -> Any:
-        term, parent = product(adjoint, self.partial(node, edge)), node.parents[edge].outline
+        term, parent = product(adjoint, self.partial(node, edge)), node.parents[edge].prototype
         if type(term) is type(parent) is np.ndarray and term.shape == parent.shape:
             return term
         return unbroadcast(np.asarray(term), np.asarray(parent))[()]
@@ -210,7 +210,7 @@ def values_of(node: Node) -> dict[str, Any]:
 
 
 def product(derivative: Any, partial: Any) -> Any:
-    """One step of the chain rule, in which a zero discards whatever it meets.
+    """One step of the chain rule, in which zero times anything is zero, even times inf.
 
     The compiler does so only for some zeros. Where that matters, the lesson's check refuses.
     """

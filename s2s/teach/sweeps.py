@@ -46,7 +46,7 @@ class Sweep:
 
     def of(self, node: Node) -> Any:
         found = self.derivatives[node.index]
-        return np.zeros(np.shape(node.outline))[()] if found is None else found
+        return np.zeros(np.shape(node.prototype))[()] if found is None else found
 
 
 def _start(tape: Tape, seed: Seed) -> Sweep:

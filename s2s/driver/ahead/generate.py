@@ -109,7 +109,7 @@ def _example(target: Target, signature: inspect.Signature) -> dict[str, Any]:
 
 
 def probe(target: Target, request: Request, descriptions: list[Any], world: World) -> Function:
-    """The function with nothing differentiated, to show how it uses its parameters."""
+    """Specialise the function with nothing differentiated, to see how it uses its parameters."""
     untyped = caller(target.function, request, span_of(target.function))
     params = [Parameter(description, False) for description in descriptions]
     return specialise(untyped, None, params, world, SpecialiserOptions(probing=True))
@@ -192,8 +192,8 @@ def prepare(
 class Generated:
     module: Module
     requests: list[Request]
-    conditional: list[str]  # refusals that some path would raise
-    tests_for_views: bool  # since an element of an array of unknown rank may be a row
+    conditional: list[str]  # the refusals that are raised only if a certain branch is taken
+    tests_for_views: bool  # it must test whether `x[i]` is a view, as the rank of `x` is unknown
 
 
 def generate(
