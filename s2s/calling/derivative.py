@@ -25,6 +25,7 @@ from s2s.environment.signatures import (
     with_positions,
 )
 from s2s.errors import UsageError
+from s2s.ir.recursion import on_users_thread
 from s2s.ir.types import Known
 
 MAX_VERSIONS = 64
@@ -86,14 +87,17 @@ class Derivative:
     def __getattr__(self, name: str) -> Any:
         """Finish unpickling, on first use. Until then the function may be only half rebuilt."""
         if "_pickled" in vars(self):
-            from s2s.calling.pickling import install_sources
-
-            with _compiling:
-                if "_arguments" not in vars(self):
-                    arguments, sources = self._pickled
-                    install_sources(arguments[0], sources)
-                    Derivative.__init__(self, *arguments)
+            on_users_thread(self._finish_unpickling)  # which may hold the lock already
         return object.__getattribute__(self, name)
+
+    def _finish_unpickling(self) -> None:
+        from s2s.calling.pickling import install_sources
+
+        with _compiling:
+            if "_arguments" not in vars(self):
+                arguments, sources = self._pickled
+                install_sources(arguments[0], sources)
+                Derivative.__init__(self, *arguments)
 
     def __repr__(self) -> str:
         return f"<s2s derivative {self.__name__}{self.__signature__}>"

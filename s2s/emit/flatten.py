@@ -12,12 +12,11 @@ else:              ->           x = 1
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from s2s.emit.lines import Line, Lines, indented
+from s2s.ir.recursion import deep
 
 MAX_LEVELS = 90
 KEPT_LEVELS = 30  # the innermost, which stay nested
@@ -27,10 +26,7 @@ KEPT_LEVELS = 30  # the innermost, which stay nested
 class _Clause:
     head: Line
     body: list[list[_Clause]] = field(default_factory=list)  # statements, each a list of clauses
-
-    @cached_property
-    def height(self) -> int:
-        return 1 + max((clause.height for clause in itertools.chain(*self.body)), default=0)
+    height: int = 1  # the levels of indentation that it spans
 
 
 def _level(line: Line) -> int:
@@ -47,9 +43,12 @@ def _parse(lines: Lines) -> list[list[_Clause]]:
                 body.append([])
             body[-1].append(clause)
             open_clauses.append(clause)
+            for height, around in enumerate(reversed(open_clauses), 1):
+                around.height = max(around.height, height)
     return open_clauses[0].body
 
 
+@deep
 def _write(body: list[list[_Clause]], guard: str | None, new_flag: Callable[[], str]) -> Lines:
     """The statements, to be run only if `guard` holds."""
     lines: Lines = []
