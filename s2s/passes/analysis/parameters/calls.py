@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import itertools
 import operator
 from functools import cache
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.environment.signatures import declared_signature
 from s2s.helpers.checks import as_scalar
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -44,7 +44,7 @@ def _on_arrays(op: Op) -> tuple[Any, list[tuple[Value, str | None]]]:
 @cache
 def _positional_names(function: Any) -> list[str]:
     try:
-        params = inspect.signature(function).parameters.values()
+        params = declared_signature(function).parameters.values()
     except (TypeError, ValueError):
         return []
     return [p.name for p in params for _ in (RANKS if p.kind is p.VAR_POSITIONAL else [0])]

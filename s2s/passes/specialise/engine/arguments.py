@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from s2s.environment.signatures import declared_signature
 from s2s.ir.nodes import Value
 from s2s.passes.specialise.engine import Names, Specialiser
 from s2s.passes.specialise.engine.contents import display, entries
@@ -36,7 +36,7 @@ def split_arguments(args: Sequence[Value], names: Names) -> tuple[list[Value], d
 @cache
 def _accepts(handler: Any, count: int, keywords: tuple[str, ...]) -> bool:
     try:
-        inspect.signature(handler).bind(*range(count), **dict.fromkeys(keywords))
+        declared_signature(handler).bind(*range(count), **dict.fromkeys(keywords))
     except TypeError:
         return False
     return True
