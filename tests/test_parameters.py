@@ -164,11 +164,16 @@ def stepped(x, forward):
     return x
 
 
-def test_a_parameter_whose_alias_sees_it_change_may_be_an_array_of_no_axes(tmp_path):
-    assert assumed(stepped)[1] == [0, 0]
-    (tmp_path / "model.py").write_text(f"import math\n{inspect.getsource(doubled_in_place)}")
-    assert not main(["gen", str(tmp_path / "model.py"), "-o", str(tmp_path / "out.py")])
-    gradient = runpy.run_path(str(tmp_path / "out.py"))["doubled_in_place_grad"]
-    # The model is 2x sin(x) of a number, and 2x sin(2x) of an array.
-    assert gradient(0.5) == pytest.approx(2 * math.sin(0.5) + math.cos(0.5))
-    assert gradient(np.array(0.5)) == pytest.approx(2 * math.sin(1) + 2 * math.cos(1))
+def test_an_array_of_no_axes_is_refused_where_an_alias_would_see_it_change(tmp_path):
+    def gradient(model):
+        (tmp_path / "model.py").write_text(f"import math\n{inspect.getsource(model)}")
+        assert not main(
+            ["gen", str(tmp_path / "model.py"), "-o", str(tmp_path / "out.py"), "--wrt", "x"]
+        )
+        return runpy.run_path(str(tmp_path / "out.py"))[f"{model.__name__}_grad"]
+
+    # The model is 2x sin(x) of a number, but 2x sin(2x) of an array.
+    assert gradient(doubled_in_place)(0.5) == pytest.approx(2 * math.sin(0.5) + math.cos(0.5))
+    with pytest.raises(TypeError, match="x must be a real number"):
+        gradient(doubled_in_place)(np.array(0.5))
+    assert gradient(stepped)(np.array(0.0), True) == pytest.approx(8)

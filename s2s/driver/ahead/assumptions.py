@@ -42,6 +42,8 @@ def assume(name: str, fact: Fact, active: bool) -> Assumption:
     if fact.kind is Use.ARRAY:
         return _array(name, fact, active)
     description, guards = _variable(name, fact.kind) if active else _constant(name, fact.kind)
+    if fact.aliased and description is float:
+        guards.insert(0, Guard(checks.check_scalar, (name,), extra=None))
     if fact.kind is Use.REAL and fact.rank:
         ranked = description._replace(kinds=ty.ARRAY, shape=(None,) * fact.rank)
         return ranked, [*guards, _check(checks.check_rank, name, fact.rank)]
@@ -99,4 +101,7 @@ def merged(guards: list[Guard]) -> list[Guard]:
         if guard.extra is None:
             by_keyword[guard.function] = by_keyword.get(guard.function, ()) + guard.names
     rest = [guard for guard in guards if guard.extra is not None]
-    return rest + [Guard(function, names, None) for function, names in by_keyword.items()]
+    joint = [Guard(function, names, None) for function, names in by_keyword.items()]
+    converted = {guard.names[0] for guard in rest if guard.converts}
+    must_lead = any(converted.intersection(guard.names) for guard in joint)
+    return joint + rest if must_lead else rest + joint

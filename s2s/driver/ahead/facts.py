@@ -30,6 +30,7 @@ class Fact(NamedTuple):
     dtype: Any = None  # of an ARRAY: a NumPy scalar type, which may be abstract
     rank: int | None = None
     value: Any = None  # if it is STATIC
+    aliased: bool = False  # as in `old = x; x += 1`, where a 0-d array would not act as a number
 
     @property
     def is_differentiable(self) -> bool:

@@ -130,12 +130,13 @@ def _facts(target: Target, request: Request, world: World) -> dict[str, Fact]:
     ]
     uses = Uses(probe(target, request, descriptions, world))
     facts = {}
-    for (name, fact), use, rank in zip(stated.items(), uses.kinds(), uses.forced_ranks()):
+    found = zip(uses.params, uses.kinds(), uses.forced_ranks())
+    for (name, fact), (param, use, rank) in zip(stated.items(), found):
         if fact is None:
             fact = _inferred(use, request.signature.parameters[name].default)
         elif fact.kind is Use.INTEGER and not annotated.get(name) and use is not Use.OTHER:
             fact = Fact(Use.SCALAR)  # an example such as 3 is only a short way to write 3.0
-        facts[name] = fact._replace(rank=fact.rank or rank or None)
+        facts[name] = fact._replace(rank=fact.rank or rank or None, aliased=param in uses.aliased)
     return facts
 
 

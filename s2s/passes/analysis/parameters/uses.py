@@ -70,6 +70,7 @@ class Uses:
         self.counts: list[Value] = []
         self.indices: list[Value] = []
         self.changed: set[Value] = set()  # by `+=` and its kin, if they are arrays
+        self.aliased: set[Value] = set()  # the parameters that are read after such a change
         for function in functions(entry):
             self._block(function.body, certain=function is entry)
 
@@ -100,7 +101,7 @@ class Uses:
 
     def _read(self, values: Iterable[Value]) -> None:
         """After `old = x; x += 1`, what `old` holds depends on whether `x` is a 0-d array."""
-        self.used_as[Use.ARRAY] += self.changed.intersection(self.params, values)
+        self.aliased |= self.changed.intersection(self.params, values)
 
     def _copy(self, copy: Value, value: Value, certain: bool) -> None:
         self.copies[copy].append(value)
