@@ -72,8 +72,8 @@ def dot_left(g, a, b):
         return unbroadcast(g * b, a)
     if np.ndim(b) <= 2:
         return matmul_left(g, a, b)
-    rows = np.reshape(np.swapaxes(b, -1, -2), (-1, a.shape[-1]))
-    return np.reshape(g, (*a.shape[:-1], -1)) @ rows
+    rows = all_rows(np.swapaxes(b, -1, -2))
+    return np.reshape(g, (*a.shape[:-1], len(rows))) @ rows
 
 
 def dot_right(g, a, b):
@@ -82,6 +82,6 @@ def dot_right(g, a, b):
         return unbroadcast(g * a, b)
     if np.ndim(b) <= 2:
         return matmul_right(g, a, b)
-    rows = np.reshape(a, (-1, a.shape[-1]))
-    columns = np.reshape(g, (len(rows), -1)).T @ rows
-    return np.swapaxes(np.reshape(columns, (*b.shape[:-2], b.shape[-1], -1)), -1, -2)
+    rows = all_rows(a)
+    columns = np.reshape(g, (len(rows), math.prod(b.shape[:-2]) * b.shape[-1])).T @ rows
+    return np.swapaxes(np.reshape(columns, (*b.shape[:-2], b.shape[-1], b.shape[-2])), -1, -2)

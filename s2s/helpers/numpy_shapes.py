@@ -62,6 +62,6 @@ def common_outline(*arrays):
 def memory_order(a):
     """The axes of a, from the longest stride to the shortest, as order="K" reads them."""
     a = np.asarray(a)
-    if any(stride == 0 and n > 1 for stride, n in zip(a.strides, a.shape)):
+    if a.size and any(stride == 0 and n > 1 for stride, n in zip(a.strides, a.shape)):
         refuse("order='K' has no derivative on a broadcast array")
     return tuple(sorted(range(a.ndim), key=lambda k: -abs(a.strides[k])))

@@ -112,7 +112,7 @@ def _probe(function: Any, *samples: tuple[tuple[type, Any], ...]) -> Type:
         except (TypeError, ArithmeticError, Warning):
             continue
         except ValueError:  # outside the domain of a `math` function
-            result = 0.5
+            result = 0.5j if getattr(function, "__module__", None) == "cmath" else 0.5
         dtype = np.asarray(result).dtype
         kinds = ty.SCALAR if isinstance(result, np.generic) else ty.NUMBER
         kinds = ty.ARRAY if isinstance(result, np.ndarray) else kinds

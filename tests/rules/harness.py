@@ -1,26 +1,35 @@
 """The checks that every row of samples goes through."""
 
+import contextlib
 import copy
 import warnings
 from dataclasses import replace
 from functools import partial
+from unittest import mock
 
 import numpy as np
+from emulation import emulated
+from sampling import map_constants
 from support import assert_close, check, leaves, random_like, tree_map
 from writing_models import written
 
 import s2s
+from s2s.backends.numba import partition
+from s2s.backends.numba.lowering import has_lowering
 from s2s.environment.describe import describe
 from s2s.environment.observe import World
 from s2s.frontend.lower import lower
 from s2s.ir import primitive as kinds
 from s2s.ir import types as ty
-from s2s.passes.specialise import Parameter, specialise
+from s2s.ir.nodes import Op
+from s2s.ir.opcodes import Opcode
+from s2s.passes.pipeline import specialise
+from s2s.passes.specialise import Parameter
 from s2s.rules.registry import lookup
 
 
 class DoesNotApply(Exception):
-    """The library itself rejects this variation of the row."""
+    """The check would show nothing, most often since the library rejects this variation."""
 
 
 def _value(function, arguments):
@@ -29,7 +38,7 @@ def _value(function, arguments):
             warnings.simplefilter("ignore", DeprecationWarning)
             return function(*copy.deepcopy(arguments))
     except Exception as error:
-        raise DoesNotApply from error
+        raise DoesNotApply("the library rejects it") from error
 
 
 def _every(arguments):
@@ -45,8 +54,10 @@ def _check_variation(row, dtype=float, as_method=False):
     try:
         model = (written(row, as_method) if as_method else written(row)).model
     except Exception as error:
-        raise DoesNotApply from error
-    _value(model, row.arguments(dtype))
+        raise DoesNotApply("the library rejects it") from error
+    value = _value(model, row.arguments(dtype))
+    if not all(np.isfinite(x).all() for x in leaves(value)):
+        raise DoesNotApply("the library's result is not finite")
     _check(row, model, row.arguments(dtype))
 
 
@@ -61,8 +72,26 @@ def unknown_types(row):
     _check(row, written(row).model, row.arguments(), ahead=True, backends=())
 
 
+def compiled(row):
+    """The same, in machine code. A kernel is made even of a single operation."""
+    least = "MIN_ARRAY_OPERATIONS" if any(draw.shape for draw in row.draws) else "MIN_OPERATIONS"
+    with mock.patch.object(partition, least, 1):
+        _check(row, written(row).model, row.arguments(), backends=("numba",))
+
+
+def _is_lowered(function):
+    prim = lookup(function)
+    return isinstance(prim, kinds.Primitive) and has_lowering(Op(Opcode.APPLY, prim=prim))
+
+
 def numba(row):
-    _check(row, written(row).model, row.arguments(), backends=("numba",))
+    """The same kernels, run in emulation, which is quick and checks every index."""
+    with emulated() as kernels:
+        compiled(row)
+    if not kernels.did_the_work:
+        reason = "a kernel gave up" if kernels.fell_back else "no kernel ran"
+        assert not (row.in_kernels and _is_lowered(row.function)), f"it is lowered, but {reason}"
+        raise DoesNotApply(reason)
 
 
 def second_order(row, dtype=float):
@@ -104,22 +133,96 @@ def method(row):
     _check_variation(row, as_method=True)
 
 
-def _reshaped(row, shapes):
-    prim, shapes = lookup(row.function), iter(shapes)
-    elementwise = isinstance(prim, kinds.Primitive) and prim.derivative == kinds.ELEMENTWISE
-    if not elementwise or any(draw.values is not None or draw.finish for draw in row.draws):
-        raise DoesNotApply
-    return row.with_draws(lambda draw: replace(draw, shape=next(shapes)))
+def _is_elementwise(row):
+    prim = lookup(row.function)
+    return isinstance(prim, kinds.Primitive) and prim.derivative == kinds.ELEMENTWISE
 
 
 def broadcasting(row):
-    if len(row.draws) < 2:
+    fixed = any(draw.values is not None or draw.finish for draw in row.draws)
+    if len(row.draws) < 2 or fixed or not _is_elementwise(row):
         raise DoesNotApply
-    _check_variation(_reshaped(row, [(3, 1), (2,), (), (1, 2), (2, 1, 1)]))
+    shapes = iter([(3, 1), (2,), (), (1, 2), (2, 1, 1)])
+    _check_variation(row.with_draws(lambda draw: replace(draw, shape=next(shapes))))
+
+
+def _with_shapes(row, change):
+    """The row with its random arrays in other shapes. Given values keep theirs."""
+    if not any(draw.shape and draw.values is None for draw in row.draws):
+        raise DoesNotApply
+
+    def reshaped(draw):
+        return (
+            replace(draw, shape=change(draw.shape)) if draw.shape and draw.values is None else draw
+        )
+
+    return row.with_draws(reshaped)
 
 
 def python_numbers(row):
-    _check_variation(_reshaped(row, [()] * len(row.draws)))
+    """Numbers in place of arrays."""
+    _check_variation(_with_shapes(row, lambda shape: ()))
+
+
+def stacked(row):
+    """One more axis in front. An elementwise function has `broadcasting` for that."""
+    if _is_elementwise(row):
+        raise DoesNotApply
+    _check_variation(_with_shapes(row, lambda shape: (2, *shape)))
+
+
+def empty(row):
+    """No elements along the first axis."""
+    if _is_elementwise(row):
+        raise DoesNotApply
+    _check_variation(_with_shapes(row, lambda shape: (0, *shape[1:])))
+
+
+def numpy_integers(row):
+    """Each count, axis and index as a small NumPy integer, in which arithmetic wraps round."""
+    changed = []
+
+    def narrowed(x):
+        if type(x) is not int or not -128 <= x < 256:
+            return x
+        changed.append(x)
+        return np.int8(x) if x < 0 else np.uint8(x)
+
+    row = map_constants(narrowed, row)
+    if not changed:
+        raise DoesNotApply
+    _check_variation(row)
+
+
+def _check_with_constants(row, convert):
+    """Hold the first argument constant, and then all but the first."""
+    checked = 0
+    for first in (True, False) if len(row.draws) > 1 and row.caller is None else ():
+        values = iter(enumerate(row.arguments()))
+
+        def held(draw, first=first, values=values):
+            k, value = next(values)
+            return convert(value) if (k == 0) == first and draw.shape else draw
+
+        varied = row.with_draws(held)
+        if len(varied.draws) < len(row.draws):
+            with contextlib.suppress(DoesNotApply):
+                _check_variation(varied)
+                checked += 1
+    if not checked:
+        raise DoesNotApply
+
+
+def constant_lists(row):
+    """A list of numbers beside an argument that is differentiated."""
+    _check_with_constants(row, np.ndarray.tolist)
+
+
+def constant_integers(row):
+    """An unsigned array beside an argument that is differentiated."""
+    if any(draw.values is not None for draw in row.draws):
+        raise DoesNotApply  # those are chosen to stay clear of kinks
+    _check_with_constants(row, lambda x: np.ceil(3 * np.abs(x)).astype(np.uint8))
 
 
 def lists(row):
@@ -210,7 +313,8 @@ CHECKS = {
         test.__name__: test
         for test in (
             *(first_order, unknown_types, numba, second_order, complex_second_order),
-            directions,
+            *(compiled, directions, stacked, empty, numpy_integers),
+            *(constant_lists, constant_integers),
             *(real_with_complex, method, broadcasting, python_numbers, lists, aliasing),
             *(single_precision, complex_single_precision, result_type),
         )

@@ -72,6 +72,7 @@ class Row:
     skipped: tuple[str, ...] = ()
     kept: tuple[str, ...] | None = None
     tolerance: float = 1e-6
+    in_kernels: bool = True
 
     def through(self, caller):
         """Give the arguments to `caller`, which reaches the function in its own way."""
@@ -84,7 +85,12 @@ class Row:
         return replace(self, kept=checks)
 
     def takes(self, check):
+        check = "numba" if check == "compiled" else check
         return check not in self.skipped and (self.kept is None or check in self.kept)
+
+    def outside_kernels(self):
+        """The function has a lowering, which does not take these arguments."""
+        return replace(self, in_kernels=False)
 
     def within(self, tolerance):
         return replace(self, tolerance=tolerance)
@@ -113,6 +119,18 @@ class Row:
         """Values for the draws. They are the same on every run."""
         rng = np.random.default_rng(zlib.crc32(self.name.encode()))
         return [draw.make(rng, dtype) for draw in self.draws]
+
+
+def map_constants(change, row):
+    """The row, with `change` applied to each argument or item of one that is not a draw."""
+
+    def changed(argument):
+        if type(argument) in (list, tuple):
+            return type(argument)(map(changed, argument))
+        return argument if isinstance(argument, Draw) else change(argument)
+
+    keywords = {name: changed(value) for name, value in row.keywords.items()}
+    return replace(row, args=changed(row.args), keywords=keywords)
 
 
 def row(function, /, *args, **keywords):

@@ -10,27 +10,12 @@ from sampling import tables
 from writing_models import written
 
 from s2s.ir.types import Known
-from s2s.passes.specialise import calls
+from s2s.passes.specialise.python import calls
 from s2s.rules.catalogue import entries
 from s2s.rules.registry import DEFINITIONS, PRIMITIVES
 
 # The namespaces whose rows are still to be written.
-PENDING = (
-    "numpy",
-    "math",
-    "cmath",
-    "builtins",
-    "scipy.fft",
-    "scipy.interpolate",
-    "scipy.linalg",
-    "scipy.signal",
-    "scipy.sparse",
-    "scipy.spatial",
-    "scipy.special",
-    "scipy.stats",
-    "scipy.integrate",
-    "scipy.optimize",
-)
+PENDING = ("scipy.integrate", "scipy.optimize")
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +35,7 @@ def test_every_rule_has_a_sample(rows):
 
 def _rules_of(function):
     """The code of each of the function's rules, with the arguments that it accepts."""
-    if (prim := PRIMITIVES.get(Known(function))) and prim.signature:
+    if (prim := PRIMITIVES.get(Known(function))) and prim.signature and prim.wrt:
         yield getattr(prim.rule or prim.tangent, "__code__", prim), prim.signature
     if definition := DEFINITIONS.get(Known(function)):
         yield definition.__code__, inspect.signature(definition)

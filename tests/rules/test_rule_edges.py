@@ -105,6 +105,9 @@ def test_a_discarded_nan_contributes_zero(pick):
         lambda x: np.unwrap([0.0, 9.0], period=x[0]),
         lambda x: np.histogram(x, 2, weights=x)[1],
         lambda x: np.polyfit(x, x, 1, cov=True)[0],
+        lambda x: np.divmod(x, 0.3, out=(np.empty(3), np.empty(3)))[1],
+        lambda x: np.fromiter(x, float, count=2),
+        lambda x: np.nanquantile(x[None], [[0.2], [0.4]], axis=(0, 1)),
     ],
 )
 def test_an_argument_that_is_not_handled_is_refused(model):
@@ -194,3 +197,34 @@ def test_a_compiled_pullback_keeps_the_variables_that_it_closes_over():
 
     pullback = s2s.vjp(model, 0, "numba")(np.ones(2))[1]
     assert pullback(np.arange(4.0)).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("function", [np.sum, np.prod, np.max, np.std, np.nanmean, np.median])
+def test_the_gradient_of_numpys_own_function(function):
+    check(function, np.array([0.1, 0.5, 0.3]), ahead=False)
+
+
+def test_the_spread_of_equal_numbers_has_slope_zero():
+    gradient = s2s.grad(lambda c: np.std(np.full(3, c)) + np.nanstd(np.full(3, c)))
+    assert [gradient(c) for c in (0.1, 0.3, 0.7)] == pytest.approx([0, 0, 0], abs=1e-15)
+
+
+@pytest.mark.parametrize("ufunc", [np.logaddexp, np.logaddexp2])
+def test_large_terms_of_a_log_sum_share_equally(ufunc):
+    x = np.float32([-1e6, -1e6])
+    gradient = s2s.grad(lambda x: ufunc(x[0], x[1]) + ufunc.reduce(x))(x)
+    np.testing.assert_allclose(gradient, [1, 1], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda x: np.polynomial.legendre.legval(x, [0.3, 1.7, -0.9, 0.1]),
+        lambda x: np.corrcoef(x, x**2),
+        lambda x: np.gradient(np.outer(x, x), x, 0.3)[0],
+        lambda x: np.linalg.cond(np.outer(x, [1, 0, 0, 1]), 1),
+    ],
+)
+def test_the_value_is_the_librarys_to_the_last_bit(model):
+    x = np.array([0.1, 0.7, 1.9, 2.3])
+    np.testing.assert_array_equal(s2s.jvp(model)(x, tangents=x)[0], model(x))

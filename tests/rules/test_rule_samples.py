@@ -1,7 +1,8 @@
 """Runs the sample tables through the harness.
 
-The whole matrix takes many minutes, so by default a seeded share of it runs. RULES_SHARE=1 runs
-it all (`make test-rules`), and RULES_SEED picks another share.
+The whole matrix takes half an hour, so by default a few rows run for each check, and RULES_SEED
+picks others. RULES_SHARE=1 runs every row (`make test-rules`), and RULES_CHECKS names the checks
+to run, as in RULES_CHECKS=first_order,numba.
 """
 
 import os
@@ -12,22 +13,34 @@ import pytest
 from harness import CHECKS, DoesNotApply
 from sampling import tables
 
-# Numba takes seconds to compile a row, and first order is what most changes break.
-SHARES = dict.fromkeys(CHECKS, 0.012) | {"first_order": 0.08, "numba": 0.003}
+# How many rows run by default. First order is what most changes break.
+COUNTS = dict.fromkeys(CHECKS, 10) | {"first_order": 80, "numba": 20, "compiled": 2}
+MOST_COMPILED = 30  # Numba takes seconds for a row, so this holds for any share
 SHARE = os.environ.get("RULES_SHARE")
 SEED = os.environ.get("RULES_SEED", "0")
-TABLES = tables()
+NAMED = os.environ.get("RULES_CHECKS", ",".join(CHECKS)).split(",")
+
+
+def labelled():
+    seen = Counter()
+    for table, rows in tables().items():
+        for row in rows:
+            seen[table, row.name] += 1
+            yield f"{table}-{row.name}-{seen[table, row.name]}", row
 
 
 def chosen():
-    seen = Counter()
-    for table, rows in TABLES.items():
-        for row in rows:
-            seen[table, row.name] += 1
-            for check in filter(row.takes, CHECKS):
-                label = f"{table}-{row.name}-{seen[table, row.name]}-{check}"
-                if random.Random(SEED + label).random() < float(SHARE or SHARES[check]):
-                    yield pytest.param(row, check, id=label)
+    """The checks of one row come together, so that they share what they compile."""
+    rows, picked = dict(labelled()), {}
+    for check in NAMED:
+        labels = [label for label, row in rows.items() if row.takes(check)]
+        count = round(float(SHARE) * len(labels)) if SHARE else COUNTS[check]
+        count = min(count, MOST_COMPILED) if check == "compiled" else count
+        picked[check] = set(random.Random(SEED + check).sample(labels, count))
+    for label, row in rows.items():
+        for check in NAMED:
+            if label in picked[check]:
+                yield pytest.param(row, check, id=f"{label}-{check}")
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -35,5 +48,5 @@ def chosen():
 def test_row(row, check):
     try:
         CHECKS[check](row)
-    except DoesNotApply:
-        pytest.skip("the library does not take this variation")
+    except DoesNotApply as reason:
+        pytest.skip(str(reason) or "the row has no such variation")

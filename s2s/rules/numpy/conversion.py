@@ -106,7 +106,9 @@ def _(g, shape, fill_value, dtype=None, order="C"):
     return unbroadcast(g, fill_value)
 
 
-def _full_like(a: Value, fill_value: Value, dtype: Any = None, **options: Value) -> Type | None:
+def _full_like(
+    a: Value, fill_value: Value, dtype: Any = None, order: Any = None, **options: Value
+) -> Type | None:
     found = filled_like(a, dtype, **options)
     return None if fill_value.type.varied and found.numbers & ty.WHOLE else found
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from s2s.helpers.numpy_ufuncs import vectorized
@@ -12,7 +14,7 @@ from s2s.rules.sequences import each, tabulate
 @define(np.apply_along_axis)
 def _(func1d, axis, arr, *args, **kwargs):
     lanes = np.moveaxis(arr, axis, -1)
-    rows = np.reshape(lanes, (-1, lanes.shape[-1]))
+    rows = np.reshape(lanes, (math.prod(lanes.shape[:-1]), lanes.shape[-1]))
     parts = [np.array(func1d(row, *args, **kwargs)) for row in rows]
     results = np.array(parts, parts[0].dtype)  # as in NumPy, the first decides the dtype
     results = np.reshape(results, lanes.shape[:-1] + results.shape[1:])

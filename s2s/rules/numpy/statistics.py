@@ -97,7 +97,11 @@ def _(a, axis=None, weights=None, returned=False, *, keepdims=False):
     if weights is None:
         mean = np.mean(a, axis=axis, keepdims=keepdims)
         return (mean, np.full_like(mean, np.size(a) / np.size(mean))[()]) if returned else mean
-    weights = _aligned(np.asarray(weights), a, axis)
+    a, weights = np.asarray(a), np.asarray(weights)
+    if not provably(weights.dtype == np.float64):
+        # The weights are added up in the precision of the result.
+        weights = weights * np.real(np.ones((), a.dtype) / 1)
+    weights = _aligned(weights, a, axis)
     total = np.sum(weights, axis=axis, keepdims=keepdims)
     if np.any(total == 0):
         raise ZeroDivisionError("Weights sum to zero, can't be normalized")

@@ -38,10 +38,15 @@ def _put_flat(a, places, values):
     a[np.unravel_index(places, a.shape)] = values
 
 
-@define(np.put, np.ndarray.put)
+@define(np.put)
 def _(a, ind, v, mode="raise"):
     places = np.take(positions(a), np.ravel(ind), mode=mode)
     _put_flat(a, places, _cycled(v, len(places)))
+
+
+@define(np.ndarray.put)
+def _(a, indices, values, mode="raise"):
+    np.put(a, indices, values, mode)
 
 
 @define(np.putmask)

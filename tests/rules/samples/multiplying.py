@@ -2,13 +2,14 @@
 
 import numpy as np
 from numpy.polynomial import chebyshev, hermite, hermite_e, laguerre, legendre, polynomial
-from sampling import between, given, number, positive, real, row
+from sampling import between, form, given, number, positive, real, row
 
 _KNOTS = given([0.0, 1.0, 2.5, 3.0])
 _POINTS = given([-0.5, 0.4, 2.2, 2.7, 3.5])
 _MODES = ("full", "same", "valid")
 _SHAPES = [((2, 3), (3, 2)), ((3,), (3,)), ((3,), (2, 3, 2)), ((2, 2, 3), (3,))]
 _SHAPES += [((2, 3), (2, 3, 2)), ((2, 2, 3), (3, 2))]
+_PATH = ["einsum_path", (1, 2), (0, 1)]
 _CUBIC = np.poly1d([1.0, -2.0, 0.0, 0.5])
 _FITTED = chebyshev.Chebyshev([1.0, -2.0, 0.3, 0.5], domain=(-2, 3))
 _BASES = {"poly": polynomial, "cheb": chebyshev, "leg": legendre, "lag": laguerre}
@@ -77,8 +78,8 @@ ROWS = [
     row(np.polyint, real(3), 2, k=real(2)),
     row(np.polyadd, real(4), real(2)),
     row(np.polysub, real(2), real(4)),
-    row(np.polymul, positive(3), positive(2)),
-    row(np.poly, real(3)),
+    row(np.polymul, positive(3), positive(2)).without("empty"),
+    row(np.poly, real(3)).without("empty"),
     row(np.roots, given([1.0, 0.5, -2.0, 3.0])),
     row(np.vander, real(4), 3),
     row(np.vander, given([0.0, -1.5]), increasing=True),
@@ -91,4 +92,78 @@ ROWS = [
     row(np.poly1d.__call__, real(3)).through(lambda x: _CUBIC(x)),
     row(polynomial.Polynomial.__call__, real(3)).through(lambda x: _FITTED(x)),
     row(polynomial.polyvalfromroots, real(2, 3), [real(), real(), real()]),
+]
+
+# Other arguments and calling forms
+ROWS += [
+    form(np.matmul, np.eye(2, dtype=bool), real(3, 2, 2), dtype=complex),
+    form(np.dot, a=real(2, 3), b=True),
+    form(np.dot, real(2, 2), real(2), real(2)),
+    form(np.inner, real(2, 3), real(2, 2, 3)),
+    form(np.inner, real(2, 3), real()),
+    form(np.vdot, [1j, 2], real(2, 1)),
+    form(np.vecdot, real(2, 1, 3), [[1j, 2, 3], [4, 5, 6]]),
+    form(np.kron, real(), real(2)),
+    form(np.kron, real(2, 1, 2), np.eye(2, dtype=bool)),
+    form(np.tensordot, real(2, 3), real(2, 3), (1, -1)),
+    form(np.tensordot, real(2), real(), ((), ())),
+    form(np.tensordot, real(2, 3), real(3, 2), np.array([[0, 1], [1, 0]])),
+    form(np.cross, real(3, 2), real(2, 3), 0, 1, 0),
+    form(np.cross, real(2, 1, 3), real(2, 3), axisc=1),
+    form(np.einsum, "Ba,aA", real(2, 3), real(3, 2), optimize="greedy"),
+    form(np.einsum, "ij,jk,k", real(2, 3), real(3, 2), real(2), optimize=_PATH),
+    form(np.einsum, "i,i", np.array([True, False]), real(2), out=None),
+    form(np.einsum, "i...i", real(2, 3, 2)),
+    form(np.einsum, "iij->ji", real(2, 2, 3), optimize=True),
+    form(np.einsum, "...,...", real(), real(2, 3)),
+    form(np.einsum, "", real()),
+    form(np.diff, real(3), 0),
+    form(np.diff, real(3), 4),
+    form(np.diff, real(2, 3), prepend=0, append=[[1], [2]]),
+    form(np.diff, np.array([3, 1], np.uint8), prepend=real()),
+    form(np.diff, real(3)).through(lambda a: np.nansum(np.diff(a, prepend=np.nan) ** 2)),
+    form(np.ediff1d, real(1), [1, 2], real(2, 2)),
+    form(np.gradient, real(3, 4), [0, 1, 3], np.array([0, 2, 3, 7], np.uint8)),
+    form(np.gradient, real(3, 2, 4), positive(), axis=[-1, 0]),
+    form(np.gradient, real(2, 3), axis=(1,)),
+    form(np.gradient, np.array([5, 3, 9, 1], np.uint8), _KNOTS),
+    form(np.gradient, real(4), np.uint8(200), edge_order=2),
+    form(np.trapezoid, real(3, 2), real(3, 1), axis=-2),
+    form(np.trapezoid, real(2, 3), None, [1, 2]),
+    form(np.trapezoid, real(1)),
+    form(np.unwrap, given([[0.1, 3.0], [2.2, 0.4], [4.5, 5.3]]), 1.5, 0, period=2),
+    form(np.interp, [[0.4], [2.7]], _KNOTS, [1j, 2, 3, 5], None, real()),
+    form(np.interp, _POINTS, np.array([0, 1, 3], np.uint8), real(3), period=4),
+    form(np.interp, _POINTS, range(4), np.array([True, False, True, True]), period=-5),
+    form(np.interp, _POINTS, real(4)).through(
+        lambda x, y: np.nansum(np.interp(x, [0, 1, 2, 3], y, np.nan, np.nan) ** 2)
+    ),
+    form(np.interp, real(3)).through(lambda y: np.interp([-np.inf, 0.5, np.inf], [0, 1, 2], y)),
+    form(np.convolve, real(), real(3)),
+    form(np.convolve, real(4), real(4), mode="same"),
+    form(np.convolve, real(3), np.array([True, False])),
+    form(np.correlate, real(3), [1j, 2, 3, 4], "same"),
+    form(np.correlate, real(4), real(2)),
+    form(np.polyval, _CUBIC, real(2)),
+    form(np.polyval, real(1), real(2)),
+    form(np.polyder, real(2), m=3),
+    form(np.polyder, real(3), 0),
+    form(np.polyint, real(3)),
+    form(np.polyint, [1, 2], 3, real()),
+    form(np.polyint, real(2), 2, [1, 2, 3]),
+    form(np.polyadd, real(), [1, 2]),
+    form(np.polymul, positive(), [1, 2]),
+    form(np.poly, given([[0.1, 2.0], [-1.5, 0.4]])),
+    form(np.roots, given([2.0, -1.0])),
+    form(np.roots, given([1.0, -3.0])).through(lambda p: np.roots(np.append(p, 0))),
+    *(form(np.vander, real(3), n, True) for n in (0, 1, 5)),
+    form(np.polyfit, np.arange(5, dtype=np.uint8) * 50, real(5), 2, 1e-12, False, [1, 2, 1, 2, 1]),
+    form(np.polyfit, 10**10 * np.arange(5), real(5), 2),
+    form(np.polyfit, _POINTS, [1, 0, 2, 5, 3], deg=0, rcond=1e-12),
+    *(form(f, real(2), real(3, 2), False) for f in _series("val")[:2]),
+    *(form(f, [real(), 1], 2) for f in _series("val")[:2]),
+    *(form(f, 3, (1, real(), True)) for f in _series("val")[:2]),
+    form(legendre.legvander, real(), 0),
+    form(polynomial.polyvalfromroots, real(2), real(3, 2), tensor=False),
+    form(polynomial.polyvalfromroots, real(2), real(3, 2)),
 ]

@@ -1,7 +1,7 @@
 """Reductions, running totals and statistics."""
 
 import numpy as np
-from sampling import between, given, number, positive, real, row
+from sampling import between, form, given, number, positive, real, row
 
 _MASK = np.array([[True, False, True], [True, True, True]])
 _ZEROS = given([[2.0, 0.0, 3.0, 1.0], [0.0, 1.5, 0.0, 2.0], [0.5, -1.0, 2.0, 3.0]])
@@ -53,10 +53,63 @@ ROWS = [
     row(np.cov, real(2, 5)),
     row(np.cov, real(5), bias=True),
     row(np.cov, real(4, 2), real(4), rowvar=False, ddof=2),
-    row(np.cov, real(2, 3), fweights=[1, 2, 3], aweights=between(1, 2, 3)),
+    row(np.cov, real(2, 3), fweights=[1, 2, 3], aweights=between(1, 2, 3)).without("empty"),
     row(np.corrcoef, real(3, 5)),
     row(np.corrcoef, real(5), real(5)),
     row(np.histogram, np.array([0.1, 0.9, 1.0, 2.0]), 3, (0, 1), weights=real(4)),
     row(np.bincount, real(5)).through(lambda w: np.bincount(np.arange(len(w)) // 2, w)),
     row(np.bincount, np.array([0, 2, 2, 1]), real(4), minlength=5),
+]
+
+# Other arguments and calling forms
+_TOTALS = (np.sum, np.prod, np.mean, np.nansum, np.nanprod, np.nanmean)
+_SPREADS = (np.var, np.std, np.nanvar, np.nanstd)
+_EXTREMES = (np.max, np.min, np.nanmax, np.nanmin)
+_LEVELS = {np.quantile: 0.3, np.nanquantile: 0.3, np.percentile: 30, np.nanpercentile: 30}
+_METHODS = "inverted_cdf averaged_inverted_cdf closest_observation interpolated_inverted_cdf hazen"
+_METHODS += " weibull normal_unbiased higher nearest"
+
+ROWS += [
+    *(form(f, real(2, 3), axis=()) for f in (np.sum, np.prod, np.mean, np.max, np.median)),
+    *(form(f, real(), axis=-1) for f in (np.sum, np.prod, np.max, np.nansum, np.cumsum)),
+    *(form(f, real(2, 3), keepdims=True) for f in (np.prod, np.max, np.std, np.median)),
+    *(form(f, real(2, 3, 2), (-1, 0), keepdims=True) for f in _SKIPPING),
+    *(form(f, real(2, 3), -1, complex, keepdims=True, where=_MASK[0]) for f in _TOTALS),
+    *(form(f, real(2, 3), dtype=complex) for f in _TOTALS[:3] + _PRODUCTS[2:4]),
+    *(form(f, real(2, 3), 1, complex) for f in (np.cumsum, np.nancumsum)),
+    *(form(f, real(2, 3), initial=real(), where=_MASK.tolist()) for f in (np.nansum, np.nanprod)),
+    *(form(f, real(2, 3), 1, None, True, real(), _MASK) for f in _EXTREMES),
+    form(np.max, real(2, 3), initial=None),
+    form(np.min, real(0, 2), 0, initial=real()),
+    form(np.sum, real(2, 3), 0, out=real(3), where=_MASK[0]),
+    form(np.sum, real(3, 3), 1, out=real(3), where=_MASK[0]),
+    *(form(f, real(2, 3), 1, float, None, 1, True, where=_MASK) for f in _SPREADS),
+    *(form(f, real(2, 3), 1, mean=real(2, 1), correction=0.5) for f in _SPREADS),
+    *(form(f, real(2, 3), dtype=float, where=_MASK) for f in _SPREADS),
+    form(np.std, real(20, 15), None, None, ddof=np.uint8(1)),
+    form(np.cumulative_sum, real(), dtype=complex, include_initial=True),
+    form(np.cumulative_prod, real(2, 3), axis=-1, include_initial=True),
+    form(np.median, real(2, 3, 2), [0, 2], None, False, True),
+    *(form(f, real(2, 3, 2), [[q], [q / 2]], -1, keepdims=True) for f, q in _LEVELS.items()),
+    *(
+        form(f, real(2, 4), number(1.0 * q), 1, None, False, "linear", True)
+        for f, q in _LEVELS.items()
+    ),
+    *(form(np.quantile, real(6), [0, 0.3, 0.5, 1], method=m) for m in _METHODS.split()),
+    form(np.percentile, real(5), np.array([0, 30, 100], np.uint8)),
+    form(np.quantile, [3, 1, 2, 7], number(0.4)),
+    form(np.quantile, np.array([3, 1, 2, 7], np.uint8), number(0.4)),
+    form(np.quantile, real(1), 1),
+    form(np.average, real(2, 3), [0, 1], returned=True),
+    form(np.average, real(2, 3), -1, [1, 2, 3], True, keepdims=True),
+    form(np.average, real(2, 3), weights=_MASK),
+    form(np.cov, real(2, 4), real(2, 4), True, True, 0, dtype=complex),
+    form(np.cov, real(4, 1), real(4, 1), False),
+    form(np.cov, real(3, 2), rowvar=False, fweights=np.array([200, 100, 3], np.uint8)),
+    form(np.cov, real(3), aweights=np.array([200, 100, 3], np.uint8)),
+    form(np.corrcoef, real(4, 2), real(4), rowvar=False, dtype=complex),
+    form(np.corrcoef, real(4)),
+    form(np.histogram, [[0.5, 3], [1, 7]], [0, 1, 3], None, None, real(2, 2)),
+    form(np.histogram, np.array([3, 200, 7], np.uint8), weights=real(3)),
+    form(np.bincount, [True, False, True], weights=real(3)),
 ]

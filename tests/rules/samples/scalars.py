@@ -4,7 +4,7 @@ import cmath
 import math
 import operator
 
-from sampling import between, given, number, positive, real, row
+from sampling import between, form, given, number, positive, real, row
 
 _ANYWHERE = "sin cos tan sinh cosh tanh asinh atan exp"
 _IN_UNIT_INTERVAL = "asin acos atanh"
@@ -53,4 +53,26 @@ ROWS = [
     row(map, real(3)).through(lambda x: list(map(math.sin, x))).without("complex"),
     row(next, real(3)).through(lambda x: next(t * t for t in x)),
     row(filter, real(4)).through(lambda x: list(filter(lambda t: t > 0, x))),
+]
+
+# Other arguments and calling forms
+ROWS += [
+    *(form(f, number(x)) for f in (cmath.asin, cmath.acos, cmath.atanh) for x in (2.0, -2.0)),
+    *(form(f, number(-2.0)) for f in (cmath.acosh, cmath.sqrt, cmath.log, cmath.log10)),
+    form(cmath.acosh, number(0.5)),
+    form(cmath.log, positive(), number(-2.0)),
+    form(cmath.polar, number(-2.0)),
+    form(math.log, 10**400, between(2, 3)),
+    form(math.pow, number(-1.5), 3),
+    form(math.hypot, real()),
+    form(math.hypot, real(3)).through(lambda x: math.hypot(*x)),
+    form(math.fmod, real(), math.inf),
+    form(math.prod, [real(2), 3, real()]),
+    form(math.fsum, real(3)),
+    form(complex, imag=real()).without("result_type"),
+    form(sum, [real(2), 1], start=real()),
+    form(max, real(4), key=abs, default=0.0),
+    form(min, [], default=real()),
+    form(sorted, real(4), key=abs),
+    form(next, real(3)).through(lambda x: next((t for t in x if t > 5), x[0])),
 ]

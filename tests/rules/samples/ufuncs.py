@@ -1,7 +1,7 @@
 """NumPy's elementwise functions, and the methods of its ufuncs."""
 
 import numpy as np
-from sampling import between, given, number, positive, real, row
+from sampling import between, form, given, number, positive, real, row
 
 
 def _rows(names, *args):
@@ -12,6 +12,7 @@ _SMOOTH = "add subtract multiply divide power float_power logaddexp logaddexp2 h
 _KINKED = "maximum minimum fmax fmin mod fmod copysign"
 _BINARY = [getattr(np, name) for name in f"{_SMOOTH} {_KINKED}".split()]
 _EXTENDED = (np.emath.sqrt, np.emath.log, np.emath.log2, np.emath.log10)
+_SPECIAL = np.array([0, np.nan, -np.inf])
 _APART = given([[7.7, 1.9, 3.15], [2.3, 0.55, 4.4], [0.33, 0.9, 0.5]])
 
 ROWS = [
@@ -62,3 +63,50 @@ ROWS = [
     *(row(ufunc.accumulate, _APART).within(1e-5) for ufunc in _BINARY),
     *(row(ufunc.at, given([7.7, 3.15]), [0, 1, 0], given([2.3, 1.4, 0.6])) for ufunc in _BINARY),
 ]
+
+# Other arguments and calling forms
+_MASK = np.array([True, False, True])
+
+ROWS += [
+    form(np.sin, real(3), out=(real(2, 3),), where=_MASK),
+    form(np.sin, real(3), out=None, where=True, casting="same_kind", order="K", subok=True),
+    form(np.power, np.array([True, False]), positive(2)),
+    form(np.power, positive(2), np.array([True, False])),
+    form(np.multiply, real(3), _MASK),
+    form(np.subtract, _MASK, real(3)),
+    form(np.arctan2, real(3), _MASK),
+    form(np.logaddexp, real(2), np.array([-np.inf, 1e4])),
+    form(np.maximum, real(2), np.array([-np.inf, 0.1])),
+    form(np.ldexp, real(2), np.array([3, 200], np.uint8)).within(1e-5),
+    form(np.where, [2, 0, 0.5], real(), [1, 2, 3]),
+    form(np.where, real(4)).through(lambda x: x[np.where(x > 0)]),
+    form(np.where, real(4)).through(lambda x: np.nansum(np.where(x > 0, x, np.nan) ** 2)),
+    form(np.clip, real(3), max=real(2, 1)),
+    form(np.clip, real(3), None, None),
+    form(np.clip, real(3), [0.5, -np.inf, 0], -0.2),
+    form(np.clip, real(3), -0.5, 0.5, real(3), where=_MASK),
+    form(np.clip, a=[1, -1, 0], a_min=real(), a_max=np.inf),
+    *(
+        form(np.nan_to_num, real(3), copy).through(
+            lambda x, copy: np.nan_to_num(x + _SPECIAL, copy, nan=1.0, posinf=2.0, neginf=-3.0)
+        )
+        for copy in (True, False)
+    ),
+    form(np.real_if_close, real(3), tol=1e-3),
+    form(np.emath.sqrt, number(-2.0)),
+    form(np.add.reduce, real(2, 3), None, initial=real(), where=_MASK),
+    form(np.add.reduce, real()),
+    form(np.fmax.reduce, real(2, 3), -1, initial=0.1),
+    form(np.add.accumulate, real(2, 3), -1, complex),
+    form(np.subtract.accumulate, real(2, 3), axis=-1),
+    form(np.subtract.reduce, real(3), None, keepdims=True),
+    form(np.hypot.reduce, real(2, 3), (0, -1), keepdims=True),
+    form(np.logaddexp2.reduce, real(2, 3), None),
+    form(np.add.reduceat, real(2, 5), np.array([3, 1, 4], np.uint8), axis=-1),
+    form(np.multiply.outer, real(), [[1, 2]]),
+    form(np.add.at, real(2, 3), ([0, 0], slice(1, None)), real(2)),
+    form(np.maximum.at, real(3), _MASK, real()),
+    form(np.multiply.at, real(2, 2), ([0, 0], [1, 1]), [real(), 2]),
+]
+if np.lib.NumpyVersion(np.__version__) >= "2.3.0":
+    ROWS.append(form(np.sin, real(), out=...))

@@ -26,6 +26,8 @@ from s2s.passes.specialise.numpy.arrays import as_operand, check_inexact
 from s2s.passes.specialise.numpy.purity import home_of
 from s2s.rules import inference
 
+_ARRAY_LIKE = ty.RANGE | ty.FOREIGN
+
 
 def apply_primitive(
     s: Specialiser, prim: Primitive, args: Sequence[Value], names: Names
@@ -65,6 +67,8 @@ def apply_primitive(
             args[k] = s.call(as_factor, args[k])
         elif _computes(prim) or not t.only(ty.LIST | ty.TUPLE | ty.NUMERIC):
             args[k] = as_operand(s, args[k])
+        elif any(item.kinds & _ARRAY_LIKE for item in _item_types(t)):
+            args[k] = _with_arrays(s, args[k])
     folded = folding.simplify(s, prim, args, names)
     if folded is not None:
         return folded
@@ -87,6 +91,18 @@ def apply_primitive(
     if prim.function is syntax.throw and varied:
         s.facts.thrown = True
     return _write_primitive(s, prim, args, names, result, active)
+
+
+def _item_types(t: ty.Type) -> list[ty.Type]:
+    return [*(t.items or ()), *(site.contents for site in t.sites if site.kind == ty.LIST)]
+
+
+def _with_arrays(s: Specialiser, sequence: Value) -> Value:
+    """In `np.concatenate((x, range(3)))`, the range needs a zero tangent of its own length."""
+    items = display(s, sequence)
+    if items is None or not any(x.type.only(_ARRAY_LIKE) for x in items):
+        return sequence
+    return make_tuple(s, [s.call(np.asarray, x) if x.type.only(_ARRAY_LIKE) else x for x in items])
 
 
 def _is_run_by(prim: Primitive, operand: Value, name: str | None) -> bool:

@@ -15,7 +15,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules.inference import array, axes_in, known, promoted, real_part, shape_of, typed
-from s2s.rules.registry import define, discrete, linear
+from s2s.rules.registry import define, discrete, linear, provably
 
 _IMAGINARY = typed(ty.number(ty.COMPLEX))
 
@@ -86,7 +86,7 @@ def again(transform, g, a, size, axes, norm, default_axes):
     if norm is not None:
         found = transform(g, None, axes, norm)
     else:
-        found = transform(g) if axes == default_axes else transform(g, None, axes)
+        found = transform(g) if provably(axes == default_axes) else transform(g, None, axes)
     return found if size is None else resized(found, a)
 
 

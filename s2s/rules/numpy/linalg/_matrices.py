@@ -54,7 +54,7 @@ def whole_matrices(used, a, *_, **__):
     """Marks the matrices of a stack that have a used result."""
     if np.ndim(a) == 2:
         return True
-    return as_scale(np.any(np.reshape(used, (*np.shape(a)[:-2], -1)), axis=-1))
+    return as_scale(np.any(used, axis=tuple(range(np.ndim(a) - 2, np.ndim(used)))))
 
 
 def transposed(a):

@@ -50,12 +50,19 @@ def magnitudes(x):
     return np.abs(x) if np.iscomplexobj(x) else np.fabs(x)
 
 
+def largest(sizes, axis, keepdims):
+    """The largest of no sizes is 0, as is their sum."""
+    if np.size(sizes) == 0:
+        return np.sum(sizes, axis=axis, keepdims=keepdims)
+    return np.max(sizes, axis=axis, keepdims=keepdims)
+
+
 def norm_of_vectors(x, ord, axis, keepdims):
     if isinstance(ord, str):
         raise ValueError("Invalid norm order for vectors.")
     size = magnitudes(x)
     if ord == np.inf:
-        return np.max(size, axis=axis, keepdims=keepdims)
+        return largest(size, axis, keepdims)
     if ord == -np.inf:
         return np.min(size, axis=axis, keepdims=keepdims)
     if ord == 0:
@@ -84,7 +91,7 @@ def norm_of_matrices(x, ord, rows, columns, keepdims):
 
 
 def extreme(values, ord):
-    return np.max(values, axis=-1) if ord > 0 else np.min(values, axis=-1)
+    return largest(values, -1, False) if ord > 0 else np.min(values, axis=-1)
 
 
 @define(np.linalg.matrix_norm)

@@ -1,6 +1,7 @@
 """Series of powers and of orthogonal polynomials.
 
-Each basis obeys P[n + 1] = (a x + b) P[n] - c P[n - 1], and is stated by a, b and c (DLMF 18.9).
+Each basis obeys P[n + 1] = a P[n] - c P[n - 1], and is stated by a and c (DLMF 18.9). The factor a
+uses x just as NumPy does, so that the two agree even where small integers wrap round.
 """
 
 from __future__ import annotations
@@ -14,33 +15,33 @@ from s2s.rules.registry import define, provably
 from s2s.rules.sequences import as_numbers
 
 
-def _powers(n):
-    return 1, 0, 0
+def _powers(n, x):
+    return x, 0
 
 
-def _chebyshev(n):
-    return 2 if n else 1, 0, 1
+def _chebyshev(n, x):
+    return (2 if n else 1) * x, 1
 
 
-def _legendre(n):
-    return (2 * n + 1) / (n + 1), 0, n / (n + 1)
+def _legendre(n, x):
+    return (2 * n + 1) / (n + 1) * x, n / (n + 1)
 
 
-def _hermite(n):
-    return 2, 0, 2 * n
+def _hermite(n, x):
+    return 2 * x, 2 * n
 
 
-def _hermite_e(n):
-    return 1, 0, n
+def _hermite_e(n, x):
+    return x, n
 
 
-def _laguerre(n):
-    return -1 / (n + 1), (2 * n + 1) / (n + 1), n / (n + 1)
+def _laguerre(n, x):
+    return (2 * n + 1 - x) / (n + 1), n / (n + 1)
 
 
 def _next(recurrence, n, x, current, previous):
-    a, b, c = recurrence(n)
-    return (a * x + b) * current - c * previous
+    a, c = recurrence(n, x)
+    return a * current - c * previous
 
 
 def _coefficients(c, x, tensor):
