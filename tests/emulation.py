@@ -89,7 +89,13 @@ def _returned(value):
 # Libraries, and the helpers that are written in LLVM's language
 
 
+class _NoSuchArray(Exception):
+    """Numba raises for a negative size too, and then the NumPy version runs."""
+
+
 def _empty(shape, dtype=np.float64):
+    if min(shape) < 0:
+        raise _NoSuchArray
     return Checked(np.full(shape, POISON[np.dtype(dtype).kind], dtype))
 
 
@@ -256,6 +262,8 @@ def emulated():
                 functions[kernel] = _uncompiled(kernel.py_func, {"float": np.float64})
             with np.errstate(all="ignore"):
                 results = functions[kernel](*map(_received, args))
+        except _NoSuchArray:
+            results = None
         except Exception as fault:
             record.faults.append(fault)
             results = None

@@ -1,11 +1,26 @@
 """BLAS and LAPACK for compiled kernels. Fortran reads by columns, so it sees every transpose."""
 
+import functools
+import warnings
+
 import numpy as np
+import scipy
 from llvmlite import binding
 from numba.core import cgutils, types
 from numba.extending import get_cython_function_address, intrinsic, register_jitable
 
+from s2s.helpers.kernel import Unusual
+
 FEW_ROWS = 8
+
+
+@functools.cache
+def check_blas():
+    """Kernels pass 32-bit integers. A SciPy built for 64-bit ones would overrun their memory."""
+    blas = scipy.show_config("dicts").get("Build Dependencies", {}).get("blas", {})
+    if blas.get("cython blas ilp64"):
+        warnings.warn("NumPy runs instead of a kernel: SciPy's BLAS is ILP64", stacklevel=2)
+        raise Unusual
 
 
 def link(library, *routines):
@@ -44,7 +59,7 @@ def matmul(a, turn_a, b, turn_b, out):
     """out = a @ b, where an operand is transposed first if its flag says so."""
     rows, columns = out.shape
     inner = a.shape[0] if turn_a else a.shape[1]
-    if rows * inner * columns > 256:
+    if rows * inner * columns > 256 and max(rows, inner, columns) < 2**31:
         flag_a, flag_b = 84 if turn_a else 78, 84 if turn_b else 78  # "T" or "N"
         left, right = (b, b.shape[1]), (a, a.shape[1])
         sizes = flag_b, flag_a, columns, rows, inner

@@ -131,8 +131,18 @@ class Builder:
                 self.remember(key, self.variable(Call(function, args, INT)))
                 self.recall(key).atom.magnitude = max(arg.magnitude for arg in args)
             found = self.recall(key)
-        found.atom.low = low
+        found.atom.low = found.atom.low or low
         return found
+
+    def quotient(self, x: Poly, y: Poly) -> Poly:
+        """`x // y`, where y has been checked to be positive."""
+        # The variable is shared with code outside this scope, where less may be known of x.
+        with self.out_at(max(self.home(x), self.home(y))):
+            always_natural = self.knows(x) and self.knows(y - 1)
+        result = self.size(operator.floordiv, x, y, low=ZERO if always_natural else None)
+        if not always_natural and self.knows(x):
+            self.scopes[-1].facts.append(result)
+        return result
 
     def natural(self, value: Poly) -> Poly:
         """The value, or zero if it is negative."""

@@ -8,12 +8,14 @@ from typing import Any
 import numba
 
 from s2s.backends.numba import kernels
-from s2s.backends.numba.loops import Buffer, Kernel
+from s2s.backends.numba.loops import Buffer, Kernel, flatten, walk
+from s2s.backends.numba.lowering.products import calls_fortran
 from s2s.backends.numba.motion import computes_arrays
 from s2s.backends.numba.partition import Partition, Run
 from s2s.backends.numba.printer import KernelDefinition
 from s2s.backends.numba.values import DTYPES, as_received, kind_of
 from s2s.helpers import kernel as runtime
+from s2s.helpers import kernel_linalg
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Const, Op, Value, Var
@@ -41,11 +43,9 @@ def _argument(ops: list[Op], var: Var) -> Value:
 def _size(ops: list[Op], kernel: Kernel, params: list[Value], atom: Buffer) -> Value:
     """The Python for a size that the kernel is given."""
     buffer, axis = kernel.sizes.get(atom, (atom, None))
-    value, nested = next(
-        pair for pair in zip(params, kernel.params) if buffer in kernels.flatten(pair[1])
-    )
+    value, nested = next(pair for pair in zip(params, kernel.params) if buffer in flatten(pair[1]))
     while nested is not buffer:
-        at = next(k for k, item in enumerate(nested) if buffer in kernels.flatten(item))
+        at = next(k for k, item in enumerate(nested) if buffer in flatten(item))
         value, nested = apply(ops, operator.getitem, value, at), nested[at]
     if axis is None:
         return value
@@ -57,6 +57,9 @@ def _call(run: Run, name: str) -> list[Op]:
     ops: list[Op] = []
     params, definition = list(run.lowering.params), Const(KernelDefinition(kernel, name))
     args = [_argument(ops, var) for var in params]
+    if any(map(calls_fortran, walk(kernel.body))):
+        prim = Primitive(kernel_linalg.check_blas, DISCRETE, effect=True)
+        ops.append(Op(Opcode.APPLY, [], [Var()], prim=prim))
     if kernel.fixed:
         sizes = [_size(ops, kernel, args, atom) for atom in kernel.fixed]
         args.append(apply(ops, runtime.small, definition, apply(ops, syntax.make_tuple, *sizes)))

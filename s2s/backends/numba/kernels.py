@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from s2s.backends.numba.loops import (
@@ -13,6 +13,7 @@ from s2s.backends.numba.loops import (
     Loop,
     While,
     bodies,
+    flatten,
     mentioned,
     rewrite_all,
     substitution,
@@ -28,13 +29,7 @@ from s2s.backends.numba.values import Array, Unsupported, buffers_of, is_written
 from s2s.ir import types as ty
 from s2s.ir.nodes import Var
 
-
-def flatten(nested: Any) -> Iterator[Buffer]:
-    if isinstance(nested, Buffer):
-        yield nested
-    else:
-        for item in nested:
-            yield from flatten(item)
+OBSERVERS: list[Callable[[Kernel], None]] = []  # each is shown every finished kernel
 
 
 def _returned(k: Lowering, value: Any, held: ty.Type) -> Any:
@@ -80,7 +75,8 @@ def _sizes_to_fix(k: Lowering, kernel: Kernel) -> list[Buffer]:
 
 
 def finish(k: Lowering, results: Sequence[Any]) -> Kernel:
-    sizes = {atom: place for atom, place in k.sizes.items() if atom not in k.solved}
+    unused = k.solved.keys() - set(flatten(results))
+    sizes = {atom: place for atom, place in k.sizes.items() if atom not in unused}
     kernel = Kernel(list(k.params.values()), k.scopes[0].body, list(results), sizes)
     remove_allocations(kernel.body)
     for buffer in flatten(kernel.results):
@@ -92,4 +88,6 @@ def finish(k: Lowering, results: Sequence[Any]) -> Kernel:
     for each in (kernel, *kernel.parts):
         put_rows_in_lanes(each.body, set(flatten(each.params)))
         place_allocations(each.body)
+    for observe in OBSERVERS:
+        observe(kernel)
     return kernel

@@ -285,6 +285,15 @@ def perfect_nest(statement: Statement) -> tuple[list[Loop], Statement]:
     return loops, statement
 
 
+def flatten(nested: Any) -> Iterator[Buffer]:
+    """The buffers in a kernel's parameters or results."""
+    if isinstance(nested, Buffer):
+        yield nested
+    else:
+        for item in nested:
+            yield from flatten(item)
+
+
 @dataclass(eq=False)
 class Kernel:
     """One compiled function. A parameter or a result is a buffer, or a tuple of them."""

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from s2s.backends.numba.values import is_written
 from s2s.helpers.adjoints import spread
 from s2s.helpers.shadows import shadow
 from s2s.ir import syntax
@@ -38,6 +39,8 @@ def is_view(op: Op) -> bool:
         return bool(op.args) and not any(site.written for site in op.result.type.sites)
     if function is syntax.read:
         return is_basic_index(op.args[1].type) and op.result.type.only(ty.ARRAY)
+    if function is np.ravel and is_written(op.args[0].type):
+        return False  # it copies a strided vector, so when it runs matters
     copies = any(function is f for f in (np.reshape, np.ravel)) and op.args[0].type.rank != 1
     return any(function is f for f in _VIEWS) and not copies
 

@@ -10,7 +10,6 @@ from typing import Any
 import numba
 import numpy as np
 
-from s2s.backends.numba.kernels import flatten
 from s2s.backends.numba.loops import (
     FLOAT,
     Allocate,
@@ -29,6 +28,7 @@ from s2s.backends.numba.loops import (
     Statement,
     Store,
     While,
+    flatten,
     walk,
 )
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly

@@ -57,9 +57,10 @@ def _divided(k: Lowering, function: Any, x: Poly, y: Poly) -> Poly:
     if x.constant is not None and y.constant:
         return Poly.of(function(x.constant, y.constant))
     k.require(y - 1)  # a negative divisor is rare enough to leave to Python
-    result = k.size(function, x, y, low=ZERO if function is operator.mod or k.knows(x) else None)
-    if function is operator.mod:
-        result.atoms[0].high, result.atoms[0].magnitude = y - 1, y.magnitude
+    if function is operator.floordiv:
+        return k.quotient(x, y)
+    result = k.size(function, x, y, low=ZERO)
+    result.atoms[0].high, result.atoms[0].magnitude = y - 1, y.magnitude
     return result
 
 

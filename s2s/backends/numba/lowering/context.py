@@ -28,7 +28,7 @@ def _unset_on_first_trips(body: Block) -> set[Value]:
 
 def _sees_layout(op: Op) -> bool:
     """Whether the operation can tell an array in NumPy's order of axes from one in C's."""
-    reshapes = op.function in (np.reshape, np.ravel) and op.args[0].type.rank != 1
+    reshapes = op.function is np.ravel or op.function is np.reshape and op.args[0].type.rank != 1
     if reshapes and is_written(op.args[0].type):
         return True
     if op.function is operator.getitem:

@@ -26,12 +26,14 @@ from s2s.backends.numba.values import (
     Unsupported,
     element,
     is_tuple,
+    is_written,
     shape_of,
     static,
     widest,
 )
 from s2s.helpers import adjoints
 from s2s.ir import syntax
+from s2s.ir import types as ty
 
 
 @lowers(np.nonzero)
@@ -156,7 +158,6 @@ def scatter(k: Lowering, selection: Selection, value: Any, combine: Any = None) 
         k.assign(place, element(source, index), combine)
 
 
-@lowers(syntax.read)
 def read(k: Lowering, array: Any, index: Any) -> Any:
     if not isinstance(array, Array) and is_tuple(index) and not index:
         return k.operand(array)
@@ -168,6 +169,19 @@ def read(k: Lowering, array: Any, index: Any) -> Any:
     return view if view.shape or stays_array else k.variable(view.at(()))
 
 
+@lowers(syntax.read)
+def _subscript(k: Lowering, array: Any, index: Any) -> Any:
+    """An array with no axes has become a number here, but as an index it makes NumPy copy."""
+    found, held = read(k, array, index), k.op.args[1].type
+    parts = (held.items or ()) if held.only(ty.TUPLE) else [held]
+    boxed = [part for part in parts if part.kinds & ty.ARRAY and part.rank == 0]
+    if not (boxed and isinstance(found, Array)):
+        return found
+    if is_written(k.op.args[0].type) and not any(part.only(ty.ARRAY) for part in boxed):
+        raise Unsupported("it may give a view or a copy")
+    return k.copy(found)
+
+
 @lowers(operator.getitem)
 def _(k: Lowering, source: Any, index: Any) -> Any:
     if isinstance(source, Range):
@@ -175,7 +189,7 @@ def _(k: Lowering, source: Any, index: Any) -> Any:
     if isinstance(source, List) and isinstance(index, Poly):
         return source.item(k, position(k, index, source.rows.length(k)))
     if not is_tuple(source):
-        return read(k, source, index)
+        return _subscript(k, source, index)
     if isinstance(index, Poly) and index.constant is None:
         if not all(isinstance(item, Expr) and item.kind == k.kind for item in source):
             raise Unsupported("it picks from a sequence of arrays")

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.linalg
 
 from s2s.backends.numba.builder import test
-from s2s.backends.numba.loops import BOOL, FLOAT, INT, Buffer, Call, Do, Expr, Load, literal
+from s2s.backends.numba.loops import BOOL, FLOAT, INT, SMALL, Buffer, Call, Do, Expr, Load, literal
 from s2s.backends.numba.lowering.arithmetic import elementwise
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import choose, multiply, real
@@ -71,6 +71,8 @@ def _solved(k: Lowering, routine: Any, args: tuple[Expr, ...], size: Poly, b: An
         raise Unsupported("it works on a stack of matrices")
     k.same(size, b.shape[0])
     vector = len(b.shape) == 1
+    if not vector:
+        k.require(-b.shape[1] + SMALL - 1)  # LAPACK counts in 32 bits
     rows = k.copy(b.view(AXES[1:2], (ONE, size)) if vector else b.permuted((1, 0)), FLOAT)
     k.emit(Do(Call(routine, (*args, Load(rows.buffer)), FLOAT), (rows.buffer,), span=k.span))
     return k.copy(rows.view((ZERO, AXES[0]), b.shape) if vector else rows.permuted((1, 0)))

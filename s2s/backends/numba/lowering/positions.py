@@ -43,7 +43,7 @@ def strided_count(k: Lowering, length: Poly, step: Poly) -> Poly:
         return length
     if length.constant is not None and step.constant:
         return Poly.of(-(-length.constant // step.constant))
-    return k.size(operator.floordiv, length + step - 1, step, low=ZERO if k.knows(length) else None)
+    return k.quotient(length + step - 1, step)
 
 
 def _may_overrun(k: Lowering, start: Poly, stop: Poly) -> bool:
@@ -82,6 +82,10 @@ def _outermost(k: Lowering, values: Shape) -> int:
 def _check_all(k: Lowering, index: Array, size: Poly) -> None:
     valid = k.variable(literal(True), "in_range")
     with k.loops(index.shape, over_axis=False) as i:
+        # This may be outside the loop that takes the view, which checks it only if there are trips.
+        for at, length in zip(index.at(i).index, index.buffer.shape):
+            k.require(at)
+            k.require(length - 1 - at)
         above, below = test(operator.ge, index.at(i), -size), test(operator.lt, index.at(i), size)
         k.assign(valid, test(operator.and_, above, below), operator.and_)
     k.check(valid)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.backends.numba.loops import FLOAT, Call, Do, Expr, Load, literal
+from s2s.backends.numba.loops import FLOAT, Call, Do, Expr, Load, Statement, literal
 from s2s.backends.numba.lowering.arithmetic import elementwise
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import multiply
@@ -17,6 +17,12 @@ from s2s.backends.numba.lowering.shapes import ravel, with_unit_axes
 from s2s.backends.numba.polynomial import ONE
 from s2s.backends.numba.values import AXES, Array, Shape, Unsupported, shape_of, stretched
 from s2s.helpers import arrays, kernel_linalg
+
+
+def calls_fortran(statement: Statement) -> bool:
+    """Whether the statement hands arrays to BLAS or LAPACK, which take them to be contiguous."""
+    function = getattr(statement.value, "function", None) if isinstance(statement, Do) else None
+    return getattr(function, "__module__", None) == kernel_linalg.__name__
 
 
 def in_rows(k: Lowering, a: Array) -> Expr | None:

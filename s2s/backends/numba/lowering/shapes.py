@@ -133,11 +133,19 @@ def _(k: Lowering, a: Any, shape: Any) -> Any:
     return reshaped(k, a, sizes_in(k, tuple(sizes)))
 
 
-@lowers(np.ravel)
-def ravel(k: Lowering, a: Any, order: Any = "C") -> Array:
-    if static(order) != "C":
-        raise Unsupported("it depends on the memory layout")
+def ravel(k: Lowering, a: Any) -> Array:
+    """The elements along one axis, for reading at once."""
     return reshaped(k, a := k.operand(a), (product(shape_of(a)),))
+
+
+@lowers(np.ravel)
+def _(k: Lowering, a: Any, order: Any = "C") -> Array:
+    # NumPy gives a view of a contiguous array and a copy of any other, which a write tells apart.
+    a = k.operand(a)
+    contiguous = not shape_of(a) or a.is_whole and not a.buffer.pinned
+    if static(order) != "C" or is_written(k.op.args[0].type) and not contiguous:
+        raise Unsupported("it depends on the memory layout")
+    return ravel(k, a)
 
 
 @lowers(np.ndarray.flatten)

@@ -50,6 +50,11 @@ def _updates(statement: Statement, source: Buffer, target: Buffer) -> bool:
     return all(load == own for load in accesses([store]) if load.buffer.memory is target.memory)
 
 
+def _needs_contiguous(users: list[Statement], source: Buffer) -> bool:
+    """Whether a library routine is handed the array. One that Python made may have any strides."""
+    return any(load.buffer is source and not load.is_element for load in accesses(users))
+
+
 def _coalesce_in(block: list[Statement], mentions: Counter[Buffer]) -> None:
     effects = {statement: Effects.of(statement) for statement in block}
     for copy in list(block):
@@ -65,6 +70,7 @@ def _coalesce_in(block: list[Statement], mentions: Counter[Buffer]) -> None:
             or source not in effects[users[0]].changed
             or not whole_store(users[0])
             and not source.shape
+            or (not target.movable and _needs_contiguous(users, source))
             or any(target.memory in effects[s].touched or effects[s].leaves for s in between)
             or any({source, target.memory} & effects[s].changed for s in block[at + 1 : last + 1])
         ):

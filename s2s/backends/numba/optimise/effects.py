@@ -61,7 +61,10 @@ class Effects:
     @staticmethod
     def of(*block: Statement) -> Effects:
         changed = {buffer.memory for buffer in written(block)}
-        touched = {buffer.memory for buffer in mentioned(block)} | changed
+        used = set(mentioned(block))
+        # An array is allocated at its first use, so whatever uses it needs its sizes.
+        sizes = {atom for buffer in used for size in buffer.shape for atom in size.atoms}
+        touched = {buffer.memory for buffer in used} | sizes | changed
         kinds = set(map(type, walk(block)))
         return Effects(touched, changed, Check in kinds, Break in kinds)
 

@@ -157,6 +157,10 @@ def _borders(pair: Pair) -> list[Statement] | None:
 
 
 def fill_only_borders(body: list[Statement]) -> None:
+    """The borders are filled right ahead of the sum. Only its checks prove that they exist."""
     for block in blocks(body):
-        borders = {p.fill: found for p in _pairs(block) if (found := _borders(p)) is not None}
-        block[:] = [new for old in block for new in borders.get(old, [old])]
+        for pair in list(_pairs(block)):
+            if (borders := _borders(pair)) is not None:
+                block.remove(pair.fill)
+                at = block.index(pair.user)
+                block[at:at] = borders
