@@ -182,6 +182,8 @@ _STAND_INS = {
     "maximum": np.maximum,
     "minimum": np.minimum,
     "unshared": lambda array: array,
+    "borrow": lambda workspace, shape, dtype: _empty(shape, dtype),
+    "interrupted": lambda work: False,
     "fortran": _fortran,
     "pieces_for": lambda work, overhead: PIECES,
     "in_parallel": _in_parallel,
@@ -277,3 +279,13 @@ def emulated():
         finally:
             for fault in record.faults:
                 raise KernelFault(f"in a kernel: {fault!r}") from fault
+
+
+def without_kernels():
+    """A context in which every kernel gives up at once, so that the NumPy version runs."""
+    compiled_call = CPUDispatcher.__call__
+
+    def call(kernel, *args, **keywords):
+        return None if _is_kernel(kernel) else compiled_call(kernel, *args, **keywords)
+
+    return mock.patch.object(CPUDispatcher, "__call__", call)

@@ -146,18 +146,18 @@ def test_a_worker_needs_neither_the_script_nor_its_cache(tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is about glibc's allocator")
-def test_repeated_calls_reuse_their_memory(tmp_path):
+def test_the_allocator_still_hands_back_the_users_arrays(tmp_path):
     script = """
-        import resource, numpy as np, s2s
-        grad, x = s2s.grad(lambda x: np.sum(np.sin(np.cos(np.exp(x))))), np.ones(100_000)
-        grad(x), grad(x)
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-        for _ in range(20):
-            grad(x)
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+        import numpy as np, s2s
+        def pages():
+            return int(open("/proc/self/statm").read().split()[1])
+        s2s.grad(lambda x: x * x)(1.0)
+        before = pages()
+        last = [np.ones(2**19) for _ in range(12)][-1]
+        print((pages() - before) * resource.getpagesize() / last.nbytes)
     """
-    (tmp_path / "script.py").write_text(textwrap.dedent(script))
-    assert int(run(tmp_path / "script.py")) < 200  # the pages of one array
+    (tmp_path / "script.py").write_text("import resource" + textwrap.dedent(script))
+    assert float(run(tmp_path / "script.py")) < 4  # arrays' worth, where one is alive
 
 
 def test_the_dask_example_agrees_with_one_process_and_finds_the_truth():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from s2s.frontend.source import SourceFile
@@ -13,6 +14,7 @@ from s2s.frontend.source import SourceFile
 Rename = Callable[[str], str | None]
 
 
+@lru_cache(maxsize=1024)  # the same helpers are copied into module after module
 def _bound_in(node: ast.AST) -> set[str]:
     found = set()
     for inner in ast.walk(node):
@@ -27,6 +29,7 @@ def _bound_in(node: ast.AST) -> set[str]:
     return found
 
 
+@lru_cache(maxsize=1024)
 def _evaluated(node: ast.AST) -> list[ast.AST]:
     """The nodes below this one, leaving out annotations, which do not run."""
     found, pending = [], [node]
@@ -39,6 +42,7 @@ def _evaluated(node: ast.AST) -> list[ast.AST]:
     return found
 
 
+@lru_cache(maxsize=1024)
 def has_annotations(node: ast.AST) -> bool:
     return any(
         getattr(n, "annotation", None) or getattr(n, "returns", None) for n in ast.walk(node)

@@ -6,8 +6,6 @@ import warnings
 import numpy as np
 from numba.core import errors
 
-from s2s.helpers.vector_memory import keep_freed_memory
-
 FIXED_UP_TO = 7  # a longer loop is better vectorised than unrolled
 MAX_VARIANTS = 4
 
@@ -22,16 +20,25 @@ def give_up():
 
 def run(kernel, *args):
     """Call a kernel. It returns None on a bad index, an overflow, a zero divisor or the like."""
-    keep_freed_memory()
     try:
         results = kernel(*args)
-    except errors.NumbaError as error:
-        warnings.warn(f"NumPy runs instead of {kernel.__name__}: {error}", stacklevel=2)
+    except Exception as error:
+        if isinstance(error, errors.NumbaError) or not kernel.signatures:  # it did not compile
+            warnings.warn(f"NumPy runs instead of {kernel.__name__}: {error}", stacklevel=2)
         raise
     if results is None:
         logging.getLogger("s2s").info("%s gave up, so NumPy runs instead", kernel.__name__)
         raise Unusual
     return results
+
+
+def unless_interrupted(error):
+    """Give no result, so that NumPy runs. But if a signal handler stopped the kernel, raise.
+
+    The kernel has then returned with that exception pending, which Python wraps in a SystemError.
+    """
+    if isinstance(error, SystemError) and error.__cause__:
+        raise error.__cause__ from None
 
 
 def fits(args, forms):

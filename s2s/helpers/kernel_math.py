@@ -3,12 +3,11 @@
 import mmap
 import sys
 
-import numpy as np
 from llvmlite import binding
 from numba.core import cgutils, types
 from numba.extending import intrinsic, register_jitable
 
-from s2s.helpers.kernel_threads import call_c
+from s2s.helpers.kernel_interrupts import call_c
 
 
 @intrinsic
@@ -88,9 +87,8 @@ def unshared(typing, array):
 
 
 @register_jitable
-def grown(column, rows):
-    """A copy of an array, with room for more rows."""
-    larger = np.empty((rows, *column.shape[1:]), column.dtype)
+def grown(column, larger):
+    """Copy an array to the first rows of a larger one, and return that."""
     old, new = column.ravel(), larger.ravel()
     for k in range(len(old)):
         new[k] = old[k]

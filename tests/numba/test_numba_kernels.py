@@ -9,6 +9,7 @@ import numba
 import numpy as np
 import pytest
 from compiled import check_compiled, kernels_in, normal
+from numba.np.ufunc import parallel
 from support import assert_close
 
 from s2s.backends.numba.loops import INT, Buffer
@@ -38,7 +39,7 @@ def large():
 def test_both_sweeps_fuse_and_keep_no_array_as_long_as_the_data(large):
     text = "\n".join(kernels_in(large[0].source))
     assert text.count("for start in range(") == 1
-    assert "np.empty((n," not in text
+    assert "np.empty((n," not in text and "workspace, (n," not in text
     assert "margin = " in text and "# margin = X @ w" in text
 
 
@@ -49,6 +50,7 @@ def test_the_result_does_not_depend_on_threads(large, monkeypatch):
     with ThreadPoolExecutor(3) as pool:
         for got in pool.map(lambda _: derivative(*args), range(6)):
             assert_close(got, expected, 0)
+    monkeypatch.setattr(parallel, "_is_initialized", False)  # as if Numba had no pool of its own
     for count in (1, 5):
         monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", count)
         assert_close(derivative(*args), expected, 0)
@@ -74,7 +76,7 @@ def filtered(a, ys):
 
 def test_nothing_is_allocated_in_a_loop():
     (text,) = kernels_in(check_compiled(filtered, normal((3, 3)), normal(7)).source)
-    allocations = [line for line in text.split("\n") if "np.empty" in line]
+    allocations = [line for line in text.split("\n") if "unshared(" in line]
     assert allocations and not any(line.startswith(" " * 8) for line in allocations)
 
 

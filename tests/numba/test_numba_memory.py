@@ -173,5 +173,25 @@ def test_emulation_finds_a_missing_check(monkeypatch):
         return total
 
     with pytest.raises(KernelFault, match="outside the shape"), emulated():
-        with pytest.raises(IndexError):
-            s2s.grad(reads_ahead, backend="numba")(normal(3), 4)
+        s2s.grad(reads_ahead, backend="numba")(normal(3), 4)
+
+
+def transposed_number(x):
+    same = y = np.transpose(x)  # an array with no axes
+    for _ in range(2):
+        y *= x
+    return same + y
+
+
+def scaled_by_a_polynomial(x, u):
+    u *= np.polyval(u.copy(), x)
+    return np.sin(u) @ u
+
+
+def test_an_array_with_no_axes_is_not_taken_for_a_number():
+    check_emulated(transposed_number, 0.7)
+    args = 0.7, normal(3)
+    with emulated() as kernels:
+        _, tangent = s2s.jvp(scaled_by_a_polynomial, backend="numba")(*args, tangents=1.0)
+    assert kernels.did_the_work
+    assert_close(tangent, directional(scaled_by_a_polynomial, args, (0,), (1.0,)), 1e-6)

@@ -164,8 +164,10 @@ class Builder:
     def knows(self, value: Poly) -> bool:
         """Whether the value is certainly at least zero here."""
         value = value.substitute(self.solved)
-        facts = [fact.substitute(self.solved) for scope in self.scopes for fact in scope.facts]
-        return value.is_natural() or any((value - fact).is_natural() for fact in facts)
+        if value.is_natural():
+            return True
+        facts = {fact.substitute(self.solved) for scope in self.scopes for fact in scope.facts}
+        return any((value - fact).is_natural() for fact in facts)
 
     def require(self, value: Poly, unless: tuple[Poly, ...] = ()) -> None:
         """Check that a value is at least zero, unless one of some others is.

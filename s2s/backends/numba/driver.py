@@ -5,22 +5,22 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-import numba
-
 from s2s.backends.numba import kernels
-from s2s.backends.numba.loops import Buffer, Kernel, flatten, walk
+from s2s.backends.numba.loops import FLOAT, Buffer, Kernel, flatten, walk
 from s2s.backends.numba.lowering.products import calls_fortran
 from s2s.backends.numba.motion import computes_arrays
 from s2s.backends.numba.partition import Partition, Run
 from s2s.backends.numba.printer import KernelDefinition
 from s2s.backends.numba.values import DTYPES, as_received, kind_of
 from s2s.helpers import kernel as runtime
-from s2s.helpers import kernel_linalg
+from s2s.helpers import kernel_linalg, kernel_threads, kernel_workspace
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Const, Op, Value, Var
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import DISCRETE, OPAQUE, Primitive
+
+RUNNERS = runtime.run, kernel_workspace.run_in_workspace
 
 
 def note(text: str) -> Op:
@@ -34,9 +34,13 @@ def apply(ops: list[Op], function: Any, *args: Any, result: Var | None = None) -
     return ops[-1].result
 
 
-def _argument(ops: list[Op], var: Var) -> Value:
+def _argument(ops: list[Op], var: Var, partition: Partition) -> Value:
     """A value, in the one form that the kernel was written for."""
-    convert = as_received(var.type)[0]
+    convert, held = as_received(var.type)
+    made = partition.context.defs.get(var)
+    in_python = made and any(made in steps for steps in partition.plan.values())
+    if in_python and not convert and _is_numpy_scalar(held) and kind_of(held) == FLOAT:
+        convert = float  # the derivative of a NumPy number may be an array with no axes
     return apply(ops, convert, var) if convert else var
 
 
@@ -52,11 +56,11 @@ def _size(ops: list[Op], kernel: Kernel, params: list[Value], atom: Buffer) -> V
     return apply(ops, operator.getitem, apply(ops, getattr, value, "shape"), axis)
 
 
-def _call(run: Run, name: str) -> list[Op]:
+def _call(run: Run, partition: Partition, name: str) -> list[Op]:
     kernel = kernels.finish(run.lowering, list(run.results.values()))
     ops: list[Op] = []
     params, definition = list(run.lowering.params), Const(KernelDefinition(kernel, name))
-    args = [_argument(ops, var) for var in params]
+    args = [_argument(ops, var, partition) for var in params]
     if any(map(calls_fortran, walk(kernel.body))):
         prim = Primitive(kernel_linalg.check_blas, DISCRETE, effect=True)
         ops.append(Op(Opcode.APPLY, [], [Var()], prim=prim))
@@ -64,11 +68,11 @@ def _call(run: Run, name: str) -> list[Op]:
         sizes = [_size(ops, kernel, args, atom) for atom in kernel.fixed]
         args.append(apply(ops, runtime.small, definition, apply(ops, syntax.make_tuple, *sizes)))
     if kernel.parts:
-        args.append(apply(ops, getattr, numba.config, "NUMBA_NUM_THREADS"))
+        args.append(apply(ops, kernel_threads.threads_allowed))
     # Numba gives Python's numbers, which would raise where NumPy's do not.
     wrapped = {var: Var(var.name) for var in run.results if _is_numpy_scalar(var.type)}
     results = [wrapped.get(var, var) for var in run.results] or [Var()]
-    prim = Primitive(runtime.run, OPAQUE, unseen=True)
+    prim = Primitive(RUNNERS[bool(kernel.borrowed)], OPAQUE, unseen=True)
     ops.append(Op(Opcode.APPLY, [definition, *args], results, prim=prim))
     for var, plain in wrapped.items():
         apply(ops, DTYPES[kind_of(var.type)], plain, result=var)
@@ -96,7 +100,7 @@ def call_kernels(partition: Partition, block: Block, name: str) -> None:
     block.ops = []
     for step in partition.plan[block]:
         if isinstance(step, Run):
-            block.ops += _call(step, name)
+            block.ops += _call(step, partition, name)
             continue
         block.ops += [*_why_python(partition, step), step]
         for region in filter(partition.plan.__contains__, step.regions):

@@ -22,7 +22,12 @@ from s2s.backends.numba.loops import (
 from s2s.backends.numba.lowering import Lowering
 from s2s.backends.numba.lowering.tapes import Tape
 from s2s.backends.numba.optimise import optimise
-from s2s.backends.numba.optimise.allocate import place_allocations, remove_allocations
+from s2s.backends.numba.optimise.allocate import (
+    place_allocations,
+    remove_allocations,
+    temporaries_to_borrow,
+)
+from s2s.backends.numba.optimise.interrupts import allow_interrupts
 from s2s.backends.numba.optimise.lanes import put_rows_in_lanes
 from s2s.backends.numba.optimise.parallel import share_among_threads
 from s2s.backends.numba.values import Array, Unsupported, buffers_of, is_written
@@ -88,6 +93,8 @@ def finish(k: Lowering, results: Sequence[Any]) -> Kernel:
     for each in (kernel, *kernel.parts):
         put_rows_in_lanes(each.body, set(flatten(each.params)))
         place_allocations(each.body)
+    kernel.borrowed = temporaries_to_borrow(kernel)
+    allow_interrupts(kernel.body)
     for observe in OBSERVERS:
         observe(kernel)
     return kernel

@@ -303,6 +303,7 @@ class Kernel:
     results: list[Any]
     sizes: dict[Buffer, tuple[Buffer, int]]  # the parameter and axis whose length an atom is
     fixed: list[Buffer] = field(default_factory=list)  # sizes that are compiled in, if small
+    borrowed: set[Buffer] = field(default_factory=set)  # the arrays that lie in its workspace
 
     @property
     def parts(self) -> list[Kernel]:

@@ -7,7 +7,6 @@ bounds checks reduce to a constant.
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -38,11 +37,15 @@ class Poly:
 
     @staticmethod
     def collect(terms: Iterable[tuple[Monomial, int]]) -> Poly:
-        total = Counter[Monomial]()
+        total: dict[Monomial, int] = {}
         for monomial, factor in terms:
-            total[tuple(sorted(monomial, key=lambda atom: -atom.serial))] += factor
-        ordered = sorted(total.items(), key=lambda term: _serials(term[0]), reverse=True)
-        return Poly(tuple(term for term in ordered if term[1]))
+            if len(monomial) > 1:
+                monomial = tuple(sorted(monomial, key=lambda atom: -atom.serial))
+            total[monomial] = total.get(monomial, 0) + factor
+        kept = [term for term in total.items() if term[1]]
+        if len(kept) > 1:
+            kept.sort(key=lambda term: _serials(term[0]), reverse=True)
+        return Poly(tuple(kept))
 
     def __add__(self, other: Poly | int) -> Poly:
         return Poly.collect(self.terms + Poly.of(other).terms)
@@ -51,7 +54,7 @@ class Poly:
         return Poly.collect((m + n, a * b) for m, a in self.terms for n, b in Poly.of(other).terms)
 
     def __neg__(self) -> Poly:
-        return self * -1
+        return Poly(tuple((monomial, -factor) for monomial, factor in self.terms))
 
     def __sub__(self, other: Poly | int) -> Poly:
         return self + -other
@@ -81,12 +84,15 @@ class Poly:
         return Poly.collect((tuple(a for a in m if a is not atom), factor) for m, factor in terms)
 
     def substitute(self, values: Mapping[Buffer, Poly]) -> Poly:
-        if not any(atom in values for atom in self.atoms):
+        if values.keys().isdisjoint(self.atoms):
             return self
-        total = ZERO
+        terms: list[tuple[Monomial, int]] = []
         for monomial, factor in self.terms:
-            total += product(values.get(atom, Poly.of(atom)) for atom in monomial) * factor
-        return total
+            expanded = [(tuple(atom for atom in monomial if atom not in values), factor)]
+            for value in (values[atom] for atom in monomial if atom in values):
+                expanded = [(m + n, a * b) for m, a in expanded for n, b in value.terms]
+            terms += expanded
+        return Poly.collect(terms)
 
     @property
     def magnitude(self) -> int:

@@ -38,8 +38,9 @@ from s2s.emit.lines import comment
 from s2s.emit.linker import Definition, Linker
 from s2s.emit.spelling import identifier
 from s2s.errors import Span
-from s2s.helpers import kernel_math, vector_math
+from s2s.helpers import kernel_math, kernel_workspace, vector_math
 from s2s.ir import syntax
+from s2s.ir.recursion import deep
 
 _COUNTERS, _SIZES = "ijklpq", "nm"
 _UPDATES = (operator.add, operator.sub, operator.mul)
@@ -56,7 +57,7 @@ class KernelWriter:
         self, kernel: Kernel, linker: Linker, reserved: set[str], parts: dict[Kernel, str]
     ) -> None:
         self.kernel, self.linker, self.parts = kernel, linker, parts
-        self.taken = {*reserved, "fixed", "threads"}
+        self.taken = {*reserved, "fixed", "threads", "workspace"}
         self.names: dict[Buffer, str] = {}
         self.loops: list[Loop] = []
         self.idle: set[str] = set()
@@ -153,8 +154,17 @@ class KernelWriter:
     def shape(self, buffer: Buffer) -> str:
         return f"({', '.join(map(self.text, buffer.shape))}{',' * (len(buffer.shape) == 1)})"
 
+    def new_array(self, buffer: Buffer) -> str:
+        refer, shape = self.linker.refer, self.shape(buffer)
+        dtype = np.int32 if buffer.narrow else DTYPES[buffer.kind]
+        if buffer in self.kernel.borrowed:
+            return f"{refer(kernel_workspace.borrow)}(workspace, {shape}, {refer(dtype)})"
+        rest = f", {refer(dtype)}" if buffer.kind != FLOAT else ""
+        return f"{refer(np.empty)}({shape}{rest})"
+
     # Statements
 
+    @deep
     def block(self, block: list[Statement]) -> list[str]:
         lines = []
         for checking, group in itertools.groupby(block, lambda s: isinstance(s, Check)):
@@ -177,14 +187,15 @@ class KernelWriter:
         match statement:
             case Store():
                 return [*self.labelled(statement.span), self.store(statement)]
+            case Do(value=Call(function=kernel_math.grown), target=Load(buffer=buffer)):
+                name, grown = self.name(buffer), self.linker.refer(kernel_math.grown)
+                return [f"{name} = {grown}({name}, {self.new_array(buffer)})"]
             case Do(value=value, target=target):
                 assigned = f"{self.text(target)} = " if target else ""
                 return [*self.labelled(statement.span), assigned + self.text(value)]
             case Allocate(target=Load(buffer=buffer)):
-                element = np.int32 if buffer.narrow else DTYPES[buffer.kind]
-                dtype = f", {self.linker.refer(element)}" if buffer.kind != FLOAT else ""
-                empty, alone = map(self.linker.refer, (np.empty, kernel_math.unshared))
-                return [f"{self.name(buffer)} = {alone}({empty}({self.shape(buffer)}{dtype}))"]
+                alone = self.linker.refer(kernel_math.unshared)
+                return [f"{self.name(buffer)} = {alone}({self.new_array(buffer)})"]
             case Launch(part=part, value=value, stop=pieces):
                 args = [*map(self.text, value.args), *["fixed"] * bool(self.kernel.fixed)]
                 start = f"{self.parts[part]}, {self.text(pieces)}, threads, ({', '.join(args)})"
@@ -264,7 +275,7 @@ class KernelWriter:
         kernel = self.kernel
         holders = [p if isinstance(p, Buffer) else Buffer("tape", FLOAT) for p in kernel.params]
         params = [*map(self.name, holders), *["fixed"] * bool(kernel.fixed)]
-        params += ["threads"] * bool(kernel.parts)
+        params += ["threads"] * bool(kernel.parts) + ["workspace"] * bool(kernel.borrowed)
         lines = [
             f"{self.pattern(param)} = {self.name(holder)}"
             for param, holder in zip(kernel.params, holders)

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from s2s.backends.numba.driver import apply
+from s2s.backends.numba.driver import RUNNERS, apply
 from s2s.helpers import checks, kernel, shadows
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -100,7 +100,8 @@ def private_copy(tail: Block) -> Block | None:
 def with_fallback(fast: Block, slow: Block) -> Block:
     """Code that tries one block and, if that fails in any way, runs the other."""
     result, final = Var("result", keep=True), Var("result")
-    handler = Block([Var()], [], [Const(None)])
+    handler = Block([Var("error")])
+    handler.yields = [apply(handler.ops, kernel.unless_interrupted, *handler.params)]
     ops = [Op(Opcode.TRY, [Const(Exception)], [result], [fast, handler])]
     failed = apply(ops, operator.is_, result, None)
     ops.append(Op(Opcode.IF, [failed], [final], [slow, Block(yields=[result])]))
@@ -143,5 +144,5 @@ def protect_pullbacks(fast: Block, slow: Function, args: list[Var]) -> None:
     """A compiled pullback that gives up runs both sweeps again in NumPy, on saved arguments."""
     for block in list(blocks(fast)):
         for region in [op.regions[0] for op in block.ops if op.code is Opcode.PULLBACK]:
-            if any(op.function is kernel.run for op in walk(region)):
+            if any(op.function in RUNNERS for op in walk(region)):
                 block.ops[:0] = _protect(region, slow, args)

@@ -11,7 +11,6 @@ from s2s.calling.cache import files
 from s2s.calling.cache.entries import Compiled
 from s2s.environment.observe import World, holder
 from s2s.errors import CompileError
-from s2s.helpers.vector_memory import keep_freed_memory
 
 
 @lru_cache(maxsize=256)
@@ -25,18 +24,18 @@ def _code(text: str) -> CodeType:
 
 def load(compiled: Compiled, world: World) -> ModuleType:
     """Run the module, and hand it the objects that it names."""
-    keep_freed_memory()
     code = _code(compiled.text)
     module = ModuleType(f"s2s_{files.digest(compiled.text)}")
     module.__file__ = code.co_filename
     # Dataclasses and Numba look a module up by name. Each load is a copy with its own bindings,
     # so what they find holds only what the copies share.
     shared = sys.modules.setdefault(module.__name__, ModuleType(module.__name__))
-    exec(code, vars(module))
-    if sys.modules.get("numba"):
-        from s2s.calling.cache.machine_code import share_kernels
+    if "no_cfunc_wrapper=True" in compiled.text:  # it has kernels
+        from s2s.calling.cache.machine_code import run_sharing_kernels
 
-        share_kernels(module, shared)
+        run_sharing_kernels(compiled.text, code, module, shared)
+    else:
+        exec(code, vars(module))
     for name, (index, how, part) in compiled.bindings.items():
         setattr(module, name, holder(world.objects[index], how, part))
     # Standalone modules have a class of their own for a refusal that depends on the path taken.

@@ -5,15 +5,21 @@ Numba's own files would do, but it fails on a damaged one or a full disk, and ne
 
 from __future__ import annotations
 
+import ast
 import pickle
-from types import ModuleType
+import re
+from functools import cache
+from types import CodeType, ModuleType
 from typing import Any
+from weakref import WeakValueDictionary
 
 from numba.core import caching, compiler, config, serialize
 from numba.core.dispatcher import Dispatcher
 
 from s2s.calling.cache import files
 from s2s.calling.cache.entries import key_for
+
+_WORKSPACES = WeakValueDictionary[tuple[str, str], type]()
 
 
 class KernelCache(caching.NullCache):
@@ -38,13 +44,33 @@ class KernelCache(caching.NullCache):
             files.add(self.key(signature, result.codegen), serialize.dumps(result._reduce()))
 
 
-def share_kernels(module: ModuleType, shared: ModuleType) -> None:
-    """Have a module's kernels compiled once, for all its copies in this process and in others."""
-    kernels: dict[str, Any] = {
-        name: value
-        for name, value in vars(module).items()
-        if isinstance(value, Dispatcher) and value.__module__ == module.__name__
-    }
-    for name, kernel in kernels.items():
-        kernel._cache = KernelCache(module.__name__, name)
-        setattr(module, name, vars(shared).setdefault(name, kernel))
+def _is_for_numba(statement: ast.stmt) -> bool:
+    decorators = map(ast.unparse, getattr(statement, "decorator_list", ()))
+    return any(re.search(r"\b(njit|intrinsic|register_jitable)\b", text) for text in decorators)
+
+
+@cache
+def _define_once(text: str, code: CodeType, shared: ModuleType) -> tuple[list[str], CodeType]:
+    """Run a module in `shared`. Returns the names that Numba has made, and the code of the rest."""
+    exec(code, vars(shared))
+    tree = ast.parse(text)
+    names = [vars(statement)["name"] for statement in tree.body if _is_for_numba(statement)]
+    for name in names:
+        if isinstance(kernel := getattr(shared, name), Dispatcher):
+            kernel._cache = KernelCache(shared.__name__, name)
+    tree.body = [statement for statement in tree.body if not _is_for_numba(statement)]
+    return names, compile(tree, code.co_filename, "exec", dont_inherit=True)
+
+
+def run_sharing_kernels(text: str, code: CodeType, module: ModuleType, shared: ModuleType) -> None:
+    """Run one copy of a module. Its kernels are compiled once, for this process and for others.
+
+    Numba never forgets a function that it has been shown, so all copies use those of `shared`.
+    """
+    names, rest = _define_once(text, code, shared)
+    vars(module).update((name, getattr(shared, name)) for name in names)
+    exec(rest, vars(module))
+    # Copies that await the garbage collector should not each hold memory for temporaries.
+    for name, value in list(vars(module).items()):
+        if isinstance(value, type) and name.rstrip("_") == "Workspaces":
+            setattr(module, name, _WORKSPACES.setdefault((shared.__name__, name), value))

@@ -29,6 +29,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Op, Value, Var, constant
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import memory
+from s2s.ir.recursion import deep
 
 Rule = Callable[..., Any]
 _RULES: dict[Any, Rule] = {}
@@ -207,6 +208,7 @@ class Lowering(Builder):
         if buffer and not buffer.keep and (var.keep or not buffer.name):
             buffer.name, buffer.keep = var.name, var.keep
 
+    @deep
     def lower(self, op: Op) -> None:
         try:
             self.apply(op)
@@ -227,6 +229,9 @@ class Lowering(Builder):
             if len(op.results) > 1 and not (is_tuple(found) and len(found) == len(op.results)):
                 raise Unsupported("it does not give the expected number of results")
         for var, value in zip(op.results, results):
+            boxed = var.type.kinds & ty.ARRAY and isinstance(value, Expr)
+            if boxed and op.prim and not op.derived and is_written(var.type):
+                raise Unsupported("it gives an array with no axes, which is written to")
             self.define(var, value)
 
     def call(self, rule: Rule, op: Op) -> Any:

@@ -27,7 +27,7 @@ from s2s.backends.numba.values import (
     static,
     widest,
 )
-from s2s.helpers import adjoints, checks, shadows
+from s2s.helpers import adjoints, checks, jitted, shadows
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Op
@@ -197,6 +197,11 @@ def _(k: Lowering, result: Any) -> Any:
     if shape_of(result := k.operand(result)):
         raise Unsupported("the result is not a number")
     return k.copy(result) if isinstance(result, Array) else result
+
+
+@lowers(jitted.wrap_integer)
+def _(k: Lowering, n: Any) -> Any:
+    return n  # a kernel gives up before an integer outgrows 64 bits
 
 
 @lowers(syntax.narrow, syntax.alike)

@@ -10,18 +10,25 @@ from collections import Counter
 from s2s.backends.numba.loops import (
     Allocate,
     Buffer,
+    Call,
+    Do,
+    Kernel,
+    Launch,
     Load,
     Loop,
     Statement,
     accesses,
     blocks,
     bodies,
+    buffers_in,
+    flatten,
     mentioned,
     outer_blocks,
     walk,
     written,
 )
 from s2s.backends.numba.polynomial import Poly
+from s2s.ir.recursion import deep
 
 
 def remove_allocations(body: list[Statement]) -> None:
@@ -48,6 +55,7 @@ def _widen(body: list[Statement], buffers: list[Buffer]) -> None:
             buffer.shape = tuple(map(widest, buffer.shape))
 
 
+@deep
 def _place(block: list[Statement], pending: dict[Buffer, None]) -> None:
     done: list[Statement] = []
     for statement in block:
@@ -75,3 +83,25 @@ def place_allocations(body: list[Statement]) -> None:
         pending = {b: None for b in pending if b not in own}
         _place(arm, own)
     _place(body, pending)
+
+
+def temporaries_to_borrow(kernel: Kernel) -> set[Buffer]:
+    """The arrays to take from a workspace, which gives nothing back until the kernel returns.
+
+    So it suits those that are allocated once, and those that a tape keeps, but never a result.
+    """
+    steps = list(walk(kernel.body))
+    calls = [s.value for s in steps if isinstance(s, Do) and isinstance(s.value, Call)]
+    saved = {b.memory for call in calls if call.function is list.append for b in buffers_in(call)}
+    once = {s for block in outer_blocks(kernel.body) for s in block}
+    results = {buffer.memory for buffer in flatten(kernel.results)}
+    found = {
+        s.target.buffer
+        for s in steps
+        if isinstance(s, Allocate) and (s in once or s.target.buffer.memory in saved)
+    }
+    found = {buffer for buffer in found if buffer.memory not in results}
+    # The sums that threads hand in are small, and not worth the cost of passing a workspace.
+    pieces = [s.stop for s in steps if isinstance(s, Launch)]
+    large = (b for b in found if b.shape[0] not in pieces and any(n.atoms for n in b.shape))
+    return found if any(large) else set()

@@ -29,6 +29,7 @@ from s2s.backends.numba.optimise.blocking import in_blocks
 from s2s.backends.numba.optimise.carry import neighbouring_sums
 from s2s.backends.numba.optimise.effects import SLOWER, Effects, dearest
 from s2s.backends.numba.polynomial import Poly
+from s2s.ir.recursion import deep
 
 MAX_DISTANCE = 60  # how many statements a loop may move past
 
@@ -139,6 +140,7 @@ def _in_blocks(loops: list[Loop]) -> Loop:
     return outer
 
 
+@deep
 def _fuse(block: list[Statement], outermost: bool, apart: bool = False) -> None:
     groups: list[Group] = []
     for statement in block:

@@ -1,0 +1,93 @@
+"""Memory for a kernel's temporary arrays, which a derivative keeps from one call to the next.
+
+The system allocator hands large freed blocks back, and fetching their pages again can take longer
+than the arithmetic. A *workspace* is one array of integers. Its first element counts the bytes that
+the running kernel has asked for, and the temporaries follow. Results never lie in it.
+"""
+
+import collections
+
+import numpy as np
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from s2s.helpers.kernel import run
+
+MAX_WORKSPACE = 2**26  # bytes; a temporary that does not fit is allocated as usual
+GAP = 192  # bytes between temporaries: room to align them, and to keep them off one cache set
+
+
+class Workspaces:
+    """Those that no call is using. They are freed with this module."""
+
+    spare = collections.deque(maxlen=4)
+
+
+def run_in_workspace(kernel, *args):
+    """Call a kernel with a workspace to itself. One that proves too small is replaced."""
+    try:
+        workspace = Workspaces.spare.pop()
+    except IndexError:
+        workspace = np.empty(1, np.int64)
+    workspace[0] = 0
+    results = run(kernel, *args, workspace)
+    if workspace.item(0) > workspace.nbytes:
+        workspace = np.empty(workspace.item(0) // 8 + 1, np.int64)
+    Workspaces.spare.append(workspace)
+    return results
+
+
+def checked_product(builder, factors):
+    """The product of some sizes. If one is negative, or it overflows, more than any memory."""
+    total, bad = factors[0].type(1), cgutils.false_bit
+    for factor in factors:
+        both = builder.smul_with_overflow(total, factor)
+        total = builder.extract_value(both, 0)
+        bad = builder.or_(
+            builder.or_(bad, builder.extract_value(both, 1)), cgutils.is_neg_int(builder, factor)
+        )
+    too_much = total.type(2**62)
+    return builder.select(
+        builder.or_(bad, builder.icmp_signed(">", total, too_much)), too_much, total
+    )
+
+
+def reserve(context, builder, workspace, size):
+    """The address of some bytes, and their owner if they did not fit in the workspace."""
+    word, used = size.type, builder.load(workspace.data)
+    end = builder.add(builder.add(used, size), word(GAP))
+    allowed = builder.icmp_signed("<", end, word(MAX_WORKSPACE))
+    builder.store(builder.select(allowed, end, used), workspace.data)
+    start = builder.add(builder.ptrtoint(workspace.data, word), builder.add(used, word(8 + 63)))
+    aligned = builder.inttoptr(builder.and_(start, word(-64)), cgutils.voidptr_t)
+    data = cgutils.alloca_once_value(builder, aligned)
+    owner = cgutils.alloca_once_value(builder, cgutils.voidptr_t(None))
+    with builder.if_then(builder.icmp_signed(">", end, builder.mul(workspace.nitems, word(8)))):
+        builder.store(context.nrt.meminfo_alloc_aligned(builder, size, 64), owner)
+        builder.store(context.nrt.meminfo_data(builder, builder.load(owner)), data)
+    return builder.load(data), builder.load(owner)
+
+
+@intrinsic
+def borrow(typing, workspace, shape, dtype):
+    """`np.empty(shape, dtype)`, for an array that is not used after the kernel returns."""
+    made = types.Array(dtype.dtype, len(shape), "C")
+
+    def generate(context, builder, signature, args):
+        sizes, array = (
+            cgutils.unpack_tuple(builder, args[1]),
+            context.make_array(made)(context, builder),
+        )
+        strides = [sizes[0].type(context.get_abi_sizeof(context.get_data_type(made.dtype)))]
+        for size in reversed(sizes[1:]):
+            strides.insert(0, builder.mul(strides[0], size))
+        room = context.make_array(workspace)(context, builder, args[0])
+        data, owner = reserve(
+            context, builder, room, checked_product(builder, [strides[-1], *sizes])
+        )
+        data = builder.bitcast(data, array.data.type)
+        layout = {"shape": sizes, "strides": strides, "itemsize": strides[-1]}
+        context.populate_array(array, data=data, meminfo=owner, **layout)
+        return array._getvalue()
+
+    return made(workspace, types.containers.UniTuple(types.intp, len(shape)), dtype), generate
