@@ -11,10 +11,13 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1]))
 
 from judge import Refused, choose_variants, judge
+from kernel_judge import judge_kernels
 from oracle import Unsuitable
-from programs import random_program
+from programs import ArrayWriter, Writer, random_program
 from shrink import shrink
 
+from s2s.backends.numba import kernels
+from s2s.backends.numba.verifier import verify_kernel
 from s2s.ir.verifier import verify
 from s2s.passes import pipeline
 
@@ -24,11 +27,12 @@ def summary(error):
 
 
 def hunt(options):
-    counts = Counter()
+    counts, emulating = Counter(), options.target == "emulated"
+    writer, decide = (ArrayWriter, judge_kernels) if emulating else (Writer, judge)
     for seed in range(options.first, options.first + options.count):
-        program = random_program(random.Random(seed))
+        program = random_program(random.Random(seed), writer)
         try:
-            outcomes = judge(program, seed, choose_variants(seed, options.target))
+            outcomes = decide(program, seed, choose_variants(seed, options.target))
         except Unsuitable:
             counts["unsuitable"] += 1
             continue
@@ -38,10 +42,10 @@ def hunt(options):
         for variant, error in errors.items():
             print(f"seed {seed}, {' '.join(variant)}: {summary(error)}", flush=True)
             if options.shrink and not isinstance(error, Refused):
-                print(shrink(program, seed, variant), end="\n\n", flush=True)
-        if failed and options.stop:
+                print(shrink(program, seed, variant, decide), end="\n\n", flush=True)
+        if failed and options.stop or counts["agreed"] == options.agreed:
             break
-        if (seed + 1) % (100 if options.target == "numpy" else 10) == 0:
+        if (seed + 1) % (100 if options.target in ("numpy", "emulated") else 10) == 0:
             print(f"up to seed {seed}: {dict(counts)}", flush=True)
     print(dict(counts))
     return counts["failed"]
@@ -51,11 +55,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1000)
-    parser.add_argument("--target", choices=["numpy", "numba", "second"], default="numpy")
+    parser.add_argument("--agreed", type=int, help="stop once so many programs have agreed")
+    targets = ["numpy", "numba", "emulated", "second"]
+    parser.add_argument("--target", choices=targets, default="numpy")
     parser.add_argument("--shrink", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--stop", action="store_true", help="at the first failure")
     parser.add_argument("--verify", action="store_true", help="check the IR after every pass")
     options = parser.parse_args()
+    kernels.OBSERVERS.append(verify_kernel)
     if options.verify:
         pipeline.OBSERVERS.append(verify)
     with tempfile.TemporaryDirectory() as os.environ["S2S_CACHE_DIR"]:

@@ -216,7 +216,7 @@ def choose_variants(seed, target="numpy"):
     kinds = [chooser.choice(["value_and_grad", "value_and_grad", "vjp"]), "jvp"]
     if target == "second":
         return [Variant("nested", chooser.choice(["jvp", "vjp"]))]
-    if target == "numba":
+    if target in ("numba", "emulated"):
         return [Variant("numba", chooser.choice([*kinds, "value_and_grad"]))]
     builds = ["specialised", chooser.choice(["generic", "plain"])]
     chooser.shuffle(builds)

@@ -1,14 +1,17 @@
-"""Writes random programs from the forms in `grammar`."""
+"""Writes random programs from the forms in `grammar` or `array_grammar`."""
 
 import re
 import textwrap
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+import array_grammar
 import grammar
 
 PLACEHOLDER = re.compile(r"\{([+#]?\w+)\}")
 PARAMETERS = {"x": "s", "y": "s", "u": "v", "w": "v", "A": "m", "n": "i", "xs": "l", "ps": "d"}
+ARRAY_PARAMETERS = {"x": "s", "u": "v", "w": "v", "A": "m", "B": "m", "G": "g"}
+ARRAY_PARAMETERS |= {"picks": "x", "n": "i"}
 # Usage alone cannot tell these from arrays.
 ANNOTATIONS = {"xs": ": list[float]", "ps": ": dict[str, np.ndarray]"}
 
@@ -40,19 +43,26 @@ def needs(form):
 class Writer:
     """`rng` makes every choice, so Hypothesis can stand in for it."""
 
+    grammar = grammar
+    closures = 5  # per cent of statements
+
     def __init__(self, rng):
         self.rng = rng
         self.used = {*PARAMETERS}
         self.statements_left = rng.randint(2, 12)
         # Each program leaves some features out, so that the others meet more often.
-        self.simple = [grammar.DECLARATIONS, grammar.ASSIGNMENTS, grammar.ASSIGNMENTS]
-        self.simple += [grammar.WRITES] * rng.randint(0, 3)
+        self.simple = [
+            self.grammar.DECLARATIONS,
+            self.grammar.ASSIGNMENTS,
+            self.grammar.ASSIGNMENTS,
+        ]
+        self.simple += [self.grammar.WRITES] * rng.randint(0, 3)
 
     def chance(self, percent):
         return self.rng.randint(0, 99) >= 100 - percent
 
     def fresh(self):
-        name = self.rng.choice(grammar.NAMES)
+        name = self.rng.choice(self.grammar.NAMES)
         while name in self.used:
             name += "1"
         self.used.add(name)
@@ -66,10 +76,10 @@ class Writer:
         calls = scope.calls.get(kind)
         if size > 0 and calls and self.chance(30):
             forms = calls
-        elif size > 0 and kind in grammar.EXPRESSIONS and self.chance(75):
-            forms = grammar.EXPRESSIONS[kind]
+        elif size > 0 and kind in self.grammar.EXPRESSIONS and self.chance(75):
+            forms = self.grammar.EXPRESSIONS[kind]
         else:
-            forms = grammar.LEAVES[kind]
+            forms = self.grammar.LEAVES[kind]
         return self.line(self.choose(forms, scope), scope, {}, size - 1)
 
     def line(self, form, scope, same, size):
@@ -83,7 +93,7 @@ class Writer:
                 text = self.fresh()
                 declared.update({text: key[1]} if key[0] == "+" else {})
             elif key.isupper():
-                text = self.expression(scope.returns if key == "R" else key, scope, size)
+                text = self.expression(scope.returns if key == "R" else key[0], scope, size)
             else:
                 text = self.rng.choice(scope.named(key[0]))
             if key[-1].isdigit():
@@ -108,12 +118,15 @@ class Writer:
         return "\n".join(lines)
 
     def block(self, role, scope):
-        added = {"{loop}": grammar.LOOP_EXITS, "{tried}": grammar.FAILURES}.get(role, [])
+        added = {"{loop}": self.grammar.LOOP_EXITS, "{tried}": self.grammar.FAILURES}.get(role, [])
         inner = scope.nested(exits=(*scope.exits, *added), depth=scope.depth + 1)
         count = self.rng.randint(1, 3) if self.statements_left > 0 else 1
         lines = [self.statement(inner) for _ in range(count)]
         if role == "{loop}" and self.chance(50):
-            forms = [self.choose(grammar.WRITES, scope), self.choose(grammar.READINGS, scope)]
+            forms = [
+                self.choose(self.grammar.WRITES, scope),
+                self.choose(self.grammar.READINGS, scope),
+            ]
             lines += [self.expand(form, scope) for form in self.rng.sample(forms, 2)]
         if role == "{tried}":
             failure = self.expand(self.choose(added, scope), scope)
@@ -124,8 +137,8 @@ class Writer:
         self.statements_left -= 1
         room = self.statements_left > 0 and scope.depth < 3
         if room and self.chance(35):
-            forms = grammar.COMPOUNDS
-        elif room and self.chance(5):
+            forms = self.grammar.COMPOUNDS
+        elif room and self.chance(self.closures):
             return self.function(scope, closure=True)
         elif scope.exits and self.chance(15):
             forms = scope.exits
@@ -170,17 +183,53 @@ class Writer:
         params = {name: PARAMETERS[name] for name in ["x", "u", *extra, "n"]}
         scope = Scope(dict(params), self.rng.choice("SSSSSSVT"))
         helpers = [self.function(scope, closure=False) for _ in range(2) if self.chance(20)]
-        lines = [self.expand(self.choose(grammar.DECLARATIONS, scope), scope)]
+        lines = [self.expand(self.choose(self.grammar.DECLARATIONS, scope), scope)]
         while self.statements_left > 0:
             lines.append(self.statement(scope))
         listed = [name + ANNOTATIONS.get(name, "") for name in params]
         return "\n\n\n".join([*helpers, definition("f", listed, [*lines, self.result(scope)])])
 
 
+class ArrayWriter(Writer):
+    """Writes short programs, since most of the time that one takes goes into compiling it."""
+
+    grammar = array_grammar
+    closures = 0
+
+    def __init__(self, rng):
+        super().__init__(rng)
+        self.used |= {*ARRAY_PARAMETERS}
+        self.statements_left = rng.randint(1, 4)
+
+    def block(self, role, scope):
+        exits = self.grammar.LOOP_EXITS if role == "{loop}" else []
+        inner = scope.nested(exits=(*scope.exits, *exits), depth=scope.depth + 1)
+        lines = [self.statement(inner) for _ in range(self.rng.randint(1, 2))]
+        if role == "{loop}" and self.chance(25):
+            lines.append(self.expand(self.choose(self.grammar.READINGS, scope), scope))
+        return "\n".join(lines)
+
+    def program(self):
+        chances = {"w": 25, "A": 60, "B": 20, "G": 25, "picks": 25}
+        extra = [name for name, percent in chances.items() if self.chance(percent)]
+        params = {name: ARRAY_PARAMETERS[name] for name in ["x", "u", *extra, "n"]}
+        scope, lines = Scope(dict(params), "S"), []
+        while self.statements_left > 0:
+            lines.append(self.statement(scope))
+        # The result depends on every variable that the program has mentioned.
+        words = set(re.findall(r"\w+", " ".join([*lines, "u"])))
+        totals = {"s": "{}", "v": "np.sin({}) @ u", "m": "u @ {} @ u[::-1]"}
+        totals |= {"g": "np.sum(np.sin({}))", "h": "np.sum({} ** 2)"}
+        terms = [
+            totals[k].format(n) for n, k in scope.variables.items() if k in totals and n in words
+        ]
+        return definition("f", params, [*lines, f"return {' + '.join(terms)}"])
+
+
 def definition(name, params, lines):
     return f"def {name}({', '.join(params)}):\n" + textwrap.indent("\n".join(lines), "    ")
 
 
-def random_program(rng):
-    """The text of a function `f` and its helpers, to follow `grammar.PRELUDE`."""
-    return Writer(rng).program() + "\n"
+def random_program(rng, writer=Writer):
+    """The text of a function `f` and its helpers, to follow the `PRELUDE` of its grammar."""
+    return writer(rng).program() + "\n"

@@ -59,7 +59,7 @@ def _replace(holder, key):
     return False
 
 
-def shrink(program, seed, variant):
+def shrink(program, seed, variant, judge=judge):
     def outcome(text):
         try:
             return symptom(judge(text, seed, [variant])[variant])

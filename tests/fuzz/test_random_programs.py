@@ -2,13 +2,15 @@
 
 import random
 from collections import Counter
+from contextlib import suppress
 
 import corpus
 from hypothesis import HealthCheck, assume, given, note, settings
 from hypothesis import strategies as st
 from judge import Refused, choose_variants, judge
+from kernel_judge import judge_kernels
 from oracle import Unsuitable
-from programs import random_program
+from programs import ArrayWriter, random_program
 
 PROGRAMS = 15
 
@@ -37,6 +39,17 @@ def test_random_programs_agree_with_complex_steps():
 
     agrees()
     assert counts["agreed"] >= 0.9 * 2 * PROGRAMS  # refusing everything would not be a pass
+
+
+def test_the_kernels_of_random_programs_agree_with_numpy():
+    agreed = 0
+    for seed in range(PROGRAMS):
+        program = random_program(random.Random(seed), ArrayWriter)
+        with suppress(Unsuitable):
+            (error,) = judge_kernels(program, seed, choose_variants(seed, "emulated")).values()
+            assert not error, program
+            agreed += 1
+    assert agreed >= 0.7 * PROGRAMS
 
 
 def test_library_code_is_compiled_or_refused():

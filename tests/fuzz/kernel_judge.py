@@ -1,0 +1,143 @@
+"""Holds a program's kernels, in emulation, to the NumPy version that stands behind them.
+
+One build is called on arguments of several sizes and layouts. Both versions must give the same
+value and derivative, or raise the same exception, and no kernel may break a rule of `emulation`.
+"""
+
+import inspect
+import random
+import warnings
+from contextlib import ExitStack
+from unittest import mock
+
+import array_grammar
+import numpy as np
+from emulation import emulated, without_kernels
+from judge import Refused, Stuck, deadline, loaded
+from oracle import Unsuitable
+from programs import ARRAY_PARAMETERS
+from support import leaves
+
+import s2s
+from s2s.backends.numba.optimise import blocking, lanes, parallel
+
+TOLERANCE = 1e-8
+# With blocks this short, small arrays reach the code that is meant for large ones.
+SHORT_BLOCKS = [(blocking, "BLOCK", 2), (parallel, "BLOCK", 2), (lanes, "LANES", 4)]
+SHORT_BLOCKS += [(lanes, "SHORT", 3)]
+
+
+def laid_out(array, layout):
+    """The same numbers, in another order in memory."""
+    if layout == "fortran":
+        return np.asfortranarray(array)
+    if layout == "reversed":
+        return np.flip(np.flip(array).copy())
+    return np.repeat(array, 2, axis=-1)[..., ::2] if layout == "strided" else array
+
+
+def arguments(names, seed, case):
+    """Case 0 has room for every stencil. Then come small, empty and mismatched arrays."""
+    rng, chooser = np.random.default_rng([seed, case]), random.Random(seed)
+    n = [7, rng.choice([3, 4, 5]), 2, 0, 5][case]
+    m, short = 3 if "G" in names else n, rng.choice(names) if case == 4 else None
+    if chooser.random() < 0.03:  # an axis of length 1 needs a build of its own
+        n = m = 1
+    found = []
+    for name in names:
+        shape = {"v": [n], "x": [n], "m": [n, n], "g": [n, m]}.get(ARRAY_PARAMETERS[name], [])
+        if name == short and shape and n > 1:
+            shape[rng.integers(len(shape))] -= 1
+        layout, boxed = chooser.choice(["c", "fortran", "reversed", "strided"]), chooser.random()
+        if name == "n":
+            found.append(int(rng.choice([2, 3] if case == 0 else [0, 1, 2, -1, 6])))
+        elif name == "picks":
+            found.append(laid_out(rng.integers(-n, n + (case == 4) or 1, shape), layout))
+        elif shape:
+            found.append(laid_out(rng.uniform(-1, 1.5, shape), layout))
+        else:
+            found.append((np.array if boxed < 0.2 else float)(rng.uniform(-1, 1.5)))
+    return found
+
+
+def outcome(function, args):
+    """The numbers that a call gives, or the type of its exception."""
+    try:
+        return [np.asarray(leaf, float) for leaf in leaves(function(*args))]
+    except (s2s.CompileError, NotImplementedError) as error:
+        raise Refused(error) from error
+    except Exception as error:
+        return type(error)
+
+
+def agree(got, want):
+    if isinstance(got, type) or isinstance(want, type):
+        return got is want
+    if [a.shape for a in got] != [b.shape for b in want]:
+        return False
+    scale = max(1, *(np.max(abs(b), initial=0) for b in want))
+    return all(np.all(abs(a - b) <= TOLERANCE * scale) for a, b in zip(got, want))
+
+
+def derivative_of(f, kind, seed):
+    """A function that gives the value and the derivative, and a way to read its source."""
+    chooser, names = random.Random(seed), list(inspect.signature(f).parameters)
+    real = [k for k, name in enumerate(names) if name not in ("n", "picks")]
+    wrt = tuple(k for k in real if chooser.random() < 0.6) or (1,)
+    derivative = getattr(s2s, kind)(f, wrt, "numba")
+
+    def call(*args):
+        if kind == "jvp":
+            return derivative(*args, tangents=tuple(np.cos(3 * args[k]) for k in wrt))
+        value, found = derivative(*args)
+        return value, found(1.5) if kind == "vjp" else found
+
+    return call
+
+
+def compare(f, call, make_arguments):
+    """Judge one call. Returns whether kernels did the work, and there was something to compare."""
+    args = make_arguments()
+    with emulated() as kernels:
+        got = outcome(call, args)
+    assert all(map(np.array_equal, args, make_arguments())), "an argument has changed"
+    if not kernels.ran:
+        return False
+    with without_kernels():
+        want = outcome(call, args)
+        if not isinstance(want, type) and not all(np.all(abs(x) < 1e8) for x in want):
+            return False
+        value = outcome(f, make_arguments())
+        # A derivative may drop an unused operation, and with it an exception.
+        same_value = isinstance(value, type) or isinstance(got, type) or agree(got[:1], value)
+        if agree(got, want) and same_value:
+            return kernels.did_the_work
+        for x in args:
+            if isinstance(x, np.ndarray) and x.dtype == float:
+                x *= 1 + 1e-14
+        if not agree(outcome(call, args), want):
+            return False  # it is too ill-conditioned to judge by
+    raise AssertionError(f"kernels give {got}, NumPy gives {want}, and the model gives {value}")
+
+
+def judge_kernels(program, seed, variants):
+    """Like `judge.judge`. A program whose kernels never ran to their end is unsuitable."""
+    (variant,) = variants
+    with loaded(f"{array_grammar.PRELUDE}\n\n{program}") as f, ExitStack() as stack:
+        for setting in SHORT_BLOCKS:
+            stack.enter_context(mock.patch.object(*setting))
+        for context in (deadline(20), np.errstate(all="ignore"), warnings.catch_warnings()):
+            stack.enter_context(context)
+        warnings.simplefilter("ignore")
+        names = list(inspect.signature(f).parameters)
+        value = outcome(f, arguments(names, seed, 0))
+        if isinstance(value, type) or not abs(value[0]) < 1e8:
+            raise Unsuitable
+        try:
+            call = derivative_of(f, variant.kind, seed)
+            ran = [compare(f, call, lambda k=k: arguments(names, seed, k)) for k in range(5)]
+        except (Exception, Stuck) as error:
+            return {variant: error}
+    if not any(ran):
+        raise Unsuitable
+    return {variant: None}
