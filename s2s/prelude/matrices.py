@@ -11,7 +11,7 @@ from __future__ import annotations
 import numpy as np
 
 from s2s.api.derivatives import grad, jvp, vjp
-from s2s.helpers import checks, sparsity
+from s2s.helpers import checks
 from s2s.helpers.adjoints import as_gradient
 from s2s.helpers.batch import as_block
 from s2s.prelude.derivatives import derive, is_readable, is_repeatable, is_vectorised
@@ -126,6 +126,14 @@ def dense_jacobian(f, args, wrt, x, mode):
     return blocks(pulled_in_turn(pullback, x, y, np.eye(size_of(y))), y, x, transposed=True)
 
 
+def start_search(outputs, inputs, loops):
+    """Stands for `sparsity.Search`, which needs SciPy and so is imported only when it is used."""
+
+
+def record_product(search, product):
+    """Stands for `sparsity.record_product`."""
+
+
 def as_seeds(seeds):
     """The same value, which the compiler now knows to be a matrix."""
     return seeds
@@ -133,9 +141,9 @@ def as_seeds(seeds):
 
 def recovered(product, outputs, inputs, loops):
     """The sparse matrix that `product` multiplies by."""
-    search = sparsity.Search(outputs, inputs, loops)
+    search = start_search(outputs, inputs, loops)
     for seeds in search:
-        sparsity.record_product(search, product(as_seeds(seeds)))
+        record_product(search, product(as_seeds(seeds)))
     return search.matrix
 
 

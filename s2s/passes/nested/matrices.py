@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.helpers import checks, shadows, sparsity
+from s2s.helpers import checks, shadows
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Op, Value, constant, functions, walk
@@ -18,7 +18,7 @@ from s2s.passes.batch.directions import SEEDS
 from s2s.passes.nested.inner import Key, Start, fingerprint, specialise_inner
 from s2s.passes.specialise.engine import NONE, Handlers, Specialiser
 from s2s.prelude.derivatives import Settings, is_readable, is_repeatable, is_vectorised
-from s2s.prelude.matrices import as_seeds
+from s2s.prelude.matrices import as_seeds, record_product, start_search
 
 HANDLERS = Handlers()
 
@@ -54,15 +54,19 @@ def answer(
     return Const(not any(map(against, ops)))
 
 
-@HANDLERS.function(sparsity.record_product)
+@HANDLERS.function(record_product)
 def _record_product(s: Specialiser, search: Value, product: Value) -> Value:
+    from s2s.helpers import sparsity
+
     if product.type.varied:
         s.refuse("a sparse derivative cannot be differentiated again", "Use a dense one here.")
     return s.opaque(sparsity.record_product, [search, product], unseen=True, result=NONE.type)
 
 
-@HANDLERS.function(sparsity.Search)
+@HANDLERS.function(start_search)
 def _search(s: Specialiser, *sizes: Value) -> Value:
+    from s2s.helpers import sparsity
+
     return s.opaque(sparsity.Search, sizes, unseen=True, result=s.complete(Type(ty.FOREIGN)))
 
 
