@@ -1,17 +1,23 @@
 """Imports run one way: a part of s2s may import itself, and the parts before it."""
 
 import ast
+import graphlib
 from pathlib import Path
 
 import s2s
 
 ROOT = Path(s2s.__file__).parent
 
+PASSES = [
+    *("__init__", "analysis", "optimise"),
+    *("specialise.engine", "specialise.numpy", "specialise.python", "specialise"),
+    *("user_rules", "differentiate", "batch", "entry", "memory", "nested", "handlers", "pipeline"),
+]
 # A module belongs to the longest name here that is its own, or that of a package around it.
 LAYERS = [
     *("version", "errors", "templates", "helpers", "ir", "frontend", "environment", "calling"),
-    *("api", "rules", "prelude", "passes", "emit", "backends", "driver", "teach"),
-    *("__init__", "cli", "__main__"),
+    *("api", "rules", "prelude", *(f"passes.{name}" for name in PASSES)),
+    *("emit", "backends", "driver", "teach", "__init__", "cli", "__main__"),
 ]
 # The one way back: a derivative loads the compiler when it finds nothing in the cache.
 DEFERRED = {("calling.compiler", "driver.__init__")}
@@ -41,10 +47,19 @@ def own_module(dotted):
     return name_of(path / "__init__.py")
 
 
-def imports():
-    """For each imported name: the importing module, the name, and whether it is at top level."""
+def is_for_annotations(node):
+    return isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+
+
+def imports(annotations=True):
+    """For each imported name: the importing module, the name, and whether it is at top level.
+
+    `annotations` takes in those under `if TYPE_CHECKING`, which never run.
+    """
     for path in sorted(ROOT.rglob("*.py")):
         tree = ast.parse(path.read_bytes())
+        if not annotations:
+            tree.body = [node for node in tree.body if not is_for_annotations(node)]
         for node in ast.walk(tree):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
@@ -55,8 +70,15 @@ def imports():
 def test_imports_run_one_way():
     own = {(by, own_module(name), top) for by, name, top in imports() if name.startswith("s2s.")}
     backward = {(by, module, top) for by, module, top in own if layer_of(module) > layer_of(by)}
-    backward = {edge for edge in backward if not edge[0].startswith("prelude")}
     assert backward == {(by, module, False) for by, module in DEFERRED}
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    order = graphlib.TopologicalSorter()
+    for by, name, _ in imports(annotations=False):
+        if name.startswith("s2s.") and (by, own_module(name)) not in DEFERRED:
+            order.add(by, own_module(name))
+    order.prepare()  # it raises CycleError, with the circle
 
 
 def test_foreign_libraries_stay_at_the_edge():

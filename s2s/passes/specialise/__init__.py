@@ -16,15 +16,3 @@ from s2s.passes.specialise.engine.rounds import Parameter
 from s2s.passes.specialise.engine.state import Options
 
 __all__ = ["Options", "Parameter"]
-
-
-def specialise(*args):  # type: ignore[no-untyped-def]
-    from s2s.passes import pipeline
-
-    return pipeline.specialise(*args)
-
-
-def respecialise(*args):  # type: ignore[no-untyped-def]
-    from s2s.passes import pipeline
-
-    return pipeline.respecialise(*args)

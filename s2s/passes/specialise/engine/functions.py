@@ -152,10 +152,8 @@ def _is_transparent(block: Block) -> bool:
 def call_definition(
     s: Specialiser, function: Any, definition: FunctionType, args: Sequence[Value], names: Names
 ) -> Value | None:
-    if (
-        any(arg.type.varied or arg in s.shortcuts.generators for arg in args)
-        or definition in ALWAYS_USED
-    ):
+    lazy = any(arg in s.shortcuts.generators for arg in args)
+    if lazy or any(arg.type.varied for arg in args) or definition in ALWAYS_USED:
         return _inline_live(s, definition, args, names)
     if any(arg.type.kinds & (ty.FOREIGN | ty.CODE) and not arg.type.known for arg in args):
         return None
@@ -230,8 +228,7 @@ def adopted(s: Specialiser, old: Type, args: Sequence[Value] = ()) -> Type:
 @HANDLERS.operation(Opcode.RULE)
 def _rule(s: Specialiser, op: Op, rule: Value, *args: Value) -> list[Value]:
     """Expand a step of a derivative. Its payload is the function that it is the derivative of."""
-    s.at.in_math_rule = (
-        getattr(op.payload and op.held(RuleOf).function, "__module__", None) == "math"
-    )
+    function = op.payload and op.held(RuleOf).function
+    s.at.in_math_rule = getattr(function, "__module__", None) == "math"
     with s.entering(replace(s.frame, rule=True, library=True)):
         return [s.call_with(rule, args, op.keywords()[1:])]

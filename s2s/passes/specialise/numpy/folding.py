@@ -84,11 +84,8 @@ def simplify(s: Specialiser, prim: Primitive, args: list[Value], names: Names) -
         return s.call(operator.neg, s.call(np.sum, negated[0], *rest, **keywords))
     if any(names):
         return None
-    if (
-        prim.derivative == kinds.ELEMENTWISE
-        and s.options.optimise
-        and not s.options.differentiating
-    ):
+    expanding = s.options.optimise and not s.options.differentiating
+    if prim.derivative == kinds.ELEMENTWISE and expanding:
         found = _without_spread(s, prim, args)
         if found is not None:
             return found
@@ -243,11 +240,8 @@ def _add(s: Specialiser, a: Value, b: Value) -> Value | None:
 
 @_rule(syntax.accumulate)
 def _accumulate(s: Specialiser, total: Value, term: Value) -> Value | None:
-    if (
-        s.options.optimise
-        and s.producer(total, adjoints.zeros)
-        and ty.fills(term.type.shape, total.type.shape)
-    ):
+    first = s.options.optimise and s.producer(total, adjoints.zeros)
+    if first and ty.fills(term.type.shape, total.type.shape):
         return term
     return term if literal(total) == 0 else total if literal(term) == 0 else None
 
@@ -419,13 +413,8 @@ def _with_math(function: Any, scalar: Any) -> None:
     @_rule(function)
     def prefer(s: Specialiser, x: Value) -> Value | None:
         """The partial of `math.sin` is `math.cos`, which then cannot raise either."""
-        usable = (
-            s.frame.rule
-            and s.at.in_math_rule
-            and x.type.is_scalar
-            and not x.type.numbers & ty.COMPLEX
-        )
-        return s.call(scalar, x) if usable else None
+        real = x.type.is_scalar and not x.type.numbers & ty.COMPLEX
+        return s.call(scalar, x) if s.frame.rule and s.at.in_math_rule and real else None
 
 
 for _name in ("sin", "cos"):

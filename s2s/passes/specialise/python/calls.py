@@ -87,10 +87,8 @@ def part(s: Specialiser, function: Value, index: int) -> Value:
 
 def call(s: Specialiser, callee: Value, args: Sequence[Value], names: Names) -> Value:
     # Differentiation may pack a variable that some path leaves unbound; the model may not.
-    packs = not s.options.differentiating and constant(callee) in (
-        syntax.make_list,
-        syntax.make_tuple,
-    )
+    makers = () if s.options.differentiating else (syntax.make_list, syntax.make_tuple)
+    packs = constant(callee) in makers
     if UNBOUND in (callee, *args) and not s.frame.library and not packs:
         error = s.call(UnboundLocalError, "a variable is read before it is given a value")
         return s.call(syntax.throw, error)

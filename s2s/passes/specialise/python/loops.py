@@ -111,12 +111,8 @@ def _driver(s: Specialiser, steps: Steps) -> Value:
 def _steps(s: Specialiser, iterable: Value) -> Steps:
     t = iterable.type
     key, depth = s.shortcuts.iterators.get(iterable, (0, -1))
-    if (
-        depth == s.at.loops
-        and key not in s.facts.stateful
-        and s.options.differentiating
-        and iterable not in s.shortcuts.generators
-    ):
+    fresh = depth == s.at.loops and key not in s.facts.stateful
+    if fresh and s.options.differentiating and iterable not in s.shortcuts.generators:
         s.shortcuts.opened.append(iterable)
         return _open(s, s.out.defs[iterable])
     if (
@@ -228,9 +224,8 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
         return drive(s, op, iterable, initial)
     if op.code is Opcode.FOR:
         items = display(s, iterable)
-        straight = constant(old.yields[0]) is False and (
-            s.options.differentiating or s.frame.library
-        )
+        worthwhile = s.options.differentiating or s.frame.library
+        straight = worthwhile and constant(old.yields[0]) is False
         lazy = any(item in s.shortcuts.generators for item in items or ())
         if items is not None and (len(items) <= MAX_UNROLLED and straight or lazy):
             return _unroll(s, op, items, initial)

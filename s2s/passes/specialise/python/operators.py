@@ -190,11 +190,8 @@ def _rounding_error(s: Specialiser, a: Value, b: Value, total: Value) -> Value |
     if not (t.kinds & ty.NUMBER and t.numbers & ty.REAL) or constant(a) == 0 or s.frame.jit:
         return Const(0.0)
     if not t.only(ty.NUMBER) or not t.is_real:
-        return (
-            Const(0.0)
-            if s.options.for_kernels and t.is_scalar
-            else s.opaque(rounding_error, args, result=ty.FLOAT)
-        )
+        in_kernel = s.options.for_kernels and t.is_scalar  # which cannot ask for a number's class
+        return Const(0.0) if in_kernel else s.opaque(rounding_error, args, result=ty.FLOAT)
     a, b, total = (s.call(stop_gradient, x) for x in args)
     part = s.call(operator.sub, total, a)
     first = s.call(operator.sub, a, s.call(operator.sub, total, part))
