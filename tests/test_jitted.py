@@ -48,6 +48,20 @@ def test_the_value_and_the_slope_are_numbas(f, n):
     assert got == pytest.approx((f(2.0, n), f(1.0, n)), rel=1e-12)  # each is linear in p
 
 
+@numba.njit
+def indexes(x, step):
+    total = 0.0
+    for i in numba.prange(2):
+        total += x[i * step + 1] ** 2
+    return total
+
+
+def test_integers_that_might_wrap_still_go_into_a_kernel():
+    gradient = s2s.grad(indexes, backend="numba")
+    assert list(gradient(np.arange(4.0), 2)) == [0, 2, 0, 6]
+    assert "Not compiled" not in gradient.source
+
+
 RATE = 2.0
 
 
