@@ -250,3 +250,14 @@ def test_a_list_grows_in_a_call_or_as_an_argument_of_unknown_type():
         return own[-1]
 
     check(f, 0.7, [1.5], 1, wrt=(0,))
+
+
+def test_a_value_that_one_branch_assigns_comes_off_an_inner_tape():
+    program = """
+    def f(x, u, w, n):
+        for _ in range(2):
+            x += (SIGNS * np.exp(u) if x > 100 else w)[0] * x
+            u[0] = x
+        return x
+    """
+    agrees(program, "nested", "vjp")

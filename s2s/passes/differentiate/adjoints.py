@@ -10,7 +10,7 @@ from typing import Any
 
 from s2s.errors import Span, located
 from s2s.helpers import checks, shadows
-from s2s.helpers.adjoints import unbroadcast
+from s2s.helpers.adjoints import unbroadcast, zeros_if_set
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Op, Value, Var
@@ -106,7 +106,9 @@ class Adjoints:
                     checks.refuse, located(self.code.span, why, "Copy it, or pass the array.")
                 )
             return self.code.shadows[value]
-        box = self.code.let("box", self.code.call(shadows.shadow, value), keep=False)
+        unset = value in self.analysis.unassigned and value.type.only(ty.ARRAY)
+        made = self.code.call(zeros_if_set if unset else shadows.shadow, value)
+        box = self.code.let("box", made, keep=False)
         if value.type.taint:
             self.later(lambda: self.code.call(checks.refuse_if_used, box, value.type.taint))
         if value.type.varied:

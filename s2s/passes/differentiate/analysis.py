@@ -89,7 +89,7 @@ class Analysis:
         self.finished: list[Op] = []  # each operation, after those in its regions
         self.roots_matter = False  # a power that may be complex is read as such
         self.function = function
-        self.unassigned = maybe_unassigned(function.body)
+        self.unassigned = maybe_unassigned(function.body, through_containers=True)
         self._number(function.body, None, None)
         # Values whose derivative is an SSA value although their type alone would not allow it.
         # Each has the position at which it is last read.
