@@ -58,9 +58,9 @@ class Block:
     params: list[Var] = field(default_factory=list)
     ops: list[Op] = field(default_factory=list)
     yields: list[Value] = field(default_factory=list)
-    # A block of the reverse sweep may read the values of the forward block that it undoes,
-    # until the `save` pass stores them. In a loop over `reversed(range)`, the twin's item is the
-    # block's own.
+    # For a block of the reverse sweep, the forward block that it reverses: the body of
+    # `for i in reversed(range(n))` has that of `for i in range(n)`. It may read that block's
+    # values, `i` among them, until the `save` pass stores them.
     twin: Block | None = None
 
 

@@ -67,13 +67,16 @@ class Pipeline:
 
     def specialise(self, callee: Any, params: Sequence[Parameter], span: Span | None) -> Function:
         """The model, typed. With no callee, the first parameter is what is called."""
-        untyped = caller(callee, self.request, span)
+        primal = self.typed(caller(callee, self.request, span), params)
+        self.model = callee, params, span, primal
+        return self.observe("specialise", primal)
+
+    def typed(self, untyped: Function, params: Sequence[Parameter]) -> Function:
         primal = specialise(untyped, None, params, self.world, self.options)
         self.check(primal)
         _each(primal, _prune(primal), tidy, _prune(primal))
         if not self.optimise:
             _each(primal, name_temporaries)
-        self.model = callee, params, span, primal
         if self.optimise:
             _each(
                 primal,
@@ -81,10 +84,10 @@ class Pipeline:
                 _prune(primal),
                 suggest_names,
             )
-        return self.observe("specialise", primal)
+        return primal
 
     def differentiate(self, primal: Function) -> Function:
-        """The derivative, typed and optimised. Its reverse blocks still read their twins."""
+        """The derivative, typed and optimised. Its reverse blocks still read forward values."""
         request = replace(self.request, named_seed=not self.optimise)
         context = Context(
             lambda rule, params: specialise(rule, None, params, self.world, Options())

@@ -30,7 +30,7 @@ ALWAYS_USED: set[Callable[..., Any]] = set()  # definitions that stand in for ev
 OWN_FORMULAS: set[Callable[..., Any]] = set()  # definitions that give only the derivative
 ATTRIBUTES: dict[str, Callable[..., Any]] = {}  # the functions that have an `attribute`, by it
 
-CORE = ("core", "elementwise", "arrays", "builtins", "iteration")
+CORE = ("core", "elementwise", "arrays", "builtins", "iteration", "singular")
 
 
 @cache

@@ -14,6 +14,7 @@ import numpy as np
 
 from s2s.backends.numba.driver import RUNNERS, apply
 from s2s.helpers import checks, kernel, shadows
+from s2s.helpers.singular import made_finite
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import (
@@ -36,7 +37,8 @@ from s2s.passes.memory.in_place import overwrites
 
 
 def _raises(block: Block) -> bool:
-    return any(op.function is syntax.throw or op.function is checks.refuse for op in block.ops)
+    """The rare repair of a discarded NaN counts too, since it is left to the NumPy version."""
+    return any(op.applies(syntax.throw, checks.refuse, made_finite) for op in block.ops)
 
 
 def _reached(block: Block, tried: bool = False) -> Iterator[tuple[Op, bool]]:

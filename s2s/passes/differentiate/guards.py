@@ -21,10 +21,11 @@ from typing import NamedTuple
 import numpy as np
 
 from s2s.helpers.adjoints import drop_discarded, spread, unbroadcast, where_used
+from s2s.helpers.singular import kink, kink_slope
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Op, Value, Var
+from s2s.ir.nodes import Op, Value, Var, constant
 from s2s.ir.primitive import writes
 from s2s.ir.types import Site
 from s2s.passes.differentiate.analysis import MASKS, Analysis, has_constant_partial
@@ -148,6 +149,10 @@ class ZeroGuards:
             self.selections.add(used)
             return Term(value, used, True, True, term.saturated)
         value = self.code.call(syntax.scale, term.value, partial)
+        if op.function is kink_slope:
+            always = constant(op.args[2])
+            value = value if always else self.code.call(drop_discarded, term.value, value)
+            return self.only_selected(term, value)
         if has_constant_partial(op, k):
             return term._replace(value=value)
         risky = not (prim.benign and prim.benign(*op.args))
@@ -155,6 +160,11 @@ class ZeroGuards:
         suspect |= self.diverging
         exposed = term.strict or (prim.pole and risky) or suspect
         return term._replace(value=value, unguarded=term.unguarded or bool(term.used and exposed))
+
+    def only_selected(self, term: Term, value: Value) -> Term:
+        """A derivative whose NaNs are meant, so that only the model's selections may drop them."""
+        selected = term.used in self.selections
+        return term._replace(value=value, unguarded=True) if selected else Term(value)
 
     def saturates(self, op: Op, k: int) -> bool:
         assert op.prim is not None
@@ -168,6 +178,8 @@ class ZeroGuards:
 
     def reverse_step(self, term: Term, partial: Value, op: Op, k: int, result: Value) -> Term:
         """As `step`, and zero times a partial that only overflowed is zero."""
+        if op.function is kink:
+            return self.only_selected(term, self.code.call(kink_slope, partial, True, op.args[2]))
         new = self.step(term, partial, op, k)
         overflowed = not self.overflows.isdisjoint([op.result, *op.args])
         if term.saturated and overflowed and not self.is_finite_step(op, k):
@@ -179,6 +191,9 @@ class ZeroGuards:
 
     def forward_step(self, term: Term, partial: Value, op: Op, k: int) -> Term:
         """As `step`, and an overflowed tangent times a partial that has vanished is zero."""
+        if op.function is kink:
+            moves = self.code.call(np.logical_or, self.clean(term).value, op.args[2])
+            return Term(self.code.call(kink_slope, partial, moves, True))
         term = self.step(term, partial, op, k)
         if op.prim and op.prim.selects:
             term = self.clean(term)._replace(strict=False)
@@ -216,11 +231,13 @@ class ZeroGuards:
         return self.clean(Term(g, used, unguarded=True)).value
 
     def screens(self, condition: Value, depth: int = 3) -> bool:
-        """Whether a condition tests for NaN or inf, so that the branch discards on purpose."""
+        """Whether a condition reads a mask or tests for NaN, and so discards on purpose."""
         op = self.analysis.defs.get(condition)
         if op is None or not depth:
             return False
         if op.prim and op.prim.name in ("isnan", "isinf", "isfinite"):
+            return True
+        if op.function is syntax.read and op.result.type.numbers == ty.BOOL:
             return True
         if op.function in (operator.eq, operator.ne) and op.args[0] is op.args[1]:
             return True

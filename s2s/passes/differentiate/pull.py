@@ -63,7 +63,7 @@ class PulledAdjoints(Adjoints):
                 op.span = self.code.span
                 self.code.block.ops.append(op)
 
-    def compute_terms(self, step: Callable[..., None], *args: Any) -> None:
+    def compute_terms(self, step: Callable[..., Any], *args: Any) -> None:
         """Run a step, but hold back the operations that it writes."""
         written = self.code.region(lambda: step(*args) or [])
         if any(op.code is not Opcode.RULE or op.regions for op in written.ops):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from s2s.ir.nodes import Const, Op, Value
 from s2s.passes.differentiate import transpose
 from s2s.passes.differentiate.adjoints import Adjoints
 from s2s.passes.differentiate.analysis import operands
+from s2s.passes.differentiate.discards import DiscardedNaNs
 from s2s.passes.differentiate.guards import Term, inheriting, sparse
 from s2s.rules.inference import index_parts, is_basic_index
 
@@ -24,6 +26,7 @@ class Pullbacks:
     def __init__(self, adjoints: Adjoints, pull_back: transpose.PullBack) -> None:
         self.adjoints, self.pull_back = adjoints, pull_back
         self.code, self.analysis, self.guards = adjoints.code, adjoints.analysis, adjoints.guards
+        self.discards = DiscardedNaNs(self.code)
 
     def of_operation(self, op: Op, args: list[Value], results: list[Value], held: dict) -> None:
         assert op.prim is not None
@@ -79,25 +82,32 @@ class Pullbacks:
         guards.note_discard(op.results[0], terms[0])
         terms = [term and guards.clean(term) for term in terms]
         seeds = [term.value if term else Const(None) for term in terms]
-        several = len(results) > 1
-        g, out = (code.call(syntax.make_tuple, *v) if several else v[0] for v in (seeds, results))
+        given = [term for term in terms if term]
 
-        def pulled(seed: Value) -> dict[int, Value]:
+        def pulled(seeds: list[Value], args: Any, results: Any) -> dict[int, Value]:
             if prim.rule is None:
-                return transpose.pullback(self.code, self.pull_back, op, args, results, seeds)
-            leading = [seed, out] if prim.derivative == kinds.GENERAL else [seed]
+                return transpose.pullback(code, self.pull_back, op, args, results, seeds)
+            leading = [seeds, results] if prim.derivative == kinds.GENERAL else [seeds]
             names = (None,) * len(leading) + op.keywords()
-            found = code.rule(prim.rule, [*leading, *args], names, prim.function)
+            packed = [transpose.packed(code, values) for values in leading]
+            found = code.rule(prim.rule, [*packed, *args], names, prim.function)
             return {k: code.pick(found, op, k) for k in operands(op)}
 
-        given = [term for term in terms if term]
-        reached_by = pulled(guards.indicator(given[0])) if prim.routes and given[0].used else {}
-        for k, value in pulled(g).items():
+        def pull(args: Any, results: Any) -> dict[int, Value]:
+            found = pulled(seeds, args, results).items()
+            return {k: code.call(syntax.or_zeros, value, op.args[k]) for k, value in found}
+
+        routed = prim.routes and given[0].used
+        reached_by = pulled([guards.indicator(given[0])], args, results) if routed else {}
+        masked = all(term.used for term in given)
+        exposed = masked and given[0].strict and bool(self.discards.suspects(op))
+        mixes = exposed and len(results) == 1 and not op.result.type.is_scalar
+        around = partial(self.discards.around, op, pull, seeds[0], args, results[0])
+        for k, value in (around() if mixes else pull(args, results)).items():
             arg = op.args[k]
-            value = code.call(syntax.or_zeros, value, arg)
-            if k == 0 and prim.reach and all(term.used for term in given):
+            if k == 0 and prim.reach and masked:
                 value = guards.within_reach(op, args, given, value)
-            elif guards.diverging and not prim.routes and all(term.used for term in given):
+            elif masked and ((guards.diverging and not prim.routes) or (exposed and not mixes)):
                 reached = [code.call(np.any, term.used) for term in given]
                 used = reduce(partial(code.call, operator.or_), reached)
                 value = guards.clean(Term(value, used, unguarded=True)).value

@@ -40,7 +40,7 @@ def _has_plain_derivative(value: Value) -> bool:
 
 
 class Reverse(Sweep):
-    style = Adjoints
+    style: type[Adjoints] = Adjoints
 
     def __init__(self, *args: Any, repeatable: bool = False) -> None:
         super().__init__(*args)
@@ -254,6 +254,7 @@ def pull_back(
     """Write both sweeps of a function that returns a tuple. Gives the first `count` gradients."""
     sweeps = Reverse(function, code.context)
     sweeps.block = code.block
+    sweeps.pullbacks.discards.screened = set()  # the caller has dealt with those
     for param, arg in zip(function.body.params, args):
         code.block.ops.append(
             Op(Opcode.LET, [sweeps.private(param, arg)], [param], span=function.span)

@@ -30,6 +30,7 @@ from s2s.ir.recursion import deep
 from s2s.ir.types import Site
 from s2s.passes.differentiate.analysis import Analysis, is_view
 from s2s.passes.differentiate.guards import Term, ZeroGuards
+from s2s.passes.differentiate.norms import Norm
 from s2s.passes.differentiate.writer import Writer
 from s2s.passes.specialise import Parameter
 
@@ -90,6 +91,12 @@ class Sweep(Writer):
         self.guards = ZeroGuards(self, self.analysis)
         self.prefix = _prefix(function)
         self.shadows: dict[Value, Value] = {}
+
+    def partials(self, op: Op, args: Sequence[Value], result: Value) -> list[Value]:
+        if (norm := Norm(self.analysis, op)).holds:
+            args = [norm.away_from_zero(self, args[0]), *args[1:]]
+            result = norm.away_from_zero(self, result)
+        return super().partials(op, args, result)
 
     def zeros(self, value: Value) -> Value:
         risky = value in self.analysis.unassigned and value.type.only(ty.ARRAY)

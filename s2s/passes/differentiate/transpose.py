@@ -59,7 +59,7 @@ def _transposed(
     return pull_back(code, function, [values[k] for k in (*linear, *given)], seeds, len(linear))
 
 
-def _packed(code: Writer, values: Sequence[Value]) -> Value:
+def packed(code: Writer, values: Sequence[Value]) -> Value:
     return code.call(syntax.make_tuple, *values) if len(values) > 1 else values[0]
 
 
@@ -73,8 +73,8 @@ def pushforward(
 
     def build(inner: Writer, inputs: list[Value], args: list[Value], results: list[Value]) -> Any:
         given = dict(zip(linear, inputs))
-        g = _packed(inner, [given.get(count + k, Const(None)) for k in range(len(results))])
-        found = inner.rule(rule, [g, _packed(inner, results), *args], (None, None, *op.keywords()))
+        g = packed(inner, [given.get(count + k, Const(None)) for k in range(len(results))])
+        found = inner.rule(rule, [g, packed(inner, results), *args], (None, None, *op.keywords()))
         return [inner.pick(found, op, k) for k in tangents]
 
     values = [*op.args, *op.results]
@@ -96,7 +96,7 @@ def call_tangent(
     size = max([len(op.prim.wrt), *(index + 1 for index in slots if index is not None)])
     t = slots.get(None) or code.call(syntax.make_tuple, *(slots.get(k) for k in range(size)))
     names = (None, None, *op.keywords())
-    return code.rule(op.prim.tangent, [t, _packed(code, results), *args], names, op.function)
+    return code.rule(op.prim.tangent, [t, packed(code, results), *args], names, op.function)
 
 
 def pullback(

@@ -27,6 +27,7 @@ from s2s.ir.opcodes import Opcode
 from s2s.ir.types import Site, Type
 from s2s.passes.differentiate.request import Request
 from s2s.passes.memory.save import save_values
+from s2s.passes.nested.kinks import smooth_kinks
 from s2s.passes.specialise import Parameter
 from s2s.passes.specialise.engine import Specialiser
 from s2s.prelude.derivatives import BATCHED, Settings
@@ -39,6 +40,8 @@ class Stages(Protocol):
     """The part of a `Pipeline` that an inner derivative goes through."""
 
     def specialise(self, callee: Any, params: list[Parameter], span: Span | None) -> Function: ...
+
+    def typed(self, untyped: Function, params: list[Parameter]) -> Function: ...
 
     def differentiate(self, primal: Function) -> Function: ...
 
@@ -60,9 +63,12 @@ def compile_inner(
     """
     types = {key: value.type for key, value in given.items()}
     fingerprints = tuple(fingerprint(t, {}) for t in (function.type, *types.values()))
-    key = s.key(), settings, tuple(given), fingerprints
+    second = any(t.varied for t in (function.type, *types.values()))
+    key = s.key(), settings, tuple(given), fingerprints, second
     if key not in s.facts.nested:
-        inner = _differentiate(*specialise_inner(start, s, settings, function.type, types, labels))
+        inner = _differentiate(
+            *specialise_inner(start, s, settings, function.type, types, labels, second)
+        )
         s.facts.nested[key] = inner
         for part in functions(inner):
             _make_ordinary(part)
@@ -103,8 +109,12 @@ def specialise_inner(
     function: Type,
     types: dict[Key, Type],
     labels: dict[Key, str],
+    second: bool = False,
 ) -> tuple[Stages, Function]:
-    """The inner function, with only its own `wrt` active, and the pipeline to take it further."""
+    """The inner function, with only its own `wrt` active, and the pipeline to take it further.
+
+    `second` says that an outer derivative passes through the inner one.
+    """
     bare = not isinstance(settings.wrt, tuple)
     wrt = [settings.wrt] if bare else settings.wrt
     keys = [key for key in types if key != "tangents" or settings.kind not in ("jvp", *BATCHED)]
@@ -113,7 +123,10 @@ def specialise_inner(
     params = [Parameter(function, active=False, shared=True)]
     params += [Parameter(types[k], k in wrt, k not in wrt and _is_object(types[k])) for k in keys]
     pipeline = start(s.world, request, s.options.optimise)
-    return pipeline, pipeline.specialise(None, params, s.at.span)
+    primal = pipeline.specialise(None, params, s.at.span)
+    if second and sum(map(smooth_kinks, functions(primal))):
+        primal = pipeline.typed(primal, params)
+    return pipeline, primal
 
 
 def _differentiate(pipeline: Stages, primal: Function) -> Function:

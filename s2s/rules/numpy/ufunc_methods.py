@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.adjoints import where_used
 from s2s.helpers.arrays import along, with_axes
 from s2s.helpers.numpy_indexing import collect, positions, segments
 from s2s.ir import types as ty
@@ -104,8 +105,10 @@ def _define_log_sum(ufunc: np.ufunc, exponential: np.ufunc) -> None:
     @pullback(ufunc.reduce, infer=_folded)
     def reduce(g, out, array, axis=0, *, keepdims=False):
         # The terms would add up to 1, but for rounding in a large result.
-        terms = exponential(array - with_axes(out, axis, keepdims))
-        return with_axes(g / np.sum(terms, axis=axis, keepdims=keepdims), axis, keepdims) * terms
+        # A sum of nothing, which is -inf, has slope 0.
+        terms = exponential(array - with_axes(where_used(out != -np.inf, out), axis, keepdims))
+        total = np.sum(terms, axis=axis, keepdims=keepdims)
+        return with_axes(g / (total + (total == 0)), axis, keepdims) * terms
 
 
 _define_log_sum(np.logaddexp, np.exp)

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from s2s.backends.numba.builder import Scope, test
-from s2s.backends.numba.loops import Expr, If, literal
+from s2s.backends.numba.loops import BOOL, FLOAT, Expr, If, literal
+from s2s.backends.numba.lowering.arithmetic import elementwise
 from s2s.backends.numba.lowering.core import Lowering, lowers
-from s2s.backends.numba.lowering.formulas import truth
+from s2s.backends.numba.lowering.formulas import real, truth
+from s2s.backends.numba.lowering.reductions import reduce_axes
 from s2s.backends.numba.lowering.slots import Slot, slot_for
 from s2s.backends.numba.polynomial import Poly
-from s2s.backends.numba.values import Unsupported, element, is_tuple, shape_of
-from s2s.helpers import kernel
+from s2s.backends.numba.values import Shape, Unsupported, element, is_tuple, shape_of
+from s2s.helpers import kernel, singular
 from s2s.ir.nodes import UNBOUND, Op, Var
 from s2s.ir.opcodes import Opcode
 
@@ -102,3 +104,32 @@ def _(k: Lowering, op: Op) -> list[Any]:
     if k.value(op.args[0]) is not np.errstate:
         raise Unsupported("it has no compiled form")
     return k.block(op.regions[0])
+
+
+# The rare branches for kinks and discarded NaNs. A kernel leaves the latter to the NumPy version.
+
+
+@lowers(singular.hides_nans)
+def _(k: Lowering, g: Any, y: Any) -> Any:
+    g, y = k.operand(g), k.operand(y)
+
+    def is_hidden(index: Shape) -> Expr:
+        lost = test(operator.ne, real(operator.mul, element(y, index), 0.0), 0)
+        return test(operator.and_, lost, test(operator.eq, element(g, index), 0))
+
+    shape = shape_of(y)
+    return reduce_axes(k, shape, range(len(shape)), is_hidden, BOOL, operator.or_)
+
+
+@lowers(singular.made_finite)
+def _(k: Lowering, x: Any) -> Any:
+    k.check(literal(False))
+    return x
+
+
+lowers(singular.same_where_used)(lambda k, g, y, other: literal(False))
+
+
+@lowers(singular.kink, singular.kink_slope)
+def _(k: Lowering, *operands: Any) -> Any:
+    return elementwise(k, lambda kind, *_: literal(0.0), FLOAT, *operands)
