@@ -43,6 +43,15 @@ def _evaluated(node: ast.AST) -> list[ast.AST]:
 
 
 @lru_cache(maxsize=1024)
+@lru_cache(maxsize=1024)  # the same helpers go into many modules
+def _outside_names(node: ast.AST) -> list[ast.Name]:
+    """The names that a definition reads and does not bind, in the order of its text."""
+    bound = _bound_in(node)
+    names = [n for n in _evaluated(node) if isinstance(n, ast.Name) and n.id not in bound]
+    return sorted(names, key=lambda n: (n.lineno, n.col_offset))
+
+
+@lru_cache(maxsize=1024)
 def has_annotations(node: ast.AST) -> bool:
     return any(
         getattr(n, "annotation", None) or getattr(n, "returns", None) for n in ast.walk(node)
@@ -55,9 +64,7 @@ def copy_lines(file: SourceFile, node: Any, rename: Rename, decorated: bool) -> 
     first = min(n.lineno for n in [node, *decorators])
     lines = file.lines[first - 1 : node.end_lineno]
     lines[-1] = lines[-1][: file.column(node.end_lineno, node.end_col_offset)]
-    bound = _bound_in(node)
-    names = [n for n in _evaluated(node) if isinstance(n, ast.Name) and n.id not in bound]
-    names = sorted((n for n in names if n.lineno >= first), key=lambda n: (n.lineno, n.col_offset))
+    names = [name for name in _outside_names(node) if name.lineno >= first]
     for name, text in reversed([(name, rename(name.id)) for name in names]):
         if text is not None:
             start, end = (

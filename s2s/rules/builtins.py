@@ -97,6 +97,8 @@ def _(x, y, /):
 
 @define(complex)
 def _(real=0.0, imag=0.0):
+    if provably(np.isrealobj(real) and np.isrealobj(imag)):
+        return float(real) + 1j * float(imag)
     joined = real + 1j * imag
     # The result is in double precision, whatever the parts are in.
     return joined if provably(isinstance(joined, complex)) else np.complex128(joined)

@@ -63,20 +63,23 @@ def load_all() -> None:
         _load(namespace)
 
 
-def _belongs(function: Any, namespace: str) -> bool:
-    owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
-    members = getattr(sys.modules.get(namespace), "__dict__", ())
-    named = any(getattr(thing, "__name__", None) in members for thing in (function, owner))
-    # A library's top level takes in its private modules; a lower namespace, all of its modules.
-    inside = (".",) if "." in namespace else ("._", ".lib.")
-    module = str(getattr(function, "__module__", ""))
-    return named or module.startswith(tuple(namespace + part for part in inside))
+@cache
+def _module_prefixes(namespace: str) -> tuple[str, ...]:
+    """A library's top level takes in its private modules; a lower namespace, all of its modules."""
+    return tuple(namespace + part for part in ((".",) if "." in namespace else ("._", ".lib.")))
 
 
 def _load_for(function: Any) -> None:
+    """Load the rules of each namespace that the function may belong to."""
+    owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
+    name, owner_name = getattr(function, "__name__", None), getattr(owner, "__name__", None)
+    module = str(getattr(function, "__module__", ""))
     for namespace in _namespaces():
-        if namespace in sys.modules and _belongs(function, namespace):
-            _load(namespace)
+        if namespace in sys.modules:
+            members = getattr(sys.modules[namespace], "__dict__", ())
+            named = name in members or owner_name in members
+            if named or module.startswith(_module_prefixes(namespace)):
+                _load(namespace)
 
 
 def lookup(function: Any) -> Primitive | Callable[..., Any] | None:

@@ -5,6 +5,7 @@ picks others. RULES_SHARE=1 runs every row (`make test-rules`), and RULES_CHECKS
 to run, as in RULES_CHECKS=first_order,numba.
 """
 
+import gc
 import os
 import random
 from collections import Counter
@@ -41,6 +42,15 @@ def chosen():
         for check in NAMED:
             if label in picked[check]:
                 yield pytest.param(row, check, id=f"{label}-{check}")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def rare_collections():
+    """Compiling makes many small objects, and looking for cycles among them is slow."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000)
+    yield
+    gc.set_threshold(*usual)
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

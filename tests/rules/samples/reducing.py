@@ -86,6 +86,7 @@ ROWS += [
     *(form(f, real(2, 3), 1, float, None, 1, True, where=_MASK) for f in _SPREADS),
     *(form(f, real(2, 3), 1, mean=real(2, 1), correction=0.5) for f in _SPREADS),
     *(form(f, real(2, 3), dtype=float, where=_MASK) for f in _SPREADS),
+    form(np.var, real(2, 3), 0, None),
     form(np.std, real(20, 15), None, None, ddof=np.uint8(1)),
     form(np.cumulative_sum, real(), dtype=complex, include_initial=True),
     form(np.cumulative_prod, real(2, 3), axis=-1, include_initial=True),

@@ -69,7 +69,7 @@ ROWS += [
     form(math.fmod, real(), math.inf),
     form(math.prod, [real(2), 3, real()]),
     form(math.fsum, real(3)),
-    form(complex, imag=real()).without("result_type"),
+    form(complex, imag=real()),
     form(sum, [real(2), 1], start=real()),
     form(max, real(4), key=abs, default=0.0),
     form(min, [], default=real()),

@@ -15,6 +15,13 @@ _EXTENDED = (np.emath.sqrt, np.emath.log, np.emath.log2, np.emath.log10)
 _SPECIAL = np.array([0, np.nan, -np.inf])
 _APART = given([[7.7, 1.9, 3.15], [2.3, 0.55, 4.4], [0.33, 0.9, 0.5]])
 
+
+def _row_or_form(ufunc):
+    """The methods of these ufuncs run the same loop as those of np.subtract and np.divide."""
+    shared = (np.power, np.float_power, np.arctan2, np.mod, np.fmod, np.copysign)
+    return form if ufunc in shared else row
+
+
 ROWS = [
     *_rows("sin cos tan sinh cosh tanh arcsinh arctan exp exp2 expm1 square sinc i0", real(2, 3)),
     *_rows("positive negative degrees radians rad2deg deg2rad real imag conj", real(2, 3)),
@@ -58,10 +65,13 @@ ROWS = [
     row(np.subtract.reduce, real(3, 2), axis=1, keepdims=True),
     row(np.maximum.accumulate, real(2, 5), axis=1),
     *(row(ufunc.outer, real(2), real(3)) for ufunc in (np.add, np.subtract, np.multiply)),
-    *(row(ufunc.outer, given([7.7, 3.15]), given([[2.3], [0.9]])) for ufunc in _BINARY),
-    *(row(ufunc.reduce, _APART).within(1e-5) for ufunc in _BINARY),
-    *(row(ufunc.accumulate, _APART).within(1e-5) for ufunc in _BINARY),
-    *(row(ufunc.at, given([7.7, 3.15]), [0, 1, 0], given([2.3, 1.4, 0.6])) for ufunc in _BINARY),
+    *(form(ufunc.outer, given([7.7, 3.15]), given([[2.3], [0.9]])) for ufunc in _BINARY),
+    *(_row_or_form(ufunc)(ufunc.reduce, _APART).within(1e-5) for ufunc in _BINARY),
+    *(_row_or_form(ufunc)(ufunc.accumulate, _APART).within(1e-5) for ufunc in _BINARY),
+    *(
+        _row_or_form(ufunc)(ufunc.at, given([7.7, 3.15]), [0, 1, 0], given([2.3, 1.4, 0.6]))
+        for ufunc in _BINARY
+    ),
 ]
 
 # Other arguments and calling forms
