@@ -33,7 +33,7 @@ def digamma_rise(x, step):
     """psi(x + step) - psi(x). A small step takes the slope at its midpoint."""
     rise = special.psi(x + step) - special.psi(x)
     small = np.abs(step) < 2e-5 * x
-    if not np.any(small):
+    if not np.count_nonzero(small):
         return rise
     return np.where(small, step * special.zeta(2, np.where(small, x + step / 2, 1.0)), rise)[()]
 
@@ -52,7 +52,7 @@ def poch_slope(z, m, out):
     """The slope in z of out = gamma(z + m) / gamma(z), also at the poles of these two."""
     slope = out * digamma_rise(z, m)
     pole = (z <= 0) & (z == np.floor(z))
-    if not np.any(pole):
+    if not np.count_nonzero(pole):
         return slope
     top = z + m
     one = out * special.psi(top) + special.gamma(top) * rgamma_slope(z, special.rgamma(z))
@@ -65,7 +65,7 @@ def binom_slope(n, k, out):
     rest = n - k + 1
     slope = out * digamma_rise(rest, k)
     zero = (rest <= 0) & (rest == np.floor(rest))
-    if not np.any(zero):
+    if not np.count_nonzero(zero):
         return slope
     # By reflection, binom(n, k) = beta(n + 1, k - n) sin(pi (k - n)) / pi.
     gap = np.where(zero, k - n, 1.0)
@@ -81,6 +81,11 @@ def exprel_slope(x):
     return np.where(far, np.where(far, x, 1.0) ** -2, near)[()]
 
 
+def expit_slope(x, out):
+    """The slope of out = expit(x). The usual 1 - out loses its digits when x is large."""
+    return out * (special.expit(-x) if np.count_nonzero(x > 12) else 1 - out)
+
+
 def gaussian_tail(z, sign):
     """u - 3u² + 15u³ - ... for u = sign / (2z²). It has converged if abs(z) > 30 (DLMF 7.12.1)."""
     u = sign / 2 / z / z
@@ -91,7 +96,7 @@ def erfcx_slope(z, out):
     """The slope of out = erfcx(z)."""
     slope = 2 * z * out - 2 / math.sqrt(math.pi)
     far = np.abs(z) > 30
-    if not np.any(far):
+    if not np.count_nonzero(far):
         return slope
     # On the left, the series leaves out 2 exp(z²).
     far = far & ((np.real(z) >= 0) | (np.real(z * z) < -80))
@@ -103,7 +108,7 @@ def dawsn_slope(z, out):
     """The slope of out = dawsn(z)."""
     slope = 1 - 2 * z * out
     far = np.abs(z) > 30
-    if not np.any(far):
+    if not np.count_nonzero(far):
         return slope
     far = far & (np.real(z * z) > 80)
     return np.where(far, gaussian_tail(np.where(far, z, 30.0), -1), slope)[()]
@@ -115,7 +120,7 @@ def scaled_bessel_slope(slope, v, x, out, sign):
     The series for slope / out comes from putting one in powers of 1 / x into Bessel's equation.
     """
     far = np.abs(np.real(x)) > 1000 * (1 + np.abs(v))
-    if not np.any(far):
+    if not np.count_nonzero(far):
         return slope
     c, r = v * v - 0.25, 1 / np.where(far, x, 1.0)
     series = out * r / 2 * (c * r * (sign + r - sign * (c - 6) / 4 * r * r) - 1)
@@ -132,7 +137,7 @@ def spence_slope(z):
 def log_gamma_density(a, x):
     """The logarithm of x ** (a - 1) exp(-x) / gamma(a)."""
     plain = special.xlogy(a - 1, x) - x - special.gammaln(a)
-    if not np.any((a > 1e4) | (x == np.inf)):
+    if not np.count_nonzero((a > 1e4) | (x == np.inf)):
         return plain
     # The three terms cancel for a large shape, so Stirling's series takes out what they share.
     gap = (x - a) / a
@@ -148,7 +153,7 @@ def gamma_density(a, x):
 def beta_density(a, b, x):
     """The slope of betainc(a, b, x) in x."""
     n = a + b
-    if not np.any(n > 1e4):
+    if not np.count_nonzero(n > 1e4):
         return np.exp(special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.betaln(a, b))
     parts = log_gamma_density(a, n * x) + log_gamma_density(b, n * (1 - x))
     return n * np.exp(parts - log_gamma_density(n, n))

@@ -68,7 +68,9 @@ def simpson(y, x=None, *, dx=1.0, axis=-1):
     y = np.asarray(y)
     along = np.moveaxis(y, axis, -1)
     if x is not None:
-        return parabolas(along, differences(x, axis) * 1.0)
+        # SciPy takes the widths in double precision, unless there is only one.
+        widths = differences(x, axis)
+        return parabolas(along, widths if along.shape[-1] == 2 else widths * np.float64(1))
     # An array of steps broadcasts against the result.
     return np.multiply(dx, parabolas(along, np.ones(along.shape[-1] - 1, np.result_type(y, 1.0))))
 

@@ -9,7 +9,7 @@ from scipy import special
 
 from s2s.helpers.adjoints import divide, spread, unbroadcast, zeros
 from s2s.helpers.arrays import with_axes
-from s2s.helpers.scipy_special import exprel_slope, ratio_or_zero
+from s2s.helpers.scipy_special import expit_slope, exprel_slope, ratio_or_zero
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
@@ -21,8 +21,12 @@ from s2s.rules.scipy.special._arguments import floating
 
 @elementwise(special.expit, saturates=True)
 def _(x, out):
-    # The usual 1 - out has no digits left when x is large.
-    return out * special.expit(-x)
+    return expit_slope(x, out)
+
+
+@elementwise(expit_slope, saturates=True)
+def _(x, value, out):
+    return -out * np.tanh(x / 2), None  # the value is only a short cut, so all of the slope is in x
 
 
 @elementwise(special.logit, pole=True)

@@ -15,6 +15,7 @@ class Continuous:
     low: int | None = None  # the ends of the support, where it has them
     high: int | None = None
     ends_vary = False  # whether they must be read from the distribution itself
+    underflows = False  # whether SciPy takes the logarithm of the density, which can be zero
     cdf = sf = logcdf = logsf = ppf = isf = None
 
     def parameters(loc=0, scale=1):
@@ -125,7 +126,7 @@ class t(Continuous):
 
 class cauchy(Continuous):
     def logpdf(z):
-        return -np.log1p(z**2) - math.log(math.pi)
+        return -2 * np.log(np.hypot(1, z)) - math.log(math.pi)
 
     def cdf(z):
         return np.arctan2(1, -z) / math.pi
@@ -163,6 +164,8 @@ class halfcauchy(Continuous):
 
 
 class laplace(Continuous):
+    underflows = True
+
     def logpdf(z):
         return -np.abs(z) - math.log(2)
 
@@ -319,6 +322,7 @@ class weibull_min(Continuous):
 
 class pareto(Continuous):
     low = 1
+    underflows = True
 
     def parameters(b, loc=0, scale=1):
         return (positive(b),), loc, scale

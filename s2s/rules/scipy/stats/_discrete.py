@@ -16,13 +16,17 @@ def near_edge(found, p, factor, successes, failures):
     logarithm of the rest.
     """
     edge = (p == 0) | (p == 1)
-    if not np.any(edge):
+    if not np.count_nonzero(edge):
         return found
     powers = p**successes * (1 - p) ** failures
     return np.where(edge, np.exp(np.minimum(factor, 700.0)) * powers, found)[()]
 
 
-class poisson:
+class Discrete:
+    cancels = False  # whether `pmf` loses digits at large counts, which SciPy's does not
+
+
+class poisson(Discrete):
     def parameters(mu, loc=0):
         return (at_least_zero(mu),), loc
 
@@ -39,7 +43,7 @@ class poisson:
         return special.gammaincc(k + 1, mu)
 
 
-class bernoulli:
+class bernoulli(Discrete):
     def parameters(p, loc=0):
         return (probability(p),), loc
 
@@ -56,7 +60,9 @@ class bernoulli:
         return 1 - p
 
 
-class binom:
+class binom(Discrete):
+    cancels = True
+
     def parameters(n, p, loc=0):
         return (whole(n), probability(p)), loc
 
@@ -76,7 +82,9 @@ class binom:
         return special.betaincc(k + 1, n - k, p)
 
 
-class nbinom:
+class nbinom(Discrete):
+    cancels = True
+
     def parameters(n, p, loc=0):
         return (positive(n), probability(positive(p))), loc
 
@@ -96,7 +104,7 @@ class nbinom:
         return special.betainc(n, k + 1, p)
 
 
-class geom:
+class geom(Discrete):
     def parameters(p, loc=0):
         return (probability(positive(p)),), loc
 

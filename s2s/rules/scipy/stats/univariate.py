@@ -10,7 +10,15 @@ import numpy as np
 from scipy import stats
 
 from s2s.api.markers import stop_gradient
-from s2s.helpers.scipy_stats import at_least_zero, positive, probability
+from s2s.helpers.scipy_stats import (
+    at_least_zero,
+    finite_points,
+    library_logpdf,
+    library_pmf,
+    positive,
+    probability,
+    with_limits,
+)
 from s2s.helpers.shadows import new_record
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
@@ -27,9 +35,14 @@ _FAMILIES = {
 }
 
 
-@elementwise(positive, at_least_zero, probability, total=True)
+@elementwise(positive, at_least_zero, probability, finite_points, total=True)
 def _(x):
     return 1
+
+
+@elementwise(with_limits, total=True)
+def _(values, x, below, above):
+    return np.isfinite(x), None, None, None
 
 
 def family_of(distribution):
@@ -86,12 +99,10 @@ def parameters(family, args, kwds):
     return shapes, loc, scale if provably(scale > 0) else positive(scale)
 
 
-def standardised(distribution, x, args, kwds):
-    """The family, the point in its standard form, the shape parameters, and the scale."""
-    family = known_family(distribution)
+def shifted(family, x, args, kwds):
+    """The point less the location, the shape parameters, and the scale."""
     shapes, loc, scale = parameters(family, args, kwds)
-    shifted = np.asarray(x) if provably(loc == 0) else np.subtract(x, loc)
-    return family, double(shifted / scale), shapes, scale
+    return np.asarray(x) if provably(loc == 0) else np.subtract(x, loc), shapes, scale
 
 
 def if_valid(outside, shapes):
@@ -115,56 +126,81 @@ def log_density(distribution, family, z, shapes):
         return family.logpdf(z, *shapes)
     at_low, at_high = family.vanishes(*shapes)
     outside = reaching(z < family.low, z == family.low, at_low)
-    if family.high is None:
-        outside = outside | (z == np.inf)
-    else:
+    if family.high is not None:
         outside = outside | reaching(z > family.high, z == family.high, at_high)
     outside = if_valid(outside, shapes)
     inside = family.logpdf(np.where(outside, family.low + 0.5, z), *shapes)
     return np.where(outside, -np.inf, inside)[()]
 
 
-def fixed_at_infinity(found, z):
-    """At an infinite point, the result is a limit that does not depend on the parameters."""
-    return np.where(np.isinf(z), stop_gradient(found), found)[()]
+def up_to_infinity(function, family, x, args, kwds, below, above):
+    """`function(z, shapes, scale)` at finite points, and these constants at infinite ones.
+
+    An infinite point is taken out before it is scaled, so that no derivative meets 0 * inf.
+    """
+    gap, shapes, scale = shifted(family, x, args, kwds)
+    found = function(double(finite_points(gap) / scale), shapes, scale)
+    return with_limits(found, gap, below, above)
 
 
-def on_support(family, formula, z, shapes, below, above):
+def cumulative(family, formula, x, args, kwds, below, above):
     """A formula within the support, and these constants from its ends on."""
     if formula is None:
         refuse_formula()
-    if family.low is None:
-        return fixed_at_infinity(formula(z, *shapes), z)
-    under = z <= family.low
-    outside = if_valid(under | (z >= (np.inf if family.high is None else family.high)), shapes)
-    inside = formula(np.where(outside, family.low + 0.5, z), *shapes)
-    return np.where(outside, np.where(under, below, above), inside)[()]
+
+    def on_support(z, shapes, scale):
+        if family.low is None:
+            return formula(z, *shapes)
+        under = z <= family.low
+        outside = if_valid(under if family.high is None else under | (z >= family.high), shapes)
+        inside = formula(np.where(outside, family.low + 0.5, z), *shapes)
+        beyond = below if family.high is None else np.where(under, below, above)
+        return np.where(outside, beyond, inside)[()]
+
+    return up_to_infinity(on_support, family, x, args, kwds, below, above)
+
+
+def scaled_log_density(distribution, x, args, kwds):
+    family = known_family(distribution)
+    gap, shapes, scale = shifted(family, x, args, kwds)
+    found = log_density(distribution, family, double(gap / scale), shapes)
+    return found if provably(scale == 1) else found - np.log(double(scale))
+
+
+@define(library_logpdf, own_formula=True)
+def _(distribution, x, shapes, loc, scale):
+    return scaled_log_density(distribution, x, shapes, {"loc": loc, "scale": scale})
 
 
 @define(stats.rv_continuous.logpdf)
 def logpdf(self, x, *args, **kwds):
-    family, z, shapes, scale = standardised(self, x, args, kwds)
-    found = log_density(self, family, z, shapes)
-    return found if provably(scale == 1) else found - np.log(double(scale))
+    # A call of SciPy's method is slow, so it is made only where its value could differ.
+    family = known_family(self)
+    if family.underflows:
+        return library_logpdf(self, x, *family.parameters(*args, **kwds))
+    return scaled_log_density(self, x, args, kwds)
 
 
 @define(stats.rv_continuous.pdf)
 def pdf(self, x, *args, **kwds):
-    family, z, shapes, scale = standardised(self, x, args, kwds)
-    found = np.exp(log_density(self, family, z, shapes))
-    return (fixed_at_infinity(found, z) if family.low is None else found) / scale
+    family = known_family(self)
+
+    def density(z, shapes, scale):
+        return np.exp(log_density(self, family, z, shapes)) / scale
+
+    return up_to_infinity(density, family, x, args, kwds, 0.0, 0.0)
 
 
 @define(stats.rv_continuous.cdf)
 def cdf(self, x, *args, **kwds):
-    family, z, shapes, _ = standardised(self, x, args, kwds)
-    return on_support(family, family.cdf, z, shapes, 0.0, 1.0)
+    family = known_family(self)
+    return cumulative(family, family.cdf, x, args, kwds, 0.0, 1.0)
 
 
 @define(stats.rv_continuous.sf)
 def sf(self, x, *args, **kwds):
-    family, z, shapes, _ = standardised(self, x, args, kwds)
-    return on_support(family, family.sf, z, shapes, 1.0, 0.0)
+    family = known_family(self)
+    return cumulative(family, family.sf, x, args, kwds, 1.0, 0.0)
 
 
 def logarithm(p, complement):
@@ -176,18 +212,18 @@ def logarithm(p, complement):
 
 @define(stats.rv_continuous.logcdf)
 def logcdf(self, x, *args, **kwds):
-    family, z, shapes, _ = standardised(self, x, args, kwds)
+    family = known_family(self)
     if family.logcdf is None:
         return logarithm(cdf(self, x, *args, **kwds), sf(self, x, *args, **kwds))
-    return on_support(family, family.logcdf, z, shapes, -np.inf, 0.0)
+    return cumulative(family, family.logcdf, x, args, kwds, -np.inf, 0.0)
 
 
 @define(stats.rv_continuous.logsf)
 def logsf(self, x, *args, **kwds):
-    family, z, shapes, _ = standardised(self, x, args, kwds)
+    family = known_family(self)
     if family.logsf is None:
         return logarithm(sf(self, x, *args, **kwds), cdf(self, x, *args, **kwds))
-    return on_support(family, family.logsf, z, shapes, 0.0, -np.inf)
+    return cumulative(family, family.logsf, x, args, kwds, 0.0, -np.inf)
 
 
 def quantile(family, formula, q, args, kwds):
@@ -230,9 +266,17 @@ def logpmf(self, k, *args, **kwds):
     return on_counts(family, family.logpmf, k, args, kwds, -np.inf)
 
 
-@define(stats.rv_discrete.pmf, own_formula=True)
+@define(library_pmf, own_formula=True)
+def _(distribution, k, shapes, loc):
+    family = known_family(distribution)
+    return on_counts(family, family.pmf, k, shapes, {"loc": loc}, 0.0)
+
+
+@define(stats.rv_discrete.pmf)
 def pmf(self, k, *args, **kwds):
     family = known_family(self)
+    if family.cancels:
+        return library_pmf(self, k, *family.parameters(*args, **kwds))
     return on_counts(family, family.pmf, k, args, kwds, 0.0)
 
 

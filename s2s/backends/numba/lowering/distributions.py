@@ -1,0 +1,32 @@
+"""The helpers with which SciPy's distributions treat infinite points."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any
+
+from s2s.backends.numba.builder import test
+from s2s.backends.numba.loops import FLOAT, Expr, literal
+from s2s.backends.numba.lowering.arithmetic import elementwise
+from s2s.backends.numba.lowering.core import Lowering, lowers
+from s2s.backends.numba.lowering.formulas import choose, real
+from s2s.helpers import scipy_stats
+
+
+def _is_infinite(x: Expr) -> Expr:
+    return test(operator.eq, real(abs, x), math.inf)
+
+
+@lowers(scipy_stats.finite_points)
+def _(k: Lowering, x: Any) -> Any:
+    return elementwise(k, lambda kind, x: choose(_is_infinite(x), literal(0.5), x), FLOAT, x)
+
+
+@lowers(scipy_stats.with_limits)
+def _(k: Lowering, *operands: Any) -> Any:
+    def element(kind: str, value: Expr, x: Expr, below: Expr, above: Expr) -> Expr:
+        limit = choose(test(operator.gt, x, 0), above, below)
+        return choose(_is_infinite(x), choose(test(operator.eq, value, value), limit, value), value)
+
+    return elementwise(k, element, FLOAT, *operands)
