@@ -42,6 +42,7 @@ bench: $(VENV)/.bench
 
 fuzz: $(VENV)/.dev
 	$(BIN)/python tests/fuzz/hunt.py --count 20800
+	$(BIN)/python tests/fuzz/hunt.py --count 6000 --agreed 5000 --target emulated
 	$(BIN)/python tests/fuzz/hunt.py --count 650 --target numba
 	$(BIN)/python tests/fuzz/hunt.py --count 500 --target second
 

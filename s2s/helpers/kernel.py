@@ -18,18 +18,24 @@ def give_up():
     raise Unusual
 
 
+def warn_if_not_compiled(kernel, error):
+    if isinstance(error, errors.NumbaError) or not kernel.signatures:
+        warnings.warn(f"NumPy runs instead of {kernel.__name__}: {error}", stacklevel=3)
+
+
+def hand_over(kernel):
+    logging.getLogger("s2s").info("%s gave up, so NumPy runs instead", kernel.__name__)
+    raise Unusual
+
+
 def run(kernel, *args):
     """Call a kernel. It returns None on a bad index, an overflow, a zero divisor or the like."""
     try:
         results = kernel(*args)
     except Exception as error:
-        if isinstance(error, errors.NumbaError) or not kernel.signatures:  # it did not compile
-            warnings.warn(f"NumPy runs instead of {kernel.__name__}: {error}", stacklevel=2)
+        warn_if_not_compiled(kernel, error)
         raise
-    if results is None:
-        logging.getLogger("s2s").info("%s gave up, so NumPy runs instead", kernel.__name__)
-        raise Unusual
-    return results
+    return hand_over(kernel) if results is None else results
 
 
 def unless_interrupted(error):

@@ -11,7 +11,7 @@ import numpy as np
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from s2s.helpers.kernel import run
+from s2s.helpers.kernel import hand_over, warn_if_not_compiled
 
 MAX_WORKSPACE = 2**26  # bytes; a temporary that does not fit is allocated as usual
 GAP = 192  # bytes between temporaries: room to align them, and to keep them off one cache set
@@ -24,17 +24,20 @@ class Workspaces:
 
 
 def run_in_workspace(kernel, *args):
-    """Call a kernel with a workspace to itself. One that proves too small is replaced."""
+    """`run`, with a workspace for this call alone. One that proves too small is replaced."""
     try:
         workspace = Workspaces.spare.pop()
     except IndexError:
         workspace = np.empty(1, np.int64)
-    workspace[0] = 0
-    results = run(kernel, *args, workspace)
+    try:
+        results = kernel(*args, workspace)
+    except Exception as error:
+        warn_if_not_compiled(kernel, error)
+        raise
     if workspace.item(0) > workspace.nbytes:
         workspace = np.empty(workspace.item(0) // 8 + 1, np.int64)
     Workspaces.spare.append(workspace)
-    return results
+    return hand_over(kernel) if results is None else results
 
 
 def checked_product(builder, factors):

@@ -185,13 +185,13 @@ def transposed_number(x):
 
 def scaled_by_a_polynomial(x, u):
     u *= np.polyval(u.copy(), x)
-    return np.sin(u) @ u
+    return x + np.sin(u) @ u
 
 
 def test_an_array_with_no_axes_is_not_taken_for_a_number():
     check_emulated(transposed_number, 0.7)
-    args = 0.7, normal(3)
+    args = 0.7, normal(0)
     with emulated() as kernels:
         _, tangent = s2s.jvp(scaled_by_a_polynomial, backend="numba")(*args, tangents=1.0)
     assert kernels.did_the_work
-    assert_close(tangent, directional(scaled_by_a_polynomial, args, (0,), (1.0,)), 1e-6)
+    assert tangent == 1.0

@@ -77,7 +77,7 @@ def test_a_signal_handler_can_stop_a_loop_that_threads_share():
 
     def handler(*_):
         calls.append(sys._getframe(1).f_code.co_name)
-        if calls.count("run") == 2:
+        if sum(name.startswith("run") for name in calls) == 2:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt), signals(handler):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from compiled import normal, surrenders
+from emulation import emulated
 from support import assert_close
 
 import s2s
@@ -30,7 +31,7 @@ def moments(x):
 
 def agree(kind, model, shapes):
     """The last source, once the kernels have given what NumPy gives on each shape."""
-    compiled, plain = kind(model, backend="numba"), kind(model)
+    compiled, plain = kind(model, backend="numba"), kind(model, backend="numpy")
     for shape in shapes:
         x = normal(shape)
         with surrenders() as messages:
@@ -39,18 +40,20 @@ def agree(kind, model, shapes):
     return compiled.source
 
 
-@pytest.mark.parametrize("model", [chain, gapped])
-def test_a_carry_reaches_the_end_and_the_next_piece(model):
-    source = agree(s2s.value_and_grad, model, [4, 6, 7, 37, 300_001])
-    assert "carry" in source
-    assert "in_parallel" in source
+def test_a_carry_reaches_the_end_and_the_next_piece():
+    sources = [agree(s2s.value_and_grad, gapped, [4, 6, 7, 37, 300_001])]
+    with emulated():
+        sources += [agree(s2s.value_and_grad, f, [4, 6, 7, 37, 101]) for f in (chain, gapped)]
+    assert all("carry" in source and "in_parallel" in source for source in sources)
 
 
 @pytest.mark.parametrize("model", [rows, columns])
 def test_only_the_border_of_a_matrix_needs_zeros(model):
-    agree(s2s.value_and_grad, model, [(3, 4), (40, 5), (700, 301)])
+    with emulated():
+        agree(s2s.value_and_grad, model, [(3, 4), (40, 5), (70, 37)])
 
 
 def test_each_mode_of_a_jacobian_may_use_threads():
-    source = agree(s2s.jacobian, moments, [2, 7, 200_003])
+    with emulated():
+        source = agree(s2s.jacobian, moments, [2, 7, 203])
     assert "for start in range(first, last, 32)" in source

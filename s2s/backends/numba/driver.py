@@ -36,7 +36,7 @@ def apply(ops: list[Op], function: Any, *args: Any, result: Var | None = None) -
 
 def _argument(ops: list[Op], var: Var, partition: Partition) -> Value:
     """A value, in the one form that the kernel was written for."""
-    convert, held = as_received(var.type)
+    convert, held = as_received(var.type)[0], var.type
     made = partition.context.defs.get(var)
     in_python = made and any(made in steps for steps in partition.plan.values())
     if in_python and not convert and _is_numpy_scalar(held) and kind_of(held) == FLOAT:

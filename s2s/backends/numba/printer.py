@@ -281,6 +281,7 @@ class KernelWriter:
             for param, holder in zip(kernel.params, holders)
             if param is not holder
         ]
+        lines += ["workspace[0] = 0  # bytes in use"] * bool(kernel.borrowed)
         lines += [*self.entry(), *self.block(kernel.body)]
         lines.append(f"return {', '.join(map(self.pattern, kernel.results)) or True}")
         options = 'nogil=True, error_model="numpy"' + ", cache=True" * self.linker.world.standalone
