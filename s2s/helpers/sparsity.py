@@ -11,6 +11,8 @@ import itertools
 import numpy as np
 import scipy.sparse
 
+MOST_DOUBTFUL_ROWS = 16  # for more, it costs no more to find the pattern again
+
 
 def colour_columns(pattern):
     """A colour for each column, such that no row holds a colour twice."""
@@ -79,32 +81,51 @@ def find_pattern(outputs, inputs):
 
 
 class ColouredPattern:
-    """The seeds for a pattern: one for each colour, and a random one to check the result with."""
+    """The seeds for a pattern: one for each colour, and a random one to check the result with.
 
-    def __init__(self, pattern):
+    If some columns of `sample`, an earlier result, are small or empty, a second check weighs them
+    more. A new entry is then not lost beside the others in its row for the units of its input.
+    """
+
+    def __init__(self, pattern, colours=None, sample=None):
         outputs, inputs = pattern.shape
-        self.pattern, self.rows, colours = pattern, pattern.tocoo().row, colour_columns(pattern)
-        self.probe = np.random.default_rng(0).uniform(1, 2, inputs)
-        seeds = scipy.sparse.hstack([group_seeds(colours, 1.0), self.probe[:, None]])
-        rows = np.concatenate([self.rows, np.arange(outputs)])
-        columns = np.concatenate([colours[pattern.indices], np.full(outputs, seeds.shape[1] - 1)])
-        self.values = Seeding(seeds, rows, columns, outputs)
+        self.pattern, self.rows = pattern, pattern.tocoo().row
+        self.colours = colours = colour_columns(pattern) if colours is None else colours
+        self.probes = np.random.default_rng(0).uniform(1, 2, (inputs, 1))
+        if sample is not None and sample.nnz:
+            sizes = np.zeros(inputs)
+            np.fmax.at(sizes, sample.indices, np.nan_to_num(np.abs(sample.data), posinf=0))
+            boost = np.divide(sizes.max(), sizes, np.full(inputs, np.inf), where=sizes > 0)
+            if boost.max() > 100:
+                boost = np.minimum(boost, np.finfo(sample.dtype).eps ** -2)
+                self.probes = self.probes * np.column_stack((np.ones(inputs), boost))
+        seeds, count = group_seeds(colours, 1.0), self.probes.shape[1]
+        rows = np.concatenate([self.rows, np.repeat(np.arange(outputs), count)])
+        checks = np.tile(seeds.shape[1] + np.arange(count), outputs)
+        columns = np.concatenate([colours[pattern.indices], checks])
+        self.values = Seeding(scipy.sparse.hstack([seeds, self.probes]), rows, columns, outputs)
         self.marks = Seeding(
             group_seeds(colours, np.nan), self.rows, columns[: pattern.nnz], outputs
         )
 
     def fill(self):
-        """Yield seeds. Return the matrix, and whether the pattern holds at this point."""
-        data, product = np.split((yield from self.values.entries()), [self.pattern.nnz])
+        """Yield seeds. Return the matrix, and the rows that fail a check."""
+        data, products = np.split((yield from self.values.entries()), [self.pattern.nnz])
         parts = data, self.pattern.indices.copy(), self.pattern.indptr.copy()
         matrix = scipy.sparse.csr_array(parts, shape=self.pattern.shape)
-        error = np.abs(matrix @ self.probe - product)
-        # Terms may have cancelled in a small row, so it is allowed the rounding of a typical one.
-        typical = np.median(np.abs(product[:: len(product) // 100 + 1])) if len(product) else 0.0
-        rounding = 64 * np.finfo(product.dtype).eps
-        if np.all(error <= rounding * typical):
-            return matrix, True
-        return matrix, np.all(error <= rounding * (abs(matrix) @ self.probe + typical))
+        error = np.abs(matrix @ self.probes - products.reshape(-1, self.probes.shape[1]))
+        rounding = 64 * np.finfo(data.dtype).eps * (abs(matrix) @ self.probes)
+        return matrix, np.unique(np.flatnonzero(~(error <= rounding)) // error.shape[1])
+
+    def covers(self, rows):
+        """Yield seeds, and return whether these rows depend on nothing outside the pattern.
+
+        A row fails a check if it has a new entry, but also if large terms have cancelled in it.
+        """
+        if not 0 < len(rows) <= MOST_DOUBTFUL_ROWS:
+            return not len(rows)
+        products = yield np.where(self.pattern[rows].toarray().T, 0.0, np.nan)
+        return not np.isnan(products[rows, np.arange(len(rows))]).any()
 
     def prune(self, matrix):
         """Yield seeds, and return the matrix without the entries that this call cannot reach."""
@@ -124,15 +145,17 @@ def sparse_matrix(outputs, inputs):
     """Yield seeds, take their products, and return the matrix."""
     recent = recent_patterns(outputs, inputs)
     for known in recent[:]:
-        matrix, holds = yield from known.fill()
-        if holds:
+        matrix, doubtful = yield from known.fill()
+        if (yield from known.covers(doubtful)):
             return matrix if matrix.data.all() else (yield from known.prune(matrix))
     found = ColouredPattern((yield from find_pattern(outputs, inputs)))
     # Masks that flip from call to call settle on their union, unless that is much denser.
     union = sum((known.pattern for known in recent), found.pattern)
     worthwhile = found.pattern.nnz < union.nnz <= 3 * found.pattern.nnz
-    recent[:] = [ColouredPattern(union) if worthwhile else found]
-    return (yield from found.fill())[0]
+    matrix = (yield from found.fill())[0]
+    pattern, colours = (union, None) if worthwhile else (found.pattern, found.colours)
+    recent[:] = [ColouredPattern(pattern, colours, matrix)]
+    return matrix
 
 
 class Search:

@@ -75,6 +75,18 @@ def test_the_pattern_follows_branches_and_indices(mode):
         x[rng.integers(8)], index[rng.integers(8)] = rng.uniform(0.5, 2), rng.integers(8)
 
 
+@pytest.mark.parametrize("mode", ["forward", "reverse"])
+def test_a_small_entry_that_moves_is_noticed(mode):
+    def f(x, i, j):
+        return np.concatenate([1e3 * x[:8], 1e-3 * x[i], 1e3 * x[:1] + 1e-6 * x[j]])
+
+    x, jacobian = np.ones(14, np.float32), s2s.jacobian(f, mode=mode, sparse=True)
+    for i, j in ([8, 9], [12]), ([9, 8], [12]), ([10, 11], [12]), ([10, 11], [13]):
+        found, unit = jacobian(x, np.array(i), np.array(j)).toarray(), np.eye(14)
+        want = np.concatenate([1e3 * unit[:8], 1e-3 * unit[i], 1e3 * unit[:1] + 1e-6 * unit[j]])
+        np.testing.assert_allclose(found, want, rtol=1e-6)
+
+
 def test_several_arguments_give_blocks():
     def energy(x, y):
         return np.sum(x**2 * y[:, 0])
