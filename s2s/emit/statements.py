@@ -10,7 +10,7 @@ from typing import NamedTuple
 from s2s.emit.assignments import Assignments
 from s2s.emit.flatten import flatten
 from s2s.emit.lines import Line, Lines, comment, indented
-from s2s.helpers import checks
+from s2s.helpers import checks, solvers
 from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, free_variables, walk
 from s2s.ir.opcodes import Opcode
 from s2s.ir.recursion import deep
@@ -24,6 +24,12 @@ _REFUSALS = (
     checks.check_container,
     checks.as_numeric,
     checks.as_factor,
+    solvers.check_diagonal,
+    solvers.check_solved,
+    solvers.inverse_or_nan,
+    solvers.real_values,
+    solvers.stays_zero,
+    solvers.through_solve,
 )
 
 

@@ -57,3 +57,46 @@ def surface_at(x, y, tck, dx, dy):
     surface = interpolate.NdBSpline((tx, ty), np.reshape(c, (len(tx) - kx - 1, -1)), (kx, ky))
     points = np.broadcast_arrays(np.clip(x, tx[kx], tx[-kx - 1]), np.clip(y, ty[ky], ty[-ky - 1]))
     return surface(np.stack(points, axis=-1), nu=(dx, dy))
+
+
+# Each function below gives a value that changes wherever an interpolant's derivative may jump.
+
+
+def breaks_passed(x, knots, degree):
+    """A spline can jump only at a knot that is given more often than its degree."""
+    knots, gap = np.asarray(knots), max(degree, 0)
+    return np.searchsorted(knots[gap:][knots[gap:] == knots[: len(knots) - gap]], x)
+
+
+def spline_piece(spline, x, nu, extrapolate):
+    if isinstance(spline, interpolate.BSpline):
+        knots, degree, ends = spline.t, spline.k, spline.t[[spline.k, -spline.k - 1]]
+    else:
+        hermite = 2 if isinstance(spline, interpolate.CubicHermiteSpline) else 0
+        degree = 3 if isinstance(spline, interpolate.CubicSpline) else hermite
+        knots, ends = np.sort(spline.x), np.sort(spline.x[[0, -1]])
+    if (spline.extrapolate if extrapolate is None else extrapolate) != "periodic":
+        return np.array([np.searchsorted(ends, x), breaks_passed(x, knots, degree - nu)])
+    turns, rest = np.divmod(x - ends[0], ends[1] - ends[0])
+    return np.array([turns, breaks_passed(ends[0] + rest, knots, degree - nu)])
+
+
+def interpolant_piece(interpolant, x, nu):
+    if not isinstance(interpolant, interpolate.interp1d):
+        return 0
+    if interpolant._kind == "spline":
+        return spline_piece(interpolant._spline, x, nu, False)
+    if interpolant._kind != "linear":
+        return interpolant(x)  # a table of steps
+    knots = interpolant.x
+    return breaks_passed(x, np.concatenate((knots[:1], knots, knots[-1:])), 1 - nu)
+
+
+def fitpack_piece(x, tck, der):
+    t, _, k = tck.tck if isinstance(tck, interpolate.BSpline) else tck
+    return np.array([within_knots(x, t, k), breaks_passed(x, t, k - der)])
+
+
+def surface_piece(x, y, tck, dx, dy):
+    tx, ty, _, kx, ky = tck
+    return np.append(breaks_passed(x, tx, kx - dx), breaks_passed(y, ty, ky - dy))

@@ -1,4 +1,8 @@
-"""Helpers for the derivatives of roots and integrals."""
+"""Checks on what a solver has found.
+
+A check gives a `problem`: the text of an error, or None. It is raised only if a derivative passes
+through the solve, since the model may test for failure and take another path.
+"""
 
 import numpy as np
 
@@ -13,28 +17,75 @@ def real_values(x, solver, ndim=None):
     return x
 
 
-def inverse_or_nan(jacobian, size):
+def through_solve(derivative, problem):
+    """Check that a derivative passes only through a solve that succeeded."""
+    if problem and np.any(derivative):
+        raise NotDifferentiable(problem)
+    return derivative
+
+
+def stays_zero(derivative, problem):
+    """The derivative of a residual at its root, which is zero if the solve succeeded."""
+    return np.zeros(np.shape(through_solve(derivative, problem)))
+
+
+def check_solved(problem):
+    if problem:
+        raise NotDifferentiable(problem)
+
+
+def asked_accuracy(relative, absolute, size):
+    """The relative error that two tolerances allow in a number of this size.
+
+    For a number near zero that would be any error at all, so it is kept near the tolerances.
+    """
+    loosest = np.maximum(relative, np.minimum(absolute, 1e-3))
+    with np.errstate(all="ignore"):
+        return relative + np.fmin(np.divide(absolute, size), loosest)
+
+
+def inverse_or_nan(jacobian, size, message):
     """The inverse of the Jacobian of `size` equations. It is NaN where there is none."""
     if np.size(jacobian) != size * size:
-        raise NotDifferentiable(f"the residual must have {size} entries, one for each unknown")
+        raise NotDifferentiable(message)
     try:
         return np.linalg.inv(np.reshape(jacobian, (size, size)))
     except np.linalg.LinAlgError:
         return np.full((size, size), np.nan)
 
 
-def is_converged(step, x):
-    """Whether one more step of Newton's method would hardly move x."""
-    return not np.any(np.isfinite(x) & ~(np.abs(step) <= 1e-2 * np.maximum(np.abs(x), 1.0)))
+def root_problem(f, x, step, inverse, reported, message):
+    """The message, unless x is a simple root of f, as Newton's method shows it.
+
+    `step` is one more step from x, and `reported` is whether the solver claims success.
+    `inverse` is that of the Jacobian: a matrix, or else the diagonal in the shape of x.
+    """
+    scale = np.maximum(np.abs(x), 1.0)
+
+    def length(v):
+        return np.max(np.abs(v / scale), where=np.isfinite(x), initial=0.0)
+
+    def step_after(count):
+        try:
+            with np.errstate(all="ignore"):
+                residual = np.ravel(f(x + count * step))
+        except (ArithmeticError, ValueError):
+            return np.nan  # that point is outside the function's domain, and shows nothing
+        whole = np.shape(inverse) != np.shape(x)
+        return -np.reshape(
+            inverse @ residual if whole else np.ravel(inverse) * residual, np.shape(x)
+        )
+
+    size = length(step)
+    if size <= 1e-13:
+        return None
+    close = size <= 1e-2 and (reported or np.max(np.abs(step)) <= 1e-8 * np.max(np.abs(x)))
+    if not close or size > 1e-6 and length(step_after(1)) > size / 2:  # as it is at a jump
+        return message
+    # Around a simple root f is a straight line, so it takes 15 steps to come back from 16.
+    return message if length(step_after(16) + 15 * step) > 24 * size else None
 
 
-def through_root(derivative, converged, solver):
-    """Check that a derivative passes only through a solve that succeeded."""
-    if not converged and np.any(derivative):
-        raise NotDifferentiable(f"`{solver}` did not find a simple root, so it has no derivative")
-    return derivative
-
-
-def check_diagonal(product, expected, solver):
-    if not np.allclose(product, expected, equal_nan=True):
-        raise NotDifferentiable(f"`{solver}` needs an elementwise function; use fsolve")
+def check_diagonal(product, expected, message):
+    if not np.allclose(product, expected, rtol=1e-5, atol=0, equal_nan=True):
+        raise NotDifferentiable(message)

@@ -1,4 +1,4 @@
-"""What a solver returns in a derivative: the commonly used fields of SciPy's own result."""
+"""What a solver returns in a derivative: the fields of SciPy's own result."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,13 @@ class ScalarRoot(NamedTuple):
     flag: str
     iterations: int
     function_calls: int
+    method: str
+
+
+class ArrayRoots(NamedTuple):
+    root: object
+    converged: object
+    zero_der: object
 
 
 class SystemRoot(NamedTuple):
@@ -17,7 +24,15 @@ class SystemRoot(NamedTuple):
     success: bool
     status: int
     message: str
+    method: str
     nfev: int
+    njev: int
+    nit: int
+    fjac: object
+    r: object
+    qtf: object
+    ipvt: object
+    cov_x: object
 
 
 class OdeSolution(NamedTuple):

@@ -61,6 +61,7 @@ class Primitive:
     unseen: bool = False  # it may change its arguments and anything outside the function
     total: bool = False  # on numbers it never raises, so it may run where the model would not
     pole: bool = False  # a partial can be infinite or NaN at finite arguments
+    unbounded: bool = False  # it grows without bound near a point at which it raises
     overflows: bool = False  # the result and its partials can overflow
     saturates: bool = False  # it gives a finite result, with partial zero, at infinity
     selects: bool = False  # it discards some of its input
@@ -70,6 +71,12 @@ class Primitive:
     # For a rule that treats rows or matrices apart: `reach(used, *args)` marks the entries of the
     # first argument on which the used entries of a result depend.
     reach: Callable[..., Any] | None = None
+    # For an ELEMENTWISE or GENERAL rule: the groups of parameters in which the function is linear.
+    # A sum has ("x y",), a product ("x", "y"), and a quotient ("x",).
+    linear_in: tuple[str, ...] = ()
+    # For a function that has both a derivative and jumps: a value that changes at each jump, as
+    # `x // y` does for `x % y`. It takes the parameters that it names, and the result as `out`.
+    piece: Callable[..., Any] | None = None
 
     @cached_property
     def name(self) -> str:
@@ -87,6 +94,17 @@ class Primitive:
     def parameters(self, names: tuple[str | None, ...]) -> list[str]:
         """The parameter that each argument of a call binds to. Raises TypeError if none does."""
         return _bound_parameters(self, names)
+
+    def linear_groups(self, names: tuple[str | None, ...]) -> list[set[int]]:
+        """Each set of a call's positions in which it is linear, with the other arguments fixed."""
+        if self.derivative == LINEAR:
+            return [set(self.operands(names))]
+        if self.derivative == MULTILINEAR:
+            return [{k} for k in self.operands(names)]
+        return [
+            {k for k, name in enumerate(self.parameters(names)) if name in group.split()}
+            for group in self.linear_in
+        ]
 
     def operands(self, names: tuple[str | None, ...]) -> list[int]:
         """The positions of the arguments that a derivative passes through."""

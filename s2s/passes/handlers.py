@@ -1,7 +1,7 @@
 """Every table of handlers that the specialiser is given."""
 
 from s2s.passes.nested import calls as nested
-from s2s.passes.nested import matrices, squares, structures
+from s2s.passes.nested import matrices, squares, structures, switch_logs
 from s2s.passes.nested.inner import Start
 from s2s.passes.specialise.engine import (
     Handlers,
@@ -32,7 +32,7 @@ from s2s.passes.user_rules import expansion, levels, parameters
 # they replace some of the usual ones.
 _MODULES = (
     *(nested, matrices, squares, structures),
-    *(ruled, expansion, levels, parameters),
+    *(switch_logs, ruled, expansion, levels, parameters),
     *(attributes, calls, closures, containers, dynamic_calls, jitted),
     *(loops, methods, operators, queries, records),
     *(arrays, derived, forms, library_values),
@@ -42,4 +42,5 @@ _MODULES = (
 
 def every_handler(start: Start) -> Handlers:
     """`start` makes a pipeline for a derivative that is called inside the function."""
-    return Handlers(nested.compiling_handlers(start), *(module.HANDLERS for module in _MODULES))
+    compiling = nested.compiling_handlers(start), switch_logs.compiling_handlers(start)
+    return Handlers(*compiling, *(module.HANDLERS for module in _MODULES))

@@ -91,7 +91,11 @@ def _(out, t, dtype=None, order=None):
     return np.array(t if np.iscomplexobj(out) else np.real(t))
 
 
-@pullback(np.arange, wrt="start stop step", infer=_arange)
+def _count(out, start=None, stop=None, step=None):
+    return len(out)
+
+
+@pullback(np.arange, piece=_count, wrt="start stop step", infer=_arange)
 def _(g, out, start=None, stop=None, step=None, dtype=None):
     # A lone bound is the stop, which changes only the length.
     return None if stop is None else np.sum(g), None, np.sum(g * np.arange(len(g)))

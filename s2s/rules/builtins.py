@@ -107,12 +107,15 @@ def _(real=0.0, imag=0.0):
 @define(sorted)
 def _(iterable, /, *, key=None, reverse=False):
     items = list(iterable)
-    keys = stop_gradient(items if key is None else [key(item) for item in items])
+    keys = items if key is None else [key(item) for item in items]
     return [items[k] for k in sorted_order(keys, reverse)]
 
 
 def sorted_order(keys, reverse):
-    return [k for k, _ in sorted(enumerate(keys), key=operator.itemgetter(1), reverse=reverse)]
+    return tuple(sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse))
+
+
+discrete(sorted_order, infer=always(ty.Type(ty.TUPLE, element=ty.INTEGER)))
 
 
 @define(list.sort)

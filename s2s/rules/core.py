@@ -206,27 +206,27 @@ def _(g, seed, like):
     return g
 
 
-@elementwise(syntax.accumulate, total=True)
+@elementwise(syntax.accumulate, linear_in=("total term",), total=True)
 def _(total, term):
     return 1, 1
 
 
-@elementwise(syntax.scale, total=True)
+@elementwise(syntax.scale, linear_in=("derivative", "partial"), total=True)
 def _(derivative, partial):
     return partial, derivative
 
 
-@elementwise(adjoints.where_used, selects=True, total=True)
+@elementwise(adjoints.where_used, linear_in=("g",), selects=True, total=True)
 def _(used, g):
     return None, used != 0
 
 
-@elementwise(adjoints.drop_discarded, selects=True, total=True)
+@elementwise(adjoints.drop_discarded, linear_in=("g",), selects=True, total=True)
 def _(used, g):
     return None, np.logical_or(used, g == 0)
 
 
-@elementwise(divide, pole=True, saturates=True)
+@elementwise(divide, linear_in=("a",), pole=True, saturates=True)
 def _(a, b, out):
     return divide(1, b), -out * divide(1, b)
 
@@ -236,7 +236,7 @@ def library_value(formula, exact):
     return exact
 
 
-@elementwise(library_value, infer=unchanged, total=True)
+@elementwise(library_value, linear_in=("formula",), infer=unchanged, total=True)
 def _(formula, exact):
     return 1, None
 

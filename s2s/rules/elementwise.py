@@ -12,7 +12,6 @@ import operator
 
 import numpy as np
 
-from s2s.api.markers import stop_gradient
 from s2s.helpers.adjoints import divide, power
 from s2s.helpers.arrays import log_of_base, sech_squared
 from s2s.ir import types as ty
@@ -54,29 +53,29 @@ def _rounded(number: Value, ndigits: Value | None = None) -> Type:
 discrete(round, infer=_rounded)
 
 
-@elementwise(operator.add, np.add, total=True)
+@elementwise(operator.add, np.add, linear_in=("x y",), total=True)
 def _(x, y):
     return 1, 1
 
 
-@elementwise(operator.sub, np.subtract, total=True)
+@elementwise(operator.sub, np.subtract, linear_in=("x y",), total=True)
 def _(x, y):
     return 1, -1
 
 
-@elementwise(operator.mul, np.multiply, total=True)
+@elementwise(operator.mul, np.multiply, linear_in=("x", "y"), total=True)
 def _(x, y):
     return y, x
 
 
-@elementwise(operator.neg, np.negative, total=True)
+@elementwise(operator.neg, np.negative, linear_in=("x",), total=True)
 def _(x):
     return -1
 
 
-@elementwise(operator.pos, np.positive, float)
-@elementwise(np.float16, np.float32, np.float64, np.longdouble, view=True)
-@elementwise(np.complex64, np.complex128, view=True)
+@elementwise(operator.pos, np.positive, float, linear_in=("x",))
+@elementwise(np.float16, np.float32, np.float64, np.longdouble, linear_in=("x",), view=True)
+@elementwise(np.complex64, np.complex128, linear_in=("x",), view=True)
 def _(x):
     return 1
 
@@ -86,14 +85,14 @@ def _cannot_blow_up(x: Value, y: Value) -> bool:
     return constant(y) is not UNKNOWN or x.type.only(ty.NUMBER) and y.type.only(ty.NUMBER)
 
 
-@elementwise(operator.truediv, pole=True, saturates=True, benign=_cannot_blow_up)
+@elementwise(operator.truediv, linear_in=("x",), pole=True, saturates=True, benign=_cannot_blow_up)
 def _(x, y, out):
     # With a Python number on top, a Python zero below would have raised already.
     inverse = 1 / y if provably(not isinstance(x, (np.ndarray, np.generic))) else divide(1, y)
     return inverse, -out * inverse
 
 
-@elementwise(np.divide, pole=True, saturates=True)
+@elementwise(np.divide, linear_in=("x",), pole=True, saturates=True)
 def _(x, y, out):
     return divide(1, y), -out * divide(1, y)
 
@@ -124,7 +123,11 @@ def _(x, y, out):
     return y * power(x, lowered), out * (np.log(base) if plain else log_of_base(base, out))
 
 
-@elementwise(operator.mod, np.mod)
+def _quotient(x, y, out):
+    return np.rint((x - out) / y) + 0.0  # adding zero makes -0.0 the same as 0.0
+
+
+@elementwise(operator.mod, np.mod, piece=_quotient)
 def _(x, y):
     return 1, -(x // y)
 
@@ -146,15 +149,15 @@ discrete(np.sign, infer=_sign)
 def _(x, /):
     if np.iscomplexobj(x):
         return x / (abs(x) + (x == 0))
-    return np.sign(stop_gradient(x))
+    return np.sign(np.real(x))
 
 
-@elementwise(np.real, view=True, attribute="real")
+@elementwise(np.real, linear_in=("x",), view=True, attribute="real")
 def _(x):
     return 1
 
 
-@elementwise(np.imag, view=True, attribute="imag")
+@elementwise(np.imag, linear_in=("x",), view=True, attribute="imag")
 def _(x):
     return None if provably(np.isrealobj(x)) else -1j
 
@@ -185,7 +188,7 @@ def _(x):
     return divide(1, x)
 
 
-@elementwise(math.log)
+@elementwise(math.log, unbounded=True)
 def _(x, base=None, out=None):
     if base is None:
         return 1 / x
@@ -301,7 +304,11 @@ def _(x):
     return divide(1, (1 - x) * (1 + x))
 
 
-@elementwise(np.arctan2, math.atan2, pole=True)
+def _sign_of_y(y):
+    return np.signbit(y)
+
+
+@elementwise(np.arctan2, math.atan2, piece=_sign_of_y, pole=True)
 def _(y, x):
     # x / (x² + y²) and its mirror image, scaled so that the squares cannot overflow.
     scale = divide(1, abs(x) + abs(y))
@@ -317,22 +324,22 @@ def _(x, y, out):
     return x / length, y / length
 
 
-@elementwise(np.degrees, np.rad2deg, math.degrees)
+@elementwise(np.degrees, np.rad2deg, math.degrees, linear_in=("x",))
 def _(x):
     return 180 / math.pi
 
 
-@elementwise(np.radians, np.deg2rad, math.radians)
+@elementwise(np.radians, np.deg2rad, math.radians, linear_in=("x",))
 def _(x):
     return math.pi / 180
 
 
-@elementwise(np.copysign, math.copysign)
+@elementwise(np.copysign, math.copysign, piece=_sign_of_y)
 def _(x, y, out):
     return np.sign(x) * np.sign(out), None
 
 
-@elementwise(np.fmod, math.fmod, math.remainder)
+@elementwise(np.fmod, math.fmod, math.remainder, piece=_quotient)
 def _(x, y, out):
     return 1, -np.rint((x - out) / y)
 
@@ -365,7 +372,11 @@ def _(x, y, out):
     return shares(np.exp(x - out), np.exp(y - out), x, y)
 
 
-@elementwise(np.where, selects=True)
+def _truth(condition):
+    return condition != 0
+
+
+@elementwise(np.where, linear_in=("x y",), piece=_truth, selects=True)
 def _(condition, x, y):
     return None, condition != 0, np.logical_not(condition)
 

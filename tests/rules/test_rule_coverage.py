@@ -14,9 +14,6 @@ from s2s.passes.specialise.python import calls
 from s2s.rules.catalogue import entries
 from s2s.rules.registry import DEFINITIONS, PRIMITIVES
 
-# The namespaces whose rows are still to be written.
-PENDING = ("scipy.integrate", "scipy.optimize")
-
 
 @pytest.fixture(scope="module")
 def rows():
@@ -76,10 +73,9 @@ def test_every_argument_has_a_sample(rows):
     """If not, add a row that passes it, or take it out of the rule so that it is refused."""
     accepted, names = defaultdict(set), {}
     for entry in entries():
-        if not entry.namespace.startswith(PENDING):
-            for rule, signature in (r for f in entry.functions for r in _rules_of(f)):
-                accepted[rule] |= set(signature.parameters)
-                names.setdefault(rule, f"{entry.namespace}.{entry.name}")
+        for rule, signature in (r for f in entry.functions for r in _rules_of(f)):
+            accepted[rule] |= set(signature.parameters)
+            names.setdefault(rule, f"{entry.namespace}.{entry.name}")
     left = _unsampled(accepted, rows)
     missing = [f"{names[rule]}: {', '.join(sorted(left[rule]))}" for rule in names if left[rule]]
     assert not missing, "\n".join(missing)

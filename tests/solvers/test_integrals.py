@@ -141,10 +141,10 @@ def test_a_jump_that_moves_is_refused():
     def ramp(k):
         return integrate.quad(lambda t: max(t - k, 0.0), 0, 1, points=[k])[0]
 
-    def declared_continuous(k):
-        return integrate.quad(lambda t: (t > s2s.stop_gradient(k)) * (t - k), 0, 1, points=[k])[0]
+    def held_in_place(k):
+        return integrate.quad(lambda t: (t > s2s.stop_gradient(k)) * k, 0, 1, points=[k])[0]
 
-    assert s2s.grad(declared_continuous)(0.3) == pytest.approx(-0.7)
+    assert s2s.grad(held_in_place)(0.3) == pytest.approx(0.7)
     assert s2s.grad(ramp)(0.3) == pytest.approx(-0.7)
     for model in (dosed, s2s.grad(ramp)):
         with pytest.raises(s2s.CompileError, match="may jump"):

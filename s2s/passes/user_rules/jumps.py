@@ -1,54 +1,136 @@
-"""Finds where an integrand may jump at a place that moves with a parameter, as in `t < onset`.
+"""Finds the switches of an integrand: the operations at which it may jump or become infinite.
 
+    %1 = lt t, onset        a decision: the integrand may jump where its value changes
+    %2 = mod t, period      a decision too, which its primitive gives as `t // period`
+    %3 = sub t, centre
+    %4 = abs %3
+    %5 = log %4             a pole: it may be infinite where %3 or %4 changes sign
+
+Only a switch that depends on both a variable of integration and a differentiated value counts.
 Moving a jump changes the integral, but no derivative of the integrand shows it.
 """
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Sequence
+import inspect
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from s2s.ir.nodes import UNKNOWN, Block, Op, Value, constant, walk
+from s2s.ir import primitive as kinds
+from s2s.ir import types as ty
+from s2s.ir.nodes import Function, Op, Value, functions, walk, walk_op
 from s2s.ir.opcodes import Opcode
+from s2s.ir.primitive import reads, writes
+from s2s.passes.user_rules.levels import attached
 
-_STEPS = (
-    *(operator.lt, operator.le, operator.gt, operator.ge, operator.floordiv, operator.mod),
-    *(np.less, np.less_equal, np.greater, np.greater_equal),
-    *(np.sign, np.heaviside, np.floor, np.ceil, np.mod),
-)
+_MOVES = (kinds.STRUCTURAL, kinds.MEMORY)
+_DATA = ty.NUMERIC | ty.TUPLE | ty.LIST | ty.RANGE
 
 
-def _dependents(block: Block, sources: Sequence[Value]) -> set[Value]:
-    found, count = set(sources), 0
-    while count != len(found):
-        count = len(found)
-        for op in walk(block):
-            inner = [value for region in op.regions for value in region.yields]
-            if found.intersection([*op.args, *inner]):
-                found.update(op.results, *(region.params for region in op.regions))
+class Switch(NamedTuple):
+    """What to watch at an operation: `value`, or else what the primitive's `piece` gives."""
+
+    op: Op
+    value: Value | None = None
+    by_sign: bool = False  # only a change of its sign matters
+
+
+class _Flow:
+    """What depends on what. The nodes are values, and the memory that operations read and write."""
+
+    def __init__(self, ops: Iterable[Op]) -> None:
+        self.later: dict[Any, list[Any]] = defaultdict(list)
+        self.earlier: dict[Any, list[Any]] = defaultdict(list)
+        for op in ops:
+            inner = [*op.regions, *([op.callee.body] if op.code is Opcode.INVOKE else ())]
+            args = op.args[:1] if op.function is attached else op.args
+            written = (site for each in walk_op(op) for site in writes(each))
+            for node in (*args, *reads(op), *(value for block in inner for value in block.yields)):
+                self._link(node, op)
+            for node in (*op.results, *written, *(p for block in inner for p in block.params)):
+                self._link(op, node)
+
+    def _link(self, source: Any, target: Any) -> None:
+        self.later[source].append(target)
+        self.earlier[target].append(source)
+
+
+def _reached(edges: dict[Any, list[Any]], sources: Iterable[Any]) -> set[Any]:
+    pending = list(sources)
+    found = set(pending)
+    while pending:
+        new = set(edges.get(pending.pop(), ())) - found
+        found |= new
+        pending += new
     return found
 
 
-def _is_maximum(comparison: Op, user: Op) -> bool:
-    """Whether the user of a comparison picks one of the values compared, which is continuous."""
-
-    def keys(values: Sequence[Value]) -> set[object]:
-        return {value if constant(value) is UNKNOWN else constant(value) for value in values}
-
-    if user.code is Opcode.IF and not any(region.ops for region in user.regions):
-        return keys([v for region in user.regions for v in region.yields]) == keys(comparison.args)
-    return user.function is np.where and keys(user.args[1:]) == keys(comparison.args)
+def _varied(op: Op) -> list[Value]:
+    """The differentiated arguments whose values the operation reads."""
+    like = op.prim.like if op.prim else ()
+    return [arg for k, arg in enumerate(op.args) if arg.type.varied and k not in like]
 
 
-def moving_jump(block: Block, variables: Sequence[Value]) -> Op | None:
-    """A step function of both the variables of integration and a differentiated value."""
-    ops, moving = list(walk(block)), _dependents(block, variables)
+def piece_arguments(op: Op) -> dict[str, Value]:
+    """The arguments that the `piece` of an operation's primitive asks for."""
+    assert op.prim and op.prim.piece
+    given = dict(zip(op.prim.parameters(op.keywords()), op.args), out=op.result)
+    return {
+        name: given[name] for name in inspect.signature(op.prim.piece).parameters if name in given
+    }
+
+
+def decisions(op: Op) -> Iterator[Switch]:
+    """Where an operation turns a differentiated value into one that changes in steps."""
+    prim, varied = op.prim, _varied(op)
+    if op.code in (Opcode.IF, Opcode.REQUIRE) and varied:
+        yield Switch(op, op.args[0])
+    if prim is None or not varied or prim.effect or prim.derivative == kinds.OPAQUE:
+        return
+    if prim.derivative == kinds.LATE:
+        yield Switch(op)  # its code is not known yet, so there is nothing to watch
+    elif prim.piece:
+        if any(arg.type.varied for name, arg in piece_arguments(op).items() if name != "out"):
+            yield Switch(op)
+    elif prim.derivative in _MOVES:
+        # An index can be differentiated only if it comes from code that s2s cannot read.
+        yield from (Switch(op, index) for index in op.args[1:2] if index.type.taint)
+        target = op.args[0].type
+        if prim.writes and target.only(ty.ARRAY) and not target.numbers & ~ty.WHOLE:
+            yield Switch(op, op.args[0])
+    else:
+        stepped = [result for result in op.results if not result.type.varied]
+        yield from (Switch(op, result) for result in stepped if result.type.kinds & _DATA)
+
+
+def _pole_arguments(op: Op) -> list[Value]:
+    """The differentiated arguments that can make the operation infinite."""
+    prim = op.prim
+    if prim is None or prim.derivative != kinds.ELEMENTWISE or not (prim.pole or prim.unbounded):
+        return []
+    linear = {k for group in prim.linear_groups(op.keywords()) for k in group}
+    if not linear and prim.benign and prim.benign(*op.args):
+        return []  # a polynomial, say; a quotient is `benign` merely for raising at its pole
+    return [arg for k, arg in enumerate(op.args) if arg.type.varied and k not in linear]
+
+
+def operations(function: Function) -> list[Op]:
+    return [op for part in functions(function) for op in walk(part.body)]
+
+
+def moving_switches(function: Function, variables: Iterable[Value]) -> list[Switch]:
+    """The switches in a function, and in those that it calls, that depend on the variables."""
+    ops = operations(function)
+    flow = _Flow(ops)
+    moving = _reached(flow.later, variables)
+    found = [switch for op in ops if op in moving for switch in decisions(op)]
+    # An argument may touch zero without crossing it, as `abs(x)` does, so its sources count too.
+    poles = {op: [arg for arg in _pole_arguments(op) if arg in moving] for op in ops}
+    near = _reached(flow.earlier, (arg for args in poles.values() for arg in args)) & moving
     for op in ops:
-        if any(op.function is step for step in _STEPS) and op.result in moving:
-            users = [user for user in ops if op.result in user.args]
-            continuous = users and all(_is_maximum(op, user) for user in users)
-            if any(arg.type.varied for arg in op.args) and not continuous:
-                return op
-    return None
+        computes = op in near and op.prim and op.prim.derivative not in _MOVES
+        watched = dict.fromkeys([*poles[op], *(_varied(op) if computes else ())])
+        numbers = [arg for arg in watched if arg in moving and arg.type.only(ty.NUMERIC)]
+        found += [Switch(op, arg, by_sign=True) for arg in numbers]
+    return found

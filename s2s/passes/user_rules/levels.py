@@ -14,13 +14,11 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
-from s2s.errors import located
 from s2s.helpers import shadows
-from s2s.helpers.checks import refuse
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Op, Value, Var, constant, walk
+from s2s.ir.nodes import Const, Op, Value, Var, constant, walk
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import Primitive, writes
 from s2s.ir.types import Type
@@ -28,11 +26,10 @@ from s2s.passes.specialise.engine import NONE, Handlers, Names, Specialiser
 from s2s.passes.specialise.engine.branches import make_tuple
 from s2s.passes.specialise.engine.functions import trial
 from s2s.passes.specialise.engine.heap import inactive
-from s2s.passes.user_rules.jumps import moving_jump
 from s2s.rules.registry import lookup
 from s2s.rules.solvers.steps import (
+    at_call,
     attach,
-    check_continuous,
     check_stateless,
     frozen,
     held,
@@ -95,20 +92,9 @@ def _check_stateless(s: Specialiser, callback: Value, *args: Value) -> Value:
     return NONE
 
 
-@HANDLERS.function(check_continuous)
-def _check_continuous(s: Specialiser, callback: Value, time: Value, *state: Value) -> Value:
-    # An ODE's state moves with whatever is differentiated, and so does a jump that depends on it.
-    types = [s.complete(bare(time.type)), *(as_active(s, value.type) for value in state)]
-    variables = [Var(type=t) for t in types]
-    block, _ = trial(s, lambda: s.call(callback, *variables))
-    if jump := moving_jump(block, variables):
-        cause = "what is integrated may jump here, at a place that a differentiated value moves"
-        advice = (
-            "Integrate up to the jump and on from it in two calls. "
-            "If nothing jumps, pass the condition's values through s2s.stop_gradient."
-        )
-        s.call(refuse, located(jump.span, cause, advice))
-    return NONE
+@HANDLERS.function(at_call)
+def _at_call(s: Specialiser, cause: Value, solver: Value) -> Value:
+    return Const(s.message(constant(cause).format(constant(solver))), "NO_DERIVATIVE")
 
 
 @HANDLERS.function(frozen)

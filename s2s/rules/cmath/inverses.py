@@ -31,7 +31,7 @@ def _(z):
     return 1 / (np.sqrt(z - 1) * np.sqrt(z + 1))
 
 
-@elementwise(cmath.log)
+@elementwise(cmath.log, unbounded=True)
 def _(z, base=None, out=None):
     if base is None:
         return 1 / z

@@ -64,6 +64,10 @@ def _(g, out, x, /):
     return np.ldexp(g[0], -out[1])
 
 
-@pullback(math.modf, infer=always(ty.tuple_of([ty.FLOAT, ty.FLOAT])))
+def _whole_part(x):
+    return math.trunc(x)
+
+
+@pullback(math.modf, piece=_whole_part, infer=always(ty.tuple_of([ty.FLOAT, ty.FLOAT])))
 def _(g, out, x, /):
     return g[0]

@@ -116,7 +116,11 @@ def _unwrapped(p: Value, *_: Any, **__: Any) -> Type | None:
     return None if unclear else promoted(shape_of(p), p, inexact=True)
 
 
-@pullback(np.unwrap, infer=_unwrapped)
+def _added_turns(p, out):
+    return np.round(out - p, 6) + 0.0
+
+
+@pullback(np.unwrap, piece=_added_turns, infer=_unwrapped)
 def _(g, out, p, discont=None, axis=-1, *, period=2 * np.pi):
     return g
 
@@ -129,7 +133,13 @@ def _interpolated(x: Value, xp: Value, fp: Value) -> Type:
     return ty.numeric(numbers, ty.PYTHON_DTYPES.get(numbers), shape_of(x))
 
 
-@pullback(np.interp, wrt="x xp fp", infer=_interpolated, selects=True)
+def _repeated_knots_passed(x, xp):
+    """A table makes a step by giving two values for one knot."""
+    knots = np.asarray(xp)
+    return np.searchsorted(knots[1:][knots[1:] == knots[:-1]], x)
+
+
+@pullback(np.interp, piece=_repeated_knots_passed, wrt="x xp fp", infer=_interpolated, selects=True)
 def _(g, out, x, xp, fp):
     # At a knot the slope is that of the piece to its right, and at the last knot to its left.
     xp, fp = xp * 1.0, fp * 1.0

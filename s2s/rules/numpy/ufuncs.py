@@ -45,7 +45,11 @@ def _(x):
     return special.i0(x)
 
 
-@elementwise(np.heaviside, selects=True)
+def _side_of_zero(x):
+    return np.sign(x)
+
+
+@elementwise(np.heaviside, piece=_side_of_zero, selects=True)
 def _(x, at_zero):
     return 0.0, x == 0
 
@@ -90,7 +94,13 @@ def _(g, out, x, /):
     return np.ldexp(g[0], -out[1])
 
 
-@pullback(np.modf, infer=lambda x: ty.tuple_of([elementwise_type(np.fabs, x)] * 2))
+def _whole_part(x):
+    return np.trunc(x)
+
+
+@pullback(
+    np.modf, piece=_whole_part, infer=lambda x: ty.tuple_of([elementwise_type(np.fabs, x)] * 2)
+)
 def _(g, out, x, /):
     return g[0]
 

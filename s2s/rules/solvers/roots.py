@@ -1,7 +1,8 @@
 """The derivative of a root, by the implicit function theorem. s2s compiles this; nothing calls it.
 
 If f(x, p) = 0 then dx = -(∂f/∂x)⁻¹ ∂f/∂p dp, which is the derivative of one step of Newton's method
-from the root. The parameters p are whatever f captures.
+from the root. The parameters p are whatever f captures. In each function below, `reported` is
+whether the solver claims to have converged.
 """
 
 from __future__ import annotations
@@ -14,42 +15,32 @@ from s2s.api.derivatives import grad, jacobian, jvp
 from s2s.helpers.adjoints import divide
 from s2s.helpers.solvers import (
     check_diagonal,
+    check_solved,
     inverse_or_nan,
-    is_converged,
     real_values,
-    through_root,
+    root_problem,
+    stays_zero,
+    through_solve,
 )
 from s2s.ir import types as ty
-from s2s.ir.nodes import Value, constant
-from s2s.rules.core import NO_VALUE, unchanged
-from s2s.rules.inference import always
-from s2s.rules.registry import discrete, linear, provably, pullback
-from s2s.rules.solvers.steps import attach, check_stateless, frozen, is_varied
-
-
-def _real(x: Value, solver: Value, ndim: Value | None = None) -> ty.Type:
-    rank = constant(ndim) if ndim else x.type.rank if x.type.only(ty.NUMERIC) else None
-    if rank is None:
-        return ty.Type(ty.NUMERIC, ty.REAL)
-    return ty.Type(ty.ARRAY if rank else ty.NUMBER | ty.SCALAR, ty.REAL, None, (None,) * rank)
-
+from s2s.rules.core import NO_VALUE
+from s2s.rules.registry import discrete, provably, pullback
+from s2s.rules.solvers.checks import PROBLEM
+from s2s.rules.solvers.steps import (
+    at_call,
+    attach,
+    check_stateless,
+    frozen,
+    has_decisions,
+    is_varied,
+)
 
 discrete(check_diagonal, infer=NO_VALUE, effect=True)
-discrete(is_converged, infer=always(ty.BOOLEAN))
-
-
-@linear(through_root, infer=unchanged, view=True)
-def _(g: Any, derivative: Any, converged: Any, solver: Any) -> Any:
-    return through_root(g, converged, solver)
-
-
-@linear(real_values, infer=_real, view=True)
-def _(g: Any, x: Any, solver: Any, ndim: Any = None) -> Any:
-    return g
+discrete(root_problem, infer=PROBLEM)
 
 
 @pullback(inverse_or_nan, infer=lambda *_: ty.numeric(ty.REAL, None, (None, None)))
-def _(g: Any, out: Any, jacobian: Any, size: Any) -> Any:
+def _(g: Any, out: Any, jacobian: Any, size: Any, message: Any) -> Any:
     return np.reshape(-out.T @ g @ out.T, np.shape(jacobian))
 
 
@@ -58,9 +49,17 @@ def _residual(f: Any, x: Any) -> Any:
     return f(x)
 
 
-def _moved_by(x: Any, step: Any, solver: str) -> Any:
-    converged = is_converged(step, x)
-    return attach(x, through_root(step, converged, solver))
+def _is_fixed(f: Any, x: Any, residual: Any) -> Any:
+    """Whether nothing that is differentiated moves the root, not even through a comparison."""
+    return not is_varied(residual) and not has_decisions(f, x)
+
+
+def _problem(f: Any, x: Any, step: Any, inverse: Any, solver: str, reported: Any) -> Any:
+    message = at_call("`{}` did not find a simple root, so it has no derivative", solver)
+    problem = root_problem(f, x, step, inverse, reported, message)
+    if not is_varied(step):
+        check_solved(problem)  # no derivative will pass through the step to raise it
+    return problem
 
 
 def as_number(x: Any) -> Any:
@@ -68,34 +67,40 @@ def as_number(x: Any) -> Any:
     return x if provably(np.ndim(x) == 0) else np.sum(x)
 
 
-def scalar_root(f: Any, x: Any, solver: str) -> Any:
+def scalar_root(f: Any, x: Any, solver: str, reported: Any = True) -> Any:
     residual = as_number(_residual(f, x))
-    if not is_varied(residual):
+    if _is_fixed(f, x, residual):
         return x
-    slope = frozen(grad(lambda x: as_number(f(x)))(x))
-    step = -residual * divide(1.0, slope)
-    return _moved_by(x, step, solver)
+    inverse = divide(1.0, frozen(grad(lambda x: as_number(f(x)))(x)))
+    step = -residual * inverse
+    return attach(x, through_solve(step, _problem(f, x, step, inverse, solver, reported)))
 
 
-def system_root(f: Any, x: Any, solver: str) -> Any:
+def system_root(f: Any, x: Any, solver: str, reported: Any = True) -> Any:
+    """The root, and what carries the derivative of the residual there."""
     residual = np.ravel(_residual(f, x))
-    if not is_varied(residual):
-        return x
+    if _is_fixed(f, x, residual):
+        return x, residual
     matrix = frozen(jacobian(lambda x: np.ravel(f(x)), mode="forward")(x))
-    step = np.reshape(-inverse_or_nan(matrix, np.size(x)) @ residual, np.shape(x))
-    return _moved_by(x, step, solver)
+    uneven = at_call("`{}` has a derivative only with one equation for each unknown", solver)
+    inverse = inverse_or_nan(matrix, np.size(x), uneven)
+    step = np.reshape(-inverse @ residual, np.shape(x))
+    problem = _problem(f, x, step, inverse, solver, reported)
+    return attach(x, through_solve(step, problem)), stays_zero(residual, problem)
 
 
-def separate_roots(f: Any, x: Any, solver: str) -> Any:
+def separate_roots(f: Any, x: Any, solver: str, reported: Any = True) -> Any:
     """For an elementwise function, whose Jacobian is diagonal."""
     residual = _residual(f, x)
-    if not is_varied(residual):
+    if _is_fixed(f, x, residual):
         return x
     weights = np.reshape(np.linspace(1.0, 2.0, np.size(x)), np.shape(x))
     slope = frozen(jvp(f)(x, tangents=np.ones(np.shape(x)))[1])
-    check_diagonal(jvp(f)(x, tangents=weights)[1], slope * weights, solver)
-    step = -residual * divide(1.0, slope)
-    return _moved_by(x, step, solver)
+    coupled = at_call("`{}` needs an elementwise function; use fsolve", solver)
+    check_diagonal(jvp(f)(x, tangents=weights)[1], slope * weights, coupled)
+    inverse = divide(1.0, slope)
+    step = -residual * inverse
+    return attach(x, through_solve(step, _problem(f, x, step, inverse, solver, reported)))
 
 
 def solution(result: Any, solver: str, residual: Any, /, *args: Any, **keywords: Any) -> Any:
@@ -103,7 +108,8 @@ def solution(result: Any, solver: str, residual: Any, /, *args: Any, **keywords:
     if provably(isinstance(result, (tuple, list))):
         cls = tuple if isinstance(result, tuple) else list
         stacked = real_values(np.array(result), solver)
-        return cls(system_root(lambda x: residual(cls(x), *args, **keywords), stacked, solver))
+        return cls(system_root(lambda x: residual(cls(x), *args, **keywords), stacked, solver)[0])
     x = real_values(result, solver)
-    root = scalar_root if provably(np.ndim(x) == 0) else system_root
-    return root(lambda x: residual(x, *args, **keywords), x, solver)
+    if provably(np.ndim(x) == 0):
+        return scalar_root(lambda x: residual(x, *args, **keywords), x, solver)
+    return system_root(lambda x: residual(x, *args, **keywords), x, solver)[0]

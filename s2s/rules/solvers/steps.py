@@ -13,8 +13,36 @@ def check_stateless(callback: Any, *args: Any) -> None:
     """Refuse a callback that keeps differentiated values, since a held call would lose them."""
 
 
-def check_continuous(callback: Any, time: Any, *state: Any) -> None:
-    """Refuse an integrand that may jump at a place that depends on a differentiated value."""
+def at_call(cause: str, solver: str) -> Any:
+    """The text of an error that points at the user's call. The solver's name replaces `{}`."""
+
+
+def may_jump(callback: Any, time: Any, state: Any) -> Any:
+    """Whether the callback has a switch that depends on time or state, and on a derivative's input.
+
+    The state counts as such an input, since it moves with whatever is differentiated.
+    """
+
+
+def has_decisions(callback: Any, x: Any) -> Any:
+    """Whether the callback makes a discrete decision that depends on a differentiated value."""
+
+
+def call_logged(callback: Any, log: Any, p: Any, time: Any, state: Any) -> Any:
+    """callback(log, p, time, state), which now appends the switches that it passes to the log."""
+
+
+def examined(callback: Any, /, *args: Any) -> Any:
+    """Call a function in order to find its switches."""
+    return callback(*args)
+
+
+def is_examined() -> Any:
+    """Whether this code is being read under `examined`."""
+
+
+def show_switches(value: Any) -> None:
+    """Keep the code that computes an unused value, so that its switches are found."""
 
 
 def frozen(x: Any) -> Any:

@@ -1,7 +1,7 @@
 """SciPy's root finders and integrators. `tests/solvers` tests their options and refusals."""
 
 import numpy as np
-from sampling import positive, row
+from sampling import form, positive, row
 from scipy import integrate, optimize
 
 _TIMES = np.array([0.0, 0.4, 1.0])
@@ -59,6 +59,80 @@ def by_odeint(y0, rate):
     return integrate.odeint(decay, y0, _TIMES, (rate,), tfirst=True, **_TIGHT)
 
 
+# Each of these passes the arguments that the callers above leave out.
+
+
+def brenth_in_full(a):
+    return optimize.brenth(excess, 0, 3, (a,), xtol=1e-14, full_output=True)[1].root
+
+
+def brentq_by_position(a):
+    return optimize.brentq(excess, 0, 3, (a,), 1e-14, 1e-14, 100, True)[0]
+
+
+def slope(x, a):
+    return 3 * x**2 + 1
+
+
+def with_jacobian(x, a):
+    return excess(x, a), np.diag(slope(x, a))
+
+
+def newton_in_full(a):
+    return optimize.newton(excess, np.ones(2), slope, (a,), tol=1e-13, full_output=True).root
+
+
+def root_scalar_with_slope(a):
+    return optimize.root_scalar(lambda x: (excess(x, a), slope(x, a)), x0=1.0, fprime=True).root
+
+
+def fsolve_in_full(a):
+    return optimize.fsolve(excess, np.ones(2), (a,), None, True, xtol=1e-12)[0]
+
+
+def root_in_full(a):
+    found = optimize.root(with_jacobian, np.ones(2), (a,), "lm", True, tol=1e-13)
+    return found.x + found.fun
+
+
+def fixed_point_in_full(a):
+    return optimize.fixed_point(lambda x, a: np.sqrt(a + x), 1.0, (a,), 1e-13)
+
+
+def quad_in_full(a):
+    options = {"weight": "cos", "wvar": 2.0, "complex_func": False}
+    return integrate.quad(excess, 0, 1, (a,), True, **options)[0]
+
+
+def dblquad_in_full(a):
+    return integrate.dblquad(lambda y, x, a: a * a * x * y, 0, 1, 0, 1, (a,), epsabs=1e-10)[0]
+
+
+def solve_ivp_in_full(rate):
+    found = integrate.solve_ivp(
+        decay,
+        (0, 1),
+        [1.0],
+        "DOP853",
+        dense_output=True,
+        events=None,
+        vectorized=True,
+        args=(rate,),
+        rtol=1e-11,
+        atol=1e-12,
+    )
+    return found.sol(0.4)
+
+
+def odeint_in_full(rate):
+    found = integrate.odeint(lambda y, t: -rate * y, 1.0, _TIMES, (), None, 0, True, **_TIGHT)
+    return found[0]
+
+
+def solver_form(solver, caller):
+    return form(solver, positive()).through(caller).only("first_order")
+
+
 def solver_row(solver, caller, *args):
     checks = ("first_order", "unknown_types", "second_order", "numba")
     return row(solver, *args).through(caller).only(*checks)
@@ -76,4 +150,15 @@ ROWS = [
     solver_row(integrate.dblquad, by_dblquad, positive(), positive()),
     solver_row(integrate.solve_ivp, by_solve_ivp, positive(2), positive()),
     solver_row(integrate.odeint, by_odeint, positive(2), positive()),
+    solver_form(optimize.brenth, brenth_in_full),
+    solver_form(optimize.brentq, brentq_by_position),
+    solver_form(optimize.newton, newton_in_full),
+    solver_form(optimize.root_scalar, root_scalar_with_slope),
+    solver_form(optimize.fsolve, fsolve_in_full),
+    solver_form(optimize.root, root_in_full),
+    solver_form(optimize.fixed_point, fixed_point_in_full),
+    solver_form(integrate.quad, quad_in_full),
+    solver_form(integrate.dblquad, dblquad_in_full),
+    solver_form(integrate.solve_ivp, solve_ivp_in_full),
+    solver_form(integrate.odeint, odeint_in_full),
 ]

@@ -19,6 +19,7 @@ from s2s.passes.specialise.engine.arguments import split_arguments
 from s2s.passes.specialise.engine.contents import display
 from s2s.passes.specialise.numpy.arrays import write
 from s2s.passes.specialise.numpy.purity import home_of
+from s2s.rules.registry import definition
 
 HANDLERS = Handlers()
 
@@ -72,8 +73,23 @@ def without_defaults(
         if named and _has_no_effect(param, bound.arguments[param.name]):
             del bound.arguments[param.name]
     if (len(bound.args), bound.kwargs.keys()) == (len(positional), keywords.keys()):
-        return None
+        return _by_keyword(s, function, positional, keywords)
     return s.call(function, *bound.args, **bound.kwargs)
+
+
+def _by_keyword(
+    s: Specialiser, function: Any, positional: list[Value], keywords: dict[str, Value]
+) -> Value | None:
+    """Rewrite `brentq(f, a, b, (), 1e-9)` with `xtol=1e-9`, for a definition with `**options`."""
+    written = definition(function)
+    spec = inspect.getfullargspec(written) if written else None
+    if spec is None or spec.varargs or not spec.varkw or len(positional) <= len(spec.args):
+        return None
+    count = len(spec.args)
+    named = dict(zip(_positional_names(function)[count:], positional[count:]))
+    if len(named) != len(positional) - count:
+        return None
+    return s.call(function, *positional[:count], **named, **keywords)
 
 
 def _positional_names(function: Any) -> list[str]:

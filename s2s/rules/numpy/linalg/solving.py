@@ -46,7 +46,7 @@ _FOR_VECTORS = Batching(
 )
 
 
-@pullback(np.linalg.solve, wrt="a b", infer=solution, batch=_FOR_VECTORS)
+@pullback(np.linalg.solve, wrt="a b", linear_in=("b",), infer=solution, batch=_FOR_VECTORS)
 def _(g, out, a, b):
     # From a @ x = b: db = a⁻ᵀ g, and da = -db xᵀ.
     db = from_columns(np.linalg.solve(transposed(a), as_columns(g, a, b)), a, b)

@@ -10,29 +10,35 @@ import numpy as np
 from scipy import integrate
 
 from s2s.api.derivatives import jacobian
-from s2s.helpers.solvers import real_values
-from s2s.helpers.solvers_integrals import check_solved
+from s2s.helpers.solvers import real_values, through_solve
+from s2s.helpers.solvers_odes import ivp_settings, odeint_settings, problem_of, solve_sensitivities
 from s2s.helpers.solvers_results import OdeSolution
+from s2s.ir import types as ty
 from s2s.ir.syntax import call
-from s2s.rules.core import NO_VALUE
+from s2s.rules.inference import always
 from s2s.rules.registry import define, discrete, provably, unsupported
+from s2s.rules.solvers.checks import NO_DERIVATIVE, PROBLEM, times_checked, watcher
 from s2s.rules.solvers.steps import (
+    at_call,
     attach,
-    check_continuous,
     check_stateless,
     frozen,
     held,
+    is_examined,
     is_varied,
     parameters_of,
     places_in,
     report,
+    show_switches,
     with_parameters,
+    without_derivative,
 )
 
-discrete(check_solved, infer=NO_VALUE, effect=True)
+discrete(ivp_settings, odeint_settings, infer=always(ty.Type(ty.FOREIGN)))
+discrete(problem_of, infer=PROBLEM)
 
 
-def _state_carrier(rate, y0, start, times, solve):
+def _state_carrier(rate, t0, y0, start, times, states, settings):
     """S z at each time. `start` has the value of y0, and carries the initial state's derivative."""
     places, n = places_in(rate), len(y0)
     p = parameters_of(rate, places)
@@ -40,46 +46,66 @@ def _state_carrier(rate, y0, start, times, solve):
     m = len(z)
 
     def sensitivity_equations(t, state):
-        time, joined = float(t), real_values(state, "solve_ivp", 1)
-        y, s = joined[:n], np.reshape(joined[n:], (m, n))
+        time, joined = float(t), np.reshape(real_values(state, "solve_ivp", 1), (n, 1 + m))
+        y, s = np.copy(joined[:, 0]), joined[:, 1:]
 
         def moved(dz):
-            return with_parameters(rate, places, p + dz[: len(p)])(time, y + dz @ s)
+            return with_parameters(rate, places, p + dz[: len(p)])(time, y + s @ dz)
 
-        ds = jacobian(moved, mode="forward")(np.zeros(m)).T
-        return np.concatenate((rate(time, y), np.ravel(ds)))
+        ds = jacobian(moved, mode="forward")(np.zeros(m))
+        return np.ravel(np.concatenate((rate(time, y)[:, None], ds), axis=1))
 
-    initial = np.concatenate((y0, np.ravel(np.eye(m, n, -len(p)))))
-    states = solve(sensitivity_equations, initial, times)
-    return np.reshape(z @ np.reshape(states[n:], (m, -1)), (n, -1))
+    initial = np.concatenate((y0[:, None], np.eye(n, m, len(p))), axis=1)
+    watch = watcher(rate, 0.5, y0)
+    joined, used = held(
+        solve_sensitivities,
+        sensitivity_equations,
+        watch,
+        t0,
+        initial,
+        times,
+        states,
+        p,
+        z,
+        settings,
+    )
+    s = np.reshape(real_values(joined, "solve_ivp", 2), (n, 1 + m, len(times)))[:, 1:]
+    return times_checked(z, np.swapaxes(s, 1, 2), problem_of(used))
 
 
-def _trajectory(rate, t0, y0, times, states, solve):
+def _trajectory(rate, t0, y0, times, states, settings):
     """The states, one column for each time, with their derivative."""
-    check_stateless(rate, times[0], y0)
-    check_continuous(rate, times[0], y0)
+    check_stateless(rate, 0.5, y0)
+    if is_examined():
+        # This solution is itself integrated, and jumps where its rate does in the outer variable.
+        show_switches(rate(t0, y0))
     carrier = np.zeros(np.shape(states))
     # Starting later is like starting from a state that lags.
     start = y0 - frozen(rate(t0, y0)) * t0 if is_varied(t0) else y0
     if is_varied(rate) or is_varied(start):
-        carrier = _state_carrier(rate, y0, start, times, solve)
+        carrier = _state_carrier(rate, t0, y0, start, times, states, settings)
     if is_varied(times):
-        rates = np.array([rate(times[k], states[:, k]) for k in range(len(times))])
-        carrier = carrier + frozen(rates).T * times
+        rates = np.array([rate(times[k], np.copy(states[:, k])) for k in range(len(times))])
+        carrier = carrier + through_solve(frozen(rates).T * times, problem_of(settings))
     return attach(states, carrier)
+
+
+@define(solve_sensitivities)
+def _(equations, watch, t0, initial, times, states, p, z, settings):
+    joined, used = held(
+        solve_sensitivities, equations, watch, t0, initial, times, states, p, z, settings
+    )
+    joined = real_values(joined, "solve_ivp", 2)
+    return _trajectory(equations, t0, np.ravel(initial), times, joined, used), used
 
 
 def _times(found, t_span, t_eval):
     """The reported times. Between the ends, those that the solver chose count as constants."""
-    times = real_values(found.t, "solve_ivp", 1)
+    times = real_values(np.asarray(found.t), "solve_ivp", 1)
     if t_eval is not None:
         return attach(times, np.ravel(t_eval)[: len(times)])
     t0, t1 = t_span
     return attach(times, (times == t0) * t0 + (times == t1) * t1)
-
-
-def _strictest(tolerance):
-    return tolerance if provably(np.ndim(tolerance) == 0) else np.min(tolerance)
 
 
 def _vector(x):
@@ -88,46 +114,38 @@ def _vector(x):
 
 @define(integrate.solve_ivp)
 def _(fun, t_span, y0, method="RK45", t_eval=None, *, events=None, args=None, **options):
-    if events is not None or options.get("vectorized"):
-        unsupported("`solve_ivp` has no derivative with `events` or `vectorized`", "Leave it out.")
+    if events is not None:
+        unsupported("`solve_ivp` has no derivative with `events`", "Leave them out.")
+    if provably(np.iscomplexobj(y0)):
+        unsupported("a complex ODE has no derivative", "Solve for the two parts of its state.")
     extra = () if args is None else args
     found = held(integrate.solve_ivp, fun, t_span, y0, method, t_eval, args=args, **options)
-    rtol, atol = _strictest(options.get("rtol", 1e-3)), _strictest(options.get("atol", 1e-6))
+    vectorized = options.get("vectorized", False)
+    where = at_call(NO_DERIVATIVE, "solve_ivp")
+    settings = ivp_settings(
+        where, found.success, found.message, found.nfev, t_span, method, extra, **options
+    )
 
     def rate(t, y):
-        return np.ravel(fun(t, y, *extra))
-
-    def solve(equations, initial, times):
-        more = held(
-            integrate.solve_ivp,
-            equations,
-            t_span,
-            initial,
-            method,
-            dense_output=True,
-            rtol=rtol,
-            atol=atol,
-            max_step=options.get("max_step", np.inf),
-        )
-        check_solved(more.success, more.message)
-        return real_values(held(call, more.sol, times), "solve_ivp", 2)
+        return np.ravel(fun(t, y[:, None] if vectorized else y, *extra))
 
     def trajectory(times, states):
-        return _trajectory(rate, t_span[0], _vector(y0), times, states, solve)
+        return _trajectory(rate, t_span[0], _vector(y0), times, states, settings)
 
-    def dense_output(t):
+    def interpolated(t):
         states = real_values(held(call, found.sol, t), "solve_ivp")
         columns = np.reshape(states, (len(states), -1))
         return np.reshape(trajectory(_vector(t), columns), np.shape(states))
 
     times = _times(found, t_span, t_eval)
+    states = np.reshape(found.y, (np.size(y0), len(times)))  # it is a list if there are no times
     return report(
         OdeSolution,
         t=times,
-        y=trajectory(times, real_values(found.y, "solve_ivp", 2)),
+        y=trajectory(times, real_values(states, "solve_ivp", 2)),
         t_events=None,
         y_events=None,
-        sol=dense_output if options.get("dense_output") else None,
+        sol=interpolated if options.get("dense_output") else None,
         success=found.success,
         status=found.status,
         message=found.message,
@@ -139,23 +157,15 @@ def _(fun, t_span, y0, method="RK45", t_eval=None, *, events=None, args=None, **
 
 @define(integrate.odeint)
 def _(func, y0, t, args=(), *, tfirst=False, full_output=False, **options):
-    if full_output:
-        unsupported("`odeint` has no derivative with `full_output`", "Leave it out.")
-    found = held(integrate.odeint, func, y0, t, args, tfirst=tfirst, **options)
+    found, info = held(
+        integrate.odeint, func, y0, t, args, tfirst=tfirst, full_output=True, **options
+    )
     times = _vector(t)
-
-    def solve(equations, initial, times):
-        settings = {
-            "rtol": _strictest(options.get("rtol", 1.49012e-8)),
-            "atol": _strictest(options.get("atol", 1.49012e-8)),
-            "hmax": options.get("hmax", 0.0),
-            "mxstep": options.get("mxstep", 0),
-        }
-        more = held(integrate.odeint, equations, initial, times, tfirst=True, **settings)
-        return real_values(more, "odeint", 2).T
+    settings = odeint_settings(at_call(NO_DERIVATIVE, "odeint"), info, times, **options)
 
     def rate(t, y):
         return np.ravel(func(t, y, *args) if tfirst else func(y, t, *args))
 
     states = real_values(found, "odeint", 2).T
-    return _trajectory(rate, times[0], _vector(y0), times, states, solve).T
+    y = _trajectory(rate, times[0], _vector(y0), times, states, settings).T
+    return (y, without_derivative(info, "the information from `odeint`")) if full_output else y

@@ -9,79 +9,112 @@ import numpy as np
 from scipy import integrate
 
 from s2s.api.derivatives import grad, jacobian
-from s2s.helpers.solvers import real_values
-from s2s.helpers.solvers_integrals import quad_each
-from s2s.rules.registry import define, unsupported
+from s2s.helpers.solvers import check_solved, real_values, through_solve
+from s2s.helpers.solvers_integrals import checked_quad, integrate_slopes
+from s2s.rules.registry import define, provably, unsupported
+from s2s.rules.solvers.checks import NO_DERIVATIVE, times_checked, watcher
 from s2s.rules.solvers.roots import as_number
 from s2s.rules.solvers.steps import (
+    at_call,
     attach,
-    check_continuous,
     check_stateless,
     frozen,
     held,
+    is_examined,
     is_varied,
     parameters_of,
     places_in,
+    show_switches,
     with_parameters,
     without_derivative,
 )
 
 
-def _plus_limits(carrier, f, a, b, options):
+def _inside(a, b):
+    """A point of the range, at which an integrand is unlikely to have a pole."""
+    low, high = min(a, b), max(a, b)
+    low = low if np.isfinite(low) else min(high, 0.0) - 1.0
+    return low + 0.382 * (high - low if np.isfinite(high) else 1.0)
+
+
+def _plus_limits(carrier, f, a, b, problem, options):
     weighted = options.get("weight") is not None
     if weighted and (is_varied(a) or is_varied(b) or is_varied(options.get("wvar"))):
         unsupported(
             "the limits and `wvar` of a weighted integral have no derivative",
             "Multiply the weight into the integrand.",
         )
+    if is_examined():
+        # This is itself integrated, and jumps where its integrand does in the outer variable.
+        show_switches(f(_inside(frozen(a), frozen(b))))
     if is_varied(b):
-        carrier = carrier + frozen(f(b)) * b
+        carrier = carrier + through_solve(frozen(f(b)) * through_solve(b, problem), problem)
     if is_varied(a):
-        carrier = carrier - frozen(f(a)) * a
+        carrier = carrier - through_solve(frozen(f(a)) * through_solve(a, problem), problem)
     return carrier
 
 
-@define(integrate.quad)
-def _(func, a, b, args=(), full_output=False, **options):
-    if full_output or options.get("complex_func"):
-        unsupported("`quad` has no derivative with this option", "Leave it out.")
+def _carrier(f, values, a, b, where, problem, options):
+    """(∫ ∂f/∂p dt) p, with an entry for each of the values."""
+    places = places_in(f)
+    p = parameters_of(f, places)
+    single = provably(np.ndim(values) == 0)
+
+    def slopes(t):
+        def entries(p, t):
+            return with_parameters(f, places, p)(t)
+
+        derivative = grad(entries) if single else jacobian(entries, mode="forward")
+        return np.ravel(derivative(p, float(t)))
+
+    watch = watcher(lambda t, y: f(t), 0.5, np.zeros(0))
+    found, problem = held(
+        integrate_slopes, slopes, watch, p, values, a, b, where, problem, **options
+    )
+    return times_checked(p, np.reshape(real_values(found, "quad", 1), (-1, len(p))), problem)
+
+
+@define(checked_quad)
+def _checked_quad(func, a, b, args, where, warn, **options):
+    value, error, info, problem = held(checked_quad, func, a, b, args, where, warn, **options)
     extra = args if isinstance(args, tuple) else (args,)
-    value, error = held(integrate.quad, func, a, b, args, **options)
 
     def integrand(t):
         return as_number(func(t, *extra))
 
     check_stateless(integrand, 0.5)
-    check_continuous(integrand, 0.5)
-    carrier, places = 0.0, places_in(integrand)
+    value, carrier = real_values(value, "quad", 0), 0.0
     if is_varied(integrand):
-        p = parameters_of(integrand, places)
-
-        def integrand_gradient(t):
-            return grad(lambda p, t: with_parameters(integrand, places, p)(t))(p, float(t))
-
-        slopes = held(quad_each, integrand_gradient, len(p), a, b, **options)
-        carrier = real_values(slopes, "quad", 1) @ p
-    carrier = _plus_limits(carrier, integrand, a, b, options)
-    integral = attach(real_values(value, "quad", 0), carrier)
-    return integral, without_derivative(error, "the error estimate of `quad`")
+        carrier = _carrier(integrand, value, a, b, where, problem, options)[0]
+    return (
+        attach(value, _plus_limits(carrier, integrand, a, b, problem, options)),
+        without_derivative(error, "the error estimate of `quad`"),
+        without_derivative(info, "the information from `quad`"),
+        problem,
+    )
 
 
-@define(quad_each)
-def _(f, size, a, b, **options):
-    values = real_values(held(quad_each, f, size, a, b, **options), "quad", 1)
-    check_continuous(f, 0.5)
-    carrier, places = 0.0, places_in(f)
-    if is_varied(f):
-        p = parameters_of(f, places)
+@define(integrate_slopes)
+def _(slopes, watch, p, values, a, b, where, problem, **options):
+    found, problem = held(
+        integrate_slopes, slopes, watch, p, values, a, b, where, problem, **options
+    )
+    found, carrier = real_values(found, "quad", 1), 0.0
+    if is_varied(slopes):
+        carrier = _carrier(slopes, found, a, b, where, problem, options)
+    return attach(found, _plus_limits(carrier, slopes, a, b, problem, options)), problem
 
-        def integrand_jacobian(t):
-            entries = jacobian(lambda p, t: with_parameters(f, places, p)(t), mode="forward")
-            return np.ravel(entries(p, float(t)))
 
-        slopes = held(quad_each, integrand_jacobian, size * len(p), a, b, **options)
-        carrier = np.reshape(real_values(slopes, "quad", 1), (size, len(p))) @ p
-    return attach(values, _plus_limits(carrier, f, a, b, options))
+@define(integrate.quad)
+def _(func, a, b, args=(), full_output=False, *, complex_func=False, **options):
+    if complex_func:
+        unsupported("`quad` has no derivative with `complex_func`", "Integrate the two parts.")
+    where = at_call(NO_DERIVATIVE, "quad")
+    value, error, info, problem = _checked_quad(func, a, b, args, where, not full_output, **options)
+    if full_output:
+        check_solved(problem)  # SciPy's result would be longer
+        return value, error, info
+    return value, error
 
 
 @define(integrate.dblquad)
@@ -91,4 +124,7 @@ def _(func, a, b, gfun, hfun, args=(), **options):
         upper = hfun(x) if callable(hfun) else hfun
         return integrate.quad(func, lower, upper, (x, *args), **options)[0]
 
-    return integrate.quad(inner, a, b, **options)
+    # It is the largest of all the estimates, and is computed only if the model reads it.
+    error = held(integrate.dblquad, func, a, b, gfun, hfun, args, **options)[1]
+    value = integrate.quad(inner, a, b, **options)[0]
+    return value, without_derivative(error, "the error estimate of `dblquad`")

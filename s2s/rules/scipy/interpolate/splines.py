@@ -9,10 +9,14 @@ from scipy import interpolate
 
 from s2s.helpers.scipy_interpolate import (
     fitpack_at,
+    fitpack_piece,
     fitpack_slope,
     interpolant_at,
+    interpolant_piece,
     spline_at,
+    spline_piece,
     surface_at,
+    surface_piece,
     value_axes,
     within_knots,
 )
@@ -42,6 +46,7 @@ makes(interpolate.InterpolatedUnivariateSpline, interpolate.UnivariateSpline)
 _VALUES = Type(ty.ARRAY, ty.REAL | ty.COMPLEX)  # the data may be complex, and have axes of its own
 _REAL_VALUES = Type(ty.ARRAY, ty.REAL, np.dtype(float))
 
+discrete(spline_piece, interpolant_piece, fitpack_piece, surface_piece, infer=always(ty.ANY))
 discrete(value_axes, infer=always(Type(ty.TUPLE, element=ty.INTEGER)), like=(1, 2))
 discrete(within_knots, infer=lambda x, *_: ty.numeric(ty.BOOL, np.dtype(bool), shape_of(x)))
 
@@ -52,7 +57,7 @@ def along_points(g, out, slope, x, axis):
     return np.sum(g * np.where(np.isnan(out), 0.0, slope), axis=value_axes(axis, x, out))
 
 
-@pullback(spline_at, wrt="x", infer=always(_VALUES))
+@pullback(spline_at, wrt="x", piece=spline_piece, infer=always(_VALUES))
 def _(g, out, spline, x, nu, extrapolate):
     return along_points(g, out, spline_at(spline, x, nu + 1, extrapolate), x, spline.axis)
 
@@ -62,7 +67,7 @@ def piecewise(self, x, nu=0, extrapolate=None):
     return spline_at(self, np.asarray(x), nu, extrapolate)
 
 
-@pullback(interpolant_at, wrt="x", infer=always(_VALUES))
+@pullback(interpolant_at, wrt="x", piece=interpolant_piece, infer=always(_VALUES))
 def _(g, out, interpolant, x, nu):
     return along_points(g, out, interpolant_at(interpolant, x, nu + 1), x, interpolant._y_axis)
 
@@ -72,14 +77,14 @@ def interp1d(self, x):
     return interpolant_at(self, np.asarray(x), 0)
 
 
-@pullback(fitpack_at, wrt="x", infer=always(_REAL_VALUES))
+@pullback(fitpack_at, wrt="x", piece=fitpack_piece, infer=always(_REAL_VALUES))
 def _(g, out, x, tck, der, ext):
     # FITPACK holds only the spline itself at its ends. It extrapolates a derivative.
     ext = 0 if ext == 3 and der > 0 else ext
     return along_points(g, out, fitpack_slope(x, tck, der + 1, ext), x, None)
 
 
-@pullback(fitpack_slope, wrt="x", infer=always(_REAL_VALUES))
+@pullback(fitpack_slope, wrt="x", piece=fitpack_piece, infer=always(_REAL_VALUES))
 def _(g, out, x, tck, der, ext):
     return along_points(g, out, fitpack_slope(x, tck, der + 1, ext), x, None)
 
@@ -101,7 +106,7 @@ def _surface(x: Value, y: Value, *_: Any) -> Type:
     return array(_REAL_VALUES._replace(shape=ty.broadcast([shape_of(x), shape_of(y)])))
 
 
-@elementwise(surface_at, wrt="x y", infer=_surface)
+@elementwise(surface_at, wrt="x y", piece=surface_piece, infer=_surface)
 def _(x, y, tck, dx, dy):
     # Beyond its knots, FITPACK holds a surface at its value on the edge.
     along_x = within_knots(x, tck[0], tck[3]) * surface_at(x, y, tck, dx + 1, dy)

@@ -111,7 +111,9 @@ def tanhm(A):
     return np.linalg.solve(linalg.coshm(A), linalg.sinhm(A))
 
 
-@pullback(linalg.solve_sylvester, wrt="a b q", infer=lambda a, b, q: _stack_of(a, b, q))
+@pullback(
+    linalg.solve_sylvester, wrt="a b q", linear_in=("q",), infer=lambda a, b, q: _stack_of(a, b, q)
+)
 def _(g, out, a, b, q):
     # From a x + x b = q.
     dq = linalg.solve_sylvester(transposed(a), transposed(b), g)
@@ -119,7 +121,12 @@ def _(g, out, a, b, q):
     return unbroadcast(-dq @ x, a), unbroadcast(-x @ dq, b), unbroadcast(dq, q)
 
 
-@pullback(linalg.solve_continuous_lyapunov, wrt="a q", infer=lambda a, q: _stack_of(a, q))
+@pullback(
+    linalg.solve_continuous_lyapunov,
+    wrt="a q",
+    linear_in=("q",),
+    infer=lambda a, q: _stack_of(a, q),
+)
 def _(g, out, a, q):
     # From a x + x aᴴ = q.
     dq = linalg.solve_continuous_lyapunov(transposed(a), g)
@@ -128,7 +135,10 @@ def _(g, out, a, q):
 
 
 @pullback(
-    linalg.solve_discrete_lyapunov, wrt="a q", infer=lambda a, q, method=None: _stack_of(a, q)
+    linalg.solve_discrete_lyapunov,
+    wrt="a q",
+    linear_in=("q",),
+    infer=lambda a, q, method=None: _stack_of(a, q),
 )
 def _(g, out, a, q, method=None):
     # From x = a x aᴴ + q.

@@ -46,7 +46,7 @@ def _solve(
     return solution(a, b) if handled and () not in (shape_of(a), shape_of(b)) else None
 
 
-@pullback(linalg.solve, wrt="a b", infer=_solve)
+@pullback(linalg.solve, wrt="a b", linear_in=("b",), infer=_solve)
 def _(g, out, a, b, lower=False, *, check_finite=True, assume_a=None):
     whole = a
     if assume_a in _HERMITIAN:
@@ -68,7 +68,7 @@ def solve_back(a, g, trans, lower, unit_diagonal):
     return linalg.solve_triangular(a, g, trans, lower=lower, check_finite=False)
 
 
-@pullback(linalg.solve_triangular, wrt="a b", infer=solution)
+@pullback(linalg.solve_triangular, wrt="a b", linear_in=("b",), infer=solution)
 def _(g, out, a, b, trans=0, lower=False, unit_diagonal=False, *, check_finite=True):
     plain, conjugated = trans == 0 or trans == "N", trans == 2 or trans == "C"
     side = as_columns(np.conj(g) if conjugated else g, a, b)
@@ -158,7 +158,7 @@ def transposed_bands(ab, below, above):
     return np.where(columns < 0, 0.0, np.take_along_axis(ab[::-1], columns, 1))
 
 
-@pullback(linalg.solve_banded, wrt="ab b", infer=_banded)
+@pullback(linalg.solve_banded, wrt="ab b", linear_in=("b",), infer=_banded)
 def _(g, out, l_and_u, ab, b, *, check_finite=True):
     if np.ndim(ab) > 2 or np.ndim(b) > 2:
         unsupported("a stack of banded systems has no rule", "Solve them one at a time.")

@@ -1,0 +1,133 @@
+"""Compiles a copy of an integrand that logs its switches, for `helpers/solvers_jumps.py` to search.
+
+    %1 = lt t, onset        ->      %1 = lt t, onset
+                                    log_decision log, "model.py:7", %1
+
+Whether a switch makes the integrand jump shows only in its values: `table[int(t / p)]` jumps, and
+linear interpolation with the same index does not. So that is decided when the derivative runs.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from s2s.errors import located
+from s2s.helpers.checks import refuse
+from s2s.helpers.solvers_jumps import log_decision, log_sign
+from s2s.ir import types as ty
+from s2s.ir.nodes import Block, Builder, Const, Function, Op, Value, Var, blocks, functions
+from s2s.ir.opcodes import Opcode
+from s2s.passes.nested.inner import Key, Start, fingerprint, specialise_inner
+from s2s.passes.specialise.engine import Handlers, Specialiser
+from s2s.passes.specialise.engine.functions import inline, trial
+from s2s.passes.user_rules.jumps import (
+    Switch,
+    decisions,
+    moving_switches,
+    operations,
+    piece_arguments,
+)
+from s2s.passes.user_rules.levels import as_active, bare
+from s2s.prelude.derivatives import Settings
+from s2s.rules.solvers.steps import (
+    call_logged,
+    examined,
+    has_decisions,
+    is_examined,
+    may_jump,
+    show_switches,
+)
+
+HANDLERS = Handlers()
+
+
+def _read(s: Specialiser, callback: Value, *args: Value) -> Function:
+    return Function("callback", trial(s, lambda: s.call(examined, callback, *args))[0])
+
+
+@HANDLERS.function(may_jump)
+def _may_jump(s: Specialiser, callback: Value, time: Value, state: Value) -> Value:
+    variables = [Var(type=s.complete(bare(time.type))), Var(type=as_active(s, state.type))]
+    return Const(bool(moving_switches(_read(s, callback, *variables), variables)))
+
+
+@HANDLERS.function(has_decisions)
+def _has_decisions(s: Specialiser, callback: Value, x: Value) -> Value:
+    ops = operations(_read(s, callback, x)) if callback.type.varied else []
+    return Const(any(any(decisions(op)) for op in ops))
+
+
+@HANDLERS.function(is_examined)
+def _is_examined(s: Specialiser) -> Value:
+    return Const(any(frame.scope is examined for frame in s.frame.callers()))
+
+
+def _logging(switch: Switch, log: Value) -> list[Op]:
+    """The operations that write a switch to the log."""
+    op, code = switch.op, Builder(span=switch.op.span)
+    place = f"{Path(op.span.file).name}:{op.span.line}" if op.span else "the function"
+    value = switch.value
+    if op.prim is None:  # a branch
+        value = code.call(bool, value)
+    elif value is None and op.prim.piece:
+        value = code.call(op.prim.piece, **piece_arguments(op))
+    if value is None:
+        cause = "what is integrated may jump in this call, whose code s2s cannot see in advance"
+        code.call(refuse, located(op.span, cause, "Call the function by its own name."))
+    else:
+        code.call(log_sign if switch.by_sign else log_decision, log, place, value)
+    return code.block.ops
+
+
+def _log_in_block(block: Block, log: Value, switches: dict[Op, list[Switch]]) -> None:
+    ops: list[Op] = []
+    signs = set()
+    for op in block.ops:
+        after: list[Op] = []
+        for switch in switches.get(op, ()):
+            if not switch.by_sign:
+                (after if op.prim else ops).extend(_logging(switch, log))
+            elif switch.value not in signs:
+                signs.add(switch.value)
+                ops += _logging(switch, log)
+        if op.code is Opcode.INVOKE:
+            op.args.append(log)
+        ops += after if op.function is show_switches else [op, *after]
+    block.ops = ops
+
+
+def _add_logging(entry: Function) -> None:
+    """`entry` takes (callback, log, p, t, y). The functions that it calls are given the log too."""
+    _, log, _, *variables = entry.body.params
+    switches = defaultdict(list)
+    for switch in moving_switches(entry, variables):
+        switches[switch.op].append(switch)
+    for function in functions(entry):
+        own = log if function is entry else Var("log", ty.ANY)
+        if function is not entry:
+            function.body.params.append(own)
+        for block in list(blocks(function.body)):
+            _log_in_block(block, own, switches)
+
+
+def _call_logged(start: Start, s: Specialiser, callback: Value, *args: Value) -> Value:
+    types: dict[Key, ty.Type] = {k: arg.type for k, arg in enumerate(args)}
+    key = s.key(), *(fingerprint(t, {}) for t in (callback.type, *types.values()))
+    if key not in s.facts.nested:
+        labels: dict[Key, str] = dict(enumerate(("log", "p", "t", "y")))
+        _, entry = specialise_inner(start, s, Settings("vjp", (1, 3)), callback.type, types, labels)
+        _add_logging(entry)
+        s.facts.nested[key] = entry
+    # It is the model's own arithmetic, which may not be rearranged as a rule's may.
+    with s.entering(replace(s.frame, rule=False)):
+        return inline(s, s.facts.nested[key], None, [callback, *args])
+
+
+def compiling_handlers(start: Start) -> Handlers:
+    """`start` gives a pipeline in which to specialise the integrand by itself."""
+    table = Handlers()
+    table.function(call_logged)(partial(_call_logged, start))
+    return table
