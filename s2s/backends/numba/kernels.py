@@ -46,7 +46,7 @@ def _returned(k: Lowering, value: Any, held: ty.Type) -> Any:
     if isinstance(value, Array) and value.shape and held.only(ty.NUMERIC):
         if not value.is_whole and is_written(held):
             raise Unsupported("it gives a view of an array that is written to")
-        is_new = value.buffer not in flatten(k.params.values())
+        is_new = not value.is_whole or value.buffer not in flatten(k.params.values())
         if k.context.layout_matters and is_new and len(value.shape) > 1:
             raise Unsupported("the order in memory of its result matters")
         return (value if value.is_whole else k.copy(value)).buffer
