@@ -24,6 +24,11 @@ def same_where_used(g, y, other):
     return bool(np.all(np.isclose(y, other, rtol=1e-12, atol=0) | (g == 0)))
 
 
+def on_kink(ties):
+    """Whether any entry lies on a kink, where a second derivative needs extra terms."""
+    return ties.any() if isinstance(ties, np.ndarray) else ties
+
+
 def kink(u, at, always):
     """Zero, with slope zero. Where `at` holds, its second derivative is NaN.
 

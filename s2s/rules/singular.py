@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from s2s.helpers.adjoints import where_used
-from s2s.helpers.singular import hides_nans, kink, kink_slope, made_finite, same_where_used
+from s2s.helpers.singular import hides_nans, kink, kink_slope, made_finite, on_kink, same_where_used
 from s2s.ir import types as ty
 from s2s.rules.core import unchanged
 from s2s.rules.inference import always
 from s2s.rules.registry import discrete, elementwise
 
-discrete(hides_nans, same_where_used, infer=always(ty.BOOLEAN))
+discrete(hides_nans, on_kink, same_where_used, infer=always(ty.BOOLEAN))
 
 
 @elementwise(made_finite, infer=unchanged, selects=True)

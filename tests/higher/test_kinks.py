@@ -55,6 +55,7 @@ RIGHT = {
     "norm": (lambda x: matern(np.linalg.norm(x)), -1 / 3),
     "root": (lambda x: matern(np.sqrt(5 * (x @ x))), -5 / 3),
     "product": (lambda x: np.sum(np.abs(x) * np.abs(-x)), 2),
+    "twice": (lambda x: np.sum(np.abs(x) * np.abs(x)), 2),
     "hypot": (lambda x: np.cos(np.hypot(x[0], x[1])), -1),
     "halves": (lambda x: np.sum(np.maximum(x, 0) ** 2 + np.minimum(x, 0) ** 2), 2),
     "huber": (huber, 1),
@@ -67,6 +68,7 @@ RIGHT_OR_NAN = {
     "touching": (lambda x: np.sum(np.maximum(x * x, 0)), 2),
     "fourth": (lambda x: np.sum(np.sqrt(x**4)), 2),
     "extremes": (lambda x: np.max(x) ** 2 + np.min(x) ** 2, 2),
+    "inner": (lambda x: s2s.value_and_grad(logistic)(x)[0], 0.25),
     "sign": (lambda x: np.sum((np.sign(x) * x) ** 2), 2),
     "clip": (lambda x: np.sum(np.clip(x, 0, 1) ** 2 + np.clip(x, -1, 0) ** 2), 2),
 }

@@ -124,7 +124,7 @@ def specialise_inner(
     params += [Parameter(types[k], k in wrt, k not in wrt and _is_object(types[k])) for k in keys]
     pipeline = start(s.world, request, s.options.optimise)
     primal = pipeline.specialise(None, params, s.at.span)
-    if second and sum(map(smooth_kinks, functions(primal))):
+    if second and smooth_kinks(primal):
         primal = pipeline.typed(primal, params)
     return pipeline, primal
 

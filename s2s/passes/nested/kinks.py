@@ -29,10 +29,21 @@ import numpy as np
 
 from s2s.api.markers import stop_gradient
 from s2s.helpers.adjoints import as_gradient, unbroadcast, where_used
-from s2s.helpers.singular import kink
+from s2s.helpers.singular import kink, on_kink
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
-from s2s.ir.nodes import Block, Const, Function, Op, Value, blocks, constant, substitute
+from s2s.ir.nodes import (
+    Block,
+    Const,
+    Function,
+    Op,
+    Value,
+    blocks,
+    constant,
+    functions,
+    substitute,
+    walk,
+)
 from s2s.ir.opcodes import Opcode
 from s2s.passes.analysis.graphs import reached
 from s2s.passes.differentiate.analysis import Analysis, operands
@@ -132,7 +143,9 @@ def _is_linear(op: Op) -> bool:
 
 
 class _Smoother:
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, cautious: bool) -> None:
+        """With `cautious`, every kink gives NaN."""
+        self.cautious = cautious
         self.analysis = analysis = Analysis(function)
         curved = [op.args[k] for op in analysis.start if not _is_linear(op) for k in operands(op)]
         self.nonlinear = reached([*curved, *analysis.stored], analysis.flows)
@@ -191,7 +204,8 @@ class _Smoother:
         additions: dict[Op, tuple[Callable[..., Value], Callable[..., Value]]] = {}
         for op in ops:
             found, settled = self.kink_of(op), not _is_written(*op.args, *op.results)
-            if op.prim and op.prim.derivative == kinds.ELEMENTWISE and settled:
+            elementwise = op.prim and op.prim.derivative == kinds.ELEMENTWISE
+            if elementwise and settled and not self.cautious:
                 given = [kinks[op.args[k]] for k in operands(op)]
                 most = max(given, key=len, default=[])
                 nested = all(set(some) <= set(most) for some in given)
@@ -202,7 +216,7 @@ class _Smoother:
                         followed.after.append(op)
             if found:
                 new, slope = found
-                if new.base and (side := self.side(new.base)):
+                if new.base and not self.cautious and (side := self.side(new.base)):
                     additions[op] = new.ties, partial(_one_side, new.base, side * slope)
                     followers.discard(op)
                     for followed in kinks.pop(op.result, ()):
@@ -266,7 +280,7 @@ class _Smoother:
     def is_undefined(self, y: Value, k: _Kink) -> bool:
         """Whether a slope in r leaves the second derivative unknown."""
         linear = y not in self.nonlinear and (k.base or k.parts is of_pair)
-        return not linear or self.may_touch(k.op.args)
+        return self.cautious or not linear or self.may_touch(k.op.args)
 
     def terms(self, code: Writer, y: Value, k: _Kink, others: list[_Kink]) -> list[Value]:
         ties, described = k.ties(code), k.described(code)
@@ -303,7 +317,7 @@ class _Smoother:
             return [code.call(as_gradient, code.call(operator.add, y, term(code, tied)), y)]
 
         arms = [code.region(added), Block(yields=[y])]
-        (new,) = code.nest(Opcode.IF, [code.call(np.any, tied)], arms, 1)
+        (new,) = code.nest(Opcode.IF, [code.call(on_kink, tied)], arms, 1)
         new.name, new.keep = y.name, y.keep
         later = [other for other in ops[ops.index(op) + 1 :] if other not in keep]
         self.renamed.append((block, later, y, new))
@@ -332,12 +346,17 @@ def _extreme_addition(op: Op) -> tuple[Any, Any]:
     )
 
 
-def smooth_kinks(function: Function) -> bool:
+def smooth_kinks(entry: Function) -> bool:
     """Returns whether anything was added. If so, the function must be specialised again."""
-    smoother = _Smoother(function)
-    for block in list(blocks(function.body)):
-        smoother.smooth(block)
-    for block, readers, old, new in smoother.renamed:
+    # At the third order, an inner derivative has brought terms that must not be added twice.
+    cautious = any(op.function is on_kink for f in functions(entry) for op in walk(f.body))
+    renamed = []
+    for function in functions(entry):
+        smoother = _Smoother(function, cautious)
+        for block in list(blocks(function.body)):
+            smoother.smooth(block)
+        renamed += smoother.renamed
+    for block, readers, old, new in renamed:
         substitute(Block(ops=readers), {old: new})
         block.yields = [new if value is old else value for value in block.yields]
-    return bool(smoother.renamed)
+    return bool(renamed)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from s2s.backends.numba.loops import BOOL, FLOAT, Expr, If, literal
 from s2s.backends.numba.lowering.arithmetic import elementwise
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import real, truth
-from s2s.backends.numba.lowering.reductions import reduce_axes
+from s2s.backends.numba.lowering.reductions import reduce_axes, reduction
 from s2s.backends.numba.lowering.slots import Slot, slot_for
 from s2s.backends.numba.polynomial import Poly
 from s2s.backends.numba.values import Shape, Unsupported, element, is_tuple, shape_of
@@ -127,6 +128,7 @@ def _(k: Lowering, x: Any) -> Any:
     return x
 
 
+lowers(singular.on_kink)(partial(reduction, operator.or_))
 lowers(singular.same_where_used)(lambda k, g, y, other: literal(False))
 
 
