@@ -18,6 +18,7 @@ OK = ~np.isnan(X).any(axis=1)
 INFINITE = np.where(np.isnan(X), np.inf, X)
 STACK = X[:, :, None] * X[:, None] + np.eye(3)
 POINTS = np.array([[0.0, 0.0, 0.0], [0.6, 0.8, 0.1]])
+LOGS = np.array([[-np.inf, 0.0, 1.0], [-np.inf, -np.inf, 2.0]])
 WEIGHTS = np.array([1.0, 0.0, 2.0])
 
 
@@ -100,7 +101,12 @@ ROOTS = {
     "table": in_a_table,
     "form": quadratic_form,
 }
-FINITE = DISCARDING | ROOTS
+EMPTY_SUMS = {
+    "chain": lambda w: np.logaddexp(np.logaddexp(w[0] - np.inf, w[1] - np.inf), w[2] ** 2),
+    "arrays": lambda w: np.sum(np.logaddexp2(np.logaddexp2(w + LOGS[0], w * w + LOGS[1]), 2 * w)),
+    "reduce": lambda w: np.logaddexp.reduce(np.logaddexp.reduce(LOGS + w, axis=0)),
+}
+FINITE = DISCARDING | ROOTS | EMPTY_SUMS
 
 
 @pytest.mark.parametrize("name", FINITE)

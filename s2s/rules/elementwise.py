@@ -12,7 +12,7 @@ import operator
 
 import numpy as np
 
-from s2s.helpers.adjoints import divide, power
+from s2s.helpers.adjoints import divide, drop_discarded, power
 from s2s.helpers.arrays import log_of_base, sech_squared
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Value, constant
@@ -359,17 +359,21 @@ def _(z):
     return None if provably(np.isrealobj(z)) else divide(-1j, z)
 
 
-def shares(p, q, x, y):
+def shares(p, q, x, y, out):
     """The partials of logaddexp(x, y), from the exponentials p of x - out and q of y - out.
 
     Where x and y are both large, rounding in `out` scales p and q alike, so their sum is not 1.
+    Where both are -inf, the sum is empty and has slope 0.
     """
-    return (p, q) if provably(x == 0) or provably(y == 0) else (p / (p + q), q / (p + q))
+    if provably(x == 0) or provably(y == 0):
+        return p, q
+    filled = out != -np.inf
+    return drop_discarded(filled, p / (p + q)), drop_discarded(filled, q / (p + q))
 
 
 @elementwise(np.logaddexp)
 def _(x, y, out):
-    return shares(np.exp(x - out), np.exp(y - out), x, y)
+    return shares(np.exp(x - out), np.exp(y - out), x, y, out)
 
 
 def _truth(condition):

@@ -30,7 +30,7 @@ def _(x, out):
 
 @elementwise(np.logaddexp2)
 def _(x, y, out):
-    return shares(np.exp2(x - out), np.exp2(y - out), x, y)
+    return shares(np.exp2(x - out), np.exp2(y - out), x, y, out)
 
 
 @elementwise(np.sinc)
