@@ -27,6 +27,7 @@ from s2s.ir.primitive import writes
 from s2s.ir.recursion import deep
 from s2s.passes.differentiate.analysis import Analysis
 from s2s.passes.differentiate.writer import Writer
+from s2s.rules.core import library_value
 
 POWERS = (operator.pow, pow, math.pow, np.power, np.float_power)
 PRODUCTS = (operator.mul, np.multiply)
@@ -39,7 +40,10 @@ _KEEP_FLAT = (
     *(operator.add, np.add, np.maximum, np.minimum, float, np.float64, np.real, *SIZES),
     *(syntax.make_list, syntax.make_tuple, list, tuple),
 )
-_TAKE_FROM_FIRST = (syntax.read, syntax.narrow, operator.getitem, syntax.unpack, np.max, np.min)
+_TAKE_FROM_FIRST = (
+    *(syntax.read, syntax.narrow, operator.getitem, syntax.unpack),
+    *(np.max, np.min, library_value),
+)
 _NEVER_NEGATIVE = (len, np.size, np.zeros, np.zeros_like, np.ones, np.eye, np.sqrt, math.sqrt)
 _UNSET = (np.empty, np.empty_like)
 
