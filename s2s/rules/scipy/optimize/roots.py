@@ -83,7 +83,14 @@ def _(func, x0, fprime=None, args=(), *, full_output=False, **options):
     x = separate_roots(f, real_values(found[0], "newton"), "newton", converged)
     if not full_output:
         return x
-    if many:
+    # The form of the result must be known when it is compiled.
+    several = provably(np.ndim(x0) > 0) and not provably(np.size(x0) == 1)
+    if many != several:
+        unsupported(
+            "the result of `newton` with `full_output` depends on the size of `x0`",
+            "Pass a number, or np.ravel of an array with several elements.",
+        )
+    if several:
         return report(ArrayRoots, root=x, converged=found[1], zero_der=found[2])
     return x, _scalar_report(x, found[1])
 
