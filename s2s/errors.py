@@ -16,6 +16,7 @@ class Span(NamedTuple):
     column: int
     text: str  # the whole source line
     statement: str = ""  # the enclosing statement on one line, or its header if it has a body
+    end: tuple[int, int] | None = None  # the line and column just after it, if they are known
 
 
 class CompileError(Exception):

@@ -157,7 +157,8 @@ class Parsed:
         at, lines_above = self.positions[part]
         line, file = at.start.line + lines_above, self.file
         statement = within.statement if within else self._label(part)
-        return Span(file.name, line, at.start.column + 1, file.lines[line - 1], statement)
+        end = at.end.line + lines_above, at.end.column + 1
+        return Span(file.name, line, at.start.column + 1, file.lines[line - 1], statement, end)
 
     def _label(self, part: cst.CSTNode) -> str:
         """The text of a statement, or only of its header if it branches or loops."""

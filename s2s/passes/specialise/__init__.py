@@ -13,6 +13,6 @@ differentiation, where it expands the rules.
 """
 
 from s2s.passes.specialise.engine.rounds import Parameter
-from s2s.passes.specialise.engine.state import Options
+from s2s.passes.specialise.engine.state import Inlined, Options
 
-__all__ = ["Options", "Parameter"]
+__all__ = ["Inlined", "Options", "Parameter"]

@@ -24,7 +24,7 @@ from s2s.passes.specialise.engine.branches import region
 from s2s.passes.specialise.engine.generators import Suspended, suspend
 from s2s.passes.specialise.engine.heap import Instance, inactive, named_sizes
 from s2s.passes.specialise.engine.specialiser import is_own
-from s2s.passes.specialise.engine.state import Frame
+from s2s.passes.specialise.engine.state import Frame, Inlined
 from s2s.passes.specialise.engine.variables import extern
 from s2s.rules.registry import ALWAYS_USED
 
@@ -64,12 +64,14 @@ def inline(s: Specialiser, function: Function, scope: Any, values: Sequence[Valu
     for value, param in zip(values, function.body.params):
         if isinstance(value, Var) and value.name is None and not library:
             value.name = param.name
-    before = s.out.size
+    before, block, start = s.out.size, s.out.block, len(s.out.block.ops)
     try:
         with s.entering(frame):
             return s.run(function.body)[0]
     finally:
         s.out.inlined_size[function] = s.out.inlined_size.get(function, 0) + s.out.size - before
+        if s.options.on_inline and not library and not rule:
+            s.options.on_inline(Inlined(function, list(values), s.at.span, block.ops[start:]))
 
 
 def build(s: Specialiser, function: Function, frame: Frame, types: Sequence[Type]) -> Function:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -15,6 +15,15 @@ from s2s.ir.opcodes import Opcode
 Names = tuple[str | None, ...]  # for each argument of a call: its keyword, "*", "**" or None
 
 
+class Inlined(NamedTuple):
+    """A call of one of the user's functions, and the operations that took its place."""
+
+    function: Function
+    args: list[Value]
+    span: Span | None
+    ops: list[Op]
+
+
 class Options(NamedTuple):
     """What the caller asks of the specialiser."""
 
@@ -23,6 +32,7 @@ class Options(NamedTuple):
     for_kernels: bool = False  # read calls that no derivative passes through, to compile them too
     probing: bool = False  # read every function, only to learn how the parameters are used
     nested: bool = False  # the result will be specialised again, as part of an outer function
+    on_inline: Callable[[Inlined], None] | None = None  # told of the calls of every round
 
 
 @dataclass
