@@ -61,7 +61,7 @@ class Block:
     # For a block of the reverse sweep, the forward block that it reverses: the body of
     # `for i in reversed(range(n))` has that of `for i in range(n)`. It may read that block's
     # values, `i` among them, until the `save` pass stores them.
-    twin: Block | None = None
+    forward: Block | None = None
 
 
 class Carry(NamedTuple):
@@ -236,7 +236,9 @@ def copy_block(block: Block, mapping: dict[Any, Any]) -> Block:
         mapping.update((var, replace(var)) for var in variables)
         return [mapping[var] for var in variables]
 
-    new = mapping[block] = Block(fresh(block.params), twin=mapping.get(block.twin, block.twin))
+    new = mapping[block] = Block(
+        fresh(block.params), forward=mapping.get(block.forward, block.forward)
+    )
     for op in block.ops:
         args = [mapping.get(arg, arg) for arg in op.args]
         regions = [copy_block(region, mapping) for region in op.regions]

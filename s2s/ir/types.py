@@ -126,7 +126,7 @@ class Type(NamedTuple):
 
     @property
     def shadowed(self) -> bool:
-        """Whether the derivative lives in a mutable twin of the value, and not in SSA values.
+        """Whether the derivative lives in a mutable object like the value, and not in SSA values.
 
         That holds for containers, and for arrays that are written to.
         """

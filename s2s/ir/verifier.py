@@ -56,8 +56,8 @@ def verify(stage: str, entry: Function) -> None:
                 fail(f"{value.name or 'a temporary'} is not defined here", where)
 
     def check(block: Block) -> None:
-        of_twin = defined_flat(block.twin) if block.twin else []
-        borrowed = [var for var in of_twin if var not in visible]
+        of_forward = defined_flat(block.forward) if block.forward else []
+        borrowed = [var for var in of_forward if var not in visible]
         visible.update(borrowed)
         define(block.params, "a block's parameters")
         for op in block.ops:

@@ -97,7 +97,7 @@ class _Reader:
         while self.is_inside(len(indent)):
             op.regions.append(self.block())
         if op.code is Opcode.FOR:
-            op.regions[0].twin = self.bodies.get(self.sources.get(op.args[0]))
+            op.regions[0].forward = self.bodies.get(self.sources.get(op.args[0]))
             self.bodies[op.args[0]] = op.regions[0]
         arrays = [arg.type for arg in op.args if arg.type.kinds == ty.ARRAY]
         op.results = [self.define(result, *arrays[:1]) for result in _items(results)]

@@ -62,7 +62,7 @@ def _is_pure(op: Op) -> bool:
 
 
 def _is_shadow(value: Value, defs: dict[Value, Op]) -> bool:
-    """Whether the value is the reverse sweep's twin of a container, or a part of one."""
+    """Whether the value is the reverse sweep's shadow of a container, or a part of one."""
     made = defs.get(value)
     if made and made.function is operator.getitem:
         return _is_shadow(made.args[0], defs)

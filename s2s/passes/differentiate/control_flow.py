@@ -136,7 +136,7 @@ class ControlFlow:
         for old, forward, steps in zip(op.regions, forwards, recorded):
             code.span = op.span
             adjoints.terms = {value: outer[value] for value in touched if value in outer}
-            regions.append(code.region(partial(backward, old, steps), Block(twin=forward)))
+            regions.append(code.region(partial(backward, old, steps), Block(forward=forward)))
             ends.append(adjoints.terms)
         adjoints.terms, code.span = outer, op.span
         changed = [v for v in touched if any(end.get(v) is not outer.get(v) for end in ends)]
@@ -220,7 +220,7 @@ class ControlFlow:
 
         iterable = self.backwards(op.args[0], trips)
         while True:
-            body = code.region(backward, Block([replace(old.params[0]), *params], twin=forward))
+            body = code.region(backward, Block([replace(old.params[0]), *params], forward=forward))
             inner = adjoints.terms
             grown = list(map(inheriting, params, entering, map(inner.get, sources)))
             if grown == entering:

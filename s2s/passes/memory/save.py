@@ -7,7 +7,7 @@
                                             y = pop tape; dx = mul dy, y
 
 Before this pass, a block of the reverse sweep reads the variables of the forward block that it
-undoes (its `twin`) as if they were still there. Afterwards every variable is read only where Python
+reverses as if they were still there. Afterwards every variable is read only where Python
 would have it. Each block in a loop gets a list of its own, and what is cheap is computed again
 instead. A value from a branch outside any loop needs no list: it becomes a result of the `if`.
 """
@@ -43,7 +43,7 @@ def _apply(function: Any, args: list[Value], results: list[Var], span: Span | No
 
 @dataclass
 class _Tape:
-    """What one forward block hands to its twin."""
+    """What one forward block hands to its reverse block."""
 
     forward: Block
     reverse: Block
@@ -66,7 +66,7 @@ class _Saver:
         self.stack: dict[Block, list[Op]] = {}  # the open blocks, and their operations so far
         self.reverse_of: dict[Block, Block] = {}
         self.again: dict[tuple[Block, Var], Var] = {}
-        self.items: dict[Value, Var] = {}  # of reversed loops, for those of their twins
+        self.items: dict[Value, Var] = {}  # of reversed loops, for those of the forward loops
         self.span: Span | None = None  # of the operation whose operands are being found
         self.exported: dict[Var, Var] = {}
         self.tapes: dict[Block, _Tape] = {}
@@ -74,8 +74,8 @@ class _Saver:
     @deep
     def scan(self, block: Block) -> None:
         done = self.stack[block] = []
-        if block.twin:
-            self.open_twin(block.twin, block)
+        if block.forward:
+            self.open_reverse(block.forward, block)
         for op in block.ops:
             self.span = op.span
             like = op.prim.like if op.prim else ()
@@ -85,19 +85,19 @@ class _Saver:
             done.append(op)
         block.yields = [self.resolve(value) for value in block.yields]
         block.ops = done
-        if block.twin:
-            self.close_twin(block.twin, block)
+        if block.forward:
+            self.close_reverse(block.forward, block)
         del self.stack[block]
-        block.twin = None
+        block.forward = None
 
-    def open_twin(self, forward: Block, reverse: Block) -> None:
+    def open_reverse(self, forward: Block, reverse: Block) -> None:
         self.reverse_of[forward] = reverse
         loop, _ = self.owner[reverse]
         iterable = self.defs.get(loop.args[0]) if loop.is_loop else None
         if iterable and iterable.function is reversed:
             self.items[forward.params[0]] = reverse.params[0]
 
-    def close_twin(self, forward: Block, reverse: Block) -> None:
+    def close_reverse(self, forward: Block, reverse: Block) -> None:
         if forward in self.tapes and self.tapes[forward].reverse is reverse:
             self.write_tape(self.tapes.pop(forward))
         self.reverse_of.pop(forward, None)

@@ -80,9 +80,9 @@ class _Layout:
 def sink_shadows(function: Function) -> None:
     layout = _Layout(function.body)
     every = list(blocks(function.body))
-    reverse_of = {block.twin: block for block in every if block.twin}
+    reverse_of = {block.forward: block for block in every if block.forward}
     for block in reversed(every):
-        twins = [reverse_of[block]] if block in reverse_of else []
+        reversing = [reverse_of[block]] if block in reverse_of else []
         for op in reversed([op for op in block.ops if _is_movable(op)]):
             pullbacks = [last.regions[0] for last in block.ops[-2:] if last.code is Opcode.PULLBACK]
-            layout.sink(op, [*twins, *pullbacks, block])
+            layout.sink(op, [*reversing, *pullbacks, block])

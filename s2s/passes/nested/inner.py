@@ -145,7 +145,7 @@ def _detach_carried_adjoints(function: Function) -> None:
     Otherwise an adjoint gets a shadow at the next order, and adding to one element copies it all.
     """
     for block in list(blocks(function.body)):
-        for loop in [op for op in block.ops if op.is_loop and op.regions[0].twin]:
+        for loop in [op for op in block.ops if op.is_loop and op.regions[0].forward]:
             for k, start in enumerate(loop.args[1:], 1):
                 if start.type.only(ty.NUMERIC) and any(site.written for site in start.type.sites):
                     loop.args[k] = copy = replace(loop.regions[0].params[k], type=start.type)

@@ -112,7 +112,7 @@ def _take_invariants(
     body: Block, bounds: _Bounds | None, unassigned: set[Value], left: set[Op]
 ) -> tuple[list[Op], list[Op]]:
     """Remove from a loop's body what may run in any case, and what may only if the loop does."""
-    varying = {*defined(body), *(defined_flat(body.twin) if body.twin else ())}
+    varying = {*defined(body), *(defined_flat(body.forward) if body.forward else ())}
     changed = {site for op in walk(body) for site in writes(op)}
     surely_runs = bounds is not None and bounds.surely_runs
     may_move_failure = bounds is not None

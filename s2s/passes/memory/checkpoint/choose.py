@@ -27,7 +27,7 @@ MIN_TRIPS = 16  # a loop known to be shorter would save too little
 def checkpoint_loops(function: Function) -> None:
     ops = list(walk(function.body))
     forward = ops[: next((k for k, op in enumerate(ops) if op.payload == REVERSE), 0)]
-    reverse_of = {op.regions[0].twin: op for op in ops if op.is_loop}
+    reverse_of = {op.regions[0].forward: op for op in ops if op.is_loop}
     shadows = shadow_sites(forward)
 
     def visit(block: Block, changed: set[Site] | None, nested: bool) -> None:

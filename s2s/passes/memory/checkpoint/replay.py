@@ -24,15 +24,15 @@ def make_replay(memory: LoopMemory, first_run: dict[Any, Any]) -> None:
     """Change the body in place. `first_run` maps its blocks and variables to those of a copy."""
     body = memory.body
     for block in list(blocks(body)):
-        twin, ops = first_run[block], []
-        for op, own, following in zip(block.ops, twin.ops, [*twin.ops[1:], None]):
+        first, ops = first_run[block], []
+        for op, own, following in zip(block.ops, first.ops, [*first.ops[1:], None]):
             if memory.runs_once(op):
-                ops += [recall(r, Recorded(twin, following, first_run[r])) for r in op.results]
+                ops += [recall(r, Recorded(first, following, first_run[r])) for r in op.results]
             elif op.code is not Opcode.REQUIRE or block is not body:
                 for k in memory.pinned_operands(op):
                     operand = op.args[k]
                     op.args[k] = copy = Var(type=operand.type._replace(sites=frozenset()))
-                    ops.append(recall(copy, Recorded(twin, own, own.args[k], copied=True)))
+                    ops.append(recall(copy, Recorded(first, own, own.args[k], copied=True)))
                 ops.append(op)
         block.ops = ops
     body.yields[0] = Const(False)

@@ -118,12 +118,12 @@ def branch(
         s.call(bool, condition)
     if decided is not None:
         return list((then if decided else otherwise)())
-    twins = (
-        [s.frame.blocks.get(block.twin) if block.twin else None for block in old.regions]
+    forwards = (
+        [s.frame.blocks.get(block.forward) if block.forward else None for block in old.regions]
         if old
         else []
     )
-    blocks = [Block(twin=twin) for twin in twins or (None, None)]
+    blocks = [Block(forward=forward) for forward in forwards or (None, None)]
     ends = [region(s, arm, block) for arm, block in zip((then, otherwise), blocks)]
     if ends.count(None) == 1 and s.options.differentiating:
         # One arm raises, so the other needs no nesting.

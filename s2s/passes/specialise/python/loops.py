@@ -266,7 +266,7 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
         params = [Var(type=named_sizes(t, (key, k))) for k, t in enumerate([item_type, *flat])]
         params[0].name = "i" if steps.length else old.params[0].name
         params[0].keep = old.params[0].keep and not steps.length
-        body = Block(params, twin=s.frame.blocks.get(old.twin) if old.twin else None)
+        body = Block(params, forward=s.frame.blocks.get(old.forward) if old.forward else None)
         s.out.defs[params[0]] = Op(op.code, [driver])
         s.at.loops += 1
         end = region(s, lambda: trip(body, types), body)  # noqa: B023
