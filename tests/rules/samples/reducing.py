@@ -71,7 +71,12 @@ _METHODS += " weibull normal_unbiased higher nearest"
 
 ROWS += [
     *(form(f, real(2, 3), axis=()) for f in (np.sum, np.prod, np.mean, np.max, np.median)),
-    *(form(f, real(), axis=-1) for f in (np.sum, np.prod, np.max, np.nansum, np.cumsum)),
+    # This needs the compiler to know that the argument is a number.
+    *(
+        form(f, real(), axis=-1).without("unknown_types")
+        for f in (np.sum, np.prod, np.max, np.nansum)
+    ),
+    form(np.cumsum, real(), axis=-1),
     *(form(f, real(2, 3), keepdims=True) for f in (np.prod, np.max, np.std, np.median)),
     *(form(f, real(2, 3, 2), (-1, 0), keepdims=True) for f in _SKIPPING),
     *(form(f, real(2, 3), -1, complex, keepdims=True, where=_MASK[0]) for f in _TOTALS),

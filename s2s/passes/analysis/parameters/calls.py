@@ -76,14 +76,15 @@ class Call:
             for a in self.args[1:2]
             if self.indexes and a.type.kinds & ty.ARRAY and a.type.rank is None
         ]
+        names = [name for _, name in self.given]
         self.takes_scalars = function in (as_scalar, float, int, operator.not_) or (
-            prim is rule and self.module == "math"
+            prim is rule and self.module == "math" and "*" not in names
         )
         self.is_elementwise = not self.takes_scalars and (
-            prim.derivative == ELEMENTWISE
+            (prim.derivative == ELEMENTWISE and "*" not in names)
             or getattr(prim.infer, "func", None) is elementwise_type
             or (isinstance(function, np.ufunc) and not function.signature)
-            or (function in (min, max) and len(self.args) > 1)
+            or (function in (min, max) and names.count(None) > 1)
         )
 
     def passed_as(self, *wanted: str) -> list[Value]:
