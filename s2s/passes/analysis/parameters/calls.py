@@ -80,8 +80,8 @@ class Call:
         self.takes_scalars = function in (as_scalar, float, int, operator.not_) or (
             prim is rule and self.module == "math" and "*" not in names
         )
-        self.is_elementwise = not self.takes_scalars and (
-            (prim.derivative == ELEMENTWISE and "*" not in names)
+        self.is_elementwise = not (self.takes_scalars or "*" in names) and (
+            prim.derivative == ELEMENTWISE
             or getattr(prim.infer, "func", None) is elementwise_type
             or (isinstance(function, np.ufunc) and not function.signature)
             or (function in (min, max) and names.count(None) > 1)
