@@ -105,7 +105,7 @@ def early(x, power=3):
     return x**power
 
 @s2s.differentiable
-def late(x):
+def dynamic_call(x):
     return helper(x)
 
 def helper(x):

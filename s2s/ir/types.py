@@ -74,7 +74,7 @@ class Type(NamedTuple):
     known: tuple[Known, ...] | None = None  # the value is one of these
     cls: Any = None  # the class of a record or named tuple, or the code of a closure
     active: bool = False  # a number or array that depends on what is being differentiated
-    taint: str | None = None  # it depends on that in a way that cannot be followed: the refusal
+    refusal: str | None = None  # why s2s cannot follow how it depends on that, if it cannot
     size: Dim = None  # of an integer, or a shape of unknown rank: the symbolic size that it holds
     # Where it may be one of several functions, or objects of several classes: a type for each.
     options: tuple[Type, ...] = ()
@@ -120,7 +120,7 @@ class Type(NamedTuple):
         """Whether the value, or anything in it, depends on what is being differentiated."""
         if self.active or not (self.sites or self.items or self.element or self.options):
             return self.active
-        return any(site.active or site.taint for site in self.sites) or any(
+        return any(site.active or site.refusal for site in self.sites) or any(
             part.varied for part in self.parts()
         )
 
@@ -152,7 +152,7 @@ class Site:
     escaped: bool = False  # code that the compiler cannot see may hold it
     exact: bool = False  # a dict that was created with just the keys in `fields`
     unlisted: set[str] = field(default_factory=set)  # a dataclass came with these beside its fields
-    taint: str | None = None  # it is shared, and was given a differentiated value: the refusal
+    refusal: str | None = None  # set if it is shared, and was given a differentiated value
     origin: int | None = None  # the call that returned it, if that call ran as it stands
 
     def held(self) -> list[Type]:
@@ -307,7 +307,7 @@ def join(a: Type, b: Type) -> Type:
         known,
         cls if precise or kinds == FOREIGN or kinds & TUPLE else None,
         a.active or b.active,
-        a.taint or b.taint,
+        a.refusal or b.refusal,
         a.size if a.size == b.size else None,
         () if precise else _join_options(a, b),
     )

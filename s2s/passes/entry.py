@@ -163,8 +163,8 @@ def _seed(code: Reverse, value: Value, cotangent: Value) -> None:
         code.adjoints.contribute(
             value, sparse(g if code.analysis.is_real(value) else code.call(np.conj, g))
         )
-    elif value.type.taint:
-        code.call(checks.refuse, value.type.taint)
+    elif value.type.refusal:
+        code.call(checks.refuse, value.type.refusal)
     elif value.type.varied:
         code.adjoints.contribute(value, sparse(code.call(shadows.seed, cotangent, value, True)))
 

@@ -109,7 +109,7 @@ class Batch(Forward):
             pairs = (op.result, op.args[0])
             self.call(tangents.check_view, *pairs, *map(self.tangent, pairs), why)
 
-    def late(self, op: Op) -> None:
+    def dynamic_call(self, op: Op) -> None:
         self.call(checks.refuse, constant(op.args[0])[-1])
 
     def pushed(self, op: Op, given: dict[int, Value]) -> list[Value]:

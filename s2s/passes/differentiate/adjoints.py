@@ -109,8 +109,8 @@ class Adjoints:
         unset = value in self.analysis.unassigned and value.type.only(ty.ARRAY)
         made = self.code.call(zeros_if_set if unset else shadows.shadow, value)
         box = self.code.let("box", made, keep=False)
-        if value.type.taint:
-            self.later(lambda: self.code.call(checks.refuse_if_used, box, value.type.taint))
+        if value.type.refusal:
+            self.later(lambda: self.code.call(checks.refuse_if_used, box, value.type.refusal))
         if value.type.varied:
             self.later(lambda: self.contribute(value, self.taken(box, value, negated)))
         return box

@@ -247,7 +247,7 @@ class Forward(Sweep):
         self.block.yields = [self.call(syntax.make_tuple, returned, self.tangent(returned))]
         return self.block
 
-    def late(self, op: Op) -> None:
+    def dynamic_call(self, op: Op) -> None:
         values = op.args[1:]
         given = [self.tangent(value) if value.type.varied else None for value in values]
         tangents = self.call(syntax.make_tuple, *given)

@@ -188,7 +188,7 @@ class Reverse(Sweep):
 
         self.adjoints.later(backward)
 
-    def late(self, op: Op) -> None:
+    def dynamic_call(self, op: Op) -> None:
         values = op.args[1:]
         found = self.call(dynamic.vjp, self.late_site(op), *values)
         (pullback,) = self.unpack_call(op, found, 2)

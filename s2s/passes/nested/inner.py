@@ -85,7 +85,7 @@ def fingerprint(t: Type, seen: dict[Site, int]) -> Hashable:
         held = tuple(fingerprint(part, seen) for part in site.held())
         return site.kind, site.exact, site.exact and site.written, tuple(site.fields), held
 
-    bare = t._replace(items=None, element=None, sites=frozenset(), active=False, taint=None)
+    bare = t._replace(items=None, element=None, sites=frozenset(), active=False, refusal=None)
     parts = tuple(fingerprint(part, seen) for part in t.parts())
     return bare, t.items is None, parts, frozenset(map(of_site, sorted(t.sites, key=id)))
 

@@ -95,7 +95,7 @@ def decisions(op: Op) -> Iterator[Switch]:
             yield Switch(op)
     elif prim.derivative in _MOVES:
         # An index can be differentiated only if it comes from code that s2s cannot read.
-        yield from (Switch(op, index) for index in op.args[1:2] if index.type.taint)
+        yield from (Switch(op, index) for index in op.args[1:2] if index.type.refusal)
         target = op.args[0].type
         if prim.writes and target.only(ty.ARRAY) and not target.numbers & ~ty.WHOLE:
             yield Switch(op, op.args[0])

@@ -112,8 +112,8 @@ def _is_varied(s: Specialiser, x: Value) -> Value:
 @HANDLERS.function(without_derivative)
 def _without_derivative(s: Specialiser, x: Value, what: Value) -> Value:
     why = s.message(f"{constant(what)} has no derivative", "Pass it through s2s.stop_gradient.")
-    tainted = s.heap.unknown(s.key())._replace(active=True, taint=why)
-    return s.opaque(syntax.narrow, [x, ty.EVERY_KIND], result=tainted)
+    unfollowed = s.heap.unknown(s.key())._replace(active=True, refusal=why)
+    return s.opaque(syntax.narrow, [x, ty.EVERY_KIND], result=unfollowed)
 
 
 @HANDLERS.function(report)

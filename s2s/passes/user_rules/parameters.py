@@ -24,7 +24,7 @@ from s2s.ir.payloads import Closure
 from s2s.passes.specialise.engine import Handlers, Specialiser, Unreachable
 from s2s.passes.specialise.engine.branches import make_tuple
 from s2s.passes.specialise.engine.contents import display, entries
-from s2s.passes.specialise.engine.specialiser import taint_in
+from s2s.passes.specialise.engine.specialiser import refusal_in
 from s2s.passes.specialise.python.closures import make_closure
 from s2s.rules.solvers.steps import parameters_of, places_in, with_parameters
 
@@ -40,8 +40,8 @@ def _is_leaf(t: ty.Type, s: Specialiser) -> bool:
 
 
 def _refuse(s: Specialiser, t: ty.Type) -> NoReturn:
-    if taint := taint_in([t]):
-        s.call(refuse, taint)
+    if refusal := refusal_in([t]):
+        s.call(refuse, refusal)
     s.refuse(
         "s2s cannot list the differentiated values that the solver's function is given",
         "Pass them as numbers, arrays, or tuples of those.",

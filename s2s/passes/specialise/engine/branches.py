@@ -151,7 +151,7 @@ def narrow(s: Specialiser, value: Value, mask: Value) -> Value:
     if not kinds & (ty.TUPLE | ty.CODE):
         t = t._replace(items=None, element=None)
     if not kinds & ty.NUMERIC:
-        t = t._replace(numbers=0, dtype=None, shape=None, active=t.active and bool(t.taint))
+        t = t._replace(numbers=0, dtype=None, shape=None, active=t.active and bool(t.refusal))
     elif not kinds & ty.ARRAY:
         t = t._replace(shape=())
     return s.raw(syntax.narrow, [value, mask], t._replace(known=None))
@@ -231,8 +231,10 @@ def _with_params(s: Specialiser, op: Op, args: Sequence[Value], given: Type) -> 
 def _try(s: Specialiser, op: Op, *caught: Value) -> list[Value]:
     error = s.heap.unknown(s.key())._replace(kinds=ty.FOREIGN, numbers=0)
     if s.facts.thrown:
-        taint = s.message("a differentiated value is carried by an exception", "Return it instead.")
-        error = error._replace(active=True, taint=taint)
+        refusal = s.message(
+            "a differentiated value is carried by an exception", "Return it instead."
+        )
+        error = error._replace(active=True, refusal=refusal)
     flat = [s.producer(value, syntax.make_tuple) for value in caught]  # `except` cannot nest them
     classes = [
         item for value, made in zip(caught, flat) for item in (made.args if made else [value])

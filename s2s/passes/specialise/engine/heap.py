@@ -100,15 +100,15 @@ class Heap:
             t = t._replace(sites=views | {site})
         return named_sizes(t, key)
 
-    def store(self, site: Site, value: Type, name: Any = UNKNOWN, taint: str = "") -> None:
+    def store(self, site: Site, value: Type, name: Any = UNKNOWN, refusal: str = "") -> None:
         """Record that a container may hold a value, under a known key or attribute or under any."""
         value = ty.without_sizes(value)
         if site.escaped or site.shared:
             self.escape(value)
         if value.varied and site.shared:
             self.facts.leaked = True
-            self.set(site, "taint", site.taint or taint)
-            value = self.unknown("leak", shared=True)._replace(active=True, taint=site.taint)
+            self.set(site, "refusal", site.refusal or refusal)
+            value = self.unknown("leak", shared=True)._replace(active=True, refusal=site.refusal)
         elif value.varied:
             self.activate(site)
         if name is UNKNOWN or site.kind == ty.LIST:
@@ -161,10 +161,10 @@ class Heap:
     def propagate(self) -> None:
         """A container is active if what it holds has become so since it was stored."""
         for site in list(self.sites.values()):
-            if not (site.active or site.taint) and any(held.varied for held in site.held()):
+            if not (site.active or site.refusal) and any(held.varied for held in site.held()):
                 if site.shared:
                     self.facts.leaked = True
-                    self.set(site, "taint", site.taint or LEAKED)
+                    self.set(site, "refusal", site.refusal or LEAKED)
                 else:
                     self.set(site, "active", True)
 
@@ -292,8 +292,8 @@ def named_sizes(t: Type, key: Hashable) -> Type:
 
 def _marked(active: bool, t: Type) -> Type:
     t = t._replace(known=None) if active and t.kinds & (ty.NUMERIC | ty.TUPLE) else t
-    return t._replace(active=active and bool(t.numbers & ~ty.WHOLE), taint=None)
+    return t._replace(active=active and bool(t.numbers & ~ty.WHOLE), refusal=None)
 
 
 def inactive(t: Type) -> Type:
-    return t._replace(active=False, taint=None)
+    return t._replace(active=False, refusal=None)

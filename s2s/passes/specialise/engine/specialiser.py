@@ -205,10 +205,10 @@ class Specialiser:
             aliases = unseen or function not in _COMPUTING
             result = result._replace(sites=result.sites | held) if aliases else result
             if any(t.varied for t in types):
-                why = taint_in(types) or why or no_rule(self.at.span, function, values)
-                result = self.heap.unknown(key)._replace(active=True, taint=why)
+                why = refusal_in(types) or why or no_rule(self.at.span, function, values)
+                result = self.heap.unknown(key)._replace(active=True, refusal=why)
         prim = _opaque(Known(function), unseen, writes)
-        refusal = Refusal(result.taint) if result.taint else None
+        refusal = Refusal(result.refusal) if result.refusal else None
         return self.emit(Opcode.APPLY, values, result, prim=prim, names=names, payload=refusal)
 
     def complete(self, t: Type, views: Sequence[Value] = ()) -> Type:
@@ -228,6 +228,6 @@ def _is_hashable(function: Any) -> bool:
     return True
 
 
-def taint_in(types: Sequence[Type]) -> str | None:
-    taints = [t.taint for t in types] + [site.taint for t in types for site in t.reachable()]
-    return min(filter(None, taints), default=None)
+def refusal_in(types: Sequence[Type]) -> str | None:
+    refusals = [t.refusal for t in types] + [site.refusal for t in types for site in t.reachable()]
+    return min(filter(None, refusals), default=None)

@@ -44,7 +44,7 @@ def extern(s: Specialiser, link: Link) -> Value:
         t = t._replace(options=tuple(ty.type_of_constant(v) for v in likely if v is not MISSING))
     if link.volatile and link.name in s.facts.leaked_to:
         read = s.emit(Opcode.EXTERN, [], t, payload=link)
-        t = t._replace(active=True, taint=s.facts.leaked_to[link.name])
+        t = t._replace(active=True, refusal=s.facts.leaked_to[link.name])
         return s.opaque(syntax.narrow, [read, ty.EVERY_KIND], result=t)
     result = s.emit(Opcode.EXTERN, [], t, payload=link)
     result.name = link.name if link.name.isidentifier() else None

@@ -34,7 +34,7 @@ def _shape_left_by(shape: ty.Shape, index: Type) -> ty.Shape:
 
 @HANDLERS.function(syntax.read)
 def read(s: Specialiser, array: Value, index: Value) -> Value:
-    if array.type.taint:
+    if array.type.refusal:
         return s.opaque(operator.getitem, [array, index])
     found = inference.indexed(array, index) if array.type.only(ty.NUMERIC | ty.NONE) else ty.ANY
     if found.shape is None and isinstance(array.type.shape, frozenset):
@@ -62,8 +62,8 @@ def check_inexact(s: Specialiser, array: Value) -> None:
 def _write(function: Any, s: Specialiser, array: Value, index: Value, value: Value, /) -> Value:
     t = array.type
     sites = [site for site in t.sites if site.kind in (ty.ARRAY, ty.FOREIGN)]
-    if t.taint:
-        s.call(checks.refuse, t.taint)
+    if t.refusal:
+        s.call(checks.refuse, t.refusal)
     if t.is_scalar and s.options.differentiating and not (s.frame.rule or s.at.derived):
         s.call(syntax.throw, s.call(TypeError, "a number does not support item assignment"))
     if value.type.varied and t.numbers & ~ty.WHOLE:

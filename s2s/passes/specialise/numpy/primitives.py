@@ -57,11 +57,11 @@ def apply_primitive(
     if prim.derivative != kinds.DISCRETE:
         if any(k not in operands and k not in prim.like for k in varied):
             return None
-        if any(site.taint for k in varied for site in args[k].type.reachable()):
+        if any(site.refusal for k in varied for site in args[k].type.reachable()):
             return None
     for k in operands if active and prim.function is not as_numeric else ():
         t = args[k].type
-        if t.taint and not t.kinds & ty.NUMERIC:
+        if t.refusal and not t.kinds & ty.NUMERIC:
             return None
         if prim.function is operator.matmul and t.kinds & ty.FOREIGN and not t.varied:
             args[k] = s.call(as_factor, args[k])

@@ -79,13 +79,13 @@ def _make_dict(s: Specialiser, *flat: Value) -> Value:
 
 
 def store(s: Specialiser, target: Type, value: Type, key: Value | None = None) -> None:
-    taint = s.message(
+    refusal = s.message(
         "a differentiated value is stored in an object that outlives the call, and read back",
         "Keep it in a local variable, or return it.",
     )
     for site in target.sites:
         if site.kind != ty.ARRAY:
-            s.heap.store(site, value, UNKNOWN if key is None else _key(key), taint)
+            s.heap.store(site, value, UNKNOWN if key is None else _key(key), refusal)
         if site.kind in (ty.DICT, ty.FOREIGN) and key is not None:
             s.heap.set(site, "keys", ty.join(site.keys, ty.without_sizes(key.type)))
 
@@ -93,16 +93,18 @@ def store(s: Specialiser, target: Type, value: Type, key: Value | None = None) -
 def loaded(s: Specialiser, function: Any, args: Sequence[Any], result: Type) -> Value:
     """Write an operation that takes something out of a container."""
     source = args[0].type
-    if source.taint or result.taint and any(site.taint for site in source.sites):
-        tainted = s.heap.unknown(s.key())._replace(active=True, taint=source.taint or result.taint)
-        return s.opaque(function, args, result=tainted, writes=function in (list.pop, dict.pop))
+    if source.refusal or result.refusal and any(site.refusal for site in source.sites):
+        unfollowed = s.heap.unknown(s.key())._replace(
+            active=True, refusal=source.refusal or result.refusal
+        )
+        return s.opaque(function, args, result=unfollowed, writes=function in (list.pop, dict.pop))
     return s.raw(function, args, result)
 
 
 def mutate(s: Specialiser, function: Any, args: Sequence[Value], result: Type = NONE.type) -> Value:
     target = args[0].type
-    if target.taint:
-        s.call(checks.refuse, target.taint)
+    if target.refusal:
+        s.call(checks.refuse, target.refusal)
     s.heap.write(site for site in target.sites if site.kind != ty.ARRAY)
     return loaded(s, function, args, result)
 
@@ -112,7 +114,7 @@ def mutate(s: Specialiser, function: Any, args: Sequence[Value], result: Type = 
 
 def _is_array(t: Type) -> bool:
     """Whether a derivative can be in the value only if it is an array."""
-    return t.only(ty.NUMERIC | ty.NONE) or t.active and not t.taint and not t.shadowed
+    return t.only(ty.NUMERIC | ty.NONE) or t.active and not t.refusal and not t.shadowed
 
 
 @HANDLERS.function(operator.getitem)
@@ -206,11 +208,11 @@ def _unpack(s: Specialiser, value: Value, count: Value) -> Value:
     t, items, n = value.type, display(s, value), constant(count)
     if items is not None and len(items) == n:
         return make_tuple(s, items)
-    if t.only(ty.NUMERIC) or t.varied and not t.taint or value in s.shortcuts.iterators:
+    if t.only(ty.NUMERIC) or t.varied and not t.refusal or value in s.shortcuts.iterators:
         value = value if t.only(SEQUENCE | ty.NUMERIC) else s.call(list, value)
         s.call(checks.check_length, value, count)
         return make_tuple(s, [s.call(operator.getitem, value, k) for k in range(n)])
-    if t.taint:
+    if t.refusal:
         return s.opaque(syntax.unpack, [value, count])
     item = ty.without_sizes(element_type(s, value))
     unpacked = s.opaque(syntax.unpack, [value, count], result=ty.tuple_of([item] * n))
@@ -223,7 +225,7 @@ def _convert(function: type, kind: int) -> None:
         t, items = iterable.type, display(s, iterable)
         if items is not None:
             return s.call(syntax.make_list if kind == ty.LIST else syntax.make_tuple, *items)
-        if t.taint and iterable not in s.shortcuts.iterators:
+        if t.refusal and iterable not in s.shortcuts.iterators:
             return s.opaque(function, [iterable])
         if (t.varied or iterable in s.shortcuts.generators) and not t.only(SEQUENCE):
             iterable = s.call(collect, iterable)
@@ -245,7 +247,7 @@ def concat(s: Specialiser, left: Value, right: Value, /) -> Value:
     kinds = left.type.kinds & right.type.kinds & SEQUENCE
     if first is not None and second is not None and kinds:
         return s.call(syntax.make_list if kinds == ty.LIST else syntax.make_tuple, *first, *second)
-    if left.type.taint or right.type.taint:
+    if left.type.refusal or right.type.refusal:
         return s.opaque(operator.add, [left, right])
     contents = element_type(s, left), element_type(s, right)
     return s.raw(operator.concat, [left, right], _like(s, kinds, *contents))
@@ -276,8 +278,8 @@ def _insert(s: Specialiser, target: Value, index: Value, value: Value, /) -> Val
 def _extend(s: Specialiser, target: Value, values: Value, /) -> Value:
     if not values.type.only(SEQUENCE):
         values = s.call(list, values)
-    if values.type.taint:
-        s.call(checks.refuse, values.type.taint)
+    if values.type.refusal:
+        s.call(checks.refuse, values.type.refusal)
     store(s, target.type, element_type(s, values))
     return mutate(s, list.extend, [target, values])
 

@@ -25,8 +25,8 @@ def _can_be_passed(t: Type) -> bool:
     objects = any(
         h.varied and h.kinds & (ty.RECORD | ty.CODE) and (h.cls or h.options) for h in holders
     )
-    tainted = any(h.taint for h in holders) or any(site.taint for site in t.reachable())
-    return not objects and not tainted and all(map(_can_be_passed, t.parts()))
+    unfollowed = any(h.refusal for h in holders) or any(site.refusal for site in t.reachable())
+    return not objects and not unfollowed and all(map(_can_be_passed, t.parts()))
 
 
 def call_dynamically(

@@ -117,7 +117,7 @@ def _steps(s: Specialiser, iterable: Value) -> Steps:
         return _open(s, s.out.defs[iterable])
     if (
         t.varied
-        and not t.taint
+        and not t.refusal
         and t.kinds & ty.DICT
         and not t.only(ty.DICT)
         and not t.kinds & ty.FOREIGN
@@ -125,7 +125,7 @@ def _steps(s: Specialiser, iterable: Value) -> Steps:
         iterable = by_kind(s, iterable, ty.DICT, partial(s.call, dict.keys), lambda other: other)
         t = iterable.type
     indexable = t.only(SEQUENCE | ty.NUMERIC) and (s.options.differentiating or t.varied)
-    if not indexable and t.varied and not t.only(ty.DICT) and not t.taint:
+    if not indexable and t.varied and not t.only(ty.DICT) and not t.refusal:
         indexable = not any(site.kind == ty.DICT for site in t.sites)
     if indexable:
         lists = (iterable,) if t.kinds & ty.LIST else ()
@@ -133,8 +133,8 @@ def _steps(s: Specialiser, iterable: Value) -> Steps:
             lambda k: s.call(operator.getitem, iterable, k), s.call(len, iterable), None, lists
         )
     if t.varied and not (t.only(ty.DICT) and not any(site.keys.varied for site in t.sites)):
-        if t.taint:
-            s.call(refuse, t.taint)
+        if t.refusal:
+            s.call(refuse, t.refusal)
         s.refuse("s2s cannot follow this iteration", "Loop over a list, a tuple or an array.")
     return Steps(lambda item: item, driver=iterable)
 

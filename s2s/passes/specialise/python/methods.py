@@ -137,7 +137,7 @@ class _MethodCall:
         t = self.receiver.type
         for kind, cls in ((ty.LIST, list), (ty.DICT, dict)):
             function = getattr(cls, self.name, None)
-            if t.kinds & kind and _has_rule(self.s, function) and not t.taint:
+            if t.kinds & kind and _has_rule(self.s, function) and not t.refusal:
                 if t.only(kind | ty.NONE):
                     return self.through(function)
                 return by_kind(

@@ -16,7 +16,7 @@ from s2s.ir.nodes import Value
 from s2s.ir.opcodes import Opcode
 from s2s.passes.specialise.engine import Names, Specialiser
 from s2s.passes.specialise.engine.advice import no_rule
-from s2s.passes.specialise.engine.specialiser import taint_in
+from s2s.passes.specialise.engine.specialiser import refusal_in
 from s2s.passes.specialise.numpy.purity import home_of, is_pure
 from s2s.passes.specialise.python.dynamic_calls import call_dynamically
 from s2s.rules import inference
@@ -35,7 +35,7 @@ def format_text(s: Specialiser, function: Any, args: Sequence[Value], names: Nam
     result = ty.TEXT
     if any(arg.type.varied for arg in args):
         why = s.message("a derivative cannot pass through text", "Use the number itself.")
-        result = result._replace(active=True, taint=why)
+        result = result._replace(active=True, refusal=why)
     return s.opaque(function, args, names, result=result)
 
 
@@ -65,8 +65,10 @@ def call_library(
     return s.opaque(function, args, names, why=why, result=result)
 
 
-def _tainted(s: Specialiser, function: Any, args: Sequence[Value], names: Names, why: str) -> Value:
-    result = s.heap.unknown(s.key())._replace(active=True, taint=why)
+def _unfollowed(
+    s: Specialiser, function: Any, args: Sequence[Value], names: Names, why: str
+) -> Value:
+    result = s.heap.unknown(s.key())._replace(active=True, refusal=why)
     return s.opaque(function, args, names, unseen=True, result=result)
 
 
@@ -87,14 +89,14 @@ def call_unknown(
             "this call may read a differentiated value that was stored outside the function",
             "Pass the value as an argument.",
         )
-        return _tainted(s, function, args, names, why)
+        return _unfollowed(s, function, args, names, why)
     if not varied:
         return s.opaque(function, args, names, unseen=True)
-    why = taint_in(varied) or why or no_rule(s.at.span, function, args)
+    why = refusal_in(varied) or why or no_rule(s.at.span, function, args)
     if function is syntax.call_method and all(map(_holds_only_text, varied)):
         for site in args[0].type.sites:
-            s.heap.set(site, "taint", site.taint or why)
-        return _tainted(s, function, args, names, why)
+            s.heap.set(site, "refusal", site.refusal or why)
+        return _unfollowed(s, function, args, names, why)
     if found := call_dynamically(s, function, args, names, why):
         return found
     # It could copy a differentiated value into an argument, where nothing would notice it.
