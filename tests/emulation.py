@@ -16,6 +16,7 @@ What emulation cannot show is whether Numba can type a kernel, and how fast it i
 import contextlib
 import ctypes
 import dataclasses
+import functools
 import math
 import operator
 import sys
@@ -250,6 +251,22 @@ def _watch_fallbacks(variables, record, cleanup):
             cleanup.callback(variables.__setitem__, name, value)
 
 
+class _Calls:
+    """Takes the calls of all compiled functions. Unlike a plain method, s2s does not read it."""
+
+    def __init__(self, call):
+        self.call = call
+
+    def __get__(self, function, owner):
+        return self if function is None else functools.partial(self.call, function)
+
+    def __call__(self, *args, **keywords):
+        return self.call(*args, **keywords)
+
+    def patched(self):
+        return mock.patch.object(CPUDispatcher, "__call__", self)
+
+
 @contextlib.contextmanager
 def emulated():
     """Emulate every kernel that is called inside the `with` statement. Gives a `Record`."""
@@ -273,7 +290,7 @@ def emulated():
         return _returned(results)
 
     with contextlib.ExitStack() as cleanup:
-        cleanup.enter_context(mock.patch.object(CPUDispatcher, "__call__", call))
+        cleanup.enter_context(_Calls(call).patched())
         try:
             yield record
         finally:
@@ -288,4 +305,4 @@ def without_kernels():
     def call(kernel, *args, **keywords):
         return None if _is_kernel(kernel) else compiled_call(kernel, *args, **keywords)
 
-    return mock.patch.object(CPUDispatcher, "__call__", call)
+    return _Calls(call).patched()

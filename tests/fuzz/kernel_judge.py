@@ -4,6 +4,7 @@ One build is called on arguments of several sizes and layouts. Both versions mus
 value and derivative, or raise the same exception, and no kernel may break a rule of `emulation`.
 """
 
+import ast
 import inspect
 import random
 import warnings
@@ -80,7 +81,7 @@ def agree(got, want):
 
 
 def derivative_of(f, kind, seed):
-    """A function that gives the value and the derivative, and a way to read its source."""
+    """A function that gives the value and the derivative, in one mode."""
     chooser, names = random.Random(seed), list(inspect.signature(f).parameters)
     real = [k for k, name in enumerate(names) if name not in ("n", "picks")]
     wrt = tuple(k for k in real if chooser.random() < 0.6) or (1,)
@@ -93,6 +94,29 @@ def derivative_of(f, kind, seed):
         return value, found(1.5) if kind == "vjp" else found
 
     return call
+
+
+def copies_across_itself(text, args):
+    """Whether the model does the like of `a[:, 0] = a[1]`.
+
+    NumPy does not guard against this overlap, of two vectors with unequal strides. What it stores
+    then depends on where they lie in memory, so there is no one answer to agree with.
+    """
+    found = []
+
+    def watched(target, value):
+        if np.ndim(target) == np.ndim(value) == 1 and np.shares_memory(target, value):
+            found.append(abs(target.strides[0]) != abs(value.strides[0]))
+        return value
+
+    tree, scope = ast.parse(text), {"watched": watched}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript):
+            target, value = map(ast.unparse, (node.targets[0], node.value))
+            node.value = ast.parse(f"watched({target}, {value})", mode="eval").body
+    exec(ast.unparse(tree), scope)
+    outcome(scope["f"], args)
+    return any(found)
 
 
 def compare(f, call, make_arguments):
@@ -112,6 +136,8 @@ def compare(f, call, make_arguments):
         same_value = isinstance(value, type) or isinstance(got, type) or agree(got[:1], value)
         if agree(got, want) and same_value:
             return kernels.did_the_work
+        if copies_across_itself(inspect.getsource(inspect.getmodule(f)), make_arguments()):
+            return False
         for x in args:
             if isinstance(x, np.ndarray) and x.dtype == float:
                 x *= 1 + 1e-14
