@@ -72,6 +72,18 @@ def test_infinite_bounds(name):
     assert_gradient(f, [0.1, 1.3])
 
 
+@pytest.mark.parametrize("function", [special.ndtr, special.logsumexp, special.softmax])
+def test_the_scale_of_an_infinite_argument(function):
+    x = np.array([-np.inf, 0.5, 1.0])
+
+    def f(p):
+        return np.sum(function((x - p[0]) / p[1]) ** 2 + function(p[1] * x))
+
+    assert_gradient(f, [0.1, 1.3])
+    p = np.array([0.1, 1.3])
+    np.testing.assert_allclose(s2s.jacobian(f, mode="forward")(p), s2s.grad(f)(p), atol=1e-14)
+
+
 def test_infinite_bounds_in_a_kernel():
     def f(mean, x):
         total = 0.0

@@ -48,12 +48,13 @@ def fitpack_slope(x, tck, der, ext):
 
 def within_knots(x, t, k):
     """Whether x lies where a spline of degree k on the knots t is defined."""
-    return np.greater_equal(x, t[k]) & np.less_equal(x, t[-k - 1])
+    return np.greater_equal(x, t[k]) & np.less_equal(x, t[-int(k) - 1])
 
 
 def surface_at(x, y, tck, dx, dy):
     """A partial derivative of a bivariate spline, at points that broadcast together."""
-    tx, ty, c, kx, ky = tck
+    tx, ty, c = tck[:3]
+    kx, ky = int(tck[3]), int(tck[4])
     surface = interpolate.NdBSpline((tx, ty), np.reshape(c, (len(tx) - kx - 1, -1)), (kx, ky))
     points = np.broadcast_arrays(np.clip(x, tx[kx], tx[-kx - 1]), np.clip(y, ty[ky], ty[-ky - 1]))
     return surface(np.stack(points, axis=-1), nu=(dx, dy))

@@ -10,6 +10,6 @@ def window(full, kept):
 
 def as_full(g, in1, in2):
     """g, padded with zeros to the shape of the full convolution of two arrays."""
-    full = np.zeros(np.add(np.shape(in1), np.shape(in2)) - 1, g.dtype)
-    full[window(full.shape, g.shape)] = g
+    full = np.zeros([m + n - 1 for m, n in zip(np.shape(in1), np.shape(in2))], np.result_type(g))
+    full[window(full.shape, np.shape(g))] = g
     return full

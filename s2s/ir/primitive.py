@@ -64,6 +64,7 @@ class Primitive:
     unbounded: bool = False  # it grows without bound near a point at which it raises
     overflows: bool = False  # the result and its partials can overflow
     saturates: bool = False  # it gives a finite result, with partial zero, at infinity
+    takes_infinity: bool = False  # models pass it infinities on purpose, and it is flat there
     selects: bool = False  # it discards some of its input
     routes: bool = False  # linear with no negative coefficient, so nothing cancels in it
     # Takes the call's arguments, and says if `pole`, `overflows` and `saturates` do not apply.

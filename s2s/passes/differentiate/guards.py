@@ -29,6 +29,7 @@ from s2s.ir.nodes import Op, Value, Var, constant
 from s2s.ir.primitive import writes
 from s2s.ir.types import Site
 from s2s.passes.differentiate.analysis import MASKS, Analysis, has_constant_partial
+from s2s.passes.differentiate.infinite_inputs import scaled_infinities
 from s2s.passes.differentiate.writer import Writer
 
 
@@ -64,6 +65,7 @@ class ZeroGuards:
         self.overflows: set[Value] = set()
         self.iterated: set[Value | Site] = set()  # they come from a loop, which may diverge
         self.selections: set[Value] = set()
+        self.scaled_infinities = scaled_infinities(analysis)
         self.diverging = False  # the steps still to write feed a loop's result that is discarded
         for op in analysis.finished:
             self._note_hazards(op)
@@ -187,6 +189,8 @@ class ZeroGuards:
             if op.result in self.poles:
                 kept = self.code.call(np.logical_or, kept, self.code.call(np.isfinite, result))
             new = new._replace(value=self.code.call(drop_discarded, kept, new.value))
+        elif (op, k) in self.scaled_infinities:
+            new = new._replace(value=self.code.call(drop_discarded, term.value, new.value))
         return new._replace(saturated=new.saturated or self.saturates(op, k))
 
     def forward_step(self, term: Term, partial: Value, op: Op, k: int) -> Term:
@@ -199,6 +203,9 @@ class ZeroGuards:
             term = self.clean(term)._replace(strict=False)
         if op.args[k] in self.overflows and self.saturates(op, k):
             term = term._replace(value=self.code.call(drop_discarded, partial, term.value))
+        if self.scaled_infinities.get((op, k)):
+            finite = self.code.call(np.logical_not, self.code.call(np.isinf, partial))
+            term = term._replace(value=self.code.call(drop_discarded, finite, term.value))
         return term
 
     def fit(self, term: Term, operand: Value, result: Value) -> Term:

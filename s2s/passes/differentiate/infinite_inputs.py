@@ -39,22 +39,26 @@ def _may_be_infinite(value: Value, analysis: Analysis, depth: int = _DEPTH) -> b
     return op.prim.derivative != kinds.MULTILINEAR
 
 
-def scaled_infinities(analysis: Analysis) -> dict[tuple[Op, int], Value]:
-    """For each such operation and the position of its scale, the operand that may be infinite."""
+def scaled_infinities(analysis: Analysis) -> dict[tuple[Op, int], bool]:
+    """Each such operation with the position of its scale, and whether only the function reads it.
+
+    Forward mode may drop an infinite tangent only then, since any other reader must see it.
+    """
     found = {}
 
-    def look(value: Value, depth: int) -> None:
+    def look(value: Value, depth: int, alone: bool) -> None:
         op = analysis.defs.get(value)
         if op is None or not depth or not op.applies(*_ARITHMETIC):
             return
+        alone &= len(analysis.users[value]) == 1 and value not in analysis.function.body.yields
         for k in operands(op):
             scales = op.applies(*_PRODUCTS) or op.applies(*_QUOTIENTS) and k == 1
             if scales and _may_be_infinite(op.args[1 - k], analysis):
-                found[op, k] = op.args[1 - k]
-            look(op.args[k], depth - 1)
+                found[op, k] = alone
+            look(op.args[k], depth - 1, alone)
 
     for op in analysis.start:
         if op.prim and op.prim.takes_infinity:
             for k in operands(op):
-                look(op.args[k], _DEPTH)
+                look(op.args[k], _DEPTH, True)
     return found

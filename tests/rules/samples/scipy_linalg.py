@@ -109,7 +109,11 @@ ROWS = [
         row(linalg.cho_solve, (_SQUARE, lower), real(3)).without("complex")
         for lower in (False, True)
     ),
-    row(linalg.lu_factor, real(4, 4)).through(lambda a: linalg.lu_factor(a)[0]).within(1e-5),
+    # It is refused unless the matrix is square.
+    row(linalg.lu_factor, real(4, 4))
+    .through(lambda a: linalg.lu_factor(a)[0])
+    .within(1e-5)
+    .without("empty", "python_numbers"),
     *(row(linalg.lu_solve, _PIVOTED, real(3), trans).through(lu_solve) for trans in (0, 1, 2)),
     row(linalg.solve_banded, (2, 1), banded(1), real(5)),
     row(linalg.solve_banded, (1, 2), banded(2), real(5, 2)),
@@ -117,8 +121,9 @@ ROWS = [
     *(
         row(f, _SQUARE)
         for f in (linalg.inv, linalg.det, linalg.eigvalsh, linalg.eig, linalg.eigvals)
-        + (linalg.svd, linalg.sqrtm, linalg.logm, linalg.pinvh)
+        + (linalg.sqrtm, linalg.logm, linalg.pinvh)
     ),
+    row(linalg.svd, _SQUARE).without("empty"),  # all of its vectors would be arbitrary
     *(row(f, regular(4, 3)) for f in (linalg.norm, linalg.pinv, linalg.svdvals)),
     row(linalg.svd, regular(4, 3), compute_uv=False),
     row(linalg.lstsq, regular(4, 2), real(4)),
@@ -136,16 +141,21 @@ ROWS = [
         + (linalg.sinhm, linalg.coshm, linalg.tanhm)
     ),
     row(linalg.expm_frechet, real(3, 3), real(3, 3)),
-    row(linalg.solve_sylvester, _SQUARE, regular(2, 2), real(3, 2)),
+    row(linalg.solve_sylvester, _SQUARE, regular(2, 2), real(3, 2)).without("empty"),
     row(linalg.solve_continuous_lyapunov, _SQUARE, real(3, 3)),
     row(linalg.solve_discrete_lyapunov, _STABLE, real(3, 3)),
     *(row(f, real(3)) for f in (linalg.toeplitz, linalg.hankel, linalg.circulant)),
     *(row(f, real(3), real(4)) for f in (linalg.toeplitz, linalg.hankel)),
     row(linalg.block_diag, real(2, 3), real(2), real(1, 1)),
     row(linalg.khatri_rao, real(2, 3), real(4, 3)),
-    row(sparse.csr_matrix.dot, real(3)).through(lambda x: _SPARSE.dot(x)),
-    row(sparse.csr_matrix.__mul__, real(3, 2)).through(lambda x: _SPARSE * x),
-    row(sparse.csr_matrix.__rmul__, real(3)).through(lambda x: x * _SPARSE),
+    # A number in place of the array would make a sparse result, which is refused.
+    row(sparse.csr_matrix.dot, real(3)).through(lambda x: _SPARSE.dot(x)).without("python_numbers"),
+    row(sparse.csr_matrix.__mul__, real(3, 2))
+    .through(lambda x: _SPARSE * x)
+    .without("python_numbers"),
+    row(sparse.csr_matrix.__rmul__, real(3))
+    .through(lambda x: x * _SPARSE)
+    .without("python_numbers"),
     row(sparse_linalg.spsolve, _SPARSE, real(3)),
     row(sparse_linalg.spsolve, _SPARSE, real(3, 1)),
     row(sparse_linalg.spsolve_triangular, _SPARSE, real(3, 2)),

@@ -59,13 +59,14 @@ def signal_rows():
 
 
 def distance_rows():
+    other = between(-1.3, 0.8, 4)  # never the same point, where a distance has a kink
     for name in ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine", "correlation"):
-        yield row(getattr(distance, name), real(4), real(4))
-        yield row(getattr(distance, name), real(4), real(4), positive(4))
-        yield row(distance.cdist, real(3, 4), real(2, 4), name)
-    yield row(distance.minkowski, real(4), real(4), 3)
-    yield row(distance.seuclidean, real(4), real(4), positive(4))
-    yield row(distance.mahalanobis, real(2), real(2), given([[2.0, 0.3], [0.1, 1.0]]))
+        yield row(getattr(distance, name), real(4), other)
+        yield row(getattr(distance, name), real(4), other, positive(4))
+        yield row(distance.cdist, real(3, 4), between(-1.6, 0.7, 2, 4), name)
+    yield row(distance.minkowski, real(4), other, 3)
+    yield row(distance.seuclidean, real(4), other, positive(4))
+    yield row(distance.mahalanobis, real(2), positive(2), given([[2.0, 0.3], [0.1, 1.0]]))
     yield row(distance.pdist, real(4, 2), "minkowski", p=3)
     yield row(distance.cdist, real(3, 2)).through(lambda x: distance.cdist(x, x))
     yield row(distance.squareform, real(6))
@@ -98,7 +99,8 @@ def poisson_at_two(mu, name):
 
 
 ROWS = [
-    *signal_rows(),
+    # For an empty input SciPy gives no error, but a result of some unrelated shape.
+    *(found.without("empty") for found in signal_rows()),
     *map(real_only, distance_rows()),
     *distribution_rows(),
     *(method(interpolant, "__call__", _POINTS) for interpolant in _INTERPOLANTS),

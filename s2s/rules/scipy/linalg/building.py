@@ -1,22 +1,31 @@
 """Structured matrices, built by indexing."""
 
 import numpy as np
+import scipy
 from scipy import linalg
 
 from s2s.rules.registry import define, unsupported
 
+_TAKES_STACKS = np.lib.NumpyVersion(scipy.__version__) >= "1.17.0"  # older ones may flatten them
+
 
 def vector(c):
-    if np.ndim(c) != 1:
+    if np.ndim(c) > 1:
         unsupported("a stack of structured matrices has no rule", "Build them one at a time.")
-    return np.asarray(c)
+    return np.atleast_1d(c)
+
+
+def vectors(c):
+    return np.atleast_1d(c) if _TAKES_STACKS else vector(c)
 
 
 @define(linalg.toeplitz)
 def toeplitz(c, r=None):
-    c, r = vector(c), np.conj(c) if r is None else vector(r)
-    entries = np.concatenate([r[:0:-1], c])
-    return entries[np.arange(len(c))[:, None] + np.arange(len(r) - 1, -1, -1)]
+    c, r = vectors(c), vectors(np.conj(c) if r is None else r)
+    if c.ndim > 1 or r.ndim > 1:
+        c, r = c + np.zeros_like(r[..., :1], c.dtype), r + np.zeros_like(c[..., :1], r.dtype)
+    entries = np.concatenate([r[..., :0:-1], c], axis=-1)
+    return entries[..., np.arange(c.shape[-1])[:, None] + np.arange(r.shape[-1] - 1, -1, -1)]
 
 
 @define(linalg.hankel)
@@ -27,9 +36,9 @@ def hankel(c, r=None):
 
 @define(linalg.circulant)
 def circulant(c):
-    c = vector(c)
-    steps = np.arange(len(c))
-    return c[steps[:, None] - steps]
+    c = vectors(c)
+    steps = np.arange(c.shape[-1])
+    return c[..., steps[:, None] - steps]
 
 
 def stacked_like(a, other):

@@ -10,12 +10,12 @@ from s2s.rules.registry import define, elementwise
 from s2s.rules.scipy.special._arguments import floating
 
 
-@elementwise(special.erf, saturates=True)
+@elementwise(special.erf, saturates=True, takes_infinity=True)
 def _(x):
     return 2 / math.sqrt(math.pi) * np.exp(-x * x)
 
 
-@elementwise(special.erfc, saturates=True)
+@elementwise(special.erfc, saturates=True, takes_infinity=True)
 def _(x):
     return -2 / math.sqrt(math.pi) * np.exp(-x * x)
 
@@ -40,12 +40,12 @@ def _(y, out):
     return -math.sqrt(math.pi) / 2 * np.exp(out * out)
 
 
-@elementwise(special.ndtr, saturates=True)
+@elementwise(special.ndtr, saturates=True, takes_infinity=True)
 def _(x):
     return np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
 
 
-@elementwise(special.log_ndtr, saturates=True)
+@elementwise(special.log_ndtr, saturates=True, takes_infinity=True)
 def _(x):
     # The density over the distribution function, with their common exp(-x² / 2) cancelled.
     return math.sqrt(2 / math.pi) / special.erfcx(-x / math.sqrt(2))

@@ -102,12 +102,12 @@ def _(a, b):
 # The incomplete functions are distribution functions, so their slopes are densities.
 
 
-@elementwise(special.gammainc, wrt="x", pole=True, saturates=True)
+@elementwise(special.gammainc, wrt="x", pole=True, saturates=True, takes_infinity=True)
 def _(a, x):
     return None, gamma_density(floating(a), x)
 
 
-@elementwise(special.gammaincc, wrt="x", pole=True, saturates=True)
+@elementwise(special.gammaincc, wrt="x", pole=True, saturates=True, takes_infinity=True)
 def _(a, x):
     return None, -gamma_density(floating(a), x)
 
@@ -142,18 +142,18 @@ def _(a, b, y, out):
     return None, None, divide(-1, beta_density(floating(a), floating(b), out))
 
 
-@elementwise(special.stdtr, wrt="t", pole=True, saturates=True)
+@elementwise(special.stdtr, wrt="t", pole=True, saturates=True, takes_infinity=True)
 def _(df, t):
     df = np.minimum(floating(df), 1e30)  # as good as infinite
     logarithm = -(df + 1) / 2 * np.log1p(t * t / df) - special.betaln(df / 2, 0.5)
     return None, np.exp(logarithm) / df**0.5
 
 
-@elementwise(special.chdtr, wrt="x", pole=True, saturates=True)
+@elementwise(special.chdtr, wrt="x", pole=True, saturates=True, takes_infinity=True)
 def _(v, x):
     return None, gamma_density(floating(v) / 2, x / 2) / 2
 
 
-@elementwise(special.chdtrc, wrt="x", pole=True, saturates=True)
+@elementwise(special.chdtrc, wrt="x", pole=True, saturates=True, takes_infinity=True)
 def _(v, x):
     return None, -gamma_density(floating(v) / 2, x / 2) / 2

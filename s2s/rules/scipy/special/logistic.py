@@ -19,7 +19,7 @@ from s2s.rules.registry import elementwise, pullback
 from s2s.rules.scipy.special._arguments import floating
 
 
-@elementwise(special.expit, saturates=True)
+@elementwise(special.expit, saturates=True, takes_infinity=True)
 def _(x, out):
     return expit_slope(x, out)
 
@@ -34,7 +34,7 @@ def _(p):
     return divide(1, p * (1 - p))
 
 
-@elementwise(special.log_expit, saturates=True)
+@elementwise(special.log_expit, saturates=True, takes_infinity=True)
 def _(x):
     return special.expit(-x)
 
@@ -61,10 +61,10 @@ def _log_of_sum(
 
 
 def _whole_sums(used, a, axis=None, b=None, keepdims=False, return_sign=False):
-    return with_axes(used, axis, keepdims) if b is None else True
+    return with_axes(used, axis, keepdims) if b is None and np.ndim(a) > 0 else True
 
 
-@pullback(special.logsumexp, wrt="a b", infer=_log_of_sum, reach=_whole_sums)
+@pullback(special.logsumexp, wrt="a b", infer=_log_of_sum, reach=_whole_sums, takes_infinity=True)
 def _(g, out, a, axis=None, b=None, keepdims=False, return_sign=False):
     if return_sign:
         g, out = zeros(out[0]) if g[0] is None else g[0], out[0]
@@ -85,12 +85,12 @@ def _whole_rows(used, x, axis=None):
     return True if axis is None else np.any(used, axis=axis, keepdims=True)
 
 
-@pullback(special.softmax, infer=_normalised, reach=_whole_rows)
+@pullback(special.softmax, infer=_normalised, reach=_whole_rows, takes_infinity=True)
 def _(g, out, x, axis=None):
     return out * (g - np.sum(g * out, axis=axis, keepdims=axis is not None))
 
 
-@pullback(special.log_softmax, infer=_normalised, reach=_whole_rows)
+@pullback(special.log_softmax, infer=_normalised, reach=_whole_rows, takes_infinity=True)
 def _(g, out, x, axis=None):
     return g - np.exp(out) * np.sum(g, axis=axis, keepdims=axis is not None)
 

@@ -270,7 +270,7 @@ class expon(Continuous):
 class rayleigh(Continuous):
     low = 0
 
-    def vanishes():
+    def vanishes(*shapes):
         return True, False
 
     def logpdf(z):

@@ -105,7 +105,7 @@ def pdist(X, metric="euclidean", *, p=2, w=None, V=None, VI=None):
 
 @define(distance.squareform)
 def squareform(X, force="no", checks=True):
-    X = np.asarray(X)
+    X = np.atleast_1d(X)
     if force == ("tomatrix" if np.ndim(X) == 2 else "tovector"):
         raise ValueError("The distances are already in the form that `force` asks for.")
     if np.ndim(X) == 2:
