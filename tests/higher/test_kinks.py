@@ -100,3 +100,17 @@ def test_a_kernel_gives_the_same():
     with emulated() as kernels:
         assert_close(s2s.hvp(logistic, backend="numba")(ZERO, tangents=V), 0.25 * V)
     assert kernels.did_the_work
+
+
+@pytest.mark.parametrize(
+    ("f", "curvature"),
+    [
+        (lambda x: abs(x * np.sin(x)), 2),
+        (lambda x: abs(np.exp(x) - 1 - x), 1),
+        (lambda x: np.maximum(np.exp(x), 1 + x), 1),
+        (lambda x: np.copysign(x, 1) ** 2, 2),
+    ],
+)
+def test_a_kink_that_is_only_touched_is_right_or_nan(f, curvature):
+    found = s2s.hessian(f)(0.0)
+    assert np.isnan(found) or found == pytest.approx(curvature)

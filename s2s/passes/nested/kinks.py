@@ -47,7 +47,7 @@ from s2s.ir.nodes import (
 from s2s.ir.opcodes import Opcode
 from s2s.passes.analysis.graphs import reached
 from s2s.passes.differentiate.analysis import Analysis, operands
-from s2s.passes.differentiate.norms import POWERS, PRODUCTS, QUOTIENTS, SIZES, Norm, exponent
+from s2s.passes.differentiate.norms import PRODUCTS, QUOTIENTS, SIZES, Norm, exponent
 from s2s.passes.differentiate.writer import Writer
 from s2s.prelude.kinks import (
     half_rise,
@@ -175,15 +175,15 @@ class _Smoother:
         return (_Kink(op, parts), 1.0) if parts else None
 
     def may_touch(self, values: list[Value]) -> bool:
-        """Whether u may be zero with slope zero, as x * x is, so that |u| is smooth after all."""
-        defs, flows = self.analysis.defs, self.analysis.flows
-        linear = {v: flows[v] for v, op in defs.items() if _is_linear(op)}
-        terms = [defs[v] for v in reached(values, linear) if v in defs and v.type.varied]
-        return any(
-            op.applies(*POWERS, np.square, np.cos, math.cos, np.cosh, math.cosh)
-            or (op.prim and len(operands(op)) > len({op.args[k] for k in operands(op)}))
-            and not _is_linear(op)
-            for op in terms
+        """Whether u may be zero with slope zero, as x * x is, so that |u| is smooth after all.
+
+        Only what is made of straight pieces is sure not to be.
+        """
+        defs = self.analysis.defs
+        sources = [defs[v] for v in reached(values, self.analysis.flows) if v in defs]
+        return not all(
+            _is_linear(op) or op.applies(*_LARGER, *_SMALLER, *_EXTREMES) or not operands(op)
+            for op in sources
         )
 
     def side(self, base: Value) -> int:
@@ -231,9 +231,9 @@ class _Smoother:
                     additions[op] = self.addition(op.result, kinks.pop(op.result))
             elif op.applies(*_EXTREMES) and op.result in self.nonlinear and not self.shifts(op):
                 additions[op] = _extreme_addition(op)
-            elif op.applies(*PRODUCTS) and op.result in self.nonlinear and self.has_sign(op):
+            elif term := self.signed_term(op):
                 ties = partial(lambda y, code: code.call(operator.eq, y, 0), op.result)
-                additions[op] = ties, partial(_undefined_product, op)
+                additions[op] = ties, term
                 followers.discard(op)
                 kinks.pop(op.result, None)
         for op in ops:
@@ -247,6 +247,15 @@ class _Smoother:
                 additions[op] = self.addition(y, kinks[y])
             if op in additions:
                 self.add(block, op, *additions[op], [] if own else list(followers), ops)
+
+    def signed_term(self, op: Op) -> Callable[[Writer, Value], Value] | None:
+        """The term that an operation lacks at zero, if it gives a value another's sign."""
+        if op.applies(np.copysign, math.copysign) and op.args[0].type.varied:
+            always = self.may_touch(op.args[:1])
+            return lambda code, ties: code.call(kink, op.args[0], ties, always)
+        if op.applies(*PRODUCTS) and op.result in self.nonlinear and self.has_sign(op):
+            return partial(_undefined_product, op)
+        return None
 
     def has_sign(self, op: Op) -> bool:
         """Whether a product is `np.sign(u) * v`, as when `abs` is spelled out."""
