@@ -4,12 +4,12 @@ import contextlib
 import copy
 import warnings
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from unittest import mock
 
 import numpy as np
 from emulation import emulated
-from sampling import map_constants
+from sampling import map_constants, tables
 from support import assert_close, check, leaves, random_like, tree_map
 from writing_models import written
 
@@ -21,7 +21,7 @@ from s2s.environment.observe import World
 from s2s.frontend.lower import lower
 from s2s.ir import primitive as kinds
 from s2s.ir import types as ty
-from s2s.ir.nodes import Op
+from s2s.ir.nodes import Block, Op, walk
 from s2s.ir.opcodes import Opcode
 from s2s.passes.pipeline import specialise
 from s2s.passes.specialise import Parameter
@@ -84,14 +84,36 @@ def _is_lowered(function):
     return isinstance(prim, kinds.Primitive) and has_lowering(Op(Opcode.APPLY, prim=prim))
 
 
+@cache
+def _first_rows():
+    """Each function's first `row`, which is its plainest call."""
+    rows = [row for table in tables().values() for row in table if row.kept is None]
+    return set({ty.Known(row.function): row for row in reversed(rows)}.values())
+
+
 def numba(row):
-    """The same kernels, run in emulation, which is quick and checks every index."""
-    with emulated() as kernels:
+    """The same kernels, run in emulation, which is quick and checks every index.
+
+    A lowering may leave unusual arguments to NumPy, but not those of the function's first row.
+    """
+    lowered, lower = set(), partition.Partition.lower
+
+    def record(self, ops, *args):
+        run = lower(self, ops, *args)
+        lowered.update(ty.Known(op.function) for op in walk(Block(ops=ops)) if op.prim)
+        return run
+
+    with emulated() as kernels, mock.patch.object(partition.Partition, "lower", record):
         compiled(row)
-    if not kernels.did_the_work:
-        reason = "a kernel gave up" if kernels.fell_back else "no kernel ran"
-        assert not (row.in_kernels and _is_lowered(row.function)), f"it is lowered, but {reason}"
-        raise DoesNotApply(reason)
+    has_own = _is_lowered(row.function)
+    if not kernels.ran or has_own and ty.Known(row.function) not in lowered:
+        reason = "no kernel ran the function"
+    elif kernels.fell_back:
+        reason = "a kernel gave up"
+    else:
+        return
+    assert not (has_own and row in _first_rows()), f"it is lowered, but {reason}"
+    raise DoesNotApply(reason)
 
 
 def second_order(row, dtype=float):

@@ -72,7 +72,6 @@ class Row:
     skipped: tuple[str, ...] = ()
     kept: tuple[str, ...] | None = None
     tolerance: float = 1e-6
-    in_kernels: bool = True
 
     def through(self, caller):
         """Give the arguments to `caller`, which reaches the function in its own way."""
@@ -87,10 +86,6 @@ class Row:
     def takes(self, check):
         check = "numba" if check == "compiled" else check
         return check not in self.skipped and (self.kept is None or check in self.kept)
-
-    def outside_kernels(self):
-        """The function has a lowering, which does not take these arguments."""
-        return replace(self, in_kernels=False)
 
     def within(self, tolerance):
         return replace(self, tolerance=tolerance)
