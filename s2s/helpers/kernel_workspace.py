@@ -20,7 +20,7 @@ GAP = 192  # bytes between temporaries: room to align them, and to keep them off
 class Workspaces:
     """Those that no call is using. They are freed with this module."""
 
-    spare = collections.deque(maxlen=4)
+    spare = collections.deque[np.ndarray](maxlen=4)
 
 
 def run_in_workspace(kernel, *args):
