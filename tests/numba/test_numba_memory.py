@@ -195,3 +195,15 @@ def test_an_array_with_no_axes_is_not_taken_for_a_number():
         _, tangent = s2s.jvp(scaled_by_a_polynomial, backend="numba")(*args, tangents=1.0)
     assert kernels.did_the_work
     assert tangent == 1.0
+
+
+def nested_branches(x, b, n):
+    if b[0, 0] > 0:  # noqa: SIM102
+        if n < len(b) - 1:
+            x = x * b[min(n, 1), min(n, 1)]
+    return x + np.sum(np.sin(b))
+
+
+@pytest.mark.parametrize("n", [0, 6])
+def test_a_value_from_an_inner_branch_is_not_read_when_that_is_skipped(n):
+    assert check_emulated(nested_branches, 0.7, 1 + normal((3, 3)) ** 2, n, wrt=(0, 1)).did_the_work

@@ -35,6 +35,11 @@ def _(k: Lowering) -> None:
 
 def _is_saved_only(k: Lowering, result: Var) -> bool:
     """Whether a value leaves its branch only for the same branch of the reverse sweep."""
+    for outer, at in k.context.yielded.get(result, ()):
+        # Unless the enclosing block passes it on in the same way, that would copy it, set or not.
+        one_sided = outer.code is Opcode.IF and any(r.yields[at] is UNBOUND for r in outer.regions)
+        if not (one_sided and _is_saved_only(k, outer.results[at])):
+            return False
     return all(
         op.derived or op.span is None or op.regions for op in k.context.readers.get(result, ())
     )

@@ -42,9 +42,13 @@ class Context:
 
     def __init__(self, body: Block) -> None:
         self.readers: dict[Value, list[Op]] = defaultdict(list)
+        self.yielded: dict[Value, list[tuple[Op, int]]] = defaultdict(list)  # to what, and where
         for op in walk(body):
             for arg in op.args:
                 self.readers[arg].append(op)
+            for region in op.regions:
+                for at, value in enumerate(region.yields):
+                    self.yielded[value].append((op, at))
         self.defs = definitions(body)
         lists = (s for var in self.defs for s in var.type.sites if s.kind == ty.LIST and s.written)
         self.holders = {held: site for site in lists for held in site.contents.sites}
