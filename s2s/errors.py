@@ -23,6 +23,30 @@ class CompileError(Exception):
     """s2s cannot give the right derivative, and says where and why."""
 
 
+class PerformanceWarning(UserWarning):
+    """A derivative is right, but its time goes into code that is not compiled."""
+
+
+class Obstacle(NamedTuple):
+    """Something in the model that keeps a loop or an operation out of machine code."""
+
+    span: Span
+    what: str  # such as "`fft`" or "the statement"
+    cause: str  # words that follow "since"
+    advice: str
+    scope: Span  # the loop, function or operation that runs as Python on its account
+
+    @property
+    def note(self) -> str:
+        """For a comment in the module."""
+        return f"Not compiled: {self.what} on line {self.span.line}, since {self.cause}"
+
+    @property
+    def complaint(self) -> str:
+        """For a warning that has given the place."""
+        return f"{self.what} keeps it from machine code, since {self.cause}. {self.advice}"
+
+
 class UsageError(ValueError):
     """An option names something that does not exist, or makes no sense."""
 

@@ -1,14 +1,19 @@
+import math
 import os
 
 import pytest
 
 from s2s.backends.numba import kernels
 from s2s.backends.numba.verifier import verify_kernel
+from s2s.calling import automatic
 from s2s.ir.verifier import verify
 from s2s.passes import pipeline
 
 pipeline.OBSERVERS.append(verify)
 kernels.OBSERVERS.append(verify_kernel)
+# Tests share functions, so whether `backend="auto"` switched would depend on their order. It stays
+# on NumPy, except where a test in test_automatic.py says otherwise.
+automatic.EAGERNESS = math.inf
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -11,7 +11,7 @@ from typing import Any
 from s2s.calling import cache
 from s2s.calling.compiler import compiler
 from s2s.calling.derivative import Derivative
-from s2s.calling.options import check_backend
+from s2s.calling.options import check_backend, first_backend
 from s2s.environment.observe import World
 from s2s.environment.signatures import Wrt, declared_signature
 from s2s.errors import CompileError
@@ -63,7 +63,7 @@ def _attributes(
     function: FunctionType, wrt: Wrt | None, backend: str, wait: bool
 ) -> dict[str, Any]:
     """What a decorated function gains."""
-    compiled = _generic_module(function, wrt, backend, wait)
+    compiled = _generic_module(function, wrt, first_backend(backend), wait)
     chosen = json.loads(compiled.entry)
     return {
         "grad": Derivative(function, "grad", chosen, backend),
@@ -95,7 +95,7 @@ class Deferred:
 
 
 def differentiable(
-    function: Any = None, /, *, wrt: Wrt | None = None, backend: str = "numpy"
+    function: Any = None, /, *, wrt: Wrt | None = None, backend: str = "auto"
 ) -> Callable[..., Any]:
     """Give a function the attributes `grad`, `value_and_grad` and `source`.
 

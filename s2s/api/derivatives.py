@@ -1,4 +1,8 @@
-"""The functions that users call. `wrt` is a position or a name, or a tuple of them."""
+"""The functions that users call.
+
+`wrt` is a position or a name, or a tuple of them. `backend` is "numpy", "numba", or "auto", which
+starts with NumPy and moves to machine code once that pays.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,7 @@ from s2s.environment.signatures import Wrt
 
 
 def grad(
-    f: Any, wrt: Wrt = 0, backend: str = "numpy", has_aux: bool = False, checkpoint: bool = False
+    f: Any, wrt: Wrt = 0, backend: str = "auto", has_aux: bool = False, checkpoint: bool = False
 ) -> Derivative:
     """The gradient of a function with a real scalar result.
 
@@ -20,24 +24,24 @@ def grad(
 
 
 def value_and_grad(
-    f: Any, wrt: Wrt = 0, backend: str = "numpy", has_aux: bool = False, checkpoint: bool = False
+    f: Any, wrt: Wrt = 0, backend: str = "auto", has_aux: bool = False, checkpoint: bool = False
 ) -> Derivative:
     """As `grad`, but the derivative returns `(value, gradient)`, where the value is all of f's."""
     return Derivative(f, "value_and_grad", wrt, backend, has_aux, checkpoint=checkpoint)
 
 
-def vjp(f: Any, wrt: Wrt = 0, backend: str = "numpy") -> Derivative:
+def vjp(f: Any, wrt: Wrt = 0, backend: str = "auto") -> Derivative:
     """Reverse mode. The derivative returns `(value, pullback)`; the pullback takes a cotangent."""
     return Derivative(f, "vjp", wrt, backend)
 
 
-def jvp(f: Any, wrt: Wrt = 0, backend: str = "numpy") -> Derivative:
+def jvp(f: Any, wrt: Wrt = 0, backend: str = "auto") -> Derivative:
     """Forward mode. The derivative takes `tangents=` too, and returns `(value, tangent)`."""
     return Derivative(f, "jvp", wrt, backend)
 
 
 def jacobian(
-    f: Any, wrt: Wrt = 0, backend: str = "numpy", mode: str = "auto", sparse: bool = False
+    f: Any, wrt: Wrt = 0, backend: str = "auto", mode: str = "auto", sparse: bool = False
 ) -> Derivative:
     """The Jacobian, of shape `result.shape + argument.shape`.
 
@@ -47,16 +51,16 @@ def jacobian(
     return Derivative(f, "jacobian", wrt, backend, mode=mode, sparse=sparse)
 
 
-def hessian(f: Any, wrt: Wrt = 0, backend: str = "numpy", sparse: bool = False) -> Derivative:
+def hessian(f: Any, wrt: Wrt = 0, backend: str = "auto", sparse: bool = False) -> Derivative:
     """The Jacobian of the gradient of a function with a real scalar result."""
     return Derivative(f, "hessian", wrt, backend, sparse=sparse)
 
 
-def hvp(f: Any, wrt: Wrt = 0, backend: str = "numpy") -> Derivative:
+def hvp(f: Any, wrt: Wrt = 0, backend: str = "auto") -> Derivative:
     """The Hessian times `tangents=`, without forming the Hessian."""
     return Derivative(f, "hvp", wrt, backend)
 
 
-def wirtinger(f: Any, wrt: Wrt = 0, backend: str = "numpy") -> Derivative:
+def wirtinger(f: Any, wrt: Wrt = 0, backend: str = "auto") -> Derivative:
     """The pair (∂f/∂z, ∂f/∂z̄), each of shape `result.shape + z.shape`."""
     return Derivative(f, "wirtinger", wrt, backend)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 from types import ModuleType
+
+compiling = threading.RLock()  # one derivative is compiled at a time
 
 
 def compiler() -> ModuleType:

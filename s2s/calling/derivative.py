@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import threading
 from collections.abc import Callable
 from functools import partial
 from inspect import Parameter
@@ -11,9 +10,12 @@ from operator import attrgetter
 from typing import Any
 
 from s2s.calling import cache
-from s2s.calling.compiler import compiler
+from s2s.calling.automatic import Automatic
+from s2s.calling.compiler import compiler, compiling
 from s2s.calling.dispatch import Dispatcher, Version
+from s2s.calling.meter import account_of, formula_of
 from s2s.calling.options import JACOBIAN_MODES, Options, check_backend
+from s2s.calling.slowness import Warner, Watch
 from s2s.environment.describe import describe, is_code
 from s2s.environment.observe import World
 from s2s.environment.signatures import (
@@ -29,7 +31,6 @@ from s2s.ir.recursion import on_users_thread
 from s2s.ir.types import Known
 
 MAX_VERSIONS = 64
-_compiling = threading.RLock()
 
 
 class Derivative:
@@ -69,6 +70,7 @@ class Derivative:
         self._versions: dict[Any, tuple[Version, Callable[..., Any]]] = {}
         self._latest: Version | None = None
         self._numbers_are_constant = True
+        self._warner = Warner(self.__name__)
         # A bound method, a partial or a callable object holds data, so it is an argument too.
         hidden = [] if is_code(function) else [function]
         self._dispatcher = Dispatcher(
@@ -93,7 +95,7 @@ class Derivative:
     def _finish_unpickling(self) -> None:
         from s2s.calling.pickling import install_sources
 
-        with _compiling:
+        with compiling:
             if "_arguments" not in vars(self):
                 arguments, sources = self._pickled
                 install_sources(arguments[0], sources)
@@ -106,7 +108,8 @@ class Derivative:
     def source(self) -> str:
         """The module that the latest call ran, or before any call the one for any real input."""
         if self._latest:
-            return compiler().formatted(self._latest.compiled.text)
+            notes = "".join(f"# {note}\n" for note in self._latest.notes)
+            return compiler().formatted(notes + self._latest.compiled.text)
         return compiler().formatted(compiler().generic_source(self.function, self.options))
 
     def _public_signature(self) -> inspect.Signature:
@@ -136,7 +139,7 @@ class Derivative:
 
     def _add(self, key: tuple[Any, ...]) -> tuple[Version, Callable[..., Any]]:
         """A version and its dispatcher, made now unless another thread has just made them."""
-        with _compiling:
+        with compiling:
             if key in self._versions:
                 if self._versions[key][0].still_valid():
                     return self._versions[key]
@@ -149,34 +152,43 @@ class Derivative:
             return self._versions[key]
 
     def _load(self, descriptions: tuple[Any, ...]) -> Version:
-        world, compiled = self._cached_or_compiled(descriptions)
+        world, compiled = self._cached_or_compiled(descriptions, self.options)
         module = cache.load(compiled, world)
-        run = getattr(module, compiled.entry)
-        return Version(run, world.guard(), compiled, str(module.__file__))
+        version = Version.of(module, compiled, world)
+        if compiled.estimate and self.options.backend == "auto":
+            options = self.options._replace(backend="numba")
+            with_numba = partial(self._cached_or_compiled, descriptions, options)
+            Automatic(version, module, world, with_numba, self._warner)
+        elif compiled.estimate:
+            formula = formula_of(compiled.estimate, world)
+            Watch(version, module, formula, account_of(compiled), self._warner)
+        return version
 
-    def _cached_or_compiled(self, descriptions: tuple[Any, ...]) -> tuple[World, cache.Compiled]:
+    def _cached_or_compiled(
+        self, descriptions: tuple[Any, ...], options: Options
+    ) -> tuple[World, cache.Compiled]:
         known = Known(self.function) if is_code(self.function) else None
         new_world = partial(World, (known, descriptions), self._numbers_are_constant)
         params = self._signature.parameters.values()
         shape = [(p.name, p.kind.value, p.default is p.empty) for p in params]
         world = new_world()
-        key = cache.key_for(
-            world.fingerprint, tuple(self.options), shape, self._numbers_are_constant
-        )
+        key = cache.key_for(world.fingerprint, tuple(options), shape, self._numbers_are_constant)
         for compiled in cache.entries(key):
             if world.replay(compiled.log):
                 return world, compiled
             world = new_world()
-        compiled = self._compile(descriptions, world)
+        compiled = self._compile(descriptions, options, world)
         cache.store(key, compiled)
         return world, compiled
 
-    def _compile(self, descriptions: tuple[Any, ...], world: World) -> cache.Compiled:
+    def _compile(
+        self, descriptions: tuple[Any, ...], options: Options, world: World
+    ) -> cache.Compiled:
         function, signature = self.function, self._signature
         if not is_code(function):  # it is passed as the first argument
             name = "model_" if "model" in signature.parameters else "model"
             params = [Parameter(name, Parameter.POSITIONAL_ONLY), *signature.parameters.values()]
             function, signature = None, signature.replace(parameters=params)
         return compiler().compile_call(
-            function, self._name, signature, self.options, list(descriptions), world
+            function, self._name, signature, options, list(descriptions), world
         )

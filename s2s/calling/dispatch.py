@@ -17,10 +17,12 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from inspect import Parameter
+from types import ModuleType
 from typing import Any
 
 from s2s.calling.cache import Compiled
 from s2s.environment.conditions import Conditions
+from s2s.environment.observe import World
 from s2s.errors import CompileError, Span, located
 
 _FORMS: dict[Any, str] = {
@@ -48,6 +50,16 @@ class Version:
     still_valid: Callable[[], bool]
     compiled: Compiled
     file: str
+    notes: Sequence[str] = ()  # comments for the top of `.source`
+
+    @classmethod
+    def of(cls, module: ModuleType, compiled: Compiled, world: World) -> Version:
+        return cls(getattr(module, compiled.entry), world.guard(), compiled, str(module.__file__))
+
+    def become(self, other: Version) -> None:
+        """Run another module from now on, for the same kind of call."""
+        self.still_valid, self.compiled, self.file = other.still_valid, other.compiled, other.file
+        self.run, self.notes = other.run, other.notes
 
     def locate(self, error: Exception) -> None:
         """Add to an exception the line of the model that the failing code came from."""
@@ -98,7 +110,7 @@ class Dispatcher:
         described = [*hidden, *self.described]
         for name, description in zip(described, key):
             fits.require_description(name, description)
-        fits.require(f"{fits.bind(latest.still_valid)}()" if latest else "False")
+        fits.require(f"{fits.bind(latest)}.still_valid()" if latest else "False")
         bare = [p.replace(annotation=p.empty, default=p.empty) for p in params]
         passed = [_FORMS.get(p.kind, "{0}").format(p.name) for p in params]
         text = _TEMPLATE.format(

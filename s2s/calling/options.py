@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from s2s.errors import CompileError
 
-BACKENDS = ("numpy", "numba")
+BACKENDS = ("numpy", "numba")  # those that write a module
+CHOICES = ("auto", *BACKENDS)  # of the Python API, where "auto" moves from the one to the other
+INSTALL_NUMBA = "Install it with `pip install numba scipy`, which is what the extra `fast` holds."
 KINDS = ("grad", "value_and_grad", "vjp", "jvp", "jacobian", "hessian", "hvp")
 STYLES = ("push", "pull")  # the two forms of the reverse sweep
 MODES = ("reverse", "forward")
@@ -32,11 +34,22 @@ class Options(NamedTuple):
     checkpoint: bool = False
 
 
+def has_numba() -> bool:
+    """It imports nothing to find out."""
+    try:
+        return importlib.util.find_spec("numba") is not None
+    except ImportError:  # an import hook forbids it
+        return False
+
+
 def check_backend(name: str) -> None:
-    if name not in BACKENDS:
-        raise ValueError(f"unknown backend {name!r}; choose from {', '.join(BACKENDS)}")
-    if name == "numba" and importlib.util.find_spec("numba") is None:
-        raise CompileError(
-            "the numba back end needs Numba, which is not installed.\n"
-            "Install it with `pip install numba scipy`, which is what the extra `fast` holds."
-        )
+    if name not in CHOICES:
+        raise ValueError(f"unknown backend {name!r}; choose from {', '.join(CHOICES)}")
+    if name == "numba" and not has_numba():
+        cause = "the numba back end needs Numba, which is not installed"
+        raise CompileError(f"{cause}.\n{INSTALL_NUMBA}")
+
+
+def first_backend(name: str) -> str:
+    """The back end that writes the module with which this choice starts."""
+    return "numpy" if name == "auto" else name

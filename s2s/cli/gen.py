@@ -6,14 +6,15 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from s2s.calling.options import BACKENDS, JACOBIAN_MODES, KINDS, STYLES
+from s2s.calling.options import BACKENDS, CHOICES, JACOBIAN_MODES, KINDS, STYLES
 from s2s.cli.model import add_model_arguments, evaluate_arguments, select
 from s2s.cli.output import check_writable, write_text
-from s2s.cli.terminal import progress, show_code, show_problem, show_warning
-from s2s.errors import UsageError
+from s2s.cli.terminal import progress, show_code, show_note, show_problem, show_warning
+from s2s.errors import UsageError, located
 
 if TYPE_CHECKING:
     from s2s.driver.ahead.generate import Generated, Target
+    from s2s.emit.module import Module
     from s2s.environment.standin import StandinWorld
 
 
@@ -67,6 +68,8 @@ def run(options: argparse.Namespace) -> int:
         generated = generate(targets, world, kinds, backend, not options.plain, options.style)
         text = formatted(generated.module.text)
     _warn(generated, world)
+    if backend == "numba":
+        _report_kernels(generated.module)
     if generated.tests_for_views and options.example is None:
         show_warning("the output allows for arrays of any rank; --example makes it much shorter")
     if options.check:
@@ -93,9 +96,9 @@ def _declared_backend(world: StandinWorld, targets: list[Target]) -> str:
         backend = world.definitions[target.name].option("backend")
         if backend in BACKENDS:
             return str(backend)
-        if backend is not None:
-            choices = " or ".join(BACKENDS)
-            raise UsageError(f"the decorator of `{target.name}` must name the back end {choices}")
+        if backend not in (None, "auto"):
+            choices = ", ".join(CHOICES)
+            raise UsageError(f"the decorator of `{target.name}` must name one of {choices}")
     return "numpy"
 
 
@@ -104,6 +107,20 @@ def _warn(generated: Generated, world: StandinWorld) -> None:
         show_warning(f"this raises NotImplementedError if it is reached:\n{message}")
     for name in sorted(generated.module.linker.imported_models & world.standins()):
         show_warning(f"the output imports `{name}`, to read its data")
+
+
+def _report_kernels(module: Module) -> None:
+    """Say which calls run as machine code, since the types of the arguments may be guesses."""
+    advice = "If you will pass other arguments, show them with --example."
+    if module.compiled_for:
+        show_note("\n    ".join(["compiled for:", *module.compiled_for]) + f"\n{advice}")
+    elif module.obstacles:
+        show_warning("nothing is compiled; --example may help, by giving the types of arguments")
+    else:
+        show_note("nothing is compiled, since it is as quick in Python")
+    for obstacle in {obstacle.note: obstacle for obstacle in module.obstacles}.values():
+        cause = f"{obstacle.what} is not compiled, since {obstacle.cause}"
+        show_warning(located(obstacle.span, cause, obstacle.advice))
 
 
 def _check(path: Path, text: str) -> int:

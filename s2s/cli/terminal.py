@@ -38,6 +38,10 @@ def show_warning(message: str) -> None:
     show_problem(f"warning: {message}", "yellow")
 
 
+def show_note(message: str) -> None:
+    print(f"note: {message}", file=sys.stderr)
+
+
 def progress(label: str) -> AbstractContextManager[Any]:
     """A spinner that is erased when the work ends."""
     return _console(sys.stderr).status(label) if sys.stderr.isatty() else contextlib.nullcontext()

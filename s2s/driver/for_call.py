@@ -7,9 +7,10 @@ from types import FunctionType
 from typing import Any
 
 from s2s.backends import KERNEL_BACKENDS, load_backend
-from s2s.calling.cache import Compiled
+from s2s.calling.cache import Compiled, Estimate
 from s2s.calling.options import Options
 from s2s.emit.linker import Linker
+from s2s.emit.module import Module
 from s2s.environment.describe import is_derivative, is_library
 from s2s.environment.differentiable import floating, obstacle
 from s2s.environment.observe import World
@@ -21,6 +22,7 @@ from s2s.helpers.shadows import as_floats
 from s2s.ir.nodes import Function
 from s2s.ir.recursion import deep
 from s2s.ir.types import is_literal
+from s2s.passes.analysis.work.estimate import Work
 from s2s.passes.differentiate.request import Guard, Request
 from s2s.passes.pipeline import Pipeline
 from s2s.passes.specialise import Parameter
@@ -95,6 +97,22 @@ def _parameter(
     return Parameter(description, True), [Guard(convert, (name,), converts=True)]
 
 
+def _work(pipeline: Pipeline, derivative: Function) -> Work | None:
+    """What the derivative costs, unless that is too little to matter."""
+    try:
+        work = Work(derivative, pipeline.world)
+    except Exception:
+        if pipeline.observers:  # the tests want to know
+            raise
+        return None  # the derivative is right without it
+    return None if work.is_slight else work
+
+
+def _estimate(work: Work, module: Module) -> Estimate:
+    lines = [(text, line.op) for line in module.lines for text in line.text.split("\n")]
+    return work.written(lines, module.obstacles)
+
+
 @deep
 def compile_call(
     function: Any,
@@ -118,8 +136,10 @@ def compile_call(
         if options.borrowing:
             _check_borrowed(primal, options.borrowing)
         derivative = pipeline.differentiate(primal)
+        work = None if options.backend == "numpy" else _work(pipeline, derivative)
         write = load_backend(options.backend)
         module = write([(pipeline, derivative)], f"`{name}`", literal_default)
     log = list(world.log.values())
     origins = module.origins + ([(0, span.file, span.line, span.column)] if span else [])
-    return Compiled(module.text, derivative.name, log, module.linker.bindings, origins)
+    estimate = _estimate(work, module) if work else None
+    return Compiled(module.text, derivative.name, log, module.linker.bindings, origins, estimate)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from s2s.emit.lines import Line, Lines
 from s2s.emit.linker import Linker
 from s2s.emit.statements import FunctionWriter
 from s2s.environment.observe import World
+from s2s.errors import Obstacle
 from s2s.ir.nodes import Function, functions
 from s2s.templates import template
 from s2s.version import MARK
@@ -21,6 +22,8 @@ from s2s.version import MARK
 class Module:
     lines: list[Line]
     linker: Linker
+    obstacles: list[Obstacle] = field(default_factory=list)  # what keeps code out of kernels
+    compiled_for: list[str] = field(default_factory=list)  # the calls for which it has kernels
 
     @property
     def text(self) -> str:

@@ -6,6 +6,8 @@ import warnings
 import numpy as np
 from numba.core import errors
 
+from s2s.errors import PerformanceWarning
+
 FIXED_UP_TO = 7  # a longer loop is better vectorised than unrolled
 MAX_VARIANTS = 4
 
@@ -18,9 +20,20 @@ def give_up():
     raise Unusual
 
 
+# A derivative from the Python API puts its own functions in place of these two, by their names.
+
+
+def when_numba_fails(kernel, error):
+    warnings.warn(f"NumPy runs instead of {kernel.__name__}: {error}", stacklevel=4)
+
+
+def when_numpy_takes_over():
+    """Set a breakpoint here to catch compiled code that gives up."""
+
+
 def warn_if_not_compiled(kernel, error):
     if isinstance(error, errors.NumbaError) or not kernel.signatures:
-        warnings.warn(f"NumPy runs instead of {kernel.__name__}: {error}", stacklevel=3)
+        when_numba_fails(kernel, error)
 
 
 def hand_over(kernel):
@@ -45,6 +58,7 @@ def unless_interrupted(error):
     """
     if isinstance(error, SystemError) and error.__cause__:
         raise error.__cause__ from None
+    when_numpy_takes_over()
 
 
 def fits(args, forms):
@@ -56,6 +70,21 @@ def fits(args, forms):
         elif type(x) is not np.ndarray or x.ndim != rank or x.dtype != kind or 1 in x.shape:
             return False
     return True
+
+
+def warn_of_misfit(name, args, *guesses, warned=set()):  # noqa: B006
+    """Say, once, that there are no kernels for such arguments."""
+    if name not in warned and not any(fits(args, forms) for forms in guesses):
+        warned.add(name)
+        given = ", ".join(
+            f"{x.dtype} array of shape {x.shape}" if type(x) is np.ndarray else type(x).__name__
+            for x in args
+        )
+        message = (
+            f"{name} has no machine code for ({given}), so it runs as Python. "
+            "Run `s2s gen` again, with such arguments as --example."
+        )
+        warnings.warn(message, PerformanceWarning, stacklevel=3)
 
 
 def small(kernel, sizes, seen={}):  # noqa: B006

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Iterable
 from typing import Any
 
 from s2s.backends.numba import kernels
 from s2s.backends.numba.loops import FLOAT, Buffer, Kernel, flatten, walk
 from s2s.backends.numba.lowering.products import calls_fortran
-from s2s.backends.numba.motion import computes_arrays
 from s2s.backends.numba.partition import Partition, Run
 from s2s.backends.numba.printer import KernelDefinition
 from s2s.backends.numba.values import DTYPES, as_received, kind_of
+from s2s.errors import Obstacle
 from s2s.helpers import kernel as runtime
 from s2s.helpers import kernel_linalg, kernel_threads, kernel_workspace
 from s2s.ir import syntax
@@ -83,25 +84,19 @@ def _is_numpy_scalar(held: ty.Type) -> bool:
     return held.only(ty.NUMERIC) and bool(held.kinds & ty.SCALAR) and held.shape == ()
 
 
-def _why_python(partition: Partition, op: Op) -> list[Op]:
-    """A comment for a loop, or an operation on arrays, that is not compiled."""
-    obstacles = partition.obstacles(op)
-    picks = op.derived and op.function is operator.getitem
-    if not obstacles or not (op.is_loop or computes_arrays(op) and op.span and not picks):
-        return []
-    first = next((inner for inner in obstacles if not inner.derived), obstacles[0])
-    what = first.prim.name if first.prim else str(first.code)
-    where = f" on line {first.span.line}" if first.span else ""
-    return [note(f"Not compiled: `{what}`{where}, since {partition.refused[first]}")]
+def notes(obstacles: Iterable[Obstacle]) -> list[Op]:
+    return list(map(note, dict.fromkeys(obstacle.note for obstacle in obstacles)))
 
 
-def call_kernels(partition: Partition, block: Block, name: str) -> None:
-    """Replace each run by a call of its kernel."""
+def call_kernels(
+    partition: Partition, block: Block, name: str, obstacles: dict[Op, list[Obstacle]]
+) -> None:
+    """Replace each run by a call of its kernel, and say why the rest is Python."""
     block.ops = []
     for step in partition.plan[block]:
         if isinstance(step, Run):
             block.ops += _call(step, partition, name)
             continue
-        block.ops += [*_why_python(partition, step), step]
+        block.ops += [*notes(obstacles.get(step, ())), step]
         for region in filter(partition.plan.__contains__, step.regions):
-            call_kernels(partition, region, name)
+            call_kernels(partition, region, name, obstacles)

@@ -53,8 +53,8 @@ def _reached(block: Block, tried: bool = False) -> Iterator[tuple[Op, bool]]:
                 yield from _reached(region, tried or op.code is Opcode.TRY)
 
 
-def last_trace(body: Block) -> int:
-    """How many of the function's operations come up to the last that leaves a trace."""
+def _traces(body: Block) -> list[tuple[int, Op]]:
+    """The operations that leave a trace, each with the position of the outermost around it."""
     defs = definitions(body)
 
     def leaves_trace(op: Op) -> bool:
@@ -66,8 +66,21 @@ def last_trace(body: Block) -> int:
         )
         return has_effect(op) and not repeatable or any(site.shared for site in writes(op))
 
-    traces = [any(leaves_trace(inner) for inner, _ in _reached(Block(ops=[op]))) for op in body.ops]
-    return max((k + 1 for k, trace in enumerate(traces) if trace), default=0)
+    reached = [
+        (k, inner) for k, op in enumerate(body.ops) for inner, _ in _reached(Block(ops=[op]))
+    ]
+    return [(k, op) for k, op in reached if leaves_trace(op)]
+
+
+def last_trace(body: Block) -> int:
+    """How many of the function's operations come up to the last that leaves a trace."""
+    return max((k + 1 for k, _ in _traces(body)), default=0)
+
+
+def last_effect(body: Block) -> Op | None:
+    """The last operation that leaves a trace, and if possible one of the model's own."""
+    ops = [op for _, op in reversed(_traces(body)) if op.span]
+    return min(ops, key=lambda op: op.derived, default=None)
 
 
 def give_up_on_errors(block: Block) -> None:

@@ -5,7 +5,7 @@ if replaying that log against the running program gives the same answers. Entrie
 any that cannot be read, or written, is simply compiled again.
 """
 
-from s2s.calling.cache.entries import Compiled, entries, key_for, store
+from s2s.calling.cache.entries import Compiled, Estimate, entries, key_for, store
 from s2s.calling.cache.loader import load
 
-__all__ = ["Compiled", "entries", "key_for", "load", "store"]
+__all__ = ["Compiled", "Estimate", "entries", "key_for", "load", "store"]

@@ -20,6 +20,23 @@ from s2s.environment.observe import Observation
 MAX_TRIED = 32
 
 
+class Estimate(NamedTuple):
+    """How long a call of a module takes. `passes/analysis/work` writes it."""
+
+    formula: str  # the text of a function `estimate(args, kwargs)`, which gives rows of seconds
+    rows: int
+    # Each loop or function that is counted as it runs: its line in the module, its row, and
+    # whether the call may be dropped there and started again.
+    counters: list[tuple[int, int, bool]]
+    compiling: float  # the seconds that Numba would take
+    place: tuple[str, int]  # the file and line of the model's first loop, or else of its `def`
+    obstacles: list[tuple[str, int, str, str]]  # a file, a line, a note and a complaint
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(note for _, _, note, _ in self.obstacles))
+
+
 class Compiled(NamedTuple):
     text: str
     entry: str  # the name of the derivative in the module
@@ -27,6 +44,11 @@ class Compiled(NamedTuple):
     bindings: dict[str, tuple[int, str, Any]]  # names that the module expects to be given
     # A line of the text, and the model's file, line and column. Line 0 gives the model's `def`.
     origins: list[tuple[int, str, int, int]]
+    estimate: Estimate | None = None  # there is none if no choice or warning could rest on it
+
+    @property
+    def has_kernels(self) -> bool:
+        return "no_cfunc_wrapper=True" in self.text
 
 
 def _stamp(path: str) -> tuple[str, int, int]:
@@ -71,4 +93,7 @@ def entries(key: str) -> Iterator[Compiled]:
     """The versions stored under a key."""
     for record in files.records(key, MAX_TRIED):
         compiled = Compiled(*json.loads(record))
-        yield compiled._replace(log=[Observation(*row) for row in compiled.log])
+        log = [Observation(*row) for row in compiled.log]
+        yield compiled._replace(
+            log=log, estimate=compiled.estimate and Estimate(*compiled.estimate)
+        )

@@ -8,7 +8,7 @@ from __future__ import annotations
 import ast
 import pickle
 import re
-from functools import cache
+from collections.abc import Callable
 from types import CodeType, ModuleType
 from typing import Any
 from weakref import WeakValueDictionary
@@ -20,6 +20,7 @@ from s2s.calling.cache import files
 from s2s.calling.cache.entries import key_for
 
 _WORKSPACES = WeakValueDictionary[tuple[str, str], type]()
+_DEFINED: dict[tuple[CodeType, ModuleType], tuple[list[str], CodeType]] = {}
 
 
 class KernelCache(caching.NullCache):
@@ -49,11 +50,9 @@ def _is_for_numba(statement: ast.stmt) -> bool:
     return any(re.search(r"\b(njit|intrinsic|register_jitable)\b", text) for text in decorators)
 
 
-@cache
-def _define_once(text: str, code: CodeType, shared: ModuleType) -> tuple[list[str], CodeType]:
+def _define(tree: ast.Module, code: CodeType, shared: ModuleType) -> tuple[list[str], CodeType]:
     """Run a module in `shared`. Returns the names that Numba has made, and the code of the rest."""
     exec(code, vars(shared))
-    tree = ast.parse(text)
     names = [vars(statement)["name"] for statement in tree.body if _is_for_numba(statement)]
     for name in names:
         if isinstance(kernel := getattr(shared, name), Dispatcher):
@@ -62,12 +61,16 @@ def _define_once(text: str, code: CodeType, shared: ModuleType) -> tuple[list[st
     return names, compile(tree, code.co_filename, "exec", dont_inherit=True)
 
 
-def run_sharing_kernels(text: str, code: CodeType, module: ModuleType, shared: ModuleType) -> None:
+def run_sharing_kernels(
+    parse: Callable[[], ast.Module], code: CodeType, module: ModuleType, shared: ModuleType
+) -> None:
     """Run one copy of a module. Its kernels are compiled once, for this process and for others.
 
     Numba never forgets a function that it has been shown, so all copies use those of `shared`.
     """
-    names, rest = _define_once(text, code, shared)
+    if (code, shared) not in _DEFINED:
+        _DEFINED[code, shared] = _define(parse(), code, shared)
+    names, rest = _DEFINED[code, shared]
     vars(module).update((name, getattr(shared, name)) for name in names)
     exec(rest, vars(module))
     # Copies that await the garbage collector should not each hold memory for temporaries.
