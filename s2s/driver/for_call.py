@@ -124,7 +124,7 @@ def compile_call(
 ) -> Compiled:
     """`descriptions` has one entry for each parameter. With no function, the first is called."""
     with deep_recursion():
-        world.compiles_late = True
+        world.compiles_at_run_time = True
         span, request = span_of(function), _request(function, name, signature, options)
         params = []
         for parameter, given in zip(signature.parameters, descriptions):

@@ -177,7 +177,7 @@ class Observation(NamedTuple):
 class World:
     """What one compilation has seen. `roots` describes the function and its arguments."""
 
-    compiles_late = False  # the output may call s2s, to compile what is known only then
+    compiles_at_run_time = False  # the output may call s2s, to compile what is known only then
     standalone = False  # the output must run without these objects being handed to it
 
     def __init__(self, roots: Any = (), numbers_are_constant: bool = True) -> None:

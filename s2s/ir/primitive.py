@@ -21,7 +21,7 @@ GENERAL = "general"  # `rule` is the pullback, `tangent` the pushforward; either
 STRUCTURAL = "structural"  # moves values without computing, so the shadow is moved the same way
 MEMORY = "memory"  # reads or writes array elements; the differentiation passes know each one
 DISCRETE = "discrete"  # piecewise constant, so no derivative passes
-LATE = "late"  # the callee is compiled when the call runs
+DYNAMIC = "dynamic"  # the callee is compiled when the call runs
 OPAQUE = "opaque"  # unknown: an error if a derivative must pass
 
 COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)

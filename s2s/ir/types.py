@@ -216,7 +216,7 @@ def _join_sizes(m: Dim, n: Dim) -> Dim:
         return m
     # Whatever is broadcast with a size other than 1 has that size.
     common = m & n if isinstance(m, frozenset) and isinstance(n, frozenset) else None
-    return common if is_wide(common) else None
+    return common if is_not_one(common) else None
 
 
 def _join_shapes(a: Shape, b: Shape) -> Shape:
@@ -360,21 +360,21 @@ def _broadcast_dims(dims: tuple[Dim, ...]) -> Dim:
     return frozenset().union(*symbols) if len(symbols) == len(rest) else None
 
 
-class Wide(NamedTuple):
+class NotOne(NamedTuple):
     """A token for a size that is not 1, and so is never stretched by broadcasting."""
 
     key: Hashable
 
 
-def is_wide(n: Dim) -> bool:
+def is_not_one(n: Dim) -> bool:
     if isinstance(n, frozenset):
-        return any(isinstance(token, Wide) for token in n)
+        return any(isinstance(token, NotOne) for token in n)
     return n is not None and n != 1
 
 
 def fills(part: Shape, whole: Shape) -> bool:
     """Whether a shape that broadcasts to `whole` is certainly equal to it."""
     if isinstance(part, tuple) and isinstance(whole, tuple):
-        same = (m is not None and (m == n or is_wide(m)) for m, n in zip(part, whole))
+        same = (m is not None and (m == n or is_not_one(m)) for m, n in zip(part, whole))
         return len(part) == len(whole) and all(same)
     return part is not None and part == whole

@@ -308,7 +308,7 @@ def assert_has_type(value, t):
         )
         if isinstance(t.shape, tuple):
             for n, size in zip(t.shape, np.shape(value), strict=True):
-                assert n == size if isinstance(n, int) else size != 1 or not ty.is_wide(n), t
+                assert n == size if isinstance(n, int) else size != 1 or not ty.is_not_one(n), t
 
 
 def specialised(model, arguments, active=False):

@@ -31,7 +31,7 @@ MASKS = (np.where, where_used, drop_discarded)  # the first argument only choose
 
 def operands(op: Op) -> list[int]:
     """The positions of the arguments through which a derivative passes."""
-    if op.prim is None or op.prim.derivative in (kinds.STRUCTURAL, kinds.OPAQUE, kinds.LATE):
+    if op.prim is None or op.prim.derivative in (kinds.STRUCTURAL, kinds.OPAQUE, kinds.DYNAMIC):
         positions: Iterable[int] = range(len(op.args))
     elif op.prim.derivative == kinds.MEMORY:
         positions = [0, 2] if op.prim.writes else [0]
@@ -138,7 +138,7 @@ class Analysis:
             if result.type.shadowed:
                 self.stored.append(result)
         prim = op.prim
-        if op.code is Opcode.INVOKE or (prim and (prim.writes or prim.derivative == kinds.LATE)):
+        if op.code is Opcode.INVOKE or (prim and (prim.writes or prim.derivative == kinds.DYNAMIC)):
             self.stored += op.args
 
     def _note_roots(self, op: Op) -> None:

@@ -156,7 +156,7 @@ class Sweep(Writer):
                 (self.loop if op.is_loop else self.branches)(op)
             elif op.code is Opcode.INVOKE and any(v.type.varied for v in (*op.args, *op.results)):
                 self.invoke(op)
-            elif op.prim and op.prim.derivative == kinds.LATE:
+            elif op.prim and op.prim.derivative == kinds.DYNAMIC:
                 self.dynamic_call(op)
             elif op.prim and op.prim.derivative == kinds.STRUCTURAL:
                 self.structural(op)

@@ -12,7 +12,7 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Op, Value, constant, functions, walk
 from s2s.ir.opcodes import Opcode
-from s2s.ir.primitive import LATE
+from s2s.ir.primitive import DYNAMIC
 from s2s.ir.types import Type
 from s2s.passes.batch.directions import SEEDS
 from s2s.passes.nested.inner import Key, Start, fingerprint, specialise_inner
@@ -37,7 +37,7 @@ def _shows(op: Op) -> bool:
 # For each question, the operations that make the answer no.
 QUESTIONS: dict[Any, Callable[[Op], bool]] = {
     is_repeatable: _shows,
-    is_readable: lambda op: op.prim is not None and op.prim.derivative == LATE,
+    is_readable: lambda op: op.prim is not None and op.prim.derivative == DYNAMIC,
     is_vectorised: lambda op: op.is_loop or op.code is Opcode.INVOKE,
 }
 

@@ -88,7 +88,7 @@ def decisions(op: Op) -> Iterator[Switch]:
         yield Switch(op, op.args[0])
     if prim is None or not varied or prim.effect or prim.derivative == kinds.OPAQUE:
         return
-    if prim.derivative == kinds.LATE:
+    if prim.derivative == kinds.DYNAMIC:
         yield Switch(op)  # its code is not known yet, so there is nothing to watch
     elif prim.piece:
         if any(arg.type.varied for name, arg in piece_arguments(op).items() if name != "out"):

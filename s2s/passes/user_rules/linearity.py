@@ -18,7 +18,12 @@ def _is_linear(op: Op) -> bool:
     if prim is None or prim.effect:
         return True
     varied = {k for k, arg in enumerate(op.args) if arg.type.varied and k not in prim.like}
-    if not varied or prim.derivative in (kinds.LINEAR, kinds.STRUCTURAL, kinds.MEMORY, kinds.LATE):
+    if not varied or prim.derivative in (
+        kinds.LINEAR,
+        kinds.STRUCTURAL,
+        kinds.MEMORY,
+        kinds.DYNAMIC,
+    ):
         return True
     if prim.derivative == kinds.OPAQUE:
         return not op.refusal

@@ -65,7 +65,7 @@ def _squeezed(a: Value, axis: Value | None = None) -> Type:
     shape = shape_of(a)
     if known(axis) is not None:
         shape = infer.reduced_shape(a, axis)
-    elif isinstance(shape, tuple) and all(n == 1 or ty.is_wide(n) for n in shape):
+    elif isinstance(shape, tuple) and all(n == 1 or ty.is_not_one(n) for n in shape):
         shape = tuple(n for n in shape if n != 1)
     else:
         shape = None

@@ -222,7 +222,7 @@ class Heap:
                 return ty.numeric(ty.numbers_of(dtype), dtype, ())._replace(active=active)
             case d.Array(dtype, rank, ones):
                 shape = tuple(
-                    1 if k in ones else frozenset({ty.Wide((key, k))}) for k in range(rank)
+                    1 if k in ones else frozenset({ty.NotOne((key, k))}) for k in range(rank)
                 )
                 sites = frozenset({self.site(key, ty.ARRAY, shared=shared, active=active)})
                 return Type(

@@ -11,12 +11,12 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value, constant
 from s2s.ir.opcodes import Opcode
-from s2s.ir.primitive import LATE, Primitive
+from s2s.ir.primitive import DYNAMIC, Primitive
 from s2s.ir.types import Type
 from s2s.passes.specialise.engine import Handlers, Names, Specialiser
 
 HANDLERS = Handlers()
-_DYNAMIC_CALL = Primitive(dynamic.call, LATE, unseen=True)
+_DYNAMIC_CALL = Primitive(dynamic.call, DYNAMIC, unseen=True)
 
 
 def _can_be_passed(t: Type) -> bool:
@@ -34,7 +34,7 @@ def call_dynamically(
 ) -> Value | None:
     callee = args[0].type
     unknown = function in (syntax.call, syntax.call_method) and callee.kinds & ty.FOREIGN
-    if not (s.world.compiles_late and unknown and callee.cls is None):
+    if not (s.world.compiles_at_run_time and unknown and callee.cls is None):
         return None
     if not all(_can_be_passed(arg.type) for arg in args):
         return None

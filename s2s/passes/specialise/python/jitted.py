@@ -112,7 +112,7 @@ def _call_jitted(
         if (
             arg.type.kinds & (ty.SCALAR | ty.ARRAY)
             and arg.type.dtype is None
-            and not s.world.compiles_late
+            and not s.world.compiles_at_run_time
         ):
             s.call(check_precision, arg, s.message(*_UNKNOWN_TYPES))
     with s.entering(replace(s.frame, jit=jit)):
