@@ -45,15 +45,16 @@ class Checked:
     """An array, with only the operations that kernels use."""
 
     def __init__(self, array):
-        self.array, self.shape, self.size, self.dtype = array, array.shape, array.size, array.dtype
+        self.array, self.size, self.dtype = array, array.size, array.dtype
+        self.shape = tuple(map(np.int64, array.shape))  # as in Numba, `k % 0` must not raise
 
     def __len__(self):
-        return self.shape[0]
+        return len(self.array)
 
     def _checked(self, index):
-        for position, size in zip(index if type(index) is tuple else (index,), self.shape):
+        for position, size in zip(index if type(index) is tuple else (index,), self.array.shape):
             if not 0 <= position < size:
-                raise KernelFault(f"the index {index} is outside the shape {self.shape}")
+                raise KernelFault(f"the index {index} is outside the shape {self.array.shape}")
         return index
 
     def __getitem__(self, index):
@@ -280,7 +281,8 @@ def emulated():
             if kernel not in functions:
                 functions[kernel] = _uncompiled(kernel.py_func, {"float": np.float64})
             with np.errstate(all="ignore"):
-                results = functions[kernel](*map(_received, args))
+                given = (np.int64(x) if type(x) is int and abs(x) < 2**63 else x for x in args)
+                results = functions[kernel](*map(_received, given))
         except _NoSuchArray:
             results = None
         except Exception as fault:
