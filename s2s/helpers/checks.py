@@ -119,6 +119,21 @@ def check_container(x, message):
         raise NotDifferentiable(message)
 
 
+def check_copy(target, source, message):
+    """Fail if `target[...] = source` would read an element that it has already overwritten.
+
+    NumPy guards against every overlap but that of two vectors whose strides have the same sign.
+    """
+    if np.ndim(target) == np.ndim(source) == 1 and np.shares_memory(target, source):
+        order = 1 if target.strides[0] > 0 else -1
+        to, of = (x.ctypes.data + x.strides[0] * np.arange(len(x)) for x in (target, source))
+        to, of, step = to[::order], of[::order], source.strides[0] * order
+        _, written, read = np.intersect1d(to, of, return_indices=True)
+        backwards = of[0] < to[0] < of[-1] + step
+        if step > 0 and len(of) > 1 and np.any(written > read if backwards else written < read):
+            raise NotDifferentiable(message)
+
+
 def check_length(sequence, count):
     if len(sequence) != count:
         raise ValueError(f"expected {count} values to unpack, got {len(sequence)}")

@@ -8,6 +8,7 @@ from s2s.backends.numba.lowering import (  # noqa: F401
     indexing,
     iteration,
     linalg,
+    overlap,
     products,
     rearranging,
     reductions,

@@ -12,7 +12,7 @@ from s2s.helpers import checks
 from s2s.helpers.adjoints import spread
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Value
+from s2s.ir.nodes import Const, Value, constant
 from s2s.ir.types import Type
 from s2s.passes.specialise.engine import NONE, Handlers, Specialiser
 from s2s.passes.specialise.engine.contents import SEQUENCE
@@ -59,6 +59,39 @@ def check_inexact(s: Specialiser, array: Value) -> None:
     s.call(checks.check_inexact, array, why)
 
 
+def _steps(s: Specialiser, index: Value) -> list[Any]:
+    """The step of a basic index along each axis, up to the last that it does not take whole."""
+    made, whole = s.producer(index, syntax.make_tuple), constant(index)
+    parts = made.args if made else list(map(Const, whole)) if type(whole) is tuple else [index]
+    steps: list[Any] = []
+    for part in parts:
+        cut, known = s.producer(part, slice), constant(part)
+        if cut or isinstance(known, slice):
+            step = (constant(cut.args[2]) if len(cut.args) > 2 else None) if cut else known.step
+            steps.append(abs(step or 1) if isinstance(step, int | None) else part)
+        else:
+            steps.append(0 if part.type.is_integer else part)
+    while steps and steps[-1] == 1:
+        steps.pop()
+    return steps
+
+
+def _check_copy(s: Specialiser, array: Value, index: Value, value: Value) -> None:
+    """In the like of `a[:, 2] = a[1]`, NumPy does not store what the right side held."""
+    source = s.producer(value, syntax.read)
+    if not (source and source.args[0] is array and value.type.rank in (1, None)):
+        return
+    indices = index, source.args[1]
+    if all(inference.is_basic_index(i.type) for i in indices) and (
+        _steps(s, index) != _steps(s, source.args[1])
+    ):
+        why = s.message(
+            "NumPy overwrites a part of the right side here before it has read it",
+            "Add `.copy()` to the right side.",
+        )
+        s.call(checks.check_copy, read(s, array, index), value, why)
+
+
 def _write(function: Any, s: Specialiser, array: Value, index: Value, value: Value, /) -> Value:
     t = array.type
     sites = [site for site in t.sites if site.kind in (ty.ARRAY, ty.FOREIGN)]
@@ -75,6 +108,8 @@ def _write(function: Any, s: Specialiser, array: Value, index: Value, value: Val
             )
         if t.numbers & ty.WHOLE:
             check_inexact(s, array)
+        if function is syntax.write and not (s.frame.library or s.at.derived):
+            _check_copy(s, array, index, value)
         value = as_operand(s, value)
         for site in sites:
             s.heap.activate(site)
