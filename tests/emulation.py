@@ -29,7 +29,6 @@ from numba.core.registry import CPUDispatcher
 from numba.extending import get_cython_function_address
 
 PIECES = 3
-POISON = {"f": np.nan, "i": -(2**31) + 1, "b": True}
 
 
 class KernelFault(AssertionError):
@@ -59,9 +58,7 @@ class Checked:
 
     def __getitem__(self, index):
         found = self.array[self._checked(index)]
-        if type(found) is np.float64:
-            return found
-        return np.int64(found) if isinstance(found, np.integer) else _received(found)
+        return found if type(found) is np.float64 else _received(found)
 
     def __setitem__(self, index, value):
         self.array[self._checked(index)] = value.array if type(value) is Checked else value
@@ -72,6 +69,10 @@ class Checked:
 
 def _received(value):
     """A value as a kernel sees it. NumPy's floats, like Numba's, never raise."""
+    if isinstance(value, np.integer) and value.itemsize < 8:
+        return np.int64(value)  # Numba does all arithmetic on integers in 64 bits
+    if type(value) is complex:
+        return np.complex128(value)
     if isinstance(value, np.ndarray):
         return Checked(value)
     if type(value) is tuple:
@@ -98,16 +99,29 @@ class _NoSuchArray(Exception):
 def _empty(shape, dtype=np.float64):
     if min(shape) < 0:
         raise _NoSuchArray
-    return Checked(np.full(shape, POISON[np.dtype(dtype).kind], dtype))
+    dtype = np.dtype(dtype)
+    poison = np.iinfo(dtype).max - 1 if dtype.kind in "iu" else np.nan
+    return Checked(np.full(shape, poison, dtype))
 
 
-def _unsigned(index):
-    require(index >= 0, f"the index {index} is negative")
-    return index
+class _IntegerType:
+    """Converts as Numba does, which wraps round where NumPy would raise."""
+
+    def __init__(self, dtype):
+        self.dtype = np.dtype(dtype)
+
+    def __call__(self, x):
+        return _received(np.uint64(int(x) % 2**64).astype(self.dtype))
 
 
-_NUMPY = SimpleNamespace(**vars(np))
-_NUMPY.empty, _NUMPY.uint64 = _empty, _unsigned
+def _complex(real, imag=0.0):
+    single = type(real) is type(imag) is np.float32
+    return (np.complex64 if single else np.complex128)(complex(real, imag))
+
+
+_BUILTINS = {"float": np.float64, "complex": _complex}
+_NUMPY = SimpleNamespace(**vars(np) | {np.dtype(c).name: _IntegerType(c) for c in "bhiqBHIQ"})
+_NUMPY.empty = _empty
 _NUMPY.ascontiguousarray = lambda a: Checked(np.ascontiguousarray(a.array))
 
 _UFUNCS = {
@@ -119,15 +133,15 @@ _MATH = SimpleNamespace(**vars(math) | _UFUNCS | {"floor": math.floor, "ceil": m
 
 # For each routine: its library, and for each array the positions of the two sizes that it spans.
 _ROUTINES = {
-    "dgemm": (
+    "gemm": (
         "blas",
         lambda a: {6: (7, 4 - 2 * (a[0] == 84)), 8: (9, 3 + (a[1] == 84)), 11: (12, 3)},
     ),
-    "dtrsm": ("blas", lambda a: {7: (8, 4), 9: (10, 5)}),
-    "dgetrf": ("lapack", lambda a: {2: (3, 1), 4: (0,)}),
-    "dgetrs": ("lapack", lambda a: {3: (4, 1), 5: (1,), 6: (7, 2)}),
-    "dgetri": ("lapack", lambda a: {1: (2, 0), 3: (0,), 4: (5,)}),
-    "dpotrf": ("lapack", lambda a: {2: (3, 1)}),
+    "trsm": ("blas", lambda a: {7: (8, 4), 9: (10, 5)}),
+    "getrf": ("lapack", lambda a: {2: (3, 1), 4: (0,)}),
+    "getrs": ("lapack", lambda a: {3: (4, 1), 5: (1,), 6: (7, 2)}),
+    "getri": ("lapack", lambda a: {1: (2, 0), 3: (0,), 4: (5,)}),
+    "potrf": ("lapack", lambda a: {2: (3, 1)}),
 }
 
 
@@ -136,12 +150,14 @@ def _fortran(name, args):
     for position, sizes in extents(args).items():
         array, needed = args[position].array, math.prod(args[k] for k in sizes)
         # A row of a matrix may stand for the rows from there on.
-        owner = array.base if name == "dgetrs" and position == 6 else array
+        owner = array.base if name == "getrs" and position == 6 else array
         room = (np.lib.array_utils.byte_bounds(owner)[1] - array.ctypes.data) // array.itemsize
         require(array.flags.c_contiguous, f"{name} is given an array that is not contiguous")
         require(needed <= room, f"{name} would use {needed} elements of {room}")
+    (dtype,) = {x.dtype for x in args if type(x) is Checked and x.dtype != np.intc}
+    name = {"f": "s", "d": "d", "F": "c", "D": "z"}[dtype.char] + name
     cells = [
-        x.array if type(x) is Checked else np.array(x, float if isinstance(x, float) else np.intc)
+        x.array if type(x) is Checked else np.array(x, dtype if isinstance(x, float) else np.intc)
         for x in args
     ]
     address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
@@ -279,7 +295,7 @@ def emulated():
         _watch_fallbacks(sys._getframe(1).f_globals, record, cleanup)
         try:
             if kernel not in functions:
-                functions[kernel] = _uncompiled(kernel.py_func, {"float": np.float64})
+                functions[kernel] = _uncompiled(kernel.py_func, dict(_BUILTINS))
             with np.errstate(all="ignore"):
                 given = (np.int64(x) if type(x) is int and abs(x) < 2**63 else x for x in args)
                 results = functions[kernel](*map(_received, given))

@@ -33,7 +33,13 @@ def link(library, *routines):
 
 @intrinsic(prefer_literal=True)
 def fortran(typing, name, args):
-    """Call a linked routine, with each argument by reference. Returns the last, its status."""
+    """Call a linked routine, with each argument by reference. Returns the last, its status.
+
+    The dtype of the arrays gives the name its first letter, so "gemm" may call dgemm or sgemm.
+    """
+    arrays = [kind.dtype for kind in args if isinstance(kind, types.Array)]
+    (dtype,) = {dtype for dtype in arrays if dtype != types.int32}
+    letter = {"float32": "s", "float64": "d", "complex64": "c", "complex128": "z"}[dtype.name]
 
     def generate(context, builder, signature, values):
         pointers = []
@@ -41,19 +47,19 @@ def fortran(typing, name, args):
             if isinstance(kind, types.Array):
                 pointer = context.make_array(kind)(context, builder, value).data
             else:
-                narrow = isinstance(kind, types.Integer)
-                value = builder.trunc(value, cgutils.int32_t) if narrow else value
+                wanted = types.int32 if isinstance(kind, types.Integer) else dtype
+                value = context.cast(builder, value, types.misc.unliteral(kind), wanted)
                 pointer = cgutils.alloca_once_value(builder, value)
             pointers.append(builder.bitcast(pointer, cgutils.voidptr_t))
         declared = cgutils.ir.FunctionType(cgutils.ir.VoidType(), [p.type for p in pointers])
-        symbol = f"s2s_{name.literal_value}"
+        symbol = f"s2s_{letter}{name.literal_value}"
         builder.call(cgutils.get_or_insert_function(builder.module, declared, symbol), pointers)
         return builder.load(builder.bitcast(pointers[-1], cgutils.int32_t.as_pointer()))
 
     return types.int32(name, args), generate
 
 
-@link("blas", "dgemm")
+@link("blas", "sgemm", "dgemm", "cgemm", "zgemm")
 @register_jitable(forceinline=True)
 def matmul(a, turn_a, b, turn_b, out):
     """out = a @ b, where an operand is transposed first if its flag says so."""
@@ -63,11 +69,11 @@ def matmul(a, turn_a, b, turn_b, out):
         flag_a, flag_b = 84 if turn_a else 78, 84 if turn_b else 78  # "T" or "N"
         left, right = (b, b.shape[1]), (a, a.shape[1])
         sizes = flag_b, flag_a, columns, rows, inner
-        fortran("dgemm", (*sizes, 1.0, *left, *right, 0.0, out, columns))
+        fortran("gemm", (*sizes, 1.0, *left, *right, 0.0, out, columns))
         return
     for i in range(rows):
         for j in range(columns):
-            total = 0.0
+            total = out.dtype.type(0)
             for k in range(inner):
                 total += (a[k, i] if turn_a else a[i, k]) * (b[j, k] if turn_b else b[k, j])
             out[i, j] = total
@@ -120,7 +126,7 @@ def lu_factor(a, pivots):
     """Replace a by its factors. Returns whether it is regular."""
     if len(a) <= FEW_ROWS:
         return eliminate(a, pivots)
-    return fortran("dgetrf", (len(a), len(a), a, len(a), pivots, 0)) == 0
+    return fortran("getrf", (len(a), len(a), a, len(a), pivots, 0)) == 0
 
 
 @link("lapack", "dgetrs")
@@ -133,7 +139,7 @@ def lu_solve(lu, pivots, transposed, rows):
         return
     step = 1 if rows.size <= 1024 else len(rows)
     for first in range(0, len(rows), step):
-        fortran("dgetrs", (flag, n, step, lu, n, pivots, rows[first], n, 0))
+        fortran("getrs", (flag, n, step, lu, n, pivots, rows[first], n, 0))
 
 
 @link("lapack", "dgetri")
@@ -147,7 +153,7 @@ def lu_invert(lu, pivots, out):
     if n <= FEW_ROWS:
         substitute(lu, pivots, False, out)
     else:
-        fortran("dgetri", (n, out, n, pivots, np.empty(64 * n), 64 * n, 0))
+        fortran("getri", (n, out, n, pivots, np.empty(64 * n), 64 * n, 0))
 
 
 @link("blas", "dtrsm")
@@ -155,11 +161,11 @@ def lu_invert(lu, pivots, out):
 def triangular_solve(a, lower, transposed, rows):
     """Replace each row by the solution for it."""
     side, half, flag = 76, 85 if lower else 76, 78 if transposed else 84  # "L", "U", "N", "T"
-    fortran("dtrsm", (side, half, flag, 78, len(a), len(rows), 1.0, a, len(a), rows, len(a)))
+    fortran("trsm", (side, half, flag, 78, len(a), len(rows), 1.0, a, len(a), rows, len(a)))
 
 
 @link("lapack", "dpotrf")
 @register_jitable
 def cholesky(a):
     """Replace the lower triangle of a by its factor. Returns whether it is positive definite."""
-    return fortran("dpotrf", (85, len(a), a, len(a), 0)) == 0  # "U"
+    return fortran("potrf", (85, len(a), a, len(a), 0)) == 0  # "U"

@@ -1,8 +1,10 @@
-"""Single instructions that Python cannot spell, for compiled kernels."""
+"""Single instructions that Python cannot spell, and other small steps, for compiled kernels."""
 
+import math
 import mmap
 import sys
 
+import numpy as np
 from llvmlite import binding
 from numba.core import cgutils, types
 from numba.extending import intrinsic, register_jitable
@@ -20,17 +22,22 @@ def where(typing, condition, then, otherwise):
 @intrinsic
 def plus(typing, total, term):
     """`total + term` in a sum whose order is free, so that the loop can be vectorised."""
-    signature = types.float64(types.float64, types.float64)
+    signature = total(total, total)
     return signature, lambda context, builder, _, args: builder.fadd(*args, flags=["reassoc"])
 
 
-def extreme(kind, on_floats, on_integers, wins):
-    """The signature and code of one of LLVM's functions of two numbers."""
-    kind, name = (kind, on_floats) if kind == types.float64 else (types.int64, on_integers)
+def extreme(kind, which, wins):
+    """The signature and code of LLVM's `max` or `min` of two numbers."""
+    kind = types.misc.unliteral(kind)
+    on_floats = isinstance(kind, types.Float)
+    if on_floats:
+        name = f"llvm.{which}imum.f{kind.bitwidth}"
+    else:
+        name = f"llvm.{'s' if kind.signed else 'u'}{which}.i{kind.bitwidth}"
 
     def generate(context, builder, signature, args):
         a, b = args
-        if name == on_floats and binding.llvm_version_info < (17,):  # it would abort on x86
+        if on_floats and binding.llvm_version_info < (17,):  # it would abort on x86
             first = builder.or_(
                 builder.fcmp_ordered(wins, a, b), builder.fcmp_unordered("!=", a, a)
             )
@@ -44,13 +51,49 @@ def extreme(kind, on_floats, on_integers, wins):
 @intrinsic
 def maximum(typing, a, b):
     """The greater of two numbers, or NaN if either is."""
-    return extreme(a, "llvm.maximum.f64", "llvm.smax.i64", ">")
+    return extreme(a, "max", ">")
 
 
 @intrinsic
 def minimum(typing, a, b):
     """The lesser of two numbers, or NaN if either is."""
-    return extreme(a, "llvm.minimum.f64", "llvm.smin.i64", "<")
+    return extreme(a, "min", "<")
+
+
+# LLVM may assume that signed integers never overflow, so these work on unsigned ones.
+
+
+@register_jitable(forceinline=True)
+def wrapped_sum(a, b):
+    return np.int64(np.uint64(a) + np.uint64(b))
+
+
+@register_jitable(forceinline=True)
+def wrapped_difference(a, b):
+    return np.int64(np.uint64(a) - np.uint64(b))
+
+
+@register_jitable(forceinline=True)
+def wrapped_product(a, b):
+    return np.int64(np.uint64(a) * np.uint64(b))
+
+
+@register_jitable(forceinline=True)
+def modulus(x, y):
+    """`math.hypot`, which is slow, and is needed only where the squares are out of range."""
+    square = x * x + y * y
+    return math.sqrt(square) if 1e-290 < square < 1e290 else math.hypot(x, y)
+
+
+@register_jitable(forceinline=True, error_model="numpy")
+def direction(z):
+    """`np.sign` of a complex number."""
+    length = modulus(z.real, z.imag)
+    if length == math.inf:
+        along, up = math.isinf(z.real), math.isinf(z.imag)
+        if along != up:
+            return complex(np.sign(z.real), 0.0) if along else complex(0.0, np.sign(z.imag))
+    return complex(z.real / length, z.imag / length) if length else 0j
 
 
 def ask_for_huge_pages(builder, data, size):

@@ -13,7 +13,7 @@ def convolve_from(a, v, start, out):
         a, v = v, a
     if len(out) < len(v):
         for i in range(len(out)):
-            at, total = i + start, 0.0
+            at, total = i + start, out.dtype.type(0)
             for j in range(max(at - len(a) + 1, 0), min(at + 1, len(v))):
                 total = plus(total, a[np.uint64(at - j)] * v[np.uint64(j)])
             out[i] = total

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,6 +10,9 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
+from s2s.backends.numba.dtypes import FLOAT, DType
 from s2s.backends.numba.loops import (
     BOOL,
     INT,
@@ -26,15 +30,31 @@ from s2s.backends.numba.loops import (
     literal,
 )
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly
-from s2s.backends.numba.values import Array, Range, Shape, Unsupported, cast, element, shape_of
+from s2s.backends.numba.values import (
+    Array,
+    Range,
+    Shape,
+    Unsupported,
+    as_variable,
+    cast,
+    element,
+    fixed_value,
+    shape_of,
+)
 from s2s.errors import Span
 
 Elements = Callable[[Shape], Expr]
+_COMPLEX_TESTS: dict[Any, Any] = {operator.eq: operator.eq, operator.ne: operator.ne}
+_COMPLEX_TESTS |= {math.isnan: np.isnan, math.isinf: np.isinf, math.isfinite: np.isfinite}
 
 
 def test(function: Any, *operands: Expr | int | float) -> Expr:
-    args = (x if isinstance(x, Expr) else literal(x) for x in operands)
-    return Call(function, tuple(args), BOOL)
+    args = tuple(x if isinstance(x, Expr) else literal(x) for x in operands)
+    if any(arg.kind.is_complex for arg in args):
+        if function not in _COMPLEX_TESTS:
+            raise Unsupported("it orders complex numbers")
+        function = _COMPLEX_TESTS[function]
+    return Call(function, args, BOOL)
 
 
 def at_least_zero(value: Poly) -> Expr:
@@ -43,6 +63,18 @@ def at_least_zero(value: Poly) -> Expr:
     if value.offset < 0:
         return test(operator.lt, gains - value - 1, gains)
     return test(operator.le, gains - value, gains)
+
+
+def _with_component(target: Call, value: Expr, combine: Any) -> tuple[Load, Expr]:
+    """A store to the real or imaginary part of an element, as a store of the whole element."""
+    (whole,) = target.args
+    assert isinstance(whole, Load)
+    new = Call(combine, (target, value), value.kind) if combine else value
+    parts = (
+        new if part is target.function else Call(part, (whole,), value.kind)
+        for part in (np.real, np.imag)
+    )
+    return whole, Call(complex, tuple(parts), whole.kind)
 
 
 @dataclass(eq=False)
@@ -108,15 +140,22 @@ class Builder:
 
     # Variables
 
-    def buffer(self, kind: str, shape: Sequence[Poly] = (), name: str | None = None) -> Buffer:
+    def buffer(self, kind: DType, shape: Sequence[Poly] = (), name: str | None = None) -> Buffer:
         return Buffer(name, kind, tuple(shape), self.depth, magnitude=LARGE)
 
-    def assign(self, target: Load, value: Expr, combine: Any = None) -> None:
-        self.emit(Store(target, cast(value, target.kind), combine, self.span))
+    def assign(self, target: Load | Call, value: Expr, combine: Any = None) -> None:
+        """Store a value. The kernel gives up on one that an integer target cannot hold."""
+        self.check_fits(value, target.kind)
+        value = cast(value, target.kind)
+        if isinstance(target, Call):
+            target, value, combine = *_with_component(target, value, combine), None
+        self.emit(Store(target, value, combine, self.span))
 
     def variable(self, value: Expr, name: str | None = None) -> Any:
         """A new variable that holds the value as it is now."""
-        buffer = self.buffer(value.kind, name=name)
+        buffer = self.buffer(as_variable(value.kind), name=name)
+        if value.kind.is_narrow:
+            buffer.low, buffer.magnitude = Poly.of(value.kind.bounds[0]), value.kind.bounds[1] + 1
         self.assign(Load(buffer), value)
         return self.read(buffer)
 
@@ -160,6 +199,38 @@ class Builder:
         if condition not in self.scopes[-1].checked:
             self.scopes[-1].checked.add(condition)
             self.emit(Check(condition))
+
+    def check_fits(self, value: Expr, kind: DType) -> None:
+        """Check that a number is in the range of a dtype, if that is an integer one."""
+        if not kind.is_integer or kind.holds(value.kind):
+            return
+        (low, high), fixed = kind.bounds, fixed_value(value)
+        if fixed is not None and not value.kind.is_complex:
+            if not low - 1 < fixed < high + 1:
+                raise Unsupported(f"the constant {fixed} does not fit {kind}")
+        elif value.kind.is_inexact:
+            value = cast(value, FLOAT)
+            self.check(test(operator.lt, float(low - 1), value))
+            self.check(test(operator.lt, value, float(high + 1)))
+        elif isinstance(value, Poly) and (kind.is_narrow and value.magnitude < SMALL**2):
+            self.require(value - low)
+            if value.magnitude > high:
+                self.require(-value + high)
+        else:
+            least, most = value.kind.bounds
+            if least < low:
+                self.check(test(operator.le, literal(low, value.kind), value))
+            if most > high:
+                self.check(test(operator.le, value, literal(high, value.kind)))
+
+    def as_index(self, value: Any) -> Any:
+        """An unsigned 64-bit number as a polynomial, which any other integer is already."""
+        if not (isinstance(value, Expr) and value.kind == DType.UINT64):
+            return value
+        self.check_fits(value, INT)
+        index = self.variable(cast(value, INT))
+        index.atom.low = ZERO
+        return index
 
     def knows(self, value: Poly) -> bool:
         """Whether the value is certainly at least zero here."""
@@ -260,7 +331,7 @@ class Builder:
         with ExitStack() as stack:
             yield tuple(stack.enter_context(self.loop(size, over_axis)) for size in shape)
 
-    def empty(self, shape: Sequence[Poly], kind: str) -> Array:
+    def empty(self, shape: Sequence[Poly], kind: DType) -> Array:
         buffer = self.buffer(kind, shape)
         if shape:
             self.emit(Allocate(Load(buffer)))
@@ -270,16 +341,18 @@ class Builder:
         with self.loops(target.shape) as index:
             self.assign(target.at(index), elements(index), combine)
 
-    def compute(self, shape: Sequence[Poly], kind: str, elements: Elements) -> Any:
+    def compute(self, shape: Sequence[Poly], kind: DType, elements: Elements) -> Any:
         """A new array, or a number if the shape is empty."""
         result = self.empty(shape, kind)
         self.fill(result, elements)
         return self.finished(result)
 
     def finished(self, new: Array) -> Any:
-        return new if new.shape else self.read(new.buffer)
+        if new.shape:
+            return new
+        return self.variable(Load(new.buffer)) if new.kind.is_narrow else self.read(new.buffer)
 
-    def copy(self, value: Any, kind: str | None = None) -> Any:
+    def copy(self, value: Any, kind: DType | None = None) -> Any:
         return self.compute(shape_of(value), kind or value.kind, lambda i: element(value, i))
 
     def write(self, target: Array, value: Any, combine: Any = None) -> None:

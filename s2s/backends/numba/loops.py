@@ -1,6 +1,8 @@
 """The loop language, in which kernels are built and optimised: scalar statements in loops.
 
 It is not SSA. A scalar variable is a buffer with no axes, so one analysis serves both.
+Nothing is promoted by itself: the operands of a call are cast to the dtype in which it works, and a
+stored value to that of its target.
 """
 
 from __future__ import annotations
@@ -12,10 +14,15 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
+from s2s.backends.numba.dtypes import BOOL as BOOL
+from s2s.backends.numba.dtypes import COMPLEX, DType
+from s2s.backends.numba.dtypes import FLOAT as FLOAT
+from s2s.backends.numba.dtypes import INT as INT
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly
 from s2s.errors import Span
 
-BOOL, INT, FLOAT = KINDS = ("bool", "int", "float")  # each can hold those before it
 SMALL, LARGE = 2**31, 2**63  # bounds on sizes, and on any integer
 _serials = itertools.count()
 
@@ -25,13 +32,12 @@ class Buffer:
     """A scalar variable, or an array of its own."""
 
     name: str | None
-    kind: str
+    kind: DType
     shape: tuple[Poly, ...] = ()
     depth: int = 0  # of the scope within which it keeps one value
     pinned: bool = False  # something else may hold it, so it must exist just as it is
     keep: bool = False  # the reader expects its name, so it is not folded into an expression
     movable: bool = False  # an array that may be allocated anywhere ahead of its first use
-    narrow: bool = False  # it holds integers of fewer than 64 bits
     boxed: bool = False  # an array with no axes
     low: Poly | None = None  # of an integer: its least and greatest values
     high: Poly | None = None
@@ -54,9 +60,9 @@ class Buffer:
 
 @dataclass(frozen=True)
 class Literal:
-    value: float | bool
+    value: Any
     spelling: str  # tells 0.0 from -0.0
-    kind: str
+    kind: DType
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,7 @@ class Load:
     index: tuple[Poly, ...] = ()
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> DType:
         return self.buffer.kind
 
     @property
@@ -79,7 +85,7 @@ class Load:
 class Call:
     function: Any
     args: tuple[Expr, ...]
-    kind: str
+    kind: DType
     name: str | None = field(default=None, compare=False)  # what the model calls the value
 
 
@@ -87,14 +93,24 @@ Expr = Poly | Literal | Load | Call
 Change = Callable[[Expr], Expr]
 
 
-def literal(value: float | bool) -> Expr:
-    if type(value) is int:
-        return Poly.of(value)
-    return Literal(value, repr(value), BOOL if type(value) is bool else FLOAT)
+def literal(value: complex, kind: DType | None = None) -> Expr:
+    """A constant, in its own dtype or converted to another as `astype` would."""
+    if kind is None:
+        whole = INT if not isinstance(value, int) or value < LARGE else DType.UINT64
+        kind = {bool: BOOL, int: whole, complex: COMPLEX}.get(type(value), FLOAT)
+    with np.errstate(over="ignore"):
+        converted = np.array(value).astype(kind.numpy)[()]
+    if kind == INT:
+        return Poly.of(int(converted))
+    return Literal(converted.item(), str(converted), kind)
+
+
+def zero(kind: DType) -> Expr:
+    return literal(0, kind)
 
 
 def sum_of(terms: Iterable[Expr]) -> Expr:
-    return reduce(lambda a, b: Call(operator.add, (a, b), FLOAT), terms)
+    return reduce(lambda a, b: Call(operator.add, (a, b), a.kind), terms)
 
 
 def parts(expr: Expr) -> Iterator[Expr]:

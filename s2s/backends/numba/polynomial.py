@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from s2s.backends.numba.dtypes import INT
+
 if TYPE_CHECKING:
     from s2s.backends.numba.loops import Buffer
 
@@ -27,7 +29,7 @@ class Poly:
     """A sum of products of integer variables, its *atoms*. The newest atoms come first."""
 
     terms: tuple[tuple[Monomial, int], ...] = ()
-    kind = "int"
+    kind = INT
 
     @staticmethod
     def of(value: Poly | Buffer | int) -> Poly:

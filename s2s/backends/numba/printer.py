@@ -10,6 +10,7 @@ from typing import Any
 import numba
 import numpy as np
 
+from s2s.backends.numba.dtypes import PLAIN
 from s2s.backends.numba.loops import (
     FLOAT,
     Allocate,
@@ -32,7 +33,7 @@ from s2s.backends.numba.loops import (
     walk,
 )
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly
-from s2s.backends.numba.values import DTYPES
+from s2s.backends.numba.values import DTYPES, cast
 from s2s.emit.expressions import ATOM, BINARY, COMPARE, POWER, PRODUCT, SIGN, SUM, UNARY, Code
 from s2s.emit.lines import comment
 from s2s.emit.linker import Definition, Linker
@@ -44,6 +45,8 @@ from s2s.ir.recursion import deep
 
 _COUNTERS, _SIZES = "ijklpq", "nm"
 _UPDATES = (operator.add, operator.sub, operator.mul)
+_WIDENING = (*UNARY, *BINARY, abs)  # Numba computes these in 64 bits, whatever the operands have
+_ATTRIBUTES = {np.real: "real", np.imag: "imag", np.conj: "conjugate()"}
 # With its operands exchanged, each gives the opposite of its key.
 _OPPOSITES = {operator.lt: operator.le, operator.le: operator.lt, operator.ne: operator.eq}
 
@@ -96,9 +99,7 @@ class KernelWriter:
         """Numba tests a signed index for counting from the end, which can stop vectorising."""
         counters = {loop.counter for loop in self.loops if loop.over_axis}
         plain = counters.issuperset(index.atoms) and all(factor > 0 for _, factor in index.terms)
-        varies = (
-            bool(self.loops) and self.loops[-1].over_axis and self.loops[-1].counter in index.atoms
-        )
+        varies = self.is_vectorised and self.loops[-1].counter in index.atoms
         text = self.polynomial(index).text
         return f"{self.linker.refer(np.uint64)}({text})" if varies and not plain else text
 
@@ -106,15 +107,36 @@ class KernelWriter:
         if isinstance(expr, Poly):
             return self.polynomial(expr)
         if isinstance(expr, Literal):
-            text = self.linker.literal(expr.value)
-            return Code(text, SIGN if text.startswith("-") else ATOM)
+            return self.literal(expr)
         if isinstance(expr, Load):
             index = ", ".join(map(self.position, expr.index)) or "()" * expr.buffer.boxed
             return Code(self.name(expr.buffer) + f"[{index}]" * bool(index))
         last = expr.args[-1] if expr.function is operator.add else None
         if isinstance(last, Call) and last.function is operator.neg:
             return self.code(Call(operator.sub, (expr.args[0], *last.args), expr.kind))
-        return self.call(expr.function, [self.code(arg) for arg in expr.args])
+        function = expr.function
+        elementary = function not in BINARY and function.__name__ in vars(vector_math)
+        if elementary and self.is_vectorised and expr.kind.is_float:
+            if expr.kind != FLOAT:
+                wide = Call(function, tuple(cast(arg, FLOAT) for arg in expr.args), FLOAT)
+                return self.code(cast(wide, expr.kind))
+            function = getattr(vector_math, function.__name__)
+        code = self.call(function, [self.code(arg) for arg in expr.args])
+        if expr.kind.is_narrow and function in _WIDENING:
+            return self.call(DTYPES[expr.kind], [code])
+        return code
+
+    @property
+    def is_vectorised(self) -> bool:
+        return bool(self.loops) and self.loops[-1].over_axis
+
+    def literal(self, constant: Literal) -> Code:
+        value = constant.value
+        shortest = type(value)(constant.spelling) if constant.kind.is_single else value
+        text = self.linker.literal(shortest)
+        if constant.kind not in PLAIN:
+            return self.call(DTYPES[constant.kind], [Code(text)])
+        return Code(text, SIGN if text.startswith("-") else ATOM)
 
     def call(self, function: Any, args: list[Code]) -> Code:
         if function in UNARY:
@@ -129,8 +151,8 @@ class KernelWriter:
             return Code("[]")
         if function in (list.append, list.pop):
             return Code(f"{texts[0]}.{function.__name__}({', '.join(texts[1:])})")
-        if self.loops and self.loops[-1].over_axis and function.__name__ in vars(vector_math):
-            function = getattr(vector_math, function.__name__)
+        if function in _ATTRIBUTES:
+            return Code(f"{args[0].at(ATOM)}.{_ATTRIBUTES[function]}")
         return Code(f"{self.linker.refer(function)}({', '.join(texts)})")
 
     def text(self, expr: Expr) -> str:
@@ -142,7 +164,7 @@ class KernelWriter:
             return self.text(args[0])
         if function is operator.or_:
             return " and ".join(map(self.negation, args))
-        exact = function is operator.ne or all(arg.kind != FLOAT for arg in args)  # so, no NaN
+        exact = function is operator.ne or not any(x.kind.is_inexact for x in args)  # no NaN
         if function in _OPPOSITES and exact:
             return self.text(
                 Call(
@@ -156,7 +178,7 @@ class KernelWriter:
 
     def new_array(self, buffer: Buffer) -> str:
         refer, shape = self.linker.refer, self.shape(buffer)
-        dtype = np.int32 if buffer.narrow else DTYPES[buffer.kind]
+        dtype = DTYPES[buffer.kind]
         if buffer in self.kernel.borrowed:
             return f"{refer(kernel_workspace.borrow)}(workspace, {shape}, {refer(dtype)})"
         rest = f", {refer(dtype)}" if buffer.kind != FLOAT else ""
@@ -218,12 +240,12 @@ class KernelWriter:
     def store(self, store: Store) -> str:
         target, value, combine = store.target, store.value, store.combine
         updates = isinstance(value, Call) and value.function in _UPDATES and value.args[0] == target
-        if combine is None and updates and isinstance(value, Call):
+        if combine is None and updates and isinstance(value, Call) and not target.kind.is_narrow:
             return self.update(target, value.function, value.args[1])
-        reduces = self.loops and self.loops[-1].over_axis and not target.index
-        if combine is operator.add and reduces and target.kind == FLOAT:
+        reduces = self.is_vectorised and not target.index
+        if combine is operator.add and reduces and target.kind.is_float:
             combine = kernel_math.plus
-        if combine in BINARY:
+        if combine in BINARY and not target.kind.is_narrow:
             return self.update(target, combine, value)
         value = Call(combine, (target, value), target.kind) if combine else value
         return f"{self.text(target)} = {self.text(value)}"

@@ -7,16 +7,17 @@ only while the kernel is written.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from s2s.backends.numba.dtypes import COMPLEX, DType
+from s2s.backends.numba.dtypes import widest as widest
 from s2s.backends.numba.loops import (
     BOOL,
     FLOAT,
     INT,
-    KINDS,
     Buffer,
     Call,
     Expr,
@@ -29,8 +30,8 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Op
 
 Shape = tuple[Poly, ...]
-CASTS = {BOOL: bool, INT: int, FLOAT: float}
-DTYPES = {BOOL: np.bool_, INT: np.int64, FLOAT: np.float64}
+DTYPES = {kind: kind.numpy.type for kind in DType}
+CASTS = DTYPES | {BOOL: bool, INT: int, FLOAT: float, COMPLEX: complex}
 _AXES = [Buffer(None, INT) for _ in range(64)]
 AXES = tuple(map(Poly.of, _AXES))  # they stand for the indices of a view
 
@@ -52,26 +53,32 @@ class Array:
     buffer: Buffer
     index: Shape
     shape: Shape
+    component: Any = None  # np.real or np.imag, for that part of each complex element
 
     @staticmethod
     def of(buffer: Buffer) -> Array:
         return Array(buffer, AXES[: len(buffer.shape)], buffer.shape)
 
     @property
-    def kind(self) -> str:
-        return self.buffer.kind
+    def kind(self) -> DType:
+        return self.buffer.kind.real if self.component else self.buffer.kind
 
     @property
     def is_whole(self) -> bool:
         return self == Array.of(self.buffer)
 
-    def at(self, index: Sequence[Poly]) -> Load:
+    def _position(self, index: Sequence[Poly]) -> Shape:
         values = dict(zip(_AXES, index))
-        return Load(self.buffer, tuple(position.substitute(values) for position in self.index))
+        return tuple(position.substitute(values) for position in self.index)
+
+    def at(self, index: Sequence[Poly]) -> Any:
+        """An element, to read or to assign to."""
+        whole = Load(self.buffer, self._position(index))
+        return Call(self.component, (whole,), self.kind) if self.component else whole
 
     def view(self, index: Sequence[Poly], shape: Sequence[Poly]) -> Array:
         """The array whose element at AXES is this one's at `index`."""
-        return Array(self.buffer, self.at(index).index, tuple(shape))
+        return replace(self, index=self._position(index), shape=tuple(shape))
 
     def permuted(self, order: Sequence[int]) -> Array:
         index = [AXES[order.index(axis)] for axis in range(len(order))]
@@ -135,17 +142,27 @@ def element(value: Any, index: Sequence[Poly]) -> Expr:
     return value.at(stretched(value.shape, index)) if isinstance(value, Array) else value
 
 
-def cast(expr: Expr, kind: str) -> Expr:
+def fixed_value(expr: Any) -> Any:
+    """The number that a constant holds, or else None."""
+    return expr.value if isinstance(expr, Literal) else getattr(expr, "constant", None)
+
+
+def cast(expr: Expr, kind: DType) -> Expr:
+    """Convert a number as `astype` does, so that an integer that does not fit wraps round."""
     if expr.kind == kind:
         return expr
-    fixed = expr.value if isinstance(expr, Literal) else getattr(expr, "constant", None)
-    if fixed is not None and (kind != INT or expr.kind == BOOL):
-        return literal(CASTS[kind](fixed))
-    return Call(DTYPES[kind] if expr.kind == BOOL else CASTS[kind], (expr,), kind)
+    if expr.kind.is_complex and not kind.is_complex and kind != BOOL:
+        raise Unsupported("it has no compiled form for complex numbers")
+    if fixed_value(expr) is not None and not (kind.is_integer and expr.kind.is_inexact):
+        return literal(fixed_value(expr), kind)
+    # Numba's `int` and `float` would leave a narrower number as it is.
+    plain = expr.kind in (INT, FLOAT)
+    return Call(CASTS[kind] if plain else DTYPES[kind], (expr,), kind)
 
 
-def widest(*kinds: str) -> str:
-    return max(kinds, key=KINDS.index)
+def as_variable(kind: DType) -> DType:
+    """The dtype in which a single number is held."""
+    return INT if kind.is_narrow else kind
 
 
 def static(value: Any) -> Any:
@@ -171,14 +188,14 @@ def axes_of(axis: Any, rank: int) -> list[int]:
     return [k % rank for k in axes]
 
 
-def kind_of(held: ty.Type) -> str:
+def kind_of(held: ty.Type) -> DType:
     """The kind of number that holds any value of a type."""
     if not held.only(ty.NUMERIC) or held.numbers & ty.COMPLEX:
         raise Unsupported("a value is not known to be a real number or array")
     kind = FLOAT if held.numbers & ~ty.WHOLE else INT if held.numbers & ty.INT else BOOL
     if held.dtype is not None and held.dtype != DTYPES[kind] and held.dtype.kind != "i":
         raise Unsupported(f"it works on {held.dtype}")
-    return kind
+    return kind if held.dtype is None else DType(held.dtype.name)
 
 
 def as_received(held: ty.Type) -> tuple[Any, ty.Type]:
@@ -191,9 +208,9 @@ def as_received(held: ty.Type) -> tuple[Any, ty.Type]:
         return None, held
     if held.kinds & ty.ARRAY and is_written(held):  # the derivative of an item of a container
         return np.asarray, held._replace(kinds=ty.ARRAY)
-    kind = kind_of(held)
+    kind = as_variable(kind_of(held))
     exact = held.is_scalar and held.dtype == DTYPES[kind] and not held.numbers & ty.ROOT
-    return None if exact else CASTS[kind], held._replace(kinds=ty.NUMBER)
+    return None if exact else CASTS[kind], held._replace(kinds=ty.NUMBER, dtype=kind.numpy)
 
 
 def is_written(held: ty.Type) -> bool:

@@ -70,6 +70,9 @@ class _Verifier:
             if not (assigned and expr is getattr(statement, "target", None)):
                 self.read(buffers_in(expr))
             self.ranks(statement, [part for part in parts(expr) if isinstance(part, Load)])
+        if isinstance(statement, Store):
+            same = statement.value.kind == statement.target.kind
+            _require(same, "is given a value of another dtype", statement.target.buffer)
         self.known.update([assigned] if assigned else [])
         _require(in_loop or not isinstance(statement, Break), "is outside any loop", statement)
         if isinstance(statement, Do) and calls_fortran(statement):

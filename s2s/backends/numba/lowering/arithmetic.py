@@ -1,4 +1,4 @@
-"""Elementwise operations, with checks wherever Python would raise or outgrow 64 bits."""
+"""Elementwise operations, with NumPy's promotion, and checks wherever Python would raise."""
 
 from __future__ import annotations
 
@@ -8,87 +8,92 @@ import operator
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from s2s.backends.numba.builder import test
-from s2s.backends.numba.loops import FLOAT, INT, LARGE, Call, Expr, literal
+from s2s.backends.numba.dtypes import BOOL, COMPLEX, FLOAT, INT, DType
+from s2s.backends.numba.loops import Expr
 from s2s.backends.numba.lowering.core import Lowering, lowers
-from s2s.backends.numba.lowering.formulas import FORMULAS, Formula, real
-from s2s.backends.numba.polynomial import ZERO, Poly, product
-from s2s.backends.numba.values import Array, Unsupported, cast, element, shape_of
+from s2s.backends.numba.lowering.formulas import FORMULAS, Formula
+from s2s.backends.numba.lowering.integers import integer, python_shift, wrapping
+from s2s.backends.numba.values import (
+    Array,
+    Shape,
+    Unsupported,
+    cast,
+    element,
+    fixed_value,
+    shape_of,
+)
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.payloads import Hint
 
-_EXACT = (operator.add, operator.sub, operator.mul, operator.neg)
 _DIVISIONS = (operator.truediv, operator.floordiv, operator.mod)
-_SAFE = LARGE // 2
+_POWERS = (operator.pow, pow)
 
 
-def elementwise(k: Lowering, formula: Formula, kind: str, *operands: Any) -> Any:
+def elementwise(k: Lowering, formula: Formula, kind: DType, *operands: Any) -> Any:
     operands = tuple(map(k.operand, operands))
     shape = k.broadcast(*map(shape_of, operands))
-    if shape or kind != INT:
-        return k.compute(shape, kind, lambda i: formula(kind, *(element(x, i) for x in operands)))
-    return integer(k, formula(kind, *(element(x, ()) for x in operands)))
 
+    def one(own: DType, index: Shape) -> Expr:
+        return formula(own, *(element(x, index) for x in operands))
 
-def integer(k: Lowering, value: Expr) -> Poly:
-    """An integer, as a polynomial where that cannot overflow and else as a checked variable."""
-    if not isinstance(value, Call):
-        return value if isinstance(value, Poly) else k.variable(cast(value, INT))
-    function = value.function
-    if function not in (*_EXACT, operator.pow, operator.floordiv, operator.mod, abs):
-        return k.variable(value)
-    args = [integer(k, arg) for arg in value.args]
-    if function in _DIVISIONS:
-        return _divided(k, function, *args)
-    if function is abs:
-        k.check(test(operator.gt, args[0], -_SAFE))
-        return k.size(abs, *args, low=ZERO)
-    exact = product([args[0]] * args[1].offset) if function is operator.pow else function(*args)
-    if exact.magnitude < _SAFE:
-        return exact
-    k.check(test(operator.lt, real(abs, real(function, *args)), float(_SAFE)))
-    return k.variable(Call(function, tuple(args), INT))
+    def of_array(index: Shape) -> Expr:
+        value = one(kind, index)
+        return wrapping(value) if getattr(value, "function", None) is operator.mul else value
 
-
-def _divided(k: Lowering, function: Any, x: Poly, y: Poly) -> Poly:
-    if x.constant is not None and y.constant:
-        return Poly.of(function(x.constant, y.constant))
-    k.require(y - 1)  # a negative divisor is rare enough to leave to Python
-    if function is operator.floordiv:
-        return k.quotient(x, y)
-    result = k.size(function, x, y, low=ZERO)
-    result.atoms[0].high, result.atoms[0].magnitude = y - 1, y.magnitude
-    return result
+    if not shape and kind == INT:
+        return integer(k, one(INT, ()))
+    if not shape and kind.is_narrow:
+        value = one(INT, ())
+        return k.variable(cast(wrapping(value) if kind == DType.UINT32 else value, kind))
+    return k.compute(shape, kind, of_array)
 
 
 def _check_python_errors(k: Lowering, operands: tuple[Any, ...], result: Any) -> None:
-    """Where NumPy gives inf or NaN, Python's own numbers and `math` raise."""
+    """Where NumPy gives inf or NaN, Python's own numbers, `math` and `cmath` raise."""
     op = k.op
-    if op.derived or isinstance(result, Array) or result.kind != FLOAT:
+    if op.derived or isinstance(result, Array) or result.kind not in (FLOAT, COMPLEX):
         return
-    in_math = getattr(op.function, "__module__", None) == "math"
+    in_math = getattr(op.function, "__module__", None) in ("math", "cmath")
     plain = all(arg.type.kinds & ty.NUMBER for arg in op.args)
+    overflows = op.function in _POWERS or op.function is abs and operands[0].kind.is_complex
     if plain and op.function in _DIVISIONS:
-        if not getattr(operands[1], "value", None) and not getattr(operands[1], "constant", None):
+        if not fixed_value(operands[1]):
             k.check(test(operator.ne, element(operands[1], ()), 0))
-    elif in_math or plain and op.function in (operator.pow, pow):
+    elif in_math or plain and overflows:
         k.check(test(math.isfinite, result))
 
 
+def _with_python_numbers(k: Lowering, kind: DType, operands: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A Python number takes the dtype of the other operand, and as an integer must fit it."""
+    compared_in_single = kind == BOOL and any(x.kind.is_single for x in operands)
+    found = []
+    for arg, x in zip(k.op.args, operands):
+        if isinstance(x, Expr) and arg.type.kinds & ty.NUMBER:
+            if x.kind.is_integer:
+                k.check_fits(x, kind)
+            if compared_in_single and arg.type.only(ty.NUMBER):
+                x = cast(x, DType.COMPLEX64 if x.kind.is_complex else DType.FLOAT32)
+        found.append(x)
+    return tuple(found)
+
+
 def _lower(formula: Formula, k: Lowering, *operands: Any) -> Any:
+    function, kind = k.op.function, k.kind
     try:
         inspect.signature(formula).bind(FLOAT, *operands)
     except TypeError:
         raise Unsupported("it has no compiled form with these arguments") from None
-    if getattr(k.op.function, "nin", len(operands)) != len(operands):
+    if getattr(function, "nin", len(operands)) != len(operands):
         raise Unsupported("it writes to `out`")
-    augmented = k.op.function in (operator.iadd, operator.isub, operator.imul)
+    augmented = function in (operator.iadd, operator.isub, operator.imul)
     if augmented and isinstance(operands[0], Array):
         raise Unsupported("it may change an array in place")
-    result = elementwise(k, formula, k.kind, *operands)
+    operands = _with_python_numbers(k, kind, tuple(map(k.operand, operands)))
+    if function in (operator.lshift, operator.rshift) and k.op.result.type.kinds & ty.NUMBER:
+        return python_shift(k, function, *(element(x, ()) for x in operands))
+    result = elementwise(k, formula, kind, *operands)
     _check_python_errors(k, operands, result)
     return result
 
@@ -97,38 +102,20 @@ for _subject, _formula in FORMULAS.items():
     lowers(_subject)(partial(_lower, _formula))
 
 
-@lowers(np.float64)
+@lowers(*(kind.numpy.type for kind in DType))
 def _(k: Lowering, x: Any) -> Any:
-    if shape_of(x) and k.operand(x).kind == FLOAT:
-        return k.operand(x)  # NumPy gives the array itself
-    return _lower(FORMULAS[np.float64], k, x)
+    """`np.uint8(x)` and its kin. NumPy's integers wrap round, where other numbers must fit."""
+    x, kind = k.operand(x), k.kind
+    if x.kind == kind and (shape_of(x) or isinstance(x, Expr)):
+        return x  # NumPy gives an array itself
+    wraps = x.kind.is_integer and k.op.args[0].type.only(ty.SCALAR | ty.ARRAY)
+    convert = partial(cast, kind=kind) if wraps else lambda value: value
+    return k.compute(shape_of(x), kind, lambda index: convert(element(x, index)))
 
 
 @lowers(syntax.accumulate)
 def _(k: Lowering, total: Any, term: Any) -> Any:
-    if k.op.payload is not Hint.IN_PLACE or not shape_of(total) or total.kind != FLOAT:
+    if k.op.payload is not Hint.IN_PLACE or not shape_of(total) or not total.kind.is_inexact:
         return _lower(FORMULAS[syntax.accumulate], k, total, term)
     k.write(total, k.operand(term), operator.add)
     return total
-
-
-def _to_integer(rounding: Any, k: Lowering, x: Any) -> Poly:
-    if shape_of(x := k.operand(x)):
-        raise Unsupported("an array is used as a number")
-    x = element(x, ())
-    if x.kind != FLOAT:
-        return integer(k, cast(x, INT))
-    k.check(test(operator.lt, real(abs, x), literal(float(_SAFE))))
-    return k.variable(Call(rounding, (x,), INT))
-
-
-for _function in (int, round, math.floor, math.ceil):
-    lowers(_function)(partial(_to_integer, _function))
-lowers(math.trunc)(partial(_to_integer, int))
-
-
-@lowers(operator.index)
-def _(k: Lowering, x: Any) -> Poly:
-    if not isinstance(x, Poly):
-        raise Unsupported("an index is not an integer")
-    return x

@@ -12,7 +12,7 @@ from s2s.backends.numba.builder import Scope, test
 from s2s.backends.numba.loops import BOOL, FLOAT, Expr, If, literal
 from s2s.backends.numba.lowering.arithmetic import elementwise
 from s2s.backends.numba.lowering.core import Lowering, lowers
-from s2s.backends.numba.lowering.formulas import real, truth
+from s2s.backends.numba.lowering.formulas import inexact, truth
 from s2s.backends.numba.lowering.reductions import reduce_axes, reduction
 from s2s.backends.numba.lowering.slots import Slot, slot_for
 from s2s.backends.numba.polynomial import Poly
@@ -120,7 +120,7 @@ def _(k: Lowering, g: Any, y: Any) -> Any:
     g, y = k.operand(g), k.operand(y)
 
     def is_hidden(index: Shape) -> Expr:
-        lost = test(operator.ne, real(operator.mul, element(y, index), 0.0), 0)
+        lost = test(operator.ne, inexact(operator.mul, element(y, index), 0.0), 0)
         return test(operator.and_, lost, test(operator.eq, element(g, index), 0))
 
     shape = shape_of(y)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from s2s.backends.numba.builder import Builder
-from s2s.backends.numba.loops import INT, SMALL, Buffer, Expr, literal
+from s2s.backends.numba.dtypes import DType
+from s2s.backends.numba.loops import BOOL, FLOAT, INT, LARGE, Buffer, Expr, literal
 from s2s.backends.numba.lowering.context import Context
 from s2s.backends.numba.polynomial import ZERO, Poly
 from s2s.backends.numba.values import (
@@ -19,6 +20,7 @@ from s2s.backends.numba.values import (
     Range,
     Unsupported,
     as_received,
+    as_variable,
     is_tuple,
     is_written,
     kind_of,
@@ -28,8 +30,9 @@ from s2s.backends.numba.values import (
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Op, Value, Var, constant
 from s2s.ir.opcodes import Opcode
-from s2s.ir.primitive import memory
+from s2s.ir.primitive import STRUCTURAL, memory
 from s2s.ir.recursion import deep
+from s2s.passes.memory.in_place import overwrites
 
 Rule = Callable[..., Any]
 _RULES: dict[Any, Rule] = {}
@@ -69,9 +72,9 @@ def from_constant(value: Any) -> Any:
         return tuple(map(from_constant, value))
     if type(value) is slice:
         return slice(*from_constant((value.start, value.stop, value.step)))
-    if type(value) is complex or type(value) is int and abs(value) >= SMALL**2:
+    if type(value) is int and not -LARGE < value < 2 * LARGE:
         raise Unsupported(f"the constant {value} does not fit a machine number")
-    return literal(value) if type(value) in (bool, int, float) else value
+    return literal(value) if type(value) in (bool, int, float, complex) else value
 
 
 class Convertible(abc.ABC):
@@ -126,17 +129,16 @@ class Lowering(Builder):
         kind = kind_of(held)
         if held.is_scalar:
             buffer = self.receive_number(name, kind)
-            return buffer, self.read(buffer)
+            return buffer, self.finished(Array.of(buffer))
         typed = held.dtype is not None or held.numbers == ty.REAL
         if not (held.only(ty.ARRAY) and isinstance(held.shape, tuple) and typed):
             raise Unsupported("the rank or dtype of a value is not known")
         buffer = self.receive_array(name, kind, held.shape)
-        buffer.narrow = kind == INT and held.dtype != np.int64
         self.unwritten.update([] if is_written(held) else [buffer])
         self.may_share(buffer, memory(held) if is_written(held) else set())
         return buffer, Array.of(buffer)
 
-    def receive_number(self, name: str | None, kind: str) -> Buffer:
+    def receive_number(self, name: str | None, kind: DType) -> Buffer:
         buffer = Buffer(name, kind, pinned=True, keep=True)
         if kind == INT:
             self.given.add(buffer)
@@ -144,7 +146,7 @@ class Lowering(Builder):
                 self.check_small(buffer)
         return buffer
 
-    def receive_array(self, name: str | None, kind: str, sizes: Iterable[Any]) -> Buffer:
+    def receive_array(self, name: str | None, kind: DType, sizes: Iterable[Any]) -> Buffer:
         buffer = Buffer(name, kind, pinned=True, keep=True)
         for axis, size in enumerate(sizes):
             if not isinstance(size, int):
@@ -189,13 +191,16 @@ class Lowering(Builder):
         shape = shape_of(items[0])
         for item in items:
             self.same_shape(shape, shape_of(item))
-        result = self.empty((Poly.of(len(items)), *shape), widest(*(x.kind for x in items)))
+        kind = widest(*(x.kind for x in items))
+        if kind.is_inexact and not any(x.kind.is_inexact for x in items):
+            raise Unsupported("it joins signed and unsigned integers of 64 bits")
+        result = self.empty((Poly.of(len(items)), *shape), kind)
         for position, item in enumerate(items):
             self.write(result.row(Poly.of(position)), item)
         return result
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> DType:
         """The kind of number that the current operation gives."""
         held = self.op.result.type
         if held.dtype is not None and held.dtype.kind == "i" and held.dtype.itemsize < 8:
@@ -232,7 +237,20 @@ class Lowering(Builder):
             boxed = var.type.kinds & ty.ARRAY and isinstance(value, Expr)
             if boxed and op.prim and not op.derived and is_written(var.type):
                 raise Unsupported("it gives an array with no axes, which is written to")
-            self.define(var, value)
+            self.define(var, self.in_dtype(op, value, var.type) if op.prim else value)
+
+    def in_dtype(self, op: Op, value: Any, held: ty.Type) -> Any:
+        """A result in NumPy's dtype, so that a lowering may compute it in a wider one."""
+        numeric = isinstance(value, Expr) or shape_of(value)
+        if not (numeric and held.only(ty.NUMERIC) and held.dtype is not None) or overwrites(op):
+            return value
+        kind = kind_of(held) if shape_of(value) else as_variable(kind_of(held))
+        if value.kind == kind or {value.kind, kind} <= {BOOL, INT, FLOAT}:
+            return value
+        assert op.prim is not None
+        if is_written(held) and (op.prim.view or op.prim.derivative == STRUCTURAL):
+            raise Unsupported("the dtype of an array that is written to varies")
+        return self.copy(value, kind)
 
     def call(self, rule: Rule, op: Op) -> Any:
         given = list(zip(op.keywords(), map(self.value, op.args)))

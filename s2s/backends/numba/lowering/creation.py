@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from s2s.backends.numba.builder import test
+from s2s.backends.numba.dtypes import DType
 from s2s.backends.numba.loops import FLOAT, Expr, literal
+from s2s.backends.numba.lowering.components import projected
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import choose, real
 from s2s.backends.numba.lowering.lists import List, new_list, pooled_zeros
@@ -21,13 +23,13 @@ from s2s.backends.numba.values import (
     Range,
     Shape,
     Unsupported,
+    cast,
     element,
     is_tuple,
     shape_of,
     static,
-    widest,
 )
-from s2s.helpers import adjoints, checks, jitted, shadows
+from s2s.helpers import adjoints, checks, shadows
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Op
@@ -36,7 +38,7 @@ from s2s.ir.opcodes import Opcode
 
 def sizes_in(k: Lowering, shape: Any) -> Shape:
     """A `shape` argument."""
-    sizes = tuple(shape) if is_tuple(shape) else (shape,)
+    sizes = tuple(map(k.as_index, shape if is_tuple(shape) else (shape,)))
     for size in sizes:
         if not isinstance(size, Poly):
             raise Unsupported("a size is not an integer")
@@ -47,8 +49,6 @@ def sizes_in(k: Lowering, shape: Any) -> Shape:
 def filled(k: Lowering, shape: Shape, value: Any) -> Any:
     if not shape and k.op.result.type.only(ty.ARRAY):
         raise Unsupported("it makes an array with no axes")
-    if widest(value.kind, k.kind) != k.kind:
-        raise Unsupported("it rounds to integers")
     k.fit(shape_of(value), shape)
     return k.compute(shape, k.kind, lambda index: element(value, index))
 
@@ -63,16 +63,18 @@ def full_like(k: Lowering, a: Any, fill_value: Any, dtype: Any = None) -> Array:
     return filled(k, shape_of(k.operand(a)), k.operand(fill_value))
 
 
-def _shadow(k: Lowering, shape: Shape) -> Array:
+def _shadow(k: Lowering, shape: Shape, kind: DType) -> Array:
     """A zero derivative that can be added to in place."""
     sites = k.op.result.type.sites
     holder = next(filter(None, map(k.context.holders.get, sites)), None)
-    return pooled_zeros(k, shape, holder) if holder or not shape else filled(k, shape, ZERO)
+    if holder or not shape:
+        return pooled_zeros(k, shape, holder, kind)
+    return k.compute(shape, kind, lambda _: ZERO)
 
 
 def _zeros(k: Lowering, shape: Any, dtype: Any = None) -> Array:
-    if k.op.derived and k.kind == FLOAT:
-        return _shadow(k, sizes_in(k, shape))
+    if k.op.derived and k.kind.is_inexact:
+        return _shadow(k, sizes_in(k, shape), k.kind)
     return full(k, shape, literal(False))
 
 
@@ -97,7 +99,8 @@ lowers(np.zeros_like, np.empty_like)(_zeros_like)
 @lowers(adjoints.zeros, adjoints.zeros_if_set)
 def _(k: Lowering, x: Any) -> Any:
     x = x.value if isinstance(x, Maybe) else x
-    return k.compute(shape_of(k.operand(x)), FLOAT, lambda _: literal(0.0))
+    shape = shape_of(x := k.operand(x))
+    return k.compute(shape, x.kind.inexact if shape else FLOAT, lambda _: ZERO)
 
 
 @lowers(shadows.shadow)
@@ -106,16 +109,16 @@ def shadow(k: Lowering, x: Any) -> Any:
         return Items(shadow(k, item) for item in x)
     if not isinstance(x, Array | Expr):
         raise Unsupported("it makes the derivative of a container")
-    return _shadow(k, shape_of(x))
+    return _shadow(k, shape_of(x), x.kind.inexact)
 
 
 @lowers(shadows.tangent_of)
 def _(k: Lowering, t: Any, x: Any) -> Any:
     if is_tuple(x):
         raise Unsupported("it makes the derivative of a container")
-    tangent, shape = literal(0.0) if t is None else k.operand(t), shape_of(k.operand(x))
+    tangent, shape = literal(0.0) if t is None else k.operand(t), shape_of(x := k.operand(x))
     k.fit(shape_of(tangent), shape)
-    return k.compute(shape, FLOAT, lambda index: element(tangent, index))
+    return k.compute(shape, x.kind.inexact, lambda index: element(tangent, index))
 
 
 @lowers(shadows.take)
@@ -143,7 +146,7 @@ def _(
     k: Lowering, start: Any, stop: Any, num: Any, endpoint: Any = None, *, dtype: Any = None
 ) -> Array:
     start, stop, (count,) = k.operand(start), k.operand(stop), sizes_in(k, (num,))
-    if isinstance(start, Array) or isinstance(stop, Array) or k.kind != FLOAT:
+    if isinstance(start, Array) or isinstance(stop, Array) or not k.kind.is_float:
         raise Unsupported("its ends are not real numbers")
     closed = endpoint is None or bool(static(endpoint))
     k.require(count - closed - 1)
@@ -153,26 +156,34 @@ def _(
         value = real(operator.add, real(operator.mul, index[0], step), start)
         return choose(test(operator.eq, index[0], count - 1), stop, value) if closed else value
 
-    return k.compute([count], FLOAT, sample)
+    return k.compute([count], k.kind, sample)
 
 
 @lowers(checks.check_inexact)
 def _(k: Lowering, x: Any, message: Any) -> None:
-    if k.operand(x).kind != FLOAT:
+    if not k.operand(x).kind.is_inexact:
         raise Unsupported("it stores a real number among integers")
+
+
+def _converted(k: Lowering, a: Any) -> Any:
+    """A copy in the dtype of the result. NumPy's integers wrap round, where Python's must fit."""
+    wraps = k.kind.is_integer and a.kind.is_integer and k.op.args[0].type.only(ty.ARRAY)
+    if wraps and shape_of(a):
+        return k.compute(a.shape, k.kind, lambda index: cast(a.at(index), k.kind))
+    return filled(k, shape_of(a), a)
 
 
 @lowers(np.array, np.copy, np.ndarray.copy, np.ndarray.astype)
 def _(k: Lowering, a: Any, dtype: Any = None) -> Array:
     if isinstance(dtype, str) and len(dtype) == 1 and dtype in "CFAK":
         raise Unsupported("it chooses a memory layout")
-    return filled(k, shape_of(a := k.operand(a)), a)
+    return _converted(k, k.operand(a))
 
 
 @lowers(np.asarray, np.asanyarray, checks.as_numeric, checks.as_factor)
 def _(k: Lowering, a: Any, dtype: Any = None) -> Any:
     a = k.operand(a)
-    return a if a.kind == k.kind else filled(k, shape_of(a), a)
+    return a if a.kind == k.kind else _converted(k, a)
 
 
 @lowers(shadows.snapshot, adjoints.writable)
@@ -189,7 +200,7 @@ def _(k: Lowering, g: Any, x: Any) -> Any:
     if is_tuple(x):
         raise Unsupported("it rebuilds a container")
     k.same_shape(shape_of(g := k.operand(g)), shape_of(k.operand(x)))
-    return filled(k, shape_of(g), g)
+    return filled(k, shape_of(g), projected(k, g, x))
 
 
 @lowers(checks.as_scalar)
@@ -197,11 +208,6 @@ def _(k: Lowering, result: Any) -> Any:
     if shape_of(result := k.operand(result)):
         raise Unsupported("the result is not a number")
     return k.copy(result) if isinstance(result, Array) else result
-
-
-@lowers(jitted.wrap_integer)
-def _(k: Lowering, n: Any) -> Any:
-    return n  # a kernel gives up before an integer outgrows 64 bits
 
 
 @lowers(syntax.narrow, syntax.alike)
@@ -263,11 +269,12 @@ def _(k: Lowering, source: Any, count: Any) -> tuple[Any, ...]:
 
 @lowers(slice)
 def _(k: Lowering, *bounds: Any) -> slice:
-    return slice(*bounds)
+    return slice(*map(k.as_index, bounds))
 
 
 @lowers(range)
 def _range(k: Lowering, *bounds: Any) -> Range:
+    bounds = tuple(map(k.as_index, bounds))
     if not (1 <= len(bounds) <= 3 and all(isinstance(bound, Poly) for bound in bounds)):
         raise Unsupported("a bound of a range is not an integer")
     given = (ZERO, *bounds, ONE) if len(bounds) == 1 else (*bounds, ONE)[:3]

@@ -7,7 +7,8 @@ import operator
 from typing import Any
 
 from s2s.backends.numba.builder import test
-from s2s.backends.numba.loops import FLOAT, Expr, literal
+from s2s.backends.numba.dtypes import DType
+from s2s.backends.numba.loops import Expr, literal
 from s2s.backends.numba.lowering.arithmetic import elementwise
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import choose, real
@@ -20,13 +21,13 @@ def _is_infinite(x: Expr) -> Expr:
 
 @lowers(scipy_stats.finite_points)
 def _(k: Lowering, x: Any) -> Any:
-    return elementwise(k, lambda kind, x: choose(_is_infinite(x), literal(0.5), x), FLOAT, x)
+    return elementwise(k, lambda kind, x: choose(_is_infinite(x), literal(0.5), x), k.kind, x)
 
 
 @lowers(scipy_stats.with_limits)
 def _(k: Lowering, *operands: Any) -> Any:
-    def element(kind: str, value: Expr, x: Expr, below: Expr, above: Expr) -> Expr:
+    def element(kind: DType, value: Expr, x: Expr, below: Expr, above: Expr) -> Expr:
         limit = choose(test(operator.gt, x, 0), above, below)
         return choose(_is_infinite(x), choose(test(operator.eq, value, value), limit, value), value)
 
-    return elementwise(k, element, FLOAT, *operands)
+    return elementwise(k, element, k.kind, *operands)

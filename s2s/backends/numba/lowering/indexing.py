@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from s2s.backends.numba.builder import Scope, test
-from s2s.backends.numba.loops import BOOL, FLOAT, INT, Call, Expr, If, Load, literal
+from s2s.backends.numba.loops import BOOL, INT, Call, Expr, If, Load, literal
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import choose, truth
 from s2s.backends.numba.lowering.lists import List
@@ -24,12 +24,12 @@ from s2s.backends.numba.values import (
     Range,
     Shape,
     Unsupported,
+    as_variable,
     element,
     is_tuple,
     is_written,
     shape_of,
     static,
-    widest,
 )
 from s2s.helpers import adjoints
 from s2s.ir import syntax
@@ -86,6 +86,7 @@ def _spelled_out(k: Lowering, index: Any, shape: Shape) -> list[Any]:
     """One part for each axis or new axis, with masks replaced by arrays of positions."""
     given = index if is_tuple(index) and not isinstance(index, Items) else (index,)
     parts = [x if x is None or x is ... or type(x) is slice else k.operand(x) for x in given]
+    parts = list(map(k.as_index, parts))
     masks = [x for x in parts if isinstance(x, Array) and x.kind == BOOL]
     used = sum(x is not None and x is not ... for x in parts) + sum(len(m.shape) - 1 for m in masks)
     dots = sum(x is ... for x in parts)
@@ -146,8 +147,12 @@ def gather(k: Lowering, selection: Selection) -> Array:
 
 def scatter(k: Lowering, selection: Selection, value: Any, combine: Any = None) -> None:
     value, kind = k.operand(value), selection.view.kind
-    if widest(kind, value.kind) != kind or selection.view.buffer.narrow:
-        raise Unsupported("it stores a number in an array that may not hold it")
+    if not (kind.is_inexact or kind.holds(value.kind)):
+        # NumPy adds a Python integer in the array's dtype, and other numbers in a wider one.
+        python_integer = value.kind.is_integer and k.op.args[-1].type.only(ty.NUMBER)
+        same = k.op.args[-1].type.dtype is not None and k.op.args[-1].type.dtype == kind.numpy
+        if kind == BOOL or combine and not (python_integer or same):
+            raise Unsupported("it stores a number in an array that may not hold it")
     if not selection.pickers:
         k.write(selection.view, value, combine)
         return
@@ -184,6 +189,7 @@ def _subscript(k: Lowering, array: Any, index: Any) -> Any:
 
 @lowers(operator.getitem)
 def _(k: Lowering, source: Any, index: Any) -> Any:
+    index = k.as_index(index)
     if isinstance(source, Range):
         return _from_range(k, source, index)
     if isinstance(source, List) and isinstance(index, Poly):
@@ -191,7 +197,7 @@ def _(k: Lowering, source: Any, index: Any) -> Any:
     if not is_tuple(source):
         return _subscript(k, source, index)
     if isinstance(index, Poly) and index.constant is None:
-        if not all(isinstance(item, Expr) and item.kind == k.kind for item in source):
+        if not all(isinstance(item, Expr) and item.kind == as_variable(k.kind) for item in source):
             raise Unsupported("it picks from a sequence of arrays")
         return read(k, k.operand(source), index)
     bounds = (index.start, index.stop, index.step) if type(index) is slice else None
@@ -247,7 +253,7 @@ def _(k: Lowering, total: Any, term: Any, *path: Any) -> Array:
 def _(k: Lowering, g: Any, like: Any, index: Any) -> Array:
     # Count the writes to each place. The one that brings the count back to zero is the last.
     visits = k.compute(k.array(like).shape, INT, lambda _: ZERO)
-    selection, result = select(k, visits, index), k.empty(k.array(g).shape, FLOAT)
+    selection, result = select(k, visits, index), k.empty(k.array(g).shape, g.kind.inexact)
     k.same_shape(selection.shape, result.shape)
     with selection.elements(k) as (_, place):
         k.assign(place, ONE, operator.add)

@@ -1,4 +1,7 @@
-"""Factorizations, through LAPACK. A matrix is factorized once, however often it is used."""
+"""Factorizations, through LAPACK. A matrix is factorized once, however often it is used.
+
+As in NumPy, the work is done in double precision, whatever the dtype of the result.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,8 @@ import numpy as np
 import scipy.linalg
 
 from s2s.backends.numba.builder import test
-from s2s.backends.numba.loops import BOOL, FLOAT, INT, SMALL, Buffer, Call, Do, Expr, Load, literal
+from s2s.backends.numba.dtypes import DType
+from s2s.backends.numba.loops import BOOL, FLOAT, SMALL, Buffer, Call, Do, Expr, Load, literal
 from s2s.backends.numba.lowering.arithmetic import elementwise
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import choose, multiply, real
@@ -58,8 +62,7 @@ def factorize(k: Lowering, a: Any) -> Factors:
     found = k.recall((factorize, stored)) if fixed else None
     if found is None:
         # Numbers are pivoted as NumPy would, on the matrix as it is first met.
-        found = k.copy(a.permuted((1, 0)), FLOAT), k.empty(a.shape[:1], INT).buffer, turned
-        found[1].narrow = True
+        found = k.copy(a.permuted((1, 0)), FLOAT), k.empty(a.shape[:1], DType.INT32).buffer, turned
         _routine(k, kernel_linalg.lu_factor, [found[0].buffer, found[1]])
         k.remember((factorize, stored), found)
     return Factors(found[0], found[1], found[2] != turned)
@@ -100,7 +103,7 @@ def _(
         k.check(test(operator.ne, a.at([row, row]), 0))
     for operand in (a, k.array(b)) if check_finite is None or static(check_finite) else ():
         k.check(test(math.isfinite, reduction(operator.add, k, operand)))
-    stored, is_transpose = matrix(k, a)
+    stored, is_transpose = matrix(k, a, FLOAT)
     flags = bool(static(lower)) != is_transpose, turned != is_transpose
     return _solved(k, kernel_linalg.triangular_solve, (stored, *map(literal, flags)), a.shape[0], b)
 

@@ -11,7 +11,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from s2s.backends.numba.builder import Scope, test
+from s2s.backends.numba.dtypes import DType
 from s2s.backends.numba.loops import FLOAT, SMALL, Buffer, Call, Do, Expr, If, Load, literal
+from s2s.backends.numba.lowering.components import projected
 from s2s.backends.numba.lowering.core import Convertible, Lowering, lowers
 from s2s.backends.numba.lowering.positions import position
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly
@@ -58,7 +60,7 @@ class Rows:
         shape = self.buffer.shape[1:]
         return Array(self.buffer, (at, *AXES[: len(shape)]), shape)
 
-    def add(self, k: Lowering, shape: Shape, kind: str) -> Array:
+    def add(self, k: Lowering, shape: Shape, kind: DType) -> Array:
         if self.buffer is None:
             if any(k.home(size) > self.depth for size in shape):
                 raise Unsupported("the items of a list vary in size")
@@ -72,12 +74,12 @@ class Rows:
         return self.row(at)
 
 
-def pooled_zeros(k: Lowering, shape: Shape, holder: ty.Site | None) -> Array:
+def pooled_zeros(k: Lowering, shape: Shape, holder: ty.Site | None, kind: DType = FLOAT) -> Array:
     """A zero derivative for an item of the lists that are made at one site."""
     with k.out_at(0):
-        if k.recall((Rows, holder)) is None:
-            k.remember((Rows, holder), Rows(k, "pool"))
-    zeros = k.recall((Rows, holder)).add(k, shape, FLOAT)
+        if k.recall((Rows, holder, kind)) is None:
+            k.remember((Rows, holder, kind), Rows(k, "pool"))
+    zeros = k.recall((Rows, holder, kind)).add(k, shape, kind)
     k.pools.add(zeros.buffer)
     k.fill(zeros, lambda _: literal(0.0))
     return zeros
@@ -169,4 +171,4 @@ def _add_into(k: Lowering, box: Any, g: Any) -> None:
     if not isinstance(box, Array):
         raise Unsupported("it adds to the derivative of nested containers")
     k.same_shape(box.shape, shape_of(g := k.operand(g)))
-    k.write(box, g, operator.add)
+    k.write(box, projected(k, g, box), operator.add)

@@ -10,7 +10,7 @@ from s2s.backends.numba.loops import INT, literal
 from s2s.backends.numba.lowering.core import Lowering
 from s2s.backends.numba.lowering.formulas import add, choose
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly
-from s2s.backends.numba.values import Array, Shape, Unsupported
+from s2s.backends.numba.values import Array, Shape, Unsupported, cast
 
 
 def position(k: Lowering, index: Poly, size: Poly) -> Poly:
@@ -86,14 +86,15 @@ def _check_all(k: Lowering, index: Array, size: Poly) -> None:
         for at, length in zip(index.at(i).index, index.buffer.shape):
             k.require(at)
             k.require(length - 1 - at)
-        above, below = test(operator.ge, index.at(i), -size), test(operator.lt, index.at(i), size)
+        given = cast(index.at(i), INT)
+        above, below = test(operator.ge, given, -size), test(operator.lt, given, size)
         k.assign(valid, test(operator.and_, above, below), operator.and_)
     k.check(valid)
 
 
 def positions(k: Lowering, index: Array, size: Poly) -> Array:
     """An array of indices, checked and counted from the start."""
-    if index.kind != INT:
+    if not index.kind.is_integer:
         raise Unsupported("an index is not an integer")
     fixed = index.buffer in k.unwritten
     with k.out_at(_outermost(k, (size, *index.index, *index.shape)) if fixed else k.depth):
@@ -103,7 +104,9 @@ def positions(k: Lowering, index: Array, size: Poly) -> Array:
             k.remember(key, True)
 
     def wrapped(i: Shape) -> Any:
-        given = index.at(i)
+        given = cast(index.at(i), INT)
+        if index.kind.is_narrow and index.kind.bounds[0] == 0:
+            return given
         return choose(test(operator.lt, given, 0), add(INT, given, size), given)
 
     return k.compute(index.shape, INT, wrapped)

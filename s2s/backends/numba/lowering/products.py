@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from s2s.backends.numba.loops import FLOAT, Call, Do, Expr, Load, Statement, literal
+from s2s.backends.numba.dtypes import BOOL, DType
+from s2s.backends.numba.loops import Call, Do, Expr, Load, Statement, literal
 from s2s.backends.numba.lowering.arithmetic import elementwise
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import multiply
@@ -25,29 +26,29 @@ def calls_fortran(statement: Statement) -> bool:
     return getattr(function, "__module__", None) == kernel_linalg.__name__
 
 
-def in_rows(k: Lowering, a: Array) -> Expr | None:
+def in_rows(k: Lowering, a: Array, kind: DType) -> Expr | None:
     """The array as one that a library can read, if its elements lie in order in memory."""
     rank, buffer = len(a.shape), a.buffer
     leading = a.index[: len(a.index) - rank]
     whole = a.index[len(leading) :] == AXES[:rank] and k.are_equal(a.shape, buffer.shape[-rank:])
     varying = {atom for position in leading for atom in position.atoms} & {x.atom for x in AXES}
-    if not whole or varying or a.kind != FLOAT:
+    if not whole or varying or a.component or a.kind != kind:
         return None
     part = Load(buffer, leading)
-    return Call(np.ascontiguousarray, (part,), FLOAT) if buffer.pinned else part
+    return Call(np.ascontiguousarray, (part,), kind) if buffer.pinned else part
 
 
-def matrix(k: Lowering, a: Array) -> tuple[Expr, bool]:
+def matrix(k: Lowering, a: Array, kind: DType) -> tuple[Expr, bool]:
     """A matrix that a library can read, and whether `a` is its transpose."""
-    if transpose := in_rows(k, a.permuted((1, 0))):
+    if transpose := in_rows(k, a.permuted((1, 0)), kind):
         return transpose, True
-    return in_rows(k, a) or Load(k.copy(a, FLOAT).buffer), False
+    return in_rows(k, a, kind) or Load(k.copy(a, kind).buffer), False
 
 
 def _multiply_matrices(k: Lowering, a: Array, b: Array, out: Load) -> None:
-    (left, turn_left), (right, turn_right) = matrix(k, a), matrix(k, b)
+    (left, turn_left), (right, turn_right) = matrix(k, a, out.kind), matrix(k, b, out.kind)
     args = left, literal(turn_left), right, literal(turn_right), out
-    k.emit(Do(Call(kernel_linalg.matmul, args, FLOAT), (out.buffer,), span=k.span))
+    k.emit(Do(Call(kernel_linalg.matmul, args, out.kind), (out.buffer,), span=k.span))
     k.inner_sizes += [*a.shape, b.shape[1]]
 
 
@@ -70,29 +71,30 @@ def _with_vector(k: Lowering, a: Array, vector: Array, axis: int) -> Any:
     def term(index: Shape) -> Expr:
         return multiply(kind, a.at(index), vector.at([index[axis]]))
 
-    return reduce_axes(k, a.shape, [axis], term, kind)
+    return reduce_axes(k, a.shape, [axis], term, kind, in_double=rank == 1)
 
 
 @lowers(operator.matmul, np.matmul)
 def matmul(k: Lowering, a: Any, b: Any) -> Any:
-    a, b = k.array(a), k.array(b)
-    if k.kind != FLOAT:
-        raise Unsupported("it multiplies matrices of integers")
+    a, b, kind = k.array(a), k.array(b), k.kind
+    if kind == BOOL:
+        raise Unsupported("it multiplies matrices of booleans")
     if len(b.shape) == 1:
         return _with_vector(k, a, b, len(a.shape) - 1)
     if len(a.shape) == 1:
         return _with_vector(k, b, a, len(b.shape) - 2)
     batch, inner = k.broadcast(a.shape[:-2], b.shape[:-2]), k.same(a.shape[-1], b.shape[-2])
     rows, columns = a.shape[-2], b.shape[-1]
-    if ONE in (rows, inner, columns):
+    if ONE in (rows, inner, columns) or kind.is_integer:
 
         def term(index: Shape) -> Expr:
             *outer, row, step, column = index
             left, right = _one_matrix(a, tuple(outer)), _one_matrix(b, tuple(outer))
-            return multiply(FLOAT, left.at([row, step]), right.at([step, column]))
+            return multiply(kind, left.at([row, step]), right.at([step, column]))
 
-        return reduce_axes(k, (*batch, rows, inner, columns), [len(batch) + 1], term, FLOAT)
-    result = k.empty((*batch, rows, columns), FLOAT)
+        shape = (*batch, rows, inner, columns)
+        return reduce_axes(k, shape, [len(batch) + 1], term, kind, in_double=False)
+    result = k.empty((*batch, rows, columns), kind)
     with k.loops(batch, over_axis=False) as index:
         out = Load(result.buffer, index)
         _multiply_matrices(k, _one_matrix(a, index), _one_matrix(b, index), out)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from s2s.backends.numba.builder import test
-from s2s.backends.numba.loops import INT, Expr, literal
+from s2s.backends.numba.loops import INT, Expr, literal, zero
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.creation import sizes_in
 from s2s.backends.numba.lowering.formulas import choose
@@ -30,7 +30,6 @@ from s2s.backends.numba.values import (
     Shape,
     Unsupported,
     axes_of,
-    cast,
     element,
     is_tuple,
     shape_of,
@@ -41,10 +40,6 @@ from s2s.helpers import numpy_indexing
 
 def _resized(shape: Shape, axis: int, size: Poly) -> Shape:
     return (*shape[:axis], size, *shape[axis + 1 :])
-
-
-def _zero(kind: str) -> Expr:
-    return cast(ZERO, kind)
 
 
 def _items(k: Lowering, arrays: Any) -> list[Any]:
@@ -110,7 +105,7 @@ def flip(k: Lowering, m: Any, axis: Any = None) -> Array:
 
 
 def _rolled(k: Lowering, a: Array, shift: Any, axis: int) -> Array:
-    if not isinstance(shift, Poly):
+    if not isinstance(shift := k.as_index(shift), Poly):
         raise Unsupported("a shift is not an integer")
     size, result = a.shape[axis], k.empty(a.shape, a.kind)
     if shift.constant is None:
@@ -181,7 +176,7 @@ def _(k: Lowering, array: Any, pad_width: Any, mode: Any = "constant") -> Array:
             a = _bordered(k, a, axis, before, after, mode)
         return a
     shape = [size + before + after for size, (before, after) in zip(a.shape, pairs)]
-    result = k.compute(shape, a.kind, lambda _: _zero(a.kind))
+    result = k.compute(shape, a.kind, lambda _: zero(a.kind))
     k.fill(result.view([axis + pair[0] for axis, pair in zip(AXES, pairs)], a.shape), a.at)
     return result
 
@@ -202,7 +197,7 @@ def _(k: Lowering, a: Any, repeats: Any, axis: Any = None) -> Array:
 @lowers(np.take)
 def _(k: Lowering, a: Any, indices: Any, axis: Any = None, *, mode: Any = "raise") -> Any:
     (a, at), indices = along(k, a, axis), k.operand(indices)
-    if mode != "raise" or indices.kind != INT:
+    if mode != "raise" or not indices.kind.is_integer:
         raise Unsupported("its indices are not plain positions")
     return k.copy(read(k, a, (*[slice(None)] * at, indices)))
 
@@ -210,7 +205,7 @@ def _(k: Lowering, a: Any, indices: Any, axis: Any = None, *, mode: Any = "raise
 @lowers(np.take_along_axis)
 def _(k: Lowering, arr: Any, indices: Any, axis: Any = -ONE) -> Array:
     (a, at), indices = along(k, arr, axis), k.array(indices)
-    if len(indices.shape) != len(a.shape) or indices.kind != INT:
+    if len(indices.shape) != len(a.shape) or not indices.kind.is_integer:
         raise Unsupported("its indices do not match the array")
 
     def counting(own: int) -> Array:
@@ -259,7 +254,7 @@ def _(k: Lowering, a: Any, offset: Any = ZERO, axis1: Any = ZERO, axis2: Any = O
 
 
 def _with_diagonal(k: Lowering, shape: Shape, values: Any, *where: Any) -> Array:
-    result = k.compute(shape, k.kind, lambda _: _zero(k.kind))
+    result = k.compute(shape, k.kind, lambda _: zero(k.kind))
     k.write(diagonal(k, result, *where), values)
     return result
 
@@ -285,7 +280,7 @@ def triangle(keep: Any, lowering: Lowering, /, m: Any, k: Any = ZERO) -> Array:
         raise Unsupported("its operand is not a matrix")
 
     def kept(index: Shape) -> Expr:
-        return choose(test(keep, index[-1], index[-2] + k), element(m, index), _zero(m.kind))
+        return choose(test(keep, index[-1], index[-2] + k), element(m, index), zero(m.kind))
 
     return lowering.compute(m.shape, m.kind, kept)
 

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from s2s.backends.numba.builder import Elements, Scope, test
-from s2s.backends.numba.loops import BOOL, FLOAT, INT, SMALL, Expr, If, Load, literal
+from s2s.backends.numba.dtypes import DType
+from s2s.backends.numba.loops import BOOL, INT, Expr, If, Load, literal
+from s2s.backends.numba.lowering.components import projected
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import FORMULAS, truth
 from s2s.backends.numba.lowering.shapes import expand_dims, ravel, with_unit_axes
@@ -22,10 +24,10 @@ from s2s.helpers import adjoints, kernel_math
 _EXTREMES = (kernel_math.maximum, kernel_math.minimum)
 
 
-def _identity(combine: Any, kind: str) -> Expr:
+def _identity(combine: Any, kind: DType) -> Expr:
     if combine in _EXTREMES:
-        far = math.inf if kind == FLOAT else 2 * SMALL**2 - 1
-        return literal(far if combine is kernel_math.minimum else -far - (kind != FLOAT))
+        low, high = kind.bounds if kind.is_integer else (-math.inf, math.inf)
+        return literal(high if combine is kernel_math.minimum else low, kind)
     return literal(combine in (operator.mul, operator.and_))
 
 
@@ -34,10 +36,14 @@ def reduce_axes(
     shape: Shape,
     axes: Sequence[int],
     elements: Elements,
-    kind: str,
+    kind: DType,
     combine: Any = operator.add,
+    in_double: bool = True,
 ) -> Any:
-    """Combine elements along axes, visiting them in the order of their indices."""
+    """Combine elements along axes, visiting them in the order of their indices.
+
+    NumPy keeps a long sum of float32 accurate by adding in pairs. `in_double` does so here.
+    """
     kept = [axis for axis in range(len(shape)) if axis not in axes]
     result, start = k.empty([shape[axis] for axis in kept], kind), _identity(combine, kind)
     split = kept[-1] + 1 if kept else 0  # the axes from here on are gathered in a variable
@@ -49,7 +55,8 @@ def reduce_axes(
         if split == len(shape):
             value = elements(outer)
         else:
-            value = Load(k.buffer(kind, name="total")) if kept else place
+            own = kind.double if in_double and combine is operator.add else kind
+            value = Load(k.buffer(own, name="total")) if kept or own != kind else place
             k.assign(value, start)
             with k.loops(shape[split:]) as inner:
                 k.assign(value, elements(outer + inner), combine)
@@ -62,8 +69,8 @@ def reduction(combine: Any, k: Lowering, a: Any, axis: Any = None, *, keepdims: 
     shape, kind = shape_of(a := k.operand(a)), k.kind
     axes = axes_of(axis, len(shape))
     if combine in _EXTREMES:
-        if kind == BOOL:
-            raise Unsupported("it orders booleans")
+        if kind == BOOL or kind.is_complex:
+            raise Unsupported("it orders booleans or complex numbers")
         for reduced in axes:
             k.require(shape[reduced] - 1)
 
@@ -86,10 +93,11 @@ lowers(np.min, np.amin)(partial(reduction, kernel_math.minimum))
 def unbroadcast(k: Lowering, g: Any, x: Any) -> Any:
     own, shape = shape_of(g := k.operand(g)), shape_of(k.operand(x))
     k.fit(shape, own)
+    g = projected(k, g, x)
     padded = (ONE,) * (len(own) - len(shape)) + shape
     axes = [axis for axis, size in enumerate(padded) if size == ONE != own[axis]]
     if axes or len(own) > len(shape):
-        g = reduce_axes(k, own, axes, g.at, FLOAT)
+        g = reduce_axes(k, own, axes, g.at, g.kind.inexact)
         g = with_unit_axes(k, g, shape)
     return k.copy(g) if isinstance(g, Array) and not shape else g
 

@@ -28,11 +28,6 @@ from s2s.backends.numba.values import (
 from s2s.helpers import adjoints
 
 
-@lowers(np.real)
-def _(k: Lowering, val: Any) -> Any:
-    return k.operand(val)
-
-
 @lowers(np.transpose)
 def _(k: Lowering, a: Any, axes: Any = None) -> Any:
     if not shape_of(a := k.operand(a)):

@@ -11,7 +11,7 @@ import numpy as np
 from s2s.backends.numba.builder import test
 from s2s.backends.numba.loops import FLOAT, INT, Call, Do, Expr, Load, literal
 from s2s.backends.numba.lowering.core import Lowering, lowers
-from s2s.backends.numba.lowering.formulas import choose, real
+from s2s.backends.numba.lowering.formulas import add, choose, multiply, real
 from s2s.backends.numba.lowering.rearranging import flip
 from s2s.backends.numba.lowering.reductions import reduce_axes
 from s2s.backends.numba.lowering.shapes import flat_index
@@ -27,13 +27,13 @@ def _vector(k: Lowering, value: Any) -> Array:
 
 
 def _convolve(k: Lowering, a: Array, v: Array, start: Poly, length: Poly) -> Array:
-    if k.kind != FLOAT:
+    if not k.kind.is_inexact:
         raise Unsupported("it convolves integers")
     for operand in (a, v):
         k.require(operand.shape[0] - 1)
-    first, second = (Load(k.copy(operand, FLOAT).buffer) for operand in (a, v))
-    out = k.empty((length,), FLOAT)
-    call = Call(kernel_signals.convolve_from, (first, second, start, Load(out.buffer)), FLOAT)
+    first, second = (Load(k.copy(operand, k.kind).buffer) for operand in (a, v))
+    out = k.empty((length,), k.kind)
+    call = Call(kernel_signals.convolve_from, (first, second, start, Load(out.buffer)), k.kind)
     k.emit(Do(call, (out.buffer,), span=k.span))
     return out
 
@@ -65,27 +65,25 @@ def _(k: Lowering, g: Any, a: Any, v: Any) -> Array:
 
 @lowers(np.polyval)
 def _(k: Lowering, p: Any, x: Any) -> Any:
-    p, x = _vector(k, p), k.operand(x)
-    if k.kind != FLOAT:
+    p, x, kind = _vector(k, p), k.operand(x), k.kind
+    if not kind.is_inexact:
         raise Unsupported("it works on integers")
-    y = k.empty(shape_of(x), FLOAT)
+    y = k.empty(shape_of(x), kind)
     k.fill(y, lambda _: literal(0.0))
     with k.loop(p.shape[0], over_axis=False) as n:
-        k.fill(
-            y, lambda i: real(operator.add, real(operator.mul, y.at(i), element(x, i)), p.at([n]))
-        )
+        k.fill(y, lambda i: add(kind, multiply(kind, y.at(i), element(x, i)), p.at([n])))
     return k.finished(y)
 
 
 @lowers(numpy_polynomials.moments)
 def _(k: Lowering, g: Any, x: Any, count: Poly) -> Array:
-    g, x = k.operand(g), k.operand(x)
+    g, x, kind = k.operand(g), k.operand(x), k.kind
     shape = k.broadcast(shape_of(g), shape_of(x))
-    term, sums = k.empty(shape, FLOAT), k.empty((count,), FLOAT)
+    term, sums = k.empty(shape, kind), k.empty((count,), kind)
     k.fill(term, lambda i: element(g, i))
     with k.loop(count, over_axis=False) as n:
-        k.assign(sums.at([count - 1 - n]), reduce_axes(k, shape, range(len(shape)), term.at, FLOAT))
-        k.fill(term, lambda i: real(operator.mul, term.at(i), element(x, i)))
+        k.assign(sums.at([count - 1 - n]), reduce_axes(k, shape, range(len(shape)), term.at, kind))
+        k.fill(term, lambda i: multiply(kind, term.at(i), element(x, i)))
     return sums
 
 
@@ -95,8 +93,8 @@ def _(k: Lowering, g: Any, x: Any, count: Poly) -> Array:
 def _finite_copy(k: Lowering, value: Any) -> Load:
     """The elements in a row. NumPy has ways of its own with inf and NaN, so those go to it."""
     shape = shape_of(value)
-    if value.kind != FLOAT:
-        raise Unsupported("it searches among integers")
+    if not value.kind.is_float:
+        raise Unsupported("it does not search among real numbers")
     row = k.empty((product(shape),), FLOAT)
     with k.loops(shape) as index:
         k.assign(row.at([flat_index(shape, index)]), element(value, index))

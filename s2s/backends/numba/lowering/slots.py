@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from s2s.backends.numba.loops import FLOAT, INT, Buffer, Do, Expr, Load, literal
+from s2s.backends.numba.loops import INT, Buffer, Do, Expr, Load, literal
 from s2s.backends.numba.lowering.core import Lowering
 from s2s.backends.numba.polynomial import ZERO, Poly
 from s2s.backends.numba.values import (
     Array,
     Maybe,
     Unsupported,
+    as_variable,
     is_tuple,
     is_written,
     kind_of,
@@ -54,7 +55,7 @@ class Copied(Slot):
     def put(self, k: Lowering, value: Any) -> None:
         kind = self.place.kind
         if value is UNBOUND:
-            value = literal(math.nan if kind == FLOAT else False)
+            value = literal(math.nan if kind.is_inexact else False)
         elif not isinstance(value, Array | Expr) or widest(kind, value.kind) != kind:
             raise Unsupported("a variable holds different kinds of thing at different times")
         else:
@@ -168,7 +169,7 @@ def slot_for(k: Lowering, held: ty.Type, like: Any, same_shape: bool) -> Slot:
         raise Unsupported("the rank of a value varies")
     same_shape &= like is not UNBOUND
     if not rank or same_shape and not is_written(held):
-        place = k.empty(shape_of(like), kind)
+        place = k.empty(shape_of(like), kind if rank else as_variable(kind))
         return Copied(k.finished(place), place=place)
     if same_shape:
         return Reference(Array.of(k.buffer(kind, like.shape)))

@@ -10,11 +10,17 @@ import numpy as np
 from scipy import special
 
 from s2s.backends.numba.builder import test
-from s2s.backends.numba.loops import FLOAT, INT, Load, literal
+from s2s.backends.numba.loops import INT, Load, literal
 from s2s.backends.numba.lowering.arithmetic import elementwise
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.creation import sizes_in
-from s2s.backends.numba.lowering.formulas import FORMULAS, choose, real, truth
+from s2s.backends.numba.lowering.formulas import (
+    FORMULAS,
+    call,
+    choose,
+    squared_modulus,
+    truth,
+)
 from s2s.backends.numba.lowering.indexing import scatter, select
 from s2s.backends.numba.lowering.reductions import reduce_axes, reduction
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
@@ -25,7 +31,7 @@ KEEP = literal(True)
 
 
 def compute(k: Lowering, function: Any, *operands: Any) -> Any:
-    return elementwise(k, FORMULAS[function], FLOAT, *operands)
+    return elementwise(k, FORMULAS[function], k.kind, *operands)
 
 
 def _count(a: Any, axis: Any) -> Poly:
@@ -56,14 +62,15 @@ def _(k: Lowering, x: Any, ord: Any = None, axis: Any = None, keepdims: Any = No
     count = len(axes_of(axis, len((x := k.array(x)).shape)))
     if ord is not None and (static(ord), count) not in [(2, 1), ("fro", 2)] or axis and count > 2:
         raise Unsupported("the norm is not the Euclidean one")
-    total = reduction(operator.add, k, compute(k, "square", x), axis, keepdims=keepdims)
+    squares = elementwise(k, squared_modulus, k.kind, x)
+    total = reduction(operator.add, k, squares, axis, keepdims=keepdims)
     return compute(k, "sqrt", total)
 
 
 def _shifted(k: Lowering, x: Any, axis: Any) -> tuple[Any, Any]:
     """Exponents less their greatest, which is taken to be zero if it is not finite, and that."""
     top = reduction(kernel_math.maximum, k, x, axis, keepdims=KEEP)
-    shift = elementwise(k, lambda _, t: choose(test(math.isfinite, t), t, ZERO), FLOAT, top)
+    shift = elementwise(k, lambda _, t: choose(test(math.isfinite, t), t, ZERO), k.kind, top)
     return compute(k, operator.sub, x, shift), shift
 
 
@@ -101,7 +108,7 @@ def _(k: Lowering, a: Any, axis: Any = None) -> Any:
 @lowers(np.bincount)
 def _(k: Lowering, x: Any, weights: Any = None, minlength: Any = ZERO) -> Array:
     x, (least,) = k.array(x), sizes_in(k, (minlength,))
-    if len(x.shape) != 1 or x.kind != INT or weights is not None and not shape_of(weights):
+    if len(x.shape) != 1 or not x.kind.is_integer or weights is not None and not shape_of(weights):
         raise Unsupported("it does not count a vector of integers")
     k.require(reduce_axes(k, x.shape, [0], x.at, INT, kernel_math.minimum))
     last = reduce_axes(k, x.shape, [0], x.at, INT, kernel_math.maximum)
@@ -120,13 +127,13 @@ def _(k: Lowering, a: Any, product: Any, axis: Any) -> Array:
     if len(axes) != 1:
         raise Unsupported("it multiplies along several axes")
     order = [other for other in range(len(a.shape)) if other not in axes] + axes
-    result = k.compute(a.shape, FLOAT, lambda _: ONE)
+    result = k.compute(a.shape, kind := a.kind.inexact, lambda _: ONE)
     factors, others = a.permuted(order), result.permuted(order)
     with k.loops(factors.shape[:-1]) as lane:
         for backwards in (False, True):
-            so_far: Load = k.variable(literal(1.0), "so_far")
+            so_far: Load = k.variable(literal(1, kind), "so_far")
             with k.loop(count := factors.shape[-1], over_axis=False) as step:
                 index = (*lane, count - 1 - step if backwards else step)
                 k.assign(others.at(index), so_far, operator.mul)
-                k.assign(so_far, real(operator.mul, so_far, factors.at(index)))
+                k.assign(so_far, call(operator.mul, kind, so_far, factors.at(index)))
     return result

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2s.backends.numba.loops import FLOAT, Expr, literal
+from s2s.backends.numba.dtypes import BOOL
+from s2s.backends.numba.loops import Expr, literal
 from s2s.backends.numba.lowering.core import Lowering, lowers
-from s2s.backends.numba.lowering.formulas import multiply, real
+from s2s.backends.numba.lowering.formulas import call, multiply
 from s2s.backends.numba.lowering.products import matmul
 from s2s.backends.numba.lowering.reductions import reduce_axes, unbroadcast
 from s2s.backends.numba.lowering.shapes import flat_index
@@ -52,10 +53,11 @@ def _by_loops(k: Lowering, terms: Sequence[Term], result: Labels) -> Any:
 
     def summand(index: Shape) -> Expr:
         first, *others = (term.at(dict(zip(order, index))) for term in terms)
-        return multiply(FLOAT, first, *others) if others else first
+        return multiply(k.kind, first, *others) if others else first
 
     summed = [axis for axis, label in enumerate(order) if label not in result]
-    total = reduce_axes(k, tuple(map(sizes.get, order)), summed, summand, FLOAT)  # type: ignore[arg-type]
+    shape = tuple(sizes[label] for label in order)
+    total = reduce_axes(k, shape, summed, summand, k.kind, in_double=not result)
     return _in_order(k, total, [label for label in order if label in result], result)
 
 
@@ -71,7 +73,7 @@ def _grouped(
 def _as_matrices(k: Lowering, term: Term, groups: list[Labels], sizes: dict[Any, Poly]) -> Array:
     if all(len(group) == 1 for group in groups):
         return _in_order(k, term.value, term.labels, [group[0] for group in groups])
-    merged = k.empty([product(sizes[label] for label in group) for group in groups], FLOAT)
+    merged = k.empty([product(sizes[label] for label in group) for group in groups], k.kind)
     k.fill(_grouped(merged, groups, sizes, term.labels), term.value.at)
     return merged
 
@@ -97,12 +99,8 @@ def _pair(k: Lowering, a: Term, b: Term, result: Labels) -> Any:
 
 def contract(k: Lowering, terms: list[Term], result: Labels) -> Any:
     """Multiply two terms at a time, always those that leave the fewest axes."""
-    if (
-        k.kind != FLOAT
-        or not set(result) <= set(_sizes(k, terms))
-        or len(set(result)) < len(result)
-    ):
-        raise Unsupported("it is not a sum of real products")
+    if k.kind == BOOL or not set(result) <= set(_sizes(k, terms)) or len(set(result)) < len(result):
+        raise Unsupported("it is not a sum of products of numbers")
 
     def kept(pair: tuple[int, int]) -> list[Hashable]:
         rest = [label for at, term in enumerate(terms) if at not in pair for label in term.labels]
@@ -144,7 +142,7 @@ def _(k: Lowering, a: Any, subscripts: Any) -> Any:
 @lowers(numpy_einsum.embed)
 def _(k: Lowering, g: Any, subscripts: Any, a: Any) -> Any:
     (labels,), kept = _parsed(subscripts, a := k.operand(a))
-    given, result = Term(k.operand(g), kept), k.compute(shape_of(a), FLOAT, lambda _: literal(0.0))
+    given, result = Term(k.operand(g), kept), k.compute(shape_of(a), k.kind, lambda _: literal(0.0))
     if not labels:
         return given.value
     sizes, target = _sizes(k, [Term(a, labels), given]), Term(result, labels)
@@ -179,8 +177,8 @@ def cross(k: Lowering, a: Any, b: Any) -> Array:
     with k.loops(result.shape[:-1]) as index:
         u, v = ([element(x, (*index, Poly.of(n))) for n in range(3)] for x in (a, b))
         for n in range(3):
-            terms = multiply(FLOAT, u[n - 2], v[n - 1]), multiply(FLOAT, u[n - 1], v[n - 2])
-            k.assign(result.at((*index, Poly.of(n))), real(operator.sub, *terms))
+            terms = multiply(k.kind, u[n - 2], v[n - 1]), multiply(k.kind, u[n - 1], v[n - 2])
+            k.assign(result.at((*index, Poly.of(n))), call(operator.sub, k.kind, *terms))
     return result
 
 

@@ -13,7 +13,6 @@ from collections import defaultdict
 from itertools import pairwise
 
 from s2s.backends.numba.loops import (
-    FLOAT,
     Buffer,
     Carry,
     Expr,
@@ -22,10 +21,10 @@ from s2s.backends.numba.loops import (
     Statement,
     Store,
     blocks,
-    literal,
     mentioned,
     sum_of,
     written,
+    zero,
 )
 from s2s.backends.numba.polynomial import Poly
 
@@ -45,7 +44,7 @@ def neighbouring_sums(loops: list[Loop], memory: Buffer) -> tuple[Row, Terms] | 
             return None
         buffer, (*leading, last) = step.target.buffer, step.target.index
         offset = (last - Poly.of(loop.counter)).constant
-        if buffer.memory is not memory or buffer.kind != FLOAT or offset is None:
+        if buffer.memory is not memory or not buffer.kind.is_inexact or offset is None:
             return None
         inside = (buffer.shape[-1] - loop.stop - offset).is_natural()
         fixed = not any(changing.intersection(at.atoms) for at in leading)
@@ -65,20 +64,20 @@ def _carry_along(loop: Loop, row: Row, terms: Terms) -> None:
     span, due, moves = terms[low][0].span, list[Expr](), list[Statement]()
     for offset, stores in sorted(terms.items()):
         for store in stores:
-            store.target, store.combine = Load(Buffer(buffer.name, FLOAT)), None
+            store.target, store.combine = Load(Buffer(buffer.name, buffer.kind)), None
         term = sum_of([store.target for store in stores])
         if offset == low:
             due.append(term)
             continue
-        queue = [Load(Buffer("carry", FLOAT)) for _ in range(offset - low)]
-        queue.append(Load(Buffer("ahead", FLOAT, keep=True)))
+        queue = [Load(Buffer("carry", buffer.kind)) for _ in range(offset - low)]
+        queue.append(Load(Buffer("ahead", buffer.kind, keep=True)))
         loop.body.append(Store(queue[-1], term, None, span))
         due.append(queue[0])
         for k, (variable, later) in enumerate(pairwise(queue)):
             moves.append(Store(variable, later, None, span))
             owed = Load(buffer, (*leading, loop.stop + low + k))
             settle = Store(owed, variable, operator.add, span)
-            loop.carries.append(Carry(Store(variable, literal(0.0), None, span), settle))
+            loop.carries.append(Carry(Store(variable, zero(buffer.kind), None, span), settle))
     own = Load(buffer, (*leading, Poly.of(loop.counter) + low))
     loop.body += [Store(own, sum_of(due), operator.add, span), *moves]
 

@@ -22,9 +22,10 @@ from s2s.backends.numba.loops import (
     walk,
     written,
 )
+from s2s.backends.numba.values import CASTS, DTYPES
 
 SLOW, SLOWER = 8, 20  # the cost of a division and of an exponential, where a sum costs 1
-_FREE = (float, int, bool, np.float64, np.int64)
+_FREE = (*CASTS.values(), *DTYPES.values(), np.real, np.imag)
 
 
 def _own_cost(call: Call) -> int:
@@ -35,7 +36,18 @@ def _own_cost(call: Call) -> int:
     return 0 if function in _FREE else 1 if simple or function.__name__ in _QUICK else SLOWER
 
 
-_QUICK = ("where", "maximum", "minimum", "sign", "floor", "ceil", "isnan", "isinf", "isfinite")
+_QUICK: tuple[str, ...] = (
+    "where",
+    "maximum",
+    "minimum",
+    "sign",
+    "floor",
+    "ceil",
+    "isnan",
+    "isinf",
+    "isfinite",
+)
+_QUICK += ("conjugate", "wrapped_sum", "wrapped_difference", "wrapped_product")
 
 
 def cost(expr: Expr) -> int:

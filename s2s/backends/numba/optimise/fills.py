@@ -12,7 +12,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from s2s.backends.numba.loops import (
-    FLOAT,
     Buffer,
     Load,
     Loop,
@@ -20,7 +19,6 @@ from s2s.backends.numba.loops import (
     Store,
     blocks,
     buffers_in,
-    literal,
     mentioned,
     nest,
     parts,
@@ -29,13 +27,13 @@ from s2s.backends.numba.loops import (
     substitution,
     sum_of,
     written,
+    zero,
 )
 from s2s.backends.numba.optimise.effects import Effects
 from s2s.backends.numba.optimise.inline import MAX_PARTS, whole_store
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly
 
 MAX_BORDER = 4
-_ZERO = literal(0.0)
 
 
 class Pair(NamedTuple):
@@ -67,7 +65,7 @@ def _pairs(block: list[Statement]) -> Iterator[Pair]:
 def _fills(statement: Statement, buffer: Buffer) -> bool:
     extents = [loop.stop for loop in perfect_nest(statement)[0]]
     whole = bool(extents) and extents == [size for size in buffer.shape if size != ONE]
-    return whole and buffer.kind == FLOAT and buffer.memory is buffer
+    return whole and buffer.kind.is_inexact and buffer.memory is buffer
 
 
 def _merge(pair: Pair) -> bool:
@@ -85,7 +83,7 @@ def _merge(pair: Pair) -> bool:
     ):
         return False
     store.combine = None
-    if first != _ZERO:
+    if first != zero(buffer.kind):
         store.value = sum_of([first, store.value])
     return True
 
@@ -134,7 +132,7 @@ def _borders(pair: Pair) -> list[Statement] | None:
     buffer = pair.store.target.buffer
     loops, steps = _around(pair.user, buffer)
     places = {step: _offsets(step, loops, buffer) or () for step in steps}
-    if pair.store.value != _ZERO or not loops or () in places.values():
+    if pair.store.value != zero(buffer.kind) or not loops or () in places.values():
         return None
     first = max(places, key=places.__getitem__)
     rest = [

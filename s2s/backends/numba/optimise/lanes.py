@@ -19,7 +19,6 @@ from functools import reduce
 
 from s2s.backends.numba.loops import (
     BOOL,
-    FLOAT,
     INT,
     Buffer,
     Call,
@@ -30,13 +29,13 @@ from s2s.backends.numba.loops import (
     Statement,
     Store,
     accesses,
-    literal,
     mentioned,
     outer_blocks,
     rewrite_all,
     substitution,
     walk,
     written,
+    zero,
 )
 from s2s.backends.numba.optimise.effects import SLOW, calls, dearest
 from s2s.backends.numba.optimise.fuse import only_combined
@@ -115,7 +114,7 @@ class _Block:
         """Put a last axis for the lane in place of the first `row_axes` axes."""
         shape = (*buffer.shape[row_axes:], Poly.of(LANES))
         self.per_lane += product(shape[:-1])
-        new = Buffer(buffer.name, buffer.kind, shape, movable=True, narrow=buffer.narrow)
+        new = Buffer(buffer.name, buffer.kind, shape, movable=True)
 
         def moved(expr: Expr) -> Expr:
             if isinstance(expr, Load) and expr.buffer is buffer:
@@ -193,7 +192,7 @@ class _Block:
             target = store.target
             if target.index and not any(map(self.is_per_row, target.index)):
                 store.target = Load(Buffer("total", target.kind))
-                before.append(Store(store.target, literal(0.0 if target.kind == FLOAT else 0)))
+                before.append(Store(store.target, zero(target.kind)))
                 after.append(Store(target, store.target, operator.add))
         return [*before, self.over_lanes(list(stores)), *after]
 

@@ -14,7 +14,6 @@ import operator
 from collections import Counter
 
 from s2s.backends.numba.loops import (
-    FLOAT,
     INT,
     Buffer,
     Call,
@@ -26,7 +25,6 @@ from s2s.backends.numba.loops import (
     Statement,
     Store,
     accesses,
-    literal,
     mentioned,
     nest,
     outer_blocks,
@@ -35,6 +33,7 @@ from s2s.backends.numba.loops import (
     substitution,
     walk,
     written,
+    zero,
 )
 from s2s.backends.numba.optimise.blocking import BLOCK
 from s2s.backends.numba.optimise.contract import loop_along
@@ -83,10 +82,9 @@ def _private_sum(loop: Loop, total: Buffer, piece: Poly, pieces: Poly) -> list[S
     """Make the loop add to a sum of its own. Returns how to clear that, hand it in, and add up."""
     own = Buffer(total.name, total.kind, total.shape, movable=bool(total.shape))
     partial = Buffer("partial", total.kind, (pieces, *total.shape), movable=True)
-    zero = literal(0.0 if total.kind == FLOAT else 0)
     rewrite_all([loop], renaming(total, own))
     return [
-        nest(total.shape, lambda i: Store(Load(own, i), zero)),
+        nest(total.shape, lambda i: Store(Load(own, i), zero(total.kind))),
         nest(total.shape, lambda i: Store(Load(partial, (piece, *i)), Load(own, i))),
         nest(partial.shape, lambda i: Store(Load(total, i[1:]), Load(partial, i), operator.add)),
     ]
@@ -100,7 +98,8 @@ def _start_of(loop: Loop, piece: Poly, pieces: Poly) -> Call:
 
 def _private_carry(loop: Loop, carry: Carry, piece: Poly, pieces: Poly) -> list[Statement]:
     """The same for a carry, which each piece owes to the element where the next one starts."""
-    partial, end = Buffer("partial", FLOAT, (pieces,), movable=True), Buffer("last", INT)
+    partial = Buffer("partial", carry.settle.target.kind, (pieces,), movable=True)
+    end = Buffer("last", INT)
     *leading, last = carry.settle.target.index
     owed = Load(carry.settle.target.buffer, (*leading, last - loop.stop + Poly.of(end)))
     each = Buffer("piece", INT, low=ZERO)

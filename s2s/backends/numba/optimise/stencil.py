@@ -21,13 +21,13 @@ from s2s.backends.numba.loops import (
     Store,
     accesses,
     blocks,
-    literal,
     mentioned,
     nest,
     perfect_nest,
     rewrite_all,
     sum_of,
     written,
+    zero,
 )
 from s2s.backends.numba.polynomial import Poly
 
@@ -88,7 +88,7 @@ def _gathered(body: list[Statement], target: Buffer, terms: list[Scatter]) -> St
     span = perfect_nest(terms[0].statement)[1].span  # type: ignore[union-attr]
     rewrite_all(body, padded)
     first = next(at for at, statement in enumerate(body) if source in mentioned([statement]))
-    body.insert(first, nest(source.shape, lambda index: Store(Load(source, index), literal(0.0))))
+    body.insert(first, nest(source.shape, lambda i: Store(Load(source, i), zero(source.kind))))
     return nest(extents, total)
 
 
