@@ -41,6 +41,13 @@ def code_key(node: Definition) -> tuple[str, int]:
     return node.name, min(part.lineno for part in [node, *node.decorator_list])
 
 
+def _may_hold(node: ast.AST, line: int) -> bool:
+    if not isinstance(node, ast.stmt):
+        return True
+    first = min(part.lineno for part in [node, *getattr(node, "decorator_list", ())])
+    return first <= line <= (node.end_lineno or line)
+
+
 @dataclass(eq=False)
 class SourceFile:
     """The text of a file, parsed and compiled on demand."""
@@ -65,6 +72,13 @@ class SourceFile:
             if isinstance(node, Definition):
                 found.setdefault(code_key(node), []).append(node)
         return found
+
+    def definitions_near(self, line: int) -> list[Definition]:
+        """The functions around a line, and the lambdas in the statements around it."""
+        nodes: list[ast.AST] = [self.tree]
+        for node in nodes:
+            nodes += [part for part in ast.iter_child_nodes(node) if _may_hold(part, line)]
+        return [node for node in nodes if isinstance(node, Definition)]
 
     @cached_property
     def codes(self) -> dict[tuple[str, int], list[CodeType]]:
@@ -189,7 +203,7 @@ def _innermost_lambda(code: CodeType, nodes: list[Definition]) -> Definition:
 
 def _definition_of(code: CodeType, file: SourceFile) -> Definition | None:
     key = written_name(code.co_name), code.co_firstlineno
-    nodes = file.definitions.get(key)
+    nodes = [node for node in file.definitions_near(key[1]) if code_key(node) == key]
     if not nodes or not (same := same_code(code, nodes[0], file.codes.get(key, []))):
         return None
     return nodes[0] if len(nodes) == 1 else _innermost_lambda(same, nodes)
