@@ -159,7 +159,8 @@ def test_a_short_call_does_not_import_numba(tmp_path):
 def test_a_long_call_is_compiled_at_once():
     gradient = s2s.grad(power)
     assert gradient(1.0, 10) == 10
-    assert gradient.source == (plain := s2s.grad(power, backend="numpy"), plain(1.0, 10))[0].source
+    plain = s2s.grad(power, backend="numpy")
+    assert plain(1.0, 10) == 10 and gradient.source == plain.source
     with emulated() as kernels:
         assert gradient(1.0, 10_000) == 10_000
     assert kernels.did_the_work and "njit" in gradient.source
@@ -216,6 +217,12 @@ def test_a_call_that_the_model_could_see_restart_runs_on(f, printed, capsys):
     assert capsys.readouterr().out == printed and not is_compiled(gradient)
 
 
+def test_a_long_call_that_cannot_restart_says_so(monkeypatch):
+    monkeypatch.setattr(slowness, "LONG", SOON)
+    with one_warning('backend="numba"'):
+        assert s2s.grad(announces)(0.99999, None) == pytest.approx(slope_until_small(0.99999))
+
+
 def test_an_iterator_is_not_read_twice():
     def total(x, items):
         y = 0.0
@@ -260,6 +267,14 @@ def test_time_in_blas_never_leads_to_compiling():
     assert seconds(squared, a)[0] > 2 * SOON
     np.testing.assert_allclose(gradient(a), 4 * a)
     assert not is_compiled(gradient)
+
+
+def test_large_products_with_work_between_them_are_worth_compiling():
+    def network(w, x):
+        return np.sum(np.tanh(np.tanh(x @ w) @ w) ** 2)
+
+    with_numpy, compiled = seconds(network, np.ones((256, 256)), np.ones((256, 256)))
+    assert compiled < automatic.WORTHWHILE * with_numpy
 
 
 def test_the_decorator_shows_numpy_and_switches():

@@ -12,18 +12,25 @@ from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
-from s2s.calling import cache
+from s2s.calling import cache, slowness
 from s2s.calling.cache.loader import count_trips
 from s2s.calling.compiler import compiling
 from s2s.calling.dispatch import Version
-from s2s.calling.meter import Rows, account_of, formula_of, no_time
+from s2s.calling.meter import Rows, account_of, evaluated, formula_of, no_time
 from s2s.calling.options import INSTALL_NUMBA, has_numba
-from s2s.calling.slowness import Warner, Watch, in_python
+from s2s.calling.slowness import Watch, in_python
+from s2s.calling.warner import Warner
 from s2s.environment.observe import World
 
 WORTHWHILE = 0.9  # a call counts only if machine code would take less than this share of its time
 EAGERNESS = 0.7  # compile a little early, since the machine code may be in the cache
 MANY_TRIPS = 1000
+
+_NO_NUMBA = f"Numba is not installed, so it runs as Python. {INSTALL_NUMBA}"
+_TOO_LATE = (
+    "this call has turned out long, and after a print, a random draw or an unknown call it "
+    'cannot start again as machine code. Pass backend="numba" to compile before the first call.'
+)
 
 
 class Restart(BaseException):
@@ -70,7 +77,7 @@ class Automatic:
 
     def run(self, /, *args: Any, **kwargs: Any) -> Any:
         account = self.account
-        try:
+        try:  # as `evaluated`, without the cost of one more call
             rows = self.formula(args, kwargs)
         except Exception:
             rows = no_time(self.estimate)
@@ -91,8 +98,13 @@ class Automatic:
 
     def _trip(self, row: int) -> None:
         self.account.spent += self.gains[row]
-        if self.account.spent > self.limit and row in self.may_restart:
-            raise Restart
+        if self.account.spent > self.limit:
+            if row in self.may_restart:
+                raise Restart
+            if self.account.spent > self.limit + slowness.LONG:
+                count_trips(self.module, None)
+                reason = _TOO_LATE if has_numba() else _NO_NUMBA
+                self.warner.warn(self.account, self.estimate.place, reason)
 
     def _switch(self, args: tuple[Any, ...], kwargs: dict[str, Any], rows: Rows) -> bool:
         """Move to machine code, if that can be had and is of use. Returns whether it runs now."""
@@ -103,19 +115,20 @@ class Automatic:
                 self._stay()
                 with_numpy, compiled = _typical(rows)
                 if compiled < with_numpy / 2:
-                    reason = f"Numba is not installed, so it runs as Python. {INSTALL_NUMBA}"
-                    self.warner.warn(self.account, self.estimate.place, reason)
+                    self.warner.warn(self.account, self.estimate.place, _NO_NUMBA)
             elif not self.switched:
-                self._try_numba(args, kwargs)
+                self._try_numba(args, kwargs, rows)
             return self.switched
 
-    def _try_numba(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def _try_numba(self, args: tuple[Any, ...], kwargs: dict[str, Any], rows: Rows) -> None:
         account = self.account
         try:
             world, compiled = self.with_numba()
-            assert compiled.estimate
-            formula = formula_of(compiled.estimate, world)
-            seconds = _typical(formula(args, kwargs))
+            if not compiled.estimate:  # it is too slight to compile
+                return self._stay()
+            seconds = _typical(
+                evaluated(formula_of(compiled.estimate, world), args, kwargs) or rows
+            )
             module = (
                 cache.load(compiled, world) if compiled.has_kernels and _gain(seconds) else None
             )
@@ -132,7 +145,7 @@ class Automatic:
             account.machine_code = hash(compiled.text)
             vars(module)["when_numba_fails"] = lambda kernel, error: self._failed(error)
             self.version.become(Version.of(module, compiled, world))
-            Watch(self.version, module, formula, account, self.warner)
+            Watch(self.version, module, world, self.warner, account)
             self.switched = True
 
     def _stay(self, notes: Sequence[str] = ()) -> None:

@@ -7,15 +7,14 @@ from collections.abc import Callable
 from functools import partial
 from inspect import Parameter
 from operator import attrgetter
+from types import ModuleType
 from typing import Any
 
 from s2s.calling import cache
-from s2s.calling.automatic import Automatic
 from s2s.calling.compiler import compiler, compiling
 from s2s.calling.dispatch import Dispatcher, Version
-from s2s.calling.meter import account_of, formula_of
 from s2s.calling.options import JACOBIAN_MODES, Options, check_backend
-from s2s.calling.slowness import Warner, Watch
+from s2s.calling.warner import Warner
 from s2s.environment.describe import describe, is_code
 from s2s.environment.observe import World
 from s2s.environment.signatures import (
@@ -155,14 +154,23 @@ class Derivative:
         world, compiled = self._cached_or_compiled(descriptions, self.options)
         module = cache.load(compiled, world)
         version = Version.of(module, compiled, world)
-        if compiled.estimate and self.options.backend == "auto":
+        if compiled.estimate:
+            self._supervise(version, module, world, descriptions)
+        return version
+
+    def _supervise(
+        self, version: Version, module: ModuleType, world: World, descriptions: tuple[Any, ...]
+    ) -> None:
+        """Put before a version what chooses its back end, or what warns if it is slow."""
+        from s2s.calling.automatic import Automatic
+        from s2s.calling.slowness import Watch
+
+        if self.options.backend == "auto":
             options = self.options._replace(backend="numba")
             with_numba = partial(self._cached_or_compiled, descriptions, options)
             Automatic(version, module, world, with_numba, self._warner)
-        elif compiled.estimate:
-            formula = formula_of(compiled.estimate, world)
-            Watch(version, module, formula, account_of(compiled), self._warner)
-        return version
+        else:
+            Watch(version, module, world, self._warner)
 
     def _cached_or_compiled(
         self, descriptions: tuple[Any, ...], options: Options

@@ -44,6 +44,13 @@ def formula_of(estimate: Estimate, world: World) -> Formula:
     return scope["estimate"]
 
 
+def evaluated(formula: Formula, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Rows | None:
+    try:
+        return formula(args, kwargs)
+    except Exception:
+        return None
+
+
 def no_time(estimate: Estimate) -> Rows:
     return [[0.0] * (2 + len(estimate.obstacles))] * estimate.rows
 

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
-from s2s.calling.cache import Estimate
 from s2s.calling.cache.loader import count_trips
 from s2s.calling.dispatch import Version
-from s2s.calling.meter import Account, Formula, no_time
-from s2s.errors import PerformanceWarning
+from s2s.calling.meter import Account, account_of, evaluated, formula_of, no_time
+from s2s.calling.warner import Warner
+from s2s.environment.observe import World
 
 NOTICEABLE, LONG = 0.05, 1.0  # seconds
 PATIENCE = 50  # after so many good calls in a row, calls are no longer watched
@@ -21,28 +20,6 @@ _GAVE_UP = (
     "discarded value, and on broadcasting that depends on the data. "
     'Avoid that case, or pass backend="numpy".'
 )
-
-
-class Warner:
-    """Issues at most one warning for a derivative."""
-
-    def __init__(self, name: str) -> None:
-        self.name, self.warned = name, False
-
-    def warn(self, account: Account, place: Sequence[Any], reason: str) -> None:
-        """`place` starts with the model's file and line, which Python shows under the message."""
-        silent = self.warned or account.warned
-        self.warned = account.warned = True
-        if not silent:
-            file, line = place[:2]
-            message = f"`{self.name}` is slow at {file}:{line}: {reason}"
-            warnings.warn_explicit(message, PerformanceWarning, file, line)
-
-    def blame(self, account: Account, estimate: Estimate, seconds: Sequence[float]) -> None:
-        """Warn of the obstacle that costs most in this row of the estimate."""
-        left = list(seconds[2:])
-        file, line, _, complaint = estimate.obstacles[left.index(max(left))]
-        self.warn(account, (file, line), complaint)
 
 
 def in_python(seconds: Sequence[float]) -> float:
@@ -58,17 +35,18 @@ class Watch:
         self,
         version: Version,
         module: ModuleType,
-        formula: Formula,
-        account: Account,
+        world: World,
         warner: Warner,
+        account: Account | None = None,
     ) -> None:
         assert version.compiled.estimate
         self.version, self.module, self.estimate = version, module, version.compiled.estimate
-        self.formula, self.account, self.warner = formula, account, warner
+        self.formula, self.warner = formula_of(self.estimate, world), warner
+        self.account = account or account_of(version.compiled)
         self.unwatched: Callable[..., Any] = version.run
         self.trips = [0] * self.estimate.rows
         self.gave_up, self.repeats, self.repeated_seconds = False, 0, 0.0
-        if not account.warned:
+        if not self.account.warned:
             vars(module)["when_numpy_takes_over"] = self._numpy_takes_over
             self._start(PATIENCE if self.estimate.obstacles else 1)
 
@@ -95,10 +73,7 @@ class Watch:
             self._start(PATIENCE)
 
     def run(self, /, *args: Any, **kwargs: Any) -> Any:
-        try:
-            rows = self.formula(args, kwargs)
-        except Exception:
-            rows = no_time(self.estimate)
+        rows = evaluated(self.formula, args, kwargs) or no_time(self.estimate)
         if self.account.wasted + in_python(rows[0]) > NOTICEABLE:  # say so before a long wait
             self.warner.blame(self.account, self.estimate, rows[0])
         self.trips = trips = [1] + [0] * (len(rows) - 1)

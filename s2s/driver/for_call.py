@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from types import FunctionType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from s2s.backends import KERNEL_BACKENDS, load_backend
 from s2s.calling.cache import Compiled, Estimate
@@ -22,11 +22,14 @@ from s2s.helpers.shadows import as_floats
 from s2s.ir.nodes import Function
 from s2s.ir.recursion import deep
 from s2s.ir.types import is_literal
-from s2s.passes.analysis.work.estimate import Work
+from s2s.passes.analysis.work import is_slight
 from s2s.passes.differentiate.request import Guard, Request
 from s2s.passes.pipeline import Pipeline
 from s2s.passes.specialise import Parameter
 from s2s.rules.registry import lookup
+
+if TYPE_CHECKING:
+    from s2s.passes.analysis.work.estimate import Work
 
 
 def _check_borrowed(primal: Function, borrowing: str) -> None:
@@ -99,13 +102,16 @@ def _parameter(
 
 def _work(pipeline: Pipeline, derivative: Function) -> Work | None:
     """What the derivative costs, unless that is too little to matter."""
+    if is_slight(derivative):
+        return None
+    from s2s.passes.analysis.work.estimate import Work
+
     try:
-        work = Work(derivative, pipeline.world)
+        return Work(derivative, pipeline.world)
     except Exception:
         if pipeline.observers:  # the tests want to know
             raise
         return None  # the derivative is right without it
-    return None if work.is_slight else work
 
 
 def _estimate(work: Work, module: Module) -> Estimate:

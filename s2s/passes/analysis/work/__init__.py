@@ -9,3 +9,17 @@ For a loop over `range(len(x))` whose two sweeps take 0.4 µs a trip, the formul
 The two numbers are the seconds with NumPy and as machine code. They decide only when to compile
 and when to warn, so a bad estimate costs time and never changes a result by more than rounding.
 """
+
+from s2s.ir import types as ty
+from s2s.ir.nodes import Function, walk
+from s2s.ir.opcodes import Opcode
+
+MIN_OPERATIONS = 100  # fewer, on numbers alone and with no loop, are as quick in Python
+
+
+def is_slight(derivative: Function) -> bool:
+    """Whether machine code could not be quicker, whatever the arguments."""
+    ops = list(walk(derivative.body))
+    repeats = any(op.is_loop or op.code is Opcode.INVOKE for op in ops)
+    arrays = any(var.type.only(ty.ARRAY) for op in ops for var in (*op.args, *op.results))
+    return not repeats and not arrays and len(ops) < MIN_OPERATIONS

@@ -29,8 +29,6 @@ from s2s.passes.analysis.work.formulas import Factors, Formulas, Sum, Term
 from s2s.passes.analysis.work.restarts import restartable
 from s2s.passes.analysis.work.sizes import Sizes, Sketch
 
-MIN_OPERATIONS = 100  # fewer, on numbers alone and with no loop, are as quick in Python
-
 
 @dataclass
 class Row:
@@ -73,12 +71,6 @@ class Work:
     @cached_property
     def _restartable(self) -> set[Op | Function]:
         return restartable(self.derivative)
-
-    @property
-    def is_slight(self) -> bool:
-        """Whether machine code could not be quicker, whatever the arguments."""
-        straight = not self.loops and len(self.rows) == 1
-        return straight and self.on_arrays < 2 and self.on_numbers < MIN_OPERATIONS
 
     def _define_parameters(self) -> None:
         assert self.derivative.signature
