@@ -35,6 +35,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.speed applications
 	$(BIN)/python -m benchmarks.speed core --run numpy model autograd torch
 	$(BIN)/python -m benchmarks.startup
+	$(BIN)/python -m benchmarks.default_backend
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.derivatives
 	$(BIN)/python -m benchmarks.derivatives sparse
@@ -52,8 +53,9 @@ corpus: $(VENV)/.dev
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
+# Numba comes late to a new Python, and s2s works without it.
 $(VENV)/.run: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q -e .
+	$(BIN)/pip install -q -e ".[fast]" || $(BIN)/pip install -q -e .
 	touch $@
 
 $(VENV)/.%: pyproject.toml | $(BIN)/python

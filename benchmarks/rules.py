@@ -44,7 +44,7 @@ def times(row):
     result = module.model(*arguments)
     parts = result if isinstance(result, tuple | list) else [result]
     weights = tuple(np.ones_like(part) / 2 for part in parts)
-    gradient = s2s.value_and_grad(module.weighted, tuple(range(len(arguments))))
+    gradient = s2s.value_and_grad(module.weighted, tuple(range(len(arguments))), "numpy")
     gradient(*arguments, weights)
     forward = seconds(partial(module.weighted, *arguments, weights))
     return forward, seconds(partial(gradient, *arguments, weights))
