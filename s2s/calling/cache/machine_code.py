@@ -56,7 +56,7 @@ def _define(tree: ast.Module, code: CodeType, shared: ModuleType) -> tuple[list[
     names = [vars(statement)["name"] for statement in tree.body if _is_for_numba(statement)]
     for name in names:
         if isinstance(kernel := getattr(shared, name), Dispatcher):
-            kernel._cache = KernelCache(shared.__name__, name)  # type: ignore[attr-defined]  # type: ignore[attr-defined]
+            kernel._cache = KernelCache(shared.__name__, name)  # type: ignore[attr-defined]
     tree.body = [statement for statement in tree.body if not _is_for_numba(statement)]
     return names, compile(tree, code.co_filename, "exec", dont_inherit=True)
 
