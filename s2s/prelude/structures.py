@@ -43,17 +43,9 @@ def as_floats(x):
     return rebuild(x, lambda _, part: as_floats(part))
 
 
-def _shadow_of_parts(x):
-    return mirror(x, lambda _, part: shadows.shadow(part))
-
-
 def _private(x, *others):
     shadows.check_unshared(x, *others)
     return shadows.laid_out_copy(x)
-
-
-def _laid_out_parts(x):
-    return rebuild(x, lambda _, part: shadows.laid_out_copy(part))
 
 
 discrete(shadows.check_unshared, infer=NO_VALUE, effect=True)
@@ -64,12 +56,9 @@ def _(g, x):
     return g
 
 
-def _copy_of_parts(x):
-    return rebuild(x, lambda _, part: shadows.snapshot(part))
-
-
-def _structure_of_parts(dx):
-    return mirror(dx, lambda _, part: shadows.structure(part))
+def _on_parts(build, helper):
+    """The version for a container of a helper that takes one value."""
+    return lambda x: build(x, lambda _, part: helper(part))
 
 
 def _add(dx, g):
@@ -131,11 +120,11 @@ def _shaped_parts(t, x):
 # For each helper: the position of the argument that chooses a version, the version for a number or
 # an array, and that for a container.
 VERSIONS = {
-    shadows.shadow: (0, None, _shadow_of_parts),
-    shadows.snapshot: (0, None, _copy_of_parts),
+    shadows.shadow: (0, None, _on_parts(mirror, shadows.shadow)),
+    shadows.snapshot: (0, None, _on_parts(rebuild, shadows.snapshot)),
     shadows.private: (0, _private, _private),
-    shadows.laid_out_copy: (0, None, _laid_out_parts),
-    shadows.structure: (0, unchanged, _structure_of_parts),
+    shadows.laid_out_copy: (0, None, _on_parts(rebuild, shadows.laid_out_copy)),
+    shadows.structure: (0, unchanged, _on_parts(mirror, shadows.structure)),
     shadows.add_into: (0, _add, _add_parts),
     shadows.take: (1, _take, None),
     shadows.gather: (1, _gather, _gather_parts),

@@ -16,21 +16,14 @@ from s2s.helpers.batch import unbroadcast_tangents
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
-from s2s.ir.primitive import DISCRETE, MEMORY, STRUCTURAL, Batching
+from s2s.ir.primitive import MEMORY, STRUCTURAL, Batching
 from s2s.ir.types import Type
 from s2s.rules import inference as infer
+from s2s.rules import tangents
 from s2s.rules.inference import always
 from s2s.rules.registry import batched, discrete, elementwise, linear, register, stepwise
 from s2s.rules.sequences import each
-from s2s.rules.tangents import (
-    CONVERTS,
-    KEEPS_VALUES,
-    SPREADS,
-    blank,
-    count,
-    has_rank,
-    tangent_index,
-)
+from s2s.rules.tangents import CONVERTS, KEEPS_VALUES, SPREADS
 
 NO_VALUE = always(ty.type_of_constant(None))
 
@@ -79,28 +72,22 @@ discrete(np.shape, infer=_shape, like=(0,), total=True, attribute="shape")
 discrete(np.ndim, infer=always(ty.INTEGER), like=(0,), total=True, attribute="ndim")
 discrete(np.size, infer=always(ty.INTEGER), like=(0,), total=True, attribute="size")
 
-_function: Any
 
 # Containers. The specialiser types these itself, since it tracks what each container holds.
-for _function in (syntax.make_tuple, syntax.make_list, syntax.make_dict):
-    register(_function, STRUCTURAL, view=True, total=True)
-for _function in (operator.getitem, getattr, syntax.unpack, shadows.part, shadows.closure):
-    register(_function, STRUCTURAL, view=True)
-for _function in (list, tuple, dict, dict.get, operator.concat, syntax.repeat, shadows.new_record):
-    register(_function, STRUCTURAL, view=True)
-for _function in (syntax.narrow, MethodType, functools.partial):
-    register(_function, STRUCTURAL, view=True, total=True)
-register(syntax.alike, STRUCTURAL, view=True, total=True, like=(1,))
-for _function in (operator.setitem, operator.delitem, object.__setattr__, dict.pop, dict.update):
-    register(_function, STRUCTURAL, writes=True)
-for _name in ("append", "extend", "insert", "pop", "reverse", "clear"):
-    register(getattr(list, _name), STRUCTURAL, writes=True)
+_shares = functools.partial(register, STRUCTURAL, view=True)
+_changes = functools.partial(register, STRUCTURAL, writes=True)
+_shares(syntax.make_tuple, syntax.make_list, syntax.make_dict, total=True)
+_shares(operator.getitem, getattr, syntax.unpack, shadows.part, shadows.closure)
+_shares(list, tuple, dict, dict.get, operator.concat, syntax.repeat, shadows.new_record)
+_shares(syntax.narrow, MethodType, functools.partial, total=True)
+_shares(syntax.alike, total=True, like=(1,))
+_changes(operator.setitem, operator.delitem, object.__setattr__, dict.pop, dict.update)
+_changes(list.append, list.extend, list.insert, list.pop, list.reverse, list.clear)
 
 # Array elements
-_READ = Batching((lambda out, t, index: t[tangent_index(index)],))
-register(syntax.read, MEMORY, infer=infer.indexed, view=True, batch=_READ)
-for _function in (syntax.write, syntax.write_add, np.add.at):
-    register(_function, MEMORY, infer=NO_VALUE, writes=True)
+_READ = Batching((lambda out, t, index: t[tangents.tangent_index(index)],))
+register(MEMORY, syntax.read, infer=infer.indexed, view=True, batch=_READ)
+register(MEMORY, syntax.write, syntax.write_add, np.add.at, infer=NO_VALUE, writes=True)
 
 
 def unchanged(x: Value, *_: Any, **__: Any) -> Type:
@@ -149,8 +136,8 @@ def _(g, a, like):
 
 @batched(unbroadcast)
 def _(out, t, like):
-    if has_rank(t) and has_rank(like):
-        return unbroadcast(t, blank(like, count(t)))
+    if tangents.has_rank(t) and tangents.has_rank(like):
+        return unbroadcast(t, tangents.blank(like, tangents.count(t)))
     return unbroadcast_tangents(t, like)
 
 
@@ -159,26 +146,28 @@ def _(g, a, like):
     return unbroadcast(g, a)
 
 
-@linear(checks.as_numeric, infer=unchanged, view=True, routes=True, batch=CONVERTS)
-def _(g, a):
-    return g
+def _scalar(x: Value) -> Type:
+    return Type(ty.NUMBER | ty.SCALAR, ty.REAL | ty.INT, None, ())
 
 
+def _seed(seed: Value, like: Value) -> Type:
+    return infer.promoted(infer.shape_of(like), like, inexact=True)
+
+
+# Checks and copies, which leave every number as it is.
+_keeps_values = functools.partial(linear, routes=True, batch=KEEPS_VALUES)
 discrete(checks.as_factor, infer=unchanged, view=True)
 
 
-@linear(adjoints.writable, infer=unchanged, routes=True, batch=KEEPS_VALUES)
+@_keeps_values(checks.as_numeric, infer=unchanged, view=True, batch=CONVERTS)
+@_keeps_values(checks.as_scalar, infer=_scalar, effect=True)
+@_keeps_values(adjoints.writable, infer=unchanged)
 def _(g, a):
     return g
 
 
-@linear(
-    adjoints.as_gradient,
-    infer=lambda g, x: unchanged(x),
-    like=(1,),
-    routes=True,
-    batch=KEEPS_VALUES,
-)
+@_keeps_values(adjoints.as_gradient, infer=lambda g, x: unchanged(x), like=(1,))
+@_keeps_values(checks.as_seed, infer=_seed, like=(1,), view=True)
 def _(g, a, like):
     return g
 
@@ -186,24 +175,6 @@ def _(g, a, like):
 @linear(adjoints.last_writes, infer=unchanged, like=(1,), selects=True)
 def _(g, a, like, index):
     return adjoints.last_writes(g, like, index)
-
-
-def _scalar(x: Value) -> Type:
-    return Type(ty.NUMBER | ty.SCALAR, ty.REAL | ty.INT, None, ())
-
-
-@linear(checks.as_scalar, infer=_scalar, effect=True, routes=True, batch=KEEPS_VALUES)
-def _(g, result):
-    return g
-
-
-def _seed(seed: Value, like: Value) -> Type:
-    return infer.promoted(infer.shape_of(like), like, inexact=True)
-
-
-@linear(checks.as_seed, infer=_seed, like=(1,), view=True, routes=True, batch=KEEPS_VALUES)
-def _(g, seed, like):
-    return g
 
 
 @elementwise(syntax.accumulate, linear_in=("total term",), total=True)
@@ -255,14 +226,14 @@ def _(g, total, term, *path):
 
 @batched(syntax.accumulate_at)
 def _(out, total, term, *path):
-    return syntax.accumulate_at(total, term, *each(tangent_index, path))
+    return syntax.accumulate_at(total, term, *each(tangents.tangent_index, path))
 
 
 @batched(adjoints.scatter_add, applies=lambda total, *_: isinstance(total, np.ndarray))
 def _(out, total, term, *path):
-    return adjoints.scatter_add(total, term, *each(tangent_index, path))
+    return adjoints.scatter_add(total, term, *each(tangents.tangent_index, path))
 
 
 # The tangent of an opaque call. It is pure, so it fails only if something reads it.
 discrete(checks.no_tangent, infer=lambda x, message: derivative_of(x), like=(0,))
-register(shadows.shadow, DISCRETE, like=(0,))
+discrete(shadows.shadow, like=(0,))

@@ -19,14 +19,7 @@ from s2s.ir.nodes import UNKNOWN, Value, constant
 from s2s.ir.primitive import Batching
 from s2s.ir.types import Type
 from s2s.rules.inference import always, as_array, elementwise_type, known, same_type, shape_of
-from s2s.rules.registry import (
-    define,
-    discrete,
-    elementwise,
-    linear,
-    provably,
-    stepwise,
-)
+from s2s.rules.registry import define, discrete, elementwise, linear, provably, stepwise
 
 stepwise(math.floor, math.ceil, math.trunc, math.isnan, math.isinf, math.isfinite)
 stepwise(np.floor, np.ceil, np.trunc, np.rint, np.floor_divide, np.isnan, np.isinf, np.isfinite)
@@ -376,11 +369,7 @@ def _(x, y, out):
     return shares(np.exp(x - out), np.exp(y - out), x, y, out)
 
 
-def _truth(condition):
-    return condition != 0
-
-
-@elementwise(np.where, linear_in=("x y",), piece=_truth, selects=True)
+@elementwise(np.where, linear_in=("x y",), piece=lambda condition: condition != 0, selects=True)
 def _(condition, x, y):
     return None, condition != 0, np.logical_not(condition)
 

@@ -192,11 +192,6 @@ def same_type(a: Value, *_: Any, **__: Any) -> Type:
     return promoted(shape_of(a), a)
 
 
-def same_dtype(a: Value, *_: Any, **__: Any) -> Type:
-    """The dtype of the first argument, and some shape."""
-    return promoted(None, a)
-
-
 def moved(shape: Shape, a: Value) -> Type:
     """An array of this shape, made of the elements of `a`."""
     return array(promoted(shape, a))

@@ -120,16 +120,13 @@ def array_method(name: str) -> Any:
     return next((function for function in (own, same) if function and lookup(function)), None)
 
 
-def register(function: Any, derivative: str, axes: str = "", **fields: Any) -> Primitive:
-    found = Primitive(function, derivative, axes=tuple(axes.split()), **fields)
-    PRIMITIVES[Known(function)] = found
-    if found.attribute:
-        ATTRIBUTES[found.attribute] = function
-    return found
-
-
-def _after(rule: Callable[..., Any], skipped: int) -> inspect.Signature:
-    return inspect.Signature(list(inspect.signature(rule).parameters.values())[skipped:])
+def register(derivative: str, *functions: Any, axes: str = "", **fields: Any) -> None:
+    """Give each function a `Primitive` with this kind of derivative, and these fields."""
+    for function in functions:
+        found = Primitive(function, derivative, axes=tuple(axes.split()), **fields)
+        PRIMITIVES[Known(function)] = found
+        if found.attribute:
+            ATTRIBUTES[found.attribute] = function
 
 
 def elementwise(*functions: Any, wrt: str = "", **traits: Any) -> Callable[[F], F]:
@@ -143,12 +140,10 @@ def elementwise(*functions: Any, wrt: str = "", **traits: Any) -> Callable[[F], 
     def decorate(partials: F) -> F:
         own = [p for p in inspect.signature(partials).parameters.values() if p.name != "out"]
         signature = inspect.Signature([p.replace(kind=p.POSITIONAL_ONLY) for p in own])
+        traits.update(signature=signature, wrt=tuple(wrt.split() or signature.parameters))
         for function in functions:
-            fields = {"infer": partial(elementwise_type, function), **traits}
-            names = tuple(wrt.split() or signature.parameters)
-            register(
-                function, kinds.ELEMENTWISE, rule=partials, signature=signature, wrt=names, **fields
-            )
+            fields: dict[str, Any] = {"infer": partial(elementwise_type, function), **traits}
+            register(kinds.ELEMENTWISE, function, rule=partials, **fields)
         return partials
 
     return decorate
@@ -158,12 +153,9 @@ def _with_rule(
     derivative: str, field: str, skipped: int, *functions: Any, wrt: str = "", **traits: Any
 ) -> Callable[[F], F]:
     def decorate(rule: F) -> F:
-        signature = _after(rule, skipped)
+        signature = inspect.Signature(list(inspect.signature(rule).parameters.values())[skipped:])
         names = tuple(wrt.split()) or tuple(signature.parameters)[:1]
-        for function in functions:
-            register(
-                function, derivative, signature=signature, wrt=names, **traits, **{field: rule}
-            )
+        register(derivative, *functions, signature=signature, wrt=names, **traits | {field: rule})
         return rule
 
     return decorate
@@ -192,8 +184,7 @@ def batched(*functions: Any, applies: Callable[..., Any] | None = None) -> Calla
 
 def discrete(*functions: Any, **traits: Any) -> None:
     """Declare functions that no derivative passes through, whatever their arguments."""
-    for function in functions:
-        register(function, kinds.DISCRETE, **traits)
+    register(kinds.DISCRETE, *functions, **traits)
 
 
 def stepwise(*functions: Any, **traits: Any) -> None:

@@ -64,10 +64,6 @@ def _(g, out, x, /):
     return np.ldexp(g[0], -out[1])
 
 
-def _whole_part(x):
-    return math.trunc(x)
-
-
-@pullback(math.modf, piece=_whole_part, infer=always(ty.tuple_of([ty.FLOAT, ty.FLOAT])))
+@pullback(math.modf, piece=lambda x: math.trunc(x), infer=always(ty.tuple_of([ty.FLOAT] * 2)))
 def _(g, out, x, /):
     return g[0]

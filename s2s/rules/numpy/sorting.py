@@ -86,13 +86,8 @@ def _between_neighbours(g, out, a, q, axis, method, skip_nan):
 
 def _define_quantile(function: Any, whole: int, skip_nan: bool) -> None:
     def result(a: Value, q: Value, axis: Any = None, **options: Value) -> Type | None:
-        # NumPy scrambles the axes of such a result.
-        scrambled = (
-            skip_nan
-            and (infer.as_array(q.type).rank or 0) > 1
-            and axis
-            and axis.type.kinds & ty.TUPLE
-        )
+        several = (infer.as_array(q.type).rank or 0) > 1 and axis and axis.type.kinds & ty.TUPLE
+        scrambled = skip_nan and several  # NumPy mixes up the axes of such a result
         return None if scrambled else _quantiles(a, q, axis, **options)
 
     @pullback(function, infer=result, selects=True)

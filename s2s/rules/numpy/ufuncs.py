@@ -45,11 +45,7 @@ def _(x):
     return special.i0(x)
 
 
-def _side_of_zero(x):
-    return np.sign(x)
-
-
-@elementwise(np.heaviside, piece=_side_of_zero, selects=True)
+@elementwise(np.heaviside, piece=lambda x: np.sign(x), selects=True)
 def _(x, at_zero):
     return 0.0, x == 0
 
@@ -94,13 +90,11 @@ def _(g, out, x, /):
     return np.ldexp(g[0], -out[1])
 
 
-def _whole_part(x):
-    return np.trunc(x)
+def _two_parts(x: Value) -> Type:
+    return ty.tuple_of([elementwise_type(np.fabs, x)] * 2)
 
 
-@pullback(
-    np.modf, piece=_whole_part, infer=lambda x: ty.tuple_of([elementwise_type(np.fabs, x)] * 2)
-)
+@pullback(np.modf, piece=lambda x: np.trunc(x), infer=_two_parts)
 def _(g, out, x, /):
     return g[0]
 

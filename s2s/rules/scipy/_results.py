@@ -23,8 +23,7 @@ def doubles(rank: int) -> Type:
 
 def returns(result: Type, *functions: Any) -> None:
     """State a result type, where the definition's own could differ from the one SciPy gives."""
-    for function in functions:
-        register(function, OPAQUE, infer=always(result), signature=_ANYTHING)
+    register(OPAQUE, *functions, infer=always(result), signature=_ANYTHING)
 
 
 def makes(function: Any, cls: type) -> None:

@@ -11,15 +11,7 @@ from s2s.ir.nodes import Value, constant
 from s2s.rules.core import NO_VALUE, unchanged
 from s2s.rules.inference import always
 from s2s.rules.registry import discrete, linear
-from s2s.rules.solvers.steps import (
-    call_logged,
-    examined,
-    frozen,
-    may_jump,
-    places_in,
-    show_switches,
-    with_parameters,
-)
+from s2s.rules.solvers import steps
 
 PROBLEM = always(ty.Type(ty.NONE | ty.STRING))  # the text of an error, or None
 NO_DERIVATIVE = "this call of `{}` has no derivative"
@@ -32,7 +24,7 @@ def _real(x: Value, solver: Value, ndim: Value | None = None) -> ty.Type:
     return ty.Type(ty.ARRAY if rank else ty.NUMBER | ty.SCALAR, ty.REAL, None, (None,) * rank)
 
 
-discrete(check_solved, log_decision, log_sign, show_switches, infer=NO_VALUE, effect=True)
+discrete(check_solved, log_decision, log_sign, steps.show_switches, infer=NO_VALUE, effect=True)
 
 
 @linear(real_values, infer=_real, view=True)
@@ -55,20 +47,20 @@ def times_checked(z: Any, slopes: Any, problem: Any) -> Any:
 
     A failed solve leaves slopes of zero, so each mode makes its check before it multiplies.
     """
-    return through_solve(slopes @ through_solve(z - frozen(z), problem), problem)
+    return through_solve(slopes @ through_solve(z - steps.frozen(z), problem), problem)
 
 
 def watcher(f: Any, time: Any, state: Any) -> Any:
     """f(t, y) in the form that `moving_jump` takes, or None if it has no switch that can move."""
-    if not may_jump(f, time, state):
+    if not steps.may_jump(f, time, state):
         return None
-    places = places_in(f)
+    places = steps.places_in(f)
 
     def watch(log: Any, p: Any, t: Any, y: Any) -> Any:
         def with_log(log: Any, p: Any, t: Any, y: Any) -> Any:
-            return examined(with_parameters(f, places, p), t, y)
+            return steps.examined(steps.with_parameters(f, places, p), t, y)
 
         vectors = real_values(p, "watch", 1), real_values(y, "watch", 1)
-        return call_logged(with_log, log, vectors[0], float(t), vectors[1])
+        return steps.call_logged(with_log, log, vectors[0], float(t), vectors[1])
 
     return watch

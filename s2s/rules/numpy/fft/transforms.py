@@ -71,10 +71,7 @@ def _(g, a, like):
 
 
 def _weights(spectrum: Value, *_: Any) -> Type:
-    shape = shape_of(spectrum)
-    return real_part(
-        _spectrum(spectrum, (None,) * len(shape) if isinstance(shape, tuple) else None)
-    )
+    return real_part(_spectrum(spectrum, resized_shape(spectrum, None)))
 
 
 discrete(multiplicity, infer=_weights, like=(0,))
@@ -90,34 +87,22 @@ def again(transform, g, a, size, axes, norm, default_axes):
     return found if size is None else resized(found, a)
 
 
-@linear(np.fft.fft, infer=_complex, axes="axis")
-def _(g, a, n=None, axis=-1, norm=None):
-    return again(np.fft.fft, g, a, n, axis, norm, -1)
+def _along_one_axis(transform):
+    @linear(transform, infer=_complex, axes="axis")
+    def _(g, a, n=None, axis=-1, norm=None):
+        return again(transform, g, a, n, axis, norm, -1)
 
 
-@linear(np.fft.ifft, infer=_complex, axes="axis")
-def _(g, a, n=None, axis=-1, norm=None):
-    return again(np.fft.ifft, g, a, n, axis, norm, -1)
+def _along_several_axes(transform, default):
+    @linear(transform, infer=_complex_n)
+    def _(g, a, s=None, axes=default, norm=None):
+        return again(transform, g, a, s, chosen(s, axes), norm, default)
 
 
-@linear(np.fft.fft2, infer=_complex_n)
-def _(g, a, s=None, axes=(-2, -1), norm=None):
-    return again(np.fft.fft2, g, a, s, chosen(s, axes), norm, (-2, -1))
-
-
-@linear(np.fft.ifft2, infer=_complex_n)
-def _(g, a, s=None, axes=(-2, -1), norm=None):
-    return again(np.fft.ifft2, g, a, s, chosen(s, axes), norm, (-2, -1))
-
-
-@linear(np.fft.fftn, infer=_complex_n)
-def _(g, a, s=None, axes=None, norm=None):
-    return again(np.fft.fftn, g, a, s, chosen(s, axes), norm, None)
-
-
-@linear(np.fft.ifftn, infer=_complex_n)
-def _(g, a, s=None, axes=None, norm=None):
-    return again(np.fft.ifftn, g, a, s, chosen(s, axes), norm, None)
+for _name in ("fft", "ifft"):
+    _along_one_axis(getattr(np.fft, _name))
+    _along_several_axes(getattr(np.fft, f"{_name}2"), (-2, -1))
+    _along_several_axes(getattr(np.fft, f"{_name}n"), None)
 
 
 def chosen(s, axes):

@@ -17,22 +17,8 @@ from s2s.ir import types as ty
 from s2s.ir.syntax import call
 from s2s.rules.inference import always
 from s2s.rules.registry import define, discrete, provably, unsupported
+from s2s.rules.solvers import steps
 from s2s.rules.solvers.checks import NO_DERIVATIVE, PROBLEM, times_checked, watcher
-from s2s.rules.solvers.steps import (
-    at_call,
-    attach,
-    check_stateless,
-    frozen,
-    held,
-    is_examined,
-    is_varied,
-    parameters_of,
-    places_in,
-    report,
-    show_switches,
-    with_parameters,
-    without_derivative,
-)
 
 discrete(ivp_settings, odeint_settings, infer=always(ty.Type(ty.FOREIGN)))
 discrete(problem_of, infer=PROBLEM)
@@ -40,9 +26,9 @@ discrete(problem_of, infer=PROBLEM)
 
 def _state_carrier(rate, t0, y0, start, times, states, settings):
     """S z at each time. `start` has the value of y0, and carries the initial state's derivative."""
-    places, n = places_in(rate), len(y0)
-    p = parameters_of(rate, places)
-    z = np.concatenate((p, start)) if is_varied(start) else p
+    places, n = steps.places_in(rate), len(y0)
+    p = steps.parameters_of(rate, places)
+    z = np.concatenate((p, start)) if steps.is_varied(start) else p
     m = len(z)
 
     def sensitivity_equations(t, state):
@@ -50,14 +36,14 @@ def _state_carrier(rate, t0, y0, start, times, states, settings):
         y, s = np.copy(joined[:, 0]), joined[:, 1:]
 
         def moved(dz):
-            return with_parameters(rate, places, p + dz[: len(p)])(time, y + s @ dz)
+            return steps.with_parameters(rate, places, p + dz[: len(p)])(time, y + s @ dz)
 
         ds = jacobian(moved, mode="forward")(np.zeros(m))
         return np.ravel(np.concatenate((rate(time, y)[:, None], ds), axis=1))
 
     initial = np.concatenate((y0[:, None], np.eye(n, m, len(p))), axis=1)
     watch = watcher(rate, 0.5, y0)
-    joined, used = held(
+    joined, used = steps.held(
         solve_sensitivities,
         sensitivity_equations,
         watch,
@@ -75,24 +61,24 @@ def _state_carrier(rate, t0, y0, start, times, states, settings):
 
 def _trajectory(rate, t0, y0, times, states, settings):
     """The states, one column for each time, with their derivative."""
-    check_stateless(rate, 0.5, y0)
-    if is_examined():
+    steps.check_stateless(rate, 0.5, y0)
+    if steps.is_examined():
         # This solution is itself integrated, and jumps where its rate does in the outer variable.
-        show_switches(rate(t0, y0))
+        steps.show_switches(rate(t0, y0))
     carrier = np.zeros(np.shape(states))
     # Starting later is like starting from a state that lags.
-    start = y0 - frozen(rate(t0, y0)) * t0 if is_varied(t0) else y0
-    if is_varied(rate) or is_varied(start):
+    start = y0 - steps.frozen(rate(t0, y0)) * t0 if steps.is_varied(t0) else y0
+    if steps.is_varied(rate) or steps.is_varied(start):
         carrier = _state_carrier(rate, t0, y0, start, times, states, settings)
-    if is_varied(times):
+    if steps.is_varied(times):
         rates = np.array([rate(times[k], np.copy(states[:, k])) for k in range(len(times))])
-        carrier = carrier + through_solve(frozen(rates).T * times, problem_of(settings))
-    return attach(states, carrier)
+        carrier = carrier + through_solve(steps.frozen(rates).T * times, problem_of(settings))
+    return steps.attach(states, carrier)
 
 
 @define(solve_sensitivities)
 def _(equations, watch, t0, initial, times, states, p, z, settings):
-    joined, used = held(
+    joined, used = steps.held(
         solve_sensitivities, equations, watch, t0, initial, times, states, p, z, settings
     )
     joined = real_values(joined, "solve_ivp", 2)
@@ -103,9 +89,9 @@ def _times(found, t_span, t_eval):
     """The reported times. Between the ends, those that the solver chose count as constants."""
     times = real_values(np.asarray(found.t), "solve_ivp", 1)
     if t_eval is not None:
-        return attach(times, np.ravel(t_eval)[: len(times)])
+        return steps.attach(times, np.ravel(t_eval)[: len(times)])
     t0, t1 = t_span
-    return attach(times, (times == t0) * t0 + (times == t1) * t1)
+    return steps.attach(times, (times == t0) * t0 + (times == t1) * t1)
 
 
 def _vector(x):
@@ -119,9 +105,9 @@ def _(fun, t_span, y0, method="RK45", t_eval=None, *, events=None, args=None, **
     if provably(np.iscomplexobj(y0)):
         unsupported("a complex ODE has no derivative", "Solve for the two parts of its state.")
     extra = () if args is None else args
-    found = held(integrate.solve_ivp, fun, t_span, y0, method, t_eval, args=args, **options)
+    found = steps.held(integrate.solve_ivp, fun, t_span, y0, method, t_eval, args=args, **options)
     vectorized = options.get("vectorized", False)
-    where = at_call(NO_DERIVATIVE, "solve_ivp")
+    where = steps.at_call(NO_DERIVATIVE, "solve_ivp")
     settings = ivp_settings(
         where, found.success, found.message, found.nfev, t_span, method, extra, **options
     )
@@ -133,13 +119,13 @@ def _(fun, t_span, y0, method="RK45", t_eval=None, *, events=None, args=None, **
         return _trajectory(rate, t_span[0], _vector(y0), times, states, settings)
 
     def interpolated(t):
-        states = real_values(held(call, found.sol, t), "solve_ivp")
+        states = real_values(steps.held(call, found.sol, t), "solve_ivp")
         columns = np.reshape(states, (len(states), -1))
         return np.reshape(trajectory(_vector(t), columns), np.shape(states))
 
     times = _times(found, t_span, t_eval)
     states = np.reshape(found.y, (np.size(y0), len(times)))  # it is a list if there are no times
-    return report(
+    return steps.report(
         OdeSolution,
         t=times,
         y=trajectory(times, real_values(states, "solve_ivp", 2)),
@@ -157,15 +143,17 @@ def _(fun, t_span, y0, method="RK45", t_eval=None, *, events=None, args=None, **
 
 @define(integrate.odeint)
 def _(func, y0, t, args=(), *, tfirst=False, full_output=False, **options):
-    found, info = held(
+    found, info = steps.held(
         integrate.odeint, func, y0, t, args, tfirst=tfirst, full_output=True, **options
     )
     times = _vector(t)
-    settings = odeint_settings(at_call(NO_DERIVATIVE, "odeint"), info, times, **options)
+    settings = odeint_settings(steps.at_call(NO_DERIVATIVE, "odeint"), info, times, **options)
 
     def rate(t, y):
         return np.ravel(func(t, y, *args) if tfirst else func(y, t, *args))
 
     states = real_values(found, "odeint", 2).T
     y = _trajectory(rate, times[0], _vector(y0), times, states, settings).T
-    return (y, without_derivative(info, "the information from `odeint`")) if full_output else y
+    return (
+        (y, steps.without_derivative(info, "the information from `odeint`")) if full_output else y
+    )

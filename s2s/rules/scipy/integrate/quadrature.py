@@ -12,22 +12,9 @@ from s2s.api.derivatives import grad, jacobian
 from s2s.helpers.solvers import check_solved, real_values, through_solve
 from s2s.helpers.solvers_integrals import checked_quad, integrate_slopes
 from s2s.rules.registry import define, provably, unsupported
+from s2s.rules.solvers import steps
 from s2s.rules.solvers.checks import NO_DERIVATIVE, times_checked, watcher
 from s2s.rules.solvers.roots import as_number
-from s2s.rules.solvers.steps import (
-    at_call,
-    attach,
-    check_stateless,
-    frozen,
-    held,
-    is_examined,
-    is_varied,
-    parameters_of,
-    places_in,
-    show_switches,
-    with_parameters,
-    without_derivative,
-)
 
 
 def _inside(a, b):
@@ -39,36 +26,38 @@ def _inside(a, b):
 
 def _plus_limits(carrier, f, a, b, problem, options):
     weighted = options.get("weight") is not None
-    if weighted and (is_varied(a) or is_varied(b) or is_varied(options.get("wvar"))):
+    if weighted and (
+        steps.is_varied(a) or steps.is_varied(b) or steps.is_varied(options.get("wvar"))
+    ):
         unsupported(
             "the limits and `wvar` of a weighted integral have no derivative",
             "Multiply the weight into the integrand.",
         )
-    if is_examined():
+    if steps.is_examined():
         # This is itself integrated, and jumps where its integrand does in the outer variable.
-        show_switches(f(_inside(frozen(a), frozen(b))))
-    if is_varied(b):
-        carrier = carrier + through_solve(frozen(f(b)) * through_solve(b, problem), problem)
-    if is_varied(a):
-        carrier = carrier - through_solve(frozen(f(a)) * through_solve(a, problem), problem)
+        steps.show_switches(f(_inside(steps.frozen(a), steps.frozen(b))))
+    if steps.is_varied(b):
+        carrier = carrier + through_solve(steps.frozen(f(b)) * through_solve(b, problem), problem)
+    if steps.is_varied(a):
+        carrier = carrier - through_solve(steps.frozen(f(a)) * through_solve(a, problem), problem)
     return carrier
 
 
 def _carrier(f, values, a, b, where, problem, options):
     """(∫ ∂f/∂p dt) p, with an entry for each of the values."""
-    places = places_in(f)
-    p = parameters_of(f, places)
+    places = steps.places_in(f)
+    p = steps.parameters_of(f, places)
     single = provably(np.ndim(values) == 0)
 
     def slopes(t):
         def entries(p, t):
-            return with_parameters(f, places, p)(t)
+            return steps.with_parameters(f, places, p)(t)
 
         derivative = grad(entries) if single else jacobian(entries, mode="forward")
         return np.ravel(derivative(p, float(t)))
 
     watch = watcher(lambda t, y: f(t), 0.5, np.zeros(0))
-    found, problem = held(
+    found, problem = steps.held(
         integrate_slopes, slopes, watch, p, values, a, b, where, problem, **options
     )
     return times_checked(p, np.reshape(real_values(found, "quad", 1), (-1, len(p))), problem)
@@ -76,40 +65,40 @@ def _carrier(f, values, a, b, where, problem, options):
 
 @define(checked_quad)
 def _checked_quad(func, a, b, args, where, warn, **options):
-    value, error, info, problem = held(checked_quad, func, a, b, args, where, warn, **options)
+    value, error, info, problem = steps.held(checked_quad, func, a, b, args, where, warn, **options)
     extra = args if isinstance(args, tuple) else (args,)
 
     def integrand(t):
         return as_number(func(t, *extra))
 
-    check_stateless(integrand, 0.5)
+    steps.check_stateless(integrand, 0.5)
     value, carrier = real_values(value, "quad", 0), 0.0
-    if is_varied(integrand):
+    if steps.is_varied(integrand):
         carrier = _carrier(integrand, value, a, b, where, problem, options)[0]
     return (
-        attach(value, _plus_limits(carrier, integrand, a, b, problem, options)),
-        without_derivative(error, "the error estimate of `quad`"),
-        without_derivative(info, "the information from `quad`"),
+        steps.attach(value, _plus_limits(carrier, integrand, a, b, problem, options)),
+        steps.without_derivative(error, "the error estimate of `quad`"),
+        steps.without_derivative(info, "the information from `quad`"),
         problem,
     )
 
 
 @define(integrate_slopes)
 def _(slopes, watch, p, values, a, b, where, problem, **options):
-    found, problem = held(
+    found, problem = steps.held(
         integrate_slopes, slopes, watch, p, values, a, b, where, problem, **options
     )
     found, carrier = real_values(found, "quad", 1), 0.0
-    if is_varied(slopes):
+    if steps.is_varied(slopes):
         carrier = _carrier(slopes, found, a, b, where, problem, options)
-    return attach(found, _plus_limits(carrier, slopes, a, b, problem, options)), problem
+    return steps.attach(found, _plus_limits(carrier, slopes, a, b, problem, options)), problem
 
 
 @define(integrate.quad)
 def _(func, a, b, args=(), full_output=False, *, complex_func=False, **options):
     if complex_func:
         unsupported("`quad` has no derivative with `complex_func`", "Integrate the two parts.")
-    where = at_call(NO_DERIVATIVE, "quad")
+    where = steps.at_call(NO_DERIVATIVE, "quad")
     value, error, info, problem = _checked_quad(func, a, b, args, where, not full_output, **options)
     if full_output:
         check_solved(problem)  # SciPy's result would be longer
@@ -125,6 +114,6 @@ def _(func, a, b, gfun, hfun, args=(), **options):
         return integrate.quad(func, lower, upper, (x, *args), **options)[0]
 
     # It is the largest of all the estimates, and is computed only if the model reads it.
-    error = held(integrate.dblquad, func, a, b, gfun, hfun, args, **options)[1]
+    error = steps.held(integrate.dblquad, func, a, b, gfun, hfun, args, **options)[1]
     value = integrate.quad(inner, a, b, **options)[0]
-    return value, without_derivative(error, "the error estimate of `dblquad`")
+    return value, steps.without_derivative(error, "the error estimate of `dblquad`")

@@ -74,16 +74,15 @@ def _(x, out):
     return scaled_bessel_slope(out - special.k0e(x) - out / x, 1, x, out, -1)
 
 
-@elementwise(special.jv, wrt="z", pole=True)
-def _(v, z):
-    v = floating(v)
-    return None, (special.jv(v - 1, z) - special.jv(v + 1, z)) / 2
+def _solves_bessels_equation(function):
+    @elementwise(function, wrt="z", pole=True)
+    def _(v, z):
+        v = floating(v)
+        return None, (function(v - 1, z) - function(v + 1, z)) / 2
 
 
-@elementwise(special.yv, wrt="z", pole=True)
-def _(v, z):
-    v = floating(v)
-    return None, (special.yv(v - 1, z) - special.yv(v + 1, z)) / 2
+for _function in (special.jv, special.yv, special.hankel1, special.hankel2):
+    _solves_bessels_equation(_function)
 
 
 @elementwise(special.yn, wrt="x", pole=True)
@@ -125,18 +124,6 @@ def _(v, z, out):
     v = floating(v)
     slope = out - (special.kve(v - 1, z) + special.kve(v + 1, z)) / 2
     return None, scaled_bessel_slope(slope, v, z, out, -1)
-
-
-@elementwise(special.hankel1, wrt="z", pole=True)
-def _(v, z):
-    v = floating(v)
-    return None, (special.hankel1(v - 1, z) - special.hankel1(v + 1, z)) / 2
-
-
-@elementwise(special.hankel2, wrt="z", pole=True)
-def _(v, z):
-    v = floating(v)
-    return None, (special.hankel2(v - 1, z) - special.hankel2(v + 1, z)) / 2
 
 
 def neighbours(function, n, z):
