@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from s2s.ir.nodes import UNKNOWN, Op, constant
 from s2s.ir.opcodes import Opcode
 from s2s.ir.types import ARRAY, OUTSIDE, Site, Type
@@ -24,6 +26,11 @@ DISCRETE = "discrete"  # piecewise constant, so no derivative passes
 DYNAMIC = "dynamic"  # the callee is compiled when the call runs
 OPAQUE = "opaque"  # unknown: an error if a derivative must pass
 
+# Arithmetic, as Python's operator and as NumPy's function.
+SUMS = (operator.add, operator.sub, np.add, np.subtract)
+NEGATIONS = (operator.neg, np.negative)
+PRODUCTS = (operator.mul, np.multiply)
+QUOTIENTS = (operator.truediv, np.divide)
 COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
 
 
@@ -68,7 +75,7 @@ class Primitive:
     selects: bool = False  # it discards some of its input
     routes: bool = False  # linear with no negative coefficient, so nothing cancels in it
     # Takes the call's arguments, and says if `pole`, `overflows` and `saturates` do not apply.
-    benign: Callable[..., bool] | None = None
+    benign: Callable[..., bool] = lambda *args: False
     # For a rule that treats rows or matrices apart: `reach(used, *args)` marks the entries of the
     # first argument on which the used entries of a result depend.
     reach: Callable[..., Any] | None = None

@@ -116,6 +116,16 @@ class Type(NamedTuple):
         return found
 
     @property
+    def written(self) -> bool:
+        """Whether the program writes to this array or container, at any time."""
+        return any(site.written for site in self.sites)
+
+    @property
+    def holds_written(self) -> bool:
+        """Whether it writes to the value, or to anything in it."""
+        return any(site.written for site in self.reachable())
+
+    @property
     def varied(self) -> bool:
         """Whether the value, or anything in it, depends on what is being differentiated."""
         if self.active or not (self.sites or self.items or self.element or self.options):

@@ -126,9 +126,7 @@ class Batch(Forward):
             return self.one_by_one(op, given)
         if applies is None:
             return [together()]
-        fast = self.region(lambda: [together()])
-        slow = self.region(lambda: self.one_by_one(op, given))
-        return list(self.nest(Opcode.IF, [applies], [fast, slow], 1))
+        return [self.choose(applies, together, lambda: self.one_by_one(op, given)[0])]
 
     def along_axes(
         self, op: Op, prim: Primitive, given: dict[int, Value]
@@ -165,10 +163,8 @@ class Batch(Forward):
             return applied(
                 rule.forms[0], {k: given.get(k) or self.tangent(op.args[k]) for k in every}
             )
-        total, *rest = [applied(rule.forms[k], {k: tangent}) for k, tangent in given.items()]
-        for term in rest:
-            total = self.call(syntax.accumulate, total, term)
-        return total
+        terms = [applied(rule.forms[k], {k: tangent}) for k, tangent in given.items()]
+        return self.fold(syntax.accumulate, terms)
 
     def one_by_one(self, op: Op, given: dict[int, Value]) -> list[Value]:
         found = [self.call(blank, result, *self.extras) for result in op.results]

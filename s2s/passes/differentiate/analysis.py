@@ -260,7 +260,7 @@ class Analysis:
 def has_constant_partial(op: Op, k: int) -> bool:
     """Whether the partial for one argument is a finite constant, which cannot turn 0 into NaN."""
     assert op.prim is not None and op.prim.rule is not None
-    if op.applies(operator.mul, np.multiply) or (op.function is operator.truediv and k == 0):
+    if op.applies(*kinds.PRODUCTS) or (op.function is operator.truediv and k == 0):
         return op.args[1 - k].type.known is not None
     return _ignores_arguments(op.prim.rule)
 

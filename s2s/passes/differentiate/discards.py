@@ -21,7 +21,7 @@ from s2s.helpers.singular import hides_nans, made_finite, same_where_used
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Block, Const, Op, Value
+from s2s.ir.nodes import Const, Op, Value
 from s2s.ir.opcodes import Opcode
 from s2s.passes.analysis.graphs import reached
 from s2s.passes.differentiate.analysis import operands
@@ -68,12 +68,8 @@ class DiscardedNaNs:
         """The positions of the arguments whose entries the reverse step may mix."""
         prim, active = op.prim, operands(op)
         assert prim is not None
-        if (
-            prim.routes
-            or prim.selects
-            or (prim.reach and active == [0])
-            or op.result not in self.screened
-        ):
+        keeps_apart = prim.routes or prim.selects or (prim.reach and active == [0])
+        if keeps_apart or op.result not in self.screened:
             return []
         values = [*op.results, *(op.args[k] for k in active)]
         if lookup(prim.function) is not prim or not all(v.type.only(ty.NUMERIC) for v in values):
@@ -93,17 +89,16 @@ class DiscardedNaNs:
         def stand_ins() -> list[Value]:
             return [code.call(made_finite, a) if k in suspects else a for k, a in enumerate(args)]
 
-        def unchanged() -> list[Value]:
+        def unchanged() -> Value:
             again = code.rule(op.function, stand_ins(), op.keywords())
-            return [code.call(same_where_used, g, out, again)]
+            return code.call(same_where_used, g, out, again)
 
         def repaired() -> list[Value]:
             return list(pull(stand_ins(), [code.call(made_finite, out)]).values())
 
         hidden = code.call(hides_nans, g, out)
         if op.prim and op.prim.derivative == kinds.GENERAL:
-            arms = [code.region(unchanged), Block(yields=[Const(False)])]
-            (hidden,) = code.nest(Opcode.IF, [hidden], arms, 1)
+            hidden = code.choose(hidden, unchanged, lambda: Const(False))
         arms = [code.region(repaired), code.region(lambda: list(pull(args, [out]).values()))]
         found = code.nest(Opcode.IF, [hidden], arms, len(active))
         for result, k in zip(found, active):

@@ -9,6 +9,7 @@ A container's tangent is its shadow, which holds the tangents of what the contai
 from __future__ import annotations
 
 import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -107,27 +108,20 @@ class Forward(Sweep):
     def general(self, op: Op, active: list[int]) -> list[Value]:
         prim, names = op.prim, op.keywords()
         assert prim is not None
-        indexing = op.function is syntax.read  # it copies, or else `view` has handled it
-        read = (
-            self.tangent
-            if indexing
-            else lambda value: self.guards.clean(self.operand(value, op)).value
-        )
-        given = {k: read(op.args[k]) for k in active}
+        if op.function is syntax.read:  # it copies, or else `view` has handled it
+            given = {k: self.tangent(op.args[k]) for k in active}
+        else:
+            given = {k: self.guards.clean(self.operand(op.args[k], op)).value for k in active}
 
         def applied(changes: dict[int, Value]) -> Value:
-            return self.rule(
-                prim.function, [changes.get(k, a) for k, a in enumerate(op.args)], names
-            )
+            return self.rule(op.function, [changes.get(k, a) for k, a in enumerate(op.args)], names)
 
         if prim.tangent is not None:
             found = transpose.call_tangent(self, op, given, op.args, op.results)
         elif prim.derivative == kinds.GENERAL:
             return transpose.pushforward(self, pull_back, op, given)
         elif prim.derivative == kinds.MULTILINEAR:
-            found, *rest = [applied({k: tangent}) for k, tangent in given.items()]
-            for term in rest:
-                found = self.call(syntax.accumulate, found, term)
+            found = self.fold(syntax.accumulate, [applied({k: t}) for k, t in given.items()])
         elif op.function is syntax.read:
             # The tangent of a value with no axes may be a Python number, which takes no index.
             whole = op.args[1].type.items == ()
@@ -149,12 +143,9 @@ class Forward(Sweep):
         found = self.same_view(op, self.tangent(op.args[0]))
         if not is_surely_view(op):
             # Where the value was copied, its tangent must be too.
-            arms = [
-                Block(yields=[found]),
-                self.region(lambda: [self.call(shadows.tangent_of, found, op.result)]),
-            ]
-            shared = self.call(np.may_share_memory, op.result, op.args[0])
-            (found,) = self.nest(Opcode.IF, [shared], arms, 1)
+            same, shared = found, self.call(np.may_share_memory, op.result, op.args[0])
+            copied = partial(self.call, shadows.tangent_of, same, op.result)
+            found = self.choose(shared, lambda: same, copied)
         self.define(op.result, sparse(found))
 
     def write(self, op: Op) -> None:
@@ -251,6 +242,6 @@ class Forward(Sweep):
         values = op.args[1:]
         given = [self.tangent(value) if value.type.varied else None for value in values]
         tangents = self.call(syntax.make_tuple, *given)
-        found = self.call(dynamic.jvp, self.late_site(op), tangents, *values)
+        found = self.call(dynamic.jvp, self.dynamic_site(op), tangents, *values)
         (tangent,) = self.unpack_call(op, found, 2)
         self.define(op.result, sparse(tangent))

@@ -15,7 +15,6 @@ derivative through.
 from __future__ import annotations
 
 import operator
-from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -36,9 +35,7 @@ from s2s.passes.differentiate.writer import Writer
 class Term(NamedTuple):
     value: Value
     used: Value | None = None  # zero where the derivative is a discarded one; None if nowhere
-    unguarded: bool = (
-        False  # `value` is right only where `used`, and must be masked before it is read
-    )
+    unguarded: bool = False  # `value` is right only where `used`, so it must be masked when read
     strict: bool = False  # the model discards on purpose, so even its inputs may be NaN there
     saturated: bool = False  # it has passed a partial that vanishes at infinity
 
@@ -77,7 +74,7 @@ class ZeroGuards:
         if prim is None or prim.derivative != kinds.ELEMENTWISE:
             return
         gives = op.result.type
-        risky = not (prim.benign and prim.benign(*op.args))
+        risky = not prim.benign(*op.args)
         silent = risky and gives.kinds & (ty.SCALAR | ty.ARRAY)  # Python's own numbers would raise
         if (prim.pole and silent) or self.poles.intersection(op.args):
             self.poles.add(op.result)
@@ -123,13 +120,8 @@ class ZeroGuards:
             own = first.used is first.value or second.used is second.value
             used = value if own else self.code.call(np.logical_or, first.used, second.used)
         strict = used is not None and (first.strict or second.strict)
-        return Term(
-            value,
-            used,
-            first.unguarded or second.unguarded,
-            strict,
-            first.saturated or second.saturated,
-        )
+        unguarded = first.unguarded or second.unguarded
+        return Term(value, used, unguarded, strict, first.saturated or second.saturated)
 
     def step(self, term: Term, partial: Value, op: Op, k: int) -> Term:
         """Multiply a derivative by the partial of an elementwise operation in its argument k."""
@@ -141,15 +133,10 @@ class ZeroGuards:
             chosen = self.code.call(operator.ne, partial, 0)
             used = self.code.call(np.logical_and, term.used, chosen) if term.used else chosen
             if term.used and term.used not in self.selections:
-                return Term(
-                    self.code.call(where_used, chosen, value),
-                    used,
-                    term.unguarded,
-                    True,
-                    term.saturated,
-                )
+                value = self.code.call(where_used, chosen, value)
+                return term._replace(value=value, used=used, strict=True)
             self.selections.add(used)
-            return Term(value, used, True, True, term.saturated)
+            return term._replace(value=value, used=used, unguarded=True, strict=True)
         value = self.code.call(syntax.scale, term.value, partial)
         if op.function is kink_slope:
             always = constant(op.args[2])
@@ -157,7 +144,7 @@ class ZeroGuards:
             return self.only_selected(term, value)
         if has_constant_partial(op, k):
             return term._replace(value=value)
-        risky = not (prim.benign and prim.benign(*op.args))
+        risky = not prim.benign(*op.args)
         suspect = any(v in self.poles or v in self.overflows for v in (*op.args, op.result))
         suspect |= self.diverging
         exposed = term.strict or (prim.pole and risky) or suspect
@@ -170,8 +157,8 @@ class ZeroGuards:
 
     def saturates(self, op: Op, k: int) -> bool:
         assert op.prim is not None
-        numerator = op.function in (operator.truediv, np.divide) and k == 0
-        benign = op.prim.benign and op.prim.benign(*op.args) and op.function is not operator.truediv
+        numerator = op.applies(*kinds.QUOTIENTS) and k == 0
+        benign = op.prim.benign(*op.args) and op.function is not operator.truediv
         return op.prim.saturates and not numerator and not benign
 
     def is_finite_step(self, op: Op, k: int) -> bool:
@@ -234,8 +221,7 @@ class ZeroGuards:
         masks = [
             self.code.rule(op.prim.reach, [self.indicator(term), *args], names) for term in given
         ]
-        used = reduce(partial(self.code.call, operator.add), masks)
-        return self.clean(Term(g, used, unguarded=True)).value
+        return self.clean(Term(g, self.code.fold(operator.add, masks), unguarded=True)).value
 
     def screens(self, condition: Value, depth: int = 3) -> bool:
         """Whether a condition reads a mask or tests for NaN, and so discards on purpose."""

@@ -9,7 +9,6 @@ but the chain rule gives 0 * inf for it. Only these steps get a guard, so other 
 from __future__ import annotations
 
 import math
-import operator
 
 import numpy as np
 
@@ -17,10 +16,7 @@ from s2s.ir import primitive as kinds
 from s2s.ir.nodes import Op, Value, constant
 from s2s.passes.differentiate.analysis import Analysis, operands
 
-_SUMS = (operator.add, operator.sub, operator.neg, np.add, np.subtract, np.negative, np.where)
-_PRODUCTS = (operator.mul, np.multiply)
-_QUOTIENTS = (operator.truediv, np.divide)
-_ARITHMETIC = (*_SUMS, *_PRODUCTS, *_QUOTIENTS)
+_ARITHMETIC = (*kinds.SUMS, *kinds.NEGATIONS, *kinds.PRODUCTS, *kinds.QUOTIENTS, np.where)
 _DEPTH = 5  # how many operations back to look
 
 
@@ -32,7 +28,7 @@ def _may_be_infinite(value: Value, analysis: Analysis, depth: int = _DEPTH) -> b
     if op is None or op.prim is None or not depth:
         return True
     if op.applies(*_ARITHMETIC):
-        sources = op.args[:1] if op.applies(*_QUOTIENTS) else op.args
+        sources = op.args[:1] if op.applies(*kinds.QUOTIENTS) else op.args
         return any(_may_be_infinite(source, analysis, depth - 1) for source in sources)
     if op.prim.derivative == kinds.ELEMENTWISE:
         return op.applies(np.log)
@@ -52,7 +48,7 @@ def scaled_infinities(analysis: Analysis) -> dict[tuple[Op, int], bool]:
             return
         alone &= len(analysis.users[value]) == 1 and value not in analysis.function.body.yields
         for k in operands(op):
-            scales = op.applies(*_PRODUCTS) or op.applies(*_QUOTIENTS) and k == 1
+            scales = op.applies(*kinds.PRODUCTS) or op.applies(*kinds.QUOTIENTS) and k == 1
             if scales and _may_be_infinite(op.args[1 - k], analysis):
                 found[op, k] = alone
             look(op.args[k], depth - 1, alone)

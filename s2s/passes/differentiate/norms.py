@@ -13,7 +13,7 @@ import math
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,17 +21,15 @@ import numpy as np
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, constant, identity
+from s2s.ir.nodes import UNBOUND, Const, Op, Value, constant, identity
 from s2s.ir.opcodes import Opcode
-from s2s.ir.primitive import writes
+from s2s.ir.primitive import PRODUCTS, QUOTIENTS, writes
 from s2s.ir.recursion import deep
 from s2s.passes.differentiate.analysis import Analysis
 from s2s.passes.differentiate.writer import Writer
 from s2s.rules.core import library_value
 
 POWERS = (operator.pow, pow, math.pow, np.power, np.float_power)
-PRODUCTS = (operator.mul, np.multiply)
-QUOTIENTS = (operator.truediv, np.divide)
 SIZES = (abs, np.abs, np.fabs, math.fabs, operator.abs)
 _DOTS = (np.dot, np.matmul, operator.matmul)
 _EXPONENTIALS = (np.exp, math.exp, np.exp2, math.exp2)
@@ -94,16 +92,14 @@ class Norm:
         """The root or its argument, with 1 in place of 0, for the partial to be finite."""
         zero = code.call(operator.eq, value, 0)
 
-        def tests() -> list[Value]:
+        def tests() -> Value:
             found = [code.call(test, self.read_again(code, tested)) for test, tested in self.tests]
-            return [reduce(partial(code.call, operator.and_), found)]
+            return code.fold(operator.and_, found)
 
         if self.tests and value.type.is_scalar:  # often in a loop, so test only when it matters
-            (zero,) = code.nest(
-                Opcode.IF, [zero], [code.region(tests), Block(yields=[Const(False)])], 1
-            )
+            zero = code.choose(zero, tests, lambda: Const(False))
         elif self.tests:
-            zero = code.call(operator.and_, zero, *tests())
+            zero = code.call(operator.and_, zero, tests())
         return code.call(operator.add, value, zero)
 
     def read_again(self, code: Writer, value: Value) -> Value:
@@ -145,9 +141,7 @@ class Norm:
         return bool(evident) or self.require(_is_not_negative, value)
 
     def is_square(self, op: Op | None) -> bool:
-        if op is None or not op.args or not op.result.type.is_real:
-            return False
-        if any(site.written for site in op.result.type.sites):
+        if op is None or not op.args or not op.result.type.is_real or op.result.type.written:
             return False
         even = exponent(op) > 0 and exponent(op) % 2 == 0 and op.args[0].type.is_real
         return even or op.applies(*_EXPONENTIALS)
@@ -200,9 +194,8 @@ class Norm:
         even = exponent(op) > 0 and exponent(op) % 2 == 0
         if even or op.applies(*_EXPONENTIALS):
             return op.args[0].type.is_real
-        if op.function is np.var or "sqeuclidean" in [
-            c for c in map(constant, op.args) if isinstance(c, str)
-        ]:
+        options = [text for text in map(constant, op.args) if isinstance(text, str)]
+        if op.function is np.var or "sqeuclidean" in options:
             return True
         if op.applies(*PRODUCTS, *QUOTIENTS):
             return self.is_flat_product(list(self.factors(op)))
@@ -260,15 +253,10 @@ class Norm:
     def is_flat_dot(self, a: Value, b: Value) -> bool:
         for outer, inner in ((a, self.maker(b)), (b, self.maker(a))):
             # d @ M @ d is flat at d = 0, whatever M is.
-            form = inner and inner.applies(*_DOTS, np.linalg.solve)
-            if (
-                inner
-                and form
-                and any(
-                    self.is_same(outer, arg)
-                    for arg in inner.args[inner.function is np.linalg.solve :]
-                )
-            ):
+            if inner is None or not inner.applies(*_DOTS, np.linalg.solve):
+                continue
+            vectors = inner.args[1:] if inner.function is np.linalg.solve else inner.args
+            if any(self.is_same(outer, vector) for vector in vectors):
                 return self.require(_is_zero, outer)
         if a.type.rank == b.type.rank == 1:
             return self.is_flat_product([*self.factors_of(a), *self.factors_of(b)])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -108,17 +108,15 @@ class Pullbacks:
             if k == 0 and prim.reach and masked:
                 value = guards.within_reach(op, args, given, value)
             elif masked and ((guards.diverging and not prim.routes) or (exposed and not mixes)):
-                reached = [code.call(np.any, term.used) for term in given]
-                used = reduce(partial(code.call, operator.or_), reached)
+                used = code.fold(operator.or_, [code.call(np.any, term.used) for term in given])
                 value = guards.clean(Term(value, used, unguarded=True)).value
             complex_step = not all(map(self.analysis.is_real, [*op.results, *op.args]))
             if complex_step and arg.type.only(ty.NUMERIC) and arg.type.numbers != ty.COMPLEX:
                 value = code.call(unbroadcast, value, arg)
             term = sparse(value, strict=True) if prim.selects else inheriting(value, *given)
             if k in reached_by and arg.type.only(ty.NUMERIC) and not prim.selects:
-                term = term._replace(
-                    used=value if given[0].used is given[0].value else reached_by[k]
-                )
+                by_zeros = given[0].used is given[0].value
+                term = term._replace(used=value if by_zeros else reached_by[k])
             self.adjoints.contribute(arg, term, held.get(arg))
 
     def of_read(self, op: Op, index: Value, term: Term) -> None:

@@ -16,6 +16,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -81,10 +82,8 @@ class Reverse(Sweep):
             if live and op.refusal:  # it says why the operation has no derivative
                 self.adjoints.later(self.pullbacks.of_operation, op, op.args, [], {})
             elif self.adjoints.repeatable:
-                for result in shadowed:
-                    self.adjoints.later(
-                        self.adjoints.term_for, result
-                    )  # which leaves its shadow at zero
+                for result in shadowed:  # taking its derivative leaves its shadow at zero
+                    self.adjoints.later(self.adjoints.term_for, result)
         for result in shadowed:
             self.shadows[result] = self.new_shadow(result)
 
@@ -110,11 +109,9 @@ class Reverse(Sweep):
             return
         # Only the run can tell a view from a copy.
         shared = self.let("is_view", self.call(np.may_share_memory, result, source), keep=False)
-        arms = [
-            self.region(lambda: [self.same_view(op, self.shadows[source])]),
-            self.region(lambda: [self.call(shadows.shadow, result)]),
-        ]
-        self.shadows[result] = self.named(self.nest(Opcode.IF, [shared], arms, 1)[0], result)
+        same = partial(self.same_view, op, self.shadows[source])
+        shadow = self.choose(shared, same, lambda: self.call(shadows.shadow, result))
+        self.shadows[result] = self.named(shadow, result)
 
         def of_copy() -> list[Value]:
             self.pullbacks.of_operation(op, args, [result], {})
@@ -159,10 +156,8 @@ class Reverse(Sweep):
 
     def receive(self, value: Value, g: Value, shadow: Value | None = None) -> None:
         """Add a derivative from another function, which does not tell what it discards."""
-        typed = self.call(syntax.alike, g, value)
-        self.adjoints.contribute(
-            value, sparse(typed, strict=bool(value.type.kinds & ty.ARRAY)), shadow
-        )
+        term = sparse(self.call(syntax.alike, g, value), strict=bool(value.type.kinds & ty.ARRAY))
+        self.adjoints.contribute(value, term, shadow)
 
     def invoke(self, op: Op) -> None:
         callee = op.callee

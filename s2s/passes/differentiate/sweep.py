@@ -199,13 +199,10 @@ class Sweep(Writer):
     def same_view(self, op: Op, shadow: Value) -> Value:
         return self.rule(op.function, [shadow, *op.args[1:]], op.keywords())
 
-    def late_site(self, op: Op) -> tuple[Any, ...]:
-        """What `s2s.dynamic` is told of a call. An alias matters only if something is written."""
+    def dynamic_site(self, op: Op) -> tuple[Any, ...]:
+        """Describes a call to `calling/dynamic.py`. An alias matters only if it is written to."""
         held = {site for v in (op.result, *op.args) if v.type.varied for site in v.type.reachable()}
         return *constant(op.args[0]), "owns" if any(site.written for site in held) else "reads"
-
-    def items_of(self, row: Value, count: int) -> list[Value]:
-        return [self.call(operator.getitem, row, k) for k in range(count)]
 
     def unpack_call(self, op: Op, found: Value, count: int) -> list[Value]:
         """Give a call its result, which is the first item of `found`. Returns the other items."""
@@ -213,10 +210,8 @@ class Sweep(Writer):
         self.block.ops.append(Op(Opcode.LET, [value], [op.result], span=op.span))
         return rest
 
-    def copy_region(self, op: Op, **changes: Any) -> Op:
-        new = replace(op, **changes)
-        self.block.ops.append(new)
-        return new
+    def copy_region(self, op: Op, **changes: Any) -> None:
+        self.block.ops.append(replace(op, **changes))
 
     # What each mode supplies. `shadow_of` makes a shadow for a value that has none.
     def shadow_of(self, value: Value) -> Value:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from inspect import Signature
-from operator import getitem
 from typing import Any
 
 from s2s.helpers.adjoints import zeros
@@ -112,8 +111,7 @@ def pullback(
 
     def build(inner: Writer, inputs: list[Value], args: list[Value], results: list[Value]) -> Any:
         found = call_tangent(inner, op, dict(zip(linear, inputs)), args, results)
-        several = len(results) > 1
-        return [inner.call(getitem, found, k) for k in range(len(results))] if several else [found]
+        return inner.items_of(found, len(results)) if len(results) > 1 else [found]
 
     given = [None if isinstance(seed, Const) and seed.value is None else seed for seed in seeds]
     return dict(

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import inspect
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import Any
 
 from s2s.ir.nodes import Builder, Op, Value, Var
@@ -29,15 +30,25 @@ class Writer(Builder):
         self.block.ops[-1].derived = True
         return result
 
+    def items_of(self, row: Value, count: int) -> list[Value]:
+        return [self.call(operator.getitem, row, k) for k in range(count)]
+
+    def fold(self, function: Any, values: Sequence[Value]) -> Value:
+        """Combine values from the left, as in `a + b + c`."""
+        return reduce(partial(self.call, function), values)
+
+    def choose(self, test: Value, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Var:
+        """Write `then() if test else otherwise()`."""
+        arms = [self.region(lambda: [then()]), self.region(lambda: [otherwise()])]
+        return self.nest(Opcode.IF, [test], arms, 1)[0]
+
     def partials(self, op: Op, args: Sequence[Value], result: Value) -> list[Value]:
         assert op.prim is not None and op.prim.rule is not None
         rule, given, names = op.prim.rule, list(args), op.keywords()
         if "out" in rule.__code__.co_varnames[: rule.__code__.co_argcount]:
             given, names = [*given, result], (*names, "out")
         found = self.rule(rule, given, names, op.function)
-        if len(args) == 1:
-            return [found]
-        return [self.call(operator.getitem, found, k) for k in range(len(args))]
+        return [found] if len(args) == 1 else self.items_of(found, len(args))
 
     def pick(self, found: Value, op: Op, k: int) -> Value:
         """The entry for argument k in what a rule returned."""

@@ -22,7 +22,7 @@ import operator
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,38 +45,26 @@ from s2s.ir.nodes import (
     walk,
 )
 from s2s.ir.opcodes import Opcode
+from s2s.ir.primitive import NEGATIONS, PRODUCTS, QUOTIENTS, SUMS
 from s2s.passes.analysis.graphs import reached
 from s2s.passes.differentiate.analysis import Analysis, operands
-from s2s.passes.differentiate.norms import PRODUCTS, QUOTIENTS, SIZES, Norm, exponent
+from s2s.passes.differentiate.norms import SIZES, Norm, exponent
 from s2s.passes.differentiate.writer import Writer
-from s2s.prelude.kinks import (
-    half_rise,
-    has_ties,
-    of_distances,
-    of_hypot,
-    of_hypots,
-    of_norm,
-    of_pair,
-    of_size,
-    of_std,
-    square,
-    undefined,
-    undefined_at_ties,
-)
+from s2s.prelude import kinks as formulas
 
 _LARGER, _SMALLER = (np.maximum, np.fmax), (np.minimum, np.fmin)
 _EXTREMES = (np.max, np.min, np.amax, np.amin, np.nanmax, np.nanmin)
-_SUMS = (operator.add, np.add, operator.sub, np.subtract, operator.neg, np.negative, float)
+_MOVES = (float, np.where, syntax.read, syntax.make_tuple, syntax.narrow)
 # The side of zero that `u > 0` and the others put u = 0 on.
 _SIDES: dict[Any, int] = {operator.gt: -1, operator.le: -1, operator.ge: 1, operator.lt: 1}
 _SIDES |= {np.greater: -1, np.less_equal: -1, np.greater_equal: 1, np.less: 1}
 _NORMS: list[tuple[Any, Any]] = [
-    (np.linalg.norm, of_norm),
-    (np.hypot, of_hypot),
-    (math.hypot, of_hypot),
-    (np.std, of_std),
+    (np.linalg.norm, formulas.of_norm),
+    (np.hypot, formulas.of_hypot),
+    (math.hypot, formulas.of_hypot),
+    (np.hypot.reduce, formulas.of_hypots),
+    (np.std, formulas.of_std),
 ]
-_NORMS += [(np.hypot.reduce, of_hypots)]
 MAX_NESTED = 2  # kinks, one after the other, that are followed through the same operations
 
 
@@ -93,16 +81,16 @@ class _Kink:
     def ties(self, code: Writer) -> Value:
         if self.base:
             return code.call(operator.eq, self.base, 0)
-        pair = self.op.args if self.parts is of_pair else (self.op.result, 0)
+        pair = self.op.args if self.parts is formulas.of_pair else (self.op.result, 0)
         return code.call(operator.eq, *pair)
 
     def described(self, code: Writer) -> list[Value]:
         """The parts of u, and the axes."""
         if self.base or not self.parts:
-            found = code.call(of_size, self.base or self.op.args[0])
+            found = code.call(formulas.of_size, self.base or self.op.args[0])
         else:
             found = code.rule(self.parts, self.op.args, self.op.keywords())
-        return [code.call(operator.getitem, found, k) for k in range(3)]
+        return code.items_of(found, 3)
 
     def slope(self, code: Writer, y: Value, r: Value) -> Value:
         """y'(r), where r is added to what the kink has. Only r passes a derivative to it."""
@@ -124,7 +112,7 @@ class _Kink:
                 term = code.call(operator.mul, slopes[op.args[k]], partials[k])
                 selects = op.prim and op.prim.selects
                 terms.append(code.call(where_used, partials[k], term) if selects else term)
-            slopes[op.result] = reduce(partial(code.call, operator.add), terms)
+            slopes[op.result] = code.fold(operator.add, terms)
         return slopes[y]
 
 
@@ -138,7 +126,7 @@ def _is_linear(op: Op) -> bool:
         return op.code is not Opcode.INVOKE
     if op.applies(*PRODUCTS) or op.prim.derivative == kinds.MULTILINEAR:
         return len(active) < 2
-    moves = op.applies(*_SUMS, np.where, syntax.read, syntax.make_tuple, syntax.narrow)
+    moves = op.applies(*SUMS, *NEGATIONS, *_MOVES)
     return moves or op.prim.derivative == kinds.LINEAR or op.applies(*QUOTIENTS) and active == [0]
 
 
@@ -153,7 +141,7 @@ class _Smoother:
 
     def signed(self, value: Value) -> tuple[Value, int]:
         op = self.analysis.defs.get(value)
-        if op and op.applies(operator.neg, np.negative) and not _is_written(value, op.args[0]):
+        if op and op.applies(*NEGATIONS) and not _is_written(value, op.args[0]):
             return op.args[0], -1
         return value, 1
 
@@ -163,15 +151,19 @@ class _Smoother:
             return None
         if op.applies(*SIZES):
             base = self.signed(op.args[0])[0] if op.args[0].type.is_real else None
-            return _Kink(op, of_size, base), 1.0
+            return _Kink(op, formulas.of_size, base), 1.0
         if op.applies(*_LARGER, *_SMALLER):
             bases = [a for a, b in (op.args, op.args[::-1]) if constant(b) == 0]
             base = self.signed(bases[0])[0] if bases else None
-            return _Kink(op, of_pair, base), 0.5 if op.applies(*_LARGER) else -0.5
+            return _Kink(op, formulas.of_pair, base), 0.5 if op.applies(*_LARGER) else -0.5
         if exponent(op) == 0.5 and Norm(self.analysis, op).holds:
             return _Kink(op, None), 1.0
         tables = op.prim.name == "cdist" and "sqeuclidean" not in map(constant, op.args[2:])
-        parts = of_distances if tables else next((v for f, v in _NORMS if op.function == f), None)
+        parts = (
+            formulas.of_distances
+            if tables
+            else next((v for f, v in _NORMS if op.function == f), None)
+        )
         return (_Kink(op, parts), 1.0) if parts else None
 
     def may_touch(self, values: list[Value]) -> bool:
@@ -277,18 +269,19 @@ class _Smoother:
         """How to write the ties that matter to y, and the term that y lacks there."""
 
         def ties(code: Writer) -> Value:
-            return reduce(partial(code.call, np.logical_or), [k.ties(code) for k in kinks])
+            return code.fold(np.logical_or, [k.ties(code) for k in kinks])
 
         def term(code: Writer, _: Value) -> Value:
-            terms = [t for k in kinks for t in self.terms(code, y, k, kinks)]
-            return reduce(partial(code.call, operator.add), terms)
+            return code.fold(
+                operator.add, [t for k in kinks for t in self.terms(code, y, k, kinks)]
+            )
 
         needed = any(y not in k.slopes or self.is_undefined(y, k) for k in kinks)
         return (ties, term) if needed else (None, None)
 
     def is_undefined(self, y: Value, k: _Kink) -> bool:
         """Whether a slope in r leaves the second derivative unknown."""
-        linear = y not in self.nonlinear and (k.base or k.parts is of_pair)
+        linear = y not in self.nonlinear and (k.base or k.parts is formulas.of_pair)
         return self.cautious or not linear or self.may_touch(k.op.args)
 
     def terms(self, code: Writer, y: Value, k: _Kink, others: list[_Kink]) -> list[Value]:
@@ -296,21 +289,20 @@ class _Smoother:
         terms: list[Value] = []
         slope: Value = Const(k.slopes.get(y))
         if y not in k.slopes:
-            u2 = code.call(square, *described) if k.parts else k.op.args[0]
+            u2 = code.call(formulas.square, *described) if k.parts else k.op.args[0]
             moving = k.slope(code, y, code.call(where_used, ties, u2))
             slope = code.call(stop_gradient, moving)
-            terms.append(code.call(half_rise, ties, moving, slope))
+            terms.append(code.call(formulas.half_rise, ties, moving, slope))
         if len(others) > 1 or self.is_undefined(y, k):
             bent = code.call(operator.ne, slope, 0) if self.is_undefined(y, k) else Const(False)
             for other in (other for other in others if other is not k):
                 bent = code.call(np.logical_or, bent, other.ties(code))
             at = code.call(np.logical_and, ties, bent)
             if y not in k.slopes:  # y may be broadcast
-                at = code.call(
-                    operator.ne, code.call(unbroadcast, code.call(operator.mul, at, 1.0), ties), 0
-                )
+                count = code.call(unbroadcast, code.call(operator.mul, at, 1.0), ties)
+                at = code.call(operator.ne, count, 0)
             always = not k.parts or self.may_touch(k.op.args)
-            terms.append(code.call(undefined, at, always, *described))
+            terms.append(code.call(formulas.undefined, at, always, *described))
         return terms
 
     def add(
@@ -322,11 +314,10 @@ class _Smoother:
         code, y = Writer(block, op.span), op.result
         tied = ties(code)
 
-        def added() -> list[Value]:
-            return [code.call(as_gradient, code.call(operator.add, y, term(code, tied)), y)]
+        def added() -> Value:
+            return code.call(as_gradient, code.call(operator.add, y, term(code, tied)), y)
 
-        arms = [code.region(added), Block(yields=[y])]
-        (new,) = code.nest(Opcode.IF, [code.call(on_kink, tied)], arms, 1)
+        new = code.choose(code.call(on_kink, tied), added, lambda: y)
         new.name, new.keep = y.name, y.keep
         later = [other for other in ops[ops.index(op) + 1 :] if other not in keep]
         self.renamed.append((block, later, y, new))
@@ -350,8 +341,8 @@ def _undefined_product(op: Op, code: Writer, ties: Value) -> Value:
 def _extreme_addition(op: Op) -> tuple[Any, Any]:
     args, names = [op.result, *op.args], (None, *op.keywords())
     return (
-        lambda code: code.rule(has_ties, args, names),
-        lambda code, ties: code.rule(undefined_at_ties, [ties, *args], (None, *names)),
+        lambda code: code.rule(formulas.has_ties, args, names),
+        lambda code, ties: code.rule(formulas.undefined_at_ties, [ties, *args], (None, *names)),
     )
 
 

@@ -110,7 +110,7 @@ def _pole_arguments(op: Op) -> list[Value]:
     if prim is None or prim.derivative != kinds.ELEMENTWISE or not (prim.pole or prim.unbounded):
         return []
     linear = {k for group in prim.linear_groups(op.keywords()) for k in group}
-    if not linear and prim.benign and prim.benign(*op.args):
+    if not linear and prim.benign(*op.args):
         return []  # a polynomial, say; a quotient is `benign` merely for raising at its pole
     return [arg for k, arg in enumerate(op.args) if arg.type.varied and k not in linear]
 

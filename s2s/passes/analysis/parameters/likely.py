@@ -7,7 +7,6 @@ kept. A wrong guess costs only speed: the module checks, and otherwise runs the 
 
 from __future__ import annotations
 
-import operator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ import numpy as np
 from s2s.environment.descriptions import Array, Described
 from s2s.ir import types as ty
 from s2s.ir.nodes import Function, Value
-from s2s.ir.primitive import MULTILINEAR
+from s2s.ir.primitive import MULTILINEAR, SUMS
 from s2s.passes.analysis.parameters.calls import Call
 from s2s.passes.analysis.parameters.uses import ANY_RANK, Step, Uses
 
@@ -26,7 +25,6 @@ _RANK_COSTS = (0, 0.3, 0.35, 1.5, 3, 3, 3)
 # People differ, so the best guess is kept for each of these habits. A habit has two costs: for a
 # scalar that is listed after an array, and for a parameter that a sum broadcasts, like a bias.
 _HABITS = ((0.4, 0), (0, 0.5), (0, 0))
-_SUMS = (operator.add, operator.sub, np.add, np.subtract)
 
 
 class Form(NamedTuple):
@@ -74,7 +72,7 @@ class _Search:
             if call and not call.is_elementwise:
                 cost += _oddness(step, call, given[0])
             elif call:
-                adds = call.function in _SUMS
+                adds = call.function in SUMS
                 for value, own in zip(step.operands, given):
                     if own < rank and (own or adds):  # it is broadcast, and not as a scalar factor
                         if value not in guess:
