@@ -43,7 +43,6 @@ def _evaluated(node: ast.AST) -> list[ast.AST]:
 
 
 @lru_cache(maxsize=1024)
-@lru_cache(maxsize=1024)  # the same helpers go into many modules
 def _outside_names(node: ast.AST) -> list[ast.Name]:
     """The names that a definition reads and does not bind, in the order of its text."""
     bound = _bound_in(node)

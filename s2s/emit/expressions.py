@@ -176,10 +176,10 @@ class Expressions:
     def operation(self, op: Op) -> Code:
         if op.code is Opcode.LET:
             return self.code(op.args[0])
-        if op.code in (Opcode.EXTERN, Opcode.HOLDER):
-            return Code(
-                (self.linker.link if op.code is Opcode.EXTERN else self.linker.holder)(op.link)
-            )
+        if op.code is Opcode.EXTERN:
+            return Code(self.linker.link(op.link))
+        if op.code is Opcode.HOLDER:
+            return Code(self.linker.holder(op.link))
         if op.code is Opcode.INVOKE:
             return Code(f"{self.functions[op.callee]}({self.arguments(op.args, op.keywords())})")
         if op.code is Opcode.IF:
@@ -216,11 +216,8 @@ class Expressions:
     def unary(self, op: Op) -> Code:
         symbol, level = UNARY[op.function]
         operand = self.code(op.args[0])
-        if (
-            symbol == "-"
-            and op.derived
-            and self.inlined(op.args[0], operator.mul, operator.truediv)
-        ):
+        product = self.inlined(op.args[0], operator.mul, operator.truediv)
+        if symbol == "-" and op.derived and product:
             # -(a * b) and (-a) * b are the same to the last bit.
             rounds = " // " in operand.text or " % " in operand.text
             if not rounds and not operand.text.startswith("-"):

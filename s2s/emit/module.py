@@ -69,7 +69,8 @@ def write_module(
 
     def write(writer: FunctionWriter) -> Lines:
         f = writer.function
-        return writer.write(names[f], partial(default, linker, f) if f in entries else _no_default)
+        defaults = partial(default, linker, f) if f in entries else lambda param: "None"
+        return writer.write(names[f], defaults)
 
     # Local names must avoid the module's, which are known only once everything is written.
     while True:
@@ -79,10 +80,6 @@ def write_module(
         claimed = linker.taken - reserved
         if all(claimed.isdisjoint(writer.names.values()) for writer in writers):
             return Module(_assembled(origin, linker, bodies), linker)
-
-
-def _no_default(param: inspect.Parameter) -> str:
-    return "None"
 
 
 def _split(text: str) -> Lines:

@@ -8,7 +8,7 @@ from typing import Any
 
 from s2s.environment.describe import is_code
 from s2s.environment.user_rules import DECORATORS, Entry, implicit
-from s2s.errors import Span, refusal
+from s2s.errors import refusal
 from s2s.frontend.source import SourceFile
 from s2s.ir.types import Known
 
@@ -79,9 +79,8 @@ class Declarations:
                     raise self._unreadable(node)
 
     def _unreadable(self, node: Any) -> Exception:
-        column = self.file.column(node.lineno, node.col_offset) + 1
         return refusal(
-            Span(self.file.name, node.lineno, column, self.file.lines[node.lineno - 1]),
+            self.file.span(node),
             "this rule cannot be found without running the file",
             "Declare it with a decorator at the top level, on functions defined with `def`.",
         )

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2s.errors import UsageError
+from s2s.ir.payloads import Link
 
 Wrt = int | str | tuple[int | str, ...] | list[int | str]
 
@@ -66,6 +67,15 @@ def _declared(function: Any, follow_wrapped: bool) -> Signature | None:
         return declared_signature(function, follow_wrapped)
     except ValueError:  # some compiled functions declare none
         return None
+
+
+def default_link(function: Any, param: Parameter) -> Link:
+    """The way to the default value of one of a function's parameters."""
+    if param.kind is param.KEYWORD_ONLY:
+        return Link(function, "keyword", param.name)
+    params = declared_signature(function, follow_wrapped=False).parameters.values()
+    optional = [p.name for p in params if p.default is not p.empty]
+    return Link(function, "default", optional.index(param.name))
 
 
 def parameter_names(signature: Signature, wrt: Wrt, name: str) -> tuple[str, ...]:

@@ -13,8 +13,6 @@ import libcst as cst
 
 from s2s.ir.recursion import deep
 
-FUNCTIONS = (cst.FunctionDef, cst.Lambda)
-COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 _READS_ALL = {"list", "tuple", "set", "dict", "sorted", "join", "extend", "fsum"}
 _MADE_A_LOOP = {"sum", "any", "all", "max", "min"}  # by the front end, if given nothing else
 _LAYOUT = re.compile(
@@ -286,7 +284,7 @@ def yields_plainly(node: cst.FunctionDef) -> bool:
             return all(map(check, children(part.value)))
         if isinstance(part, cst.Yield | cst.Try | cst.With):
             return cst.Yield not in Scope(part).exits
-        return isinstance(part, FUNCTIONS) or all(map(check, children(part)))
+        return isinstance(part, cst.FunctionDef | cst.Lambda) or all(map(check, children(part)))
 
     return not node.asynchronous and check(node.body)
 

@@ -121,7 +121,7 @@ def _start_reverse(code: Reverse, request: Request) -> _Inputs:
     code.make_parameter_shadows()
     for name in inputs.params if code.adjoints.repeatable else request.wrt:
         param = inputs.params[name]
-        changing = code.adjoints.repeatable or any(site.written for site in param.type.reachable())
+        changing = code.adjoints.repeatable or param.type.holds_written
         if param in code.shadows and changing and not param.type.only(ty.NUMERIC):
             structure = code.call(shadows.structure, code.shadows[param])
             inputs.originals[param] = structure, code.call(shadows.snapshot, param)

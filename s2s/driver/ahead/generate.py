@@ -20,22 +20,14 @@ from s2s.driver.ahead.facts import Fact, from_annotation, from_example
 from s2s.driver.for_call import span_of
 from s2s.emit.linker import Linker
 from s2s.emit.module import Module
+from s2s.environment import signatures
 from s2s.environment.descriptions import UNKNOWN_VALUE
 from s2s.environment.observe import World
-from s2s.environment.signatures import (
-    Wrt,
-    declared_signature,
-    is_single,
-    is_starred,
-    name_of,
-    parameter_names,
-    signature_of,
-)
+from s2s.environment.signatures import Wrt, is_starred, signature_of
 from s2s.errors import CompileError, UsageError, refusal
 from s2s.frontend.limits import deep_recursion
 from s2s.frontend.source import locate
 from s2s.ir.nodes import Function, functions, walk
-from s2s.ir.payloads import Link
 from s2s.ir.types import Known, is_literal, type_of_constant
 from s2s.passes.analysis.parameters.uses import Use, Uses
 from s2s.passes.differentiate.request import Request, caller
@@ -61,12 +53,12 @@ class Target:
 
     @property
     def name(self) -> str:
-        return name_of(self.function)
+        return signatures.name_of(self.function)
 
     @property
     def declared(self) -> Any:
         """The function whose signature the derivative takes."""
-        own = declared_signature(self.function, follow_wrapped=False)
+        own = signatures.declared_signature(self.function, follow_wrapped=False)
         passes_on = own != signature_of(self.function)
         return inspect.unwrap(self.function) if passes_on else self.function
 
@@ -147,8 +139,8 @@ def _choose_wrt(target: Target, request: Request, facts: dict[str, Fact]) -> Non
         request.wrt = [name for name in required if facts[name].is_differentiable]
         request.bare = len(request.wrt) == 1
     else:
-        request.wrt = parameter_names(request.signature, target.wrt, target.name)
-        request.bare = is_single(target.wrt)
+        request.wrt = signatures.parameter_names(request.signature, target.wrt, target.name)
+        request.bare = signatures.is_single(target.wrt)
     if not request.wrt:
         raise refusal(
             span_of(target.function),
@@ -230,13 +222,7 @@ def _default_text(
     """A literal, or else an expression that finds the default which the model itself has."""
     if is_literal(param.default):
         return linker.literal(param.default)
-    model = models[derivative.name]
-    if param.kind is param.KEYWORD_ONLY:
-        link = Link(model, "keyword", param.name)
-    else:
-        params = declared_signature(model).parameters.values()
-        with_defaults = [p.name for p in params if p.default is not p.empty]
-        link = Link(model, "default", with_defaults.index(param.name))
+    link = signatures.default_link(models[derivative.name], param)
     fixed, value = linker.world.read(link)
     return linker.refer(value) if fixed else linker.link(link)
 

@@ -61,7 +61,7 @@ class Batch(Forward):
         """Write the sweep. The rows of `seeds` are the tangents of the numbers in the variables."""
         self.extras = [self.let("directions", self.call(count, seeds))]
         whole = variables[0] if len(variables) == 1 else self.call(syntax.make_tuple, *variables)
-        written = any(site.written for v in variables for site in v.type.reachable())
+        written = any(v.type.holds_written for v in variables)
         found = self.call(tangents.tangents_from, seeds, whole, written)
         for k, variable in enumerate(variables):
             part = found if whole is variable else self.call(operator.getitem, found, k)

@@ -61,7 +61,7 @@ def is_surely_view(op: Op) -> bool:
 
 def _depends_on_layout(op: Op) -> bool:
     """Whether a written array meets something that copies it or not according to its strides."""
-    if not any(site.written for arg in op.args for site in arg.type.sites):
+    if not any(arg.type.written for arg in op.args):
         return False
     if op.prim is None:
         return op.code is Opcode.INVOKE
@@ -165,7 +165,7 @@ class Analysis:
     def _last_read_of_display(self, op: Op) -> int | None:
         """None unless the tuple or list is only computed with, or returned to the user."""
         returned = op.result in self.function.body.yields
-        written = any(site.written for site in op.result.type.sites)
+        written = op.result.type.written
         if written or (returned and not self.function.signature):
             return None
         last = self._last_read(op, allow_views=True)

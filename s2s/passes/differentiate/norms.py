@@ -136,7 +136,7 @@ class Norm:
         number, op = constant(value), self.maker(value)
         if type(number) in (int, float):
             return bool(number >= 0)
-        unchanged = not any(site.written for site in value.type.sites)
+        unchanged = not value.type.written
         evident = op and unchanged and (op.applies(*_NEVER_NEGATIVE) or self.is_square(op))
         return bool(evident) or self.require(_is_not_negative, value)
 
@@ -216,7 +216,7 @@ class Norm:
 
     def factors_of(self, value: Value) -> Iterator[tuple[Value, str]]:
         op = self.maker(value)
-        settled = not any(site.written for site in value.type.sites)
+        settled = not value.type.written
         if op and settled and value.type.varied and op.applies(*PRODUCTS, *QUOTIENTS):
             yield from self.factors(op)
         else:
@@ -282,5 +282,5 @@ class Norm:
         if first.keywords() != second.keywords() or len(first.results) > 1:
             return False
         unchanged = not self.analysis.is_written(sites, times[0], times[1])
-        settled = not any(site.written for v in (a, b) for site in v.type.sites)
+        settled = not any(v.type.written for v in (a, b))
         return unchanged and settled and all(map(self.is_same, first.args, second.args))

@@ -28,7 +28,7 @@ Place = tuple[Block, Op | None]  # None stands for the block's yield
 def _is_movable(op: Op) -> bool:
     if not op.derived or op.prim is None or not op.results or not op.result.type.only(ty.ARRAY):
         return False
-    written = any(site.written for site in op.result.type.sites)
+    written = op.result.type.written
     if op.function is syntax.read:
         return written and is_basic_index(op.args[1].type)
     if op.function is np.transpose:

@@ -110,7 +110,6 @@ def _key(s: Specialiser, function: Value, wrt: Key, given: dict[Key, Value]) -> 
             if key in given:
                 return key
     s.refuse(f"this call passes no argument for wrt={wrt!r}", "Pass it, or correct `wrt`.")
-    raise AssertionError("a refusal does not return")
 
 
 def _labels(function: Value, given: dict[Key, Value]) -> dict[Key, str]:

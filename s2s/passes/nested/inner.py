@@ -10,19 +10,9 @@ from typing import Any, Protocol
 from s2s.environment.observe import World
 from s2s.errors import Span
 from s2s.helpers.adjoints import writable
+from s2s.ir import nodes
 from s2s.ir import types as ty
-from s2s.ir.nodes import (
-    UNBOUND,
-    Builder,
-    Const,
-    Function,
-    Op,
-    Value,
-    blocks,
-    copy_block,
-    free_variables,
-    functions,
-)
+from s2s.ir.nodes import UNBOUND, Builder, Const, Function, Op, Value
 from s2s.ir.opcodes import Opcode
 from s2s.ir.types import Site, Type
 from s2s.passes.differentiate.request import Request
@@ -70,7 +60,7 @@ def compile_inner(
             *specialise_inner(start, s, settings, function.type, types, labels, second)
         )
         s.facts.nested[key] = inner
-        for part in functions(inner):
+        for part in nodes.functions(inner):
             _make_ordinary(part)
     return s.facts.nested[key]
 
@@ -133,7 +123,7 @@ def _differentiate(pipeline: Stages, primal: Function) -> Function:
     if not primal.body.yields[0].type.kinds:
         return primal  # it always raises
     derivative = pipeline.differentiate(primal)
-    for part in functions(derivative):
+    for part in nodes.functions(derivative):
         _detach_carried_adjoints(part)
         save_values(part)
     return derivative
@@ -144,10 +134,10 @@ def _detach_carried_adjoints(function: Function) -> None:
 
     Otherwise an adjoint gets a shadow at the next order, and adding to one element copies it all.
     """
-    for block in list(blocks(function.body)):
+    for block in list(nodes.blocks(function.body)):
         for loop in [op for op in block.ops if op.is_loop and op.regions[0].forward]:
             for k, start in enumerate(loop.args[1:], 1):
-                if start.type.only(ty.NUMERIC) and any(site.written for site in start.type.sites):
+                if start.type.only(ty.NUMERIC) and start.type.written:
                     loop.args[k] = copy = replace(loop.regions[0].params[k], type=start.type)
                     made = Op(
                         Opcode.APPLY, [start], [copy], span=loop.span, prim=primitive(writable)
@@ -158,7 +148,7 @@ def _detach_carried_adjoints(function: Function) -> None:
 def _make_ordinary(function: Function) -> None:
     """Replace what only an outermost derivative may hold."""
     recursive = function.signature is None
-    for block in reversed(list(blocks(function.body))):
+    for block in reversed(list(nodes.blocks(function.body))):
         ops = []
         for op in block.ops:
             if op.code is Opcode.PULLBACK:
@@ -173,9 +163,9 @@ def _make_ordinary(function: Function) -> None:
 
 def _as_closure(pullback: Op, recursive: bool) -> list[Op]:
     (region,) = pullback.regions
-    captured = free_variables(region)
+    captured = nodes.free_variables(region)
     params = [replace(var) for var in captured]
-    body = copy_block(region, dict(zip(captured, params)))
+    body = nodes.copy_block(region, dict(zip(captured, params)))
     body.params[:0] = params
     cotangent = inspect.Parameter("cotangent", inspect.Parameter.POSITIONAL_OR_KEYWORD)
     function = Function(

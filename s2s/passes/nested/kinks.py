@@ -30,20 +30,9 @@ import numpy as np
 from s2s.api.markers import stop_gradient
 from s2s.helpers.adjoints import as_gradient, unbroadcast, where_used
 from s2s.helpers.singular import kink, on_kink
+from s2s.ir import nodes, syntax
 from s2s.ir import primitive as kinds
-from s2s.ir import syntax
-from s2s.ir.nodes import (
-    Block,
-    Const,
-    Function,
-    Op,
-    Value,
-    blocks,
-    constant,
-    functions,
-    substitute,
-    walk,
-)
+from s2s.ir.nodes import Block, Const, Function, Op, Value, constant
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import NEGATIONS, PRODUCTS, QUOTIENTS, SUMS
 from s2s.passes.analysis.graphs import reached
@@ -117,7 +106,7 @@ class _Kink:
 
 
 def _is_written(*values: Value) -> bool:
-    return any(site.written for value in values for site in value.type.reachable())
+    return any(value.type.holds_written for value in values)
 
 
 def _is_linear(op: Op) -> bool:
@@ -349,14 +338,16 @@ def _extreme_addition(op: Op) -> tuple[Any, Any]:
 def smooth_kinks(entry: Function) -> bool:
     """Returns whether anything was added. If so, the function must be specialised again."""
     # At the third order, an inner derivative has brought terms that must not be added twice.
-    cautious = any(op.function is on_kink for f in functions(entry) for op in walk(f.body))
+    cautious = any(
+        op.function is on_kink for f in nodes.functions(entry) for op in nodes.walk(f.body)
+    )
     renamed = []
-    for function in functions(entry):
+    for function in nodes.functions(entry):
         smoother = _Smoother(function, cautious)
-        for block in list(blocks(function.body)):
+        for block in list(nodes.blocks(function.body)):
             smoother.smooth(block)
         renamed += smoother.renamed
     for block, readers, old, new in renamed:
-        substitute(Block(ops=readers), {old: new})
+        nodes.substitute(Block(ops=readers), {old: new})
         block.yields = [new if value is old else value for value in block.yields]
     return bool(renamed)

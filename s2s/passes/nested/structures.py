@@ -16,7 +16,7 @@ from s2s.ir.nodes import UNKNOWN, Const, Value, constant
 from s2s.ir.types import Type
 from s2s.passes.specialise.engine import Handlers, Specialiser
 from s2s.passes.specialise.engine.branches import choose, make_tuple, narrow
-from s2s.passes.specialise.engine.contents import display, entries
+from s2s.passes.specialise.engine.contents import display, entries, make_dict, make_record
 from s2s.prelude.structures import VERSIONS, as_floats, mirror, part_of, rebuild
 from s2s.prelude.trees import fold, has_parts, size_of, starts
 from s2s.rules.tangents import first_integers
@@ -60,10 +60,7 @@ def _rebuild(s: Specialiser, x: Value, change: Value) -> Value | None:
     changed = {key: s.call(change, key, part) for key, part in parts.items()}
     if x.type.kinds == ty.TUPLE:
         return make_tuple(s, list(changed.values()), x.type.cls)
-    record = s.call(shadows.new_record, x.type.cls)
-    for name, value in changed.items():
-        s.call(object.__setattr__, record, name, value)
-    return record
+    return make_record(s, x.type.cls, changed)
 
 
 @HANDLERS.function(part_of)
@@ -134,11 +131,11 @@ def _starts(s: Specialiser, x: Value, start: Value) -> Value | None:
     parts = known_parts(s, x)
     if parts is None:
         return None
-    flat = []
+    found = {}
     for key, part in parts.items():
-        flat += [key, start]
+        found[key] = start
         start = s.call(operator.add, start, s.call(size_of, part))
-    return s.call(syntax.make_dict, *flat)
+    return make_dict(s, found)
 
 
 @HANDLERS.function(first_integers)

@@ -23,46 +23,34 @@ from s2s.ir.opcodes import Opcode
 from s2s.passes.nested.inner import Key, Start, fingerprint, specialise_inner
 from s2s.passes.specialise.engine import Handlers, Specialiser
 from s2s.passes.specialise.engine.functions import inline, trial
-from s2s.passes.user_rules.jumps import (
-    Switch,
-    decisions,
-    moving_switches,
-    operations,
-    piece_arguments,
-)
+from s2s.passes.user_rules import jumps
+from s2s.passes.user_rules.jumps import Switch
 from s2s.passes.user_rules.levels import as_active, bare
 from s2s.prelude.derivatives import Settings
-from s2s.rules.solvers.steps import (
-    call_logged,
-    examined,
-    has_decisions,
-    is_examined,
-    may_jump,
-    show_switches,
-)
+from s2s.rules.solvers import steps
 
 HANDLERS = Handlers()
 
 
 def _read(s: Specialiser, callback: Value, *args: Value) -> Function:
-    return Function("callback", trial(s, lambda: s.call(examined, callback, *args))[0])
+    return Function("callback", trial(s, lambda: s.call(steps.examined, callback, *args))[0])
 
 
-@HANDLERS.function(may_jump)
+@HANDLERS.function(steps.may_jump)
 def _may_jump(s: Specialiser, callback: Value, time: Value, state: Value) -> Value:
     variables = [Var(type=s.complete(bare(time.type))), Var(type=as_active(s, state.type))]
-    return Const(bool(moving_switches(_read(s, callback, *variables), variables)))
+    return Const(bool(jumps.moving_switches(_read(s, callback, *variables), variables)))
 
 
-@HANDLERS.function(has_decisions)
+@HANDLERS.function(steps.has_decisions)
 def _has_decisions(s: Specialiser, callback: Value, x: Value) -> Value:
-    ops = operations(_read(s, callback, x)) if callback.type.varied else []
-    return Const(any(any(decisions(op)) for op in ops))
+    ops = jumps.operations(_read(s, callback, x)) if callback.type.varied else []
+    return Const(any(any(jumps.decisions(op)) for op in ops))
 
 
-@HANDLERS.function(is_examined)
+@HANDLERS.function(steps.is_examined)
 def _is_examined(s: Specialiser) -> Value:
-    return Const(any(frame.scope is examined for frame in s.frame.callers()))
+    return Const(any(frame.scope is steps.examined for frame in s.frame.callers()))
 
 
 def _logging(switch: Switch, log: Value) -> list[Op]:
@@ -73,7 +61,7 @@ def _logging(switch: Switch, log: Value) -> list[Op]:
     if op.prim is None:  # a branch
         value = code.call(bool, value)
     elif value is None and op.prim.piece:
-        value = code.call(op.prim.piece, **piece_arguments(op))
+        value = code.call(op.prim.piece, **jumps.piece_arguments(op))
     if value is None:
         cause = "what is integrated may jump in this call, whose code s2s cannot see in advance"
         code.call(refuse, located(op.span, cause, "Call the function by its own name."))
@@ -95,7 +83,7 @@ def _log_in_block(block: Block, log: Value, switches: dict[Op, list[Switch]]) ->
                 ops += _logging(switch, log)
         if op.code is Opcode.INVOKE:
             op.args.append(log)
-        ops += after if op.function is show_switches else [op, *after]
+        ops += after if op.function is steps.show_switches else [op, *after]
     block.ops = ops
 
 
@@ -103,7 +91,7 @@ def _add_logging(entry: Function) -> None:
     """`entry` takes (callback, log, p, t, y). The functions that it calls are given the log too."""
     _, log, _, *variables = entry.body.params
     switches = defaultdict(list)
-    for switch in moving_switches(entry, variables):
+    for switch in jumps.moving_switches(entry, variables):
         switches[switch.op].append(switch)
     for function in functions(entry):
         own = log if function is entry else Var("log", ty.ANY)
@@ -129,5 +117,5 @@ def _call_logged(start: Start, s: Specialiser, callback: Value, *args: Value) ->
 def compiling_handlers(start: Start) -> Handlers:
     """`start` gives a pipeline in which to specialise the integrand by itself."""
     table = Handlers()
-    table.function(call_logged)(partial(_call_logged, start))
+    table.function(steps.call_logged)(partial(_call_logged, start))
     return table

@@ -20,20 +20,9 @@ from collections import ChainMap, Counter
 from collections.abc import Hashable
 
 from s2s.helpers import adjoints, checks, shadows
-from s2s.ir import syntax
+from s2s.ir import nodes, syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import (
-    Block,
-    Function,
-    Op,
-    Value,
-    blocks,
-    identity,
-    substitute,
-    uses,
-    walk,
-    walk_op,
-)
+from s2s.ir.nodes import Block, Function, Op, Value
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import OPAQUE, STRUCTURAL, memory, reads, writes
 from s2s.ir.recursion import deep
@@ -68,7 +57,7 @@ def is_shareable(op: Op) -> bool:
 def _key(op: Op, versions: Counter[Site]) -> Hashable:
     """Equal for operations that compute the same thing from the same memory."""
     what = (*op.link[1:], id(op.link.owner)) if op.code is Opcode.EXTERN else op.prim
-    args = tuple(map(identity, op.args))
+    args = tuple(map(nodes.identity, op.args))
     commutes = op.function is operator.mul and all(arg.type.is_scalar for arg in op.args)
     state = frozenset((site, versions[site]) for site in reads(op))
     return what, op.keywords(), frozenset(args) if commutes else args, state
@@ -90,7 +79,7 @@ def eliminate_common_subexpressions(function: Function, locally: bool = False) -
         for op in block.ops:
             op.args = [same.get(arg, arg) for arg in op.args]
             if op.is_loop or op.code in (Opcode.TRY, Opcode.PULLBACK):
-                versions.update({s for inner in walk(op.regions[0]) for s in writes(inner)})
+                versions.update({s for inner in nodes.walk(op.regions[0]) for s in writes(inner)})
             apart = locally or op.code is Opcode.PULLBACK  # which may run after any write at all
             for region in op.regions:
                 scan(region, ChainMap() if apart else available.new_child())
@@ -113,14 +102,14 @@ def _only_computes(op: Op) -> bool:
 def _is_unwritten_snapshot(op: Op) -> bool:
     if op.function is not shadows.snapshot or not op.result.type.only(ty.NUMERIC):
         return False
-    return not any(site.written for site in op.result.type.sites)
+    return not op.result.type.written
 
 
 def elide_snapshots(function: Function) -> None:
     """Read the original in place of a snapshot that is used up before the next write."""
-    uses_left = Counter[Value](uses(function.body))
+    uses_left = Counter[Value](nodes.uses(function.body))
     same: dict[Value, Value] = {}
-    for block in blocks(function.body):
+    for block in nodes.blocks(function.body):
         intact: dict[Value, Value] = {}  # the original of each snapshot that still equals it
         for op in block.ops:
             for arg in op.args:
@@ -128,7 +117,9 @@ def elide_snapshots(function: Function) -> None:
                     uses_left[arg] -= 1
                     if uses_left[arg] == 0:
                         same[arg] = intact.pop(arg)
-            if intact and (changed := {site for inner in walk_op(op) for site in writes(inner)}):
+            if intact and (
+                changed := {site for inner in nodes.walk_op(op) for site in writes(inner)}
+            ):
                 intact = {
                     snapshot: original
                     for snapshot, original in intact.items()
@@ -136,4 +127,4 @@ def elide_snapshots(function: Function) -> None:
                 }
             if _is_unwritten_snapshot(op):
                 intact[op.result] = same.get(op.args[0], op.args[0])
-    substitute(function.body, same)
+    nodes.substitute(function.body, same)

@@ -15,26 +15,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from s2s.errors import Span
+from s2s.ir import nodes
 from s2s.ir import types as ty
-from s2s.ir.nodes import (
-    UNBOUND,
-    UNKNOWN,
-    Block,
-    Const,
-    Function,
-    Op,
-    Value,
-    Var,
-    blocks,
-    constant,
-    defined,
-    defined_flat,
-    definitions,
-    substitute,
-    uses,
-    walk,
-    walk_op,
-)
+from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Function, Op, Value, Var, constant
 from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import Hint
 from s2s.ir.primitive import has_effect, is_constant_formula, reads, writes
@@ -66,10 +49,10 @@ def _is_costly(op: Op) -> bool:
 
 def _literals_left_in_place(body: Block) -> set[Op]:
     """Those like the `1 / 3` in `x ** (1 / 3)`, which would need a variable only if moved."""
-    counts = Counter(uses(body))
+    counts = Counter(nodes.uses(body))
     left: set[Op] = set()
     wanted: set[Value] = set()  # the parts of formulas that may move
-    for op in reversed(list(walk(body))):
+    for op in reversed(list(nodes.walk(body))):
         if op.code is Opcode.EXTERN or not op.results or not op.result.type.is_scalar:
             continue
         if is_constant_formula(op) and _cannot_raise(op):
@@ -84,7 +67,7 @@ def _literals_left_in_place(body: Block) -> set[Op]:
 
 def _is_barrier(op: Op) -> bool:
     """Whether what follows may not be reached, or must not fail before this has run."""
-    return any(has_effect(inner) or inner.code is Opcode.REQUIRE for inner in walk_op(op))
+    return any(has_effect(inner) or inner.code is Opcode.REQUIRE for inner in nodes.walk_op(op))
 
 
 class _Bounds(NamedTuple):
@@ -112,8 +95,8 @@ def _take_invariants(
     body: Block, bounds: _Bounds | None, unassigned: set[Value], left: set[Op]
 ) -> tuple[list[Op], list[Op]]:
     """Remove from a loop's body what may run in any case, and what may only if the loop does."""
-    varying = {*defined(body), *(defined_flat(body.forward) if body.forward else ())}
-    changed = {site for op in walk(body) for site in writes(op)}
+    varying = {*nodes.defined(body), *(nodes.defined_flat(body.forward) if body.forward else ())}
+    changed = {site for op in nodes.walk(body) for site in writes(op)}
     surely_runs = bounds is not None and bounds.surely_runs
     may_move_failure = bounds is not None
     free: list[Op] = []
@@ -153,7 +136,7 @@ def _if_loop_runs(ops: list[Op], bounds: _Bounds, span: Span | None) -> tuple[Op
 
 
 def hoist_loop_invariants(function: Function) -> None:
-    defs, unassigned = definitions(function.body), maybe_unassigned(function.body)
+    defs, unassigned = nodes.definitions(function.body), maybe_unassigned(function.body)
     left = _literals_left_in_place(function.body)
 
     def hoist(loop: Op) -> list[Op]:
@@ -163,11 +146,11 @@ def hoist_loop_invariants(function: Function) -> None:
             return free
         test, branch = _if_loop_runs(guarded, bounds, loop.span)
         # The reverse sweep may read these values too, so look everywhere.
-        substitute(function.body, dict(zip(branch.regions[0].yields, branch.results)))
+        nodes.substitute(function.body, dict(zip(branch.regions[0].yields, branch.results)))
         unassigned.update(branch.results)
         return [*free, test, branch]
 
-    for block in reversed(list(blocks(function.body))):
+    for block in reversed(list(nodes.blocks(function.body))):
         ops: list[Op] = []
         for op in block.ops:
             if op.is_loop:

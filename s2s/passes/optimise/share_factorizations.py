@@ -62,8 +62,5 @@ def share_factorizations(function: Function) -> None:
                 made = Op(Opcode.APPLY, [matrix], [factor], span=ops[0].span, prim=_WHITENING)
                 block.ops.insert(block.ops.index(ops[0]), made)
                 for op in ops:
-                    op.prim, op.args, op.names = (
-                        _SHARED[ty.Known(op.function)],
-                        [factor, *op.args],
-                        (),
-                    )
+                    op.prim = _SHARED[ty.Known(op.function)]
+                    op.args, op.names = [factor, *op.args], ()

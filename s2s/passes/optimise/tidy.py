@@ -20,21 +20,8 @@ from __future__ import annotations
 import operator
 from collections import Counter
 
-from s2s.ir import syntax
-from s2s.ir.nodes import (
-    Block,
-    Function,
-    Op,
-    Value,
-    Var,
-    blocks,
-    constant,
-    definitions,
-    identity,
-    substitute,
-    uses,
-    walk,
-)
+from s2s.ir import nodes, syntax
+from s2s.ir.nodes import Block, Function, Op, Value, Var, constant
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import has_effect, memory, writes
 from s2s.ir.types import WHOLE
@@ -48,7 +35,7 @@ def _rotate(body: Block) -> None:
     if last is None or last.code is not Opcode.IF or last.regions[1].ops:
         return
     head = Block(ops=body.ops[:-1])
-    if any(has_effect(op) or writes(op) for op in walk(head)):
+    if any(has_effect(op) or writes(op) for op in nodes.walk(head)):
         return
     going, ending = (dict[Value, Value](zip(last.results, arm.yields)) for arm in last.regions)
     stop, *carried = (ending.get(value, value) for value in body.yields)
@@ -57,7 +44,7 @@ def _rotate(body: Block) -> None:
         for result, value in going.items():
             if isinstance(value, Var) and isinstance(result, Var) and value.name is None:
                 value.name, value.keep = result.name, result.keep
-        substitute(body, going)
+        nodes.substitute(body, going)
 
 
 def _read_behind(write: Op, total: Op, defs: dict[Value, Op]) -> Op | None:
@@ -71,7 +58,11 @@ def _read_behind(write: Op, total: Op, defs: dict[Value, Op]) -> Op | None:
     read = defs.get(total.args[0])
     if read is None or read.function is not syntax.read:
         return None
-    return read if read.args[0] is array and identity(read.args[1]) == identity(index) else None
+    return (
+        read
+        if read.args[0] is array and nodes.identity(read.args[1]) == nodes.identity(index)
+        else None
+    )
 
 
 def _fuse(write: Op, total: Op) -> None:
@@ -96,14 +87,14 @@ def _fuse_updates(block: Block, defs: dict[Value, Op], counts: Counter[Var]) -> 
         if read not in position or total.result.keep or counts[total.result] != 1:
             continue
         between = Block(ops=block.ops[position[read] : k])
-        if not any(writes(inner) & memory(op.args[0].type) for inner in walk(between)):
+        if not any(writes(inner) & memory(op.args[0].type) for inner in nodes.walk(between)):
             _fuse(op, total)
 
 
 def tidy(function: Function) -> None:
-    for op in list(walk(function.body)):
+    for op in list(nodes.walk(function.body)):
         if op.code is Opcode.WHILE:
             _rotate(op.regions[0])
-    defs, counts = definitions(function.body), Counter(uses(function.body))
-    for block in blocks(function.body):
+    defs, counts = nodes.definitions(function.body), Counter(nodes.uses(function.body))
+    for block in nodes.blocks(function.body):
         _fuse_updates(block, defs, counts)

@@ -8,24 +8,22 @@ The function is read only to learn what it returns and whether it has effects.
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
-from s2s.environment.signatures import declared_signature
+from s2s.environment.signatures import declared_signature, default_link
 from s2s.environment.user_rules import DECORATORS
 from s2s.helpers.custom import check_unchanged, checked_result
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Op, Value, Var, walk
 from s2s.ir.opcodes import Opcode
-from s2s.ir.payloads import Link
 from s2s.ir.primitive import has_effect
 from s2s.ir.types import Type
-from s2s.passes.specialise.engine import Handlers, Names, Specialiser, Unreachable, functions
+from s2s.passes.specialise.engine import Handlers, Names, Specialiser, functions
 from s2s.passes.specialise.engine.arguments import accepts, split_arguments
 from s2s.passes.specialise.engine.branches import make_tuple
 from s2s.passes.specialise.engine.contents import display
@@ -83,15 +81,6 @@ def _run(
     return value, others if t.only(ty.NUMERIC) else set()
 
 
-def _default(s: Specialiser, function: FunctionType, param: inspect.Parameter) -> Value:
-    link = Link(function, "keyword", param.name)
-    if param.kind is not param.KEYWORD_ONLY:
-        params = declared_signature(function, follow_wrapped=False).parameters.values()
-        optional = [p.name for p in params if p.default is not p.empty]
-        link = Link(function, "default", optional.index(param.name))
-    return extern(s, link)
-
-
 def _spelled_out(
     s: Specialiser, function: Any, args: Sequence[Value], names: Names, defaults: bool
 ) -> tuple[list[Value], Names]:
@@ -103,7 +92,7 @@ def _spelled_out(
     bound = signature.bind(*positional, **keywords)
     for name, param in signature.parameters.items() if defaults else ():
         if name not in bound.arguments and param.default is not param.empty:
-            bound.arguments[name] = _default(s, function, param)
+            bound.arguments[name] = extern(s, default_link(function, param))
     return [*bound.args, *bound.kwargs.values()], (None,) * len(bound.args) + tuple(bound.kwargs)
 
 
@@ -131,7 +120,6 @@ def _rule_arguments(
         f"{described} cannot take the {len(values)} argument(s) of this call",
         f"Its parameters are ({leading}, *args).",
     )
-    raise Unreachable
 
 
 def _as_numbers(s: Specialiser, value: Value, name: str, real: bool) -> Value:

@@ -15,16 +15,9 @@ from typing import Any
 import numpy as np
 
 from s2s.errors import located
-from s2s.helpers import shadows
+from s2s.helpers import custom, shadows
 from s2s.helpers.adjoints import zeros
 from s2s.helpers.checks import refuse
-from s2s.helpers.custom import (
-    check_unchanged,
-    checked_derivative,
-    checked_result,
-    checked_structure,
-    checked_tuple,
-)
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -34,7 +27,7 @@ from s2s.ir.types import Type
 from s2s.passes.specialise.engine import NONE, Handlers, Names, Specialiser
 from s2s.passes.specialise.engine.arguments import split_arguments
 from s2s.passes.specialise.engine.branches import make_tuple
-from s2s.passes.specialise.engine.contents import display, entries
+from s2s.passes.specialise.engine.contents import display, entries, make_dict
 from s2s.passes.user_rules.levels import attached
 from s2s.passes.user_rules.linearity import first_nonlinear
 from s2s.rules import inference
@@ -72,7 +65,7 @@ def why_not_transposable(op: Op, rule: Function) -> str | None:
     if given not in call.rules:
         given, needed, seed = needed, given, "tangents"
     problem = f"show that `{culprit.prim and culprit.prim.name}` there is linear in the {seed}"
-    if culprit.function is checked_structure:
+    if culprit.function is custom.checked_structure:
         problem = "follow the containers that it returns"
     return located(
         op.span,
@@ -113,9 +106,11 @@ def _unchanged(g: Any, d: Any, like: Any, label: Any) -> Any:
     return g
 
 
-discrete(check_unchanged, infer=NO_VALUE, effect=True)
-linear(checked_result, infer=_result_type)(_unchanged)
-linear(checked_derivative, infer=_derivative_type, like=(1,), view=True, effect=True)(_unchanged)
+discrete(custom.check_unchanged, infer=NO_VALUE, effect=True)
+linear(custom.checked_result, infer=_result_type)(_unchanged)
+linear(custom.checked_derivative, infer=_derivative_type, like=(1,), view=True, effect=True)(
+    _unchanged
+)
 
 
 def _conjugate(s: Specialiser, d: Value, of: Value) -> Value:
@@ -129,7 +124,7 @@ def _items(s: Specialiser, found: Value, count: int, label: str) -> list[Value]:
         advice = "Return one entry for each, or None where there is no derivative."
         s.call(refuse, s.message(f"{label} must return a tuple of {count}, not {given}", advice))
     if items is None:
-        checked = s.opaque(checked_tuple, [found, count, label])
+        checked = s.opaque(custom.checked_tuple, [found, count, label])
         items = [s.call(operator.getitem, checked, k) for k in range(count)]
     return items
 
@@ -141,7 +136,7 @@ def _checked(s: Specialiser, d: Value, x: Value, label: str) -> Value:
     alike = d.type.only(ty.NUMERIC) and d.type.shape is not None and d.type.shape == x.type.shape
     if alike and d.type.numbers == x.type.numbers:
         return d
-    return s.call(checked_derivative, d, x, label)
+    return s.call(custom.checked_derivative, d, x, label)
 
 
 def _gradient(s: Specialiser, d: Value, x: Value, label: str) -> Value:
@@ -149,15 +144,14 @@ def _gradient(s: Specialiser, d: Value, x: Value, label: str) -> Value:
         return _conjugate(s, _checked(s, d, x, label), x)
     items, named, given = display(s, x), entries(s, x), entries(s, d)
     if items is not None and d.type.only(ty.ARRAY):
-        rows = s.call(checked_derivative, d, s.call(np.asarray, x), label)
+        rows = s.call(custom.checked_derivative, d, s.call(np.asarray, x), label)
         d = make_tuple(s, [s.call(operator.getitem, rows, k) for k in range(len(items))])
     if items is not None and display(s, d) is not None:
         pairs = zip(_items(s, d, len(items), label), items)
         return make_tuple(s, [_gradient(s, *pair, label) for pair in pairs])
     if named and given and named.keys() == given.keys():
-        flat = [v for k in named for v in (k, _gradient(s, given[k], named[k], label))]
-        return s.call(syntax.make_dict, *flat)
-    return s.opaque(checked_structure, [d, x, label])
+        return make_dict(s, {k: _gradient(s, given[k], named[k], label) for k in named})
+    return s.opaque(custom.checked_structure, [d, x, label])
 
 
 def _call_rule(

@@ -22,6 +22,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Function, Op, Value, functions, walk, walk_op
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import reads, writes
+from s2s.passes.analysis.graphs import reached
 from s2s.passes.user_rules.levels import attached
 
 _MOVES = (kinds.STRUCTURAL, kinds.MEMORY)
@@ -54,16 +55,6 @@ class _Flow:
     def _link(self, source: Any, target: Any) -> None:
         self.later[source].append(target)
         self.earlier[target].append(source)
-
-
-def _reached(edges: dict[Any, list[Any]], sources: Iterable[Any]) -> set[Any]:
-    pending = list(sources)
-    found = set(pending)
-    while pending:
-        new = set(edges.get(pending.pop(), ())) - found
-        found |= new
-        pending += new
-    return found
 
 
 def _varied(op: Op) -> list[Value]:
@@ -123,11 +114,11 @@ def moving_switches(function: Function, variables: Iterable[Value]) -> list[Swit
     """The switches in a function, and in those that it calls, that depend on the variables."""
     ops = operations(function)
     flow = _Flow(ops)
-    moving = _reached(flow.later, variables)
+    moving = reached(variables, flow.later)
     found = [switch for op in ops if op in moving for switch in decisions(op)]
     # An argument may touch zero without crossing it, as `abs(x)` does, so its sources count too.
     poles = {op: [arg for arg in _pole_arguments(op) if arg in moving] for op in ops}
-    near = _reached(flow.earlier, (arg for args in poles.values() for arg in args)) & moving
+    near = reached((arg for args in poles.values() for arg in args), flow.earlier) & moving
     for op in ops:
         computes = op in near and op.prim and op.prim.derivative not in _MOVES
         watched = dict.fromkeys([*poles[op], *(_varied(op) if computes else ())])

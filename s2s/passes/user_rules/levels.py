@@ -27,16 +27,7 @@ from s2s.passes.specialise.engine.branches import make_tuple
 from s2s.passes.specialise.engine.functions import trial
 from s2s.passes.specialise.engine.heap import inactive
 from s2s.rules.registry import lookup
-from s2s.rules.solvers.steps import (
-    at_call,
-    attach,
-    check_stateless,
-    frozen,
-    held,
-    is_varied,
-    report,
-    without_derivative,
-)
+from s2s.rules.solvers import steps
 
 HANDLERS = Handlers()
 SNAPSHOT = Primitive(shadows.snapshot, kinds.MEMORY, total=True)
@@ -63,7 +54,7 @@ def hold(
     return s.opaque(function, args, names, unseen=unseen, result=result or s.heap.unknown(s.key()))
 
 
-@HANDLERS.function(held)
+@HANDLERS.function(steps.held)
 def _held(s: Specialiser, function: Value, /, *args: Value, **keywords: Value) -> Value:
     values = [*args, *keywords.values()]
     names = (None,) * len(args) + tuple(keywords)
@@ -78,7 +69,7 @@ def changed_by(s: Specialiser, op: Op) -> set[ty.Site]:
     return set(op.args[0].type.sites) if op in s.shortcuts.augmented else writes(op)
 
 
-@HANDLERS.function(check_stateless)
+@HANDLERS.function(steps.check_stateless)
 def _check_stateless(s: Specialiser, callback: Value, *args: Value) -> Value:
     if callback.type.reachable():
         varied = [Var(type=as_active(s, arg.type)) for arg in args]
@@ -92,31 +83,30 @@ def _check_stateless(s: Specialiser, callback: Value, *args: Value) -> Value:
     return NONE
 
 
-@HANDLERS.function(at_call)
+@HANDLERS.function(steps.at_call)
 def _at_call(s: Specialiser, cause: Value, solver: Value) -> Value:
     return Const(s.message(constant(cause).format(constant(solver))), "NO_DERIVATIVE")
 
 
-@HANDLERS.function(frozen)
+@HANDLERS.function(steps.frozen)
 def freeze(s: Specialiser, x: Value) -> Value:
     if not x.type.varied:
         return x
     return s.emit(Opcode.APPLY, [x], s.heap.rebuilt(x.type, s.key(), inactive), prim=SNAPSHOT)
 
 
-@HANDLERS.function(is_varied)
+@HANDLERS.function(steps.is_varied)
 def _is_varied(s: Specialiser, x: Value) -> Value:
     return s.call(bool, x.type.varied)
 
 
-@HANDLERS.function(without_derivative)
+@HANDLERS.function(steps.without_derivative)
 def _without_derivative(s: Specialiser, x: Value, what: Value) -> Value:
     why = s.message(f"{constant(what)} has no derivative", "Pass it through s2s.stop_gradient.")
-    unfollowed = s.heap.unknown(s.key())._replace(active=True, refusal=why)
-    return s.opaque(syntax.narrow, [x, ty.EVERY_KIND], result=unfollowed)
+    return s.opaque(syntax.narrow, [x, ty.EVERY_KIND], result=s.unfollowed(why))
 
 
-@HANDLERS.function(report)
+@HANDLERS.function(steps.report)
 def _report(s: Specialiser, kind: Value, /, **fields: Value) -> Value:
     cls = constant(kind)
     return make_tuple(s, [fields[name] for name in cls._fields], cls)
@@ -143,12 +133,12 @@ ATTACHED = Primitive(
     kinds.GENERAL,
     rule=_to_carrier,
     tangent=_to_carrier,
-    signature=inspect.signature(attach),
+    signature=inspect.signature(steps.attach),
     wrt=("carrier",),
 )
 
 
-@HANDLERS.function(attach)
+@HANDLERS.function(steps.attach)
 def _attach(s: Specialiser, value: Value, carrier: Value) -> Value:
     if not carrier.type.varied:
         return value

@@ -8,6 +8,8 @@ from __future__ import annotations
 from s2s.ir import primitive as kinds
 from s2s.ir.nodes import Function, Op, Value, constant, functions, walk
 
+_LINEAR_KINDS = (kinds.LINEAR, kinds.STRUCTURAL, kinds.MEMORY, kinds.DYNAMIC)
+
 
 def _is_offset(value: Value) -> bool:
     return isinstance(constant(value), int | float | complex) and constant(value) != 0
@@ -18,12 +20,7 @@ def _is_linear(op: Op) -> bool:
     if prim is None or prim.effect:
         return True
     varied = {k for k, arg in enumerate(op.args) if arg.type.varied and k not in prim.like}
-    if not varied or prim.derivative in (
-        kinds.LINEAR,
-        kinds.STRUCTURAL,
-        kinds.MEMORY,
-        kinds.DYNAMIC,
-    ):
+    if not varied or prim.derivative in _LINEAR_KINDS:
         return True
     if prim.derivative == kinds.OPAQUE:
         return not op.refusal

@@ -21,9 +21,9 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value, constant
 from s2s.ir.payloads import Closure
-from s2s.passes.specialise.engine import Handlers, Specialiser, Unreachable
+from s2s.passes.specialise.engine import Handlers, Specialiser
 from s2s.passes.specialise.engine.branches import make_tuple
-from s2s.passes.specialise.engine.contents import display, entries
+from s2s.passes.specialise.engine.contents import display, entries, make_dict, make_record
 from s2s.passes.specialise.engine.specialiser import refusal_in
 from s2s.passes.specialise.python.closures import make_closure
 from s2s.rules.solvers.steps import parameters_of, places_in, with_parameters
@@ -46,7 +46,6 @@ def _refuse(s: Specialiser, t: ty.Type) -> NoReturn:
         "s2s cannot list the differentiated values that the solver's function is given",
         "Pass them as numbers, arrays, or tuples of those.",
     )
-    raise Unreachable
 
 
 def _parts(s: Specialiser, x: Value) -> dict[Any, Value]:
@@ -72,11 +71,8 @@ def _rebuilt(s: Specialiser, t: ty.Type, parts: dict[Any, Value]) -> Value:
     if t.only(ty.TUPLE):
         return make_tuple(s, values, t.cls)
     if t.only(ty.DICT):
-        return s.call(syntax.make_dict, *(item for pair in parts.items() for item in pair))
-    record = s.call(shadows.new_record, t.cls)
-    for name, value in parts.items():
-        s.call(object.__setattr__, record, name, value)
-    return record
+        return make_dict(s, parts)
+    return make_record(s, t.cls, parts)
 
 
 def _places(s: Specialiser, x: Value, place: Place) -> Iterator[Place]:

@@ -2,19 +2,9 @@
 
 from __future__ import annotations
 
-from s2s.ir import syntax
+from s2s.ir import nodes, syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import (
-    Block,
-    Function,
-    Op,
-    blocks,
-    constant,
-    defined,
-    definitions,
-    uses,
-    walk,
-)
+from s2s.ir.nodes import Block, Function, Op, constant
 from s2s.ir.primitive import writes
 from s2s.ir.types import Site
 from s2s.passes.entry import REVERSE
@@ -25,7 +15,7 @@ MIN_TRIPS = 16  # a loop known to be shorter would save too little
 
 
 def checkpoint_loops(function: Function) -> None:
-    ops = list(walk(function.body))
+    ops = list(nodes.walk(function.body))
     forward = ops[: next((k for k, op in enumerate(ops) if op.payload == REVERSE), 0)]
     reverse_of = {op.regions[0].forward: op for op in ops if op.is_loop}
     shadows = shadow_sites(forward)
@@ -49,13 +39,15 @@ def checkpoint_loops(function: Function) -> None:
 
 def _is_worthwhile(function: Function, loop: Op, reverse: Op, nested: bool) -> bool:
     """Each level of checkpoints costs a sweep, so an inner loop must be one that stores arrays."""
-    (body,), defs = loop.regions, definitions(function.body)
+    (body,), defs = loop.regions, nodes.definitions(function.body)
     made = defs.get(loop.args[0])
     bounds = [constant(arg) for arg in made.args] if made and made.function is range else []
     if set(map(type, bounds)) == {int} and len(range(*bounds)) < MIN_TRIPS:
         return False
-    inside = {var for block in blocks(body) for var in defined(block)} - {body.params[0]}
-    stored = inside.intersection(uses(reverse.regions[0]))
+    inside = {var for block in nodes.blocks(body) for var in nodes.defined(block)} - {
+        body.params[0]
+    }
+    stored = inside.intersection(nodes.uses(reverse.regions[0]))
     if not nested:
         return bool(stored)
     views = {var for var, op in defs.items() if op.function is syntax.read}

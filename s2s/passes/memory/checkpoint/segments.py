@@ -6,39 +6,17 @@ import operator
 from dataclasses import replace
 from typing import Any
 
-from s2s.ir import syntax
+from s2s.ir import nodes, syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import (
-    Block,
-    Const,
-    Function,
-    Op,
-    Value,
-    Var,
-    blocks,
-    copy_block,
-    defined,
-    definitions,
-    free_variables,
-    substitute,
-    walk,
-)
+from s2s.ir.nodes import Block, Const, Function, Op, Value, Var
 from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import Recorded
 from s2s.ir.primitive import reads
 from s2s.ir.types import Type
+from s2s.passes.memory.checkpoint import writer
 from s2s.passes.memory.checkpoint.memory import LoopMemory
 from s2s.passes.memory.checkpoint.replay import make_replay, recall, recalled, record
-from s2s.passes.memory.checkpoint.writer import (
-    HAND_OVER,
-    ITER,
-    NO_VALUE,
-    RESTORE,
-    REVERSED,
-    Writer,
-    mutable,
-    renewed,
-)
+from s2s.passes.memory.checkpoint.writer import Writer, mutable, renewed
 from s2s.passes.optimise.dead_code import remove_dead_code
 
 RANGE = Type(ty.RANGE)
@@ -49,14 +27,14 @@ class Segments:
 
     def __init__(self, function: Function, loop: Op, reverse: Op, memory: LoopMemory) -> None:
         self.loop, self.reverse, self.memory = loop, reverse, memory
-        self.home = {op: block for block in blocks(function.body) for op in block.ops}
-        self.defs = definitions(function.body)
+        self.home = {op: block for block in nodes.blocks(function.body) for op in block.ops}
+        self.defs = nodes.definitions(function.body)
         top = function.body.ops
-        at = next(k for k, op in enumerate(top) if reverse in walk(Block(ops=[op])))
+        at = next(k for k, op in enumerate(top) if reverse in nodes.walk(Block(ops=[op])))
         later = Block(ops=top[at + (top[at] is reverse) :])
-        self.read_later = {site for op in walk(later) for site in reads(op)}
+        self.read_later = {site for op in nodes.walk(later) for site in reads(op)}
         self.first_run: dict[Any, Any] = {}
-        self.first = copy_block(memory.body, self.first_run)
+        self.first = nodes.copy_block(memory.body, self.first_run)
         self.checkpoints = Var("checkpoints", mutable(ty.LIST), True)
         self.records = Var("records", mutable(ty.LIST), True)
         self.lists = [self.checkpoints]  # those that the first run fills
@@ -80,7 +58,7 @@ class Segments:
         outer = self._segment_loop(steps, in_order)
         (segment,) = outer.regions
         replay = next(op for op in segment.ops if body in op.regions)
-        self._resume(segment, replay)
+        self._resume(segment)
         self._make_checkpoints()
         ops = self.home[self.reverse].ops
         ops[ops.index(outer) : ops.index(outer) + 1] = [*before.ops, outer, *after.ops]
@@ -92,15 +70,15 @@ class Segments:
         The derivative of `sum(a * x)` is `a` itself, which a checkpoint is about to overwrite.
         """
         before, after, memory, reverse = Writer(), Writer(), self.memory, self.reverse
-        own = {var for block in blocks(memory.body) for var in defined(block)}
-        read = [*reverse.args[1:], *free_variables(reverse.regions[0])]
+        own = {var for block in nodes.blocks(memory.body) for var in nodes.defined(block)}
+        read = [*reverse.args[1:], *nodes.free_variables(reverse.regions[0])]
         exposed = [v for v in read if v not in own and memory.needs_restoring(v)]
         copies = {value: before.copy(value) for value in dict.fromkeys(exposed)}
-        substitute(Block(ops=[reverse]), copies)
-        state = [*self.loop.args[1:], *self.loop.results, *free_variables(self.first)]
+        nodes.substitute(Block(ops=[reverse]), copies)
+        state = [*self.loop.args[1:], *self.loop.results, *nodes.free_variables(self.first)]
         for value in filter(memory.needs_restoring, dict.fromkeys(state)):
             if value.type.reachable() & self.read_later:
-                after.apply(RESTORE, [value, before.copy(value)], NO_VALUE)
+                after.apply(writer.RESTORE, [value, before.copy(value)], writer.NO_VALUE)
         return before, after
 
     def _segment_loop(self, steps: Value, in_order: bool) -> Op:
@@ -119,8 +97,8 @@ class Segments:
         carried = [k for k, var in enumerate(starts) if self.memory.is_shadow(var)]
         following = [replace(starts[k], name=f"next_{starts[k].name or 'shadow'}") for k in carried]
         for k, shadow in zip(carried, following):
-            code.apply(HAND_OVER, [ends[k], shadow], NO_VALUE)
-        backwards = code.apply(REVERSED, [part], Type(ty.FOREIGN)) if in_order else part
+            code.apply(writer.HAND_OVER, [ends[k], shadow], writer.NO_VALUE)
+        backwards = code.apply(writer.REVERSED, [part], Type(ty.FOREIGN)) if in_order else part
         undone = renewed(reverse.results)
         code.ops.append(replace(reverse, args=[backwards, *adjoints], results=undone))
         yields: list[Value] = [Const(False), *undone, *(starts[k] for k in carried)]
@@ -129,7 +107,7 @@ class Segments:
 
         before = Writer()
         count = before.apply(range, [before.integer(len, self.checkpoints)], RANGE)
-        indices = before.apply(REVERSED, [count], Type(ty.FOREIGN))
+        indices = before.apply(writer.REVERSED, [count], Type(ty.FOREIGN))
         args = [indices, *reverse.args[1:], *(self.loop.results[k] for k in carried)]
         outer = Op(
             Opcode.FOR, args, [*reverse.results, *renewed(following)], [segment], reverse.span
@@ -143,22 +121,22 @@ class Segments:
         self.row[var] = value
         return var
 
-    def _resume(self, segment: Block, replay: Op) -> None:
+    def _resume(self, segment: Block) -> None:
         """Begin each segment from its checkpoint."""
         code, memory = Writer(), self.memory
         states = [op for op in segment.ops if op.results and op.result in self.origin]
         self.row.update({op.result: self.origin[op.result] for op in states})
-        for value in [*self.row, *free_variables(memory.body)]:
+        for value in [*self.row, *nodes.free_variables(memory.body)]:
             if memory.needs_restoring(value) and not isinstance(value, Const):
                 copy = self.saving.copy(self.row.get(value, value))
-                code.apply(RESTORE, [value, self._stored(copy)], NO_VALUE)
+                code.apply(writer.RESTORE, [value, self._stored(copy)], writer.NO_VALUE)
         if recalled(memory.body):
             self.lists.append(self.records)
             record(memory.body, self.records, self.reader)
             mark = self._stored(self.saving.apply(len, [self.records], ty.INTEGER))
             bounds = code.apply(slice, [mark, None, None], Type(ty.SLICE))
             rest = code.apply(operator.getitem, [self.records, bounds], mutable(ty.LIST))
-            code.ops.append(Op(Opcode.APPLY, [rest], [self.reader], prim=ITER, derived=True))
+            code.ops.append(Op(Opcode.APPLY, [rest], [self.reader], prim=writer.ITER, derived=True))
         taking = Writer()
         taking.pop(self.checkpoints, list(self.row))
         rest_of_segment = [op for op in segment.ops if op not in states]
@@ -196,7 +174,7 @@ class Segments:
 
 def _keep_only_what_is_needed(segment: Block) -> None:
     """Prune the replay before anything is stored for it. Memory from outside counts as needed."""
-    outside = [*segment.params, *free_variables(segment)]
+    outside = [*segment.params, *nodes.free_variables(segment)]
     whole = Block(outside, segment.ops, segment.yields)
     remove_dead_code(Function("segment", whole))
     segment.ops, segment.yields = whole.ops, whole.yields

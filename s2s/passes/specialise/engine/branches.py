@@ -118,12 +118,8 @@ def branch(
         s.call(bool, condition)
     if decided is not None:
         return list((then if decided else otherwise)())
-    forwards = (
-        [s.frame.blocks.get(block.forward) if block.forward else None for block in old.regions]
-        if old
-        else []
-    )
-    blocks = [Block(forward=forward) for forward in forwards or (None, None)]
+    forwards = [block.forward for block in old.regions] if old else [None, None]
+    blocks = [Block(forward=forward and s.frame.blocks.get(forward)) for forward in forwards]
     ends = [region(s, arm, block) for arm, block in zip((then, otherwise), blocks)]
     if ends.count(None) == 1 and s.options.differentiating:
         # One arm raises, so the other needs no nesting.
@@ -167,14 +163,15 @@ def by_kind(
     then: Callable[[Value], Value],
     otherwise: Callable[[Value], Value],
 ) -> Value:
-    """Branch at run time on whether a value is of one kind, if that is not known."""
+    """Branch at run time on whether a value is of these kinds, if that is not known."""
     if not value.type.kinds & kind:
         return otherwise(value)
     if value.type.only(kind):
         return then(value)
+    classes = [Const(cls) for each, cls in _CLASSES.items() if each & kind]
     return choose(
         s,
-        s.call(isinstance, value, _CLASSES[kind]),
+        s.call(isinstance, value, make_tuple(s, classes) if classes[1:] else classes[0]),
         lambda: then(narrow(s, value, Const(kind))),
         lambda: otherwise(narrow(s, value, Const(ty.EVERY_KIND & ~kind))),
     )

@@ -1,10 +1,11 @@
-"""What a container is known to hold."""
+"""Takes apart a container whose contents are known, and makes one from its contents."""
 
 from __future__ import annotations
 
 import operator
 from typing import Any
 
+from s2s.helpers.shadows import new_record
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value, constant
@@ -16,7 +17,7 @@ SEQUENCE = ty.LIST | ty.TUPLE
 def display(s: Specialiser, value: Value) -> list[Value] | None:
     """The items of a tuple of known length, or of a list that is never changed."""
     t, made = value.type, s.producer(value, syntax.make_tuple, syntax.make_list)
-    if made and not any(site.written for site in t.sites):
+    if made and not t.written:
         return list(made.args)
     if t.only(ty.TUPLE) and t.items is not None and len(t.items) <= 64:
         return [s.call(operator.getitem, value, k) for k in range(len(t.items))]
@@ -34,3 +35,15 @@ def entries(s: Specialiser, value: Value) -> dict[Any, Value] | None:
     if sites[0].shared and s.facts.outside_changed:
         return None
     return {key: s.raw(operator.getitem, [value, key], t) for key, t in sites[0].fields.items()}
+
+
+def make_dict(s: Specialiser, values: dict[Any, Value]) -> Value:
+    return s.call(syntax.make_dict, *(item for pair in values.items() for item in pair))
+
+
+def make_record(s: Specialiser, cls: type, fields: dict[str, Value]) -> Value:
+    """An instance with these attributes. None of the class's own code runs."""
+    record = s.call(new_record, cls)
+    for name, value in fields.items():
+        s.call(object.__setattr__, record, name, value)
+    return record

@@ -68,7 +68,7 @@ def _is_noticed(body: Block, order: list[Op], taken: Snapshot) -> bool:
 
 def review_snapshots(s: Specialiser, body: Block) -> None:
     """Note the lists that would have held something else, had they been filled as they are read."""
-    order = list(walk(body)) if s.shortcuts.snapshots else []
+    order = list(walk(body))
     present = set(order)
     for taken in s.shortcuts.snapshots:
         if taken.steps and taken.steps[-1] in present and _is_noticed(body, order, taken):

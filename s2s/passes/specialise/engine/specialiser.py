@@ -6,7 +6,7 @@ import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, NoReturn
 
 from s2s.environment.observe import World
 from s2s.errors import located
@@ -174,9 +174,10 @@ class Specialiser:
     def message(self, cause: str, advice: str = "") -> str:
         return located(self.at.span, cause, advice)
 
-    def refuse(self, cause: str, advice: str) -> Value:
+    def refuse(self, cause: str, advice: str) -> NoReturn:
         """Fail on reaching this point."""
-        return self.raw(checks.refuse, [self.message(cause, advice)], ty.NOTHING)
+        self.raw(checks.refuse, [self.message(cause, advice)], ty.NOTHING)
+        raise Unreachable
 
     def opaque(
         self,
@@ -210,6 +211,10 @@ class Specialiser:
         prim = _opaque(Known(function), unseen, writes)
         refusal = Refusal(result.refusal) if result.refusal else None
         return self.emit(Opcode.APPLY, values, result, prim=prim, names=names, payload=refusal)
+
+    def unfollowed(self, why: str | None) -> Type:
+        """The type of a result that has a derivative which s2s cannot follow, for this reason."""
+        return self.heap.unknown(self.key())._replace(active=True, refusal=why)
 
     def complete(self, t: Type, views: Sequence[Value] = ()) -> Type:
         sites = (s for v in views for s in v.type.sites if s.kind in (ty.ARRAY, ty.FOREIGN))

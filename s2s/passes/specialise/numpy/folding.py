@@ -44,11 +44,8 @@ def evaluate(s: Specialiser, function: Any, args: Sequence[Value]) -> Value | No
     if not (standard or textual or any(function is f for f in (*_FOLDED, divide, power))):
         return None
     large = any(type(value) is int and abs(value) > 1000 for value in values)
-    if (
-        name in ("is_", "is_not", "getitem")
-        or large
-        and name in ("pow", "mul", "lshift", "factorial")
-    ):
+    too_slow = large and name in ("pow", "mul", "lshift", "factorial")
+    if too_slow or name in ("is_", "is_not", "getitem"):
         return None
     try:
         result = function(*values)
@@ -363,11 +360,8 @@ def _as_gradient(s: Specialiser, g: Value, x: Value) -> Value | None:
 
 @_rule(float)
 def _float(s: Specialiser, x: Value) -> Value | None:
-    return (
-        x
-        if x.type.only(ty.NUMBER) and x.type.numbers == ty.REAL and s.producer(x) is not None
-        else None
-    )
+    is_float = x.type.only(ty.NUMBER) and x.type.numbers == ty.REAL
+    return x if is_float and s.producer(x) is not None else None
 
 
 @_rule(np.reshape)

@@ -65,11 +65,8 @@ def without_defaults(
     params = [bound.signature.parameters[name] for name in bound.arguments]
     starred = any(param.kind is param.VAR_POSITIONAL for param in params)
     for param in params:
-        named = (
-            param.kind is param.KEYWORD_ONLY
-            or param.kind is param.POSITIONAL_OR_KEYWORD
-            and not starred
-        )
+        may_be_named = param.kind is param.POSITIONAL_OR_KEYWORD and not starred
+        named = may_be_named or param.kind is param.KEYWORD_ONLY
         if named and _has_no_effect(param, bound.arguments[param.name]):
             del bound.arguments[param.name]
     if (len(bound.args), bound.kwargs.keys()) == (len(positional), keywords.keys()):

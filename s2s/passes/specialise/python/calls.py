@@ -63,10 +63,8 @@ def _apply_again(s: Specialiser, op: Op, *args: Value) -> list[Value]:
     if op.prim.derivative == kinds.OPAQUE and not varied and Known(function) not in _RETYPED:
         old = op.result.type
         result = None if old.kinds == ty.EVERY_KIND else functions.adopted(s, old, args)
-        prim = op.prim
-        return [
-            s.opaque(function, args, names, unseen=prim.unseen, writes=prim.writes, result=result)
-        ]
+        unseen, writes = op.prim.unseen, op.prim.writes
+        return [s.opaque(function, args, names, unseen=unseen, writes=writes, result=result)]
     if function is shadows.closure:
         return [make_closure(s, op.held(Closure), args[2:])]
     # A derivative may move a variable that has no value yet, or ask for its shape.
@@ -184,11 +182,7 @@ def call_plain(s: Specialiser, function: Any, args: Sequence[Value], names: Name
         found = apply_primitive(s, rule, args, names)
     written = definition(function) if found is None and rule is not None else None
     # Within its own definition, a function means its primitive.
-    if (
-        isinstance(written, FunctionType)
-        and written is not s.frame.scope
-        and accepts(written, _unstarred(written, names))
-    ):
+    if isinstance(written, FunctionType) and written is not s.frame.scope and _fits(written, names):
         found = functions.call_definition(s, function, written, args, names)
         if found and written in OWN_FORMULAS:
             found = with_library_value(s, function, args, names, found)
@@ -197,10 +191,10 @@ def call_plain(s: Specialiser, function: Any, args: Sequence[Value], names: Name
     return found or _without_rule(s, function, args, names, rule is not None)
 
 
-def _unstarred(definition: FunctionType, names: Names) -> Names:
-    """The keywords of a call, less the starred arguments if the definition takes any number."""
+def _fits(definition: FunctionType, names: Names) -> bool:
+    """Whether a definition takes these arguments. One with only `*args` takes starred ones too."""
     only_starred = definition.__code__.co_argcount == 0
-    return tuple(name for name in names if name != "*") if only_starred else names
+    return accepts(definition, tuple(n for n in names if n != "*") if only_starred else names)
 
 
 def _without_rule(

@@ -14,7 +14,7 @@ from s2s.ir.nodes import UNKNOWN, Const, Value, constant
 from s2s.ir.types import Type
 from s2s.passes.specialise.engine import NONE, Handlers, Specialiser
 from s2s.passes.specialise.engine.branches import by_kind, make_tuple
-from s2s.passes.specialise.engine.contents import SEQUENCE, display, entries
+from s2s.passes.specialise.engine.contents import SEQUENCE, display, entries, make_dict
 from s2s.passes.specialise.numpy.arrays import read, write
 from s2s.passes.specialise.numpy.forms import special_read, special_write
 from s2s.rules import inference
@@ -94,9 +94,7 @@ def loaded(s: Specialiser, function: Any, args: Sequence[Any], result: Type) -> 
     """Write an operation that takes something out of a container."""
     source = args[0].type
     if source.refusal or result.refusal and any(site.refusal for site in source.sites):
-        unfollowed = s.heap.unknown(s.key())._replace(
-            active=True, refusal=source.refusal or result.refusal
-        )
+        unfollowed = s.unfollowed(source.refusal or result.refusal)
         return s.opaque(function, args, result=unfollowed, writes=function in (list.pop, dict.pop))
     return s.raw(function, args, result)
 
@@ -135,7 +133,7 @@ def getitem(s: Specialiser, source: Value, index: Value, /) -> Value:
         except (LookupError, TypeError):
             pass
     made = s.producer(source, syntax.make_tuple, syntax.make_list, syntax.unpack)
-    whole = made and made.function is not syntax.unpack and not any(x.written for x in t.sites)
+    whole = made and made.function is not syntax.unpack and not t.written
     length = len(made.args) if made and whole else len(t.items or ()) * t.only(ty.TUPLE)
     if type(key) is int and -length <= key < length:
         if made and whole:
@@ -170,11 +168,8 @@ def setitem(s: Specialiser, target: Value, index: Value, value: Value, /) -> Val
             return s.method(container, "__setitem__", index, value)
         if container.type.kinds & ty.FOREIGN and value.type.varied:
             advice = "Use a list, a dict or a NumPy array."
-            s.call(
-                checks.check_container,
-                container,
-                s.message("this object cannot hold a derivative", advice),
-            )
+            why = s.message("this object cannot hold a derivative", advice)
+            s.call(checks.check_container, container, why)
         stored, held = value, value.type
         if index.type.only(ty.SLICE) and container.type.kinds & ty.ARRAY:
             held = ty.join(held, s.heap.load(held))  # an array takes a number as well
@@ -331,7 +326,7 @@ def _as_dict(s: Specialiser, source: Value) -> Value:
 def _dict(s: Specialiser, source: Value | None = None, /, **named: Value) -> Value:
     known = {} if source is None else entries(s, source)
     if known is not None:
-        return s.call(syntax.make_dict, *(x for pair in (known | named).items() for x in pair))
+        return make_dict(s, known | named)
     assert source is not None
     source, result = _as_dict(s, source), s.heap.new(s.key(), ty.DICT)
     _merge(s, result, source)

@@ -45,12 +45,8 @@ def call_dynamically(
     result = s.heap.unknown(s.key())
     for site in result.sites:
         s.heap.activate(site)
-    site_facts = (
-        function is syntax.call_method,
-        tuple(names),
-        tuple(a.type.varied for a in args),
-        why,
-    )
+    varied = tuple(arg.type.varied for arg in args)
+    site_facts = function is syntax.call_method, tuple(names), varied, why
     return s.emit(Opcode.APPLY, [site_facts, *args], result, prim=_DYNAMIC_CALL)
 
 

@@ -109,11 +109,8 @@ def _call_jitted(
         *args[len(keys) :],
     ]
     for arg in args if not (s.frame.jit or runs_itself) else ():
-        if (
-            arg.type.kinds & (ty.SCALAR | ty.ARRAY)
-            and arg.type.dtype is None
-            and not s.world.compiles_at_run_time
-        ):
+        unknown_dtype = arg.type.kinds & (ty.SCALAR | ty.ARRAY) and arg.type.dtype is None
+        if unknown_dtype and not s.world.compiles_at_run_time:
             s.call(check_precision, arg, s.message(*_UNKNOWN_TYPES))
     with s.entering(replace(s.frame, jit=jit)):
         found = call_plain(s, function, args, names)

@@ -16,16 +16,8 @@ from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, constant, walk
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import MEMORY, writes
 from s2s.ir.types import Type
-from s2s.passes.specialise.engine import NONE, Handlers, Specialiser, Unreachable
-from s2s.passes.specialise.engine.branches import (
-    assemble,
-    branch,
-    by_kind,
-    leaves,
-    make_tuple,
-    region,
-    split,
-)
+from s2s.passes.specialise.engine import NONE, Handlers, Specialiser, Unreachable, branches
+from s2s.passes.specialise.engine.branches import branch, by_kind, make_tuple
 from s2s.passes.specialise.engine.contents import display
 from s2s.passes.specialise.engine.generators import can_drive, drive
 from s2s.passes.specialise.engine.heap import named_sizes
@@ -115,13 +107,8 @@ def _steps(s: Specialiser, iterable: Value) -> Steps:
     if fresh and s.options.differentiating and iterable not in s.shortcuts.generators:
         s.shortcuts.opened.append(iterable)
         return _open(s, s.out.defs[iterable])
-    if (
-        t.varied
-        and not t.refusal
-        and t.kinds & ty.DICT
-        and not t.only(ty.DICT)
-        and not t.kinds & ty.FOREIGN
-    ):
+    perhaps_dict = t.kinds & ty.DICT and not t.only(ty.DICT) and not t.kinds & ty.FOREIGN
+    if perhaps_dict and t.varied and not t.refusal:
         iterable = by_kind(s, iterable, ty.DICT, partial(s.call, dict.keys), lambda other: other)
         t = iterable.type
     indexable = t.only(SEQUENCE | ty.NUMERIC) and (s.options.differentiating or t.varied)
@@ -130,7 +117,7 @@ def _steps(s: Specialiser, iterable: Value) -> Steps:
     if indexable:
         lists = (iterable,) if t.kinds & ty.LIST else ()
         return Steps(
-            lambda k: s.call(operator.getitem, iterable, k), s.call(len, iterable), None, lists
+            partial(s.call, operator.getitem, iterable), s.call(len, iterable), None, lists
         )
     if t.varied and not (t.only(ty.DICT) and not any(site.keys.varied for site in t.sites)):
         if t.refusal:
@@ -247,7 +234,7 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
             more = s.call(operator.lt, block.params[0], s.call(len, iterable))
             s.append(Op(Opcode.REQUIRE, [more]))
         params = iter([p if p.type.kinds else UNBOUND for p in block.params[1:]])
-        carried = [assemble(s, params, t) for t in types]
+        carried = [branches.assemble(s, params, t) for t in types]
         for value, param in zip(carried, old.params[1:]):
             if isinstance(value, Var):
                 value.name, value.keep = param.name, param.keep and not s.frame.library
@@ -262,14 +249,14 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
     types = [_widened(v.type, ty.join(v.type, t)) for v, t in zip(initial, remembered)]
     here = s.at.here
     for _ in range(MAX_WIDENINGS):
-        flat = [leaf for t in types for leaf in leaves(t)]
+        flat = [leaf for t in types for leaf in branches.leaves(t)]
         params = [Var(type=named_sizes(t, (key, k))) for k, t in enumerate([item_type, *flat])]
         params[0].name = "i" if steps.length else old.params[0].name
         params[0].keep = old.params[0].keep and not steps.length
         body = Block(params, forward=s.frame.blocks.get(old.forward) if old.forward else None)
         s.out.defs[params[0]] = Op(op.code, [driver])
         s.at.loops += 1
-        end = region(s, lambda: trip(body, types), body)  # noqa: B023
+        end = branches.region(s, lambda: trip(body, types), body)  # noqa: B023
         s.at.loops -= 1
         ends = [value.type for value in end[1:]] if end else types
         grown = [_widened(v.type, ty.join(t, e)) for v, t, e in zip(initial, types, ends)]
@@ -282,20 +269,19 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
     s.at.here, s.at.count = s.facts.key(here, "after"), 0
     with s.out.inside(body):
         last = end or [UNBOUND] * (len(types) + 1)
-        body.yields = [last[0], *(leaf for v, t in zip(last[1:], types) for leaf in split(s, v, t))]
+        body.yields = [
+            last[0],
+            *(leaf for v, t in zip(last[1:], types) for leaf in branches.split(s, v, t)),
+        ]
     if _resizes(body, steps.lists):
         s.facts.growing.add(key)
-    starts = [leaf for value, t in zip(initial, types) for leaf in split(s, value, t)]
+    starts = [leaf for value, t in zip(initial, types) for leaf in branches.split(s, value, t)]
     results = [Var(type=named_sizes(t, (key, "after", k))) for k, t in enumerate(flat)]
     for start, param, result in zip(starts, body.params[1:], results):
         if isinstance(start, Var) and param.name is None:  # it came out of a tuple
             param.name, param.keep = result.name, result.keep = start.name, start.keep
     s.append(Op(op.code, [driver, *starts], results, [body]))
-    if (
-        op.code is Opcode.WHILE
-        and not end
-        and not any(inner.code is Opcode.REQUIRE for inner in body.ops)
-    ):
+    if op.code is Opcode.WHILE and not end and not _has_test(body):
         raise Unreachable
     after: list[Value] = [result if result.type.kinds else UNBOUND for result in results]
     if s.options.differentiating and _runs_to_an_end(s, driver, body):
@@ -305,17 +291,20 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
             for v, result in zip(body.yields[1:], after)
         ]
     remaining = iter(after)
-    return [assemble(s, remaining, t) for t in types]
+    return [branches.assemble(s, remaining, t) for t in types]
+
+
+def _has_test(body: Block) -> bool:
+    return any(op.code is Opcode.REQUIRE for op in body.ops)
 
 
 def _runs_to_an_end(s: Specialiser, driver: Value, body: Block) -> bool:
     """Whether the loop's last trip reaches the end of the body, and there certainly is one."""
-    if any(op.code is Opcode.REQUIRE for op in body.ops):
-        return False
+
     made = s.producer(driver, range)
     bounds: list[Any] = [constant(arg) for arg in made.args] if made else [None]
     counted = all(type(n) is int for n in bounds) and bounds[2:] != [0]
-    return driver is NONE or counted and bool(range(*bounds))
+    return not _has_test(body) and (driver is NONE or counted and bool(range(*bounds)))
 
 
 def _resizes(body: Block, lists: Sequence[Value]) -> bool:

@@ -13,7 +13,7 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value, constant
 from s2s.passes.specialise.engine import Handlers, Specialiser, functions
-from s2s.passes.specialise.engine.branches import by_kind, choose, narrow
+from s2s.passes.specialise.engine.branches import by_kind
 from s2s.passes.specialise.engine.contents import SEQUENCE
 from s2s.passes.specialise.numpy.arrays import as_operand, write, write_add
 from s2s.passes.specialise.numpy.primitives import apply_primitive
@@ -34,17 +34,6 @@ def _arithmetic(s: Specialiser, function: Any, *args: Value) -> Value:
     return found or s.opaque(function, args)
 
 
-def _on_sequences(s: Specialiser, value: Value, then: Any, otherwise: Any) -> Value:
-    if value.type.only(SEQUENCE):
-        return then(value)
-    return choose(
-        s,
-        s.call(isinstance, value, s.call(syntax.make_tuple, list, tuple)),
-        lambda: then(narrow(s, value, Const(SEQUENCE))),
-        lambda: otherwise(narrow(s, value, Const(ty.EVERY_KIND & ~SEQUENCE))),
-    )
-
-
 @HANDLERS.function(operator.add)
 def _add(s: Specialiser, left: Value, right: Value, /) -> Value | None:
     sides = left.type, right.type
@@ -53,12 +42,11 @@ def _add(s: Specialiser, left: Value, right: Value, /) -> Value | None:
     if not all(t.kinds & SEQUENCE for t in sides) or not any(t.shadowed for t in sides):
         return None
     numbers = partial(_arithmetic, s, operator.add)
-    return _on_sequences(
-        s,
-        left,
-        lambda a: _on_sequences(s, right, partial(concat, s, a), partial(numbers, a)),
-        lambda a: numbers(a, right),
-    )
+
+    def after_sequence(first: Value) -> Value:
+        return by_kind(s, right, SEQUENCE, partial(concat, s, first), partial(numbers, first))
+
+    return by_kind(s, left, SEQUENCE, after_sequence, lambda first: numbers(first, right))
 
 
 def _repeated(s: Specialiser, sequence: Value, count: Value) -> Value | None:
@@ -75,7 +63,7 @@ def _repeated(s: Specialiser, sequence: Value, count: Value) -> Value | None:
         scaled = partial(_arithmetic, s, operator.mul, items)
         return by_kind(s, count, ty.ARRAY, scaled, partial(repeat, s, items))
 
-    return _on_sequences(s, sequence, on_sequence, partial(_arithmetic, s, operator.mul, count))
+    return by_kind(s, sequence, SEQUENCE, on_sequence, partial(_arithmetic, s, operator.mul, count))
 
 
 @HANDLERS.function(operator.mul)

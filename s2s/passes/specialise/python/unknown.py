@@ -65,13 +65,6 @@ def call_library(
     return s.opaque(function, args, names, why=why, result=result)
 
 
-def _unfollowed(
-    s: Specialiser, function: Any, args: Sequence[Value], names: Names, why: str
-) -> Value:
-    result = s.heap.unknown(s.key())._replace(active=True, refusal=why)
-    return s.opaque(function, args, names, unseen=True, result=result)
-
-
 def _holds_only_text(t: ty.Type) -> bool:
     """Whether all that depends on a differentiated value is text, as in a file that logs it."""
     if t.only(ty.STRING):
@@ -89,14 +82,14 @@ def call_unknown(
             "this call may read a differentiated value that was stored outside the function",
             "Pass the value as an argument.",
         )
-        return _unfollowed(s, function, args, names, why)
+        return s.opaque(function, args, names, unseen=True, result=s.unfollowed(why))
     if not varied:
         return s.opaque(function, args, names, unseen=True)
     why = refusal_in(varied) or why or no_rule(s.at.span, function, args)
     if function is syntax.call_method and all(map(_holds_only_text, varied)):
         for site in args[0].type.sites:
             s.heap.set(site, "refusal", site.refusal or why)
-        return _unfollowed(s, function, args, names, why)
+        return s.opaque(function, args, names, unseen=True, result=s.unfollowed(why))
     if found := call_dynamically(s, function, args, names, why):
         return found
     # It could copy a differentiated value into an argument, where nothing would notice it.
