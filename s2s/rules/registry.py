@@ -155,7 +155,8 @@ def _with_rule(
     def decorate(rule: F) -> F:
         signature = inspect.Signature(list(inspect.signature(rule).parameters.values())[skipped:])
         names = tuple(wrt.split()) or tuple(signature.parameters)[:1]
-        register(derivative, *functions, signature=signature, wrt=names, **traits | {field: rule})
+        traits[field] = rule
+        register(derivative, *functions, signature=signature, wrt=names, **traits)
         return rule
 
     return decorate

@@ -37,7 +37,7 @@ def _may_keep_arguments(op: Op) -> bool:
 
 
 def _hand_over(values: list[Value], owned: set[Value], dying: set[Var]) -> list[bool]:
-    """Whether each value's array moves on with it. If not, both holders lose it."""
+    """Pass values on to new variables, and say whether each of those is its array's only holder."""
 
     def moves(value: Value) -> bool:
         return value in owned and value in dying and values.count(value) == 1

@@ -91,7 +91,7 @@ class Adjoints:
             self.code.call(shadows.add_into, shadow, g)
 
     def taken(self, shadow: Value, value: Value, negated: bool) -> Term:
-        """The derivative that has gathered in a shadow, where the value's life began."""
+        """Take the finished derivative out of a shadow, at the operation that made the value."""
         whole = value.type.only(ty.ARRAY) and not self.repeatable and value.type.rank
         g = shadow if whole else self.code.call(shadows.take, shadow, value)
         g = self.code.call(operator.neg, g) if negated else g

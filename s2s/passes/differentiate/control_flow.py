@@ -61,7 +61,7 @@ class ControlFlow:
             yield from self.receivers(outer.args[0])
 
     def passed(self, value: Value, to: Value | None = None) -> Value:
-        """The shadow to hand over where a value flows into another variable."""
+        """The shadow that goes with a value when a branch or a loop assigns it to `to`."""
         negated = to in self.analysis.negated
         return value if value is UNBOUND else self.adjoints.shadow_of(value, negated)
 

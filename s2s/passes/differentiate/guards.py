@@ -46,7 +46,7 @@ def sparse(value: Value, strict: bool = False) -> Term:
 
 
 def inheriting(value: Value, *sources: Term | None) -> Term:
-    """A derivative that comes from these by a path that loses their masks. None is zero."""
+    """A derivative computed from these. Their masks are lost, so its own zeros serve as one."""
     known = [term for term in sources if term]
     masked = len(known) < len(sources) or any(term.used for term in known)
     strict, saturated = any(t.strict for t in known), any(t.saturated for t in known)
@@ -102,7 +102,7 @@ class ZeroGuards:
             self.diverging |= whole or value.type.is_scalar
 
     def before_naming(self, term: Term, of: Value) -> Term:
-        """Apply a selection before the derivative gets a name, under which it would mislead."""
+        """Mask a derivative before it is named, so that `dx` never shows an unmasked number."""
         shown = isinstance(of, Var) and of.keep
         return self.clean(term) if shown and term.used in self.selections else term
 

@@ -71,7 +71,7 @@ def _is_vector(x: Any) -> Any:
 
 
 class Norm:
-    """The proof that an operation is the root of something flat, and the tests that it rests on."""
+    """Decides whether an operation is the root of a flat value, and which signs must be tested."""
 
     def __init__(self, analysis: Analysis, root: Op) -> None:
         self.analysis, self.root = analysis, root
@@ -130,7 +130,7 @@ class Norm:
         return bool(op and op.function is syntax.read and self.require(test, op.args[0]))
 
     def is_weight(self, value: Value) -> bool:
-        """Whether a flat value times this one is flat. A variable that is 0 would not do."""
+        """Whether a flat value times this one is flat. If it has a derivative, it must not be 0."""
         if value.type.varied:
             return self.is_square(self.maker(value)) or self.require(_is_positive, value)
         number, op = constant(value), self.maker(value)

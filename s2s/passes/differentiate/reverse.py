@@ -185,7 +185,7 @@ class Reverse(Sweep):
 
     def dynamic_call(self, op: Op) -> None:
         values = op.args[1:]
-        found = self.call(dynamic.vjp, self.late_site(op), *values)
+        found = self.call(dynamic.vjp, self.dynamic_site(op), *values)
         (pullback,) = self.unpack_call(op, found, 2)
         self.shadows[op.result] = self.new_shadow(op.result)
         *held, shadow = (

@@ -16,7 +16,6 @@ from __future__ import annotations
 
 import operator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -28,17 +27,13 @@ from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var, blocks, defin
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import COMPARISONS, is_constant_formula, memory
 from s2s.ir.recursion import deep
-from s2s.ir.types import OUTSIDE, Site, Type
+from s2s.ir.types import OUTSIDE, Type
+from s2s.passes.memory.writer import Writer, applied, mutable
 from s2s.rules.inference import is_basic_index
-from s2s.rules.registry import primitive
 
 _SPELLED_OUT = (slice, range, syntax.make_tuple)  # they are written in place, never stored
 _ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.neg, operator.floordiv)
 MAX_RECOMPUTED = 4  # the depth of an expression that is computed again
-
-
-def _apply(function: Any, args: list[Value], results: list[Var], span: Span | None) -> Op:
-    return Op(Opcode.APPLY, args, results, span=span, prim=primitive(function), derived=True)
 
 
 @dataclass
@@ -215,16 +210,15 @@ class _Saver:
         source = self.resolve(store)
         if self.in_pullback():
             source = self.copy_list(source, tape.loop)
-        pop = _apply(list.pop, [source], list(tape.values.values()), None)
+        pop = applied(list.pop, [source], list(tape.values.values()))
         tape.reverse.ops.insert(0, pop)
 
     def start_list(self, loop: Op) -> Var:
         """Make an empty list just before the loop."""
         _, outer = self.owner[loop.regions[0]]
-        site = Site(ty.LIST, written=True)
-        store = Var("tape", Type(ty.LIST, sites=frozenset({site})), keep=True)
+        store = Var("tape", mutable(ty.LIST), keep=True)
         ops = self.stack.get(outer, outer.ops)
-        ops.insert(ops.index(loop), _apply(syntax.make_list, [], [store], loop.span))
+        ops.insert(ops.index(loop), applied(syntax.make_list, [], [store], loop.span))
         self.home[store] = outer
         return store
 
@@ -232,28 +226,19 @@ class _Saver:
         """A pullback can be called again, so it uses up a copy, made before it undoes the loop."""
         _, outer = self.owner[self.reverse_of[loop.regions[0]]]
         copy = Var("saved", store.type, keep=True)
-        self.stack[outer].append(_apply(list, [store], [copy], loop.span))
+        self.stack[outer].append(applied(list, [store], [copy], loop.span))
         self.home[copy] = outer
         return copy
 
     def pushes(self, tape: _Tape, store: Var) -> list[Op]:
         """The operations that append one trip's values to the list."""
-        ops: list[Op] = []
-
-        def add(function: Any, args: list[Value], gives: Type) -> Var:
-            ops.append(_apply(function, args, [Var(type=gives)], tape.loop.span))
-            return ops[-1].result
-
-        items: list[Value] = []
+        code, items = Writer(tape.loop.span), []
         for value in tape.values:
             only_shape = value not in tape.whole and value.type.kinds & ty.ARRAY
             outlined = only_shape and value in self.defs
-            items.append(add(outline, [value], value.type) if outlined else value)
-        row = items[0]
-        if len(items) > 1:
-            row = add(syntax.make_tuple, items, ty.tuple_of(item.type for item in items))
-        add(list.append, [store, row], Type(ty.NONE))
-        return ops
+            items.append(code.apply(outline, [value], value.type) if outlined else value)
+        code.push(store, items)
+        return code.ops
 
 
 def _first_place_to_push(tape: _Tape) -> int:

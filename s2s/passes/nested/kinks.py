@@ -59,7 +59,7 @@ MAX_NESTED = 2  # kinks, one after the other, that are followed through the same
 
 @dataclass(eq=False)
 class _Kink:
-    """One r = |u|."""
+    """One absolute value r = |u|, which several operations may share."""
 
     op: Op  # the first operation that has it
     parts: Callable[..., Any] | None  # None for a square root, whose u² alone is known
@@ -230,7 +230,7 @@ class _Smoother:
                 self.add(block, op, *additions[op], [] if own else list(followers), ops)
 
     def signed_term(self, op: Op) -> Callable[[Writer, Value], Value] | None:
-        """The term that an operation lacks at zero, if it gives a value another's sign."""
+        """The term to add at zero to `copysign(v, u)` or `sign(u) * v`. None for all others."""
         if op.applies(np.copysign, math.copysign) and op.args[0].type.varied:
             always = self.may_touch(op.args[:1])
             return lambda code, ties: code.call(kink, op.args[0], ties, always)

@@ -94,7 +94,7 @@ def eliminate_common_subexpressions(function: Function, locally: bool = False) -
 
 
 def _only_computes(op: Op) -> bool:
-    """Whether the operation keeps no hold on its arguments."""
+    """Whether the operation only reads its arguments, and neither stores nor views them."""
     prim = op.prim
     return prim is not None and not prim.view and prim.derivative not in (OPAQUE, STRUCTURAL)
 

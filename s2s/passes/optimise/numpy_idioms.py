@@ -45,12 +45,12 @@ class _Respeller:
         self.defs: dict[Value, Op] = {op.result: op for op in block.ops if op.results}
 
     def temporary(self, value: Value) -> Op | None:
-        """The derivative's operation that makes a value only this reader sees."""
+        """The operation that makes the value, if it is the derivative's and has one reader."""
         op = self.defs.get(value)
         return op if op and op.derived and op.prim and self.counts[value] == 1 else None
 
     def operands(self, value: Value, *functions: Any) -> list[Value]:
-        """Those of a temporary that one of the functions makes, if they can be read later."""
+        """The arguments of a temporary that one of the functions makes, if none is written to."""
         op = self.temporary(value)
         if op is None or op.function not in functions or any(site.written for site in reads(op)):
             return []

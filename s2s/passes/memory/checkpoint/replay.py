@@ -10,7 +10,7 @@ from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import Recorded
 from s2s.ir.primitive import Primitive
 from s2s.passes.memory.checkpoint.memory import LoopMemory
-from s2s.passes.memory.checkpoint.writer import NEXT, Writer
+from s2s.passes.memory.writer import NEXT, Writer
 
 # A value that the replay gets from the first run. It is pure, so it goes if nothing needs it.
 RECALLED = Primitive(next, kinds.OPAQUE)

@@ -13,10 +13,10 @@ from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import Recorded
 from s2s.ir.primitive import reads
 from s2s.ir.types import Type
-from s2s.passes.memory.checkpoint import writer
+from s2s.passes.memory import writer
 from s2s.passes.memory.checkpoint.memory import LoopMemory
 from s2s.passes.memory.checkpoint.replay import make_replay, recall, recalled, record
-from s2s.passes.memory.checkpoint.writer import Writer, mutable, renewed
+from s2s.passes.memory.writer import Writer, applied, mutable, renewed
 from s2s.passes.optimise.dead_code import remove_dead_code
 
 RANGE = Type(ty.RANGE)
@@ -136,11 +136,11 @@ class Segments:
             mark = self._stored(self.saving.apply(len, [self.records], ty.INTEGER))
             bounds = code.apply(slice, [mark, None, None], Type(ty.SLICE))
             rest = code.apply(operator.getitem, [self.records, bounds], mutable(ty.LIST))
-            code.ops.append(Op(Opcode.APPLY, [rest], [self.reader], prim=writer.ITER, derived=True))
-        taking = Writer()
-        taking.pop(self.checkpoints, list(self.row))
+            code.ops.append(applied(writer.ITER, [rest], [self.reader]))
+        row = list(self.row) or [Var(type=ty.tuple_of([]))]
+        taking = applied(list.pop, [self.checkpoints], row)
         rest_of_segment = [op for op in segment.ops if op not in states]
-        segment.ops = [*taking.ops, *code.ops, *rest_of_segment]
+        segment.ops = [taking, *code.ops, *rest_of_segment]
 
     def _trip_number(self) -> Var:
         loop, first = self.loop, self.first
@@ -164,12 +164,9 @@ class Segments:
             Op(Opcode.IF, [due], [], [Block(ops=self.saving.ops), Block()], derived=True)
         )
         self.first.ops[:0] = code.ops
-        lists = Writer()
-        for var in self.lists:
-            lists.apply(syntax.make_list, [], var.type)
-            lists.ops[-1].results = [var]
+        lists = [applied(syntax.make_list, [], [var]) for var in self.lists]
         ops = self.home[self.loop].ops
-        ops[ops.index(self.loop) : ops.index(self.loop)] = lists.ops
+        ops[ops.index(self.loop) : ops.index(self.loop)] = lists
 
 
 def _keep_only_what_is_needed(segment: Block) -> None:

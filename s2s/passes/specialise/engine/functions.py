@@ -75,7 +75,7 @@ def inline(s: Specialiser, function: Function, scope: Any, values: Sequence[Valu
 
 
 def build(s: Specialiser, function: Function, frame: Frame, types: Sequence[Type]) -> Function:
-    """Specialise a function as one of its own."""
+    """Specialise a function as a separate function, without inlining it."""
     params = [
         Var(old.name, named_sizes(t, (frame.path, k)), True)
         for k, (old, t) in enumerate(zip(function.body.params, types))
@@ -92,7 +92,7 @@ def build(s: Specialiser, function: Function, frame: Frame, types: Sequence[Type
 
 
 def _variant(t: Type) -> Any:
-    """What gets a function a version of its own."""
+    """The facts about an argument for which a function is specialised separately."""
     known = t.known if not t.kinds & ty.NUMERIC or t.numbers == ty.BOOL else None
     return known, t.varied, t.cls, t.kinds & ~ty.NUMERIC, bool(t.kinds & ty.ARRAY)
 
@@ -136,7 +136,7 @@ def _inline_live(s: Specialiser, live: FunctionType, args: Sequence[Value], name
 def _as_typed(
     s: Specialiser, function: Any, args: Sequence[Value], names: Names, like: Value | None
 ) -> Value:
-    """Call a pure function as it stands, with the type that reading a version of it gave."""
+    """Call a pure function unchanged. `like` is its result on a trial, which gives the type."""
     result = None if like is None else like.type._replace(known=None)
     return s.opaque(function, args, names, result=result)
 

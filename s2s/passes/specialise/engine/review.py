@@ -1,4 +1,7 @@
-"""Checks the shortcuts that a round took. Those that were wrong become facts for the next."""
+"""Checks what a round assumed, such as that `a += b` is `a = a + b`.
+
+An assumption that was wrong is noted in `Facts`, and the next round does without it.
+"""
 
 from __future__ import annotations
 

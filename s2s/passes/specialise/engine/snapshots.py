@@ -1,4 +1,4 @@
-"""A list that stands in for something lazy, such as `d.values()`, where nothing could tell."""
+"""Replaces a lazy iterable such as `d.values()` by a list, if the model cannot notice that."""
 
 from __future__ import annotations
 

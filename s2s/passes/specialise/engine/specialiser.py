@@ -56,7 +56,7 @@ def as_value(value: Any) -> Value:
 
 
 def settled(value: Value) -> Value:
-    """The constant itself, if the value is known and a name for it would add nothing."""
+    """The constant in place of a variable, if its value is known and its name adds nothing."""
     t = value.type
     if isinstance(value, Var) and t.known is not None and len(t.known) == 1:
         plain = t.only(ty.NONE | ty.STRING | ty.CODE | ty.SLICE) or t.numbers == ty.BOOL

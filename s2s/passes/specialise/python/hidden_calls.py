@@ -1,4 +1,4 @@
-"""Refuses `print`, `sorted` and the like where the special methods that they call would store."""
+"""Refuses `print`, `sorted` and the like if they call a special method that sets attributes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Writes the typed operations that checkpointing adds, since no specialisation follows it."""
+"""Writes the operations that store values and fetch them.
+
+No specialisation follows, so each is given its type here.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from s2s.errors import Span
 from s2s.helpers.checkpoint import hand_over, restore
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
@@ -33,15 +37,21 @@ def renewed(values: Sequence[Any]) -> list[Var]:
     return [replace(value) if isinstance(value, Var) else Var(type=value.type) for value in values]
 
 
+def applied(function: Any, args: Sequence[Any], results: list[Var], span: Span | None = None) -> Op:
+    """A call of a function or a `Primitive`. Arguments that are not values become constants."""
+    prim = function if isinstance(function, Primitive) else primitive(function)
+    values = [arg if isinstance(arg, Var | Const) else Const(arg) for arg in args]
+    return Op(Opcode.APPLY, values, results, span=span, prim=prim, derived=True)
+
+
 class Writer:
-    def __init__(self) -> None:
+    def __init__(self, span: Span | None = None) -> None:
+        self.span = span
         self.ops: list[Op] = []
 
     def apply(self, function: Any, args: Sequence[Any], result: Type, name: str = "") -> Var:
-        prim = function if isinstance(function, Primitive) else primitive(function)
-        values = [arg if isinstance(arg, Var | Const) else Const(arg) for arg in args]
         var = Var(name or None, result, bool(name))
-        self.ops.append(Op(Opcode.APPLY, values, [var], prim=prim, derived=True))
+        self.ops.append(applied(function, args, [var], self.span))
         return var
 
     def integer(self, function: Any, *args: Any) -> Var:
@@ -56,9 +66,3 @@ class Writer:
         row = ty.tuple_of(value.type for value in values)
         item = values[0] if len(values) == 1 else self.apply(syntax.make_tuple, values, row)
         self.apply(list.append, [target, item], NO_VALUE)
-
-    def pop(self, source: Var, results: list[Var]) -> None:
-        unpacked = results or [Var(type=ty.tuple_of([]))]
-        self.ops.append(
-            Op(Opcode.APPLY, [source], unpacked, prim=primitive(list.pop), derived=True)
-        )
