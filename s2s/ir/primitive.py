@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2s.ir.nodes import UNKNOWN, Op, constant
+from s2s.ir.nodes import UNKNOWN, Block, Op, constant, walk
 from s2s.ir.opcodes import Opcode
 from s2s.ir.types import ARRAY, OUTSIDE, Site, Type
 
@@ -173,6 +173,11 @@ def writes(op: Op) -> set[Site]:
         target = op.args[0].type
         return _with_outside(target.reachable() if op.prim.view else set(target.sites))
     return set()
+
+
+def writes_within(*ops: Op) -> set[Site]:
+    """The memory that the operations may change, their regions included."""
+    return {site for op in walk(Block(ops=list(ops))) for site in writes(op)}
 
 
 def is_constant_formula(op: Op) -> bool:

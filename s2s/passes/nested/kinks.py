@@ -148,11 +148,8 @@ class _Smoother:
         if exponent(op) == 0.5 and Norm(self.analysis, op).holds:
             return _Kink(op, None), 1.0
         tables = op.prim.name == "cdist" and "sqeuclidean" not in map(constant, op.args[2:])
-        parts = (
-            formulas.of_distances
-            if tables
-            else next((v for f, v in _NORMS if op.function == f), None)
-        )
+        norm = next((parts for function, parts in _NORMS if op.function == function), None)
+        parts = formulas.of_distances if tables else norm
         return (_Kink(op, parts), 1.0) if parts else None
 
     def may_touch(self, values: list[Value]) -> bool:
@@ -261,9 +258,8 @@ class _Smoother:
             return code.fold(np.logical_or, [k.ties(code) for k in kinks])
 
         def term(code: Writer, _: Value) -> Value:
-            return code.fold(
-                operator.add, [t for k in kinks for t in self.terms(code, y, k, kinks)]
-            )
+            terms = [t for k in kinks for t in self.terms(code, y, k, kinks)]
+            return code.fold(operator.add, terms)
 
         needed = any(y not in k.slopes or self.is_undefined(y, k) for k in kinks)
         return (ties, term) if needed else (None, None)

@@ -24,7 +24,7 @@ from s2s.ir import nodes, syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, Value
 from s2s.ir.opcodes import Opcode
-from s2s.ir.primitive import OPAQUE, STRUCTURAL, memory, reads, writes
+from s2s.ir.primitive import OPAQUE, STRUCTURAL, memory, reads, writes, writes_within
 from s2s.ir.recursion import deep
 from s2s.ir.types import Site
 
@@ -79,7 +79,7 @@ def eliminate_common_subexpressions(function: Function, locally: bool = False) -
         for op in block.ops:
             op.args = [same.get(arg, arg) for arg in op.args]
             if op.is_loop or op.code in (Opcode.TRY, Opcode.PULLBACK):
-                versions.update({s for inner in nodes.walk(op.regions[0]) for s in writes(inner)})
+                versions.update(writes_within(*op.regions[0].ops))
             apart = locally or op.code is Opcode.PULLBACK  # which may run after any write at all
             for region in op.regions:
                 scan(region, ChainMap() if apart else available.new_child())
@@ -117,9 +117,7 @@ def elide_snapshots(function: Function) -> None:
                     uses_left[arg] -= 1
                     if uses_left[arg] == 0:
                         same[arg] = intact.pop(arg)
-            if intact and (
-                changed := {site for inner in nodes.walk_op(op) for site in writes(inner)}
-            ):
+            if intact and (changed := writes_within(op)):
                 intact = {
                     snapshot: original
                     for snapshot, original in intact.items()

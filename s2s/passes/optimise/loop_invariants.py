@@ -20,7 +20,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Function, Op, Value, Var, constant
 from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import Hint
-from s2s.ir.primitive import has_effect, is_constant_formula, reads, writes
+from s2s.ir.primitive import has_effect, is_constant_formula, reads, writes_within
 from s2s.passes.analysis.unassigned import maybe_unassigned
 from s2s.passes.optimise.common_subexpressions import is_shareable
 from s2s.rules.registry import primitive
@@ -96,7 +96,7 @@ def _take_invariants(
 ) -> tuple[list[Op], list[Op]]:
     """Remove from a loop's body what may run in any case, and what may only if the loop does."""
     varying = {*nodes.defined(body), *(nodes.defined_flat(body.forward) if body.forward else ())}
-    changed = {site for op in nodes.walk(body) for site in writes(op)}
+    changed = writes_within(*body.ops)
     surely_runs = bounds is not None and bounds.surely_runs
     may_move_failure = bounds is not None
     free: list[Op] = []

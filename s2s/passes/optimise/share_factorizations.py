@@ -17,9 +17,9 @@ import numpy as np
 
 from s2s.helpers import linalg
 from s2s.ir import types as ty
-from s2s.ir.nodes import Block, Function, Op, Value, Var, blocks, walk
+from s2s.ir.nodes import Block, Function, Op, Value, Var, blocks
 from s2s.ir.opcodes import Opcode
-from s2s.ir.primitive import GENERAL, Primitive, memory, writes
+from s2s.ir.primitive import GENERAL, Primitive, memory, writes_within
 
 _WHITENING = Primitive(linalg.whitening, GENERAL)
 _SHARED = {
@@ -51,7 +51,7 @@ def _is_worth_sharing(block: Block, matrix: Value, ops: list[Op]) -> bool:
     solved = any(op.function is np.linalg.solve for op in ops)
     if not (inverted and solved and _is_real_matrix(matrix)):
         return False
-    return not any(writes(op) & memory(matrix.type) for op in walk(block))
+    return not writes_within(*block.ops) & memory(matrix.type)
 
 
 def share_factorizations(function: Function) -> None:

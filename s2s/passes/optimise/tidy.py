@@ -23,7 +23,7 @@ from collections import Counter
 from s2s.ir import nodes, syntax
 from s2s.ir.nodes import Block, Function, Op, Value, Var, constant
 from s2s.ir.opcodes import Opcode
-from s2s.ir.primitive import has_effect, memory, writes
+from s2s.ir.primitive import has_effect, memory, writes, writes_within
 from s2s.ir.types import WHOLE
 from s2s.rules.inference import is_basic_index
 from s2s.rules.registry import primitive
@@ -58,11 +58,8 @@ def _read_behind(write: Op, total: Op, defs: dict[Value, Op]) -> Op | None:
     read = defs.get(total.args[0])
     if read is None or read.function is not syntax.read:
         return None
-    return (
-        read
-        if read.args[0] is array and nodes.identity(read.args[1]) == nodes.identity(index)
-        else None
-    )
+    same_index = nodes.identity(read.args[1]) == nodes.identity(index)
+    return read if read.args[0] is array and same_index else None
 
 
 def _fuse(write: Op, total: Op) -> None:
@@ -86,8 +83,7 @@ def _fuse_updates(block: Block, defs: dict[Value, Op], counts: Counter[Var]) -> 
         read = _read_behind(op, total, defs)
         if read not in position or total.result.keep or counts[total.result] != 1:
             continue
-        between = Block(ops=block.ops[position[read] : k])
-        if not any(writes(inner) & memory(op.args[0].type) for inner in nodes.walk(between)):
+        if not writes_within(*block.ops[position[read] : k]) & memory(op.args[0].type):
             _fuse(op, total)
 
 

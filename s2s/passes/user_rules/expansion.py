@@ -102,15 +102,13 @@ def _derivative_type(d: Value, x: Value, rule: Value) -> Type:
     return inference.promoted(inference.shape_of(x), x, inexact=True)
 
 
-def _unchanged(g: Any, d: Any, like: Any, label: Any) -> Any:
-    return g
-
-
 discrete(custom.check_unchanged, infer=NO_VALUE, effect=True)
-linear(custom.checked_result, infer=_result_type)(_unchanged)
-linear(custom.checked_derivative, infer=_derivative_type, like=(1,), view=True, effect=True)(
-    _unchanged
-)
+
+
+@linear(custom.checked_result, infer=_result_type)
+@linear(custom.checked_derivative, infer=_derivative_type, like=(1,), view=True, effect=True)
+def _(g: Any, d: Any, like: Any, label: Any) -> Any:
+    return g
 
 
 def _conjugate(s: Specialiser, d: Value, of: Value) -> Value:

@@ -19,9 +19,9 @@ from typing import Any, NamedTuple
 
 from s2s.ir import primitive as kinds
 from s2s.ir import types as ty
-from s2s.ir.nodes import Function, Op, Value, functions, walk, walk_op
+from s2s.ir.nodes import Function, Op, Value, functions, walk
 from s2s.ir.opcodes import Opcode
-from s2s.ir.primitive import reads, writes
+from s2s.ir.primitive import reads, writes_within
 from s2s.passes.analysis.graphs import reached
 from s2s.passes.user_rules.levels import attached
 
@@ -46,7 +46,7 @@ class _Flow:
         for op in ops:
             inner = [*op.regions, *([op.callee.body] if op.code is Opcode.INVOKE else ())]
             args = op.args[:1] if op.function is attached else op.args
-            written = (site for each in walk_op(op) for site in writes(each))
+            written = writes_within(op)
             for node in (*args, *reads(op), *(value for block in inner for value in block.yields)):
                 self._link(node, op)
             for node in (*op.results, *written, *(p for block in inner for p in block.params)):

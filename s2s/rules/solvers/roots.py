@@ -12,19 +12,27 @@ from typing import Any
 import numpy as np
 
 from s2s.api.derivatives import grad, jacobian, jvp
-from s2s.helpers import solvers
 from s2s.helpers.adjoints import divide
+from s2s.helpers.solvers import (
+    check_diagonal,
+    check_solved,
+    inverse_or_nan,
+    real_values,
+    root_problem,
+    stays_zero,
+    through_solve,
+)
 from s2s.ir import types as ty
 from s2s.rules.core import NO_VALUE
 from s2s.rules.registry import discrete, provably, pullback
 from s2s.rules.solvers import steps
 from s2s.rules.solvers.checks import PROBLEM
 
-discrete(solvers.check_diagonal, infer=NO_VALUE, effect=True)
-discrete(solvers.root_problem, infer=PROBLEM)
+discrete(check_diagonal, infer=NO_VALUE, effect=True)
+discrete(root_problem, infer=PROBLEM)
 
 
-@pullback(solvers.inverse_or_nan, infer=lambda *_: ty.numeric(ty.REAL, None, (None, None)))
+@pullback(inverse_or_nan, infer=lambda *_: ty.numeric(ty.REAL, None, (None, None)))
 def _(g: Any, out: Any, jacobian: Any, size: Any, message: Any) -> Any:
     return np.reshape(-out.T @ g @ out.T, np.shape(jacobian))
 
@@ -41,9 +49,9 @@ def _is_fixed(f: Any, x: Any, residual: Any) -> Any:
 
 def _problem(f: Any, x: Any, step: Any, inverse: Any, solver: str, reported: Any) -> Any:
     message = steps.at_call("`{}` did not find a simple root, so it has no derivative", solver)
-    problem = solvers.root_problem(f, x, step, inverse, reported, message)
+    problem = root_problem(f, x, step, inverse, reported, message)
     if not steps.is_varied(step):
-        solvers.check_solved(problem)  # no derivative will pass through the step to raise it
+        check_solved(problem)  # no derivative will pass through the step to raise it
     return problem
 
 
@@ -58,9 +66,7 @@ def scalar_root(f: Any, x: Any, solver: str, reported: Any = True) -> Any:
         return x
     inverse = divide(1.0, steps.frozen(grad(lambda x: as_number(f(x)))(x)))
     step = -residual * inverse
-    return steps.attach(
-        x, solvers.through_solve(step, _problem(f, x, step, inverse, solver, reported))
-    )
+    return steps.attach(x, through_solve(step, _problem(f, x, step, inverse, solver, reported)))
 
 
 def system_root(f: Any, x: Any, solver: str, reported: Any = True) -> Any:
@@ -70,12 +76,10 @@ def system_root(f: Any, x: Any, solver: str, reported: Any = True) -> Any:
         return x, residual
     matrix = steps.frozen(jacobian(lambda x: np.ravel(f(x)), mode="forward")(x))
     uneven = steps.at_call("`{}` has a derivative only with one equation for each unknown", solver)
-    inverse = solvers.inverse_or_nan(matrix, np.size(x), uneven)
+    inverse = inverse_or_nan(matrix, np.size(x), uneven)
     step = np.reshape(-inverse @ residual, np.shape(x))
     problem = _problem(f, x, step, inverse, solver, reported)
-    return steps.attach(x, solvers.through_solve(step, problem)), solvers.stays_zero(
-        residual, problem
-    )
+    return steps.attach(x, through_solve(step, problem)), stays_zero(residual, problem)
 
 
 def separate_roots(f: Any, x: Any, solver: str, reported: Any = True) -> Any:
@@ -86,21 +90,19 @@ def separate_roots(f: Any, x: Any, solver: str, reported: Any = True) -> Any:
     weights = np.reshape(np.linspace(1.0, 2.0, np.size(x)), np.shape(x))
     slope = steps.frozen(jvp(f)(x, tangents=np.ones(np.shape(x)))[1])
     coupled = steps.at_call("`{}` needs an elementwise function; use fsolve", solver)
-    solvers.check_diagonal(jvp(f)(x, tangents=weights)[1], slope * weights, coupled)
+    check_diagonal(jvp(f)(x, tangents=weights)[1], slope * weights, coupled)
     inverse = divide(1.0, slope)
     step = -residual * inverse
-    return steps.attach(
-        x, solvers.through_solve(step, _problem(f, x, step, inverse, solver, reported))
-    )
+    return steps.attach(x, through_solve(step, _problem(f, x, step, inverse, solver, reported)))
 
 
 def solution(result: Any, solver: str, residual: Any, /, *args: Any, **keywords: Any) -> Any:
     """The result of a solver that is decorated with `s2s.implicit`."""
     if provably(isinstance(result, (tuple, list))):
         cls = tuple if isinstance(result, tuple) else list
-        stacked = solvers.real_values(np.array(result), solver)
+        stacked = real_values(np.array(result), solver)
         return cls(system_root(lambda x: residual(cls(x), *args, **keywords), stacked, solver)[0])
-    x = solvers.real_values(result, solver)
+    x = real_values(result, solver)
     if provably(np.ndim(x) == 0):
         return scalar_root(lambda x: residual(x, *args, **keywords), x, solver)
     return system_root(lambda x: residual(x, *args, **keywords), x, solver)[0]

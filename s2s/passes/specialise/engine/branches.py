@@ -52,6 +52,10 @@ def split(s: Specialiser, value: Value, t: Type) -> list[Value]:
     return found
 
 
+def split_each(s: Specialiser, values: Sequence[Value], types: Sequence[Type]) -> list[Value]:
+    return [leaf for value, t in zip(values, types) for leaf in split(s, value, t)]
+
+
 def assemble(s: Specialiser, values: Iterator[Value], t: Type) -> Value:
     if not _is_split(t):
         return next(values)
@@ -82,7 +86,7 @@ def merge(s: Specialiser, op: Op, ends: Sequence[list[Value] | None]) -> list[Va
     columns = []
     for block, end in live:
         with s.out.inside(block):
-            columns.append([leaf for value, t in zip(end, types) for leaf in split(s, value, t)])
+            columns.append(split_each(s, end, types))
     merged: list[Value] = []
     inside = {var for block in op.regions for var in defined(block)}
     for row, t in zip(zip(*columns), [leaf for whole in types for leaf in leaves(whole)]):

@@ -116,9 +116,8 @@ def _steps(s: Specialiser, iterable: Value) -> Steps:
         indexable = not any(site.kind == ty.DICT for site in t.sites)
     if indexable:
         lists = (iterable,) if t.kinds & ty.LIST else ()
-        return Steps(
-            partial(s.call, operator.getitem, iterable), s.call(len, iterable), None, lists
-        )
+        item = partial(s.call, operator.getitem, iterable)
+        return Steps(item, s.call(len, iterable), None, lists)
     if t.varied and not (t.only(ty.DICT) and not any(site.keys.varied for site in t.sites)):
         if t.refusal:
             s.call(refuse, t.refusal)
@@ -269,13 +268,10 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
     s.at.here, s.at.count = s.facts.key(here, "after"), 0
     with s.out.inside(body):
         last = end or [UNBOUND] * (len(types) + 1)
-        body.yields = [
-            last[0],
-            *(leaf for v, t in zip(last[1:], types) for leaf in branches.split(s, v, t)),
-        ]
+        body.yields = [last[0], *branches.split_each(s, last[1:], types)]
     if _resizes(body, steps.lists):
         s.facts.growing.add(key)
-    starts = [leaf for value, t in zip(initial, types) for leaf in branches.split(s, value, t)]
+    starts = branches.split_each(s, initial, types)
     results = [Var(type=named_sizes(t, (key, "after", k))) for k, t in enumerate(flat)]
     for start, param, result in zip(starts, body.params[1:], results):
         if isinstance(start, Var) and param.name is None:  # it came out of a tuple

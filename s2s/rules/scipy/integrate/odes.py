@@ -154,6 +154,6 @@ def _(func, y0, t, args=(), *, tfirst=False, full_output=False, **options):
 
     states = real_values(found, "odeint", 2).T
     y = _trajectory(rate, times[0], _vector(y0), times, states, settings).T
-    return (
-        (y, steps.without_derivative(info, "the information from `odeint`")) if full_output else y
-    )
+    if full_output:
+        return y, steps.without_derivative(info, "the information from `odeint`")
+    return y
