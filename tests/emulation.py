@@ -19,6 +19,7 @@ import dataclasses
 import functools
 import math
 import operator
+import re
 import sys
 from types import FunctionType, SimpleNamespace
 from unittest import mock
@@ -192,7 +193,18 @@ def _in_parallel(part, pieces, threads, args):
     return True
 
 
+def _call_out(bridge, number, gives, *args):
+    objects, *functions = ctypes.py_object.from_address(bridge.array.ctypes.data).value
+    kinds = re.sub(r"\[.*?\]", "", gives).split(", ")
+    try:
+        pairs = zip(kinds, functions[number - 1](objects, *map(_returned, args)))
+        return True, *(Checked(x) if np.ndim(x) else np.dtype(kind).type(x) for kind, x in pairs)
+    except Exception:
+        return (False,)
+
+
 _STAND_INS = {
+    "call_out": _call_out,
     **_UFUNCS,  # for vector_math, whose own tests compile it
     "logaddexp": np.logaddexp,
     "where": lambda condition, then, otherwise: then if condition else otherwise,

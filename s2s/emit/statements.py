@@ -11,7 +11,18 @@ from s2s.emit.assignments import Assignments
 from s2s.emit.flatten import flatten
 from s2s.emit.lines import Line, Lines, comment, indented
 from s2s.helpers import checks, solvers
-from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, free_variables, walk
+from s2s.ir.nodes import (
+    UNBOUND,
+    Block,
+    Const,
+    Function,
+    Op,
+    Value,
+    Var,
+    free_variables,
+    functions,
+    walk,
+)
 from s2s.ir.opcodes import Opcode
 from s2s.ir.recursion import deep
 from s2s.passes.entry import REVERSE
@@ -220,7 +231,8 @@ class FunctionWriter(Assignments):
         caught = [self.text(arg) for arg in op.args]
         ending, after = self.results(op, ())
         lines = indented("try:", self.region(body, ending), op)
-        if any(inner.code is Opcode.INVOKE or inner.applies(*_REFUSALS) for inner in walk(body)):
+        reached = (op for function in functions(Function("", body)) for op in walk(function.body))
+        if any(inner.code is Opcode.INVOKE or inner.applies(*_REFUSALS) for inner in reached):
             refusal = self.linker.refer(checks.NotDifferentiable)
             lines += indented(f"except {refusal}:", [Line("raise")])
         head = "except " + (caught[0] if len(caught) == 1 else f"({', '.join(caught)})")

@@ -252,11 +252,9 @@ def functions(entry: Function) -> list[Function]:
     found = [entry]
     for function in found:
         for op in walk(function.body):
-            held = op.payload
-            if op.code is Opcode.APPLY and op.args:
-                held = op.args[0].value if isinstance(op.args[0], Const) else None
-            if isinstance(held, Function) and held not in found:
-                found.append(held)
+            for held in (op.payload, *(arg.value for arg in op.args if isinstance(arg, Const))):
+                if isinstance(held, Function) and held not in found:
+                    found.append(held)
     return found
 
 

@@ -91,6 +91,17 @@ WRITES = forms("""
     {m}.ravel()[{I}] = {S} | {m}[{I}].ravel()[0] *= {S} | {g}[{I}] *= {H} | {x}[{I}] = {I}
 """)
 
+# Effects, and operations that a kernel has to call out for.
+ASSIGNMENTS += forms("""
+    print({I}) | print(format({S} + 0.0, ".4f")) | print(np.round({V}, 3) + 0)
+    LOG.append(int({I}))
+    {s} += COUNTS[0] * {S} | COUNTS[0] += 1 | {s} *= len(LOG) + 0.5 | log.debug("%s", {S})
+    {v} = np.fft.fft({V}).real | {s} += np.median({V}) | {v} = {v}[np.argsort({V})]
+    {s} += RNG.normal() * {S} | {v1} = {v1} + RNG.uniform(-1, 1, len({v1})) | {i} = RNG.integers(2)
+    {s} *= np.random.randn() | {s} += random.gauss(0, 1) * {S} | {s} *= random.random()
+    {s} += np.quantile({V}, 0.3) | unseen(COUNTS)
+""")
+
 READINGS = forms("{s} += {v} @ {v} | {s} += np.sum(np.sin({v})) | {s} += np.sum({m} * {m})")
 
 COMPOUNDS = [
@@ -110,13 +121,53 @@ COMPOUNDS = [
     "{#1} = np.zeros_like({v1})\n{#1}[{D1}:] += {v1}[:-{D1}] * {S}\n{+v} = {#1}",
     "{#1} = np.zeros_like({m1})\n{#1}[{D1}:-{D1}] += {m1}[2 * {D1} :] - {m1}[: -2 * {D1}]\n"
     "{+m} = {#1}",
+    "try:\n    {block}\n    {s} += math.log({S})\nexcept (ValueError, IndexError):\n    {block}",
+    "try:\n    {block}\nfinally:\n    print('finally')",
+    "with announced():\n    {block}",
+    "with np.errstate(over='ignore'):\n    {block}",
+    "for {+i} in counted(range({I})):\n    {loop}",
+    "for {+i} in range(3):\n    {loop}\n    print({I})\n    {s} += {v}[{I}] ** 2",
 ]
 
 LOOP_EXITS = ["if {C}:\n    break", "if {C}:\n    continue"]
 FAILURES = []
 
 PRELUDE = """\
+import contextlib
+import logging
 import math
+import random
 
 import numpy as np
+
+log = logging.getLogger("program")
+LOG, COUNTS, RNG = [], np.zeros(2), np.random.default_rng()
+unseen = eval("lambda counts: counts.__setitem__(0, counts[0] + 2)")
+
+
+@contextlib.contextmanager
+def announced():
+    print("in")
+    try:
+        yield
+    finally:
+        print("out")
+
+
+def counted(items):
+    for item in items:
+        print("item", item)
+        yield item
+
+
+def restart():
+    LOG.clear()
+    COUNTS[:] = 0
+    RNG.bit_generator.state = np.random.PCG64(0).state
+    np.random.seed(0)
+    random.seed(0)
+
+
+def traces():
+    return [*LOG, *COUNTS, RNG.random(), np.random.randn(), random.gauss(0, 1)]
 """

@@ -6,9 +6,10 @@ value and derivative, or raise the same exception, and no kernel may break a rul
 
 import ast
 import inspect
+import io
 import random
 import warnings
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from unittest import mock
 
 import array_grammar
@@ -71,6 +72,15 @@ def outcome(function, args):
         return type(error)
 
 
+def observed(f, function, args):
+    """The outcome of a call, and all else that it did: what it printed, wrote and drew."""
+    program = inspect.getmodule(f)
+    program.restart()
+    with redirect_stdout(io.StringIO()) as printed:
+        found = outcome(function, args)
+    return found, (printed.getvalue().replace("-0.0000", "0.0000"), program.traces())
+
+
 def agree(got, want):
     if isinstance(got, type) or isinstance(want, type):
         return got is want
@@ -123,25 +133,28 @@ def compare(f, call, make_arguments):
     """Judge one call. Returns whether kernels did the work, and there was something to compare."""
     args = make_arguments()
     with emulated() as kernels:
-        got = outcome(call, args)
+        got, effects = observed(f, call, args)
     assert all(map(np.array_equal, args, make_arguments())), "an argument has changed"
-    if not kernels.ran:
+    if not kernels.ran and not kernels.fell_back:
         return False
     with without_kernels():
-        want = outcome(call, args)
+        want, wanted_effects = observed(f, call, args)
         if not isinstance(want, type) and not all(np.all(abs(x) < 1e8) for x in want):
             return False
-        value = outcome(f, make_arguments())
+        value, own_effects = observed(f, f, make_arguments())
         # A derivative may drop an unused operation, and with it an exception.
         same_value = isinstance(value, type) or isinstance(got, type) or agree(got[:1], value)
         if agree(got, want) and same_value:
+            assert effects == wanted_effects, f"kernels do {effects}, NumPy does {wanted_effects}"
+            raised = isinstance(value, type) or isinstance(got, type)
+            assert raised or effects == own_effects, f"the model does {own_effects}, not {effects}"
             return kernels.did_the_work
         if copies_across_itself(inspect.getsource(inspect.getmodule(f)), make_arguments()):
             return False
         for x in args:
             if isinstance(x, np.ndarray) and x.dtype == float:
                 x *= 1 + 1e-14
-        if not agree(outcome(call, args), want):
+        if not agree(observed(f, call, args)[0], want):
             return False  # it is too ill-conditioned to judge by
     raise AssertionError(f"kernels give {got}, NumPy gives {want}, and the model gives {value}")
 
@@ -156,8 +169,8 @@ def judge_kernels(program, seed, variants):
             stack.enter_context(context)
         warnings.simplefilter("ignore")
         names = list(inspect.signature(f).parameters)
-        value = outcome(f, arguments(names, seed, 0))
-        if isinstance(value, type) or not abs(value[0]) < 1e8:
+        value, _ = observed(f, f, arguments(names, seed, 0))
+        if isinstance(value, type) or not value or not abs(value[0]) < 1e8:
             raise Unsuitable
         try:
             call = derivative_of(f, variant.kind, seed)

@@ -12,9 +12,9 @@ from itertools import islice
 from typing import Any
 
 from s2s.backends.numba import restart
-from s2s.backends.numba.driver import apply, call_kernels, note, notes
-from s2s.backends.numba.obstacles import because_of, obstacles_of
-from s2s.backends.numba.partition import Partition, Run
+from s2s.backends.numba.driver import apply, note, notes
+from s2s.backends.numba.regions import add_kernels, compiled
+from s2s.backends.numba.side_effects import SideEffects
 from s2s.emit.module import Module, write_module
 from s2s.environment.descriptions import UNKNOWN_VALUE
 from s2s.errors import CompileError, Obstacle
@@ -26,7 +26,6 @@ from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import DISCRETE, Primitive
 from s2s.passes.analysis.parameters.likely import Form, likely_forms
 from s2s.passes.differentiate.request import Guard
-from s2s.passes.optimise.dead_code import remove_dead_code
 from s2s.passes.pipeline import Pipeline
 
 MAX_GUESSES = 3
@@ -40,31 +39,6 @@ class Report:
     obstacles: list[Obstacle] = field(default_factory=list)
     calls: list[str] = field(default_factory=list)  # those for which it has kernels
     guesses: list[Guess] = field(default_factory=list)  # likewise, if their types were guessed
-
-
-def _compiled(tail: Block, name: str, report: Report) -> Block | None:
-    """A copy of the code with kernels in it, or None if no part of it is worth one."""
-    block = restart.private_copy(tail)
-    if block is None:
-        cause = "it changes a list, dict or object that was made before a print or an unknown call"
-        report.obstacles += because_of(None, cause, "Make that after the call.", tail.ops)
-        return None
-    restart.give_up_on_errors(block)
-    partition = Partition(block, pullbacks=restart.can_replay(block))
-    obstacles = obstacles_of(partition)
-    report.obstacles += [obstacle for found in obstacles.values() for obstacle in found]
-    if not any(isinstance(step, Run) for steps in partition.plan.values() for step in steps):
-        return None
-    call_kernels(partition, block, f"{name}_kernel", obstacles)
-    remove_dead_code(Function(name, block))
-    return block
-
-
-def _before_effects(ops: list[Op]) -> list[Obstacle]:
-    """The obstacles of code that comes up to the last print, random draw or unknown call."""
-    cause = "machine code starts only after the last print, random draw or unknown call"
-    advice = "Do that outside the function, and pass in what it gives."
-    return because_of(restart.last_effect(Block(ops=ops)), cause, advice, ops)
 
 
 def _call_text(derivative: Function, pipeline: Pipeline, primal: Function) -> str:
@@ -95,24 +69,6 @@ def _misfit_warning(function: Function, guesses: list[Guess]) -> list[Op]:
         apply(ops, kernel.warn_of_misfit, function.name, given, *map(_forms, guesses))
         ops[-1].prim = Primitive(kernel.warn_of_misfit, DISCRETE, effect=True)
     return ops
-
-
-def _install(function: Function, start: int, fast: Block | None, report: Report) -> Function:
-    """Make a function try compiled code in place of its operations from `start` on."""
-    body = function.body
-    if fast is None:
-        why = notes(report.obstacles)
-        body.ops[:0] = why or [note("Nothing here is compiled, since it is as quick in Python.")]
-        return function
-    tail = Block(ops=body.ops[start:], yields=body.yields)
-    slow, args = restart.outlined(tail, f"{function.name}_numpy")
-    restart.protect_pullbacks(fast, slow, args)
-    fallback = restart.invocation(slow, args)
-    fallback.ops[:0] = _misfit_warning(function, report.guesses)
-    whole = restart.with_fallback(fast, fallback)
-    body.ops[start:], body.yields = whole.ops, whole.yields
-    body.ops[:0] = notes(_before_effects(body.ops[:start]))
-    return function
 
 
 def _open_parameters(pipeline: Pipeline) -> dict[Value, Form | None]:
@@ -155,48 +111,54 @@ def _guesses(pipeline: Pipeline) -> Iterator[tuple[Guess, Pipeline, Function]]:
                 yield guess, own, primal
 
 
-def _for_guess(
-    guess: Guess,
-    pipeline: Pipeline,
-    primal: Function,
-    params: list[Var],
-    otherwise: Block,
-    report: Report,
-) -> Block:
-    """Code that runs kernels if the arguments are as guessed."""
-    narrow = pipeline.finish(pipeline.differentiate(primal))
-    call = _call_text(narrow, pipeline, primal)
-    tail = Block(ops=narrow.body.ops, yields=narrow.body.yields)
-    own = Report()
-    fast = None if restart.last_trace(tail) else _compiled(tail, narrow.name, own)
-    if fast is None:
-        return otherwise
-    report.obstacles = own.obstacles  # the likeliest guess comes last
-    report.calls.insert(0, call)
-    report.guesses.insert(0, guess)
-    ops: list[Op] = []
-    given = _guessed(ops, params, guess)
-    fits, result = apply(ops, kernel.fits, given, _forms(guess)), Var("result")
-    fast = copy_block(fast, dict(zip(narrow.body.params, params)))
-    return Block(ops=[*ops, Op(Opcode.IF, [fits], [result], [fast, otherwise])], yields=[result])
+def _with_guesses(pipeline: Pipeline, function: Function, report: Report) -> Block | None:
+    """Code that runs kernels if the arguments are as one of the guesses says."""
+    guesses = islice(_guesses(pipeline), MAX_GUESSES if pipeline.world.standalone else 0)
+    versions = [(*guess, guess[1].finish(guess[1].differentiate(guess[2]))) for guess in guesses]
+    # Without effects, all the versions can fall back on the general one.
+    repeatable = not any(SideEffects(narrow.body).effects for *_, narrow in versions)
+    params, branches = function.body.params, []
+    for guess, own, primal, narrow in versions:
+        code, obstacles = Block(ops=narrow.body.ops, yields=narrow.body.yields), list[Obstacle]()
+        if repeatable:
+            fast = compiled(code, narrow.name, obstacles)
+        else:
+            fast = code if add_kernels(code, narrow.name, obstacles) else None
+        if fast:
+            report.obstacles = report.obstacles if branches else obstacles
+            report.calls.append(_call_text(narrow, own, primal))
+            report.guesses.append(guess)
+            branches.append(copy_block(fast, dict(zip(narrow.body.params, params))))
+    if not branches:
+        return None
+    general = Block(ops=function.body.ops, yields=function.body.yields)
+    warning = _misfit_warning(function, report.guesses)
+    whole = Block(yields=[Const(None)])
+    if not repeatable:
+        whole = Block(ops=warning + general.ops, yields=general.yields)
+    for guess, fast in reversed(list(zip(report.guesses, branches))):
+        ops: list[Op] = []
+        fits, result = (
+            apply(ops, kernel.fits, _guessed(ops, params, guess), _forms(guess)),
+            Var("result"),
+        )
+        whole = Block(ops=[*ops, Op(Opcode.IF, [fits], [result], [fast, whole])], yields=[result])
+    return (
+        restart.with_numpy_version(whole, general, function.name, warning) if repeatable else whole
+    )
 
 
 def accelerate(pipeline: Pipeline, derivative: Function, report: Report) -> Function:
     function = pipeline.finish(derivative)
     body = function.body
-    fast = nothing = Block(yields=[Const(None)])
-    guesses = list(islice(_guesses(pipeline), MAX_GUESSES if pipeline.world.standalone else 0))
-    for guess in reversed(guesses):
-        fast = _for_guess(*guess, body.params, fast, report)
-    if fast is not nothing:
-        return _install(function, 0, fast, report)
-    start = restart.last_trace(body)
-    tail = Block(ops=body.ops[start:], yields=body.yields)
-    report.obstacles += _before_effects(body.ops[:start])
-    compiled = _compiled(tail, function.name, report)
-    if compiled and pipeline.model:
+    if whole := _with_guesses(pipeline, function, report):
+        body.ops, body.yields = whole.ops, whole.yields
+    elif not add_kernels(body, function.name, report.obstacles):
+        why = notes(report.obstacles)
+        body.ops[:0] = why or [note("Nothing here is compiled, since it is as quick in Python.")]
+    elif pipeline.model:
         report.calls.append(_call_text(function, pipeline, pipeline.model[-1]))
-    return _install(function, start, compiled, report)
+    return function
 
 
 def write(derivatives: Sequence[tuple[Pipeline, Function]], origin: str, default: Any) -> Module:

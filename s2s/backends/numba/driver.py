@@ -8,13 +8,14 @@ from typing import Any
 
 from s2s.backends.numba import kernels
 from s2s.backends.numba.loops import FLOAT, Buffer, Kernel, flatten, walk
+from s2s.backends.numba.lowering.calls import Handle
 from s2s.backends.numba.lowering.products import calls_fortran
 from s2s.backends.numba.partition import Partition, Run
 from s2s.backends.numba.printer import KernelDefinition
 from s2s.backends.numba.values import DTYPES, as_received, kind_of
 from s2s.errors import Obstacle
 from s2s.helpers import kernel as runtime
-from s2s.helpers import kernel_linalg, kernel_threads, kernel_workspace
+from s2s.helpers import kernel_calls, kernel_linalg, kernel_threads, kernel_workspace
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Const, Op, Value, Var
@@ -61,6 +62,10 @@ def _call(run: Run, partition: Partition, name: str) -> list[Op]:
     kernel = kernels.finish(run.lowering, list(run.results.values()))
     ops: list[Op] = []
     params, definition = list(run.lowering.params), Const(KernelDefinition(kernel, name))
+    lowering, objects = run.lowering, Var("objects", keep=True)
+    if lowering.bridge:
+        apply(ops, syntax.make_list, *lowering.objects, result=objects)
+        apply(ops, kernel_calls.bridge, objects, *lowering.calls, result=lowering.bridge)
     args = [_argument(ops, var, partition) for var in params]
     if any(map(calls_fortran, walk(kernel.body))):
         prim = Primitive(kernel_linalg.check_blas, DISCRETE, effect=True)
@@ -71,12 +76,14 @@ def _call(run: Run, partition: Partition, name: str) -> list[Op]:
     if kernel.parts:
         args.append(apply(ops, kernel_threads.threads_allowed))
     # Numba gives Python's numbers, which would raise where NumPy's do not.
-    wrapped = {var: Var(var.name) for var in run.results if _is_numpy_scalar(var.type)}
+    handles = [var for var in run.results if isinstance(lowering.values[var], Handle)]
+    wrapped = {v: Var(v.name) for v in run.results if v in handles or _is_numpy_scalar(v.type)}
     results = [wrapped.get(var, var) for var in run.results] or [Var()]
     prim = Primitive(RUNNERS[bool(kernel.borrowed)], OPAQUE, unseen=True)
     ops.append(Op(Opcode.APPLY, [definition, *args], results, prim=prim))
     for var, plain in wrapped.items():
-        apply(ops, DTYPES[kind_of(var.type)], plain, result=var)
+        convert = (operator.getitem, objects) if var in handles else (DTYPES[kind_of(var.type)],)
+        apply(ops, *convert, plain, result=var)
     return ops + run.views
 
 

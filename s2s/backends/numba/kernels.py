@@ -20,6 +20,7 @@ from s2s.backends.numba.loops import (
     walk,
 )
 from s2s.backends.numba.lowering import Lowering
+from s2s.backends.numba.lowering.calls import Handle
 from s2s.backends.numba.lowering.tapes import Tape
 from s2s.backends.numba.optimise import optimise
 from s2s.backends.numba.optimise.allocate import (
@@ -58,7 +59,8 @@ def _returned(k: Lowering, value: Any, held: ty.Type) -> Any:
 def returned(k: Lowering, var: Var) -> Any:
     if var in k.unbound:
         raise Unsupported("only one of its branches gives a value that Python needs")
-    return _returned(k, k.values[var], var.type)
+    value = k.values[var]
+    return value.position.atom if isinstance(value, Handle) else _returned(k, value, var.type)
 
 
 def _use_solved_sizes(k: Lowering, kernel: Kernel) -> None:

@@ -56,7 +56,7 @@ def computes_arrays(op: Op) -> bool:
     return any(value.type.kinds & ty.ARRAY for value in values)
 
 
-def _is_pure(op: Op) -> bool:
+def is_pure(op: Op) -> bool:
     simple = op.code in (Opcode.APPLY, Opcode.LET, Opcode.EXTERN)
     return simple and not (has_effect(op) or writes(op) or overwrites(op))
 
@@ -92,7 +92,7 @@ def _can_pass(moving: set[Op], passed: list[Op], defs: dict[Value, Op]) -> bool:
     changed = {site for op in ops for site in writes(op)}
     refilled = {s for op in ops if op.prim and op.prim.derivative != MEMORY for s in writes(op)}
     return all(
-        _is_pure(op) and not reads(op) & (changed if _reads_elements(op, defs) else refilled)
+        is_pure(op) and not reads(op) & (changed if _reads_elements(op, defs) else refilled)
         for op in moving
     )
 

@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from s2s.backends.numba.motion import computes_arrays
 from s2s.backends.numba.partition import Partition
 from s2s.errors import Obstacle, Span
+from s2s.helpers.journal import record
 from s2s.ir import syntax
 from s2s.ir.nodes import Block, Function, Op, constant, functions, walk
 from s2s.ir.opcodes import Opcode
@@ -25,6 +26,8 @@ _CONSEQUENCES = ("its loop runs as Python", "the loop that uses what it saves ru
 
 def _what(op: Op) -> str:
     """The operation by the name that the model gives it. Many have only a name of s2s's own."""
+    if op.applies(record) and isinstance(callee := constant(op.args[0]), Function):
+        return _what(callee.body.ops[-1])
     name = op.prim.name if op.prim and op.prim.derivative != STRUCTURAL else ""
     if op.applies(syntax.call, syntax.call_method):
         named = constant(op.args[op.applies(syntax.call_method)])
@@ -48,12 +51,18 @@ def because_of(culprit: Op | None, cause: str, advice: str, ops: Sequence[Op]) -
     return [Obstacle(span or scope, what, cause, advice, scope) for scope in _scopes(ops)]
 
 
+def of_calls(ops: Sequence[Op]) -> list[Obstacle]:
+    """The obstacles of the calls, among these operations, of functions that stay as Python."""
+    cause = "the function that it calls is recursive or very long"
+    calls = [op for op in walk(Block(ops=list(ops))) if op.code is Opcode.INVOKE]
+    return [o for op in calls for o in because_of(op, cause, "Write a recursion as a loop.", [op])]
+
+
 def _refused(partition: Partition, op: Op) -> Iterator[Obstacle]:
     """The obstacles of an operation that the partition leaves in Python."""
     inside, refused = partition.obstacles(op), partition.refused
     if op.code is Opcode.INVOKE:
-        cause = "the function that it calls is recursive or very long"
-        yield from because_of(op, cause, "Write a recursion as a loop.", [op])
+        yield from of_calls([op])
     elif op.regions and op.code not in partition.entered:
         if op.code is Opcode.PULLBACK:
             cause = "the model rebinds a global that its pullback reads"
@@ -77,4 +86,7 @@ def obstacles_of(partition: Partition) -> dict[Op, list[Obstacle]]:
     """For each operation that stays in Python, its obstacles. Those at the root come first."""
     steps = [step for steps in partition.plan.values() for step in steps if isinstance(step, Op)]
     found = [(op, obstacles) for op in steps if (obstacles := list(_refused(partition, op)))]
+    for op in walk(partition.body):
+        if op.applies(record) and isinstance(callee := constant(op.args[0]), Function):
+            found += [(op, inside)] if (inside := of_calls(callee.body.ops)) else []
     return dict(sorted(found, key=lambda pair: pair[1][0].cause in _CONSEQUENCES))

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from s2s.backends.numba import kernels
+from s2s.backends.numba.calling_out import calls_out_pay, can_call_out, outermost_loops
 from s2s.backends.numba.lowering import Context, Lowering, has_lowering
 from s2s.backends.numba.lowering.tapes import Tape
 from s2s.backends.numba.motion import (
@@ -21,12 +23,13 @@ from s2s.backends.numba.motion import (
     within,
 )
 from s2s.backends.numba.values import TryAgain, Unsupported
+from s2s.helpers.journal import record
 from s2s.ir.nodes import Block, Op, Value, Var, walk
 from s2s.ir.opcodes import Opcode
 
 MIN_ARRAY_OPERATIONS, MIN_OPERATIONS = 2, 100  # a shorter run without a loop is as quick in Python
 MAX_OPERATIONS = 4000  # a longer one would take Numba minutes
-_ENTERED = (Opcode.IF, Opcode.FOR, Opcode.WHILE)  # in `try` and `with`, errors have a meaning
+_ENTERED = (Opcode.IF, Opcode.FOR, Opcode.WHILE)  # a `try` or `with` that is left traps errors
 
 
 @dataclass(eq=False)
@@ -53,6 +56,7 @@ class Partition:
         self.entered = _ENTERED + (Opcode.PULLBACK,) * pullbacks
         self.body, self.context = body, Context(body)
         self.refused = {op: "it has no compiled form" for op in walk(body) if not has_lowering(op)}
+        self.cannot_call_out: set[Op] = set()
         self.plan: Plan = {}
         self.read_by_python: set[Value] = set()
         while not self.attempt():
@@ -67,9 +71,32 @@ class Partition:
             self.hand_on(self.body, set())
         except Unsupported as problem:
             assert problem.op and problem.op not in self.refused
-            self.refused[problem.op] = str(problem)
+            if not self.join_runs(problem.op):
+                self.refuse(problem)
             return False
         return True
+
+    def join_runs(self, op: Op) -> bool:
+        """Call out for what parts an operation's run from the next, as a tape may not leave it."""
+        for steps in self.plan.values():
+            runs = [k for k, step in enumerate(steps) if isinstance(step, Run)]
+            for this, following in pairwise(runs):
+                between = [o for o in steps[this + 1 : following] if o in self.refused]
+                if op in steps[this].ops and between and all(map(self.may_call_out, between)):  # type: ignore[union-attr]
+                    self.cannot_call_out.update(between)  # they get one chance
+                    self.context.called_out.update((o, self.refused.pop(o)) for o in between)
+                    return True
+        return False
+
+    def may_call_out(self, op: Op) -> bool:
+        return can_call_out(op) and op not in self.cannot_call_out
+
+    def refuse(self, problem: Unsupported) -> None:
+        op = problem.op
+        assert op
+        if op in self.context.called_out or op.applies(record):
+            self.cannot_call_out.add(op)
+        self.refused[op] = self.context.called_out.pop(op, str(problem))
 
     def obstacles(self, op: Op) -> list[Op]:
         return [inner for inner in within(op) if inner in self.refused]
@@ -85,12 +112,13 @@ class Partition:
             try:
                 run = self.lower(ops, tapes) if _is_worthwhile(ops) else None
             except Unsupported as problem:
-                assert problem.op
-                self.refused[problem.op] = str(problem)
+                self.refuse(problem)
                 pending = [*ahead, *ops, *rest]
                 continue
             steps += [*ahead, *([run] if run else ops), *rest[:1]]
             for op in rest[:1]:
+                called_out = self.context.called_out
+                self.refused.update((o, called_out.pop(o)) for o in within(op) if o in called_out)
                 for region in op.regions if op.code in self.entered else ():
                     self.split(region, {} if op.is_loop else tapes)
             pending = rest[1:]
@@ -104,16 +132,40 @@ class Partition:
         while rest:
             op = rest.pop()
             obstacles = self.obstacles(op)
+            whole = op.is_loop or op.code is Opcode.WITH and op not in self.refused
+            if op.is_loop and not obstacles:
+                obstacles = self.refuse_dear_calls(op)
             if not obstacles:
                 ops.append(op)
-            elif op.is_loop and (lifted := lift_invariants(op, obstacles, self.context.defs)):
+            elif whole and (lifted := lift_invariants(op, obstacles, self.context.defs)):
                 rest += [op, *reversed(lifted)]
+            elif whole and (lifted_too := self.call_out(op, obstacles)) is not None:
+                rest += [op, *reversed(lifted_too)]
             elif (needed := movable_ahead(op, ops, self.context.defs)) is not None:
                 ahead += [*needed, op]
                 ops = [other for other in ops if other not in needed]
             else:
                 return ahead, ops, [op, *reversed(rest)]
         return ahead, ops, []
+
+    def call_out(self, loop: Op, obstacles: list[Op]) -> list[Op] | None:
+        """Have Python do each obstacle for the kernel, or else ahead of it. Gives the latter."""
+        if not all(map(self.may_call_out, obstacles)):
+            return None
+        for op in obstacles:
+            if lifted := lift_invariants(loop, [op], self.context.defs):
+                return lifted
+        called_out = {*self.context.called_out, *obstacles}
+        if not all(calls_out_pay(op, called_out) for op in outermost_loops([loop])):
+            return None
+        self.context.called_out.update((op, self.refused.pop(op)) for op in obstacles)
+        return []
+
+    def refuse_dear_calls(self, loop: Op) -> list[Op]:
+        """Leave a loop to Python, if its effects are nearly all that it does."""
+        if not calls_out_pay(loop, set(self.context.called_out)):
+            self.refused[loop] = "most of what it does has to run as Python"
+        return self.obstacles(loop)
 
     def lower(self, ops: list[Op], tapes: dict[Value, Any]) -> Run:
         lowering = Lowering(self.context, tapes)
@@ -174,6 +226,7 @@ class Partition:
                     problem.op = op
                     raise
         needed.update(run.lowering.params)
+        self.in_python(run.lowering.objects, needed)
 
 
 def _read_by(op: Op) -> list[Value]:

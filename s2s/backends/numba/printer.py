@@ -147,6 +147,8 @@ class KernelWriter:
             left = args[0].at(ATOM if level == POWER else level + (level == COMPARE))
             return Code(f"{left} {symbol} {args[1].at(level + 1)}", level)
         texts = [arg.text for arg in args]
+        if function is operator.getitem:
+            return Code(f"{texts[0]}[{texts[1]}]")
         if function is syntax.make_list:
             return Code("[]")
         if function in (list.append, list.pop):

@@ -67,6 +67,17 @@ def remove_dead_code(
             _drop_dead_results(op, live)
 
 
+def runs_unseen_code(loop: Op, defs: dict[Value, Op]) -> bool:
+    """Whether taking a loop's items may have effects, as with a generator or a progress bar."""
+
+    def is_foreign(iterable: Value) -> bool:
+        made = defs.get(iterable)
+        plain = made and made.prim and made.prim.pure and not any(map(is_foreign, made.args))
+        return bool(iterable.type.kinds & ty.FOREIGN) and not plain
+
+    return loop.code is Opcode.FOR and is_foreign(loop.args[0])
+
+
 class _Needs:
     """What each variable, operation and site keeps alive."""
 
@@ -78,7 +89,8 @@ class _Needs:
     @deep
     def add_block(self, block: Block, parent: Op | None, tried: bool) -> None:
         for op in block.ops:
-            if has_effect(op) or (tried and _may_raise_in_model(op)):
+            iterates = not op.derived and runs_unseen_code(op, self.defs)
+            if has_effect(op) or iterates or (tried and _may_raise_in_model(op)):
                 self.effects.append(op)
             if parent:
                 self.of[op].append(parent)

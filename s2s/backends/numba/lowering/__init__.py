@@ -3,6 +3,7 @@
 from s2s.backends.numba.lowering import (  # noqa: F401
     arithmetic,
     branches,
+    calls,
     creation,
     distributions,
     indexing,

@@ -10,7 +10,8 @@ import numpy as np
 
 from s2s.backends.numba.values import is_written
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNBOUND, Block, Op, Value, Var, constant, definitions, walk
+from s2s.ir.nodes import UNBOUND, Block, Op, Value, Var, blocks, constant, definitions, walk
+from s2s.ir.opcodes import Opcode
 
 _LAYOUT_QUERIES = ("may_share_memory", "isfortran", "memory_order")
 _LAYOUT_WORDS = {"A", "K", "flags", "strides"}
@@ -53,5 +54,9 @@ class Context:
         lists = (s for var in self.defs for s in var.type.sites if s.kind == ty.LIST and s.written)
         self.holders = {held: site for site in lists for held in site.contents.sites}
         self.layout_matters = any(map(_sees_layout, walk(body)))
+        self.block_results = {value for block in blocks(body) for value in block.yields}
+        blocks_with = (op.regions[0] for op in walk(body) if op.code is Opcode.WITH)
+        self.silenced = {op for block in blocks_with for op in walk(block)}  # by `np.errstate`
+        self.called_out: dict[Op, str] = {}  # what Python does for a kernel, and why
         self.unset = _unset_on_first_trips(body)
         self.shapes: dict[Var, Any] = {}  # what earlier attempts found for carried arrays

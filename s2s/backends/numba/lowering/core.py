@@ -27,8 +27,9 @@ from s2s.backends.numba.values import (
     shape_of,
     widest,
 )
+from s2s.helpers.journal import record
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Op, Value, Var, constant
+from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Function, Op, Value, Var, constant
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import STRUCTURAL, memory
 from s2s.ir.recursion import deep
@@ -36,6 +37,7 @@ from s2s.passes.memory.in_place import overwrites
 
 Rule = Callable[..., Any]
 _RULES: dict[Any, Rule] = {}
+CALLED_OUT = "called out"  # the key of the rule that has Python do an operation
 
 
 def _key(subject: Any) -> Any:
@@ -64,6 +66,8 @@ def _rule_for(op: Op) -> Rule | None:
 
 
 def has_lowering(op: Op) -> bool:
+    if op.applies(record):
+        return True
     return _rule_for(op) is not None and not {"*", "**"}.intersection(op.names)
 
 
@@ -98,6 +102,9 @@ class Lowering(Builder):
         self.unwritten: set[Buffer] = set()  # parameters that keep their contents
         self.sequences: set[Buffer] = set()  # parameters that the model has as lists or tuples
         self.pools: set[Buffer] = set()
+        self.calls: list[Function] = []  # the Python functions that it calls out to
+        self.objects: dict[Var, int] = {}  # what Python hands to those, with their positions
+        self.bridge: Var | None = None  # the parameter through which it reaches them
         self.op: Op
 
     def value(self, value: Value) -> Any:
@@ -222,11 +229,12 @@ class Lowering(Builder):
             raise
 
     def apply(self, op: Op) -> None:
-        rule = _rule_for(op)
-        if rule is None or not has_lowering(op):
+        in_python = op in self.context.called_out or op.applies(record)
+        rule = _RULES[CALLED_OUT] if in_python else _rule_for(op)
+        if rule is None or not (in_python or has_lowering(op)):
             raise Unsupported("it has no compiled form")
         self.op, self.span = op, op.span
-        if op.prim is None:
+        if op.prim is None or in_python:
             results = rule(self, op)
         else:
             found = self.call(rule, op)
