@@ -16,7 +16,7 @@ from s2s.environment.observe import World
 def test_kinds_with_equal_fields_differ_as_keys_and_as_fingerprints():
     values = [[1.0] * 20, (1.0,) * 20, dict.fromkeys(range(20), 1.0)]
     found = [describe(value) for value in values]
-    assert found == [d.List((float,)), d.LongTuple((float,)), d.Mapping((float,))]
+    assert found == [d.List((float,), None), d.LongTuple((float,)), d.Mapping((float,))]
     assert len(set(found)) == len({World(one).fingerprint for one in found}) == 3
 
 

@@ -1,6 +1,6 @@
 """Summarises a live value as the facts that a derivative is specialised on.
 
-A description is hashable and holds no sizes or numbers, so it is the key of a compiled version.
+A description is hashable and holds no numbers or shapes, so it is the key of a compiled version.
 """
 
 from __future__ import annotations
@@ -16,11 +16,14 @@ import numpy as np
 
 from s2s.environment import descriptions as d
 from s2s.environment.descriptions import UNKNOWN_VALUE, Described
+from s2s.environment.jitted import is_vectorized
 from s2s.ir.types import Known
 
 MAX_DEPTH = 8  # of containers; an object counts twice, since objects often refer to each other
 MAX_ITEMS = 16  # longer tuples are described like lists
 MAX_FIELDS = 64
+MAX_COUNTED = 8  # a kernel's loop over a list of so many arrays or objects is unrolled
+_LAYERS = (d.Array, d.Tuple, d.List, d.Dict, d.Record)
 _NUMBERS = frozenset({int, float, complex})
 # The attributes in which a callable holds other values.
 PARTS: dict[Any, tuple[str, ...]] = {
@@ -54,7 +57,7 @@ def is_library(module: str | None) -> bool:
 
 def is_code(value: Any) -> bool:
     """Whether a value is known by its identity: a function, a class or a module."""
-    if isinstance(value, _CODE):
+    if isinstance(value, _CODE) or is_vectorized(value):
         return True
     if isinstance(value, BuiltinFunctionType):
         return isinstance(value.__self__, _OWNERS_OF_BUILTINS)
@@ -151,7 +154,9 @@ def _describe_object(value: Any, depth: int, constants: bool) -> Described:
             return d.LongTuple(_elements(value, depth))
         return d.Tuple(Known(cls), tuple([describe(item, depth, constants) for item in value]))
     if cls is list:
-        return d.List(_elements(value, depth))
+        items = _elements(value, depth)
+        counted = len(value) <= MAX_COUNTED and any(isinstance(x, _LAYERS) for x in items)
+        return d.List(items, len(value) if counted else None)
     if cls is dict:
         if len(value) <= MAX_FIELDS and all(type(key) is str for key in value):
             return d.Dict(_fields(value, depth, constants))

@@ -1,7 +1,7 @@
 """What a derivative is specialised on: one class for each kind of value.
 
-`np.ones((3, 1))` is `Array(float64, rank=2, ones=(1,))`, and `[1.0, 2.0]` is `List((float,))`. A
-Python number is described by its class alone. `describe.py` makes these from live values.
+`np.ones((3, 1))` is `Array(float64, rank=2, ones=(1,))`, and `[1.0]` is `List((float,), None)`.
+A Python number is described by its class alone. `describe.py` makes these from live values.
 """
 
 from __future__ import annotations
@@ -78,6 +78,7 @@ class LongTuple(Description):
 
 class List(Description):
     items: tuple[Described, ...]
+    length: int | None  # of a short list of arrays or objects, such as the layers of a network
 
 
 class Dict(Description):

@@ -107,6 +107,40 @@ def jit_of(function: Any) -> Jit | None:
     return jit._replace(stale=stale) if jit and stale else jit
 
 
+def is_jitclass(value: Any) -> bool:
+    return type(value).__name__ == "JitClassType"
+
+
+def field_types(cls: Any) -> dict[str, str | None]:
+    """The dtype of each field of a jitclass that holds a number."""
+    struct = cls.class_type.struct
+    return dict(zip(struct, _scalar_names(struct.values())))
+
+
+def jit_of_method(cls: Any, function: Any) -> Jit | None:
+    """None unless the function is a method or a property of a jitclass."""
+    if not is_jitclass(cls):
+        return None
+    accessors = (each for pair in cls.class_type.jit_props.values() for each in pair.values())
+    compiled = [*cls.class_type.jit_methods.values(), *accessors]
+    return next((jit_of(each) for each in compiled if each.py_func is function), None)
+
+
+def is_vectorized(value: Any) -> bool:
+    """Whether `numba.vectorize` made the value."""
+    return type(value).__name__ == "DUFunc"
+
+
+def jit_of_vectorized(ufunc: Any) -> Jit:
+    """It has no signatures if Numba compiles it for whatever it is given."""
+    loops = [text.replace("->", "") for text in ufunc.types] if ufunc._frozen else []
+    signatures = tuple(tuple(np.dtype(code).name for code in loop) for loop in loops)
+    inner = ufunc._dispatcher
+    return Jit(True, signatures, bool(inner.locals), _stale_variable(inner))
+
+
 def fingerprint(function: Any) -> str:
-    """The very same string for as long as `jit_of` gives the same answer."""
-    return _as_text(jit_of(function))
+    """The very same string for as long as these functions give the same answer."""
+    if is_jitclass(function):
+        return _as_text(tuple(field_types(function).items()))
+    return _as_text(jit_of_vectorized(function) if is_vectorized(function) else jit_of(function))

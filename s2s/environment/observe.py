@@ -68,7 +68,9 @@ READERS: dict[str, Callable[[Any, Any], Any]] = {
     "attribute": lambda owner, name: getattr(owner, name, MISSING),
     "member": _member,  # as the class stores it, before any descriptor binds
     "base": lambda cls, index: cls.__mro__[index],
+    "factory": lambda cls, name: cls.__dataclass_fields__[name].default_factory,
     "import": _import,
+    "elementwise": lambda ufunc, _: ufunc._dispatcher.py_func,  # under `numba.vectorize`
     "jit": lambda function, _: jitted.fingerprint(function),
 }
 

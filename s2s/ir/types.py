@@ -161,6 +161,7 @@ class Site:
     shared: bool = False  # exists outside this call, so it has no shadow
     escaped: bool = False  # code that the compiler cannot see may hold it
     exact: bool = False  # a dict that was created with just the keys in `fields`
+    length: int | None = None  # of a list that came from outside, when the call began
     unlisted: set[str] = field(default_factory=set)  # a dataclass came with these beside its fields
     refusal: str | None = None  # set if it is shared, and was given a differentiated value
     origin: int | None = None  # the call that returned it, if that call ran as it stands

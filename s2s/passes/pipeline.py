@@ -26,10 +26,12 @@ from s2s.passes.optimise.common_subexpressions import (
     elide_snapshots,
     eliminate_common_subexpressions,
 )
+from s2s.passes.optimise.copy_views import copy_views
 from s2s.passes.optimise.dead_code import remove_dead_code
 from s2s.passes.optimise.hints import suggest_names
 from s2s.passes.optimise.loop_invariants import hoist_loop_invariants
 from s2s.passes.optimise.name_temporaries import name_temporaries
+from s2s.passes.optimise.scalar_replacement import replace_objects
 from s2s.passes.optimise.tidy import tidy
 from s2s.passes.specialise import Options, Parameter
 from s2s.passes.specialise.engine import rounds
@@ -74,7 +76,12 @@ class Pipeline:
     def typed(self, untyped: Function, params: Sequence[Parameter]) -> Function:
         primal = specialise(untyped, None, params, self.world, self.options)
         self.check(primal)
-        _each(primal, _prune(primal), tidy, _prune(primal))
+        _each(primal, _prune(primal))
+        if self.optimise:
+            self._replace_objects(primal)
+        _each(primal, tidy, _prune(primal))
+        if self.optimise and self.for_kernels:
+            _each(primal, copy_views)
         if not self.optimise:
             _each(primal, name_temporaries)
         if self.optimise:
@@ -85,6 +92,17 @@ class Pipeline:
                 suggest_names,
             )
         return primal
+
+    def _replace_objects(self, primal: Function) -> None:
+        for function in functions(primal):
+            outermost = function is primal and not self.nested
+            if replace_objects(
+                function,
+                unroll=self.for_kernels,
+                is_last=outermost and self.request.needs_scalar,
+                trust_lengths=outermost and not self.world.standalone,
+            ):
+                _prune(primal)(function)
 
     def differentiate(self, primal: Function) -> Function:
         """The derivative, typed and optimised. Its reverse blocks still read forward values."""

@@ -53,6 +53,13 @@ def _arange(*args: Value, dtype: Value | None = None, **named: Value) -> Type:
 
 
 discrete(np.zeros, np.ones, np.empty, infer=_filled)
+
+
+@define(np.ndarray, always=True)
+def _(shape, dtype=float):
+    return np.empty(shape, dtype)
+
+
 discrete(np.zeros_like, np.ones_like, np.empty_like, infer=filled_like, like=(0,))
 discrete(np.eye, infer=_identity)
 

@@ -129,6 +129,25 @@ COMPOUNDS = [
     "for {+i} in range(3):\n    {loop}\n    print({I})\n    {s} += {v}[{I}] ** 2",
 ]
 
+# State in objects and containers, variables that name rows, and slices that may have length 1.
+COMPOUNDS += [
+    "{#1} = Cell({S}, {V})\nfor {+i} in range({I} + 1):\n    {#1}.step({S})\n    {loop}\n"
+    "{+v} = {#1}.q * {#1}.p",
+    "{#1} = Cell({S}, {V})\nfor {#2} in range(3):\n    {loop}\n    if {C}:\n"
+    "        {#1} = Cell({#1}.p * {S}, {#1}.q)\n{+v} = {#1}.q * {#1}.p",
+    "{#1} = dict(p={S}, q={V})\nfor {#2} in range({I}):\n    {#1}['q'] = {#1}['q'] * {#1}['p']\n"
+    "    {loop}\n    {#1}['p'] += {S}\n{+v} = {#1}['q']",
+    "{#1} = [{V}, {V}]\nfor {#2} in range({I} + 1):\n"
+    "    for {#3}, {+v} in enumerate([{V}, {V}]):\n"
+    "        {#1}[{#3}] = np.sin({#1}[{#3} - 1] * {v})\n    {loop}\n{+v} = {#1}[0] * {#1}[1]",
+    "{#1} = {V}\nfor {#2} in range(len({m1})):\n    {m1}[{#2}] = np.sin({#1})\n    {loop}\n"
+    "    {#1} = {m1}[{#2}]\n{+s} = np.sum({#1} ** 2)",
+    "{#1}, {#2} = {m}[0], {m}[-1]\nfor {#3} in range({I} + 1):\n    {#1} *= np.sin({#2})\n"
+    "    {#1}, {#2} = {#2}, {#1}\n{+v} = {#1}",
+    "{+v} = np.sin({V} * {v1}[len({v1}) - 1 - {I} :])",
+    "{v}[:] = {v}[{D}:]",
+]
+
 LOOP_EXITS = ["if {C}:\n    break", "if {C}:\n    continue"]
 FAILURES = []
 
@@ -158,6 +177,15 @@ def counted(items):
     for item in items:
         print("item", item)
         yield item
+
+
+class Cell:
+    def __init__(self, p, q):
+        self.p, self.q = p, q
+
+    def step(self, by):
+        self.q = np.sin(self.q * self.p)
+        self.p = self.p * by
 
 
 def restart():

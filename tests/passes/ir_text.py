@@ -37,6 +37,9 @@ TYPES = {
     "int": ty.number(ty.INT),
     "bool": ty.BOOLEAN,
     "range": ty.Type(ty.RANGE),
+    "list": ty.Type(ty.LIST),
+    "dict": ty.Type(ty.DICT),
+    "none": ty.type_of_constant(None),
     "vector": _array(3),
     "column": _array(3, 1),
     "matrix": _array(3, 3),
@@ -61,8 +64,8 @@ class _Reader:
     def define(self, text, usual=TYPES["float"]):
         label, _, kind = text.partition(": ")
         t = TYPES[kind] if kind else usual
-        if t.kinds == ty.ARRAY:
-            t = t._replace(sites=frozenset({ty.Site(ty.ARRAY)}))
+        if t.kinds & ty.MUTABLE:
+            t = t._replace(sites=frozenset({ty.Site(t.kinds)}))
         name = None if label.startswith("%") else label.partition(".")[0]
         self.values[label] = Var(name, t, keep=name is not None)
         return self.values[label]

@@ -97,6 +97,7 @@ class Builder:
         self.sizes: dict[Buffer, tuple[Buffer, int]] = {}  # the lengths of the parameters' axes
         self.solved: dict[Buffer, Poly] = {}  # those of them that must equal something else
         self.given: set[Buffer] = set()  # the atoms that are known on entry
+        self.may_be_one: set[Poly] = set()  # lengths of slices, which may then be broadcast
         self.inner_sizes: list[Poly] = []  # of the loops inside library routines
 
     @property

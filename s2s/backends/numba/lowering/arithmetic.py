@@ -14,6 +14,7 @@ from s2s.backends.numba.loops import Expr
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import FORMULAS, Formula
 from s2s.backends.numba.lowering.integers import integer, python_shift, wrapping
+from s2s.backends.numba.lowering.stretching import stretch_together
 from s2s.backends.numba.values import (
     Array,
     Shape,
@@ -32,7 +33,7 @@ _POWERS = (operator.pow, pow)
 
 
 def elementwise(k: Lowering, formula: Formula, kind: DType, *operands: Any) -> Any:
-    operands = tuple(map(k.operand, operands))
+    operands = stretch_together(k, tuple(map(k.operand, operands)))
     shape = k.broadcast(*map(shape_of, operands))
 
     def one(own: DType, index: Shape) -> Expr:

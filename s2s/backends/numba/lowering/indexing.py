@@ -16,6 +16,7 @@ from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import choose, truth
 from s2s.backends.numba.lowering.lists import List
 from s2s.backends.numba.lowering.positions import position, positions, sliced
+from s2s.backends.numba.lowering.stretching import stretch
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly
 from s2s.backends.numba.values import (
     AXES,
@@ -153,6 +154,7 @@ def scatter(k: Lowering, selection: Selection, value: Any, combine: Any = None) 
         same = k.op.args[-1].type.dtype is not None and k.op.args[-1].type.dtype == kind.numpy
         if kind == BOOL or combine and not (python_integer or same):
             raise Unsupported("it stores a number in an array that may not hold it")
+    value = stretch(k, value, selection.shape)
     if not selection.pickers:
         k.write(selection.view, value, combine)
         return

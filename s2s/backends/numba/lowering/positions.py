@@ -11,6 +11,7 @@ from s2s.backends.numba.lowering.core import Lowering
 from s2s.backends.numba.lowering.formulas import add, choose
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly
 from s2s.backends.numba.values import Array, Shape, Unsupported, cast
+from s2s.ir.nodes import constant
 
 
 def position(k: Lowering, index: Poly, size: Poly) -> Poly:
@@ -68,7 +69,31 @@ def sliced(k: Lowering, cut: slice, size: Poly) -> tuple[Poly, Poly, Poly]:
         stop.atoms[0].high = size
     for natural in (step - 1, start, size - stop, stop - start):
         k.require(natural)
+    one_end = (cut.start is None) != (cut.stop is None)
+    if one_end and step == ONE and _is_remainder(k, start, stop, size):
+        k.may_be_one.add(stop - start)
     return start, step, strided_count(k, stop - start, step)
+
+
+def _is_remainder(k: Lowering, start: Poly, stop: Poly, size: Poly) -> bool:
+    """Whether a slice looks like the rest of a row of parameters, and not like a stencil's arm.
+
+    A stencil cuts arrays at both ends, as in `u[1:] - u[:-1]`.
+    """
+    if (stop - start).constant is not None or stop - start == size or not size.atoms:
+        return False
+    cuts = [cut for cut in _constant_slices(k) if cut.step is None]
+    both_ends = any(cut.start for cut in cuts) and any((cut.stop or 0) < 0 for cut in cuts)
+    return not both_ends and set(size.atoms) <= set((stop - start).atoms)
+
+
+def _constant_slices(k: Lowering) -> list[slice]:
+    with k.out_at(0):
+        if k.recall((slice,)) is None:
+            indices = [constant(value) for value in k.context.readers]
+            parts = [x for index in indices for x in (index if type(index) is tuple else [index])]
+            k.remember((slice,), [part for part in parts if type(part) is slice])
+    return k.recall((slice,))
 
 
 def _outermost(k: Lowering, values: Shape) -> int:

@@ -17,6 +17,7 @@ from s2s.backends.numba.lowering.components import projected
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import FORMULAS, truth
 from s2s.backends.numba.lowering.shapes import expand_dims, ravel, with_unit_axes
+from s2s.backends.numba.lowering.stretching import shrink
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly
 from s2s.backends.numba.values import Array, Shape, Unsupported, axes_of, element, shape_of, static
 from s2s.helpers import adjoints, kernel_math
@@ -91,7 +92,8 @@ lowers(np.min, np.amin)(partial(reduction, kernel_math.minimum))
 
 @lowers(adjoints.unbroadcast)
 def unbroadcast(k: Lowering, g: Any, x: Any) -> Any:
-    own, shape = shape_of(g := k.operand(g)), shape_of(k.operand(x))
+    shape = shape_of(k.operand(x))
+    own = shape_of(g := shrink(k, k.operand(g), shape))
     k.fit(shape, own)
     g = projected(k, g, x)
     padded = (ONE,) * (len(own) - len(shape)) + shape

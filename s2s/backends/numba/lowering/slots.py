@@ -11,6 +11,7 @@ from s2s.backends.numba.loops import INT, Buffer, Do, Expr, Load, literal
 from s2s.backends.numba.lowering.core import Lowering
 from s2s.backends.numba.polynomial import ZERO, Poly
 from s2s.backends.numba.values import (
+    AXES,
     Array,
     Maybe,
     Unsupported,
@@ -68,7 +69,7 @@ class Copied(Slot):
 
 @dataclass
 class Reference(Slot):
-    """Names an array that lives elsewhere. With `sizes`, its shape may vary."""
+    """Names an array, or a row of one, that lives elsewhere. With `sizes`, its shape may vary."""
 
     sizes: Sequence[Buffer] = ()
 
@@ -96,10 +97,15 @@ class Reference(Slot):
             own.kind,
         ):
             raise Unsupported("a variable holds different kinds of thing at different times")
-        if not value.is_whole or not value.shape:
+        row, leading = Array.of(value.buffer), value.index[: len(value.index) - len(value.shape)]
+        for position in leading:
+            row = row.row(position)
+        on_axis = any(Poly.of(atom) in AXES for position in leading for atom in position.atoms)
+        moves = leading and value.buffer in k.pools  # a pool is copied when it grows
+        if row != value or on_axis or moves or not value.shape:
             raise Unsupported("a variable holds different views of an array that is written to")
         own.share_memory(value.buffer)
-        k.emit(Do(Load(value.buffer), target=Load(own)))
+        k.emit(Do(Load(value.buffer, leading), target=Load(own)))
 
     def buffers(self) -> Iterator[Buffer]:
         yield from (self.value.buffer, *self.sizes)

@@ -259,6 +259,7 @@ class Heap:
         shared |= kind == ty.RECORD and not active
         found = self.new(key, kind, cls, shared=shared, exact=isinstance(given, d.Dict | d.Record))
         (site,) = found.sites
+        site.length = given.length if isinstance(given, d.List) else None
         anything = self.unknown((key, "keys"), shared=shared)
         if kind == ty.DICT:
             site.keys = ty.join(site.keys, ty.TEXT if isinstance(given, d.Dict) else anything)

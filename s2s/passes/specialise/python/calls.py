@@ -16,6 +16,7 @@ import numpy as np
 from s2s.api.markers import stop_gradient
 from s2s.environment.describe import is_library
 from s2s.environment.generated import original_of
+from s2s.environment.jitted import is_jitclass
 from s2s.helpers import shadows
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
@@ -215,7 +216,9 @@ def _without_rule(
 
 
 def _is_users_class(function: Any) -> bool:
-    return isinstance(function, type) and not is_library(function.__module__)
+    return (
+        is_jitclass(function) or isinstance(function, type) and not is_library(function.__module__)
+    )
 
 
 def _python_function(s: Specialiser, function: Any) -> Any:

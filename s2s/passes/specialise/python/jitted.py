@@ -18,7 +18,14 @@ from typing import Any
 
 import numpy as np
 
-from s2s.environment.jitted import Jit, jit_of
+from s2s.environment.jitted import (
+    Jit,
+    field_types,
+    is_jitclass,
+    is_vectorized,
+    jit_of,
+    jit_of_method,
+)
 from s2s.helpers.adjoints import divide
 from s2s.helpers.jitted import check_precision, numba_draw, numba_power, wrap_integer
 from s2s.ir import types as ty
@@ -28,6 +35,7 @@ from s2s.ir.payloads import Link
 from s2s.ir.types import Known
 from s2s.passes.specialise.engine import Handlers, Names, Specialiser
 from s2s.passes.specialise.python.calls import call_plain
+from s2s.passes.specialise.python.vectorized import call_vectorized
 from s2s.rules import inference
 from s2s.rules.core import NO_VALUE
 from s2s.rules.registry import discrete
@@ -55,6 +63,15 @@ _UNKNOWN_TYPES = (
 def _intercept(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -> Value | None:
     if jit := jit_of(function):
         return _call_jitted(s, function, jit, args, names)
+    owner = args[0].type.cls if args and args[0].type.only(ty.RECORD | ty.NONE) else None
+    if jit := jit_of_method(owner, function):
+        return _call_jitted(s, function, jit, args, names)
+    if function is setattr and is_jitclass(owner):
+        s.world.read(Link(owner, "jit", None))
+        value = _cast(s, args[2], [field_types(owner).get(constant(args[1]))])
+        return call_plain(s, setattr, [*args[:2], value], names)
+    if is_vectorized(function) and (found := call_vectorized(s, function, args, names)):
+        return found
     if s.frame.jit is None:
         return None
     if found := _draw(s, function, args, names):

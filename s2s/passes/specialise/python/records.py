@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
-from s2s.environment.describe import is_named_tuple, is_record_class
+from s2s.environment.describe import is_code, is_named_tuple, is_record_class
+from s2s.environment.jitted import is_jitclass
 from s2s.environment.observe import MISSING
 from s2s.environment.signatures import declared_signature
 from s2s.frontend.source import is_generated
@@ -16,8 +17,10 @@ from s2s.helpers import shadows
 from s2s.helpers.shadows import field_default
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value, constant
+from s2s.ir.payloads import Link
 from s2s.passes.specialise.engine import Handlers, Names, Specialiser
 from s2s.passes.specialise.engine.arguments import split_arguments
+from s2s.passes.specialise.engine.binding import bind_signature
 from s2s.passes.specialise.engine.branches import make_tuple
 from s2s.passes.specialise.python.attributes import has_own_setattr, member
 
@@ -32,22 +35,52 @@ def _field_values(
     s: Specialiser, cls: type, fields: list[Any], args: Sequence[Value], names: Names
 ) -> dict[str, Value] | None:
     """Bind a call of a class whose constructor is generated, and so has no source."""
+    signature, by_name = declared_signature(cls), {getattr(f, "name", f): f for f in fields}
     positional, keywords = split_arguments(args, names)
+    if "*" in names or "**" in names:
+        if signature.parameters.keys() - by_name.keys():
+            return None
+        bound = bind_signature(
+            s, cls.__name__, signature, args, names, lambda p: _default(s, cls, by_name[p.name])
+        )
+        positional, keywords = [], dict(zip(signature.parameters, bound))
     try:
-        given = declared_signature(cls).bind(*positional, **keywords).arguments
+        given = signature.bind(*positional, **keywords).arguments
     except TypeError:
         return None
-    values = {}
-    for field in fields:
-        name = getattr(field, "name", field)
-        default = field.default if field is not name else _tuple_default(cls, name)
-        if name in given:
-            values[name] = given[name]
-        elif ty.is_literal(default):
-            values[name] = Const(default)
-        elif getattr(field, "init", True) or field.default_factory is not dataclasses.MISSING:
-            values[name] = s.opaque(field_default, [cls, name], unseen=True)
-    return None if given.keys() - values.keys() else values
+    if given.keys() - by_name.keys():
+        return None
+    return {
+        name: given.get(name) or _default(s, cls, field)
+        for name, field in by_name.items()
+        if _is_set_by_constructor(field)
+    }
+
+
+def _is_set_by_constructor(field: Any) -> bool:
+    if getattr(field, "init", True):
+        return True
+    return ty.is_literal(field.default) or field.default_factory is not dataclasses.MISSING
+
+
+def _default(s: Specialiser, cls: type, field: Any) -> Value:
+    """`field` is that of a dataclass, or the name of a named tuple's."""
+    name = getattr(field, "name", field)
+    default = field.default if field is not name else _tuple_default(cls, name)
+    if ty.is_literal(default):
+        return Const(default)
+    factory = getattr(field, "default_factory", dataclasses.MISSING)
+    # A module that stands alone could not reach a `lambda` in the body of a class.
+    reachable = factory in (list, dict) if s.world.standalone else is_code(factory)
+    if reachable and s.world.read(Link(cls, "factory", name))[0]:
+        return s.call(factory)
+    return s.opaque(field_default, [cls, name], unseen=True)
+
+
+def _is_worth_following(s: Specialiser, cls: type, args: Sequence[Value]) -> bool:
+    """Whether to look into a constructor that no derivative passes through, to type its fields."""
+    plain = dataclasses.is_dataclass(cls) and member(s, cls, "__post_init__") is MISSING
+    return s.options.for_kernels or plain and all(arg.type.only(ty.NUMERIC) for arg in args)
 
 
 @HANDLERS.function(shadows.new_record)
@@ -57,21 +90,24 @@ def _new_record(s: Specialiser, cls: Value) -> Value:
 
 def construct(s: Specialiser, cls: Any, args: Sequence[Value], names: Names) -> Value | None:
     """The new object, or None if the class cannot be followed."""
-    key, starred = s.key(), "*" in names or "**" in names
+    key = s.key()
     if issubclass(cls, BaseException):
         return s.opaque(cls, args, names)
-    if is_named_tuple(cls) and not starred:
+    if is_named_tuple(cls):
         own = is_generated(cls.__new__)
         values = _field_values(s, cls, list(cls._fields), args, names) if own else None
         return make_tuple(s, list(values.values()), cls) if values else None
     intercepted = isinstance(member(s, type(cls), "__call__"), FunctionType)
-    if (
+    if not is_jitclass(cls) and (
         not is_record_class(cls)
         or intercepted
         or isinstance(member(s, cls, "__new__"), staticmethod)
     ):
         return None
-    if not any(arg.type.varied for arg in args) and key not in s.facts.inlined:
+    needed = any(arg.type.varied for arg in args) or key in s.facts.inlined
+    if not needed and (
+        is_jitclass(cls) and not s.frame.jit or not _is_worth_following(s, cls, args)
+    ):
         s.facts.outside_changed = True
         anything = s.heap.unknown(s.key(), [arg.type for arg in args], origin=key)
         t = s.heap.new(key, ty.RECORD, cls, contents=anything, escaped=True, origin=key)
@@ -86,7 +122,7 @@ def construct(s: Specialiser, cls: Any, args: Sequence[Value], names: Names) -> 
             if fields
             else dict[Any, Value](zip(names, args))
         )
-        if starred or values is None or None in values or generated and not fields:
+        if values is None or {None, "*", "**"} & {*values} or generated and not fields:
             return None
     instance = s.call(shadows.new_record, cls)
     for name, value in (values or {}).items():
