@@ -29,6 +29,8 @@ import scipy.special
 from numba.core.registry import CPUDispatcher
 from numba.extending import get_cython_function_address
 
+from s2s.helpers.jitted import numba_draw
+
 PIECES = 3
 
 
@@ -203,8 +205,11 @@ def _call_out(bridge, number, gives, *args):
         return (False,)
 
 
+_RANDOM, _NORMAL = ("random", "numpy.random"), ("gauss", "normal")
 _STAND_INS = {
     "call_out": _call_out,
+    "numba_uniform": lambda of_numpy: numba_draw(_RANDOM[of_numpy], "random"),
+    "numba_normal": lambda of_numpy: numba_draw(_RANDOM[of_numpy], _NORMAL[of_numpy], 0.0, 1.0),
     **_UFUNCS,  # for vector_math, whose own tests compile it
     "logaddexp": np.logaddexp,
     "where": lambda condition, then, otherwise: then if condition else otherwise,

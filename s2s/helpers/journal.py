@@ -6,6 +6,7 @@ the NumPy version `replay`s those outcomes, and makes only the calls that come a
 
 import collections
 import contextlib
+import logging
 
 from s2s.helpers.kernel import unless_interrupted
 
@@ -82,6 +83,13 @@ def advance(iterator):
     for item in iterator:
         return True, item
     return False, None
+
+
+def is_logged(logger, level):
+    """Whether logging at a level does anything. On the root logger, it may set up a handler."""
+    if logger is None:
+        return not logging.root.handlers or logging.root.isEnabledFor(level)
+    return logger.isEnabledFor(level)
 
 
 class Blocks(list):

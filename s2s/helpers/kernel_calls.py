@@ -16,7 +16,7 @@ from s2s.helpers.kernel_interrupts import call_c
 
 def bridge(objects, *functions):
     """An array that holds the address of the tuple of these, and keeps that alive."""
-    return np.frombuffer(ctypes.py_object((objects, *functions)), np.intp)
+    return np.frombuffer(memoryview(ctypes.py_object((objects, *functions))), np.intp)
 
 
 def keep(objects, x):

@@ -17,6 +17,7 @@ from s2s.passes.specialise.python import (
     calls,
     closures,
     containers,
+    draws,
     dynamic_calls,
     jitted,
     loops,
@@ -33,7 +34,7 @@ from s2s.passes.user_rules import expansion, levels, parameters
 _MODULES = (
     *(nested, matrices, structures),
     *(switch_logs, ruled, expansion, levels, parameters),
-    *(attributes, calls, closures, containers, dynamic_calls, jitted),
+    *(attributes, calls, closures, containers, dynamic_calls, jitted, draws),
     *(loops, methods, operators, queries, records),
     *(arrays, derived, forms, library_values),
     *(branches, functions, generators, snapshots, variables),

@@ -117,7 +117,7 @@ def _with_guesses(pipeline: Pipeline, function: Function, report: Report) -> Blo
     versions = [(*guess, guess[1].finish(guess[1].differentiate(guess[2]))) for guess in guesses]
     # Without effects, all the versions can fall back on the general one.
     repeatable = not any(SideEffects(narrow.body).effects for *_, narrow in versions)
-    params, branches = function.body.params, []
+    params, branches = function.body.params, list[Block]()
     for guess, own, primal, narrow in versions:
         code, obstacles = Block(ops=narrow.body.ops, yields=narrow.body.yields), list[Obstacle]()
         if repeatable:

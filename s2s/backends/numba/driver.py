@@ -15,7 +15,7 @@ from s2s.backends.numba.printer import KernelDefinition
 from s2s.backends.numba.values import DTYPES, as_received, kind_of
 from s2s.errors import Obstacle
 from s2s.helpers import kernel as runtime
-from s2s.helpers import kernel_calls, kernel_linalg, kernel_threads, kernel_workspace
+from s2s.helpers import kernel_calls, kernel_draws, kernel_linalg, kernel_threads, kernel_workspace
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Const, Op, Value, Var
@@ -66,6 +66,9 @@ def _call(run: Run, partition: Partition, name: str) -> list[Op]:
     if lowering.bridge:
         apply(ops, syntax.make_list, *lowering.objects, result=objects)
         apply(ops, kernel_calls.bridge, objects, *lowering.calls, result=lowering.bridge)
+    for state, source in lowering.twisters.values():
+        apply(ops, kernel_draws.twister_of, source, result=state)
+        ops[-1].prim = Primitive(kernel_draws.twister_of, DISCRETE, effect=True)
     args = [_argument(ops, var, partition) for var in params]
     if any(map(calls_fortran, walk(kernel.body))):
         prim = Primitive(kernel_linalg.check_blas, DISCRETE, effect=True)
@@ -81,6 +84,9 @@ def _call(run: Run, partition: Partition, name: str) -> list[Op]:
     results = [wrapped.get(var, var) for var in run.results] or [Var()]
     prim = Primitive(RUNNERS[bool(kernel.borrowed)], OPAQUE, unseen=True)
     ops.append(Op(Opcode.APPLY, [definition, *args], results, prim=prim))
+    for state, source in lowering.twisters.values():
+        apply(ops, kernel_draws.set_twister, source, state)
+        ops[-1].prim = Primitive(kernel_draws.set_twister, DISCRETE, effect=True)
     for var, plain in wrapped.items():
         convert = (operator.getitem, objects) if var in handles else (DTYPES[kind_of(var.type)],)
         apply(ops, *convert, plain, result=var)

@@ -68,8 +68,8 @@ def _refused(partition: Partition, op: Op) -> Iterator[Obstacle]:
             cause = "the model rebinds a global that its pullback reads"
             yield from because_of(None, cause, "Pass that as an argument.", [op])
         else:
-            advice = "Put it around the call of the derivative instead."
-            yield from because_of(op, "a kernel cannot run inside it", advice, [op])
+            cause = "it waits for a floating-point error or a signal, which a kernel does not raise"
+            yield from because_of(op, cause, "Put it around the call of the derivative.", [op])
     elif op.is_loop and op.span and not inside:
         advice = "Write what it repeats as a loop, or as operations on arrays."
         yield Obstacle(op.span, "the loop", "it is too long to compile", advice, op.span)
@@ -86,6 +86,11 @@ def obstacles_of(partition: Partition) -> dict[Op, list[Obstacle]]:
     """For each operation that stays in Python, its obstacles. Those at the root come first."""
     steps = [step for steps in partition.plan.values() for step in steps if isinstance(step, Op)]
     found = [(op, obstacles) for op in steps if (obstacles := list(_refused(partition, op)))]
+    for op, cause in partition.context.called_out.items():
+        if op.span:
+            found.append(
+                (op, [Obstacle(op.span, _what(op), cause, f"If you can, {_REWRITE}", op.span)])
+            )
     for op in walk(partition.body):
         if op.applies(record) and isinstance(callee := constant(op.args[0]), Function):
             found += [(op, inside)] if (inside := of_calls(callee.body.ops)) else []

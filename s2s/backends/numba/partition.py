@@ -24,6 +24,7 @@ from s2s.backends.numba.motion import (
 )
 from s2s.backends.numba.values import TryAgain, Unsupported
 from s2s.helpers.journal import record
+from s2s.helpers.shadows import laid_out_copy
 from s2s.ir.nodes import Block, Op, Value, Var, walk
 from s2s.ir.opcodes import Opcode
 
@@ -45,7 +46,7 @@ Plan = dict[Block, list[Op | Run]]
 
 def _is_worthwhile(ops: list[Op]) -> bool:
     every = list(walk(Block(ops=ops)))
-    arrays = sum(map(computes_arrays, every))
+    arrays = sum(computes_arrays(op) for op in every if not op.applies(record, laid_out_copy))
     looping = any(op.is_loop for op in every)
     enough = looping or arrays >= MIN_ARRAY_OPERATIONS or len(every) >= MIN_OPERATIONS
     return enough and len(every) <= MAX_OPERATIONS
@@ -227,6 +228,7 @@ class Partition:
                     raise
         needed.update(run.lowering.params)
         self.in_python(run.lowering.objects, needed)
+        self.in_python([source for _, source in run.lowering.twisters.values()], needed)
 
 
 def _read_by(op: Op) -> list[Value]:

@@ -11,7 +11,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from s2s.backends.numba import recording, restart
+from s2s.backends.numba.drawing import make_draws_repeatable
 from s2s.backends.numba.driver import apply, call_kernels, notes
+from s2s.backends.numba.logging_levels import skip_disabled_logging
 from s2s.backends.numba.motion import computes_arrays
 from s2s.backends.numba.obstacles import because_of, obstacles_of, of_calls
 from s2s.backends.numba.partition import Partition, Run
@@ -21,7 +23,7 @@ from s2s.errors import Obstacle
 from s2s.helpers import journal
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Block, Function, Op, Value, Var, free_variables, walk, walk_op
+from s2s.ir.nodes import Block, Function, Op, Value, Var, copy_block, free_variables, walk, walk_op
 from s2s.ir.opcodes import Opcode
 from s2s.passes.optimise.dead_code import remove_dead_code
 
@@ -99,9 +101,20 @@ def compiled(code: Block, name: str, obstacles: list[Obstacle]) -> Block | None:
 
 def _with_fallback(code: Block, name: str, obstacles: list[Obstacle]) -> Block | None:
     """Code that tries kernels, and runs the NumPy version if they give up."""
+    code = copy_block(code, {})
+    skip_disabled_logging(code)
+    save, restore = make_draws_repeatable(code)
+    whole = _with_journal(code, name, restore, obstacles)
+    return whole and Block(ops=save + whole.ops, yields=whole.yields)
+
+
+def _with_journal(
+    code: Block, name: str, first: list[Op], obstacles: list[Obstacle]
+) -> Block | None:
+    """The same, with a journal if there are effects. `first` runs ahead of the NumPy version."""
     if not SideEffects(code).effects:
         fast = compiled(code, name, obstacles)
-        return fast and restart.with_numpy_version(fast, code, name)
+        return fast and restart.with_numpy_version(fast, code, name, first)
     recorded = recording.with_records(code, name)
     if recorded is None:
         cause = "its pullback has effects, or reads what an unknown call may change"
@@ -111,7 +124,7 @@ def _with_fallback(code: Block, name: str, obstacles: list[Obstacle]) -> Block |
     if fast is None:
         return None
     postponing = recorded.journal if recorded.has_finally else None
-    whole = restart.with_numpy_version(fast, recorded.as_replay(), name, postponing=postponing)
+    whole = restart.with_numpy_version(fast, recorded.as_replay(), name, first, postponing)
     ops = list(recorded.ahead)
     apply(ops, journal.Journal, result=recorded.journal)
     if recorded.blocks not in free_variables(whole):

@@ -6,6 +6,7 @@ on an object that one of them may change, since it would find that object change
 
 from __future__ import annotations
 
+import time
 import warnings
 from collections.abc import Iterator
 
@@ -17,13 +18,37 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Op, Value, constant, definitions, walk, walk_op
 from s2s.ir.opcodes import Opcode
-from s2s.ir.primitive import has_effect, writes
+from s2s.ir.primitive import Primitive, has_effect, writes
 from s2s.ir.types import Site
 from s2s.passes.optimise.dead_code import runs_unseen_code
+from s2s.passes.specialise.python.draws import Draw, as_draw, makes_generator
+from s2s.passes.specialise.python.unknown import CLOCKS
 
 _FILTERS = (warnings.simplefilter, warnings.filterwarnings)
 _KNOWN_MANAGERS = (np.errstate, np.printoptions, warnings.catch_warnings, open)
 _OBJECTS = {ty.ARRAY, ty.LIST, ty.DICT, ty.RECORD, ty.FOREIGN}
+
+
+class RepeatableDraw(Primitive):
+    """A random draw whose generator is put back before the NumPy version starts again."""
+
+
+def draw_in(op: Op) -> Draw | None:
+    return as_draw(op.function, op.args, op.names) if op.prim else None
+
+
+def _is_harmless(op: Op) -> bool:
+    """Whether a call of unseen code is known to change none of the model's data."""
+    if draw := draw_in(op):
+        return draw.name != "shuffle" and "out" not in draw.names
+    return op.applies(*_KNOWN_MANAGERS, *_FILTERS, *CLOCKS, time.sleep) or makes_generator(
+        op.function
+    )
+
+
+def _writes(op: Op) -> set[Site]:
+    changed = writes(op)
+    return {site for site in changed if site.kind == ty.FOREIGN} if _is_harmless(op) else changed
 
 
 def raises(block: Block) -> bool:
@@ -77,8 +102,8 @@ def _changed_by(op: Op) -> set[Site]:
     own = {
         s for s in made if s.kind == ty.FOREIGN or s.written and (s.kind != ty.ARRAY or s in given)
     }
-    stores = writes(op) and op.args and op.args[0].type.kinds & ~ty.NUMERIC
-    return own | {site for site in writes(op).union(given if stores else ()) if site.written}
+    stores = writes(op) and not _is_harmless(op) and op.args and op.args[0].type.kinds & ~ty.NUMERIC
+    return own | {site for site in _writes(op).union(given if stores else ()) if site.written}
 
 
 class SideEffects:
@@ -102,6 +127,8 @@ class SideEffects:
         if op.code is Opcode.WITH:
             made = self.maker(op)
             return not (made and made.applies(np.errstate))
+        if isinstance(op.prim, RepeatableDraw):
+            return False
         only_checks = getattr(op.function, "__module__", None) == checks.__name__
         repeatable = only_checks or op.code is Opcode.SECTION or op.applies(syntax.throw)
         return has_effect(op) and not repeatable or any(site.shared for site in writes(op))
@@ -113,7 +140,7 @@ class SideEffects:
             return not (made and made.applies(*_KNOWN_MANAGERS))
         if made is None or made.prim is None:
             return True
-        return made.prim.unseen and not made.applies(*_KNOWN_MANAGERS, *_FILTERS)
+        return made.prim.unseen and not _is_harmless(made)
 
     def touched(self, op: Op) -> set[Site]:
         """The memory that an operation itself works on. Control flow only passes values along."""
@@ -125,9 +152,8 @@ class SideEffects:
         """The memory from outside that is used before an effect that may change it, by any name."""
         until: dict[int, int] = {}  # for each kind of object, the position of the last such effect
         for op in self.effects:
-            sites = set() if op.applies(*_KNOWN_MANAGERS, *_FILTERS) else writes(op)
-            kinds = {site.kind for site in sites if site.shared or site.escaped}
-            anything = self.is_unknown(op) or ty.FOREIGN in kinds and not op.prim.effect  # type: ignore[union-attr]
+            kinds = {site.kind for site in _writes(op) if site.shared or site.escaped}
+            anything = self.is_unknown(op) or ty.FOREIGN in kinds and not _is_harmless(op)
             changed = _OBJECTS if anything else kinds and {*kinds, ty.FOREIGN}
             until.update(dict.fromkeys(changed, self.position[op]))
         return {

@@ -149,7 +149,7 @@ class _Flags:
     def constants(self) -> dict[Value, Value]:
         single = ((key, flags) for key, flags in self.values.items() if len(flags) == 1)
         return {
-            key: Const(*flags)
+            key: Const(True in flags)
             for key, flags in single
             if isinstance(key, Var) and None not in flags
         }

@@ -179,7 +179,7 @@ class _CallOut:
         new = self.python(kernel_calls.new_array, value, DTYPES[kind], len(held.shape))
         axes = ", ".join([":"] * (len(held.shape) - 1) + ["::1"])
         array = self.item(new, kind, f"{_numba_name(kind)}[{axes}]")
-        return lambda: self.received(array, held.shape)  # type: ignore[arg-type]
+        return lambda: self.received(array, held.shape)
 
     def received(self, array: Expr, dims: tuple[ty.Dim, ...]) -> Array:
         k, buffer = self.k, self.k.buffer(array.kind)
@@ -224,8 +224,9 @@ class _CallOut:
             results = [replace(var) for var in op.results]
             inner = Block(ops=[Op(Opcode.WITH, [quiet], results, [inner])], yields=list(results))
         self.body.ops += inner.ops
+        whole = op.applies(journal.record) or op in k.context.called_out  # not just a rare case
         readers = [
-            self.result(value, var.type, _reaches_python_again(k, var))  # type: ignore[arg-type]
+            self.result(value, var.type, whole and _reaches_python_again(k, var))  # type: ignore[arg-type]
             if var in k.context.block_results or k.context.readers[var]
             else lambda: None
             for var, value in zip(op.results, inner.yields)
@@ -234,7 +235,7 @@ class _CallOut:
         k.calls.append(Function(f"call_out_{len(k.calls) + 1}", self.body))
         gives = ", ".join(name for _, name in self.gives)
         bridge = _bridge(k)
-        args = Load(bridge), Poly.of(len(k.calls)), Literal(gives, gives, BOOL), *self.args  # type: ignore[arg-type]
+        args = Load(bridge), Poly.of(len(k.calls)), Literal(gives, gives, BOOL), *self.args
         k.emit(Do(Call(kernel_calls.call_out, args, BOOL), (bridge,), Load(self.answer), k.span))
         k.check(Call(operator.getitem, (Load(self.answer), ZERO), BOOL))
         return [read() for read in readers]
@@ -257,5 +258,5 @@ def _(k: Lowering, x: Any) -> Any:
 
 
 @lowers(CALLED_OUT)
-def _(k: Lowering, op: Op) -> list[Any]:
+def call_out(k: Lowering, op: Op) -> list[Any]:
     return _CallOut(k, op).write()

@@ -14,6 +14,7 @@ from s2s.backends.numba.dtypes import DType
 from s2s.backends.numba.loops import BOOL, FLOAT, INT, LARGE, Buffer, Expr, literal
 from s2s.backends.numba.lowering.context import Context
 from s2s.backends.numba.polynomial import ZERO, Poly
+from s2s.backends.numba.side_effects import RepeatableDraw
 from s2s.backends.numba.values import (
     Array,
     Maybe,
@@ -37,7 +38,8 @@ from s2s.passes.memory.in_place import overwrites
 
 Rule = Callable[..., Any]
 _RULES: dict[Any, Rule] = {}
-CALLED_OUT = "called out"  # the key of the rule that has Python do an operation
+# The keys of two rules that take a whole operation: one has Python do it, and one makes a draw.
+CALLED_OUT, DRAWN = "called out", "drawn"
 
 
 def _key(subject: Any) -> Any:
@@ -62,12 +64,12 @@ def lowers(*subjects: Any) -> Callable[[Rule], Rule]:
 
 
 def _rule_for(op: Op) -> Rule | None:
+    if op.applies(record) or isinstance(op.prim, RepeatableDraw):
+        return _RULES[CALLED_OUT if op.applies(record) else DRAWN]
     return _RULES.get(_key(op.function) if op.prim else op.code)
 
 
 def has_lowering(op: Op) -> bool:
-    if op.applies(record):
-        return True
     return _rule_for(op) is not None and not {"*", "**"}.intersection(op.names)
 
 
@@ -105,6 +107,7 @@ class Lowering(Builder):
         self.calls: list[Function] = []  # the Python functions that it calls out to
         self.objects: dict[Var, int] = {}  # what Python hands to those, with their positions
         self.bridge: Var | None = None  # the parameter through which it reaches them
+        self.twisters: dict[str, tuple[Var, Value]] = {}  # each state, and its random generator
         self.op: Op
 
     def value(self, value: Value) -> Any:
@@ -229,12 +232,12 @@ class Lowering(Builder):
             raise
 
     def apply(self, op: Op) -> None:
-        in_python = op in self.context.called_out or op.applies(record)
+        in_python = op in self.context.called_out
         rule = _RULES[CALLED_OUT] if in_python else _rule_for(op)
         if rule is None or not (in_python or has_lowering(op)):
             raise Unsupported("it has no compiled form")
         self.op, self.span = op, op.span
-        if op.prim is None or in_python:
+        if op.prim is None or rule in (_RULES[CALLED_OUT], _RULES[DRAWN]):
             results = rule(self, op)
         else:
             found = self.call(rule, op)

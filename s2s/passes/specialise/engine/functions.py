@@ -192,7 +192,9 @@ def _is_worth_reading(s: Specialiser, callee: Any, live: FunctionType) -> bool:
     function = lower(live)
     recursive = function in s.facts.kept or any(f.function is function for f in s.frame.callers())
     small = s.out.inlined_size.get(function, 0) <= INLINE_BUDGET
-    return function.plain and small and not function.generator and not recursive
+    # A kernel needs to know what a recursion gives, and what a generator yields.
+    typed = s.options.for_kernels and callee is live
+    return function.plain and small and (typed or not function.generator and not recursive)
 
 
 def call_function(

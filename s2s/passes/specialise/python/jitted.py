@@ -35,6 +35,7 @@ from s2s.ir.payloads import Link
 from s2s.ir.types import Known
 from s2s.passes.specialise.engine import Handlers, Names, Specialiser
 from s2s.passes.specialise.python.calls import call_plain
+from s2s.passes.specialise.python.draws import write_draw
 from s2s.passes.specialise.python.vectorized import call_vectorized
 from s2s.rules import inference
 from s2s.rules.core import NO_VALUE
@@ -163,7 +164,7 @@ def _draw(s: Specialiser, function: Any, args: Sequence[Value], names: Names) ->
             "Pass a np.random.Generator to the function, and draw from that.",
         )
     args, names = [Const(modules[0]), Const(name), *args], (None, None, *names)
-    return s.opaque(numba_draw, args, names, unseen=True, result=s.heap.unknown(s.key()))
+    return write_draw(s, numba_draw, args, names)
 
 
 def _is_member(module: str, name: str, function: Any) -> bool:

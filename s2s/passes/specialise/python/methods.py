@@ -23,6 +23,7 @@ from s2s.passes.specialise.numpy import folding
 from s2s.passes.specialise.numpy.arrays import as_operand
 from s2s.passes.specialise.numpy.purity import home_of
 from s2s.passes.specialise.python.attributes import Super, attribute, check_present, member
+from s2s.passes.specialise.python.draws import write_draw
 from s2s.passes.specialise.python.unknown import call_unknown, format_text, report
 from s2s.rules.registry import array_method, lookup
 
@@ -37,7 +38,8 @@ _READ_ONLY_METHODS = frozenset(
 def _is_random_generator(s: Specialiser, value: Value) -> bool:
     """What one draws is new, and no alias of the generator."""
     made = s.producer(value)
-    return home_of(value.type.cls or made and made.function) == "random"
+    foreign = bool(value.type.kinds & ty.FOREIGN)
+    return foreign and home_of(value.type.cls or made and made.function) == "random"
 
 
 def _has_rule(s: Specialiser, function: Any) -> bool:
@@ -127,7 +129,7 @@ class _MethodCall:
             return report(s, *self.spelled_out())
         draws = _is_random_generator(s, self.receiver)
         if draws and not self.varied and "out" not in self.names:
-            return s.opaque(*self.spelled_out(), unseen=True, result=s.heap.unknown(s.key()))
+            return write_draw(s, *self.spelled_out())
         function = getattr(np.random.Generator if draws else t.cls, self.name, None)
         if (draws or t.only(ty.FOREIGN)) and _has_rule(s, function):
             return self.through(function)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -23,6 +24,7 @@ from s2s.rules import inference
 from s2s.rules.registry import primitive
 
 _FORMATTING = (str, repr, format, syntax.text, np.array2string)
+CLOCKS = (time.time, time.perf_counter, time.monotonic, time.process_time)
 
 
 def report(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -> Value:
@@ -57,6 +59,8 @@ def call_library(
     owner = getattr(function, "__self__", None)
     if home_of(function) == "logging" or isinstance(owner, logging.Logger):
         return report(s, function, args, names)
+    if function in CLOCKS and not args:
+        return s.opaque(function, args, unseen=True, result=ty.FLOAT)
     why = no_rule(s.at.span, function, args, detail=" with these arguments" if has_rule else "")
     if not is_pure(function, args, names):
         return call_unknown(s, function, args, names, why)

@@ -7,8 +7,9 @@ from s2s.rules.sequences import as_numbers
 
 
 def _size(size, a, b):
-    shape = np.broadcast_shapes(np.shape(a), np.shape(b))
-    return (shape or None) if size is None else size
+    if size is not None or np.ndim(a) == 0 and np.ndim(b) == 0:
+        return size
+    return np.shape(np.add(a, b))
 
 
 @define(np.random.normal)
