@@ -67,9 +67,16 @@ def first_order(row):
     _check(row, written(row).model, row.arguments())
 
 
+def _real_arguments(row):
+    """For what the interface offers only on real input. A row may give a complex point."""
+    if any(map(np.iscomplexobj, row.arguments())):
+        raise DoesNotApply("its point is complex")
+    return row.arguments()
+
+
 def unknown_types(row):
     """The same, compiled with no knowledge of the arguments."""
-    _check(row, written(row).model, row.arguments(), ahead=True, backends=())
+    _check(row, written(row).model, _real_arguments(row), ahead=True, backends=())
 
 
 def compiled(row):
@@ -126,7 +133,7 @@ def second_order(row, dtype=float):
 
 def directions(row):
     """Forward mode in all directions at once agrees with one direction."""
-    model, arguments = written(row).model, row.arguments()
+    model, arguments = written(row).model, _real_arguments(row)
     tangents = random_like(arguments[0], np.random.default_rng(0))
     jacobian = s2s.jacobian(model, mode="forward")(*arguments)
     product = tree_map(lambda block: np.tensordot(block, tangents, np.ndim(tangents)), jacobian)

@@ -53,7 +53,8 @@ def _(a, axis=None, dtype=None, *, ddof=0, keepdims=False, where=True, mean=None
     a = np.asarray(a, dtype)
     centre = np.mean(a, axis=axis, keepdims=True, where=where) if mean is None else mean
     deviations = masked(a - centre, where, False)
-    squares = np.real(deviations * conjugated(deviations))
+    # NumPy conjugates only if `a` itself is complex, whatever `mean` is.
+    squares = deviations**2 if np.isrealobj(a) else np.real(deviations * conjugated(deviations))
     freedom = count_of(a, where, axis, keepdims) - (ddof if correction is None else correction)
     return per_element(np.sum(squares, axis=axis, keepdims=keepdims), np.maximum(freedom, 0))
 
