@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench tutorial test-rows test-rules bench-rules functions fuzz corpus
+.PHONY: demo test lint bench tutorial test-browser test-rows test-rules bench-rules functions fuzz corpus
 
 demo: $(VENV)/.run
 	$(BIN)/s2s gen examples/lecture.py
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto -rs
+
+test-browser: $(VENV)/.dev
+	$(BIN)/pytest -q -rs -m browser tests/teach
 
 test-rows: $(VENV)/.dev
 	RULES_SHARE=1 RULES_CHECKS=first_order,numba $(BIN)/pytest -q -n auto tests/rules/test_rule_samples.py

@@ -15,7 +15,8 @@ from s2s.cli import main
 
 DOCS = Path(__file__).resolve().parent
 TUTORIAL = DOCS / "tutorial.md"
-STEPS_BEFORE_SCREENSHOT = 15
+# Each page that the tutorial writes, and the place in it of which a picture is taken.
+SCREENSHOTS = {"page": "step=15", "loop": "open=f0&step=130&view=Tape", "network": "step=20"}
 QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
@@ -44,17 +45,16 @@ def refreshed(text, folder):
         return re.sub(r"```console\n.*?```", transcript, text, flags=re.S)
 
 
-def screenshot(page_file, picture):
+def take_screenshots(folder):
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         chromium = shutil.which("chromium")
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET_BROWSER)
-        page = browser.new_page(viewport={"width": 1500, "height": 800}, device_scale_factor=1.25)
-        page.goto(page_file.as_uri())
-        for _ in range(STEPS_BEFORE_SCREENSHOT):
-            page.keyboard.press("ArrowRight")
-        page.screenshot(path=picture)
+        page = browser.new_page(viewport={"width": 1280, "height": 720}, device_scale_factor=1.25)
+        for name, place in SCREENSHOTS.items():
+            page.goto(f"{(folder / name).with_suffix('.html').as_uri()}#{place}")
+            page.screenshot(path=DOCS / "images" / f"{name}.png")
 
 
 def update():
@@ -64,7 +64,7 @@ def update():
         TUTORIAL.write_text(text, encoding="utf-8")
         for picture in folder.glob("*.svg"):
             shutil.copy(picture, DOCS / "images")
-        screenshot(folder / "page.html", DOCS / "images" / "page.png")
+        take_screenshots(folder)
 
 
 if __name__ == "__main__":

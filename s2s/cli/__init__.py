@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import gc
+import shlex
+import sys
 from collections.abc import Sequence
 
 from s2s.cli import check, explain, gen, graph, ir, rules
@@ -33,7 +35,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         )
     options = parser.parse_args(arguments)
-    if arguments is None:  # the process is ours
+    options.typed = shlex.join(["s2s", *(sys.argv[1:] if arguments is None else arguments)])
+    options.owns_process = arguments is None
+    if options.owns_process:
         gc.set_threshold(100_000)  # compiling makes many objects and little garbage
     try:
         return int(COMMANDS[options.command].run(options))

@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from s2s.teach.lesson import working
     from s2s.teach.picture import dot, picture
+    from s2s.teach.scenes import Scene
     from s2s.teach.svg import svg
     from s2s.teach.symbolic import symbolic_tape
     from s2s.teach.view import View
@@ -31,9 +32,10 @@ def run(options: argparse.Namespace) -> int:
     world, (target,) = select(options, single=True)
     with working():
         if options.at is None:
-            drawn = picture(View(*symbolic_tape(target, world)))
+            view = View(*symbolic_tape(target, world))
+            drawn = picture(view, Scene(view.tape))
         else:
             lesson = lesson_at(target, world, options.at)
-            drawn = picture(lesson.view, lesson.reverse[0])
+            drawn = picture(lesson.view, lesson.whole, lesson.reverse[0])
     deliver(svg(drawn) if suffix == ".svg" else dot(drawn), options, world)
     return 0

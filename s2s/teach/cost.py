@@ -7,13 +7,17 @@ of the graph. On the edges at the seed it multiplies by 1, and those are not cou
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from s2s.teach.lesson import Lesson
 from s2s.teach.notation import count
+from s2s.teach.scenes import edge_key
 from s2s.teach.steps import Node
-from s2s.teach.view import View
+from s2s.teach.tape import Tape
 
 
 class Cost(NamedTuple):
@@ -21,57 +25,65 @@ class Cost(NamedTuple):
     sweeps: int
     multiplications: int
     seeds: str  # "input" or "output": the mode needs one sweep for each
+    paid: dict[str, int]  # the multiplications on each edge that a scene draws
 
     @property
     def detail(self) -> str:
         return f"{count(self.sweeps, 'sweep')}, one for each {self.seeds}"
 
 
-def costs(view: View) -> tuple[Cost, Cost]:
+def costs(lesson: Lesson) -> tuple[Cost, Cost]:
     """Of forward mode and of reverse mode."""
-    nodes, inputs, outputs = view.tape.nodes, view.tape.inputs, view.outputs
-    # For each node, as sets of bits: the inputs that reach it, and the outputs that it reaches.
-    sources, sinks = _own_bits(nodes, inputs), _own_bits(nodes, outputs)
-    own_source, own_sink = list(sources), list(sinks)
-    for node in reversed(nodes):
-        for parent in node.parents:
-            sinks[parent.index] |= sinks[node.index]
-    forward, reverse = list[int](), list[int]()  # for each edge, the sweeps that multiply on it
-    for node in nodes:
-        here = node.index
-        for parent in node.parents if sinks[here] else ():
-            if reaching := sources[parent.index]:
-                sources[here] |= reaching
-                forward.append(reaching ^ own_source[parent.index])
-                reverse.append(sinks[here] ^ own_sink[here])
-    return _cost("forward", inputs, forward, "input"), _cost("reverse", outputs, reverse, "output")
+    tape, outputs = lesson.tape, lesson.view.outputs
+    tails, heads = tape.edge_lists
+    sources = _reached(tape, tape.inputs, zip(tails, heads))
+    sinks = _reached(tape, outputs, zip(reversed(heads), reversed(tails)))
+    tail, head = tape.sources(0, len(tape.nodes)), tape.targets
+    # For each edge, as a set of bits, the sweeps that multiply on it.
+    forward = np.where(sinks[head] != 0, _without_own(sources, tape.inputs)[tail], 0)
+    reverse = np.where(sources[tail] != 0, _without_own(sinks, outputs)[head], 0)
+    return (
+        _cost(lesson, "forward", tape.inputs, "input", forward),
+        _cost(lesson, "reverse", outputs, "output", reverse),
+    )
 
 
-def _own_bits(nodes: list[Node], ends: list[Node]) -> list[int]:
-    """For each node, bit k if it is the k-th of `ends`, and otherwise 0."""
-    bits = [0] * len(nodes)
+def _reached(tape: Tape, ends: list[Node], edges: Iterable[tuple[int, int]]) -> np.ndarray:
+    """For each node, a set of bits: bit k says that the edges lead to it from `ends[k]`."""
+    bits = [0] * len(tape.nodes)
     for k, node in enumerate(ends):
         bits[node.index] = 1 << k
-    return bits
+    for start, end in edges:
+        bits[end] |= bits[start]
+    return np.array(bits, np.int64 if len(ends) < 63 else object)
 
 
-def _cost(mode: str, ends: list[Node], edges: list[int], seeds: str) -> Cost:
+def _without_own(bits: np.ndarray, ends: list[Node]) -> np.ndarray:
+    found = bits.copy()
+    for k, node in enumerate(ends):
+        found[node.index] ^= 1 << k
+    return found
+
+
+def _cost(lesson: Lesson, mode: str, ends: list[Node], seeds: str, edges: np.ndarray) -> Cost:
     sizes = [int(np.size(node.value)) for node in ends]
-    total = sum(
-        repeats * size
-        for bits, repeats in Counter(edges).items()
-        for k, size in enumerate(sizes)
-        if bits >> k & 1
-    )
-    arrays = any(np.ndim(node.value) for node in ends)
-    return Cost(mode, sum(sizes), total, f"element of an {seeds}" if arrays else seeds)
+    sweeps_in = cache(lambda bits: sum(size for k, size in enumerate(sizes) if bits >> k & 1))
+    total = sum(sweeps_in(bits) * repeats for bits, repeats in Counter(edges.tolist()).items())
+    paid = {
+        edge_key(node, edge): sweeps_in(int(bits))
+        for node in sorted(lesson.shown, key=lambda node: node.index)
+        for edge, bits in enumerate(edges[lesson.tape.edges_into(node.index, node.index + 1)])
+        if bits
+    }
+    seeds = f"element of an {seeds}" if any(np.ndim(node.value) for node in ends) else seeds
+    return Cost(mode, sum(sizes), total, seeds, paid)
 
 
-def advice(view: View, forward: Cost, reverse: Cost) -> str:
+def advice(lesson: Lesson, forward: Cost, reverse: Cost) -> str:
     if forward.multiplications == reverse.multiplications:
         text = "Either mode will do. Forward mode has no values to store."
     else:
         better = min(forward, reverse, key=lambda cost: cost.multiplications)
         text = f"Choose {better.mode} mode."
-    arrays = any(np.ndim(node.value) for node in view.nodes)
+    arrays = any(np.ndim(node.prototype) for node in lesson.tape.first_nodes.values())
     return text + " A product along an edge between arrays is counted as one." * arrays

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from s2s.environment.signatures import Wrt
     from s2s.teach.lesson import Lesson
 
-FRAME_HEIGHT = 760
+FRAME_HEIGHT = 720
 
 
 def walk_for(mode: str, style: str) -> str:
@@ -26,8 +26,9 @@ def walk_for(mode: str, style: str) -> str:
 class Explanation:
     """`str` gives the text, and `html()` the page. A notebook shows the page."""
 
-    def __init__(self, lesson: Lesson, walk: str) -> None:
-        self._lesson, self._walk = lesson, walk
+    def __init__(self, lesson: Lesson, walk: str, call: str) -> None:
+        """`call` is the call of `s2s.explain` that made it."""
+        self._lesson, self._walk, self._call = lesson, walk, call
 
     def __str__(self) -> str:
         from s2s.teach.lesson import working
@@ -42,9 +43,10 @@ class Explanation:
     def html(self) -> str:
         from s2s.teach.lesson import working
         from s2s.teach.page import page
+        from s2s.teach.page_data import page_data
 
         with working():
-            return page(self._lesson, self._walk)
+            return page([page_data(self._lesson, self._walk)], self._walk, self._call)
 
     def _repr_html_(self) -> str:
         """The page in a frame, so that its styles and keys stay apart from the notebook's."""
@@ -63,6 +65,13 @@ class Explanation:
 def _in_notebook() -> bool:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     return hasattr(shell, "kernel")
+
+
+def _call_text(name: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> str:
+    from s2s.teach.notation import source_of
+
+    named = (f"{key}={source_of(value)}" for key, value in keywords.items())
+    return f"s2s.explain({', '.join([name, *map(source_of, args), *named])})"
 
 
 def explain(
@@ -89,7 +98,9 @@ def explain(
         raise TypeError(f"s2s.explain needs a `def` or a `lambda`, not {type(f).__name__}")
     with working():
         lesson = prepare_lesson(Target(function, wrt, example=(args, kwargs)), World())
-    found = Explanation(lesson, walk)
+    options = {"wrt": (wrt, None), "mode": (mode, "reverse"), "style": (style, "push")}
+    changed = {name: given for name, (given, default) in options.items() if given != default}
+    found = Explanation(lesson, walk, _call_text(function.__name__, args, changed | kwargs))
     if not _in_notebook():
         print(found, end="")
     return found

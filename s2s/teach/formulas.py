@@ -50,6 +50,16 @@ def slot(key: int | str) -> str:
     return f"\0{key}\0"
 
 
+def split_slots(text: str) -> list[Any]:
+    """The pieces of a formula: text, the position of an argument, or `RESULT`."""
+    parts = _SLOT.split(text)
+    return [int(part) if k % 2 and part.isdecimal() else part for k, part in enumerate(parts)]
+
+
+def slots_in(text: str) -> list[Any]:
+    return split_slots(text)[1::2]
+
+
 def fill(formula: Code, slots: Mapping[Any, str]) -> Code:
     """Put names or numbers into the slots, with parentheses round a negative one if need be."""
     texts = {str(key): text for key, text in slots.items()}

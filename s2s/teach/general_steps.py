@@ -7,6 +7,8 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from s2s.emit.expressions import ATOM, Code
 from s2s.environment.describe import describe
 from s2s.helpers.adjoints import zeros
@@ -30,6 +32,7 @@ class General(Ruled):
 
     which: int = 0  # of the operation's results
     compiled: dict[Any, Callable[..., Any]] = field(default_factory=dict)
+    bodies: dict[Any, Block] = field(default_factory=dict)  # of derivatives, to read formulas from
     # The items of a list share one pullback: what it was asked last, and what it gave.
     asked: tuple[Any, ...] = (None, None, None)
     answer: list[tuple[str, Any]] = field(default_factory=list)
@@ -44,11 +47,11 @@ class General(Ruled):
     def title(self) -> str:
         return (self.ruled_call or self.op.prim or self).name
 
-    def definition(self) -> Code:
+    def definition(self, node: Node) -> Code:
         if self.ruled_call:
             found = Code(f"{self.title}({', '.join(map(slot, range(2, len(self.op.args))))})")
         else:
-            found = super().definition()
+            found = self.operation
         return Code(f"{found.text}[{self.which}]") if len(self.op.results) > 1 else found
 
     def derivative(self, kind: str, k: int, args: tuple[Any, ...]) -> tuple[Pipeline, Function]:
@@ -105,7 +108,11 @@ class General(Ruled):
     def formula(self, kind: str, k: int, node: Node) -> Code | None:
         if self.ruled_call:
             return None
-        body = self.derivative(kind, k, _arguments(node, k))[1].body
+        args = _arguments(node, k)
+        key = kind, k, *(describe(x) for x, arg in zip(args, self.op.args) if isinstance(arg, Var))
+        if key not in self.bodies:
+            self.bodies[key] = self.derivative(kind, k, args)[1].body
+        body = self.bodies[key]
         names: dict[Value, str] = dict(zip(body.params, unknowns(self.op)[1].values()))
         for op in body.ops:
             if op.function is self.op.function and not op.derived:
@@ -119,6 +126,28 @@ class General(Ruled):
             return Formulas(body, names, values_of(node)).formula(found)
         except TooInvolved:
             return None
+
+
+class Mean(General):
+    """A mean of N entries. Its derivative is written with the 1/N that a textbook has."""
+
+    def count(self, node: Node) -> str:
+        return (
+            "N" if node.value is None else str(np.size(node.args[0]) // max(np.size(node.value), 1))
+        )
+
+    def is_plain(self, node: Node) -> bool:
+        """Whether it has an array and at most its axes, and no mask."""
+        assert self.op.prim
+        names = self.op.prim.parameters(self.op.keywords())
+        whole = not node.args or isinstance(node.args[0], np.ndarray)
+        return whole and set(names[1:]) <= {"axis", "keepdims"}
+
+    def wording(self, node: Node, edge: int) -> Wording:
+        found = super().wording(node, edge)
+        if not self.is_plain(node):
+            return found
+        return found._replace(pull=Code(f"spread({D} * (1/{self.count(node)}), {slot(0)})"))
 
 
 def _arguments(node: Node, k: int) -> tuple[Any, ...]:

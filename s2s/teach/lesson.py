@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import io
 import itertools
-import random
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,8 +18,13 @@ from s2s.environment.observe import World
 from s2s.errors import CompileError, refusal
 from s2s.frontend.limits import deep_recursion
 from s2s.teach import sweeps
-from s2s.teach.model import Model, at_point, load
-from s2s.teach.probes import trace, with_own_generators
+from s2s.teach.control import Control
+from s2s.teach.folding import Fold
+from s2s.teach.model import Model, at_point
+from s2s.teach.probes import Run, trace
+from s2s.teach.recorder import Recorder
+from s2s.teach.reruns import Reruns
+from s2s.teach.scenes import Scene, scenes
 from s2s.teach.steps import Node
 from s2s.teach.sweeps import Seed, Sweep
 from s2s.teach.tape import Tape
@@ -38,8 +42,34 @@ class Lesson:
     model: Model
     tape: Tape
     view: View
-    code: dict[str, Module | CompileError]  # for each walk, or why it cannot be written
+    scenes: list[Scene]  # the first is of the whole run
     imports: set[str]  # the modules from which the function read data
+
+    @property
+    def whole(self) -> Scene:
+        return self.scenes[0]
+
+    @cached_property
+    def code(self) -> dict[str, Module | CompileError]:
+        """The generated code for each walk, or why it cannot be written."""
+        return {walk: _generated(self.model, walk) for walk in WALKS}
+
+    @cached_property
+    def reruns(self) -> Reruns | None:
+        return Reruns(self.model, self.tape) if self.model.is_repeatable else None
+
+    @cached_property
+    def shown(self) -> set[Node]:
+        return {node for scene in self.scenes for node in scene.nodes}
+
+    @cached_property
+    def readers(self) -> dict[Node, list[tuple[Node, int]]]:
+        """The edges out of each node into nodes that are shown, in the reverse sweep's order."""
+        found = defaultdict(list)
+        for node in sorted(self.shown, key=lambda node: -node.index):
+            for edge, parent in enumerate(node.parents):
+                found[parent].append((node, edge))
+        return found
 
     def _seeds(self, nodes: list[Node]) -> list[Seed]:
         limit = min(MAX_SWEEPS, max(SWEPT_NODES // len(self.tape.nodes), 1))
@@ -48,31 +78,31 @@ class Lesson:
     @cached_property
     def reverse(self) -> list[Sweep]:
         """One sweep for each of the first few elements of the result."""
-        shown = set(self.view.nodes)
-        return [sweeps.reverse(self.tape, seed, shown) for seed in self._seeds(self.view.outputs)]
+        watched = defaultdict(set)
+        for scene in self.scenes:
+            drawn = [item for item in (*scene.earlier, *scene.nodes) if isinstance(item, Node)]
+            watched[scene.stop.nodes].update(drawn)
+            for link in scene.links:
+                if isinstance(link.source, Node) and isinstance(link.target, Fold):
+                    watched[link.target.start.nodes].add(link.source)
+                    watched[link.target.stop.nodes].add(link.source)
+        seeds = self._seeds(self.view.outputs)
+        return [sweeps.reverse(self.tape, seed, self.shown, watched) for seed in seeds]
 
     @cached_property
     def forward(self) -> list[Sweep]:
         """One sweep for each of the first few elements of the inputs."""
-        nodes = self.view.nodes
-        kept = {*nodes, *self.view.outputs, *(parent for node in nodes for parent in node.parents)}
+        kept = {*self.shown, *self.view.outputs, *self.readers}
         found = [sweeps.forward(self.tape, seed, kept) for seed in self._seeds(self.tape.inputs)]
-        for ahead, back in itertools.product(found, self.reverse):
-            self.compare(
-                _entry(ahead, back.seed), _entry(back, ahead.seed), _scale(back, self.tape)
-            )
+        for back in self.reverse:
+            scale = _scale(back, self.tape)
+            for ahead in found:
+                self.compare(_entry(ahead, back.seed), _entry(back, ahead.seed), scale)
         return found
 
-    def check(self, value: Any, pullback: Any) -> None:
+    def check(self, pullback: Any) -> None:
         """Refuse unless the sweeps give what the generated derivative gives."""
         results = leaves(self.tape.result)
-        for (_, mine), (_, theirs) in zip(results, leaves(value)):
-            if not _agree(mine, theirs):
-                cause = "two runs of the function gave different results"
-                advice = (
-                    "Pass random numbers or their generator as an argument, and no array twice."
-                )
-                raise refusal(self.model.primal.span, cause, advice)
         for sweep in self.reverse:
             seeds = [np.zeros(np.shape(leaf))[()] for _, leaf in results]
             seeds[self.tape.outputs.index(sweep.seed.node)] = sweep.seed.derivative
@@ -121,18 +151,6 @@ def working() -> Iterator[None]:
         yield
 
 
-@contextlib.contextmanager
-def _without_side_effects() -> Iterator[None]:
-    """Discard what the function prints, and leave the global random generators as they were."""
-    states = random.getstate(), np.random.get_state()
-    try:
-        with contextlib.redirect_stdout(io.StringIO()):
-            yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
-
-
 def _generated(model: Model, walk: str) -> Module | CompileError:
     result = model.primal.body.yields[0].type
     scalar = result.is_scalar and result.is_real
@@ -144,23 +162,42 @@ def _generated(model: Model, walk: str) -> Module | CompileError:
         return error
 
 
-def prepare_lesson(target: Target, world: World) -> Lesson:
-    """Compile and run a function at `target.example`. Call it while `working`."""
+def _recorded(model: Model) -> Run:
+    """Run the model. If a second run would be harmless, first try to give nodes to integers."""
+    if model.is_repeatable:
+        control = Control(Recorder(), whole_as_float=True)
+        try:
+            run = trace(model, control)
+        except Exception:
+            if not control.converted:
+                raise
+        else:
+            if not control.converted or _is_what_python_gives(model, run.tape):
+                return run
+    return trace(model, Control(Recorder(), whole_as_float=False))
+
+
+def _is_what_python_gives(model: Model, tape: Tape) -> bool:
+    plain = Reruns(model, tape).results(model.point)
+    mine = [leaf for _, leaf in leaves(tape.result)]
+    return plain is not None and all(map(_agree, mine, plain))
+
+
+def prepare_lesson(target: Target, world: World, trips: Collection[int] = ()) -> Lesson:
+    """Compile and run a function at `target.example`. Call it while `working`.
+
+    The lesson holds these `trips` of each loop, however long the loop is.
+    """
     model = at_point(target, world)
-    span, reference = model.primal.span, model.derivative("vjp")
-    code = {walk: _generated(model, walk) for walk in WALKS}
     try:
-        with _without_side_effects():
-            vjp = load(reference)[f"{target.name}_vjp"]
-            value, pullback = model.call(vjp, with_own_generators(model.point))
+        tape, pullback, imports = _recorded(model)
     except CompileError:
         raise
     except Exception as error:
         cause = f"`{target.name}` fails at this point with {type(error).__name__}: {error}"
-        raise refusal(span, cause) from error
-    tape = trace(model)
-    lesson = Lesson(model, tape, View(tape, model.primal), code, reference.linker.imported_models)
+        raise refusal(model.primal.span, cause) from error
     if not tape.outputs:
-        raise refusal(span, f"`{target.name}` returns no number or array")
-    lesson.check(value, pullback)
+        raise refusal(model.primal.span, f"`{target.name}` returns no number or array")
+    lesson = Lesson(model, tape, View(tape, model.primal), scenes(tape, trips), imports)
+    lesson.check(pullback)
     return lesson

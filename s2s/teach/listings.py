@@ -1,4 +1,4 @@
-"""The source and the generated code as rows of text, and which rows belong to a moment."""
+"""The user's source as rows of text, and the part of them that a span covers."""
 
 from __future__ import annotations
 
@@ -8,11 +8,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from s2s.emit.lines import Line
-from s2s.emit.module import Module
 from s2s.errors import Span
-from s2s.frontend.source import READ, source_file
-from s2s.teach.story import Moment
+from s2s.frontend.source import READ, SourceFile, source_file
 
 MAX_ROWS = 2_000
 
@@ -21,83 +18,67 @@ class Row(NamedTuple):
     file: str
     number: int  # 0 for the gap between two functions
     text: str
+    indent: int = 0  # the characters that were taken from its start
 
 
-def source_rows(spans: Iterable[Span]) -> list[Row]:
-    """The functions in which these spans lie, in the order of first mention."""
-    shown: dict[tuple[str, int], list[Row]] = {}
-    covered: set[tuple[str, int]] = set()
-    for span in spans:
-        if (span.file, span.line) not in covered:
-            rows = shown[span.file, span.line] = _definition(span)
-            covered.update(row[:2] for row in rows)
-    gap = Row("", 0, "")
-    return [row for rows in shown.values() for row in (gap, *rows)][1:MAX_ROWS]
+def _file(span: Span) -> SourceFile:
+    return source_file(span.file, READ.get(span.file) or "".join(linecache.getlines(span.file)))
+
+
+def quoted(span: Span) -> str:
+    """The source of an expression, on one line."""
+    if span.end is None:
+        return span.statement
+    last, column = span.end
+    rows = [span.text] if last == span.line else _file(span).lines[span.line - 1 : last]
+    rows[-1] = rows[-1][: column - 1]
+    rows[0] = rows[0][span.column - 1 :]
+    return " ".join(row.strip() for row in rows)
+
+
+class Listing:
+    """The functions in which some spans lie, in the order of first mention."""
+
+    def __init__(self, spans: Iterable[Span]) -> None:
+        shown: list[list[Row]] = []
+        covered: set[tuple[str, int]] = set()
+        for span in spans:
+            if (span.file, span.line) not in covered:
+                shown.append(_definition(span))
+                covered.update((row.file, row.number) for row in shown[-1])
+        gap = Row("", 0, "")
+        self.rows = [row for rows in shown for row in (gap, *rows)][1:MAX_ROWS]
+        self.positions = {(row.file, row.number): k for k, row in enumerate(self.rows)}
+
+    def marked(self, span: Span | None) -> list[tuple[int, int, int]]:
+        """Each row that a span touches, with its characters. A compound statement has its head."""
+        if span is None:
+            return []
+        compound = re.match(r"(if|elif|for|while|def)\b", span.text[span.column - 1 :])
+        last, end = (span.line, None) if compound or not span.end else span.end
+        found = []
+        for number in range(span.line, last + 1):
+            if (k := self.positions.get((span.file, number))) is not None:
+                text, indent = self.rows[k].text, self.rows[k].indent
+                start = span.column - 1 - indent if number == span.line else _indent(text)
+                found.append((k, start, end - 1 - indent if end and number == last else len(text)))
+        return found
+
+
+def _indent(text: str) -> int:
+    return len(text) - len(text.lstrip())
 
 
 def _definition(span: Span) -> list[Row]:
-    file = source_file(span.file, READ.get(span.file) or "".join(linecache.getlines(span.file)))
-    around = [
-        node
-        for nodes in file.definitions.values()
-        for node in nodes
-        if node.lineno <= span.line <= (node.end_lineno or 0)
-    ]
+    file = _file(span)
+    near = file.definitions_near(span.line)
+    around = [node for node in near if node.lineno <= span.line <= (node.end_lineno or 0)]
     if not around:
-        return [Row(span.file, span.line, span.text.strip())]
+        return [Row(span.file, span.line, span.text.lstrip(), _indent(span.text))]
     node = min(around, key=lambda node: node.lineno)
-    indent = 0 if isinstance(node, ast.Lambda) else node.col_offset
-    numbers = range(node.lineno, (node.end_lineno or 0) + 1)
-    return [
-        Row(span.file, k, re.sub(rf"^\s{{0,{indent}}}", "", file.lines[k - 1])) for k in numbers
-    ]
-
-
-def generated_lines(module: Module) -> list[Line]:
-    """The generated functions, without docstrings, imports and helpers."""
-    lines = module.lines
-    spanned = [k for k, line in enumerate(lines) if line.span] or [len(lines) - 1]
-    starts = [k for k, line in enumerate(lines) if line.text.startswith(("def ", "class ", "@"))]
-    first = max((k for k in starts if k <= spanned[0]), default=0)
-    last = min((k for k in starts if k > spanned[-1]), default=len(lines) + 2)
-    code = [line for line in lines[first : last - 2] if not line.text.lstrip().startswith('"""')]
-    return code[:MAX_ROWS]
-
-
-class Matcher:
-    """Finds the generated lines that do what a moment shows."""
-
-    def __init__(self, lines: list[Line]) -> None:
-        self.lines = lines
-        self.by_span: dict[int, list[int]] = {}
-        for k, line in enumerate(lines):
-            self.by_span.setdefault(id(line.span), []).append(k)
-        titles = [line.text.strip() for line in lines]
-        self.turn = titles.index("# Reverse sweep") if "# Reverse sweep" in titles else None
-
-    def is_derived(self, k: int) -> bool:
-        op = self.lines[k].op
-        return bool(op and op.derived) or self.turn is not None and k > self.turn
-
-    def assigns(self, k: int, name: str) -> bool:
-        return bool(re.match(rf"\s*{re.escape(name)}(_\d+)?(\[.*\])? [-+]?= ", self.lines[k].text))
-
-    def rows(self, moment: Moment) -> list[int]:
-        own = self.by_span.get(id(moment.span), []) if moment.span else []
-        found = [k for k in own if self.is_derived(k) == moment.derived]
-        if not (moment.derived and moment.computes):
-            return found
-        named = [
-            k for k in range(self.turn or 0, len(self.lines)) if self.assigns(k, moment.computes)
-        ]
-        matching = [k for k in named if k in found]
-        return self.with_temporaries(matching, found) or found or named[-1:]
-
-    def with_temporaries(self, rows: list[int], own: list[int]) -> list[int]:
-        """The rows, and the lines just above each that work out its term."""
-        found = set(rows)
-        for k in reversed(own):
-            op = self.lines[k].op
-            if k + 1 in found and op and op.results and not op.result.keep:
-                found.add(k)
-        return sorted(found)
+    margin = 0 if isinstance(node, ast.Lambda) else node.col_offset
+    rows = []
+    for number in range(node.lineno, (node.end_lineno or 0) + 1):
+        indent = min(margin, _indent(file.lines[number - 1]))
+        rows.append(Row(span.file, number, file.lines[number - 1][indent:], indent))
+    return rows

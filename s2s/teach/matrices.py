@@ -6,7 +6,10 @@ partials, for the value that it makes, and a row of the identity for each value 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +17,11 @@ from s2s.emit.expressions import SUM
 from s2s.teach import notation
 from s2s.teach.folding import Fold
 from s2s.teach.lesson import Lesson
+from s2s.teach.moments import seed_name
+from s2s.teach.reverse_story import ReverseStory
+from s2s.teach.scenes import Item, Link
 from s2s.teach.steps import Node
-from s2s.teach.story import seed_name
-from s2s.teach.view import Item, Link, View
+from s2s.teach.view import View
 
 FIRST, LAST = 8, 3  # the steps that are shown when there are more
 MAX_COLUMNS = 7
@@ -30,6 +35,16 @@ class Matrix:
     columns: list[str]
     rows: list[tuple[str, list[str]]]  # each with its label; none if the steps are folded
     note: str = ""
+
+
+class Factor(NamedTuple):
+    """The Jacobian of one step, or of several that are folded."""
+
+    first: int  # the numbers of its first and last steps
+    last: int
+    before: list[Item]  # the values that it takes, and those that it gives
+    after: list[Item]
+    node: Node | None
 
 
 def _label(view: View, item: Item) -> str:
@@ -53,8 +68,9 @@ def _entry(view: View, links: list[Link]) -> str:
     return f"[{formula}]"
 
 
-def _jacobian(view: View, name: str, node: Node, before: list[Item], after: list[Item]) -> Matrix:
-    links, note = view.into(node), ""
+def _jacobian(lesson: Lesson, node: Node, factor: Factor) -> Matrix:
+    view, links, note = lesson.view, lesson.whole.into(node), ""
+    before, after = factor.before, factor.after
     if len(before) > MAX_COLUMNS:
         note = f"It also carries {notation.count(len(after) - 1, 'value')} on unchanged."
         before, after = list(dict.fromkeys(link.source for link in links))[:MAX_COLUMNS], [node]
@@ -67,51 +83,100 @@ def _jacobian(view: View, name: str, node: Node, before: list[Item], after: list
             entries = [unit if old is item else ZERO for old in before]
         rows.append((_label(view, item), entries))
     caption = f"{view.name(node)} = {view.definition(node)}"
-    return Matrix(name, caption, [_label(view, item) for item in before], rows, note)
+    return Matrix(_name(factor.first), caption, [_label(view, item) for item in before], rows, note)
+
+
+def _factors(lesson: Lesson) -> list[Factor]:
+    scene, inputs, found = lesson.whole, len(lesson.tape.inputs), []
+    last_use = {link.source: scene.items.index(link.target) for link in scene.links}
+    last_use |= {scene.owner(node.index): len(scene.items) for node in lesson.view.outputs}
+    state = list(dict.fromkeys(map(scene.owner, range(inputs))))
+    for position, item in list(enumerate(scene.items))[len(state) :]:
+        after = [old for old in (*state, item) if last_use.get(old, -1) > position]
+        if isinstance(item, Fold):
+            numbers = item.start.nodes - inputs + 1, item.stop.nodes - inputs
+            found.append(Factor(*numbers, state, after, None))
+        else:
+            found.append(Factor(k := item.index - inputs + 1, k, state, after, item))
+        state = after
+    if len(found) > FIRST + LAST + 1:
+        first, last = found[FIRST], found[-LAST - 1]
+        found[FIRST:-LAST] = [Factor(first.first, last.last, first.before, last.after, None)]
+    return found
 
 
 def matrices(lesson: Lesson) -> tuple[list[Matrix], Matrix]:
     """The Jacobian of each step in order, and their product."""
-    view, found = lesson.view, list[tuple[int, int, Matrix]]()
-    last_use = {link.source: view.items.index(link.target) for link in view.links}
-    last_use |= {view.owner[node.index]: len(view.items) for node in view.outputs}
-    inputs = len(lesson.tape.inputs)
-    state = list(dict.fromkeys(view.owner[:inputs]))
-    for position, item in list(enumerate(view.items))[len(state) :]:
-        after = [old for old in (*state, item) if last_use.get(old, -1) > position]
-        if isinstance(item, Fold):
-            found.append((item.start - inputs + 1, item.stop - inputs, Matrix("", "", [], [])))
-        else:
-            k = item.index - inputs + 1
-            found.append((k, k, _jacobian(view, _name(k), item, state, after)))
-        state = after
-    steps = len(lesson.tape.nodes) - inputs
-    return _abridged(found), _product(lesson, steps)
+    found = [
+        _jacobian(lesson, factor.node, factor) if factor.node else _folded(factor)
+        for factor in _factors(lesson)
+    ]
+    return found, _product(lesson, len(lesson.tape.nodes) - len(lesson.tape.inputs))
 
 
 def _name(k: int) -> str:
     return "J" + notation.subscript(k)
 
 
-def _abridged(found: list[tuple[int, int, Matrix]]) -> list[Matrix]:
-    """Each entry has the numbers of its first and last steps."""
-    if len(found) > FIRST + LAST + 1:
-        found[FIRST:-LAST] = [(found[FIRST][0], found[-LAST - 1][1], Matrix("", "", [], []))]
-    for first, last, matrix in found:
-        if not matrix.name:
-            matrix.name = f"{_name(first)} … {_name(last)}"
-            matrix.caption = f"{notation.count(last - first + 1, 'step')}, folded"
-    return [matrix for _, _, matrix in found]
+def _names(first: int, last: int) -> str:
+    """The name of a product of Jacobians, of which the latest stands on the left."""
+    if last - first < 6:
+        return " ".join(map(_name, range(last, first - 1, -1)))
+    return f"{_name(last)} ⋯ {_name(first + 1)} {_name(first)}"
+
+
+def _folded(factor: Factor) -> Matrix:
+    steps = notation.count(factor.last - factor.first + 1, "step")
+    return Matrix(f"{_name(factor.last)} ⋯ {_name(factor.first)}", f"{steps}, folded", [], [])
+
+
+def partial_products(lesson: Lesson, mode: str) -> list[Matrix]:
+    """The product of one Jacobian, of two, and so on, from the end at which a mode starts.
+
+    The sweeps have the entries already. From the right they are tangents, and from the left they
+    are the adjoints as they stand at that point of the reverse sweep.
+    """
+    view, factors, found = lesson.view, _factors(lesson), []
+    if mode == "forward":
+        seeds = [seed_name(view, sweep.seed) for sweep in lesson.forward]
+        for factor in factors:
+            rows = [
+                (_label(view, item), [_shown(item, sweep.of) for sweep in lesson.forward])
+                for item in factor.after[-MAX_COLUMNS:]
+            ]
+            found.append(Matrix(_names(1, factor.last), "tangents", seeds, rows))
+        return found
+    for factor in reversed(factors):
+        items, cut = factor.before[-MAX_COLUMNS:], factor.first - 1 + len(lesson.tape.inputs)
+        rows = []
+        for sweep in lesson.reverse:
+            so_far = partial(_adjoint_at, ReverseStory(lesson, lesson.whole, sweep), cut)
+            rows.append((seed_name(view, sweep.seed), [_shown(item, so_far) for item in items]))
+        columns = [_label(view, item) for item in items]
+        found.append(Matrix(_names(factor.first, factors[-1].last), "adjoints", columns, rows))
+    return found
+
+
+def _shown(item: Item, derivative: Callable[[Node], Any]) -> str:
+    return notation.described(derivative(item)) if isinstance(item, Node) else "…"
+
+
+def _adjoint_at(story: ReverseStory, cut: int, node: Node) -> Any:
+    """A node's adjoint, once the sweep has undone every node from the index `cut` on."""
+    total = story.on_entry(node)
+    for link in story.scene.out_of(node):
+        index = link.target.index if isinstance(link.target, Node) else link.target.start.nodes
+        if index >= cut and (flow := story.flow(link)):
+            total = flow.total
+    return np.zeros(np.shape(node.prototype))[()] if total is None else total
 
 
 def _product(lesson: Lesson, steps: int) -> Matrix:
     view, inputs = lesson.view, lesson.tape.inputs[:MAX_COLUMNS]
-    names = [_name(k) for k in (range(steps, 0, -1) if steps <= 6 else (steps, 2, 1))]
-    names[1:1] = ["⋯"] * (steps > 6)
     rows = [
         (seed_name(view, sweep.seed), [notation.described(sweep.of(node)) for node in inputs])
         for sweep in lesson.reverse
     ]
     note = "Forward mode multiplies from the right, and reverse mode from the left."
     columns = [view.name(node) for node in inputs]
-    return Matrix(" ".join(names) or "I", "the total derivative", columns, rows, note)
+    return Matrix(_names(1, steps) or "I", "the total derivative", columns, rows, note)

@@ -40,7 +40,7 @@ class Read(Step):
     def wording(self, node: Node, edge: int) -> Wording:
         return Wording(Code(f"scatter({D}, at=[{slot(1)}])"), Code(f"{D}[{slot(1)}]"))
 
-    def definition(self) -> Code:
+    def definition(self, node: Node) -> Code:
         return Code(f"{slot(0)}[{slot(1)}]")
 
 
@@ -56,7 +56,7 @@ class Reread(Step):
     def wording(self, node: Node, edge: int) -> Wording:
         return Wording(Code(f"scatter({D})"), Code(f"view({D})"))
 
-    def definition(self) -> Code:
+    def definition(self, node: Node) -> Code:
         return Code(f"view({slot(0)})")
 
 
@@ -159,6 +159,6 @@ class Write(Step):
         same = Code(f"{D} without {slot(1)}", 0) if self.op.function is syntax.write else Code(D)
         return Wording(same, same)
 
-    def definition(self) -> Code:
+    def definition(self, node: Node) -> Code:
         sign = "=" if self.op.function is syntax.write else "+="
         return Code(f"{slot(0)} with {slot(1)} {sign} {slot(2)}", 0)

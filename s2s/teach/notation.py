@@ -8,8 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers.shadows import is_numeric, parts_of
+
 DIGITS = 4
 LISTED = 4  # an array with no more elements than this is written out
+MAX_QUOTED = 24  # items of an argument that is written as Python
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
@@ -30,13 +33,38 @@ def summary(x: Any, digits: int = DIGITS) -> str:
         return number(x, digits)
     if np.size(x) <= LISTED:
         return f"[{', '.join(summary(item, digits) for item in x)}]"
-    low, high = number(np.min(x), digits - 1), number(np.max(x), digits - 1)
+    return extent(x, digits - 1)
+
+
+def extent(x: Any, digits: int) -> str:
+    low, high = number(np.min(x), digits), number(np.max(x), digits)
     return f"⟨all {low}⟩" if low == high else f"⟨{low} … {high}⟩"
 
 
 def described(x: Any, digits: int = DIGITS) -> str:
     """A summary, after the shape if the summary does not show it."""
     return f"{shape(x)} {summary(x, digits)}" if np.size(x) > LISTED else summary(x, digits)
+
+
+def argument(x: Any) -> str:
+    """A value as it is written in a call."""
+    if is_numeric(x) and not isinstance(x, int) and np.isrealobj(x):
+        return summary(x) if np.size(x) <= LISTED else f"⟨shape {shape(x)}⟩"
+    if isinstance(x, int | complex | str | None):
+        return shortened(repr(x), 40)
+    return "…" if parts_of(x) is not None else getattr(x, "__name__", type(x).__name__)
+
+
+def source_of(x: Any) -> str:
+    """Python that makes a value, if it is small and plain, and otherwise a description."""
+    if isinstance(x, np.ndarray) and is_numeric(x) and x.size <= MAX_QUOTED:
+        return f"np.array({x.tolist()})"
+    if type(x) in (list, tuple) and len(x) <= MAX_QUOTED:
+        items = ", ".join(map(source_of, x))
+        return f"[{items}]" if type(x) is list else f"({items}{',' * (len(x) == 1)})"
+    if type(x) is dict and len(x) <= MAX_QUOTED:
+        return f"{{{', '.join(f'{source_of(k)}: {source_of(v)}' for k, v in x.items())}}}"
+    return repr(float(x)) if isinstance(x, float) else argument(x)
 
 
 def factor(x: Any) -> str:

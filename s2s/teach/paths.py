@@ -9,13 +9,16 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
 from s2s.emit.expressions import SUM, Code
 from s2s.teach import notation
 from s2s.teach.formulas import grouped, times
 from s2s.teach.lesson import Lesson
+from s2s.teach.moments import added, equals, seed_name
 from s2s.teach.steps import Node
-from s2s.teach.story import seed_name
 from s2s.teach.sweeps import Sweep
+from s2s.teach.tape import Tape
 from s2s.teach.view import View
 
 MAX_PATHS, FIRST_PATHS = 6, 4  # from one input: if there are more, only the first are listed
@@ -30,9 +33,13 @@ Path = list[tuple[Node, int]]  # each node after the input, with the edge that l
 class Listed:
     route: str  # x → a → b → z
     factors: str  # cos(x) * (1 / y) * 1
-    value: str
+    number: Any
     edges: Path
     product: Code | None  # cos(x) / y, if it is short and made of partials
+
+    @property
+    def value(self) -> str:
+        return notation.described(self.number)
 
 
 @dataclass
@@ -45,22 +52,21 @@ class Paths:
     total: str
 
 
-def count_paths(nodes: list[Node], output: Node) -> list[Any]:
+def count_paths(tape: Tape, output: Node) -> list[Any]:
     """For each node, the paths from it to the output. A count is exact up to 40 digits."""
-    counts: list[Any] = [0] * len(nodes)
+    counts: list[Any] = [0] * len(tape.nodes)
     counts[output.index] = decimal.Decimal(1)
     with decimal.localcontext(prec=40, Emax=decimal.MAX_EMAX):
-        for node in reversed(nodes):
-            if own := counts[node.index]:
-                for parent in node.parents:
-                    counts[parent.index] += own
+        for parent, child in zip(*map(reversed, tape.edge_lists)):
+            known = counts[parent]
+            counts[parent] = known + counts[child] if known else counts[child]
     return counts
 
 
 def paths(lesson: Lesson) -> list[Paths]:
     view, found = lesson.view, []
     for sweep in lesson.reverse:
-        counts = count_paths(lesson.tape.nodes, sweep.seed.node)
+        counts = count_paths(lesson.tape, sweep.seed.node)
         children, seed = _children(view, counts), sweep.seed.derivative
         known: dict[tuple[Node, int, int], Any] = {}
         for source in lesson.tape.inputs[:MAX_INPUTS]:
@@ -69,6 +75,12 @@ def paths(lesson: Lesson) -> list[Paths]:
             listed = [_listed(view, source, path, _product(path, seed, known)) for path in first]
             found.append(_summed(view, sweep, source, listed[::-1], counts[source.index]))
     return found
+
+
+def first_path(lesson: Lesson, source: Node, output: Node) -> Path:
+    """Any one path, or none if they are all too long to list."""
+    children = _children(lesson.view, count_paths(lesson.tape, output))
+    return next(_walk(source, output, children), [])
 
 
 def _children(view: View, counts: list[Any]) -> dict[Node, Path]:
@@ -120,7 +132,7 @@ def _listed(view: View, source: Node, path: Path, value: Any) -> Listed:
     whole = not long and None not in partials
     product = reduce(times, filter(None, partials), Code("1")) if whole else None
     route = " → ".join([view.name(source), *names])
-    return Listed(route, " * ".join(factors) or "1", notation.described(value), path, product)
+    return Listed(route, " * ".join(factors) or "1", value, path, product)
 
 
 def _summed(view: View, sweep: Sweep, source: Node, listed: list[Listed], number: Any) -> Paths:
@@ -129,8 +141,10 @@ def _summed(view: View, sweep: Sweep, source: Node, listed: list[Listed], number
     products = [path.product.at(SUM) for path in listed if path.product]
     if products and len(products) == number:
         parts.append(" + ".join(products))
+    if 1 < len(listed) == number and not np.ndim(source.value):
+        parts.append(added([path.number for path in listed]))
     parts.append(notation.described(sweep.of(source), 6))
     rest = number - len(listed) if number < 10**24 else number
     omitted = f"{notation.count(rest, 'more path' if listed else 'long path')}, not listed"
     title = f"{notation.count(number, 'path')} from {name} to {output}"
-    return Paths(title, listed, omitted if rest else "", " = ".join(dict.fromkeys(parts)))
+    return Paths(title, listed, omitted if rest else "", equals(*parts))

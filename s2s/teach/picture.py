@@ -9,13 +9,16 @@ import numpy as np
 
 from s2s.teach import notation
 from s2s.teach.folding import Fold
+from s2s.teach.general_steps import Mean
+from s2s.teach.glossary import explained
+from s2s.teach.moments import seed_name
+from s2s.teach.scenes import Item, Link, Scene, key_of
 from s2s.teach.steps import Node
-from s2s.teach.story import seed_name
 from s2s.teach.sweeps import Sweep
-from s2s.teach.view import Item, Link, View, key_of
+from s2s.teach.view import View
 from s2s.version import MARK
 
-MAX_TITLE, MAX_LABEL = 34, 26
+MAX_TITLE, MAX_LABEL, MAX_ARRAY = 34, 26, 20
 
 
 @dataclass
@@ -26,6 +29,7 @@ class Box:
     definition: str = ""
     rows: dict[str, str] = field(default_factory=dict)  # the value and the derivative, or the size
     room: int = 0  # characters to leave for text that replaces a row's
+    earlier: bool = False  # it was computed before the part of the run that is drawn
 
     @property
     def title(self) -> str:
@@ -51,29 +55,43 @@ class Picture:
     arrows: list[Arrow]
 
 
-def picture(view: View, sweep: Sweep | None = None) -> Picture:
+def picture(view: View, scene: Scene, sweep: Sweep | None = None) -> Picture:
     """With a reverse sweep, the nodes carry values and adjoints."""
     caption = "An edge from u to v carries the one-step partial ∂v/∂u."
     if sweep:
         total = f"d{seed_name(view, sweep.seed)}/du"
         caption += f" A node carries its value, and the total derivative {view.prefix}u = {total}."
-    boxes = [_box(view, item, sweep) for item in view.items]
-    return Picture(view.program.name, caption, boxes, [_arrow(view, link) for link in view.links])
+    boxes = [_box(view, item, sweep, earlier=True) for item in scene.earlier]
+    boxes += [_box(view, item, sweep) for item in scene.items]
+    arrows = [_arrow(view, link) for link in scene.links]
+    meanings = explained(" ".join(arrow.tooltip for arrow in arrows))
+    return Picture(view.program.name, " ".join([caption, *meanings]), boxes, arrows)
 
 
-def _box(view: View, item: Item, sweep: Sweep | None) -> Box:
+def _box(view: View, item: Item, sweep: Sweep | None, earlier: bool = False) -> Box:
     if isinstance(item, Fold):
-        return Box(key_of(item), "fold", item.title, rows={"size": item.steps})
-    role = "output" if item in view.outputs else "input" if item in view.tape.inputs else "step"
-    box = Box(key_of(item), role, view.name(item), view.definition(item))
+        return Box(key_of(item), "fold", item.title, rows={"size": item.steps}, earlier=earlier)
+    role = (
+        "output"
+        if item in view.outputs
+        else "input"
+        if item.index < len(view.tape.inputs)
+        else "step"
+    )
+    definition = "" if earlier else view.definition(item)
+    box = Box(key_of(item), role, view.name(item), definition, earlier=earlier)
     if sweep:
-        value = f"{notation.shape(item.value)} {_brief(item.value)}".strip()
+        value = _brief(item.value, with_shape=True)
         box.rows = {"value": value, "derivative": derivative_row(view, item, sweep.of(item))}
     return box
 
 
-def _brief(x: Any) -> str:
-    return notation.summary(x, 3 if np.ndim(x) else notation.DIGITS)
+def _brief(x: Any, with_shape: bool = False) -> str:
+    if not np.ndim(x):
+        return notation.summary(x)
+    text = notation.summary(x, 3)
+    text = text if len(text) <= MAX_ARRAY else notation.extent(x, 2)
+    return f"{notation.shape(x)} {text}" if with_shape else text
 
 
 def derivative_row(view: View, node: Node, derivative: Any) -> str:
@@ -89,6 +107,8 @@ def _arrow(view: View, link: Link) -> Arrow:
     label, weight = [notation.shortened(formula, MAX_LABEL)], view.weight(link.node, link.edge)
     if weight is not None and not np.ndim(weight) and notation.number(weight) != formula:
         label.append(f"= {notation.number(weight)}")
+    if isinstance(step := link.node.step, Mean) and step.is_plain(link.node):
+        label.append(" = ".join(dict.fromkeys(["1/N", f"1/{step.count(link.node)}"])))
     return Arrow(*ends, label, f"{view.ratio(link.node, link.edge)} = {formula}", False)
 
 

@@ -13,20 +13,27 @@ from typing import Any
 
 import numpy as np
 
-from s2s.errors import Span, refusal
+from s2s.errors import CompileError, Span, refusal
 from s2s.helpers.shadows import snapshot
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Op
 from s2s.passes.differentiate.analysis import operands
 from s2s.teach.memory_steps import OLD, SOURCE, Change, Read, Reread, Version, Write
+from s2s.teach.scopes import Scope
 from s2s.teach.steps import Elementwise, Node, Step
-from s2s.teach.tape import Decision, Loop, Tape
+from s2s.teach.tape import Tape
 from s2s.teach.trees import leaves
 
 MAX_NODES = 3_000_000
 MAX_ELEMENTS = 100_000_000
 MAX_INPUTS = 2_000
+_FIRST, _SECOND, _BOTH = ((0, 0),), ((1, 0),), ((0, 0), (1, 0))  # as `Node.positions`
+
+
+def too_large(span: Span | None) -> CompileError:
+    advice = "Explain it at a smaller size: fewer trips, or shorter arrays."
+    return refusal(span, "this run is too large to record", advice)
 
 
 def _base(array: np.ndarray) -> np.ndarray:
@@ -66,6 +73,7 @@ class Recorder:
         self.numberings: dict[int, np.ndarray] = {}
         self.alive: list[Any] = []  # so that no identity is used twice
         self.elements = 0
+        self.scope: Scope = None  # the trip or call that the run is in
 
     def places(self, view: np.ndarray) -> np.ndarray:
         """For each element of a view, its flat position in the array that owns the memory."""
@@ -102,8 +110,8 @@ class Recorder:
             raise refusal(node.step.span, "the teaching views show real numbers only", advice)
         self.elements += getattr(stored, "size", 1)
         if self.elements > MAX_ELEMENTS or node.index > MAX_NODES:
-            advice = "Explain it at a smaller size: fewer trips, or shorter arrays."
-            raise refusal(node.step.span, "this run is too large to record", advice)
+            raise too_large(node.step.span)
+        node.scope = self.scope
         self.alive.append(held)
         self.tape.nodes.append(node)
         self.known[id(held)] = node
@@ -115,35 +123,58 @@ class Recorder:
             raise refusal(span, cause, "Pass them as one array.")
         self.tape.inputs.append(self.register(value, Step(name, span), snapshot(value)))
 
-    def scalar_handler(self, step: Elementwise) -> Callable[..., Any]:
-        """A quicker `computed` for arithmetic on floats, which is most of a long loop."""
-        known, nodes, rule = self.known, self.tape.nodes, step.rule
-        wanted = [(k, 0) for k in operands(step.op)]
+    def unary_handler(self, step: Elementwise, rule: Callable[..., Any]) -> Callable[..., Any]:
+        """A quicker `computed` for a function of one float. Floats are most of a long loop."""
+        known, nodes, takes_result = self.known, self.tape.nodes, step.takes_result
 
-        def handle(result: Any, *args: Any) -> Any:
-            if not isinstance(result, float) or len(nodes) > MAX_NODES:
-                return self.computed(step, operands(step.op), False, result, *args)
-            parents, positions, partials, every = [], [], [], rule(args, result)
-            for position in wanted:
-                if parent := known.get(id(args[position[0]])):
-                    parents.append(parent)
-                    positions.append(position)
-                    partials.append(float(every[position[0]] or 0.0))
-            if parents:
-                result *= 1.0
-                node = known[id(result)] = Node(len(nodes), step, result, args, parents, positions)
-                node.partials = partials
-                nodes.append(node)
+        def handle(result: Any, x: Any) -> Any:
+            parent, index = known.get(id(x)), len(nodes)
+            if parent is None or not isinstance(result, float) or index > MAX_NODES:
+                return self.computed(step, [0], False, result, x)
+            slope, result = rule(x, out=result) if takes_result else rule(x), result * 1.0
+            node = known[id(result)] = Node(
+                index, step, result, (x,), (parent,), _FIRST, self.scope
+            )
+            node.partials = (float(slope or 0.0),)
+            nodes.append(node)
+            return result
+
+        return handle
+
+    def binary_handler(self, step: Elementwise, rule: Callable[..., Any]) -> Callable[..., Any]:
+        """The same for a function of two."""
+        known, nodes, takes_result = self.known, self.tape.nodes, step.takes_result
+        wanted = operands(step.op)
+        left, right = 0 in wanted, 1 in wanted
+
+        def handle(result: Any, x: Any, y: Any) -> Any:
+            a, b, index = left and known.get(id(x)), right and known.get(id(y)), len(nodes)
+            if not (a or b) or not isinstance(result, float) or index > MAX_NODES:
+                return self.computed(step, wanted, False, result, x, y)
+            dx, dy = rule(x, y, out=result) if takes_result else rule(x, y)
+            result *= 1.0
+            if a and b:
+                node = Node(index, step, result, (x, y), (a, b), _BOTH, self.scope)
+                node.partials = float(dx or 0.0), float(dy or 0.0)
+            else:
+                position = _FIRST if a else _SECOND
+                node = Node(index, step, result, (x, y), (a or b,), position, self.scope)
+                node.partials = (float((dx if a else dy) or 0.0),)
+            known[id(result)] = node
+            nodes.append(node)
             return result
 
         return handle
 
     def handler(self, step: Step, copies: bool) -> Callable[..., Any]:
         """Records a step's results. `copies` says that the arrays involved may be written to."""
-        positions = operands(step.op)
-        if isinstance(step, Elementwise) and not any(v.type.kinds & ty.ARRAY for v in step.op.args):
-            return self.scalar_handler(step)
-        return partial(self.computed, step, positions, copies)
+        op = step.op
+        plain = not any(op.keywords()) and not any(arg.type.kinds & ty.ARRAY for arg in op.args)
+        if isinstance(step, Elementwise) and plain and len(op.args) <= 2:
+            assert op.prim and op.prim.rule
+            quick = self.unary_handler if len(op.args) == 1 else self.binary_handler
+            return quick(step, op.prim.rule)
+        return partial(self.computed, step, operands(op), copies)
 
     def edges(self, positions: list[int], args: tuple[Any, ...]) -> dict[tuple[int, int], Node]:
         found = {}
@@ -198,16 +229,3 @@ class Recorder:
         version = Version(*fields, base=base, earlier=self.latest_write.get(id(base)))
         self.latest_write[id(base)] = version
         self.keep(base, version, change.contents)
-
-    def decided(self, span: Span, taken: bool) -> None:
-        self.tape.decisions.append(Decision(len(self.tape.nodes), span, taken))
-
-    def entered(self, span: Span | None) -> Loop:
-        self.tape.loops.append(Loop(span))
-        return self.tape.loops[-1]
-
-    def tripped(self, loop: Loop) -> None:
-        loop.starts.append(len(self.tape.nodes))
-
-    def left(self, loop: Loop) -> None:
-        loop.end = len(self.tape.nodes)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable, Container
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -27,6 +27,7 @@ from s2s.passes.differentiate.analysis import operands
 from s2s.passes.differentiate.writer import Writer
 from s2s.passes.pipeline import respecialise
 from s2s.teach.formulas import DERIVATIVE, RESULT, Formulas, TooInvolved, grouped, slot
+from s2s.teach.scopes import Scope, Test
 
 D = slot(DERIVATIVE)
 
@@ -38,7 +39,7 @@ class Node:
     the argument, since it may be a container.
     """
 
-    __slots__ = ("args", "index", "parents", "partials", "positions", "step", "value")
+    __slots__ = ("args", "index", "parents", "partials", "positions", "scope", "step", "value")
 
     def __init__(
         self,
@@ -48,10 +49,11 @@ class Node:
         args: tuple[Any, ...] = (),
         parents: Any = (),
         positions: Any = (),
+        scope: Scope = None,
     ) -> None:
         self.index, self.step, self.value, self.args = index, step, value, args
-        self.parents, self.positions = parents, positions
-        self.partials: list[float] | None = None  # for each edge, if they are plain numbers
+        self.parents, self.positions, self.scope = parents, positions, scope
+        self.partials: Sequence[float] | None = None  # for each edge, if they are plain numbers
 
     @property
     def prototype(self) -> Any:
@@ -74,6 +76,11 @@ class Step:
     name: str
     span: Span | None = None
     op: Op = field(default_factory=lambda: Op(Opcode.LET))
+    within: Test | None = field(default=None, kw_only=True)  # the condition under which it runs
+
+    def partial(self, node: Node, edge: int) -> Any:
+        """The factor by which an edge multiplies, or None if it is another kind of linear map."""
+        return None
 
     def pull(self, node: Node, edge: int, adjoint: Any) -> Any:
         raise NotImplementedError
@@ -96,8 +103,12 @@ class Step:
         """The sum of the terms along these edges. It overwrites no tangent of a node in `kept`."""
         return sum(self.push(node, edge, tangent) for edge, tangent in tangents.items())
 
-    def definition(self) -> Code:
+    def definition(self, node: Node) -> Code:
         """The operation, with a slot for each argument. An input has none."""
+        return self.operation
+
+    @cached_property
+    def operation(self) -> Code:
         if self.op.prim is None:
             return Code("")
         args, names = unknowns(self.op)
@@ -117,6 +128,9 @@ class Returned(Step):
 
     text: str = slot(0)
 
+    def partial(self, node: Node, edge: int) -> float:
+        return 1.0
+
     def pull(self, node: Node, edge: int, adjoint: Any) -> Any:
         return adjoint
 
@@ -126,7 +140,7 @@ class Returned(Step):
     def wording(self, node: Node, edge: int) -> Wording:
         return Wording(Code(D), Code(D), Code("1"))
 
-    def definition(self) -> Code:
+    def definition(self, node: Node) -> Code:
         return Code(self.text)
 
 
@@ -141,27 +155,22 @@ class Elementwise(Ruled):
     """Each edge multiplies by a partial."""
 
     @cached_property
-    def rule(self) -> Callable[[tuple[Any, ...], Any], Any]:
-        """From the arguments and the result to a partial for each argument."""
+    def takes_result(self) -> bool:
         assert self.op.prim and self.op.prim.rule
-        rule, names = self.op.prim.rule, self.op.keywords()
-        takes_result = "out" in inspect.signature(rule).parameters
+        return "out" in inspect.signature(self.op.prim.rule).parameters
 
-        def partials(args: tuple[Any, ...], result: Any) -> Any:
-            found = rule(*args, out=result) if takes_result else rule(*args)
-            return found if len(args) > 1 else (found,)
-
-        def with_keywords(args: tuple[Any, ...], result: Any) -> Any:
-            given = {name: arg for arg, name in zip(args, names) if name}
-            extra = {"out": result} if takes_result else {}
-            return rule(*args[: len(args) - len(given)], **given, **extra)
-
-        return with_keywords if any(names) else partials
+    def partials(self, args: tuple[Any, ...], result: Any) -> Any:
+        """A partial for each argument."""
+        assert self.op.prim and self.op.prim.rule
+        given = {name: arg for arg, name in zip(args, self.op.keywords()) if name}
+        extra = {"out": result} if self.takes_result else {}
+        found = self.op.prim.rule(*args[: len(args) - len(given)], **given, **extra)
+        return found if len(args) > 1 else (found,)
 
     def partial(self, node: Node, edge: int) -> Any:
         if node.partials:
             return node.partials[edge]
-        found = self.rule(node.args, node.value)[node.positions[edge][0]]
+        found = self.partials(node.args, node.value)[node.positions[edge][0]]
         return 0.0 if found is None else found * 1.0
 
     def pull(self, node: Node, edge: int, adjoint: Any) -> Any:

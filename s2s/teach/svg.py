@@ -14,7 +14,7 @@ from s2s.templates import template
 from s2s.version import MARK
 
 # In pixels, to suit the monospace fonts of `page_graph.css`.
-CHARACTER, SMALL_CHARACTER, ROW, LABEL_ROW, PADDING, MARGIN = 8.5, 7.3, 20, 15, 10, 14
+CHARACTER, SMALL_CHARACTER, ROW, LABEL_ROW, PADDING, MARGIN = 8.5, 7.9, 19, 16, 10, 14
 POINTS = 72  # to an inch
 
 Point = tuple[float, float]
@@ -52,7 +52,9 @@ def _layout(drawn: Picture) -> Any:
     sizes |= {arrow.key: _label_size(arrow) for arrow in drawn.arrows}
     for key, (width, height) in sizes.items():
         graph.add_node(key, width=width / POINTS, height=height / POINTS)
-    graph.add_subgraph([box.key for box in drawn.boxes if box.role == "input"], rank="same")
+    graph.add_subgraph(
+        [box.key for box in drawn.boxes if box.role == "input" or box.earlier], rank="same"
+    )
     for arrow in drawn.arrows:  # a label is a node, so that it sits on its edge and on no other
         graph.add_edge(arrow.source, arrow.key, arrowhead="none", headport="w")
         graph.add_edge(arrow.key, arrow.target, arrowsize=0.8, tailport="e")
@@ -84,14 +86,15 @@ def _draw_box(box: Box, graph: Any) -> str:
     rows |= {kind: escape(text) for kind, text in box.rows.items()}
     texts = [_text(x, top + ROW * k + 1, *row) for k, row in enumerate(rows.items(), 1)]
     tooltip = escape(" = ".join(filter(None, [box.name, box.definition])))
+    kind = box.role + " earlier" * box.earlier
     return (
-        f'<g id="{box.key}" class="node {box.role}"><title>{tooltip}</title>'
+        f'<g id="{box.key}" class="node {kind}"><title>{tooltip}</title>'
         f"{_rectangle(centre, _size(box))}{''.join(texts)}</g>"
     )
 
 
 def _joined(points: list[Point]) -> str:
-    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+    return " ".join(f"{x:.1f},{y:.1f}".replace(".0", "") for x, y in points)
 
 
 def _head(base: Point, tip: Point) -> str:
@@ -100,7 +103,15 @@ def _head(base: Point, tip: Point) -> str:
     return _joined([tip, (base[0] + dx, base[1] + dy), (base[0] - dx, base[1] - dy)])
 
 
-def _draw_arrow(arrow: Arrow, graph: Any) -> str:
+def _tail(start: Point, onward: list[Point]) -> str:
+    """An arrowhead at the start of an edge, which the page shows in the reverse sweep."""
+    x, y = next((point for point in onward if math.dist(point, start) > 4), onward[-1])
+    scale = 8 / (math.dist((x, y), start) or 1)
+    base = start[0] + (x - start[0]) * scale, start[1] + (y - start[1]) * scale
+    return f'<polygon class="tail" points="{_head(base, start)}"/>'
+
+
+def _draw_arrow(arrow: Arrow, graph: Any, both_ways: bool) -> str:
     start, *inward = map(_point, graph.get_edge(arrow.source, arrow.key).attr["pos"].split())
     tip, resume, *onward = map(_point, graph.get_edge(arrow.key, arrow.target).attr["pos"].split())
     path = f"M{_joined([start])} C{_joined(inward)} L{_joined([resume])} C{_joined(onward)}"
@@ -108,10 +119,14 @@ def _draw_arrow(arrow: Arrow, graph: Any) -> str:
     top = y - len(arrow.label) * LABEL_ROW / 2 - 3
     rows = enumerate(zip(("partial", "weight"), arrow.label), 1)
     texts = [_text(x, top + LABEL_ROW * k, kind, escape(text)) for k, (kind, text) in rows]
+    ends, tail = "", ""
+    if both_ways:
+        ends, tail = f' data-ends="{arrow.source} {arrow.target}"', _tail(start, inward)
+        path += f" L{_joined([tip])}"
     return (
-        f'<g id="{arrow.key}" class="edge{" folded" * arrow.folded}">'
+        f'<g id="{arrow.key}" class="edge{" folded" * arrow.folded}"{ends}>'
         f"<title>{escape(arrow.tooltip)}</title>"
-        f'<path d="{path}"/><polygon points="{_head(onward[-1], tip)}"/>'
+        f'<path d="{path}"/><polygon class="head" points="{_head(onward[-1], tip)}"/>{tail}'
         f"{_rectangle(centre, _label_size(arrow))}{''.join(texts)}</g>"
     )
 
@@ -120,7 +135,7 @@ def svg(drawn: Picture, standalone: bool = True) -> str:
     """A file of its own has a style sheet, a background and the caption."""
     graph = _layout(drawn)
     width, top = _point(graph.graph_attr["bb"])
-    parts = [_draw_arrow(arrow, graph) for arrow in drawn.arrows]
+    parts = [_draw_arrow(arrow, graph, not standalone) for arrow in drawn.arrows]
     parts += [_draw_box(box, graph) for box in drawn.boxes]
     caption = textwrap.wrap(drawn.caption, max(int(width / 6.6), 40)) if standalone else []
     for k, line in enumerate(caption, 1):

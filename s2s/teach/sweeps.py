@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -34,8 +34,9 @@ def seeds(nodes: list[Node]) -> Iterator[Seed]:
 class Flow(NamedTuple):
     """What passed along one edge."""
 
+    before: Any  # the sum that it went into, or None if it is the first term
     term: Any
-    total: Any  # the sum that it went into, afterwards
+    total: Any
 
 
 @dataclass
@@ -43,6 +44,7 @@ class Sweep:
     seed: Seed
     derivatives: list[Any]  # for each node; None if the sweep never reached it
     flows: dict[Node, dict[int, Flow]] = field(default_factory=lambda: defaultdict(dict))
+    totals: dict[tuple[int, Node], Any] = field(default_factory=dict)  # part-way: see `reverse`
 
     def of(self, node: Node) -> Any:
         found = self.derivatives[node.index]
@@ -55,28 +57,43 @@ def _start(tape: Tape, seed: Seed) -> Sweep:
     return sweep
 
 
-def reverse(tape: Tape, seed: Seed, shown: set[Node]) -> Sweep:
-    """It keeps what flows along the edges into the nodes that are shown."""
-    sweep = _start(tape, seed)
+def reverse(tape: Tape, seed: Seed, shown: set[Node], watched: Mapping[int, set[Node]]) -> Sweep:
+    """It keeps what flows along the edges into the nodes that are shown.
+
+    It also keeps the adjoints of `watched[k]` as they are once it has undone the node with index k.
+    """
+    sweep, stop = _start(tape, seed), len(tape.nodes)
+    for start in sorted({0, *watched}, reverse=True):
+        _undo(sweep, reversed(tape.nodes[start:stop]), shown)
+        for node in watched.get(start, ()):
+            if (total := sweep.derivatives[node.index]) is not None:
+                sweep.totals[start, node] = np.array(total)[()]
+        stop = start
+    return sweep
+
+
+def _undo(sweep: Sweep, nodes: Iterable[Node], shown: set[Node]) -> None:
     adjoints = sweep.derivatives
-    for node in reversed(tape.nodes):
+    for node in nodes:
         adjoint, partials = adjoints[node.index], node.partials
         if adjoint is None:
+            continue
+        if partials and node not in shown:  # most of a long loop
+            for parent, partial in zip(node.parents, partials):
+                total = adjoints[parent.index]
+                term = adjoint * partial if adjoint and partial else 0.0
+                adjoints[parent.index] = term if total is None else total + term
             continue
         for edge, parent in enumerate(node.parents):
             total = adjoints[parent.index]
             if node in shown:
                 term = node.step.pull(node, edge, adjoint)
                 after = term if total is None else total + term
-                sweep.flows[node][edge] = Flow(term, after)
+                sweep.flows[node][edge] = Flow(total, term, after)
                 total = np.array(after)[()]  # a copy, since indexing adds to it in place
-            elif partials:
-                term = adjoint * partials[edge] if adjoint and partials[edge] else 0.0
-                total = term if total is None else total + term
             else:
                 total = node.step.add_pulled(node, edge, adjoint, total)
             adjoints[parent.index] = total
-    return sweep
 
 
 def forward(tape: Tape, seed: Seed, kept: set[Node]) -> Sweep:

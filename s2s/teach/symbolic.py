@@ -11,6 +11,7 @@ from s2s.ir import syntax
 from s2s.ir.nodes import Function, Op, Value
 from s2s.passes.differentiate.analysis import operands
 from s2s.passes.pipeline import NotScalar
+from s2s.teach.renaming import rename, result_name
 from s2s.teach.steps import Node, Step
 from s2s.teach.tape import Tape, step_for
 
@@ -23,6 +24,7 @@ def symbolic_tape(target: Target, world: World) -> tuple[Tape, Function]:
         primal = prepare(target, "value_and_grad", world, False)[1]
     except NotScalar:
         primal = prepare(target, "vjp", world, False)[1]
+    rename(primal, result_name(primal))
     tape, known = Tape(), dict[Value, Node]()
     for param in primal.body.params:
         if param.type.varied:

@@ -7,41 +7,31 @@ from typing import Any
 
 import numpy as np
 
-from s2s.helpers.shadows import is_numeric, parts_of
-from s2s.teach import notation
+from s2s.teach import notation, remarks
 from s2s.teach.cost import advice, costs
+from s2s.teach.glossary import explained
 from s2s.teach.lesson import Lesson
 from s2s.teach.matrices import Matrix, matrices
+from s2s.teach.moments import Moment, seed_name
 from s2s.teach.paths import paths
-from s2s.teach.story import chapters, conclusion, seed_name
+from s2s.teach.results import conclusion
+from s2s.teach.story import chapters, legend
 
 MAX_COLUMN = 64  # a longer cell pushes its own row along, and not the whole column
+MAX_SIDE = 10  # of a matrix that is written out
 
 
 def heading(lesson: Lesson) -> str:
     """The function and the point, as a call."""
-    arguments = [f"{name}={_argument(value)}" for name, value in lesson.model.point.items()]
+    arguments = [f"{name}={notation.argument(value)}" for name, value in lesson.model.point.items()]
     return notation.printable(f"{lesson.model.request.name}({', '.join(arguments)})")
 
 
-def _argument(value: Any) -> str:
-    if is_numeric(value) and not isinstance(value, int) and np.isrealobj(value):
-        short = np.size(value) <= notation.LISTED
-        return notation.summary(value) if short else f"⟨shape {notation.shape(value)}⟩"
-    if isinstance(value, int | complex | str | None):
-        return notation.shortened(repr(value), 40)
-    return "…" if parts_of(value) is not None else getattr(value, "__name__", type(value).__name__)
-
-
-def legend(lesson: Lesson, walk: str) -> str:
-    view = lesson.view
-    source, result = lesson.tape.inputs[0], lesson.reverse[0].seed
-    if walk == "forward":
-        seed = seed_name(view, lesson.forward[0].seed)
-        example = f"{view.d(result.node)} is short for d{view.name(result.node)}/d{seed}"
-    else:
-        example = f"{view.d(source)} is short for d{seed_name(view, result)}/d{view.name(source)}"
-    return f"∂ is a one-step partial and d a total derivative: {example}."
+def _legend(lesson: Lesson, walk: str) -> str:
+    sweep = lesson.forward[0] if walk == "forward" else lesson.reverse[0]
+    several = len(lesson.forward if walk == "forward" else lesson.reverse) > 1
+    when = f"in the sweep for {seed_name(lesson.view, sweep.seed)}, " * several
+    return f"∂ is a one-step partial and d a total derivative: {when}{legend(lesson, walk, sweep)}."
 
 
 def _table(rows: Sequence[Sequence[str]], indent: int = 2) -> list[str]:
@@ -57,9 +47,32 @@ def _table(rows: Sequence[Sequence[str]], indent: int = 2) -> list[str]:
 def _sweeps(lesson: Lesson, walk: str) -> list[str]:
     lines = []
     for chapter in chapters(lesson, walk):
-        rows = [(m.statement, m.numbers, m.outcome) for m in chapter.moments]
-        lines += ["", chapter.title, *_table(rows)]
-    return [*lines, "", "Result", *(f"  {line}" for line in conclusion(lesson, walk))]
+        lines += ["", chapter.title, *_moments(chapter.moments, lesson.model.request.name)]
+    results, notes = conclusion(lesson, walk)
+    lines += ["", "Result"]
+    for result, line in zip(results, _table([(result.text, result.check) for result in results])):
+        lines += [line, *_entries(result.value)]
+    return [*lines, *(f"  {note}" for note in notes)]
+
+
+def _moments(moments: list[Moment], name: str) -> list[str]:
+    """A row for each, under a note wherever the trip or the call changes."""
+    lines, place = [], ""
+    for moment, row in zip(moments, _table([(m.statement, m.numbers, m.outcome) for m in moments])):
+        if (moment.node or moment.decision) and (new := remarks.place(moment.scope)) != place:
+            place = new
+            lines.append(f"  # {place or f'in {name}'}")
+        lines.append(row)
+    return lines
+
+
+def _entries(value: Any) -> list[str]:
+    """A small matrix or vector in full, if its summary is only a range."""
+    if np.size(value) <= notation.LISTED or np.ndim(value) > 2 or max(np.shape(value)) > MAX_SIDE:
+        return []
+    rows = [[notation.number(x) for x in row] for row in np.atleast_2d(value)]
+    width = max(len(cell) for row in rows for cell in row)
+    return [f"      {'  '.join(cell.rjust(width) for cell in row)}" for row in rows]
 
 
 def _paths(lesson: Lesson) -> list[str]:
@@ -72,12 +85,12 @@ def _paths(lesson: Lesson) -> list[str]:
 
 
 def _cost(lesson: Lesson) -> list[str]:
-    both = costs(lesson.view)
+    both = costs(lesson)
     rows = [
         (f"{cost.mode} mode", notation.count(cost.multiplications, "multiplication"), cost.detail)
         for cost in both
     ]
-    return ["", "Cost", *_table(rows), f"  {advice(lesson.view, *both)}"]
+    return ["", "Cost", *_table(rows), f"  {advice(lesson, *both)}"]
 
 
 def _matrix(matrix: Matrix) -> list[str]:
@@ -97,8 +110,10 @@ def _matrices(lesson: Lesson) -> list[str]:
 
 def text(lesson: Lesson, walk: str, views: Sequence[str]) -> str:
     """`views` are some of `options.VIEWS`."""
-    lines = [heading(lesson), legend(lesson, walk)]
+    lines = [heading(lesson), _legend(lesson, walk)]
     others = {"paths": _paths, "cost": _cost, "matrices": _matrices}
     for name in views:
         lines += _sweeps(lesson, walk) if name == "sweeps" else others[name](lesson)
+    if meanings := explained("\n".join(lines)):
+        lines += ["", "Notation", *(f"  {meaning}" for meaning in meanings)]
     return "".join(f"{notation.printable(line)}\n" for line in lines)

@@ -1,10 +1,9 @@
-"""The graph that is shown: a tape's nodes with names and formulas, and folds where it is long."""
+"""The names and formulas by which a tape's nodes and edges are shown."""
 
 from __future__ import annotations
 
-from collections import Counter
-from dataclasses import dataclass
 from functools import cache, cached_property
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -13,94 +12,60 @@ from s2s.emit.expressions import ATOM, Code
 from s2s.helpers.shadows import is_numeric
 from s2s.ir.nodes import Block, Const, Function, Value, Var, blocks, defined, functions
 from s2s.teach import notation
-from s2s.teach.folding import Fold, folds
+from s2s.teach.choices import PASSED_OVER, TAKEN, Choice
 from s2s.teach.formulas import DERIVATIVE, RESULT, Formulas, TooInvolved, fill
 from s2s.teach.memory_steps import OLD, Read, Write
-from s2s.teach.steps import Elementwise, Node, Wording
+from s2s.teach.scopes import Trip, enclosing
+from s2s.teach.steps import Node, Wording
 from s2s.teach.tape import Tape
 from s2s.teach.trees import leaves
 
-Item = Node | Fold
 MAX_LISTED = 6  # items of a container
-
-
-@dataclass(eq=False)
-class Link:
-    """An edge as it is drawn. One with no `node` stands for `size` edges of a fold."""
-
-    key: str
-    source: Item
-    target: Item
-    node: Node | None = None
-    edge: int = 0
-    size: int = 1
-
-
-def key_of(item: Item) -> str:
-    return f"n{item.index}" if isinstance(item, Node) else f"f{item.start}"
 
 
 class View:
     def __init__(self, tape: Tape, program: Function) -> None:
         self.tape, self.program = tape, program
-        self.owner: list[Item] = list(tape.nodes)  # for each node, itself or the fold it is in
-        for fold in folds(tape):
-            self.owner[fold.start : fold.stop] = [fold] * (fold.stop - fold.start)
-        self.items = list(dict.fromkeys(self.owner))
-        self.nodes = [item for item in self.items if isinstance(item, Node)]
         self.outputs = list(dict.fromkeys(filter(None, tape.outputs)))
-        self.versions = self._versions()
-        self.links = [link for item in self.items for link in self._links_into(item)]
         self.wording, self.slots = cache(self._wording), cache(self._slots)
+        self.trip_starts = cache(self._trip_starts)
 
-    def _versions(self) -> list[int]:
-        """Number the nodes that share a name 1, 2 and so on. Inputs and unique names get 0."""
-        names = [node.step.name for node in self.tape.nodes]
-        totals, seen = Counter(names), Counter[str]()
-        found = [0] * len(self.tape.inputs)
-        for name in names[len(found) :]:
-            seen[name] += 1
-            found.append(seen[name] if totals[name] > 1 else 0)
-        return found
+    @cached_property
+    def _namesakes(self) -> dict[str, np.ndarray]:
+        """For each name, the indices of the nodes that have it."""
+        codes: dict[str, int] = {}
+        code_of = {step: codes.setdefault(step.name, len(codes)) for step in self.tape.first_nodes}
+        coded = np.fromiter(map(code_of.__getitem__, self.tape.steps), np.intp)
+        ends = np.cumsum(np.bincount(coded))
+        return dict(zip(codes, np.split(np.argsort(coded, kind="stable"), ends)))
 
-    def _links_into(self, item: Item) -> list[Link]:
-        nodes = [item] if isinstance(item, Node) else self.tape.nodes[item.start : item.stop]
-        sources = [self.owner[parent.index] for node in nodes for parent in node.parents]
-        sizes = Counter(sources)
-        bundled = [
-            s for s in sizes if isinstance(item, Fold) or isinstance(s, Fold) and sizes[s] > 2
-        ]
-        found = [
-            Link(f"{key_of(source)}-{key_of(item)}", source, item, size=sizes[source])
-            for source in bundled
-            if source is not item
-        ]
-        if isinstance(item, Node):
-            single = [
-                (edge, source) for edge, source in enumerate(sources) if source not in bundled
-            ]
-            found += [Link(f"e{item.index}-{e}", source, item, item, e) for e, source in single]
-        return found
+    def _version(self, node: Node) -> int:
+        """Number the nodes that share a name, by their trips or in order. The others get 0."""
+        indices, inputs = self._namesakes[node.step.name], len(self.tape.inputs)
+        if len(indices) == 1 or node.index < inputs:
+            return 0
+        if (starts := self.trip_starts(node.step.name)) is not None:
+            return int(starts.searchsorted(node.index, "right"))
+        return int(indices.searchsorted(node.index)) + int(indices[0] >= inputs)
 
-    def into(self, item: Item) -> list[Link]:
-        return [link for link in self.links if link.target is item]
-
-    def out_of(self, item: Item) -> list[Link]:
-        """In the order in which the reverse sweep comes to them."""
-        return [
-            link for target in self.items[::-1] for link in self.into(target) if link.source is item
-        ]
-
-    # Names
+    def _trip_starts(self, name: str) -> np.ndarray | None:
+        """Where each trip begins, if the nodes with this name lie in different trips of a loop."""
+        indices = self._namesakes[name]
+        indices = indices[indices >= len(self.tape.inputs)]
+        first, last = (_trip_of(self.tape.nodes[indices[k]]) for k in (0, -1))
+        if first is None or last is None or first.loop is not last.loop:
+            return None
+        starts = np.fromiter(map(itemgetter(0), first.loop.marks), np.intp)
+        return starts if np.all(np.diff(starts.searchsorted(indices, "right")) > 0) else None
 
     def name(self, node: Node) -> str:
-        version, stem = self.versions[node.index], notation.printable(node.step.name)
+        version, stem = self._version(node), notation.printable(node.step.name)
         return stem + notation.subscript(version) if version else stem
 
     @cached_property
     def prefix(self) -> str:
         """`d`, as in `dx`, unless that would make the name of another node."""
-        names = {node.step.name for node in self.nodes}
+        names = self._namesakes
         return "d_" if any(f"d{name}" in names for name in names) else "d"
 
     def d(self, node: Node) -> str:
@@ -150,7 +115,13 @@ class View:
     def _slots(self, node: Node, numeric: bool = False) -> dict[Any, str]:
         """What goes into the formulas of a node's step: names, or else numbers."""
         step, op = node.step, node.step.op
-        if op.prim is None:
+        if isinstance(step, Choice):
+            named = {} if numeric else {k: p for (k, _), p in zip(node.positions, node.parents)}
+            values = {k: node.args[k] for k in (TAKEN, PASSED_OVER) if node.args[k] is not None}
+            texts = [
+                self.name(named[k]) if k in named else notation.number(values[k]) for k in values
+            ]
+        elif op.prim is None:
             texts = list(map(self.name, node.parents))
         elif isinstance(step, Write):
             old = self.name(node.parents[-1]) if OLD in node.positions else step.name
@@ -169,7 +140,7 @@ class View:
 
     def definition(self, node: Node, numeric: bool = False) -> str:
         """The right side of a node's line in the three-address program; empty for an input."""
-        return notation.printable(fill(node.step.definition(), self.slots(node, numeric)).text)
+        return notation.printable(fill(node.step.definition(node), self.slots(node, numeric)).text)
 
     def _wording(self, node: Node, edge: int) -> Wording:
         return node.step.wording(node, edge)
@@ -180,9 +151,7 @@ class View:
 
     def weight(self, node: Node, edge: int) -> Any:
         """The value of an edge's partial, or None if it has none."""
-        if isinstance(node.step, Elementwise) and node.value is not None:
-            return node.step.partial(node, edge)
-        return None
+        return None if node.prototype is None else node.step.partial(node, edge)
 
     def pulled(self, node: Node, edge: int, derivative: str | None = None) -> Code:
         slots = self.slots(node) | {DERIVATIVE: derivative or self.d(node)}
@@ -205,6 +174,10 @@ class View:
 
     def ratio(self, node: Node, edge: int) -> str:
         return f"∂{self.name(node)}/∂{self.name(node.parents[edge])}"
+
+
+def _trip_of(node: Node) -> Trip | None:
+    return next((scope for scope in enclosing(node.scope) if isinstance(scope, Trip)), None)
 
 
 def _may_repeat(index: Any) -> bool:

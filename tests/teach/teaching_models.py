@@ -47,6 +47,52 @@ def relu(x):
     return x
 
 
+def dead(w, x):
+    h = max(w * x, 0)
+    return 3 * relu(h - 1) + 1
+
+
+def damp(s, k):
+    return s * math.exp(-k * s)
+
+
+def settle(x, k, n=20):
+    s = x
+    for i in range(n):  # noqa: B007
+        s = damp(s, k) if s > 1.0 else s + 0.3 * x
+    return s
+
+
+def nested(x, rows, columns):
+    s = x
+    for i in range(rows):
+        for j in range(columns):
+            s = math.sin(s) + x / (1 + i + j)
+        s = s * x
+    return s
+
+
+def interrupted(x):
+    s = x
+    for i in range(12):
+        try:
+            s = s + logarithm(s - i)
+        except ValueError:
+            s = s * x
+        if i == 9:
+            break
+    return s * s
+
+
+def logarithm(u):
+    return math.log(u * 1.5)
+
+
+def perceptron(W, b, v, X, y):
+    h = np.maximum(X @ W + b, 0)
+    return np.mean((h @ v - y) ** 2)
+
+
 def series(x, y, n):
     s = 0.0
     for i in range(n):
@@ -170,6 +216,7 @@ def factored(A, b):
 
 VECTOR = np.array([0.3, -0.8, 1.1, 0.6])
 MATRIX = np.array([[1.0, 0.2, -0.5], [0.4, -1.3, 0.9]])
+LAYERS = MATRIX, VECTOR[:3], VECTOR[1:], np.outer(VECTOR, [1.0, -2.0]) + 0.1, VECTOR**2
 
 # Each with its arguments, and the positions of those that are differentiated.
 STRAIGHT = [
@@ -179,6 +226,8 @@ STRAIGHT = [
     (branches, (0.7, -1.5), (0, 1)),
     (relu, (-1.0,), (0,)),
     (relu, (2.0,), (0,)),
+    (dead, (-1.0, 2.0), (0, 1)),
+    (dead, (1.0, 2.0), (0, 1)),
     (network, (MATRIX, VECTOR[:3], MATRIX.T), (0, 1)),
     (slices, (VECTOR,), (0,)),
     (discards, (VECTOR,), (0,)),
@@ -187,6 +236,8 @@ STRAIGHT = [
 ]
 UNROLLED = [
     (series, (0.3, 2.0, 40), (0, 1)),
+    (settle, (0.5, 0.4), (0, 1)),
+    (interrupted, (1.3,), (0,)),
     (newton, (2.0,), (0,)),
     (recursive, (0.4, 40), (0,)),
     (closures, (1.5, 0.7), (0, 1)),

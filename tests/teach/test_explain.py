@@ -1,5 +1,7 @@
 """The numbers and the text of `s2s.explain`."""
 
+import itertools
+import random
 import re
 import sys
 from types import SimpleNamespace
@@ -7,35 +9,24 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import teaching_models as models
+from lessons import explained, lesson_of
 from support import assert_close, leaves
 
 import s2s
-from s2s.driver.ahead.generate import Target
-from s2s.environment.observe import World
 from s2s.teach import sweeps
-from s2s.teach.lesson import prepare_lesson, working
-from s2s.teach.matrices import matrices
+from s2s.teach.lesson import working
+from s2s.teach.matrices import matrices, partial_products
 from s2s.teach.paths import paths
 from s2s.teach.story import chapters
 
 CASES = models.STRAIGHT + models.UNROLLED
 
 
-def lesson_of(f, *args, wrt=None):
-    with working():
-        return prepare_lesson(Target(f, wrt, example=(args, {})), World())
-
-
-def explained(f, *args, **options):
-    """The text, with each run of spaces made one."""
-    return re.sub(" +", " ", str(s2s.explain(f, *args, **options)))
-
-
 @pytest.mark.parametrize(("f", "args", "wrt"), CASES, ids=[case[0].__name__ for case in CASES])
 def test_every_walk_shows_the_gradient(f, args, wrt):
     lesson = lesson_of(f, *args, wrt=wrt)
     with working():
-        expected = leaves(s2s.grad(f, wrt)(*args))
+        expected = leaves(s2s.grad(f, wrt, backend="numpy")(*args))
         inputs, (output,) = lesson.tape.inputs, lesson.view.outputs
         for walk in ("push", "pull"):
             moments = chapters(lesson, walk)[-1].moments
@@ -49,7 +40,7 @@ def test_every_walk_shows_the_gradient(f, args, wrt):
 
 def test_lecture_example(capsys):
     text = explained(models.lecture, 3, 5)
-    values = re.findall(r"\bt\d = (\d+)$", text.split("Reverse")[0], re.M)
+    values = re.findall(r"\b(?:t\d|lecture) = (\d+)$", text.split("Reverse")[0], re.M)
     assert values == ["6", "30", "2", "4", "34"]
     assert "dx += dt3 * 1 4 * 1 = 4 dx = 4\n" in text
     assert "dx += dt1 * 2 5 * 2 = 10 dx = 4 + 10 = 14\n" in text
@@ -65,14 +56,15 @@ def test_pull_assigns_each_adjoint_once():
 
 def test_forward_mode_carries_pairs():
     text = explained(models.lecture, 3, 5, mode="forward")
-    assert "(t5, dt5) = (34, 14)" in text
-    assert "(t5, dt5) = (34, 6)" in text
+    assert "(lecture, dlecture) = (34, 14)" in text
+    assert "(lecture, dlecture) = (34, 6)" in text
 
 
 def test_paths_sum_to_the_derivative():
     from_x, from_y = paths(lesson_of(models.three, 1.0, 2.0))
     assert [path.route for path in from_x.listed] == ["x → a → b → z", "x → z"]
-    assert from_x.total == f"dz/dx = cos(x) / y + 1 = {np.cos(1) / 2 + 1:.6g}"
+    first = np.cos(1) / 2
+    assert from_x.total == f"dz/dx = cos(x) / y + 1 = {first:.4g} + 1 = {first + 1:.6g}"
     assert from_y.title == "1 path from y to z"
 
 
@@ -93,12 +85,16 @@ def test_cost(f, args, forward, reverse, choice):
     assert f"Choose {choice} mode" in text
 
 
+def numbers_of(matrix):
+    rows = [[e.split(" = ")[-1].replace("·", "0") for e in row] for _, row in matrix.rows]
+    return np.array(rows, float)
+
+
 def test_matrices_multiply_to_the_gradient():
     factors, _ = matrices(lesson_of(models.lecture, 3.0, 5.0))
     product = np.eye(2)
     for matrix in factors:
-        rows = [[e.split(" = ")[-1].replace("·", "0") for e in row] for _, row in matrix.rows]
-        product = np.array(rows, float) @ product
+        product = numbers_of(matrix) @ product
     assert product.tolist() == [[14, 6]]
 
 
@@ -112,7 +108,7 @@ def test_a_term_for_a_pole_is_written_only_there():
 
 def test_branches_show_the_path_taken():
     text = explained(models.branches, 0.7, -1.5)
-    assert "if a > 0 False" in text
+    assert "if a > 0 -1.05 > 0 False" in text
     assert "b = a * a" in text
     assert "sin" not in text
 
@@ -126,7 +122,7 @@ def test_only_a_whole_condition_is_reported():
         return y
 
     decided = re.findall(r"^ ((?:el)?if .*)$", explained(f, 1, 2), re.M)
-    assert decided == ["if x > 0 and max(x, y) < 0 False", "elif y > 0 True"]
+    assert decided == ["if x > 0 and max(x, y) < 0 1 > 0, 2 < 0 False", "elif y > 0 2 > 0 True"]
 
 
 def test_arrays_show_shape_and_summary():
@@ -159,6 +155,82 @@ def test_effects_happen_once_and_arguments_are_kept(capsys):
     assert x.tolist() == [1, 1]
 
 
+def test_the_process_is_left_alone(monkeypatch):
+    seen = []
+
+    def look():
+        seen.append(sys.stdout)
+        return random.random() + np.random.default_rng().uniform()
+
+    def noisy(x):
+        return x * look()
+
+    for module, name in [(random, "setstate"), (np.random, "set_state")]:
+        monkeypatch.delattr(module, name)
+    lesson = lesson_of(noisy, 2.0)
+    assert seen == [sys.stdout]
+    assert lesson.reverse[0].of(lesson.tape.inputs[0]) == lesson.tape.result / 2
+    assert "No finite differences" in explained(noisy, 2.0)
+    assert len(seen) == 2
+
+
+def test_arguments_that_share_memory_are_never_taken_apart():
+    def overwrites(x, y):
+        y[0] = 5.0
+        return np.sum(x * x)
+
+    x = np.ones(2)
+    with pytest.raises(s2s.CompileError):
+        s2s.explain(overwrites, x, x, wrt="x")
+
+
+def test_a_choice_shows_where_the_gradient_stops():
+    text = explained(models.dead, -1, 2)
+    assert "h = max(t1, 0) max(-2, 0) h = 0" in text
+    assert "dt1 += dh * 0" in text
+    assert "ddead/dx is 0: the gradient stops at relu = 0, where ∂relu/∂t2 = 0." in text
+
+
+def test_an_integer_stays_one_where_that_matters():
+    def indexes(x):
+        k = 1 if x < 0 else x
+        return x * (5.0 if isinstance(k, int) else 7.0)
+
+    assert "dindexes/dx = 5 " in explained(indexes, -1.0)
+
+
+def test_finite_differences_are_a_check_of_their_own():
+    assert "= 14 finite difference 14 ✓" in explained(models.lecture, 3, 5)
+    assert "= 3 finite difference 6 ✗" in explained(models.stopped, 3)
+    assert "agree in 6 of 6 entries ✓" in explained(models.perceptron, *models.LAYERS, wrt="W")
+
+
+def test_finite_differences_give_up_on_an_endless_loop():
+    def countdown(x):
+        s = x
+        while x != 0:
+            x, s = x - 1, s + 1
+        return s
+
+    assert "finite difference" not in explained(countdown, 3.0)
+
+
+def test_a_mean_reads_one_over_n_and_new_words_are_explained():
+    text = explained(models.perceptron, *models.LAYERS, wrt=("W", "b"))
+    assert "spread(dperceptron * (1/4), t5)" in text
+    assert all(f"\n {start}" in text for start in ("□ stands", "spread(d, a)", "unbroadcast(d)"))
+
+
+def test_the_jacobians_multiply_out_from_either_end():
+    lesson = lesson_of(models.lecture, 3.0, 5.0)
+    factors = [numbers_of(matrix) for matrix in matrices(lesson)[0]]
+    forward = itertools.accumulate(factors, lambda product, factor: factor @ product)
+    reverse = itertools.accumulate(factors[::-1], np.matmul)
+    for mode, expected in [("forward", forward), ("reverse", reverse)]:
+        shown = [numbers_of(matrix).tolist() for matrix in partial_products(lesson, mode)]
+        assert shown == [product.tolist() for product in expected]
+
+
 def complex_inside(x):
     return abs(x * 1j)
 
@@ -167,16 +239,11 @@ def at_a_pole(x):
     return np.cos(np.sqrt(x))
 
 
-def unrepeatable(x):
-    return x * np.random.default_rng().normal()
-
-
 @pytest.mark.parametrize(
     ("f", "args", "line", "cause"),
     [
         (complex_inside, (1.0,), 1, "real numbers only"),
         (at_a_pole, (0.0,), 1, "not finite"),
-        (unrepeatable, (1.0,), 0, "different results"),
         (models.three, (1.0, 0.0), 0, "ZeroDivisionError"),
     ],
 )

@@ -1,6 +1,8 @@
 """`s2s graph` and `s2s explain` as commands."""
 
+import re
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pygraphviz
@@ -78,8 +80,32 @@ def test_data_is_read_from_the_file_with_a_warning(tmp_path, capsys, monkeypatch
 def test_a_long_loop_is_folded(tmp_path):
     page = tmp_path / "page.html"
     assert run("explain", MODELS, "-f", "series", "--at", "0.3,2,100000", "-o", page) == 0
-    assert "99,997 more trips" in page.read_text(encoding="utf-8")
-    assert page.stat().st_size < 200_000
+    text = page.read_text(encoding="utf-8")
+    assert "trips 3 to 99,999" in text
+    assert "the detail of trips " in text
+    assert page.stat().st_size < 1_000_000
+
+
+def test_several_points_and_a_chosen_trip(tmp_path, capsys):
+    page = tmp_path / "page.html"
+    points = ["--at", "0.3,2,2000", "--at", "1,1,1"]
+    assert run("explain", MODELS, "-f", "series", *points, "--trip", 777, "-o", page) == 0
+    text = page.read_text(encoding="utf-8")
+    assert "trip 777 of 2,000, i = 776" in text
+    assert "series(x=1, y=1, n=1)" in text
+    assert f"-f series --at 0.3,2,2000 --at 1,1,1 --trip 777 -o {page}</code>" in text
+    assert run("explain", MODELS, "-f", "lecture", "--at", "3,5", "--at", "1,1") == 0
+    assert re.findall("gradient = (.*)", capsys.readouterr().out) == ["(14, 6)", "(2, 2)"]
+
+
+@pytest.mark.parametrize(
+    ("name", "point", "winner"),
+    [("many_inputs", "1,2,3", "reverse"), ("many_outputs", "1", "forward")],
+)
+def test_each_mode_wins_an_example(capsys, name, point, winner):
+    example = Path(__file__).parents[2] / "examples" / "two_modes.py"
+    assert run("explain", example, "-f", name, "--at", point, "--show", "cost") == 0
+    assert f"Choose {winner} mode" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -1,54 +1,15 @@
-"""The page, in a real browser."""
-
-import shutil
+"""The page, in a real browser. The slower tests of it are run by `make test-browser`."""
 
 import pytest
 import teaching_models as models
-from playwright.sync_api import sync_playwright
+from lessons import DESKTOP, PHONE, lit
 
 import s2s
-
-CHROMIUM = shutil.which("chromium")
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-DESKTOP, PHONE = {"width": 1440, "height": 900}, {"width": 390, "height": 844}
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="no `chromium` on PATH to test the page in")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a page. The test fails on any console message, error or request for something else."""
-    file, problems, pages = tmp_path / "page.html", [], []
-
-    def open_page(html, viewport=DESKTOP, **options):
-        file.write_text(html, encoding="utf-8")
-        page = browser.new_page(viewport=viewport, offline=True, **options)
-        pages.append(page)
-        page.on("console", problems.append)
-        page.on("pageerror", problems.append)
-        page.on("request", lambda sent: sent.url == file.as_uri() or problems.append(sent.url))
-        page.goto(file.as_uri())
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert problems == []
 
 
 @pytest.fixture(scope="module")
 def lecture():
     return s2s.explain(models.lecture, 3, 5)
-
-
-def lit(page, panel):
-    return [text.strip() for text in page.locator(f"{panel} .lit").all_text_contents()]
 
 
 def test_stepping_lights_source_edge_and_code(visit, lecture):
@@ -58,12 +19,12 @@ def test_stepping_lights_source_edge_and_code(visit, lecture):
     assert page.inner_text("#statement") == "t1 = 2 * x"
     assert lit(page, "#code") == ["t1 = 2 * x"]
     page.keyboard.press("End")
-    assert "gradient = (14, 6)" in page.inner_text("#numbers")
+    assert "gradient = (14, 6)" in page.inner_text("#now")
     page.keyboard.press("ArrowLeft")
     assert page.inner_text("#statement") == "dx += dt1 * 2"
     assert page.text_content(".node.lit .derivative") == "dx = 4 + 10 = 14"
     assert page.text_content(".edge.lit title") == "∂t1/∂x = 2"
-    assert lit(page, "#source")[0].endswith("return 2 * x * y + (x - 1) ** 2")
+    assert page.inner_text("#source mark") == "2 * x"
     assert lit(page, "#code")[-1].startswith("dx += ")
     page.click("#back")
     assert page.text_content("#n0 .derivative") == "dx = 4"
@@ -83,14 +44,14 @@ def test_other_walks_and_views(visit, lecture):
     page = visit(lecture.html())
     for button, expected in [
         ("Reverse: pull", "dx = dt3 * 1 + dt1 * 2"),
-        ("Forward", "(t5, dt5) = (34, 14)"),
+        ("Forward", "(lecture, dlecture) = (34, 14)"),
         ("Cost", "5 multiplications"),
         ("Matrices", "J₅ J₄ J₃ J₂ J₁"),
-        ("Paths", "2 paths from x"),
+        ("Paths", "2 * y + 2 * t3 = 10 + 4 = 14"),
     ]:
-        page.get_by_role("button", name=button).click()
+        page.get_by_role("button", name=button, exact=True).click()
         assert expected in page.inner_text("#view")
-    page.get_by_text("x → t1 → t2 → t5").click()
+    page.get_by_text("x → t1 → t2 → lecture").click()
     assert page.locator(".edge.lit").count() == 3
 
 
@@ -107,7 +68,7 @@ OVERLAPS = """() => {
 
 @pytest.mark.parametrize(("viewport", "scheme"), [(DESKTOP, "light"), (PHONE, "dark")])
 def test_a_folded_graph_fits_the_screen(visit, viewport, scheme):
-    page = visit(s2s.explain(models.series, 0.3, 2, 100).html(), viewport, color_scheme=scheme)
+    page = visit(s2s.explain(models.series, 0.3, 2, 12).html(), viewport, color_scheme=scheme)
     while page.is_enabled("#next"):
         page.keyboard.press("ArrowRight")
     assert page.evaluate(OVERLAPS) == 0

@@ -1,0 +1,1 @@
+../../templates/page_fit.js
