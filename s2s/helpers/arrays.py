@@ -18,6 +18,18 @@ def sech_squared(x):
     return 4 * decay / (1 + decay) ** 2
 
 
+def conjugate(z):
+    """Unlike `np.conj`, this leaves a Python number a Python number."""
+    return z.conjugate()
+
+
+def share(wins, ties, like):
+    """1 where an operand is chosen and 0.5 where it ties, in the precision of `like`."""
+    dtype = np.result_type(like.real, 1.0)
+    whole = np.asarray(wins, dtype)[()]
+    return whole + np.asarray(ties, dtype) / 2 if np.count_nonzero(ties) else whole
+
+
 def along(axis, index):
     """The index of an array that applies `index` to one axis."""
     if axis < 0:

@@ -132,5 +132,13 @@ def or_zeros(derivative: Any, value: Any) -> Any:
     return 0.0 * value if derivative is None else derivative
 
 
+def in_precision(derivative: Any, value: Any, numbers_too: bool = False) -> Any:
+    """The same derivative, in the precision of `value`, where the compiler knows that.
+
+    A Python number takes the precision of what it meets, so it stays as it is unless `numbers_too`.
+    """
+    return derivative
+
+
 def produce(item: Any) -> None:
     """`yield item`, in a generator that runs as it stands."""

@@ -78,6 +78,8 @@ class Type(NamedTuple):
     size: Dim = None  # of an integer, or a shape of unknown rank: the symbolic size that it holds
     # Where it may be one of several functions, or objects of several classes: a type for each.
     options: tuple[Type, ...] = ()
+    # Where `dtype` is None because paths meet: the dtypes that it may have as a NumPy value.
+    dtypes: frozenset[np.dtype[Any]] | None = None
 
     def only(self, kinds: int) -> bool:
         """Whether the value is certainly of one of these kinds."""
@@ -98,6 +100,11 @@ class Type(NamedTuple):
     @property
     def is_real(self) -> bool:
         return not self.numbers & (COMPLEX | ROOT) and not self.kinds & (FOREIGN | CONTAINER)
+
+    @property
+    def is_single(self) -> bool:
+        """Whether the value is certainly float32 or complex64."""
+        return self.dtype is not None and self.dtype.char in "fF"
 
     def parts(self) -> tuple[Type, ...]:
         """The types held directly, other than through a site."""
@@ -191,6 +198,13 @@ def numbers_of(dtype: np.dtype[Any]) -> int:
     return {"b": BOOL, "i": INT, "u": INT, "f": REAL, "c": COMPLEX}.get(dtype.kind, EVERY_NUMBER)
 
 
+def numpy_dtypes(t: Type) -> frozenset[np.dtype[Any]] | None:
+    """The dtypes that the value may have as a NumPy number or array, or None if it may have any."""
+    if not t.kinds & (SCALAR | ARRAY):
+        return frozenset()
+    return t.dtypes if t.dtype is None else frozenset({t.dtype})
+
+
 def numeric(numbers: int, dtype: np.dtype[Any] | None, shape: Shape) -> Type:
     """The result of a NumPy computation, which is a scalar if it has no axes."""
     kinds = SCALAR if shape == () else ARRAY if isinstance(shape, tuple) else SCALAR | ARRAY
@@ -234,6 +248,11 @@ def _join_shapes(a: Shape, b: Shape) -> Shape:
     if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b):
         return tuple(map(_join_sizes, a, b))
     return a if a == b else None
+
+
+def _join_dtypes(a: Type, b: Type) -> frozenset[np.dtype[Any]] | None:
+    first, second = numpy_dtypes(a), numpy_dtypes(b)
+    return None if first is None or second is None else first | second or None
 
 
 def _join_known(a: Type, b: Type) -> tuple[Known, ...] | None:
@@ -321,6 +340,7 @@ def join(a: Type, b: Type) -> Type:
         a.refusal or b.refusal,
         a.size if a.size == b.size else None,
         () if precise else _join_options(a, b),
+        _join_dtypes(a, b) if dtype is None else None,
     )
 
 

@@ -112,8 +112,9 @@ def derivative_of(x: Value, *_: Any) -> Type:
 def _fitted(g: Value, x: Value) -> Type:
     own, target = unchanged(g), unchanged(x)
     if not own.is_real and target.is_real:
-        own = own._replace(numbers=ty.REAL, dtype=None)
-    elif not own.is_real:
+        own = infer.real_part(own) if own.numbers == ty.COMPLEX else own._replace(dtype=None)
+        own = own._replace(numbers=ty.REAL)
+    elif not own.is_real and target.numbers != ty.COMPLEX:
         own = own._replace(numbers=own.numbers | ty.REAL, dtype=None)
     found = ty.numeric(own.numbers, own.dtype, target.shape)
     return found._replace(kinds=found.kinds | (0 if target.rank else own.kinds & ty.NUMBER))

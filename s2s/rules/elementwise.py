@@ -13,12 +13,22 @@ import operator
 import numpy as np
 
 from s2s.helpers.adjoints import divide, drop_discarded, power
-from s2s.helpers.arrays import log_of_base, sech_squared
+from s2s.helpers.arrays import conjugate, log_of_base, sech_squared, share
+from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Value, constant
 from s2s.ir.primitive import Batching
 from s2s.ir.types import Type
-from s2s.rules.inference import always, as_array, elementwise_type, known, same_type, shape_of
+from s2s.rules.inference import (
+    always,
+    as_array,
+    elementwise_type,
+    known,
+    promoted,
+    real_part,
+    same_type,
+    shape_of,
+)
 from s2s.rules.registry import define, discrete, elementwise, linear, provably, stepwise
 
 stepwise(math.floor, math.ceil, math.trunc, math.isnan, math.isinf, math.isfinite)
@@ -113,7 +123,8 @@ def _(x, y, out):
     lowered = y - 1 if provably(y != 0) else y - 1 + ((y == 0) & (x == 0))
     base = x if provably(x != 0) else x * 1.0 + (x == 0)
     plain = provably(x > 0) or provably(np.isrealobj(out)) or provably(np.iscomplexobj(x))
-    return y * power(x, lowered), out * (np.log(base) if plain else log_of_base(base, out))
+    logarithm = np.log(base) if plain else log_of_base(base, out)
+    return y * power(x, lowered), out * syntax.in_precision(logarithm, out)
 
 
 def _quotient(x, y, out):
@@ -155,7 +166,11 @@ def _(x):
     return None if provably(np.isrealobj(x)) else -1j
 
 
-@linear(np.conj, infer=same_type, batch=Batching((lambda out, t: np.conj(t),)))
+_CONJUGATES = Batching((lambda out, t: np.conj(t),))
+
+
+@linear(np.conj, infer=same_type, batch=_CONJUGATES)
+@linear(conjugate, infer=lambda z: elementwise_type(conjugate, z), batch=_CONJUGATES)
 def _(g, x, /):
     return np.conj(g)
 
@@ -374,17 +389,32 @@ def _(condition, x, y):
     return None, condition != 0, np.logical_not(condition)
 
 
+def _share(wins: Value, ties: Value, like: Value) -> Type:
+    shape = ty.broadcast(map(shape_of, (wins, ties)))
+    return real_part(promoted(shape, like, inexact=True))
+
+
+discrete(share, infer=_share, like=(2,), total=True)
+
+
+def chosen(wins, x, y, out):
+    """The partial of an extreme of x and y, for the operand that `wins`. Ties share equally."""
+    return wins + 0.5 * (x == y) if provably(np.ndim(out) == 0) else share(wins, x == y, out)
+
+
 @elementwise(np.maximum, selects=True)
-def _(x, y):
-    return (x > y) + 0.5 * (x == y), (y > x) + 0.5 * (x == y)
+def _(x, y, out):
+    return chosen(x > y, x, y, out), chosen(y > x, x, y, out)
 
 
 @elementwise(np.minimum, selects=True)
-def _(x, y):
-    return (x < y) + 0.5 * (x == y), (y < x) + 0.5 * (x == y)
+def _(x, y, out):
+    return chosen(x < y, x, y, out), chosen(y < x, x, y, out)
 
 
 @define(np.ndarray.conj, np.ndarray.conjugate, always=True)
 def _(a):
     """Unlike the function, the method gives a real array itself."""
-    return np.conj(a) if np.iscomplexobj(a) else a
+    if not np.iscomplexobj(a):
+        return a
+    return np.conj(a) if provably(isinstance(a, (np.ndarray, np.generic))) else conjugate(a)

@@ -83,7 +83,10 @@ def _samples(t: Type) -> tuple[tuple[type, Any], ...]:
     """One value for each type that an operand may have, paired with that type."""
     python = [sample for kind, sample in _SAMPLES.items() if t.numbers & kind]
     found: list[Any] = python if t.kinds & ty.NUMBER else []
-    if t.kinds & (ty.SCALAR | ty.ARRAY):
+    if t.dtype is None and t.dtypes:
+        dtypes = sorted(t.dtypes, key=str)
+        found = found + [np.asarray(_SAMPLES[ty.numbers_of(d)]).astype(d)[()] for d in dtypes]
+    elif t.kinds & (ty.SCALAR | ty.ARRAY):
         found = found + [np.asarray(s).astype(t.dtype or type(s))[()] for s in python]
     return tuple((type(sample), sample) for sample in found)
 
@@ -137,7 +140,7 @@ def elementwise_type(function: Any, *args: Value, **keywords: Value) -> Type:
     kinds = found.kinds
     if shape != ():
         kinds = ty.ARRAY | (0 if isinstance(shape, tuple) else kinds)
-    exact = all(t.dtype is not None or t.only(ty.NUMBER) for t in types) or numbers == ty.BOOL
+    exact = all(ty.numpy_dtypes(t) is not None for t in types) or numbers == ty.BOOL
     dtype = found.dtype if exact else None
     if function in (operator.pow, pow) and found.kinds & ty.NUMBER:
         exponent = constant(args[1])
@@ -149,7 +152,8 @@ def elementwise_type(function: Any, *args: Value, **keywords: Value) -> Type:
     if numbers & ty.REAL and any(t.numbers & ty.ROOT for t in types):
         holomorphic = _probe(function, *[_samples(ty.number(ty.COMPLEX))] * len(args))
         numbers |= ty.ROOT if holomorphic.numbers == ty.COMPLEX else 0
-    return Type(kinds, numbers, dtype, shape)
+    dtypes = ty.numpy_dtypes(found) if exact and dtype is None else None
+    return Type(kinds, numbers, dtype, shape, dtypes=dtypes or None)
 
 
 def promoted(shape: Shape, *args: Value, inexact: bool = False) -> Type:
@@ -159,7 +163,7 @@ def promoted(shape: Shape, *args: Value, inexact: bool = False) -> Type:
     found = _probe(_common, *samples)
     if found is ty.ANY:
         return ty.numeric(ty.EVERY_NUMBER, None, shape)
-    exact = all(t.dtype is not None or t.only(ty.NUMBER) for t in types)
+    exact = all(ty.numpy_dtypes(t) is not None for t in types)
     roots = ty.ROOT * any(t.numbers & ty.ROOT for t in types)
     return ty.numeric(found.numbers | roots, found.dtype if exact else None, shape)
 
@@ -209,7 +213,9 @@ def indices(shape: Shape) -> Type:
 
 def real_part(t: Type) -> Type:
     """The type of a magnitude of floating-point numbers of this type."""
-    return t._replace(numbers=ty.REAL, dtype=None if t.dtype is None else np.finfo(t.dtype).dtype)
+    return t._replace(
+        numbers=ty.REAL, dtype=None if t.dtype is None else np.finfo(t.dtype).dtype, dtypes=None
+    )
 
 
 def evaluated(function: Any, otherwise: Type, *args: Value) -> Type:

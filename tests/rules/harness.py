@@ -2,6 +2,8 @@
 
 import contextlib
 import copy
+import os
+import tempfile
 import warnings
 from dataclasses import replace
 from functools import cache, partial
@@ -19,10 +21,12 @@ from s2s.backends.numba.lowering import has_lowering
 from s2s.environment.describe import describe
 from s2s.environment.observe import World
 from s2s.frontend.lower import lower
+from s2s.helpers.adjoints import as_gradient
 from s2s.ir import primitive as kinds
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Op, walk
 from s2s.ir.opcodes import Opcode
+from s2s.passes import pipeline
 from s2s.passes.pipeline import specialise
 from s2s.passes.specialise import Parameter
 from s2s.rules.registry import lookup
@@ -292,6 +296,39 @@ def single_precision(row, single=np.float32):
     assert_close(found, _derivatives(model, widened), 2e-3)
 
 
+# The rules of these work in double precision, or divide by a count, before they round.
+ROUNDED_AFTERWARDS = """
+    linspace logspace gradient interp polyval roots legvander lagvander hermvander
+    hermevander max min amax amin nanmax nanmin ptp reduce norm cond var std nanvar nanstd median
+    nanmedian quantile percentile simpson airy fresnel spence sici shichi ellipk ellipkm1 ellipe
+    stdtr chdtr chdtrc betainc betaincc betaincinv betainccinv choose unique ldexp
+"""
+
+
+def _is_double_array(value):
+    dtypes = ty.numpy_dtypes(value.type) or ()
+    return value.type.shape != () and any(dtype.char in "dD" for dtype in dtypes)
+
+
+def stays_single(row):
+    """Where the model has only float32, no rule passes on float64, and few have it at all."""
+    model, arguments, stages = written(row).model, row.arguments(np.float32), []
+    _value(model, arguments)
+    with (
+        mock.patch.object(pipeline, "OBSERVERS", [lambda stage, found: stages.append(found)]),
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict(os.environ, S2S_CACHE_DIR=folder),
+    ):
+        s2s.vjp(model, _every(arguments), "numpy")(*arguments)
+    ops = [op for stage in stages[-1:] for op in walk(stage.body) if op.prim]
+    promoting = [op for op in ops if any(map(_is_double_array, op.results))]
+    if not (ops and all(op.derived for op in promoting)):
+        raise DoesNotApply("the model itself has double precision")
+    assert not any(_is_double_array(op.args[0]) for op in ops if op.applies(as_gradient))
+    if row.name.rpartition(".")[2] not in ROUNDED_AFTERWARDS.split():
+        assert not [op.prim.name for op in promoting]
+
+
 def complex_single_precision(row):
     if "complex" in row.skipped or "single_precision" in row.skipped:
         raise DoesNotApply
@@ -345,7 +382,7 @@ CHECKS = {
             *(compiled, directions, stacked, empty, numpy_integers),
             *(constant_lists, constant_integers),
             *(real_with_complex, method, broadcasting, python_numbers, lists, aliasing),
-            *(single_precision, complex_single_precision, result_type),
+            *(single_precision, stays_single, complex_single_precision, result_type),
         )
     },
 }

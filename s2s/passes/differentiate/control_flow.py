@@ -16,6 +16,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from s2s.errors import located
 from s2s.helpers import checks
 from s2s.ir import syntax
@@ -64,6 +66,14 @@ class ControlFlow:
         """The shadow that goes with a value when a branch or a loop assigns it to `to`."""
         negated = to in self.analysis.negated
         return value if value is UNBOUND else self.adjoints.shadow_of(value, negated)
+
+    def pass_to_source(self, source: Value, joined: Value, term: Term) -> None:
+        """Where a real value flows into a variable that may be complex, it gets the real part."""
+        mixed = joined.type.numbers & ty.COMPLEX and joined.type.numbers != ty.EVERY_NUMBER
+        if mixed and source.type.varied and self.analysis.is_real(source):
+            term = self.guards.clean(term)
+            term = term._replace(value=self.code.call(np.real, term.value))
+        self.adjoints.contribute(source, term)
 
     def branches(self, op: Op) -> None:
         code, adjoints = self.code, self.adjoints
@@ -123,9 +133,9 @@ class ControlFlow:
         terms = [adjoints.terms.pop(result, None) for result in op.results]
 
         def backward(old: Block, steps: Steps) -> list[Value]:
-            for value, term in zip(old.yields, terms):
+            for value, result, term in zip(old.yields, op.results, terms):
                 if term:
-                    adjoints.contribute(value, term)
+                    self.pass_to_source(value, result, term)
             adjoints.run(steps)
             return []
 
@@ -213,7 +223,7 @@ class ControlFlow:
         def backward() -> list[Value]:
             adjoints.terms = dict(zip(touched, map(sparse, params[len(carried) :])))
             for carry, term in zip(carried, entering):
-                adjoints.contribute(carry.end, term)
+                self.pass_to_source(carry.end, carry.param, term)
             adjoints.run(steps)
             code.span = None
             return [Const(False), *adjoints.values_of(adjoints.terms, sources)]
@@ -235,4 +245,4 @@ class ControlFlow:
             outer[value] = term._replace(used=None, strict=False) if everywhere else term
         code.span = None
         for carry, result, term in zip(carried, results, entering):
-            adjoints.contribute(carry.start, inheriting(result, term))
+            self.pass_to_source(carry.start, carry.param, inheriting(result, term))

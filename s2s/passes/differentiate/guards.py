@@ -211,7 +211,8 @@ class ZeroGuards:
 
     def indicator(self, term: Term) -> Value:
         """1.0 where the derivative is used and 0.0 elsewhere, at its full shape."""
-        ones = self.code.call(operator.mul, self.code.call(operator.ne, term.used, 0), 1.0)
+        one = self.code.call(syntax.in_precision, 1.0, term.value, True)
+        ones = self.code.call(operator.mul, self.code.call(operator.ne, term.used, 0), one)
         return self.code.call(spread, ones, term.value)
 
     def within_reach(self, op: Op, args: list[Value], given: list[Term], g: Value) -> Value:

@@ -71,7 +71,17 @@ class Pullbacks:
             if op.function is np.real and arg.type.kinds & ty.ARRAY and not analysis.is_real(arg):
                 # It must be complex, since complex terms may be added to it in place.
                 new = new._replace(value=self.code.call(as_gradient, new.value, arg))
-            self.adjoints.contribute(arg, new)
+            self.adjoints.contribute(arg, self.in_precision_of(arg, op, new))
+
+    def in_precision_of(self, value: Value, op: Op, term: Term, seed: bool = False) -> Term:
+        """A derivative has its value's precision, so float32 stays float32, and float64 float64.
+
+        A rule may fill an array with its `seed`, so that must not be a Python number.
+        """
+        if not any(each.type.is_single for each in (*op.args, *op.results)):
+            return term
+        g = self.code.call(syntax.in_precision, term.value, value, seed)
+        return term._replace(value=g, used=g if term.used is term.value else term.used)
 
     def of_general(
         self, op: Op, args: list[Value], results: list[Value], terms: list[Term | None], held: dict
@@ -80,7 +90,10 @@ class Pullbacks:
         prim = op.prim
         assert prim is not None
         guards.note_discard(op.results[0], terms[0])
-        terms = [term and guards.clean(term) for term in terms]
+        terms = [
+            term and self.in_precision_of(result, op, guards.clean(term), seed=True)
+            for result, term in zip(op.results, terms)
+        ]
         seeds = [term.value if term else Const(None) for term in terms]
         given = [term for term in terms if term]
 
@@ -117,7 +130,7 @@ class Pullbacks:
             if k in reached_by and arg.type.only(ty.NUMERIC) and not prim.selects:
                 by_zeros = given[0].used is given[0].value
                 term = term._replace(used=value if by_zeros else reached_by[k])
-            self.adjoints.contribute(arg, term, held.get(arg))
+            self.adjoints.contribute(arg, self.in_precision_of(arg, op, term), held.get(arg))
 
     def of_read(self, op: Op, index: Value, term: Term) -> None:
         code, adjoints = self.code, self.adjoints
@@ -156,6 +169,8 @@ class Pullbacks:
             if not is_basic_index(op.args[1].type) and not _is_mask(op.args[1]):
                 g = self.code.call(last_writes, g, array, index)
         fitted = self.code.call(unbroadcast, self.adjoints.signed(g, array), value)
+        if value.type.is_single != array.type.is_single:
+            fitted = self.code.call(syntax.in_precision, fitted, value)
         self.adjoints.contribute(value, sparse(fitted, strict=not value.type.is_scalar))
 
 

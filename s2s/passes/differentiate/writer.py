@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any
 
+from s2s.ir import syntax
 from s2s.ir.nodes import Builder, Op, Value, Var
 from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import RuleOf
@@ -48,7 +49,9 @@ class Writer(Builder):
         if "out" in rule.__code__.co_varnames[: rule.__code__.co_argcount]:
             given, names = [*given, result], (*names, "out")
         found = self.rule(rule, given, names, op.function)
-        return [found] if len(args) == 1 else self.items_of(found, len(args))
+        each = [found] if len(args) == 1 else self.items_of(found, len(args))
+        single = any(value.type.is_single for value in (*op.args, op.result))
+        return [self.call(syntax.in_precision, one, result) for one in each] if single else each
 
     def pick(self, found: Value, op: Op, k: int) -> Value:
         """The entry for argument k in what a rule returned."""

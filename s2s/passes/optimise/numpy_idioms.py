@@ -20,9 +20,10 @@ from typing import Any
 import numpy as np
 
 from s2s.helpers.adjoints import discard_nans, drop_discarded, spread
+from s2s.helpers.arrays import share
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Block, Const, Function, Op, Value, Var, blocks, uses
+from s2s.ir.nodes import Block, Const, Function, Op, Value, Var, blocks, constant, uses
 from s2s.ir.payloads import Hint
 from s2s.ir.primitive import ELEMENTWISE, GENERAL, Primitive, reads
 from s2s.rules.registry import primitive
@@ -61,6 +62,8 @@ class _Respeller:
             self.sum_of_products(op)
         elif op.function is drop_discarded or op.payload is Hint.DROPS_DISCARDED:
             self.guard(op)
+        elif op.function is np.where and len(op.args) == 3 and constant(op.args[2]) == 0:
+            self.guard_of_choice(op)
         elif op.function is syntax.accumulate_at:
             self.added_spread(op)
         elif op.function in _PRODUCTS:
@@ -78,9 +81,34 @@ class _Respeller:
         used, g = op.args[:2]
         made = self.temporary(g)
         new = made and made.prim and made.prim.derivative == ELEMENTWISE and not made.prim.view
+        new = new or made and made.function is share
         whole = ty.fills(g.type.shape, op.result.type.shape)
         if new and whole and g.type.numbers == ty.REAL and not g.type.is_scalar:
             op.prim, op.args, op.names, op.payload = _DISCARD_NANS, [used, g], (), None
+
+    def guard_of_choice(self, op: Op) -> None:
+        """After `np.maximum`, the partial has already zeroed all that is not chosen, bar NaNs."""
+        used, g = op.args[:2]
+        if not self.is_zero_unless(used, g):
+            return
+        if self.operands(used, operator.ne)[:1] == [g] and self.counts[g] == 2:
+            self.counts[g] = 1  # the comparison goes
+        self.guard(op)
+        if op.prim is _DISCARD_NANS and (compared := self.operands(used, operator.ne)):
+            op.args[0] = compared[0]
+
+    def is_zero_unless(self, used: Value, g: Value) -> bool:
+        mask, made = self.defs.get(used), self.defs.get(g)
+        if not (mask and mask.derived and made and made.derived):
+            return False
+        if mask.function is np.logical_and:
+            return all(self.is_zero_unless(part, g) for part in mask.args)
+        if mask.function is not operator.ne or constant(mask.args[1]) != 0:
+            return False
+        if mask.args[0] is g:
+            return made.function is share
+        factors = made.args if made.applies(*_PRODUCTS, operator.neg) else []
+        return any(self.is_zero_unless(used, factor) for factor in factors)
 
     def added_spread(self, op: Op) -> None:
         """`+=` broadcasts by itself."""

@@ -13,7 +13,7 @@ from s2s.helpers.numpy_ufuncs import finite_parts, sinc_slope
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
-from s2s.rules.elementwise import shares
+from s2s.rules.elementwise import chosen, shares
 from s2s.rules.inference import elementwise_type, known, same_type
 from s2s.rules.registry import define, discrete, elementwise, pullback, stepwise
 
@@ -51,14 +51,14 @@ def _(x, at_zero):
 
 
 @elementwise(np.fmax, selects=True)
-def _(x, y):
-    first = ((x > y) | np.isnan(y)) + 0.5 * (x == y)
+def _(x, y, out):
+    first = chosen((x > y) | np.isnan(y), x, y, out)
     return first, 1 - first
 
 
 @elementwise(np.fmin, selects=True)
-def _(x, y):
-    first = ((x < y) | np.isnan(y)) + 0.5 * (x == y)
+def _(x, y, out):
+    first = chosen((x < y) | np.isnan(y), x, y, out)
     return first, 1 - first
 
 

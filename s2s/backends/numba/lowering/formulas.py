@@ -247,7 +247,7 @@ def _(kind: DType, x: Expr) -> Expr:
     return cast(Call(kernel_math.direction, (cast(x, COMPLEX),), COMPLEX), kind)
 
 
-@formula("conjugate")
+@formula("conjugate", arrays.conjugate)
 def _(kind: DType, x: Expr) -> Expr:
     return call(np.conj, kind, x) if kind.is_complex else cast(x, kind)
 
@@ -285,6 +285,11 @@ def _ignoring_nan(extreme: Formula) -> Formula:
 
 formula("fmax")(_ignoring_nan(maximum))
 formula("fmin")(_ignoring_nan(minimum))
+
+
+@formula(arrays.share)
+def _(kind: DType, wins: Expr, ties: Expr, like: Expr) -> Expr:
+    return add(kind, wins, multiply(kind, 0.5, ties))
 
 
 @formula(arrays.sech_squared)

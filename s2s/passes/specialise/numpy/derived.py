@@ -8,10 +8,10 @@ import numpy as np
 
 from s2s.api.markers import stop_gradient
 from s2s.helpers import shadows
-from s2s.helpers.adjoints import writable, zeros
+from s2s.helpers.adjoints import spread, writable, zeros
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Value
+from s2s.ir.nodes import Value, constant
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import MEMORY, Primitive
 from s2s.ir.types import Type
@@ -29,7 +29,11 @@ def _floating(t: Type) -> Type:
     dtype = np.dtype(float) if not t.numbers & ~ty.WHOLE or t.only(ty.NUMBER) else None
     numbers = t.numbers & ~ty.WHOLE | ty.REAL
     return t._replace(
-        numbers=numbers, dtype=None if numbers & ty.COMPLEX else dtype, known=None, size=None
+        numbers=numbers,
+        dtype=None if numbers & ty.COMPLEX else dtype,
+        dtypes=None,
+        known=None,
+        size=None,
     )
 
 
@@ -59,6 +63,25 @@ def _or_zeros(s: Specialiser, derivative: Value, value: Value) -> Value:
 @HANDLERS.function(syntax.scale)
 def _scale(s: Specialiser, derivative: Value, partial: Value) -> Value | None:
     return s.call(zeros, derivative) if partial.type.only(ty.NONE) else None
+
+
+_PRECISIONS = {ty.REAL: (np.float64, np.float32), ty.COMPLEX: (np.complex128, np.complex64)}
+
+
+@HANDLERS.function(syntax.in_precision)
+def _in_precision(s: Specialiser, g: Value, value: Value, numbers_too: Value = NONE) -> Value:
+    t, single = g.type, value.type.is_single
+    if not (t.only(ty.NUMERIC) and t.numbers in _PRECISIONS) or value.type.dtype is None:
+        return g
+    wanted, other = _PRECISIONS[t.numbers][:: -1 if single else 1]
+    dtypes = ty.numpy_dtypes(t)
+    unfit = single if dtypes is None else np.dtype(other) in dtypes
+    # A factor of 1 rounds nothing, so beside float64 it needs no cast.
+    weak = t.kinds & ty.NUMBER and (single or constant(g) != 1)
+    if not (unfit or weak and constant(numbers_too)):
+        return g
+    copies = t.only(ty.ARRAY) and t.dtype is not None and not s.producer(g, spread)
+    return s.call(np.ndarray.astype, g, wanted) if copies else s.call(wanted, g)
 
 
 @HANDLERS.function(stop_gradient)

@@ -83,7 +83,7 @@ def simplify(s: Specialiser, prim: Primitive, args: list[Value], names: Names) -
         return None
     expanding = s.options.optimise and not s.options.differentiating
     if prim.derivative == kinds.ELEMENTWISE and expanding:
-        found = _without_spread(s, prim, args)
+        found = _without_spread(s, prim, args) or _without_cast(s, prim, args)
         if found is not None:
             return found
     rule = _RULES.get(prim.function)
@@ -140,11 +140,24 @@ def _without_spread(s: Specialiser, prim: Primitive, args: list[Value]) -> Value
     return None
 
 
+def _without_cast(s: Specialiser, prim: Primitive, args: list[Value]) -> Value | None:
+    """Beside a float32 operand, `np.float32(1.0)` can be the plain number that it was."""
+    for k, arg in enumerate(args):
+        made = s.producer(arg, np.float32, np.complex64)
+        if made and made.derived and made.args[0].type.only(ty.NUMBER) and prim.infer:
+            plain = [*args[:k], made.args[0], *args[k + 1 :]]
+            if (prim.infer(*plain) or ty.ANY).is_single:
+                return s.call(prim.function, *plain)
+    return None
+
+
 def _operand(s: Specialiser, value: Value, *functions: Any) -> list[Value] | None:
     """The operands of a temporary, if one of these functions made it."""
     made = s.producer(value, *functions)
     if not made or not isinstance(value, Var) or value.keep or any(made.names):
         return None
+    if any(d.kind in "iu" and d.name != "int64" for d in ty.numpy_dtypes(value.type) or ()):
+        return None  # it may have wrapped round, as the same in floating point would not
     sites = [site for arg in made.args for site in arg.type.sites]
     # The model's operands were not saved, and other code may have changed them since.
     exposed = not made.derived and any(s.at.in_pullback or x.shared or x.escaped for x in sites)
