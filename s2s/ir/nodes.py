@@ -258,6 +258,11 @@ def functions(entry: Function) -> list[Function]:
     return found
 
 
+def operations(entry: Function) -> list[Op]:
+    """Every operation in `entry` and in the functions that it reaches."""
+    return [op for function in functions(entry) for op in walk(function.body)]
+
+
 class Builder:
     """Appends untyped operations to a block. Specialisation gives them their types."""
 

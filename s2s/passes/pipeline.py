@@ -11,7 +11,7 @@ from s2s.environment.observe import World
 from s2s.errors import CompileError, Span, located, refusal
 from s2s.helpers import checks
 from s2s.ir import types as ty
-from s2s.ir.nodes import Block, Function, Op, constant, functions, walk
+from s2s.ir.nodes import Block, Function, Op, constant, functions, operations, walk
 from s2s.ir.opcodes import Opcode
 from s2s.ir.printer import show_type
 from s2s.passes.differentiate.request import Request, caller
@@ -82,15 +82,11 @@ class Pipeline:
         _each(primal, tidy, _prune(primal))
         if self.optimise and self.for_kernels:
             _each(primal, copy_views)
-        if not self.optimise:
-            _each(primal, name_temporaries)
         if self.optimise:
-            _each(
-                primal,
-                partial(eliminate_common_subexpressions, locally=True),
-                _prune(primal),
-                suggest_names,
-            )
+            shared = partial(eliminate_common_subexpressions, locally=True)
+            _each(primal, shared, _prune(primal), suggest_names)
+        else:
+            _each(primal, name_temporaries)
         return primal
 
     def _replace_objects(self, primal: Function) -> None:
@@ -107,9 +103,7 @@ class Pipeline:
     def differentiate(self, primal: Function) -> Function:
         """The derivative, typed and optimised. Its reverse blocks still read forward values."""
         request = replace(self.request, named_seed=not self.optimise)
-        context = Context(
-            lambda rule, params: specialise(rule, None, params, self.world, Options())
-        )
+        context = Context(lambda rule, params: specialise(rule, None, params, self.world))
         untyped = self.observe("differentiate", differentiate(primal, request, context))
         typed = respecialise(untyped, self.world, self.options)
         prune = _prune(typed)
@@ -133,9 +127,6 @@ class Pipeline:
             _each(function, *tuning, prune)
         _each(function, choose_in_place)
         return self.observe("save", function)
-
-    def run(self, callee: Any, params: Sequence[Parameter], span: Span | None) -> Function:
-        return self.finish(self.differentiate(self.specialise(callee, params, span)))
 
     def check(self, function: Function) -> None:
         """Raise now what every run would raise."""
@@ -201,5 +192,5 @@ def _each(entry: Function, *passes: Callable[[Function], None]) -> None:
 
 def _prune(entry: Function) -> Callable[[Function], None]:
     """Dead code removal, which knows that a callee's exception may be caught by its caller."""
-    tried = any(op.code is Opcode.TRY for f in functions(entry) for op in walk(f.body))
+    tried = any(op.code is Opcode.TRY for op in operations(entry))
     return lambda function: remove_dead_code(function, tried and function is not entry)

@@ -15,15 +15,8 @@ from s2s.ir.nodes import Value
 from s2s.ir.primitive import Batching
 from s2s.ir.types import Shape, Type
 from s2s.rules import inference as infer
-from s2s.rules.inference import array, known, promoted, shape_of, with_dtype
-from s2s.rules.registry import (
-    batched,
-    define,
-    discrete,
-    linear,
-    multilinear,
-    pullback,
-)
+from s2s.rules.inference import array, known, moved, promoted, shape_of, with_dtype
+from s2s.rules.registry import batched, define, discrete, linear, multilinear, pullback
 from s2s.rules.tangents import CONVERTS, RESHAPES, SPREADS, count, first_integers, tangent_axes
 
 # Creation
@@ -35,7 +28,7 @@ def _filled(shape: Value, dtype: Value | None = None, *_: Any, **__: Any) -> Typ
 
 def filled_like(a: Value, dtype: Value | None = None, *_: Any, **options: Value) -> Type:
     shape = infer.shape_in(options["shape"]) if "shape" in options else shape_of(a)
-    return with_dtype(array(promoted(shape, a)), dtype)
+    return with_dtype(moved(shape, a), dtype)
 
 
 def _identity(N: Value, M: Value | None = None, k: Any = None, dtype: Any = None, **_: Any) -> Type:
@@ -69,7 +62,7 @@ def converted(a: Value, dtype: Value | None = None, *_: Any, **__: Any) -> Type:
         numeric = known(dtype) not in (None, infer.UNKNOWN)
         if not numeric:
             return ty.ANY
-    found = array(promoted(shape_of(a), a))
+    found = moved(shape_of(a), a)
     return with_dtype(found, dtype)
 
 
@@ -99,6 +92,7 @@ def _(out, t, dtype=None, order=None):
 
 
 def _count(out, start=None, stop=None, step=None):
+    """It names the bounds, since a derivative in any of them moves the jumps."""
     return len(out)
 
 
@@ -114,11 +108,11 @@ def _(g, out, start=None, stop=None, step=None, dtype=None):
 def _transposed(a: Value, axes: Value | None = None) -> Type:
     shape, order = shape_of(a), known(axes)
     if not isinstance(shape, tuple):
-        return array(promoted(None, a))
+        return moved(None, a)
     positions = infer.axes_in(order, len(shape))
     if positions is None:
-        return array(promoted((None,) * len(shape), a))
-    return array(promoted(shape[::-1] if order is None else tuple(shape[k] for k in positions), a))
+        return moved((None,) * len(shape), a)
+    return moved(shape[::-1] if order is None else tuple(shape[k] for k in positions), a)
 
 
 @linear(np.transpose, infer=_transposed, view=True, routes=True, total=True, attribute="T")
@@ -138,12 +132,12 @@ def _(out, t, axes=None):
 def _swapped(a: Value, axis1: Value, axis2: Value) -> Type:
     shape = shape_of(a)
     if not isinstance(shape, tuple):
-        return array(promoted(None, a))
+        return moved(None, a)
     pair = infer.axes_in((known(axis1), known(axis2)), len(shape))
     sizes: list[ty.Dim] = list(shape) if pair else [None] * len(shape)
     if pair:
         sizes[pair[0]], sizes[pair[1]] = shape[pair[1]], shape[pair[0]]
-    return array(promoted(tuple(sizes), a))
+    return moved(tuple(sizes), a)
 
 
 @linear(np.swapaxes, infer=_swapped, view=True, routes=True, axes="axis1 axis2")
@@ -162,11 +156,11 @@ def _is_plain(a: Value, order: Value | None) -> bool:
 
 
 def _reshaped(a: Value, shape: Value, order: Value | None = None) -> Type | None:
-    return array(promoted(infer.shape_in(shape), a)) if _is_plain(a, order) else None
+    return moved(infer.shape_in(shape), a) if _is_plain(a, order) else None
 
 
 def _flat(a: Value, order: Value | None = None) -> Type | None:
-    return array(promoted(infer.flat_shape(a), a)) if _is_plain(a, order) else None
+    return moved(infer.flat_shape(a), a) if _is_plain(a, order) else None
 
 
 def _unflattened(g, a, order):
@@ -191,11 +185,11 @@ def _(g, a, order="C"):
 def _expanded(a: Value, axis: Value) -> Type:
     shape, given = shape_of(a), known(axis)
     if not isinstance(shape, tuple):
-        return array(promoted(None, a))
+        return moved(None, a)
     rank = len(shape) + (len(given) if isinstance(given, tuple) else 1)
     new, sizes = infer.axes_in(given, rank), iter(shape)
     found = None if new is None else tuple(1 if k in new else next(sizes) for k in range(rank))
-    return array(promoted(found, a))
+    return moved(found, a)
 
 
 @linear(np.expand_dims, infer=_expanded, view=True, routes=True, batch=RESHAPES)

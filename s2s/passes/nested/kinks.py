@@ -334,9 +334,7 @@ def _extreme_addition(op: Op) -> tuple[Any, Any]:
 def smooth_kinks(entry: Function) -> bool:
     """Returns whether anything was added. If so, the function must be specialised again."""
     # At the third order, an inner derivative has brought terms that must not be added twice.
-    cautious = any(
-        op.function is on_kink for f in nodes.functions(entry) for op in nodes.walk(f.body)
-    )
+    cautious = any(op.function is on_kink for op in nodes.operations(entry))
     renamed = []
     for function in nodes.functions(entry):
         smoother = _Smoother(function, cautious)

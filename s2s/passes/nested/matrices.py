@@ -10,7 +10,7 @@ import numpy as np
 from s2s.helpers import checks, shadows
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Const, Op, Value, constant, functions, walk
+from s2s.ir.nodes import Const, Op, Value, constant, operations
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import DYNAMIC
 from s2s.ir.types import Type
@@ -50,8 +50,7 @@ def answer(
     if key not in s.facts.nested:
         settings, labels = Settings("vjp", constant(wrt)), {k: f"x{k}" for k in types}
         s.facts.nested[key] = specialise_inner(start, s, settings, f.type, types, labels)[1]
-    ops = (op for part in functions(s.facts.nested[key]) for op in walk(part.body))
-    return Const(not any(map(against, ops)))
+    return Const(not any(map(against, operations(s.facts.nested[key]))))
 
 
 @HANDLERS.function(record_product)

@@ -18,7 +18,18 @@ from s2s.errors import located
 from s2s.helpers.checks import refuse
 from s2s.helpers.solvers_jumps import log_decision, log_sign
 from s2s.ir import types as ty
-from s2s.ir.nodes import Block, Builder, Const, Function, Op, Value, Var, blocks, functions
+from s2s.ir.nodes import (
+    Block,
+    Builder,
+    Const,
+    Function,
+    Op,
+    Value,
+    Var,
+    blocks,
+    functions,
+    operations,
+)
 from s2s.ir.opcodes import Opcode
 from s2s.passes.nested.inner import Key, Start, fingerprint, specialise_inner
 from s2s.passes.specialise.engine import Handlers, Specialiser
@@ -44,7 +55,7 @@ def _may_jump(s: Specialiser, callback: Value, time: Value, state: Value) -> Val
 
 @HANDLERS.function(steps.has_decisions)
 def _has_decisions(s: Specialiser, callback: Value, x: Value) -> Value:
-    ops = jumps.operations(_read(s, callback, x)) if callback.type.varied else []
+    ops = operations(_read(s, callback, x)) if callback.type.varied else []
     return Const(any(any(jumps.decisions(op)) for op in ops))
 
 

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 from s2s.ir import primitive as kinds
 from s2s.ir import types as ty
-from s2s.ir.nodes import Function, Op, Value, functions, walk
+from s2s.ir.nodes import Function, Op, Value, operations
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import reads, writes_within
 from s2s.passes.analysis.graphs import reached
@@ -104,10 +104,6 @@ def _pole_arguments(op: Op) -> list[Value]:
     if not linear and prim.benign(*op.args):
         return []  # a polynomial, say; a quotient is `benign` merely for raising at its pole
     return [arg for k, arg in enumerate(op.args) if arg.type.varied and k not in linear]
-
-
-def operations(function: Function) -> list[Op]:
-    return [op for part in functions(function) for op in walk(part.body)]
 
 
 def moving_switches(function: Function, variables: Iterable[Value]) -> list[Switch]:

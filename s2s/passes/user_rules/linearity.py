@@ -6,7 +6,7 @@ A rule that clips its cotangent is fine in reverse mode, but it is the pullback 
 from __future__ import annotations
 
 from s2s.ir import primitive as kinds
-from s2s.ir.nodes import Function, Op, Value, constant, functions, walk
+from s2s.ir.nodes import Function, Op, Value, constant, operations
 
 _LINEAR_KINDS = (kinds.LINEAR, kinds.STRUCTURAL, kinds.MEMORY, kinds.DYNAMIC)
 
@@ -33,5 +33,4 @@ def _is_linear(op: Op) -> bool:
 
 def first_nonlinear(function: Function) -> Op | None:
     """The first operation that is not known to be linear in the function's active parameters."""
-    ops = (op for each in functions(function) for op in walk(each.body))
-    return next((op for op in ops if not _is_linear(op)), None)
+    return next((op for op in operations(function) if not _is_linear(op)), None)
