@@ -211,6 +211,7 @@ _STAND_INS = {
     "numba_uniform": lambda of_numpy: numba_draw(_RANDOM[of_numpy], "random"),
     "numba_normal": lambda of_numpy: numba_draw(_RANDOM[of_numpy], _NORMAL[of_numpy], 0.0, 1.0),
     **_UFUNCS,  # for vector_math, whose own tests compile it
+    **{f"{name}f": _UFUNCS[name] for name in ("exp", "log", "tanh")},
     "logaddexp": np.logaddexp,
     "where": lambda condition, then, otherwise: then if condition else otherwise,
     "plus": operator.add,

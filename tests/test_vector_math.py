@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from s2s.helpers import vector_math
+from s2s.helpers import vector_math, vector_math_single
 
 NAMES = ["exp", "expm1", "tanh", "log", "log1p", "sin", "cos", "atan", "erf", "erfc"]
 BINARY = ["logaddexp", "pow"]
@@ -22,7 +22,7 @@ HARD = [6381956970095103 * 2.0**797, 45.553093477052]
 @cache
 def compiled(name):
     """A loop over the function, with the loosest flags that a caller may have."""
-    function = getattr(vector_math, name)
+    function = getattr(vector_math, name, None) or getattr(vector_math_single, name)
     jit = numba.njit(fastmath={"reassoc", "contract"})
 
     def unary(out, x):
@@ -115,3 +115,18 @@ def test_the_calling_loop_is_vectorised(name):
     apply(name, *[np.ones(1)] * (2 if name in BINARY else 1))
     [code] = compiled(name).inspect_llvm().values()
     assert re.search(r"fmul [a-z ]*<\d+ x double>", code)
+
+
+@pytest.mark.parametrize("name", ["exp", "log", "tanh"])
+def test_single_precision(name):
+    with np.errstate(all="ignore"):
+        bits = np.random.default_rng(0).integers(0, 2**32, 20_000, np.uint32)
+        x = np.concatenate(
+            [bits.view(np.float32), samples(5000), np.linspace(-110, 95, 5000), SPECIAL]
+        )
+        x = x.astype(np.float32)
+        exact = reference(name)(x.astype(float))
+        rounded, found = exact.astype(np.float32), apply(f"{name}f", x)
+    finite = np.isfinite(rounded)
+    assert np.array_equal(found[~finite], rounded[~finite], equal_nan=True)
+    assert np.all(abs(found[finite] - exact[finite]) <= 4 * np.spacing(abs(rounded[finite])))

@@ -13,7 +13,7 @@ sys.path.append(str(Path(__file__).parents[1]))
 from judge import Refused, choose_variants, judge
 from kernel_judge import judge_kernels
 from oracle import Unsuitable
-from programs import ArrayWriter, Writer, random_program
+from programs import Writer, kernel_writer, random_program
 from shrink import shrink
 
 from s2s.backends.numba import kernels
@@ -28,9 +28,9 @@ def summary(error):
 
 def hunt(options):
     counts, emulating = Counter(), options.target == "emulated"
-    writer, decide = (ArrayWriter, judge_kernels) if emulating else (Writer, judge)
+    decide = judge_kernels if emulating else judge
     for seed in range(options.first, options.first + options.count):
-        program = random_program(random.Random(seed), writer)
+        program = random_program(random.Random(seed), kernel_writer(seed) if emulating else Writer)
         try:
             outcomes = decide(program, seed, choose_variants(seed, options.target))
         except Unsuitable:

@@ -8,8 +8,10 @@ import ast
 import inspect
 import io
 import random
+import re
 import warnings
 from contextlib import ExitStack, redirect_stdout
+from functools import partial
 from unittest import mock
 
 import array_grammar
@@ -23,7 +25,7 @@ from support import leaves
 import s2s
 from s2s.backends.numba.optimise import blocking, lanes, parallel
 
-TOLERANCE = 1e-8
+TOLERANCE, SINGLE_TOLERANCE = 1e-8, 2e-4
 # With blocks this short, small arrays reach the code that is meant for large ones.
 SHORT_BLOCKS = [(blocking, "BLOCK", 2), (parallel, "BLOCK", 2), (lanes, "LANES", 4)]
 SHORT_BLOCKS += [(lanes, "SHORT", 3)]
@@ -65,7 +67,7 @@ def arguments(names, seed, case):
 def outcome(function, args):
     """The numbers that a call gives, or the type of its exception."""
     try:
-        return [np.asarray(leaf, float) for leaf in leaves(function(*args))]
+        return [np.asarray(leaf * 1.0) for leaf in leaves(function(*args))]
     except (s2s.CompileError, NotImplementedError) as error:
         raise Refused(error) from error
     except Exception as error:
@@ -81,13 +83,13 @@ def observed(f, function, args):
     return found, (printed.getvalue().replace("-0.0000", "0.0000"), program.traces())
 
 
-def agree(got, want):
+def agree_within(tolerance, got, want):
     if isinstance(got, type) or isinstance(want, type):
         return got is want
-    if [a.shape for a in got] != [b.shape for b in want]:
+    if [(a.shape, a.dtype) for a in got] != [(b.shape, b.dtype) for b in want]:
         return False
     scale = max(1, *(np.max(abs(b), initial=0) for b in want))
-    return all(np.all(abs(a - b) <= TOLERANCE * scale) for a, b in zip(got, want))
+    return all(np.all(abs(a - b) <= tolerance * scale) for a, b in zip(got, want))
 
 
 def derivative_of(f, kind, seed):
@@ -131,7 +133,8 @@ def copies_across_itself(text, args):
 
 def compare(f, call, make_arguments):
     """Judge one call. Returns whether kernels did the work, and there was something to compare."""
-    args = make_arguments()
+    args, single = make_arguments(), re.search("float32|complex64", inspect.getsource(f))
+    agree = partial(agree_within, SINGLE_TOLERANCE if single else TOLERANCE)
     with emulated() as kernels:
         got, effects = observed(f, call, args)
     assert all(map(np.array_equal, args, make_arguments())), "an argument has changed"
@@ -145,6 +148,10 @@ def compare(f, call, make_arguments):
         # A derivative may drop an unused operation, and with it an exception.
         same_value = isinstance(value, type) or isinstance(got, type) or agree(got[:1], value)
         if agree(got, want) and same_value:
+            if single:  # then the digits that it prints may differ
+                effects, wanted_effects, own_effects = (
+                    len(each[0].split()) for each in (effects, wanted_effects, own_effects)
+                )
             assert effects == wanted_effects, f"kernels do {effects}, NumPy does {wanted_effects}"
             raised = isinstance(value, type) or isinstance(got, type)
             assert raised or effects == own_effects, f"the model does {own_effects}, not {effects}"
@@ -153,7 +160,7 @@ def compare(f, call, make_arguments):
             return False
         for x in args:
             if isinstance(x, np.ndarray) and x.dtype == float:
-                x *= 1 + 1e-14
+                x *= 1 + (1e-6 if single else 1e-14)
         if not agree(observed(f, call, args)[0], want):
             return False  # it is too ill-conditioned to judge by
     raise AssertionError(f"kernels give {got}, NumPy gives {want}, and the model gives {value}")

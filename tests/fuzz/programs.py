@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 import array_grammar
+import dtype_grammar
 import grammar
 
 PLACEHOLDER = re.compile(r"\{([+#]?\w+)\}")
@@ -194,6 +195,9 @@ class ArrayWriter(Writer):
     """Writes short programs, since most of the time that one takes goes into compiling it."""
 
     grammar = array_grammar
+    # How the result depends on a variable of each kind.
+    totals = {"s": "{}", "v": "np.sin({}) @ u", "m": "u @ {} @ u[::-1]"}
+    totals |= {"g": "np.sum(np.sin({}))", "h": "np.sum({} ** 2)"}
     closures = 0
 
     def __init__(self, rng):
@@ -209,21 +213,43 @@ class ArrayWriter(Writer):
             lines.append(self.expand(self.choose(self.grammar.READINGS, scope), scope))
         return "\n".join(lines)
 
+    def opening(self, scope):
+        return []
+
     def program(self):
         chances = {"w": 25, "A": 60, "B": 20, "G": 25, "picks": 25}
         extra = [name for name, percent in chances.items() if self.chance(percent)]
         params = {name: ARRAY_PARAMETERS[name] for name in ["x", "u", *extra, "n"]}
-        scope, lines = Scope(dict(params), "S"), []
+        scope = Scope(dict(params), "S")
+        lines = self.opening(scope)
         while self.statements_left > 0:
             lines.append(self.statement(scope))
         # The result depends on every variable that the program has mentioned.
         words = set(re.findall(r"\w+", " ".join([*lines, "u"])))
-        totals = {"s": "{}", "v": "np.sin({}) @ u", "m": "u @ {} @ u[::-1]"}
-        totals |= {"g": "np.sum(np.sin({}))", "h": "np.sum({} ** 2)"}
+        totals = self.totals
         terms = [
             totals[k].format(n) for n, k in scope.variables.items() if k in totals and n in words
         ]
         return definition("f", params, [*lines, f"return {' + '.join(terms)}"])
+
+
+class DtypeWriter(ArrayWriter):
+    """Writes programs that mix dtypes."""
+
+    grammar = dtype_grammar
+    totals = ArrayWriter.totals | {"y": "({} * (1 + 2j)).real", "z": "({} * (1 + 2j)).real @ u"}
+    totals |= {"e": "{} % 7 * u[0]", "n": "({} % 7) @ u"}
+
+    def opening(self, scope):
+        rows = [
+            [form for form in row if "A" in scope.variables or "A = " not in form]
+            for row in self.grammar.OPENINGS
+        ]
+        return [self.expand(self.choose(row, scope), scope) for row in rows]
+
+
+def kernel_writer(seed):
+    return DtypeWriter if seed % 3 == 2 else ArrayWriter
 
 
 def definition(name, params, lines):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from judge import Refused, choose_variants, judge
 from kernel_judge import judge_kernels
 from oracle import Unsuitable
-from programs import ArrayWriter, random_program
+from programs import kernel_writer, random_program
 
 PROGRAMS = 15
 
@@ -44,7 +44,7 @@ def test_random_programs_agree_with_complex_steps():
 def test_the_kernels_of_random_programs_agree_with_numpy():
     agreed = 0
     for seed in range(PROGRAMS):
-        program = random_program(random.Random(seed), ArrayWriter)
+        program = random_program(random.Random(seed), kernel_writer(seed))
         with suppress(Unsuitable):
             (error,) = judge_kernels(program, seed, choose_variants(seed, "emulated")).values()
             assert not error, program

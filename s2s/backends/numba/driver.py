@@ -12,7 +12,7 @@ from s2s.backends.numba.lowering.calls import Handle
 from s2s.backends.numba.lowering.products import calls_fortran
 from s2s.backends.numba.partition import Partition, Run
 from s2s.backends.numba.printer import KernelDefinition
-from s2s.backends.numba.values import DTYPES, as_received, kind_of
+from s2s.backends.numba.values import as_given_back, as_received, kind_of
 from s2s.errors import Obstacle
 from s2s.helpers import kernel as runtime
 from s2s.helpers import kernel_calls, kernel_draws, kernel_linalg, kernel_threads, kernel_workspace
@@ -88,7 +88,7 @@ def _call(run: Run, partition: Partition, name: str) -> list[Op]:
         apply(ops, kernel_draws.set_twister, source, state)
         ops[-1].prim = Primitive(kernel_draws.set_twister, DISCRETE, effect=True)
     for var, plain in wrapped.items():
-        convert = (operator.getitem, objects) if var in handles else (DTYPES[kind_of(var.type)],)
+        convert = (operator.getitem, objects) if var in handles else (as_given_back(var.type),)
         apply(ops, *convert, plain, result=var)
     return ops + run.views
 

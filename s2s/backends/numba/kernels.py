@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from s2s.backends.numba.dtypes import PLAIN
 from s2s.backends.numba.loops import (
     Buffer,
     Expr,
@@ -31,11 +32,35 @@ from s2s.backends.numba.optimise.allocate import (
 from s2s.backends.numba.optimise.interrupts import allow_interrupts
 from s2s.backends.numba.optimise.lanes import put_rows_in_lanes
 from s2s.backends.numba.optimise.parallel import share_among_threads
-from s2s.backends.numba.values import Array, Unsupported, buffers_of, is_written
+from s2s.backends.numba.values import (
+    Array,
+    Unsupported,
+    buffers_of,
+    could_mislead,
+    is_held_wider,
+    is_written,
+    kind_of,
+)
+from s2s.helpers.number_types import with_type
 from s2s.ir import types as ty
 from s2s.ir.nodes import Var
 
 OBSERVERS: list[Callable[[Kernel], None]] = []  # each is shown every finished kernel
+
+
+def _changes_type(item: ty.Type) -> bool:
+    """Whether an item of a tuple would come back from Numba in another dtype."""
+    return item.is_scalar and (is_held_wider(item) or kind_of(item) not in PLAIN)
+
+
+def _misleads_python(k: Lowering, var: Var) -> bool:
+    """Whether Python might compute something else from a value that is held in a wider dtype."""
+    if not could_mislead(var.type):
+        return False
+    readers = [op for op in k.context.readers[var] if not op.applies(with_type) and not op.derived]
+    pending = (op for op in readers if op.results and op.results[0] not in k.values)
+    unsure = any(op.regions or op.results[0].type.dtype is None for op in pending)
+    return unsure or var in k.context.yielded
 
 
 def _returned(k: Lowering, value: Any, held: ty.Type) -> Any:
@@ -43,6 +68,8 @@ def _returned(k: Lowering, value: Any, held: ty.Type) -> Any:
     if isinstance(value, Tape):
         return value.exports()
     if type(value) is tuple and held.items and held.cls is None:
+        if any(map(_changes_type, held.items)):
+            raise Unsupported("its result cannot leave compiled code")
         return tuple(_returned(k, *pair) for pair in zip(value, held.items))
     if isinstance(value, Array) and value.shape and held.only(ty.NUMERIC):
         if not value.is_whole and is_written(held):
@@ -50,13 +77,16 @@ def _returned(k: Lowering, value: Any, held: ty.Type) -> Any:
         is_new = not value.is_whole or value.buffer not in flatten(k.params.values())
         if k.context.layout_matters and is_new and len(value.shape) > 1:
             raise Unsupported("the order in memory of its result matters")
-        return (value if value.is_whole else k.copy(value)).buffer
+        kind = value.kind if held.dtype is None or is_written(held) else kind_of(held)
+        return (value if value.is_whole and value.kind == kind else k.copy(value, kind)).buffer
     if not isinstance(value, Expr) or held.only(ty.ARRAY):
         raise Unsupported("its result cannot leave compiled code")
     return value.buffer if isinstance(value, Load) else next(buffers_of(k.variable(value)))
 
 
 def returned(k: Lowering, var: Var) -> Any:
+    if _misleads_python(k, var):
+        raise Unsupported("Python needs its result, whose dtype varies")
     if var in k.unbound:
         raise Unsupported("only one of its branches gives a value that Python needs")
     value = k.values[var]

@@ -39,7 +39,7 @@ from s2s.emit.lines import comment
 from s2s.emit.linker import Definition, Linker
 from s2s.emit.spelling import identifier
 from s2s.errors import Span
-from s2s.helpers import kernel_math, kernel_workspace, vector_math
+from s2s.helpers import kernel_math, kernel_workspace, vector_math, vector_math_single
 from s2s.ir import syntax
 from s2s.ir.recursion import deep
 
@@ -117,10 +117,11 @@ class KernelWriter:
         function = expr.function
         elementary = function not in BINARY and function.__name__ in vars(vector_math)
         if elementary and self.is_vectorised and expr.kind.is_float:
-            if expr.kind != FLOAT:
+            single = getattr(vector_math_single, f"{function.__name__}f", None)
+            if expr.kind != FLOAT and not single:
                 wide = Call(function, tuple(cast(arg, FLOAT) for arg in expr.args), FLOAT)
                 return self.code(cast(wide, expr.kind))
-            function = getattr(vector_math, function.__name__)
+            function = getattr(vector_math, function.__name__) if expr.kind == FLOAT else single
         code = self.call(function, [self.code(arg) for arg in expr.args])
         if expr.kind.is_narrow and function in _WIDENING:
             return self.call(DTYPES[expr.kind], [code])

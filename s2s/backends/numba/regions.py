@@ -19,6 +19,7 @@ from s2s.backends.numba.obstacles import because_of, obstacles_of, of_calls
 from s2s.backends.numba.partition import Partition, Run
 from s2s.backends.numba.side_effects import SideEffects, is_strict
 from s2s.backends.numba.straighten import give_up_on_errors
+from s2s.backends.numba.varying import restore_dtypes
 from s2s.errors import Obstacle
 from s2s.helpers import journal
 from s2s.ir import syntax
@@ -89,6 +90,7 @@ def compiled(code: Block, name: str, obstacles: list[Obstacle]) -> Block | None:
         return None
     tried = any(op.code is Opcode.TRY for op in walk(block))
     give_up_on_errors(block)
+    restore_dtypes(block)
     partition = Partition(block, restart.can_replay(block))
     found = obstacles_of(partition)
     obstacles += [obstacle for each in found.values() for obstacle in each]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2s.backends.numba.dtypes import COMPLEX, DType
+from s2s.backends.numba.dtypes import COMPLEX, PLAIN, DType
 from s2s.backends.numba.dtypes import widest as widest
 from s2s.backends.numba.loops import (
     BOOL,
@@ -188,14 +188,62 @@ def axes_of(axis: Any, rank: int) -> list[int]:
     return [k % rank for k in axes]
 
 
+_PYTHON_KINDS = {ty.BOOL: BOOL, ty.INT: INT, ty.REAL | ty.ROOT: FLOAT, ty.COMPLEX: COMPLEX}
+
+
+def _named(dtype: np.dtype[Any]) -> DType:
+    if not (dtype.isnative and dtype.name in DTYPES):
+        raise Unsupported(f"it works on {dtype}")
+    return DType(dtype.name)
+
+
 def kind_of(held: ty.Type) -> DType:
-    """The kind of number that holds any value of a type."""
-    if not held.only(ty.NUMERIC) or held.numbers & ty.COMPLEX:
-        raise Unsupported("a value is not known to be a real number or array")
-    kind = FLOAT if held.numbers & ~ty.WHOLE else INT if held.numbers & ty.INT else BOOL
-    if held.dtype is not None and held.dtype != DTYPES[kind] and held.dtype.kind != "i":
-        raise Unsupported(f"it works on {held.dtype}")
-    return kind if held.dtype is None else DType(held.dtype.name)
+    """The dtype that holds any value of a type."""
+    dtypes = ty.numpy_dtypes(held)
+    if not held.only(ty.NUMERIC) or dtypes is None and held.numbers == ty.EVERY_NUMBER:
+        raise Unsupported("a value is not known to be a number or an array")
+    if held.dtype is not None:
+        return _named(held.dtype)
+    kinds = set(map(_named, dtypes or ()))
+    if kinds == {DType.UINT64} and not held.numbers & ~ty.WHOLE:
+        return DType.UINT64  # a Python integer is checked to fit
+    if dtypes is None or held.kinds & ty.NUMBER:
+        kinds.update(kind for numbers, kind in _PYTHON_KINDS.items() if held.numbers & numbers)
+    kind = widest(*kinds)
+    if kind.is_inexact and not held.numbers & ~ty.WHOLE:
+        raise Unsupported("an integer is signed at some times and unsigned at others")
+    return kind
+
+
+def is_held_wider(held: ty.Type) -> bool:
+    """Whether the dtype varies from path to path, and in more than being whole or not."""
+    if not (held.kinds & ty.NUMERIC and held.only(ty.NUMERIC | ty.NONE)) or held.dtype is not None:
+        return False
+    if held.numbers & ty.COMPLEX and (held.numbers != ty.EVERY_NUMBER or held.dtypes):
+        return True
+    return any(dtype.name not in PLAIN for dtype in held.dtypes or ())
+
+
+def wrapping_kinds(held: ty.Type) -> list[DType]:
+    """The dtypes at whose bounds an integer wraps round on some paths, and not on others."""
+    dtypes = held.dtypes if is_held_wider(held) else None
+    return sorted(_named(d) for d in dtypes or () if d.kind in "iu" and d.name != INT)
+
+
+def may_be_real(held: ty.Type) -> bool:
+    """Whether a value that a kernel holds as a complex number is real on some paths."""
+    return bool(held.numbers & ty.COMPLEX) and held.numbers != ty.COMPLEX
+
+
+def could_mislead(held: ty.Type) -> bool:
+    """Whether the wider dtype in which a value is held could change more than the rounding."""
+    return is_held_wider(held) and (bool(wrapping_kinds(held)) or may_be_real(held))
+
+
+def as_given_back(held: ty.Type) -> Any:
+    """The class of a number that leaves a kernel. If it varies, any that it may have will do."""
+    kind = kind_of(held)
+    return (CASTS if held.kinds & ty.NUMBER and is_held_wider(held) else DTYPES)[kind]
 
 
 def as_received(held: ty.Type) -> tuple[Any, ty.Type]:
@@ -204,12 +252,15 @@ def as_received(held: ty.Type) -> tuple[Any, ty.Type]:
         items = ty.join_all([*(site.contents for site in held.sites), *held.parts()])
         if items.is_scalar and items.numbers in (ty.INT, ty.REAL) and items.dtype is not None:
             return np.array, ty.numeric(items.numbers, items.dtype, (None,))
+    if held.only(ty.ARRAY) and held.rank and is_held_wider(held) and not is_written(held):
+        return DTYPES[kind_of(held)], held._replace(dtype=kind_of(held).numpy)
     if not held.only(ty.NUMERIC) or held.shape != ():
         return None, held
     if held.kinds & ty.ARRAY and is_written(held):  # the derivative of an item of a container
         return np.asarray, held._replace(kinds=ty.ARRAY)
     kind = as_variable(kind_of(held))
     exact = held.is_scalar and held.dtype == DTYPES[kind] and not held.numbers & ty.ROOT
+    exact &= kind in (BOOL, INT, FLOAT) and not is_held_wider(held)
     return None if exact else CASTS[kind], held._replace(kinds=ty.NUMBER, dtype=kind.numpy)
 
 

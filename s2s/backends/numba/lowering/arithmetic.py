@@ -8,6 +8,8 @@ import operator
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from s2s.backends.numba.builder import test
 from s2s.backends.numba.dtypes import BOOL, COMPLEX, FLOAT, INT, DType
 from s2s.backends.numba.loops import Expr
@@ -19,11 +21,16 @@ from s2s.backends.numba.values import (
     Array,
     Shape,
     Unsupported,
+    as_variable,
     cast,
     element,
     fixed_value,
+    kind_of,
+    may_be_real,
     shape_of,
+    wrapping_kinds,
 )
+from s2s.helpers import adjoints
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.payloads import Hint
@@ -81,7 +88,7 @@ def _with_python_numbers(k: Lowering, kind: DType, operands: tuple[Any, ...]) ->
 
 
 def _lower(formula: Formula, k: Lowering, *operands: Any) -> Any:
-    function, kind = k.op.function, k.kind
+    function = k.op.function
     try:
         inspect.signature(formula).bind(FLOAT, *operands)
     except TypeError:
@@ -91,7 +98,33 @@ def _lower(formula: Formula, k: Lowering, *operands: Any) -> Any:
     augmented = function in (operator.iadd, operator.isub, operator.imul)
     if augmented and isinstance(operands[0], Array):
         raise Unsupported("it may change an array in place")
-    operands = _with_python_numbers(k, kind, tuple(map(k.operand, operands)))
+    operands = tuple(map(k.operand, operands))
+    if may_be_real(k.op.result.type) and _has_real_domain(function, operands):
+        raise Unsupported("its operand is real at some times and complex at others")
+    if k.op.result.type.is_integer and wrapping_kinds(k.op.result.type):
+        return _without_wrapping(k, formula, operands)
+    return _apply(k, formula, k.kind, operands)
+
+
+def _has_real_domain(function: Any, operands: tuple[Any, ...]) -> bool:
+    """Whether a negative number gives NaN, where the same as a complex number does not."""
+    if function in (*_POWERS, np.power, np.float_power, adjoints.power):
+        return not operands[1].kind.is_integer
+    return function in (np.sqrt, np.log, np.log10)
+
+
+def _without_wrapping(k: Lowering, formula: Formula, operands: tuple[Any, ...]) -> Expr:
+    """Arithmetic on an integer whose dtype varies. All agree for as long as none wraps round."""
+    held, operands = k.op.result.type, tuple(map(k.as_index, operands))
+    result = _apply(k, formula, INT, operands)
+    for kind in wrapping_kinds(held):
+        for value in (*operands, result):
+            k.check_fits(value, kind)
+    return k.copy(result, as_variable(kind_of(held)))
+
+
+def _apply(k: Lowering, formula: Formula, kind: DType, operands: tuple[Any, ...]) -> Any:
+    function, operands = k.op.function, _with_python_numbers(k, kind, operands)
     if function in (operator.lshift, operator.rshift) and k.op.result.type.kinds & ty.NUMBER:
         return python_shift(k, function, *(element(x, ()) for x in operands))
     result = elementwise(k, formula, kind, *operands)

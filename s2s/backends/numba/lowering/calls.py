@@ -24,12 +24,16 @@ from s2s.backends.numba.values import (
     Maybe,
     Range,
     Unsupported,
+    as_given_back,
     as_variable,
+    could_mislead,
+    is_held_wider,
     is_tuple,
     is_written,
     kind_of,
 )
 from s2s.helpers import journal, kernel_calls, shadows
+from s2s.helpers.number_types import with_type
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Const, Function, Op, Value, Var, copy_block, free_variables, walk_op
@@ -51,7 +55,7 @@ def _is_number_or_array(held: ty.Type) -> bool:
         kind_of(held)
     except Unsupported:
         return False
-    return bool(sized)
+    return bool(sized) and not is_held_wider(held)
 
 
 def _numba_name(kind: DType) -> str:
@@ -103,6 +107,8 @@ class _CallOut:
         return self.value(k.value(var), var.type, var.name)
 
     def value(self, x: Any, held: ty.Type, name: str | None) -> Value:
+        if could_mislead(held) and not (isinstance(x, Handle) or self.op.applies(with_type)):
+            raise Unsupported("it needs a value whose dtype varies")
         if isinstance(x, Handle):
             position = self.parameter(x.position, name)
             return self.python(operator.getitem, self.objects, position)
@@ -131,10 +137,12 @@ class _CallOut:
             raise Unsupported("it needs a value that cannot leave compiled code")
         fixed = x.value if isinstance(x, Literal) else getattr(x, "constant", None)
         value: Value = self.parameter(x, name) if fixed is None else Const(fixed)
-        if x.kind.is_inexact and held.numbers & ty.WHOLE:
+        if x.kind.is_inexact and held.numbers & ty.WHOLE and not self.op.applies(with_type):
             value = self.python(kernel_calls.fractional, value)
         if held.kinds & ty.SCALAR:
-            return self.python(held.dtype.type if held.dtype else DTYPES[x.kind], value)
+            return self.python(
+                as_given_back(held) if held.dtypes else (held.dtype or x.kind.numpy).type, value
+            )
         return value
 
     def array(self, x: Array, held: ty.Type, name: str | None) -> Value:

@@ -60,3 +60,16 @@ class Context:
         self.called_out: dict[Op, str] = {}  # what Python does for a kernel, and why
         self.unset = _unset_on_first_trips(body)
         self.shapes: dict[Var, Any] = {}  # what earlier attempts found for carried arrays
+
+    def holds_bits(self, integer: Value) -> bool:
+        """Whether an integer is used as a seed or a hash is, and so need not be small."""
+        for op in self.readers[integer]:
+            if op.code is Opcode.LET or op.is_loop and integer in op.args[1:]:
+                same = op.regions[0].params[op.args.index(integer)] if op.is_loop else op.result
+                if self.holds_bits(same):
+                    return True
+            large = any(type(n) is int and n > 2**16 for n in map(constant, op.args))
+            mixes = op.applies(operator.xor, operator.rshift) and integer is op.args[0]
+            if mixes or large and op.applies(operator.mul) or op.applies(np.uint32, np.uint64):
+                return True
+        return integer.type.dtype is not None and integer.type.dtype == np.uint32

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import abc
 import inspect
+import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
-from s2s.backends.numba.builder import Builder
+from s2s.backends.numba.builder import Builder, test
 from s2s.backends.numba.dtypes import DType
 from s2s.backends.numba.loops import BOOL, FLOAT, INT, LARGE, Buffer, Expr, literal
 from s2s.backends.numba.lowering.context import Context
@@ -22,11 +23,13 @@ from s2s.backends.numba.values import (
     Unsupported,
     as_received,
     as_variable,
+    is_held_wider,
     is_tuple,
     is_written,
     kind_of,
     shape_of,
     widest,
+    wrapping_kinds,
 )
 from s2s.helpers.journal import record
 from s2s.ir import types as ty
@@ -127,6 +130,11 @@ class Lowering(Builder):
         if var in self.context.unset:
             raise Unsupported("a variable may not have been assigned")
         convert, held = as_received(var.type)
+        if held.is_integer and held.dtype == np.int64 and self.context.holds_bits(var):
+            self.params[var] = Buffer(var.name, INT, pinned=True, keep=True, magnitude=LARGE)
+            with self.out_at(0):  # Numba takes a larger one to be unsigned
+                self.check(test(operator.lt, self.read(self.params[var]), float(LARGE)))
+            return self.read(self.params[var])
         self.params[var], value = self.receive(held, var.name)
         if convert is np.array:
             self.sequences.add(value.buffer)
@@ -136,6 +144,8 @@ class Lowering(Builder):
         """The buffers in which a value from outside arrives, and the value."""
         if held.only(ty.TUPLE) and held.items and held.cls is None:
             return tuple(zip(*(self.receive(item, name) for item in held.items)))  # type: ignore[return-value]
+        if is_held_wider(held):
+            raise Unsupported("the dtype of a value is not known")
         kind = kind_of(held)
         if held.is_scalar:
             buffer = self.receive_number(name, kind)
@@ -213,8 +223,8 @@ class Lowering(Builder):
     def kind(self) -> DType:
         """The kind of number that the current operation gives."""
         held = self.op.result.type
-        if held.dtype is not None and held.dtype.kind == "i" and held.dtype.itemsize < 8:
-            raise Unsupported(f"it computes in {held.dtype}")
+        if wrapping_kinds(held):
+            raise Unsupported("the dtype of an integer varies, and so does where it wraps round")
         return kind_of(held)
 
     def define(self, var: Var, value: Any) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from s2s.backends.numba.dtypes import DType
 from s2s.backends.numba.loops import INT, Buffer, Do, Expr, Load, literal
 from s2s.backends.numba.lowering.core import Lowering
 from s2s.backends.numba.polynomial import ZERO, Poly
@@ -20,10 +21,13 @@ from s2s.backends.numba.values import (
     is_written,
     kind_of,
     shape_of,
-    widest,
 )
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND
+
+
+def _can_hold(kind: DType, given: DType) -> bool:
+    return kind.is_inexact or kind.holds(given) or kind.is_integer and given.is_integer
 
 
 @dataclass
@@ -57,7 +61,7 @@ class Copied(Slot):
         kind = self.place.kind
         if value is UNBOUND:
             value = literal(math.nan if kind.is_inexact else False)
-        elif not isinstance(value, Array | Expr) or widest(kind, value.kind) != kind:
+        elif not (isinstance(value, Array | Expr) and _can_hold(kind, value.kind)):
             raise Unsupported("a variable holds different kinds of thing at different times")
         else:
             k.same_shape(self.place.shape, shape_of(value))
@@ -116,7 +120,7 @@ class Resized(Reference):
     """Holds copies of arrays of various shapes."""
 
     def point(self, k: Lowering, value: Any) -> None:
-        super().point(k, k.copy(value) if isinstance(value, Array) else value)
+        super().point(k, k.copy(value, self.value.kind) if isinstance(value, Array) else value)
 
 
 @dataclass
