@@ -17,7 +17,7 @@ from s2s.helpers.journal import record
 from s2s.ir import syntax
 from s2s.ir.nodes import Block, Function, Op, constant, functions, walk
 from s2s.ir.opcodes import Opcode
-from s2s.ir.primitive import STRUCTURAL
+from s2s.ir.primitive import STRUCTURAL, has_effect
 
 _REWRITE = "write it with the numbers, arrays and functions that docs/numba.md lists."
 # These causes only follow from another.
@@ -58,6 +58,15 @@ def of_calls(ops: Sequence[Op]) -> list[Obstacle]:
     return [o for op in calls for o in because_of(op, cause, "Write a recursion as a loop.", [op])]
 
 
+def _recorded(op: Op, steps: list[Op]) -> list[Obstacle]:
+    """The obstacles of a call through the journal. An effect itself is none."""
+    if op.span is None or any(map(has_effect, steps)):
+        return of_calls(steps)
+    cause = "it uses an object that outlives the call, or that an unknown call may change"
+    advice = "Pass the data as an argument, or move that call out of the function."
+    return [Obstacle(op.span, _what(op), cause, advice, op.span)]
+
+
 def _refused(partition: Partition, op: Op) -> Iterator[Obstacle]:
     """The obstacles of an operation that the partition leaves in Python."""
     inside, refused = partition.obstacles(op), partition.refused
@@ -93,5 +102,5 @@ def obstacles_of(partition: Partition) -> dict[Op, list[Obstacle]]:
             )
     for op in walk(partition.body):
         if op.applies(record) and isinstance(callee := constant(op.args[0]), Function):
-            found += [(op, inside)] if (inside := of_calls(callee.body.ops)) else []
+            found += [(op, inside)] if (inside := _recorded(op, callee.body.ops)) else []
     return dict(sorted(found, key=lambda pair: pair[1][0].cause in _CONSEQUENCES))

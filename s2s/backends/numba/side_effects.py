@@ -39,6 +39,8 @@ def draw_in(op: Op) -> Draw | None:
 
 def _is_harmless(op: Op) -> bool:
     """Whether a call of unseen code is known to change none of the model's data."""
+    if op.applies(syntax.call_method) and constant(op.args[1]) in ("write", "flush"):
+        return all(arg.type.only(ty.STRING) for arg in op.args[2:])
     if draw := draw_in(op):
         return draw.name != "shuffle" and "out" not in draw.names
     return op.applies(*_KNOWN_MANAGERS, *_FILTERS, *CLOCKS, time.sleep) or makes_generator(

@@ -74,11 +74,11 @@ def _flatten(block: Block, same: dict[Value, Value]) -> None:
         else:
             block.ops.append(op)
             for region in op.regions:
+                _flatten(region, same)
                 if op.code is Opcode.IF and raises(region):
                     prim = Primitive(kernel.give_up, DISCRETE, effect=True)
                     region.ops = [Op(Opcode.APPLY, [], [Var()], prim=prim)]
                     region.yields = [UNBOUND] * len(region.yields)
-                _flatten(region, same)
     block.yields = list(map(resolve, block.yields))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import numbers
 import operator
@@ -136,7 +137,10 @@ def iterated(s: Specialiser, value: Value) -> Value:
     """What a loop over the value really steps through."""
     t = value.type
     if not (t.varied and t.kinds & ty.RECORD):
-        return value
+        # A kernel needs to see the items of a wrapper, such as a progress bar.
+        wraps = s.options.for_kernels and t.only(ty.RECORD) and t.cls
+        lazy = wraps and inspect.isgeneratorfunction(getattr(t.cls, "__iter__", None))
+        return s.method(value, "__iter__") if lazy else value
     if not _may_have(s, t, "__iter__"):
         if t.only(ty.RECORD) and t.cls and not own_method(s, t, "__len__"):
             s.refuse("s2s cannot follow this iteration", "Give the class an `__iter__`.")
