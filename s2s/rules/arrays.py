@@ -10,6 +10,7 @@ import numpy as np
 
 from s2s.helpers.adjoints import spread, unbroadcast, where_used
 from s2s.helpers.arrays import dot_left, dot_right, matmul_left, matmul_right, with_axes
+from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.primitive import Batching
@@ -231,7 +232,7 @@ def _(g, out, a, axis=None, *, keepdims=False):
     # Ties share equally.
     chosen = a == with_axes(out, axis, keepdims)
     ties = np.sum(chosen, axis=axis, keepdims=True)
-    return where_used(chosen, with_axes(g, axis, keepdims) / ties)
+    return where_used(chosen, syntax.in_precision(with_axes(g, axis, keepdims) / ties, out))
 
 
 # Products

@@ -127,6 +127,26 @@ def numba(row):
     raise DoesNotApply(reason)
 
 
+def numba_dtypes(row):
+    """Kernels on float32 and on complex64 give what the NumPy back end gives, in dtype too."""
+    model, ran = written(row).model, False
+    least = "MIN_ARRAY_OPERATIONS" if any(draw.shape for draw in row.draws) else "MIN_OPERATIONS"
+    for dtype in [np.float32, np.complex64][: 2 - ("complex" in row.skipped)]:
+        arguments = row.arguments(dtype)
+        with contextlib.suppress(DoesNotApply):
+            ones = tree_map(lambda x: np.ones_like(x)[()], _value(model, arguments))
+            with emulated() as kernels, mock.patch.object(partition, least, 1):
+                both = [
+                    s2s.vjp(model, _every(arguments), b)(*arguments) for b in ("numba", "numpy")
+                ]
+                got, want = ((value, pullback(ones)) for value, pullback in both)
+            assert_close(got, want, 1e-4)
+            assert [*map(np.result_type, leaves(got))] == [*map(np.result_type, leaves(want))]
+            ran |= kernels.did_the_work
+    if not ran:
+        raise DoesNotApply("no kernel ran")
+
+
 def second_order(row, dtype=float):
     loss, arguments = written(row).loss, row.arguments(dtype)
     if dtype is complex:
@@ -379,7 +399,7 @@ CHECKS = {
         test.__name__: test
         for test in (
             *(first_order, unknown_types, numba, second_order, complex_second_order),
-            *(compiled, directions, stacked, empty, numpy_integers),
+            *(compiled, numba_dtypes, directions, stacked, empty, numpy_integers),
             *(constant_lists, constant_integers),
             *(real_with_complex, method, broadcasting, python_numbers, lists, aliasing),
             *(single_precision, stays_single, complex_single_precision, result_type),

@@ -84,6 +84,10 @@ class Row:
         return replace(self, kept=checks)
 
     def takes(self, check):
+        if check in ("numba_dtypes", "stays_single"):
+            return self.takes("single_precision") and (
+                check == "stays_single" or self.takes("numba")
+            )
         check = "numba" if check == "compiled" else check
         return check not in self.skipped and (self.kept is None or check in self.kept)
 
