@@ -149,8 +149,9 @@ class _Tags:
         start, param = self.of(carry.start, path), Var(name, ty.INTEGER, keep=True)
         self.tags[carry.param, path], self.tags[carry.result, path] = param, result
         at = len(body.yields)
-        for values, new in (op.args, start), (body.params, param), (body.yields, param):
-            values.append(new)  # type: ignore[attr-defined]
+        op.args.append(start)
+        body.params.append(param)
+        body.yields.append(param)  # until the end of a trip has its tag, which may need this one
         op.results.append(result)
         body.yields[at] = self.of(carry.end, path)
         return self.tags[value, path]

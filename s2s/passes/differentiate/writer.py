@@ -49,7 +49,7 @@ class Writer(Builder):
         if "out" in rule.__code__.co_varnames[: rule.__code__.co_argcount]:
             given, names = [*given, result], (*names, "out")
         found = self.rule(rule, given, names, op.function)
-        each = [found] if len(args) == 1 else self.items_of(found, len(args))
+        each: list[Value] = [found] if len(args) == 1 else self.items_of(found, len(args))
         single = any(value.type.is_single for value in (*op.args, op.result))
         return [self.call(syntax.in_precision, one, result) for one in each] if single else each
 
