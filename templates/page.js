@@ -30,7 +30,11 @@ function showLesson() {
   const { title, walks, omitted } = point();
   document.title = byId("title").textContent = title;
   byId("title").hidden = !(byId("points").hidden = lesson.points.length === 1);
-  fillSelect(byId("points"), lesson.points.map((other, k) => [k, other.title]), state.point);
+  fillSelect(
+    byId("points"),
+    lesson.points.map((other, k) => [k, other.title]),
+    state.point,
+  );
   const chooser = ([key, other]) => button(other.title, () => chooseWalk(key), key === state.walk);
   refill(byId("walks"), Object.entries(walks).map(chooser));
   byId("key-derivative").textContent = state.walk === "forward" ? "→ tangent" : "← adjoint";

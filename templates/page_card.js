@@ -1,11 +1,16 @@
 // The card that tells the current step.
 
 // The meaning of each sign or word in a text that a student may not know.
-const meaningsIn = (text) => Object.keys(lesson.terms).filter((term) => text.includes(term)).map((term) => lesson.terms[term]);
+const meaningsIn = (text) =>
+  Object.keys(lesson.terms)
+    .filter((term) => text.includes(term))
+    .map((term) => lesson.terms[term]);
 
 function resultLines() {
   const [, ...others] = walk().results;
-  return others.map(({ text, check }) => make("span", "result", make("b", "", text), make("small", "", check)));
+  return others.map(({ text, check }) =>
+    make("span", "result", make("b", "", text), make("small", "", check)),
+  );
 }
 
 function numbersOf(step) {
@@ -13,7 +18,11 @@ function numbersOf(step) {
   if (isAsking()) return [make("span", "", step.role === "decision" ? "True or False?" : "= ?")];
   const opener = step.fold && canOpen(step.fold) && button("Open", () => openFold(step.fold));
   const [, arithmetic, outcome] = step.texts;
-  return [arithmetic && !step.working && make("span", "", arithmetic), outcome && make("b", "", outcome), opener].filter(Boolean);
+  return [
+    arithmetic && !step.working && make("span", "", arithmetic),
+    outcome && make("b", "", outcome),
+    opener,
+  ].filter(Boolean);
 }
 
 function remarkOf(step) {
@@ -23,7 +32,9 @@ function remarkOf(step) {
   const fold = step.role === "fold" && point().folds[step.fold];
   if (!fold) return step.remark ?? "";
   if (fold.parts.length) return "Open it to go through them one at a time.";
-  const way = point().form ? "Open fetches the first, and Inputs any other." : `Add --trip ${fold.first} to the command to see the first.`;
+  const way = point().form
+    ? "Open fetches the first, and Inputs any other."
+    : `Add --trip ${fold.first} to the command to see the first.`;
   return `These are left out to keep the page small, but every total includes them. ${way}`;
 }
 

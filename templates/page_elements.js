@@ -28,7 +28,9 @@ function choosable(element, choose) {
 
 // Fills a `select` from pairs of a value and a title.
 function fillSelect(select, pairs, chosen) {
-  select.replaceChildren(...pairs.map(([key, title]) => new Option(title, key, false, key === chosen)));
+  select.replaceChildren(
+    ...pairs.map(([key, title]) => new Option(title, key, false, key === chosen)),
+  );
   return select;
 }
 

@@ -45,9 +45,13 @@ function fillGraph() {
     if (!isDerived(step)) [step.item, ...step.links].forEach((key) => reached.add(key));
     if (step.derivative) derivatives[step.item] = step.derivative;
   }
-  const finished = current().backwards || current().role === "result" || (state.marks && !state.predict);
+  const finished =
+    current().backwards || current().role === "result" || (state.marks && !state.predict);
   for (const part of graphParts()) {
-    part.classList.toggle("waiting", !finished && !reached.has(part.id) && !part.matches(".earlier"));
+    part.classList.toggle(
+      "waiting",
+      !finished && !reached.has(part.id) && !part.matches(".earlier"),
+    );
     const row = part.querySelector(".derivative");
     if (row) row.textContent = derivatives[part.id] ?? "";
   }
@@ -55,11 +59,15 @@ function fillGraph() {
 
 // Writes a small label on each of some edges, such as "×2".
 function labelEdges(labels) {
-  byId("graph").querySelectorAll(".badge").forEach((badge) => badge.remove());
+  byId("graph")
+    .querySelectorAll(".badge")
+    .forEach((badge) => badge.remove());
   for (const edge of byId("graph").querySelectorAll(".edge")) {
     if (!labels[edge.id]) continue;
     const { x, y, width } = (edge.querySelector("rect") ?? edge).getBBox();
-    edge.append(svgElement("text", { class: "badge", x: x + width / 2, y: y - 3 }, labels[edge.id]));
+    edge.append(
+      svgElement("text", { class: "badge", x: x + width / 2, y: y - 3 }, labels[edge.id]),
+    );
   }
 }
 
@@ -85,10 +93,14 @@ const canOpen = (key) => point().folds[key].parts.length > 0 || Boolean(point().
 
 // Goes to the first step in a scene, staying in the current sweep if there is one.
 function enterScene(scenes) {
-  const inside = (step) => scenes.some((key) => step.scene === key || step.scene.startsWith(`${key}f`));
+  const inside = (step) =>
+    scenes.some((key) => step.scene === key || step.scene.startsWith(`${key}f`));
   const number = current().number ?? (state.position ? walk().chapters.length - 1 : 0);
   listSteps();
-  jump(state.steps.findIndex((step) => step.number === number && inside(step)), state.steps.findIndex(inside));
+  jump(
+    state.steps.findIndex((step) => step.number === number && inside(step)),
+    state.steps.findIndex(inside),
+  );
 }
 
 function openFold(key) {
@@ -127,6 +139,7 @@ function showTrail() {
 function chooseBox(event) {
   const key = event.target.closest(".node")?.id;
   if (point().folds[key] && canOpen(key)) return openFold(key);
-  const last = (scene) => state.steps.findLastIndex((step) => step.item === key && (!scene || step.scene === scene));
+  const last = (scene) =>
+    state.steps.findLastIndex((step) => step.item === key && (!scene || step.scene === scene));
   if (key) jump(last(shownScene()), last());
 }

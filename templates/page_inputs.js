@@ -30,12 +30,18 @@ async function fetchTrip(trip) {
   if (!(await request({ trip }))) return;
   const key = Object.keys(point().scenes).find((scene) => scene.endsWith(`p${Number(trip)}`));
   if (!key) return;
-  for (let fold = foldAround(key); fold; fold = foldAround(point().folds[fold].scene)) state.open.add(fold);
+  for (let fold = foldAround(key); fold; fold = foldAround(point().folds[fold].scene))
+    state.open.add(fold);
   enterScene([key]);
 }
 
 function numberInput(label, value, keep) {
-  const input = Object.assign(make("input", ""), { value, ariaLabel: label, autocomplete: "off", spellcheck: false });
+  const input = Object.assign(make("input", ""), {
+    value,
+    ariaLabel: label,
+    autocomplete: "off",
+    spellcheck: false,
+  });
   input.addEventListener("input", () => keep(input.value));
   return input;
 }
@@ -43,9 +49,15 @@ function numberInput(label, value, keep) {
 // Only the entries that were changed are rounded as they are shown.
 function fieldOf({ name, shape, entries }) {
   const inputs = entries.map((x, k) =>
-    numberInput(entryName(name, unflatten(k, shape)), typeof typed.numbers[name]?.[k] === "string" ? typed.numbers[name][k] : numberText(x, Number.isInteger(x) ? 16 : 6), (text) => {
-      (typed.numbers[name] ??= [...entries])[k] = text;
-    }),
+    numberInput(
+      entryName(name, unflatten(k, shape)),
+      typeof typed.numbers[name]?.[k] === "string"
+        ? typed.numbers[name][k]
+        : numberText(x, Number.isInteger(x) ? 16 : 6),
+      (text) => {
+        (typed.numbers[name] ??= [...entries])[k] = text;
+      },
+    ),
   );
   const grid = make("div", "grid", ...inputs);
   grid.style.setProperty("--columns", Math.min(shape.at(-1) ?? 1, NARROW.matches ? 4 : 8));
@@ -64,12 +76,21 @@ function formOf(title, send, ...children) {
 
 function inputsView() {
   const { fields, descends, history } = point().form;
-  const setting = (name) => make("label", "", `${name} `, numberInput(name, typed[name], (text) => (typed[name] = text)));
+  const setting = (name) =>
+    make(
+      "label",
+      "",
+      `${name} `,
+      numberInput(name, typed[name], (text) => (typed[name] = text)),
+    );
   const descend = () => request({ numbers: typed.numbers, rate: typed.rate, steps: typed.steps });
   const values = history.length > 6 ? [history[0], "…", ...history.slice(-4)] : history;
-  const progress = history.length > 0 && make("b", "history", `${walk().results[0].name}: ${values.join(" → ")}`);
+  const progress =
+    history.length > 0 && make("b", "history", `${walk().results[0].name}: ${values.join(" → ")}`);
   const leftOut = Object.values(point().folds).some((fold) => !fold.parts.length);
-  const message = Object.assign(make("p", "message", typed.busy ? "Working…" : typed.message), { role: "alert" });
+  const message = Object.assign(make("p", "message", typed.busy ? "Working…" : typed.message), {
+    role: "alert",
+  });
   return [
     message,
     descends && formOf("Descend", descend, setting("rate"), setting("steps"), progress),

@@ -39,9 +39,12 @@ function showListings() {
 function lightListings(step) {
   const [source, code] = [byId("source"), byId("code")];
   [...source.children].forEach((row, k) => row.matches(".lit") && row.replaceWith(sourceRow(k)));
-  for (const [k, ...marked] of step.source ?? []) source.children[k].replaceWith(sourceRow(k, marked));
+  for (const [k, ...marked] of step.source ?? [])
+    source.children[k].replaceWith(sourceRow(k, marked));
   reveal(source, [...source.querySelectorAll("mark")]);
-  [...code.children].forEach((row, k) => row.classList.toggle("lit", Boolean(step.code?.includes(k))));
+  [...code.children].forEach((row, k) =>
+    row.classList.toggle("lit", Boolean(step.code?.includes(k))),
+  );
   reveal(code, [...code.querySelectorAll(".lit")].reverse());
   const unlit = step.source && !step.code && !step.fold;
   byId("unlit").textContent = unlit ? "has no line for this step" : "";

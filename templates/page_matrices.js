@@ -4,8 +4,12 @@ let multiplied = { mode: "reverse", count: 1 }; // how many Jacobians the produc
 
 function matrixFigure({ name, caption, columns, rows }, shown = (text) => text) {
   const cells = (tag, texts) => texts.map((text) => make(tag, "", text));
-  const body = rows.map(([label, entries]) => make("tr", "", make("th", "", label), ...cells("td", entries.map(shown))));
-  const table = rows.length > 0 && make("table", "matrix", make("tr", "", ...cells("th", ["", ...columns])), ...body);
+  const body = rows.map(([label, entries]) =>
+    make("tr", "", make("th", "", label), ...cells("td", entries.map(shown))),
+  );
+  const table =
+    rows.length > 0 &&
+    make("table", "matrix", make("tr", "", ...cells("th", ["", ...columns])), ...body);
   return make("figure", "", table, make("figcaption", "", make("b", "", name), " ", caption));
 }
 
@@ -24,13 +28,21 @@ function multiplyButtons() {
     multiplied.count = 1;
     showView();
   });
-  return make("div", "choice", onward("reverse", "Multiply from the left (reverse)"), onward("forward", "Multiply from the right (forward)"), restart);
+  return make(
+    "div",
+    "choice",
+    onward("reverse", "Multiply from the left (reverse)"),
+    onward("forward", "Multiply from the right (forward)"),
+    restart,
+  );
 }
 
 // The names of all the factors, with those that are multiplied already marked.
 function chainOf(factors, { mode, count }) {
   const isDone = (k) => count > 1 && (mode === "reverse" ? k < count : k >= factors.length - count);
-  const names = [...factors].reverse().map(({ name }, k) => make("span", isDone(k) ? `done ${mode}` : "", name));
+  const names = [...factors]
+    .reverse()
+    .map(({ name }, k) => make("span", isDone(k) ? `done ${mode}` : "", name));
   return make("p", "chain", ...names);
 }
 
@@ -44,9 +56,17 @@ function matricesView() {
   let figures = [answer(whole), "=", ...[...factors].reverse().map(factor)];
   if (count > 1) {
     const [before, after] = products.slice(count - 2, count).map(answer);
-    figures = multiplied.mode === "reverse" ? [before, "×", factor(factors.at(-count))] : [factor(factors[count - 1]), "×", before];
+    figures =
+      multiplied.mode === "reverse"
+        ? [before, "×", factor(factors.at(-count))]
+        : [factor(factors[count - 1]), "×", before];
     figures.push("=", after);
   }
-  const bar = make("div", "multiply", chainOf(factors, { ...multiplied, count }), multiplyButtons());
+  const bar = make(
+    "div",
+    "multiply",
+    chainOf(factors, { ...multiplied, count }),
+    multiplyButtons(),
+  );
   return [bar, make("div", "product", ...figures), note(whole.note)];
 }

@@ -37,13 +37,23 @@ function stepsOf(chapter, number, scene) {
       return [{ links: [], ...step, id, scene, chapter: title, number, legend, backwards }];
     }
     if (step.role !== "fold") return [];
-    return (backwards ? [...parts].reverse() : parts).flatMap((part) => stepsOf(chapter, number, part));
+    return (backwards ? [...parts].reverse() : parts).flatMap((part) =>
+      stepsOf(chapter, number, part),
+    );
   });
 }
 
 function listSteps() {
   const { chapters, results } = walk();
-  const end = (role, chapter, texts, { legend }) => ({ id: role, role, chapter, texts, legend, scene: "all", links: [] });
+  const end = (role, chapter, texts, { legend }) => ({
+    id: role,
+    role,
+    chapter,
+    texts,
+    legend,
+    scene: "all",
+    links: [],
+  });
   state.steps = [
     end("start", "Start", ["Press Next to begin"], chapters[0]),
     ...chapters.flatMap((chapter, number) => stepsOf(chapter, number, "all")),
@@ -52,7 +62,8 @@ function listSteps() {
 }
 
 // The fold of which a scene is a part, if any.
-const foldAround = (scene) => Object.keys(point().folds).find((key) => point().folds[key].parts.includes(scene));
+const foldAround = (scene) =>
+  Object.keys(point().folds).find((key) => point().folds[key].parts.includes(scene));
 
 // The position of the step that is most like one of another walk or another point.
 function positionLike(old) {
@@ -68,7 +79,12 @@ function positionLike(old) {
 
 function writeAddress() {
   const fields = new URLSearchParams({ mode: state.walk, step: state.position });
-  const others = { point: state.point, open: [...state.open].join(), view: state.view, predict: +state.predict };
+  const others = {
+    point: state.point,
+    open: [...state.open].join(),
+    view: state.view,
+    predict: +state.predict,
+  };
   for (const [name, value] of Object.entries(others)) if (value) fields.set(name, value);
   try {
     if (location.protocol !== "about:") history.replaceState(null, "", `#${fields}`);

@@ -64,15 +64,6 @@ class SourceFile:
         with parsing(self.name):
             return escapes.parse(self.text, self.name)
 
-    @cached_property
-    def definitions(self) -> dict[tuple[str, int], list[Definition]]:
-        """The functions in the file, by `code_key`."""
-        found: dict[tuple[str, int], list[Definition]] = {}
-        for node in ast.walk(self.tree):
-            if isinstance(node, Definition):
-                found.setdefault(code_key(node), []).append(node)
-        return found
-
     def definitions_near(self, line: int) -> list[Definition]:
         """The functions around a line, and the lambdas in the statements around it."""
         nodes: list[ast.AST] = [self.tree]
