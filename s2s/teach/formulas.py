@@ -19,6 +19,7 @@ from s2s.emit.linker import Linker
 from s2s.emit.plan import Plan
 from s2s.environment.observe import World
 from s2s.helpers import adjoints, checks, shadows
+from s2s.helpers.arrays import share
 from s2s.ir import syntax
 from s2s.ir.nodes import UNKNOWN, Block, Op, Value, Var, constant, walk
 from s2s.ir.opcodes import Opcode
@@ -149,6 +150,8 @@ class Formulas(Expressions):
 
     def operation(self, op: Op) -> Code:
         if op.derived and any(op.function is function for function in _NOT_SHOWN):
+            return self.code(op.args[0])
+        if op.function is share and self.vanishes(op.args[1]):  # no tie, so the winner takes all
             return self.code(op.args[0])
         if op.function is syntax.accumulate_at:
             raise TooInvolved

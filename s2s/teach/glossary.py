@@ -8,6 +8,7 @@ TERMS = {
         "a value that was used many times gets the sum of the terms."
     ),
     "scatter(": "scatter(d, at=i) is an array of zeros, with d added at the index i.",
+    "share(": "share(wins, ties, …) is 1 where this operand is chosen, 1/2 at a tie, and else 0.",
     "_vjp(": "name_vjp(d) applies the transposed derivative of name to d.",
     "_jvp(": "name_jvp(d) applies the derivative of name to d.",
 }

@@ -218,6 +218,7 @@ def test_finite_differences_give_up_on_an_endless_loop():
 def test_a_mean_reads_one_over_n_and_new_words_are_explained():
     text = explained(models.perceptron, *models.LAYERS, wrt=("W", "b"))
     assert "spread(dperceptron * (1/4), t5)" in text
+    assert "dt2 += dh * (t2 > 0)" in text
     assert all(f"\n {start}" in text for start in ("□ stands", "spread(d, a)", "unbroadcast(d)"))
 
 
