@@ -1,7 +1,7 @@
 """Objects, containers and views in a loop: all of it is one kernel, and the gradient is right."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import InitVar, dataclass, field, replace
 from typing import NamedTuple
 
 import numba
@@ -199,3 +199,40 @@ def test_numpy_modules_lose_their_objects_too():
     gradient = s2s.grad(nested_objects, backend="numpy")
     np.testing.assert_allclose(gradient(P, YS), differences(nested_objects, P, YS), rtol=1e-6)
     assert "new_record" not in gradient.source and "shadow" not in gradient.source
+
+
+SETTINGS = {"mode": "flat"}
+
+
+@dataclass
+class Configured:
+    mode: InitVar[str]
+    name: str = ""
+
+    def __post_init__(self, mode):
+        SETTINGS["mode"] = mode
+
+
+def after_a_constructor_with_an_effect(p):
+    Configured("steep")
+    return p[0] * (5.0 if SETTINGS["mode"] == "steep" else 1.0)
+
+
+def test_a_constructor_that_cannot_be_followed_may_change_anything(monkeypatch):
+    monkeypatch.setitem(SETTINGS, "mode", "flat")
+    with emulated():
+        found = s2s.grad(after_a_constructor_with_an_effect, backend="numba")(P)
+    np.testing.assert_allclose(found, [5.0, 0.0])
+
+
+def jitted_class_from_a_constant(p, ys):
+    counter = Counter(0.4)
+    for y in ys:
+        counter.step(p[1], y)
+    return counter.x
+
+
+def test_an_instance_that_meets_a_derivative_after_it_is_made():
+    f = jitted_class_from_a_constant
+    want = differences(f, P, YS)
+    np.testing.assert_allclose(s2s.grad(f, backend="numpy")(P, YS), want, rtol=1e-6)

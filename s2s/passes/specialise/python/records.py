@@ -79,6 +79,8 @@ def _default(s: Specialiser, cls: type, field: Any) -> Value:
 
 def _is_worth_following(s: Specialiser, cls: type, args: Sequence[Value]) -> bool:
     """Whether to look into a constructor that no derivative passes through, to type its fields."""
+    if is_jitclass(cls) and not s.frame.jit:
+        return False  # it may be handed to compiled code, which needs Numba's own object
     plain = dataclasses.is_dataclass(cls) and member(s, cls, "__post_init__") is MISSING
     return s.options.for_kernels or plain and all(arg.type.only(ty.NUMERIC) for arg in args)
 
@@ -105,13 +107,21 @@ def construct(s: Specialiser, cls: Any, args: Sequence[Value], names: Names) -> 
     ):
         return None
     needed = any(arg.type.varied for arg in args) or key in s.facts.inlined
-    if not needed and (
-        is_jitclass(cls) and not s.frame.jit or not _is_worth_following(s, cls, args)
-    ):
-        s.facts.outside_changed = True
-        anything = s.heap.unknown(s.key(), [arg.type for arg in args], origin=key)
-        t = s.heap.new(key, ty.RECORD, cls, contents=anything, escaped=True, origin=key)
-        return s.opaque(cls, args, names, unseen=True, result=t)
+    if not needed and not _is_worth_following(s, cls, args):
+        return _as_it_stands(s, cls, args, names, key)
+    return _followed(s, cls, args, names) or (
+        None if needed else _as_it_stands(s, cls, args, names, key)
+    )
+
+
+def _as_it_stands(s: Specialiser, cls: Any, args: Sequence[Value], names: Names, key: int) -> Value:
+    s.facts.outside_changed = True
+    anything = s.heap.unknown(s.key(), [arg.type for arg in args], origin=key)
+    t = s.heap.new(key, ty.RECORD, cls, contents=anything, escaped=True, origin=key)
+    return s.opaque(cls, args, names, unseen=True, result=t)
+
+
+def _followed(s: Specialiser, cls: Any, args: Sequence[Value], names: Names) -> Value | None:
     initialiser = member(s, cls, "__init__")
     generated = isinstance(initialiser, FunctionType) and is_generated(initialiser)
     values = {}
