@@ -150,6 +150,7 @@ class Function:
     doc: str | None = None
     generator: bool = False
     plain: bool = True  # it holds no syntax that the front end could not lower
+    changes_outside: bool = False  # it calls unseen code that may change the program's containers
 
 
 Payload = (

@@ -105,6 +105,7 @@ class Pipeline:
         request = replace(self.request, named_seed=not self.optimise)
         context = Context(lambda rule, params: specialise(rule, None, params, self.world))
         untyped = self.observe("differentiate", differentiate(primal, request, context))
+        untyped.changes_outside = primal.changes_outside
         typed = respecialise(untyped, self.world, self.options)
         prune = _prune(typed)
         _each(typed, prune)

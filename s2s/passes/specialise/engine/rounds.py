@@ -41,7 +41,7 @@ def _run(
     handlers: Handlers,
     options: Options,
 ) -> Function:
-    facts = Facts()
+    facts = Facts(outside_changed=function.changes_outside)
     heap = Heap(facts, options.probing)
     for _ in range(MAX_ROUNDS):
         s, known = Specialiser(world, handlers, options, heap), facts.count()
@@ -58,6 +58,7 @@ def _run(
         if facts.count() != known:
             heap = Heap(facts, options.probing)
         elif not heap.changed:
+            entry.changes_outside = facts.outside_changed
             return entry
     raise refusal(
         function.span,
