@@ -156,8 +156,17 @@ def _left_out(ops: list[Op]) -> list[Obstacle]:
     return because_of(culprit, cause, advice, loops) + of_calls([o for o in ops if o not in loops])
 
 
+def _own_derivatives(body: Block) -> None:
+    """What a callee's pullback returns is no object of the model's, whatever its type allows."""
+    for op in walk(body):
+        if op.applies(syntax.alike) and op.result.type.only(ty.NUMERIC):
+            own = frozenset(site for site in op.result.type.sites if site.kind != ty.FOREIGN)
+            op.result.type = op.result.type._replace(sites=own)
+
+
 def add_kernels(body: Block, name: str, obstacles: list[Obstacle]) -> bool:
     """Put kernels in a function's body, if any part is worth one. The rest adds `obstacles`."""
+    _own_derivatives(body)
     first: list[Obstacle] | None = None
     for stretch in _best_first(body):
         found = _left_out(body.ops[: stretch.start])

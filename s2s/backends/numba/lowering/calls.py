@@ -50,7 +50,8 @@ class Handle:
 
 
 def _is_number_or_array(held: ty.Type) -> bool:
-    sized = held.is_scalar or held.only(ty.ARRAY) and held.rank and held.dtype is not None
+    number = held.is_scalar or held.shape == () and held.kinds & ty.SCALAR and not is_written(held)
+    sized = number or held.only(ty.ARRAY) and held.rank and held.dtype is not None
     try:
         kind_of(held)
     except Unsupported:
@@ -177,7 +178,7 @@ class _CallOut:
             position = self.item(self.python(kernel_calls.keep, self.objects, value), INT, "int64")
             return lambda: Handle(k.variable(position))
         kind = kind_of(held)
-        if held.is_scalar:
+        if held.shape == ():
             kind = as_variable(kind)
             number = self.item(self.python(CASTS[kind], value), kind, _numba_name(kind))
             return lambda: k.variable(number)
