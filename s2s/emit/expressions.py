@@ -285,7 +285,9 @@ class Expressions:
         if array and (function is writable or (function is snapshot and args[0].type.rank == 1)):
             return Code(f"{self.primary(args[0])}.copy()")
         if function is snapshot and args[0].type.only(ty.NUMERIC):
-            copier = self.linker.refer(np.copy if array else copy.copy)
+            # A constant factor of which nothing is known may be a sparse matrix.
+            dense = array and args[0].type.numbers != ty.EVERY_NUMBER
+            copier = self.linker.refer(np.copy if dense else copy.copy)
             return Code(f"{copier}({self.text(args[0])})")
         return None
 

@@ -53,7 +53,7 @@ def test_one_wrong_entry_among_many_is_found():
 
 def test_a_gradient_that_is_not_a_number_fails():
     with pytest.raises(AssertionError, match="nan"), np.errstate(all="ignore"):
-        s2s.check_grad(lambda x: np.cos(np.sqrt(x * x)), np.zeros(1))
+        s2s.check_grad(lambda x: np.cbrt(x) ** 3, np.zeros(1))
 
 
 def test_the_command(tmp_path):

@@ -75,7 +75,10 @@ def stacks():
     stack, sides = regular(2, 3, 3), real(2, 3, 2)
     for f in (linalg.inv, linalg.det, linalg.cholesky, linalg.eigvalsh, linalg.eigvals):
         yield form(f, stack)
-    for f in (linalg.svd, linalg.qr, linalg.pinv, linalg.sqrtm, linalg.logm, linalg.expm):
+    # For a stack, some versions of SciPy give several results as a list, and not as a tuple.
+    for f in (linalg.svd, linalg.qr):
+        yield form(f, stack).without("result_type")
+    for f in (linalg.pinv, linalg.sqrtm, linalg.logm, linalg.expm):
         yield form(f, stack)
     for a, b in ((stack, real(3)), (_SQUARE, sides), (stack, real(3, 2))):
         yield form(linalg.solve, a, b)
@@ -85,7 +88,7 @@ def stacks():
     for a, b, trans in ((pivoted, real(3), 0), (_PIVOTED, sides, 0), (pivoted, sides, 1)):
         yield form(linalg.lu_solve, a, b, trans).through(lu_solve)
     yield form(linalg.eigvalsh, real(2, 3, 3), _SQUARE)
-    yield form(linalg.expm_frechet, real(2, 2), real(3, 2, 2))
+    yield form(linalg.expm_frechet, real(2, 2), real(3, 2, 2)).without("result_type")
     yield form(linalg.solve_sylvester, stack, regular(2, 2), real(3, 2))
     yield form(linalg.solve_continuous_lyapunov, _SQUARE, real(2, 3, 3))
     yield form(linalg.solve_discrete_lyapunov, _STABLE, real(2, 3, 3))

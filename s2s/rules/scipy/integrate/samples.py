@@ -4,7 +4,7 @@ import numpy as np
 from scipy import integrate
 
 from s2s.rules.inference import SOME_NUMERIC
-from s2s.rules.registry import define
+from s2s.rules.registry import define, provably
 from s2s.rules.scipy._results import returns
 
 
@@ -18,7 +18,9 @@ def trapezoid(y, x=None, dx=1.0, axis=-1):
     y = np.asarray(y)
     if x is not None and np.ndim(x) != 1:
         x = np.broadcast_to(x, y.shape)
-    return np.trapezoid(y, x, dx, axis)
+    area = np.trapezoid(y, x, dx, axis)
+    # SciPy gives the precision of y, whatever that of x.
+    return area.astype(np.float32) if provably(y.dtype == np.float32) else area
 
 
 @define(integrate.cumulative_trapezoid)

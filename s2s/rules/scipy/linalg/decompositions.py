@@ -25,6 +25,7 @@ from s2s.rules.numpy.linalg._matrices import (
     transposed,
 )
 from s2s.rules.registry import define, pullback, unsupported
+from s2s.rules.scipy._results import returns
 
 
 @pullback(linalg.inv, infer=same_shape)
@@ -52,6 +53,9 @@ def norm(a, ord=None, axis=None, keepdims=False, check_finite=True):
         if 0 < largest < np.inf:
             return largest * np.linalg.norm(np.divide(a, largest))
     return found
+
+
+returns(ty.Type(ty.NUMERIC, ty.REAL), linalg.norm)  # BLAS gives a Python number
 
 
 @define(linalg.pinv)

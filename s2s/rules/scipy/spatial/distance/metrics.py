@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial import distance
 
+from s2s.ir import types as ty
 from s2s.rules.inference import SOME_NUMERIC, known
 from s2s.rules.registry import define, pullback, unsupported
 from s2s.rules.scipy._results import doubles, returns
@@ -119,8 +120,9 @@ def squareform(X, force="no", checks=True):
 
 
 returns(
-    SOME_NUMERIC,
+    SOME_NUMERIC._replace(kinds=ty.NUMERIC),
     distance.correlation,
+    distance.euclidean,
     distance.minkowski,
     distance.seuclidean,
     distance.mahalanobis,
