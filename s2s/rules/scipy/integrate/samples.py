@@ -20,7 +20,7 @@ def trapezoid(y, x=None, dx=1.0, axis=-1):
         x = np.broadcast_to(x, y.shape)
     area = np.trapezoid(y, x, dx, axis)
     # SciPy gives the precision of y, whatever that of x.
-    return area.astype(np.float32) if provably(y.dtype == np.float32) else area
+    return np.asarray(area, np.float32)[()] if provably(y.dtype == np.float32) else area
 
 
 @define(integrate.cumulative_trapezoid)
