@@ -103,7 +103,8 @@ def test_an_imaginary_view_in_a_list_is_refused():
     def f(x):
         z = x * 1j
         parts = []
-        parts.append(z.imag)
+        for _ in x:
+            parts.append(z.imag)
         z *= z + 1
         return np.sum(parts[0])
 

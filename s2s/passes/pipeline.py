@@ -67,9 +67,16 @@ class Pipeline:
             observer(stage, function)
         return function
 
-    def specialise(self, callee: Any, params: Sequence[Parameter], span: Span | None) -> Function:
-        """The model, typed. With no callee, the first parameter is what is called."""
-        primal = self.typed(caller(callee, self.request, span), params)
+    def specialise(
+        self, callee: Any, params: Sequence[Parameter], span: Span | None, stale: bool = False
+    ) -> Function:
+        """The model, typed. With no callee, the first parameter is what is called.
+
+        `stale` says that code which runs first may have changed the program's containers.
+        """
+        untyped = caller(callee, self.request, span)
+        untyped.changes_outside = stale
+        primal = self.typed(untyped, params)
         self.model = callee, params, span, primal
         return self.observe("specialise", primal)
 

@@ -255,3 +255,36 @@ def test_effects_happen_once(capsys):
 
     assert s2s.grad(s2s.grad(loud))(2.0) == 12
     assert capsys.readouterr().out == "called\n"
+
+
+SETTINGS = {"shape": "square"}
+
+
+class Cubic:
+    def __init__(self):
+        SETTINGS["shape"] = "cube"
+
+
+def configured(x):
+    return x**2 if SETTINGS["shape"] == "square" else x**3
+
+
+def configures_first(x):
+    Cubic()
+    return configured(x)
+
+
+def configures_outside(x):
+    Cubic()
+    return s2s.grad(configured)(x)
+
+
+def assigns_outside(x):
+    SETTINGS["shape"] = "cube"
+    return s2s.grad(configured)(x)
+
+
+@pytest.mark.parametrize("f", [s2s.grad(configures_first), configures_outside, assigns_outside])
+def test_an_inner_derivative_sees_a_global_that_has_just_changed(f):
+    SETTINGS["shape"] = "square"
+    assert s2s.grad(f)(2.0) == 12.0

@@ -29,7 +29,9 @@ Key = int | str  # the position of an argument in a call, or its keyword
 class Stages(Protocol):
     """The part of a `Pipeline` that an inner derivative goes through."""
 
-    def specialise(self, callee: Any, params: list[Parameter], span: Span | None) -> Function: ...
+    def specialise(
+        self, callee: Any, params: list[Parameter], span: Span | None, stale: bool
+    ) -> Function: ...
 
     def typed(self, untyped: Function, params: list[Parameter]) -> Function: ...
 
@@ -54,7 +56,7 @@ def compile_inner(
     types = {key: value.type for key, value in given.items()}
     fingerprints = tuple(fingerprint(t, {}) for t in (function.type, *types.values()))
     second = any(t.varied for t in (function.type, *types.values()))
-    key = s.key(), settings, tuple(given), fingerprints, second
+    key = s.key(), settings, tuple(given), fingerprints, second, _is_stale(s)
     if key not in s.facts.nested:
         inner = _differentiate(
             *specialise_inner(start, s, settings, function.type, types, labels, second)
@@ -63,6 +65,14 @@ def compile_inner(
         for part in nodes.functions(inner):
             _make_ordinary(part)
     return s.facts.nested[key]
+
+
+def _is_stale(s: Specialiser) -> bool:
+    """Whether the outer function may change the program's containers, as a global dict."""
+    sites = s.heap.sites.values()
+    return s.facts.outside_changed or any(
+        x.shared and x.written and x.kind != ty.ARRAY for x in sites
+    )
 
 
 def fingerprint(t: Type, seen: dict[Site, int]) -> Hashable:
@@ -113,7 +123,8 @@ def specialise_inner(
     params = [Parameter(function, active=False, shared=True)]
     params += [Parameter(types[k], k in wrt, k not in wrt and _is_object(types[k])) for k in keys]
     pipeline = start(s.world, request, s.options.optimise)
-    primal = pipeline.specialise(None, params, s.at.span)
+    primal = pipeline.specialise(None, params, s.at.span, _is_stale(s))
+    s.facts.outside_changed |= primal.changes_outside
     if second and smooth_kinks(primal):
         primal = pipeline.typed(primal, params)
     return pipeline, primal
