@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench tutorial test-browser test-rows test-rules bench-rules functions fuzz corpus
+.PHONY: demo test lint bench tutorial test-browser test-rows test-kernels test-rules bench-rules functions fuzz corpus
 
 demo: $(VENV)/.run
 	$(BIN)/s2s gen examples/lecture.py
@@ -15,6 +15,9 @@ test-browser: $(VENV)/.dev
 
 test-rows: $(VENV)/.dev
 	RULES_SHARE=1 RULES_CHECKS=first_order,numba $(BIN)/pytest -q -n auto tests/rules/test_rule_samples.py
+
+test-kernels: $(VENV)/.dev
+	$(BIN)/python tests/fuzz/hunt.py --target emulated --count 500 --no-shrink
 
 test-rules: $(VENV)/.dev
 	RULES_SHARE=1 $(BIN)/pytest -q -n auto tests/rules

@@ -124,7 +124,7 @@ def _as_it_stands(s: Specialiser, cls: Any, args: Sequence[Value], names: Names,
 def _followed(s: Specialiser, cls: Any, args: Sequence[Value], names: Names) -> Value | None:
     initialiser = member(s, cls, "__init__")
     generated = isinstance(initialiser, FunctionType) and is_generated(initialiser)
-    values = {}
+    values: dict[Any, Value] | None = {}
     if cls is SimpleNamespace or generated:
         fields = list(dataclasses.fields(cls)) if dataclasses.is_dataclass(cls) else []
         values = (
