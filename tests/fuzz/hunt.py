@@ -1,6 +1,7 @@
 """Judges many random programs, and prints each failure, cut down. `make fuzz` runs it."""
 
 import argparse
+import gc
 import os
 import random
 import sys
@@ -62,6 +63,7 @@ def main():
     parser.add_argument("--stop", action="store_true", help="at the first failure")
     parser.add_argument("--verify", action="store_true", help="check the IR after every pass")
     options = parser.parse_args()
+    gc.set_threshold(50_000)  # compiling makes many small objects, and few cycles
     kernels.OBSERVERS.append(verify_kernel)
     if options.verify:
         pipeline.OBSERVERS.append(verify)

@@ -182,7 +182,7 @@ def vectorized_outside(s: Specialiser, function: Any) -> Value | None:
 
 def _flat_owner(s: Specialiser, value: Value) -> Value | None:
     made = s.producer(value, getattr)
-    flat = made and constant(made.args[1]) == "flat" and made.args[0].type.only(ty.ARRAY)
+    flat = made and constant(made.args[1]) == "flat" and made.args[0].type.only(ty.NUMERIC)
     return made.args[0] if made and flat else None
 
 
