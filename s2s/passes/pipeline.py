@@ -54,13 +54,16 @@ class Pipeline:
     optimise: bool = True
     observers: list[Observer] = field(default_factory=lambda: list(OBSERVERS))
     for_kernels: bool = False  # the back end writes machine code
+    stale: bool = False  # as given to `specialise`
     nested: bool = False  # the derivative is called inside another function that is being compiled
     # What `specialise` was last given, and gave, so that a back end can add a narrower version.
     model: tuple[Any, Sequence[Parameter], Span | None, Function] | None = None
 
     @property
     def options(self) -> Options:
-        return Options(self.optimise, for_kernels=self.for_kernels, nested=self.nested)
+        return Options(
+            self.optimise, for_kernels=self.for_kernels, nested=self.nested, stale=self.stale
+        )
 
     def observe(self, stage: str, function: Function) -> Function:
         for observer in self.observers:
@@ -74,9 +77,8 @@ class Pipeline:
 
         `stale` says that code which runs first may have changed the program's containers.
         """
-        untyped = caller(callee, self.request, span)
-        untyped.changes_outside = stale
-        primal = self.typed(untyped, params)
+        self.stale = stale
+        primal = self.typed(caller(callee, self.request, span), params)
         self.model = callee, params, span, primal
         return self.observe("specialise", primal)
 

@@ -36,7 +36,7 @@ def test_shapes_must_match_unless_they_broadcast():
     x, y = normal(2), normal(3)
     with surrenders() as messages:
         value, (dx,) = derivative(x, y)
-    assert len(messages) == 1
+    assert not messages
     assert_close(
         (value, dx), (shifted_product(x, y), [0, np.cos(x[1]) * y.sum()] * np.ones(2)), 1e-13
     )

@@ -8,7 +8,17 @@ from emulation import KernelFault, emulated
 from support import assert_close, directional, inner, random_like
 
 import s2s
-from s2s.backends.numba.loops import FLOAT, INT, Allocate, Buffer, Kernel, Load, Store, nest
+from s2s.backends.numba.loops import (
+    FLOAT,
+    INT,
+    Allocate,
+    Buffer,
+    Kernel,
+    Load,
+    Store,
+    literal,
+    nest,
+)
 from s2s.backends.numba.polynomial import ONE, Poly
 from s2s.backends.numba.verifier import InvalidKernel, verify_kernel
 
@@ -156,7 +166,7 @@ def test_a_pullback_gets_the_sizes_that_were_found_equal():
 def test_the_verifier_finds_a_size_that_is_set_too_late():
     size = Buffer("size", INT)
     array = Buffer("array", FLOAT, (Poly.of(size),))
-    fill = nest(array.shape, lambda index: Store(Load(array, index), ONE))
+    fill = nest(array.shape, lambda index: Store(Load(array, index), literal(1.0)))
     body = [Store(Load(size), ONE), Allocate(Load(array)), fill]
     verify_kernel(Kernel([], body, [array], {}))
     with pytest.raises(InvalidKernel, match="`size` is used before it is set"):

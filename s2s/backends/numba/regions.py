@@ -24,7 +24,18 @@ from s2s.errors import Obstacle
 from s2s.helpers import journal
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Block, Function, Op, Value, Var, copy_block, free_variables, walk, walk_op
+from s2s.ir.nodes import (
+    Block,
+    Function,
+    Op,
+    Value,
+    Var,
+    copy_block,
+    definitions,
+    free_variables,
+    walk,
+    walk_op,
+)
 from s2s.ir.opcodes import Opcode
 from s2s.passes.optimise.dead_code import remove_dead_code
 
@@ -158,8 +169,16 @@ def _left_out(ops: list[Op]) -> list[Obstacle]:
 
 def _own_derivatives(body: Block) -> None:
     """What a callee's pullback returns is no object of the model's, whatever its type allows."""
+    defs = definitions(body)
+
+    def is_returned(value: Value) -> bool:
+        made = defs.get(value)
+        if made and (made.applies(operator.getitem, syntax.unpack) or made.code is Opcode.LET):
+            return is_returned(made.args[0])
+        return bool(made and made.applies(syntax.call))
+
     for op in walk(body):
-        if op.applies(syntax.alike) and op.result.type.only(ty.NUMERIC):
+        if op.applies(syntax.alike) and op.result.type.only(ty.NUMERIC) and is_returned(op.args[0]):
             own = frozenset(site for site in op.result.type.sites if site.kind != ty.FOREIGN)
             op.result.type = op.result.type._replace(sites=own)
 

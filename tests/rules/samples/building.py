@@ -6,7 +6,15 @@ from sampling import between, form, given, number, positive, real, row
 
 _FORTRAN = real(2, 3).then(np.asfortranarray)
 
+
+def _into_ndarray(a):
+    b = np.ndarray(a.shape, dtype=a.dtype)
+    b[...] = a
+    return b
+
+
 ROWS = [
+    row(np.ndarray, real(2, 3)).through(_into_ndarray),
     row(np.array, real(2, 3)),
     row(np.array, [[real(), 1], [real(), real()]], dtype=complex),
     row(np.array, real(3), copy=None, ndmin=2),

@@ -105,7 +105,7 @@ ROWS += [
     form(np.real_if_close, real(3), tol=1e-3),
     form(np.emath.sqrt, number(-2.0)),
     form(np.add.reduce, real(2, 3), None, initial=real(), where=_MASK),
-    form(np.add.reduce, real()),
+    form(np.add.reduce, real()).without("unknown_types"),  # as for np.sum along an axis
     form(np.fmax.reduce, real(2, 3), -1, initial=0.1),
     form(np.add.accumulate, real(2, 3), -1, complex),
     form(np.subtract.accumulate, real(2, 3), axis=-1),

@@ -32,7 +32,7 @@ def entries(s: Specialiser, value: Value) -> dict[Any, Value] | None:
     made = s.producer(value, syntax.make_dict)
     if made:
         return dict(zip(map(constant, made.args[::2]), made.args[1::2]))
-    if sites[0].shared and s.facts.outside_changed:
+    if s.heap.may_have_changed(sites[0]):
         return None
     return {key: s.raw(operator.getitem, [value, key], t) for key, t in sites[0].fields.items()}
 

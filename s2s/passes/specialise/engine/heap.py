@@ -57,8 +57,8 @@ class Instance:
 
 
 class Heap:
-    def __init__(self, facts: Facts, probing: bool) -> None:
-        self.facts, self.probing = facts, probing
+    def __init__(self, facts: Facts, probing: bool, stale: bool = False) -> None:
+        self.facts, self.probing, self.stale = facts, probing, stale
         self.sites: dict[Hashable, Site] = {}
         self.originals: dict[Site, Site] = {}  # of the sites of copies
         self.carried: dict[int, list[Type]] = {}
@@ -123,6 +123,11 @@ class Heap:
             self.facts.inlined.add(site.origin)  # to learn what the result is an alias of
         self.set(site, "active", True)
 
+    def may_have_changed(self, site: Site) -> bool:
+        """Whether a container may hold something else than it did when it was described."""
+        of_program = self.originals.get(site, site).shared  # and not lent by an outer function
+        return site.shared and (self.facts.outside_changed or self.stale and of_program)
+
     def load(self, t: Type, name: Any = UNKNOWN) -> Type:
         """What a container holds under a key or attribute, or under any."""
         found = ty.NOTHING
@@ -130,14 +135,14 @@ class Heap:
             if site.kind != ty.ARRAY:
                 named = site.fields.values() if name is UNKNOWN else [site.fields.get(name)]
                 found = ty.join_all([found, site.contents, *filter(None, named)])
-                if site.shared and self.facts.outside_changed:
+                if self.may_have_changed(site):
                     found = ty.join(found, self.unknown("outside", shared=True))
         return found
 
     def keys(self, site: Site) -> Type:
         """Any key of a dict. Code that is not seen may have put in keys of its own."""
         unseen = site.escaped and site.contents.kinds & ty.FOREIGN
-        if unseen or site.shared and self.facts.outside_changed:
+        if unseen or self.may_have_changed(site):
             return ty.join(site.keys, self.unknown("keys"))
         return site.keys
 

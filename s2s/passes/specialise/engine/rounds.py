@@ -42,7 +42,7 @@ def _run(
     options: Options,
 ) -> Function:
     facts = Facts(outside_changed=function.changes_outside)
-    heap = Heap(facts, options.probing)
+    heap = Heap(facts, options.probing, options.stale)
     for _ in range(MAX_ROUNDS):
         s, known = Specialiser(world, handlers, options, heap), facts.count()
         params = types(heap)
@@ -56,7 +56,7 @@ def _run(
         heap.propagate()
         review_shortcuts(s, entry)
         if facts.count() != known:
-            heap = Heap(facts, options.probing)
+            heap = Heap(facts, options.probing, options.stale)
         elif not heap.changed:
             entry.changes_outside = facts.outside_changed
             return entry
