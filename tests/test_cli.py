@@ -253,7 +253,8 @@ def test_classes_of_the_model(s2s, tmp_path):
     assert s2s("-o", "out.py", model=model)[:2] == (0, "")
     program = "import out; print(out.f_grad(2.0))"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert done.stdout.split() == ["defined", "72.0"], done.stderr
+    # The fields have become variables, so the module has no need to import the model.
+    assert done.stdout.split() == ["72.0"], done.stderr
 
 
 def test_a_terminal_gets_colour_and_the_same_text(s2s, monkeypatch):
