@@ -105,7 +105,7 @@ def early(x, power=3):
     return x**power
 
 @s2s.differentiable
-def dynamic_call(x):
+def late(x):
     return helper(x)
 
 def helper(x):

@@ -177,7 +177,7 @@ def judge_kernels(program, seed, variants):
         warnings.simplefilter("ignore")
         names = list(inspect.signature(f).parameters)
         value, _ = observed(f, f, arguments(names, seed, 0))
-        if isinstance(value, type) or not value or not abs(value[0]) < 1e8:
+        if isinstance(value, type) or not value or not np.all(abs(value[0]) < 1e8):
             raise Unsuitable
         try:
             call = derivative_of(f, variant.kind, seed)

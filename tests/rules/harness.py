@@ -17,7 +17,7 @@ from writing_models import written
 
 import s2s
 from s2s.backends.numba import partition
-from s2s.backends.numba.lowering import has_lowering
+from s2s.backends.numba.lowering import Lowering, has_lowering
 from s2s.environment.describe import describe
 from s2s.environment.observe import World
 from s2s.frontend.lower import lower
@@ -86,7 +86,10 @@ def unknown_types(row):
 def compiled(row):
     """The same, in machine code. A kernel is made even of a single operation."""
     least = "MIN_ARRAY_OPERATIONS" if any(draw.shape for draw in row.draws) else "MIN_OPERATIONS"
-    with mock.patch.object(partition, least, 1):
+    # A kernel sorts only inside a loop, and a row has none.
+    sorts = row.function in (np.sort, np.argsort, np.median, np.quantile, np.percentile)
+    looping = mock.patch.object(Lowering, "in_loop", True) if sorts else contextlib.nullcontext()
+    with mock.patch.object(partition, least, 1), looping:
         _check(row, written(row).model, row.arguments(), backends=("numba",))
 
 
