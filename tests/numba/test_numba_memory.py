@@ -217,3 +217,22 @@ def nested_branches(x, b, n):
 @pytest.mark.parametrize("n", [0, 6])
 def test_a_value_from_an_inner_branch_is_not_read_when_that_is_skipped(n):
     assert check_emulated(nested_branches, 0.7, 1 + normal((3, 3)) ** 2, n, wrt=(0, 1)).did_the_work
+
+
+def prints_in_one_branch(u, x):
+    if x > 0:
+        u = u * u[::-1]
+    else:
+        x += np.sum(u[::2] ** 2)
+        print("negative")
+    return x + np.sin(u) @ u
+
+
+@pytest.mark.parametrize("x", [1.0, -1.0])
+def test_a_kernel_is_not_given_what_a_branch_left_unset(x, capsys):
+    u = normal(5)
+    with emulated():
+        gradient = s2s.grad(prints_in_one_branch, backend="numba")(u, x)
+    assert capsys.readouterr().out == "negative\n" * (x < 0)
+    steps = [prints_in_one_branch(u + 1e-20j * unit, x).imag for unit in np.eye(5)]
+    assert_close(gradient, 1e20 * np.array(steps), 1e-13)

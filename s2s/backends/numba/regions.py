@@ -37,6 +37,7 @@ from s2s.ir.nodes import (
     walk_op,
 )
 from s2s.ir.opcodes import Opcode
+from s2s.passes.analysis.unassigned import maybe_unassigned
 from s2s.passes.optimise.dead_code import remove_dead_code
 
 
@@ -61,7 +62,10 @@ def _stretches(body: Block) -> list[Stretch]:
         writes = restart.written_inputs(Block(ops=body.ops[start:end]))
         return count if start > end or writes else end
 
-    return [Stretch(start, ending(start)) for start in dict.fromkeys(starts)]
+    # A kernel cannot be given a value that only one branch of an earlier `if` has saved.
+    unset = maybe_unassigned(body)
+    found = [Stretch(start, ending(start)) for start in dict.fromkeys(starts)]
+    return [s for s in found if unset.isdisjoint(free_variables(_code(body, s)))]
 
 
 def _outputs(body: Block, stretch: Stretch) -> list[Var]:
