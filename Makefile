@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench tutorial test-browser test-rows test-kernels test-rules bench-rules functions fuzz corpus
+.PHONY: demo test lint bench tutorial test-slow test-browser test-rows test-kernels test-rules bench-rules functions fuzz corpus
 
 demo: $(VENV)/.run
 	$(BIN)/s2s gen examples/lecture.py
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto -rs
+
+test-slow: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto -rs -m slow
 
 test-browser: $(VENV)/.dev
 	$(BIN)/pytest -q -rs -m browser tests/teach

@@ -12,6 +12,8 @@ from support import generic, run_cli
 import s2s
 from s2s.frontend import limits
 
+pytestmark = pytest.mark.slow
+
 
 def long_sum(n):
     return "def f(x, y):\n    return " + " + ".join(f"{k}.5 * x" for k in range(n)) + "\n"

@@ -16,6 +16,8 @@ import pytest
 
 import s2s
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = Path(__file__).parent.parent / "examples" / "dask_fit.py"
 UNSET = object()
 

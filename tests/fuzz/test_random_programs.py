@@ -5,12 +5,15 @@ from collections import Counter
 from contextlib import suppress
 
 import corpus
+import pytest
 from hypothesis import HealthCheck, assume, given, note, settings
 from hypothesis import strategies as st
 from judge import Refused, choose_variants, judge
 from kernel_judge import judge_kernels
 from oracle import Unsuitable
 from programs import kernel_writer, random_program
+
+pytestmark = pytest.mark.slow
 
 PROGRAMS = 15
 

@@ -6,6 +6,8 @@ from support import assert_close
 
 import s2s
 
+pytestmark = pytest.mark.slow
+
 
 def soft_clusters(x, centres):
     score = -np.sum((x[:, None, :] - centres) ** 2, axis=2)

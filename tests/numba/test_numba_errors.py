@@ -9,6 +9,8 @@ from support import assert_close
 
 import s2s
 
+pytestmark = pytest.mark.slow
+
 
 def looks_ahead(x, step, picks):
     total = 0.0

@@ -16,6 +16,8 @@ from s2s.backends.numba.loops import INT, Buffer
 from s2s.backends.numba.polynomial import ZERO, Poly
 from s2s.cli import main
 
+pytestmark = pytest.mark.slow
+
 
 def test_bounds_follow_counters_outwards():
     n = Poly.of(Buffer("n", INT, low=ZERO))

@@ -11,6 +11,8 @@ from support import assert_close
 
 import s2s
 
+pytestmark = pytest.mark.slow
+
 
 def branches_and_exits(x, limit):
     total, best = 0, None

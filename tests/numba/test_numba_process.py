@@ -19,6 +19,8 @@ from support import assert_close
 import s2s
 from s2s.calling.cache import machine_code
 
+pytestmark = pytest.mark.slow
+
 needs_timers = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs timers")
 
 

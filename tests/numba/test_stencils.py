@@ -8,6 +8,8 @@ from support import assert_close
 
 import s2s
 
+pytestmark = pytest.mark.slow
+
 
 def chain(x):
     return np.sum(np.exp(-((x[1:] - x[:-1] ** 2) ** 2)))

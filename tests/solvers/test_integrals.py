@@ -9,6 +9,8 @@ from support import assert_close, check
 
 import s2s
 
+pytestmark = pytest.mark.slow
+
 TIGHT = {"rtol": 1e-11, "atol": 1e-12}
 
 
