@@ -8,7 +8,7 @@ from support import assert_close
 
 import s2s
 
-pytestmark = pytest.mark.filterwarnings("error:NumPy runs instead")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error:NumPy runs instead")]
 normal = np.random.default_rng(0).standard_normal
 
 

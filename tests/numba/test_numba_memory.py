@@ -224,7 +224,7 @@ def prints_in_one_branch(u, x):
         u = u * u[::-1]
     else:
         x += np.sum(u[::2] ** 2)
-        print("negative")
+        print("negative", np.round(x.real) * 0 + 0)
     return x + np.sin(u) @ u
 
 
@@ -233,6 +233,6 @@ def test_a_kernel_is_not_given_what_a_branch_left_unset(x, capsys):
     u = normal(5)
     with emulated():
         gradient = s2s.grad(prints_in_one_branch, backend="numba")(u, x)
-    assert capsys.readouterr().out == "negative\n" * (x < 0)
+    assert capsys.readouterr().out == "negative 0.0\n" * (x < 0)
     steps = [prints_in_one_branch(u + 1e-20j * unit, x).imag for unit in np.eye(5)]
     assert_close(gradient, 1e20 * np.array(steps), 1e-13)

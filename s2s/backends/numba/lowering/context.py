@@ -12,6 +12,7 @@ from s2s.backends.numba.values import is_written
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Op, Value, Var, blocks, constant, definitions, walk
 from s2s.ir.opcodes import Opcode
+from s2s.passes.analysis.unassigned import maybe_unassigned
 
 _LAYOUT_QUERIES = ("may_share_memory", "isfortran", "memory_order")
 _LAYOUT_WORDS = {"A", "K", "flags", "strides"}
@@ -59,6 +60,7 @@ class Context:
         self.silenced = {op for block in blocks_with for op in walk(block)}  # by `np.errstate`
         self.called_out: dict[Op, str] = {}  # what Python does for a kernel, and why
         self.unset = _unset_on_first_trips(body)
+        self.of_one_branch = maybe_unassigned(body)
         self.shapes: dict[Var, Any] = {}  # what earlier attempts found for carried arrays
 
     def holds_bits(self, integer: Value) -> bool:

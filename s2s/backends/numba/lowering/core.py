@@ -33,7 +33,18 @@ from s2s.backends.numba.values import (
 )
 from s2s.helpers.journal import record
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Function, Op, Value, Var, constant
+from s2s.ir.nodes import (
+    UNBOUND,
+    UNKNOWN,
+    Block,
+    Const,
+    Function,
+    Op,
+    Value,
+    Var,
+    constant,
+    free_variables,
+)
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import STRUCTURAL, memory
 from s2s.ir.recursion import deep
@@ -246,6 +257,11 @@ class Lowering(Builder):
         rule = _RULES[CALLED_OUT] if in_python else _rule_for(op)
         if rule is None or not (in_python or has_lowering(op)):
             raise Unsupported("it has no compiled form")
+        if op.code is Opcode.IF and not self.in_loop:
+            # A parameter needs a value on both paths, so Python must choose between them.
+            read = {var for region in op.regions for var in free_variables(region)}
+            if (read & self.context.of_one_branch) - self.values.keys():
+                raise Unsupported("it reads a value that only one branch has saved")
         self.op, self.span = op, op.span
         if op.prim is None or rule in (_RULES[CALLED_OUT], _RULES[DRAWN]):
             results = rule(self, op)
