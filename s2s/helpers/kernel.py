@@ -16,6 +16,13 @@ class Unusual(Exception):
     """The compiled code met something that it leaves to the NumPy version."""
 
 
+def if_set(x):
+    """An argument for a kernel. A variable that has no value yet is left to the NumPy version."""
+    if x is None:
+        give_up()
+    return x
+
+
 def give_up():
     raise Unusual
 

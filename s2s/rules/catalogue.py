@@ -116,7 +116,7 @@ def _filed_under(name: Name, every: set[Name]) -> Name:
     owner, _, last = own.rpartition(".")
     if owner == "ndarray" and (namespace, last) in every:
         return namespace, last
-    if (namespace, owner) in every:
+    if owner != "ndarray" and (namespace, owner) in every:
         return namespace, owner
     return (namespace, _SYNONYMS.get(own, own)) if namespace == "numpy" else name
 

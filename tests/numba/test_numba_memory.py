@@ -236,3 +236,14 @@ def test_a_kernel_is_not_given_what_a_branch_left_unset(x, capsys):
     assert capsys.readouterr().out == "negative 0.0\n" * (x < 0)
     steps = [prints_in_one_branch(u + 1e-20j * unit, x).imag for unit in np.eye(5)]
     assert_close(gradient, 1e20 * np.array(steps), 1e-13)
+
+
+def reads_after_a_loop(u, n):
+    for _ in range(n):
+        last = np.fft.fft(u).real
+    return np.sin(last) @ np.cos(u)
+
+
+def test_a_kernel_is_not_given_what_a_loop_left_unset():
+    with emulated(), pytest.raises(UnboundLocalError):
+        s2s.grad(reads_after_a_loop, backend="numba")(normal(5), 0)
