@@ -43,7 +43,7 @@ def _argument(ops: list[Op], var: Var, partition: Partition) -> Value:
     in_python = made and any(made in steps for steps in partition.plan.values())
     if in_python and not convert and _is_numpy_scalar(held) and kind_of(held) == FLOAT:
         convert = float  # the derivative of a NumPy number may be an array with no axes
-    var = apply(ops, runtime.if_set, var) if var in partition.context.of_one_branch else var
+    var = apply(ops, runtime.if_set, var) if var in partition.context.may_be_none else var
     return apply(ops, convert, var) if convert else var
 
 

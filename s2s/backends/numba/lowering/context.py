@@ -61,6 +61,7 @@ class Context:
         self.called_out: dict[Op, str] = {}  # what Python does for a kernel, and why
         self.unset = _unset_on_first_trips(body)
         self.of_one_branch = maybe_unassigned(body)
+        self.may_be_none = maybe_unassigned(body, through_containers=True)  # a tape passes it on
         self.shapes: dict[Var, Any] = {}  # what earlier attempts found for carried arrays
 
     def holds_bits(self, integer: Value) -> bool:
