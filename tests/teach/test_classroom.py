@@ -1,5 +1,6 @@
 """The page as a class uses it, on a laptop, on a phone and in a notebook: `make test-browser`."""
 
+import contextlib
 import json
 import os
 import re
@@ -13,6 +14,7 @@ import numpy as np
 import pytest
 import teaching_models as models
 from lessons import DESKTOP, PHONE, lit, served
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 import s2s
@@ -410,11 +412,20 @@ def notebook(tmp_path):
 
 def test_the_page_works_in_a_jupyter_notebook(browser, notebook, tmp_path):
     page = browser.new_page(viewport={"width": 1280, "height": 1100})
-    page.set_default_timeout(180_000)
+    page.set_default_timeout(60_000)
     page.goto(notebook)
     page.wait_for_selector(".jp-Notebook-ExecutionIndicator[data-status=idle]")
-    page.click(".jp-Cell .cm-content")
-    page.keyboard.press("Shift+Enter")
+    # The notebook looks idle before it has a kernel. A cell that is run then only opens a dialog.
+    page.get_by_text("Python 3 (ipykernel)").first.wait_for()
+    page.add_locator_handler(page.locator(".jp-Dialog .jp-mod-accept"), lambda ok: ok.click())
+    for _ in range(6):
+        page.click(".jp-Cell .cm-content")
+        page.keyboard.press("Control+Enter")
+        with contextlib.suppress(PlaywrightTimeout):
+            page.wait_for_selector(".jp-OutputArea-output", timeout=20_000)
+            break
+    output = page.locator(".jp-OutputArea-output").first
+    assert output.locator("iframe").count(), output.inner_text()
     frame = page.frame_locator(".jp-OutputArea iframe")
     frame.get_by_role("button", name="Open trips 3 to 11").click()
     assert frame.locator("#place").inner_text() == "trip 3 of 12"
