@@ -114,5 +114,6 @@ def deleted(x):
     ],
 )
 def test_the_handler_runs_where_python_would_run_it(model):
-    assert model(0.7) == 0.7 * 0.7
-    check(model, 0.7)
+    with np.errstate(invalid="warn"):
+        assert model(0.7) == 0.7 * 0.7
+        check(model, 0.7)
