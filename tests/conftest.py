@@ -1,6 +1,7 @@
 import math
 import os
 
+import numpy as np
 import pytest
 
 from s2s.backends.numba import kernels
@@ -19,3 +20,10 @@ automatic.EAGERNESS = math.inf
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["S2S_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def floating_point_settings():
+    """An emulated kernel ignores all errors, and a `with` that it leaves open would keep that."""
+    with np.errstate():
+        yield
