@@ -188,7 +188,8 @@ def _in_parallel(part, pieces, threads, args):
     writers = [np.zeros(array.shape, int) for array in arrays]
     for piece in reversed(range(pieces)):
         before = [array.copy() for array in arrays]
-        part(piece, *args)
+        if not part(piece, *args):
+            return False
         for count, old, new in zip(writers, before, arrays):
             count += (old != new) & ((old == old) | (new == new))
     require(all((count <= 1).all() for count in writers), "two threads write to one element")

@@ -60,10 +60,11 @@ def step_for(context, module, compiled, job):
     ):
         builder.ret(cgutils.false_bit)
     given = [piece, *cgutils.unpack_tuple(builder, builder.load(args))]
-    status, _ = context.call_internal_no_propagate(
+    status, finished = context.call_internal_no_propagate(
         builder, compiled.fndesc, compiled.signature, given
     )
-    builder.atomic_rmw("add", failed, builder.zext(status.is_error, piece.type), "monotonic")
+    gave_up = builder.select(status.is_error, cgutils.true_bit, builder.not_(finished))
+    builder.atomic_rmw("add", failed, builder.zext(gave_up, piece.type), "monotonic")
     builder.ret(cgutils.true_bit)
     return step
 
@@ -146,7 +147,7 @@ def take_pieces(context, builder, step, job):
 
 @intrinsic
 def in_parallel(typing, part, pieces, threads, args):
-    """Call part(piece, *args) for each piece. Returns whether all the calls succeeded."""
+    """Call part(piece, *args) for each piece. Returns whether all the calls returned True."""
     signature = part.get_call_type(typing, (types.intp, *map(types.misc.unliteral, args)), {})
     compiled = part.dispatcher.overloads[signature.args]
 

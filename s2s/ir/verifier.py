@@ -12,6 +12,7 @@ from s2s.ir.printer import show
 _PAYLOADS: dict[Opcode, type | UnionType] = {
     Opcode.APPLY: Refusal | OfClass | Closure | Recorded | Hint | None,
     Opcode.IF: Hint | None,
+    Opcode.FOR: Hint | None,
     Opcode.RULE: RuleOf | None,
     Opcode.VERBATIM: Verbatim,
     **dict.fromkeys([Opcode.INVOKE, Opcode.CLOSURE], Function),

@@ -26,6 +26,7 @@ from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import DISCRETE, Primitive
 from s2s.passes.analysis.parameters.likely import Form, likely_forms
 from s2s.passes.differentiate.request import Guard
+from s2s.passes.memory.independent_trips import separate_trips
 from s2s.passes.pipeline import Pipeline
 
 MAX_GUESSES = 3
@@ -39,6 +40,11 @@ class Report:
     obstacles: list[Obstacle] = field(default_factory=list)
     calls: list[str] = field(default_factory=list)  # those for which it has kernels
     guesses: list[Guess] = field(default_factory=list)  # likewise, if their types were guessed
+
+
+def _finished(pipeline: Pipeline, derivative: Function) -> Function:
+    separate_trips(derivative)
+    return pipeline.finish(derivative)
 
 
 def _call_text(derivative: Function, pipeline: Pipeline, primal: Function) -> str:
@@ -114,7 +120,9 @@ def _guesses(pipeline: Pipeline) -> Iterator[tuple[Guess, Pipeline, Function]]:
 def _with_guesses(pipeline: Pipeline, function: Function, report: Report) -> Block | None:
     """Code that runs kernels if the arguments are as one of the guesses says."""
     guesses = islice(_guesses(pipeline), MAX_GUESSES if pipeline.world.standalone else 0)
-    versions = [(*guess, guess[1].finish(guess[1].differentiate(guess[2]))) for guess in guesses]
+    versions = [
+        (*guess, _finished(guess[1], guess[1].differentiate(guess[2]))) for guess in guesses
+    ]
     # Without effects, all the versions can fall back on the general one.
     repeatable = not any(SideEffects(narrow.body).effects for *_, narrow in versions)
     params, branches = function.body.params, list[Block]()
@@ -149,7 +157,7 @@ def _with_guesses(pipeline: Pipeline, function: Function, report: Report) -> Blo
 
 
 def accelerate(pipeline: Pipeline, derivative: Function, report: Report) -> Function:
-    function = pipeline.finish(derivative)
+    function = _finished(pipeline, derivative)
     body = function.body
     if whole := _with_guesses(pipeline, function, report):
         body.ops, body.yields = whole.ops, whole.yields

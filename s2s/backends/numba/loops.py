@@ -217,6 +217,7 @@ class Loop:
     start: Poly = ZERO
     step: Poly = ONE
     over_axis: bool = False  # it comes from an array operation, and counts from 0 in steps of 1
+    any_order: bool = False  # the model allows its sums to be reordered, as with `prange`
     block: int = 0  # it steps through an axis this many rows at a time
     carries: list[Carry] = field(default_factory=list)
 

@@ -65,6 +65,7 @@ class KernelWriter:
         self.loops: list[Loop] = []
         self.idle: set[str] = set()
         self.label = ""
+        self.giving_up = "return False" if kernel in parts else "return None"
 
     # Names
 
@@ -195,7 +196,7 @@ class KernelWriter:
         for checking, group in itertools.groupby(block, lambda s: isinstance(s, Check)):
             if checking:
                 failures = dict.fromkeys(self.negation(check.value) for check in group)  # type: ignore[union-attr]
-                lines += _indented(f"if {' or '.join(failures)}:", ["return None"])
+                lines += _indented(f"if {' or '.join(failures)}:", [self.giving_up])
             else:
                 lines += [line for statement in group for line in self.statement(statement)]
         return lines
@@ -294,7 +295,7 @@ class KernelWriter:
             )
         ]
         if tests:
-            yield from _indented(f"if {' or '.join(tests)}:", ["return None"])
+            yield from _indented(f"if {' or '.join(tests)}:", [self.giving_up])
 
     def write(self, name: str) -> str:
         kernel = self.kernel

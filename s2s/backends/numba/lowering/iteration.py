@@ -12,6 +12,7 @@ from s2s.backends.numba.lowering.branches import condition
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.slots import Slot, slot_for
 from s2s.backends.numba.polynomial import Poly
+from s2s.backends.numba.side_effects import RepeatableDraw
 from s2s.backends.numba.values import (
     Range,
     Shape,
@@ -21,8 +22,9 @@ from s2s.backends.numba.values import (
     kind_of,
     shape_of,
 )
-from s2s.ir.nodes import UNBOUND, UNKNOWN, Op, Value, Var, constant, definitions
+from s2s.ir.nodes import UNBOUND, UNKNOWN, Op, Value, Var, constant, definitions, walk
 from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Hint
 from s2s.passes.memory.in_place import overwrites
 
 VARIES = "its shape changes from trip to trip"
@@ -162,7 +164,10 @@ def _(k: Lowering, op: Op) -> list[Any]:
     for buffer in buffers:
         buffer.depth -= 1
     if scope.counter:
-        k.emit(Loop(scope.counter, trips.stop, scope.body, trips.start, trips.step))
+        draws = any(isinstance(inner.prim, RepeatableDraw) for inner in walk(body))
+        loop = Loop(scope.counter, trips.stop, scope.body, trips.start, trips.step)
+        loop.any_order = op.payload is Hint.ANY_ORDER and not draws
+        k.emit(loop)
     else:
         k.emit(While(scope.body))
     return [slot.value for slot in slots]

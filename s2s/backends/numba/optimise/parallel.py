@@ -18,64 +18,57 @@ from s2s.backends.numba.loops import (
     Buffer,
     Call,
     Carry,
+    If,
     Kernel,
     Launch,
     Load,
     Loop,
     Statement,
     Store,
-    accesses,
+    While,
+    bodies,
     mentioned,
     nest,
-    outer_blocks,
     renaming,
     rewrite_all,
     substitution,
-    walk,
     written,
     zero,
 )
 from s2s.backends.numba.optimise.blocking import BLOCK
-from s2s.backends.numba.optimise.contract import loop_along
 from s2s.backends.numba.optimise.effects import cost
-from s2s.backends.numba.optimise.fuse import is_innermost, only_combined, own_axis
+from s2s.backends.numba.optimise.fuse import is_innermost
+from s2s.backends.numba.optimise.independence import sharing_of
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
 from s2s.helpers import kernel_threads
+from s2s.ir.recursion import deep
 
 MIN_COST = 8  # of one element; a cheaper loop waits for memory, however many threads run it
 MIN_COST_IN_BRANCH = 24  # a part takes time to compile, even in a branch that never runs
 MIN_WORK_PER_SUM = 100  # below this, `pieces_for` never gives a second piece
+MIN_FIXED_WORK = 10**7  # for a loop whose sizes are all constants
+SOME_TRIPS = Poly.of(16)  # of an inner loop whose length is not known ahead
 
 
-def _work(block: list[Statement]) -> Poly:
-    """Roughly how many additions the statements are worth."""
+def _trips(loop: Loop) -> Poly:
+    return loop.start - loop.stop if (-loop.step).is_natural() else loop.stop - loop.start
+
+
+def _work(block: list[Statement], changing: set[Buffer]) -> Poly:
+    """Roughly how many additions the statements are worth, without reading what is `changing`."""
     total = ZERO
     for statement in block:
+        inner = sum((_work(body, changing) for body in bodies(statement)), ZERO)
         if isinstance(statement, Loop):
+            most = _trips(statement).highest(changing.__contains__)
             in_block = statement.stop.atom and statement.stop.atom.high == Poly.of(BLOCK)
-            trips = ONE if in_block else statement.stop
-            total += trips * _work(statement.body)
+            inner *= ONE if in_block else SOME_TRIPS if changing.intersection(most.atoms) else most
+        elif isinstance(statement, While):
+            inner *= SOME_TRIPS
         elif isinstance(statement, Store):
-            total += 1 + cost(statement.value)
+            inner += 1 + cost(statement.value)
+        total += inner
     return total
-
-
-def _sums(loop: Loop, shared: list[Buffer]) -> list[Buffer] | None:
-    """What every trip adds to, or None if the trips depend on one another in some other way."""
-    sums = []
-    for buffer in dict.fromkeys(b for b in written([loop]) if b in shared):
-        places = [load for load in accesses([loop]) if load.buffer.memory is buffer.memory]
-        ways = {s.combine for s in walk([loop]) if isinstance(s, Store) and s.target in places}
-        if any(load.buffer is not buffer for load in places):
-            return None
-        if any(loop_along(set(axis), [loop]) for axis in zip(*(load.index for load in places))):
-            continue
-        if loop.over_axis and own_axis([loop], buffer.memory, set(written([loop]))):
-            continue
-        if not only_combined([loop], buffer.memory) or ways != {operator.add}:
-            return None
-        sums.append(buffer)
-    return sums
 
 
 def _private_sum(loop: Loop, total: Buffer, piece: Poly, pieces: Poly) -> list[Statement]:
@@ -92,8 +85,8 @@ def _private_sum(loop: Loop, total: Buffer, piece: Poly, pieces: Poly) -> list[S
 
 def _start_of(loop: Loop, piece: Poly, pieces: Poly) -> Call:
     """A loop over rows may be cut anywhere; any other keeps to whole blocks."""
-    unit = Poly.of(BLOCK) if loop.block or is_innermost(loop) else ONE
-    return Call(kernel_threads.cut, (loop.stop, piece, pieces, unit), INT)
+    unit = Poly.of(BLOCK) if loop.block or loop.over_axis and is_innermost(loop) else ONE
+    return Call(kernel_threads.cut, (_trips(loop), piece, pieces, unit), INT)
 
 
 def _private_carry(loop: Loop, carry: Carry, piece: Poly, pieces: Poly) -> list[Statement]:
@@ -118,6 +111,8 @@ def _one_piece(loop: Loop, piece: Poly, pieces: Poly) -> list[Statement]:
     ]
     if loop.block:
         loop.start, loop.stop = Poly.of(first), Poly.of(last)
+    elif loop.any_order:
+        loop.start, loop.stop = (loop.start + loop.step * Poly.of(at) for at in (first, last))
     else:
         rewrite_all(loop.body, substitution({loop.counter: Poly.of(loop.counter) + Poly.of(first)}))
         loop.stop = Poly.of(last) - Poly.of(first)
@@ -150,39 +145,43 @@ def _outlined(loop: Loop, shared: list[Buffer], sums: list[Buffer], work: Poly) 
     count = Store(Load(pieces), Call(kernel_threads.pieces_for, (work, _overhead(sums)), INT))
     used = set(mentioned(body))
     sizes = {atom for buffer in used for size in buffer.shape for atom in size.atoms}
-    outside = used & {*shared, *mentioned(after), pieces, *work.atoms} | sizes
+    outside = used & {*shared, *mentioned(after), pieces, *work.atoms} | sizes - set(
+        written([loop])
+    )
     given = sorted(outside, key=lambda buffer: buffer.serial)
     call = Call(kernel_threads.in_parallel, tuple(map(Load, given)), INT)
     return [count, Launch(Kernel([piece, *given], body, [], {}), call, Poly.of(pieces)), *after]
 
 
+@deep
+def _share(block: list[Statement], mentions: Counter[Buffer], least: int, repeated: bool) -> None:
+    """Inside another loop, only a `prange` is worth starting threads again and again."""
+    changes: dict[Statement, list[Statement]] = {}
+    for statement in block:
+        loop = statement if isinstance(statement, Loop) else None
+        if (
+            loop
+            and (loop.any_order or not repeated)
+            and (new := _shared_out(loop, mentions, least))
+        ):
+            changes[loop] = new
+            changes.update((s, []) for carry in loop.carries for s in (carry.clear, carry.settle))
+            continue
+        for body in bodies(statement):
+            _share(body, mentions, MIN_COST_IN_BRANCH, repeated or not isinstance(statement, If))
+    block[:] = [new for old in block for new in changes.get(old, [old])]
+
+
 def share_among_threads(body: list[Statement]) -> None:
-    mentions = Counter(mentioned(body))
-    for block in outer_blocks(body):
-        least = MIN_COST if block is body else MIN_COST_IN_BRANCH
-        changes: dict[Statement, list[Statement]] = {}
-        for loop in block:
-            if isinstance(loop, Loop) and (launch := _shared_out(loop, mentions, least)):
-                changes[loop] = launch
-                changes.update(
-                    (s, []) for carry in loop.carries for s in (carry.clear, carry.settle)
-                )
-        block[:] = [new for old in block for new in changes.get(old, [old])]
+    _share(body, Counter(mentioned(body)), MIN_COST, repeated=False)
 
 
 def _shared_out(loop: Loop, mentions: Counter[Buffer], least: int) -> list[Statement] | None:
-    if not (loop.over_axis or loop.block):
+    sharing = sharing_of(loop, mentions)
+    if sharing is None:
         return None
-    if not all(isinstance(statement, Store | Loop) for statement in walk([loop])):
+    work = _work([loop], set(written([loop])))
+    known_small = work.constant is not None and work.constant < MIN_FIXED_WORK
+    if known_small or max(factor for _, factor in work.terms) < least:
         return None
-    inside, changed, work = Counter(mentioned([loop])), set(written([loop])), _work([loop])
-    shared = [b for b in inside if b.pinned or b not in changed or inside[b] < mentions[b]]
-    carried = {carry.clear.target.buffer for carry in loop.carries}
-    shared = [buffer for buffer in shared if buffer not in carried]
-    sums = _sums(loop, shared)
-    sized = not changed.intersection(work.atoms) and work.constant is None
-    if any(buffer.boxed for buffer in shared):
-        return None
-    if sums is None or not sized or max(factor for _, factor in work.terms) < least:
-        return None
-    return None if _is_always_one_piece(work, sums) else _outlined(loop, shared, sums, work)
+    return None if _is_always_one_piece(work, sharing.sums) else _outlined(loop, *sharing, work)

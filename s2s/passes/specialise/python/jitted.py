@@ -31,7 +31,7 @@ from s2s.helpers.jitted import check_precision, numba_draw, numba_power, wrap_in
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value, constant
 from s2s.ir.opcodes import Opcode
-from s2s.ir.payloads import Link
+from s2s.ir.payloads import Hint, Link
 from s2s.ir.types import Known
 from s2s.passes.specialise.engine import Handlers, Names, Specialiser
 from s2s.passes.specialise.python.calls import call_plain
@@ -73,14 +73,14 @@ def _intercept(s: Specialiser, function: Any, args: Sequence[Value], names: Name
         return call_plain(s, setattr, [*args[:2], value], names)
     if is_vectorized(function) and (found := call_vectorized(s, function, args, names)):
         return found
+    if function is getattr(sys.modules.get("numba"), "prange", range) is not range:
+        return _any_order(s, s.call_with(range, args, names))
     if s.frame.jit is None:
         return None
     if found := _draw(s, function, args, names):
         return found
     if s.frame.library or any(names):
         return None
-    if function is getattr(sys.modules.get("numba"), "prange", range) is not range:
-        return s.call(range, *args)
     if Known(function) in _WITHOUT_ERRORS and len(args) == 1:
         return s.call(_WITHOUT_ERRORS[Known(function)], *args)
     if function is pow and len(args) == 2:
@@ -96,6 +96,12 @@ def _intercept(s: Specialiser, function: Any, args: Sequence[Value], names: Name
 
 
 HANDLERS.interceptors.append(_intercept)
+
+
+def _any_order(s: Specialiser, trips: Value) -> Value:
+    if made := s.producer(trips, range):
+        made.payload = Hint.ANY_ORDER
+    return trips
 
 
 # Calls

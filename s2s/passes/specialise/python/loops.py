@@ -287,7 +287,9 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
     for start, param, result in zip(starts, body.params[1:], results):
         if isinstance(start, Var) and param.name is None:  # it came out of a tuple
             param.name, param.keep = result.name, result.keep = start.name, start.keep
-    s.append(Op(op.code, [driver, *starts], results, [body]))
+    made = s.producer(driver, range)
+    hint = op.payload or made and made.payload
+    s.append(Op(op.code, [driver, *starts], results, [body], payload=hint))
     if op.code is Opcode.WHILE and not end and not _has_test(body):
         raise Unreachable
     after: list[Value] = [result if result.type.kinds else UNBOUND for result in results]
