@@ -2,6 +2,8 @@
 
 import math
 import random
+import subprocess
+import sys
 
 import numba
 import numpy as np
@@ -78,6 +80,33 @@ def test_a_global_that_numba_has_frozen_is_not_replaced(monkeypatch):
         gradient(1.0)
     reads_a_global.recompile()
     assert gradient(1.0) == reads_a_global(1.0) == 3.0
+
+
+PARALLEL = """
+import numba, numpy as np, pytest, s2s
+
+RATE = 2.0
+
+@numba.njit(parallel=True)
+def f(x):
+    total = 0.0
+    for i in numba.prange(len(x)):
+        total += RATE * x[i]
+    return total
+
+assert f(np.ones(3)) == 6
+gradient = s2s.grad(f)
+assert list(gradient(np.ones(3))) == [2, 2, 2]
+RATE = 3.0
+with pytest.raises(s2s.CompileError, match="earlier value of `RATE`"):
+    gradient(np.ones(3))
+"""
+
+
+@pytest.mark.slow
+def test_a_parallel_function_that_has_already_run(tmp_path):
+    (tmp_path / "model.py").write_text(PARALLEL)  # in a process that may start Numba's threads
+    subprocess.run([sys.executable, tmp_path / "model.py"], check=True)
 
 
 MODEL = """

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -58,13 +58,20 @@ def declare(function: Any, decorator: ast.expr) -> None:
         _DECLARED[function] = Jit(numpy_errors, signatures, "locals" in options)
 
 
+def _assigned_values(blocks: Iterable[Any]) -> Iterator[Any]:
+    for step in (step for block in blocks for step in block.body):
+        if type(step).__name__ == "Parfor":
+            yield from _assigned_values([step.init_block, *step.loop_body.values()])
+        elif type(step).__name__ == "Assign":
+            yield step.value
+
+
 def _frozen_variables(annotation: Any) -> list[tuple[str, Any]]:
     """The outside variables in Numba's own form of the function, with the values that they had."""
     if not hasattr(annotation, "blocks"):
         return []  # the machine code came from Numba's disk cache
     if annotation not in _FROZEN:
-        steps = (step for block in annotation.blocks.values() for step in block.body)
-        read = (step.value for step in steps if hasattr(step, "value"))
+        read = _assigned_values(annotation.blocks.values())
         outside = (x for x in read if type(x).__name__ in ("Global", "FreeVar"))
         _FROZEN[annotation] = [(x.name, x.value) for x in outside]
     return _FROZEN[annotation]

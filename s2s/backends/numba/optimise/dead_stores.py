@@ -18,7 +18,8 @@ def remove_dead_stores(body: list[Statement]) -> None:
         if not isinstance(statement, Store):
             return False
         buffer = statement.target.buffer
-        if reads[buffer] or buffer.pinned:
+        changes = statement.combine or statement.value != statement.target
+        if changes and (reads[buffer] or buffer.pinned):
             return False
         reads.subtract(buffers_in(statement.value))
         return True
