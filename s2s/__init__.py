@@ -8,13 +8,14 @@ from s2s.api.decorator import differentiable
 from s2s.api.derivatives import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp, wirtinger
 from s2s.api.markers import stop_gradient
 from s2s.environment.user_rules import implicit, jvp_rule, vjp_rule
-from s2s.errors import CompileError, PerformanceWarning
+from s2s.errors import CompileError, PerformanceWarning, ZeroDerivativeWarning
 from s2s.teach.explanation import explain
 from s2s.version import __version__
 
 __all__ = [
     "CompileError",
     "PerformanceWarning",
+    "ZeroDerivativeWarning",
     "__version__",
     "check_grad",
     "differentiable",

@@ -17,6 +17,18 @@ class Span(NamedTuple):
     text: str  # the whole source line
     statement: str = ""  # the enclosing statement on one line, or its header if it has a body
     end: tuple[int, int] | None = None  # the line and column just after it, if they are known
+    caller: Call | None = None  # in an installed library: the call that led here
+
+    def calls(self) -> list[Span]:
+        """The user's own line, then each call on the way to this place, and last the place."""
+        return [*self.caller.span.calls(), self] if self.caller else [self]
+
+
+class Call(NamedTuple):
+    """A call into an installed library."""
+
+    span: Span
+    advice: str  # if it is the user's own call: what to do should the library be refused
 
 
 class CompileError(Exception):
@@ -25,6 +37,10 @@ class CompileError(Exception):
 
 class PerformanceWarning(UserWarning):
     """A derivative is right, but its time goes into code that is not compiled."""
+
+
+class ZeroDerivativeWarning(UserWarning):
+    """The result follows an argument through comparisons, which the derivative cannot show."""
 
 
 class Obstacle(NamedTuple):
@@ -60,12 +76,25 @@ def _excerpt(span: Span) -> list[str]:
     return [f"    {code[start : start + _WIDTH]}", f"    {' ' * (offset - start)}^"]
 
 
+def _place(span: Span) -> str:
+    return f"{span.file}:{span.line}:{span.column}"
+
+
 def located(span: Span | None, cause: str, advice: str = "") -> str:
-    """The text of a refusal: position, cause, the source line with a caret, and a way out."""
-    lines = [cause]
-    if span is not None:
-        lines = [f"{span.file}:{span.line}:{span.column}: {cause}", *_excerpt(span)]
-    return "\n".join([*lines, advice] if advice else lines)
+    """The text of a refusal: position, cause, the source line with a caret, and a way out.
+
+    It begins at the user's own line. If the cause lies in a library, the calls to there follow.
+    """
+    if span is None:
+        return f"{cause}\n{advice}" if advice else cause
+    first, *inner = span.calls()
+    lines = [f"{_place(first)}: {cause}", *_excerpt(first)]
+    for step in inner:
+        lines += [f"  which reaches {_place(step)}", *_excerpt(step)[: 1 + (step is span)]]
+    outer = inner[0].caller.advice if inner and inner[0].caller else ""
+    # One rule is enough, and that for the function which the user calls is sure to be used.
+    own = "" if "@s2s.vjp_rule" in advice and "@s2s.vjp_rule" in outer else advice
+    return "\n".join(filter(None, [*lines, own, outer]))
 
 
 def refusal(span: Span | None, cause: str, advice: str = "") -> CompileError:

@@ -105,6 +105,8 @@ def _declared_backend(world: StandinWorld, targets: list[Target]) -> str:
 def _warn(generated: Generated, world: StandinWorld) -> None:
     for message in generated.conditional:
         show_warning(f"this raises NotImplementedError if it is reached:\n{message}")
+    for message in generated.doubts:
+        show_warning(message)
     for name in sorted(generated.module.linker.imported_models & world.standins()):
         show_warning(f"the output imports `{name}`, to read its data")
 

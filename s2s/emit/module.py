@@ -34,9 +34,8 @@ class Module:
     def origins(self) -> list[tuple[int, str, int, int]]:
         """For each line of the text that came from the model: its number, and the place there."""
         spans = [line.span for line in self.lines for _ in line.text.split("\n")]
-        return [
-            (row, span.file, span.line, span.column) for row, span in enumerate(spans, 1) if span
-        ]
+        own = {row: span.calls()[0] for row, span in enumerate(spans, 1) if span}
+        return [(row, span.file, span.line, span.column) for row, span in own.items()]
 
 
 def formatted(text: str) -> str:

@@ -9,6 +9,7 @@ import enum
 import functools
 import os
 import sys
+from pathlib import Path
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -46,13 +47,22 @@ class Unread:
 def is_library(module: str | None) -> bool:
     """Whether a module is trusted not to change: s2s, what it builds on, the standard library."""
     top = (module or "").partition(".")[0]
-    if top in ("numpy", "scipy", "numba", "llvmlite", "s2s", "builtins"):
+    if top in ("numpy", "scipy", "pandas", "numba", "llvmlite", "s2s", "builtins"):
         return True
     origin = getattr(sys.modules.get(top), "__file__", None)
     standard = top in sys.stdlib_module_names and top in sys.modules and top != "__main__"
     # A file of the user's may have the name of a standard module.
     compiled = origin is None or not origin.endswith(".py")
     return standard and (compiled or str(origin).startswith(os.path.dirname(functools.__file__)))
+
+
+def is_installed(path: Path) -> bool:
+    """Whether a file is in the standard library, or where this Python installs packages."""
+    import site  # not at the top, since `import s2s` must stay quick
+    import sysconfig
+
+    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    return any(path.resolve().is_relative_to(Path(folder).resolve()) for folder in folders)
 
 
 def is_code(value: Any) -> bool:

@@ -11,9 +11,7 @@ import ast
 import contextlib
 import importlib
 import importlib.util
-import site
 import sys
-import sysconfig
 from collections import defaultdict
 from functools import partial
 from importlib.machinery import PathFinder
@@ -22,7 +20,7 @@ from types import FunctionType, ModuleType
 from typing import Any, NoReturn
 
 from s2s.environment import declared_rules, user_rules
-from s2s.environment.describe import Unread, is_library, is_scipy_object
+from s2s.environment.describe import Unread, is_installed, is_library, is_scipy_object
 from s2s.environment.descriptions import UNKNOWN_VALUE
 from s2s.environment.evaluator import Lazy, look_up
 from s2s.environment.observe import MISSING, World
@@ -47,12 +45,6 @@ def _root_and_name(path: Path) -> tuple[Path, str]:
     while readable(root / "__init__.py").is_file():
         root, parts = root.parent, [root.name, *parts]
     return root, ".".join(parts).removesuffix(".__init__")
-
-
-def _is_installed(path: Path) -> bool:
-    """Whether a file is in the standard library, or where this Python installs packages."""
-    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    return any(path.resolve().is_relative_to(Path(folder).resolve()) for folder in folders)
 
 
 def _refuse_assignment(variable: str, span: Span) -> NoReturn:
@@ -153,7 +145,7 @@ class StandinWorld(World):
                 return None
             places = list(spec.submodule_search_locations or ())
             origin = spec.origin or f"{places[0]}/__init__.py"
-        own = parts[0] == self.package or not _is_installed(Path(origin))
+        own = parts[0] == self.package or not is_installed(Path(origin))
         return Path(origin) if origin.endswith(".py") and own else None
 
     # Rules

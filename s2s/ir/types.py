@@ -155,6 +155,30 @@ class Type(NamedTuple):
 NOTHING = Type()  # no value at all: unreachable code, or an unbound variable
 
 
+# Kinds of pandas object. A ROW is what `itertuples` gives, and a LOCATOR is `x.loc` or its kin.
+SERIES, FRAME, INDEX, ROW, LOCATOR, SERIES_GROUPS, FRAME_GROUPS = (1 << k for k in range(7))
+WINDOWS, DECAYS = (1 << k for k in range(7, 9))  # from `rolling` or `expanding`, and from `ewm`
+
+
+class Table(NamedTuple):
+    """What is known of the pandas objects of a site."""
+
+    kinds: int  # 0 for what came out of pandas, and is known to be none of these
+    outside: bool = False  # they existed before the call
+    # The columns that may hold differentiated values. `...` stands for any, and for a Series.
+    columns: frozenset[Any] = frozenset()
+    twinned: bool = False  # their differentiated values are looked up when the program runs
+
+
+def table_of(cls: type) -> Table | None:
+    """For an object from outside. A subclass may give the methods other meanings."""
+    if cls.__module__.partition(".")[0] != "pandas":
+        return None
+    kinds = {"Series": SERIES, "DataFrame": FRAME, "SeriesGroupBy": SERIES_GROUPS}
+    kinds |= {"DataFrameGroupBy": FRAME_GROUPS, cls.__name__.removesuffix("Index") + "Index": INDEX}
+    return Table(kinds[cls.__name__], outside=True) if cls.__name__ in kinds else None
+
+
 @dataclass(eq=False)
 class Site:
     """All the mutable objects that one operation creates, over the whole run."""
@@ -172,6 +196,7 @@ class Site:
     unlisted: set[str] = field(default_factory=set)  # a dataclass came with these beside its fields
     refusal: str | None = None  # set if it is shared, and was given a differentiated value
     origin: int | None = None  # the call that returned it, if that call ran as it stands
+    table: Table | None = None  # if they are pandas objects
 
     def held(self) -> list[Type]:
         return [self.contents, self.keys, *self.fields.values()]

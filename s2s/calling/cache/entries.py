@@ -6,7 +6,7 @@ import importlib.util
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -45,6 +45,7 @@ class Compiled(NamedTuple):
     # A line of the text, and the model's file, line and column. Line 0 gives the model's `def`.
     origins: list[tuple[int, str, int, int]]
     estimate: Estimate | None = None  # there is none if no choice or warning could rest on it
+    doubts: Sequence[tuple[str, int, str]] = ()  # a file, a line and a `ZeroDerivativeWarning`
 
     @property
     def has_kernels(self) -> bool:

@@ -30,6 +30,7 @@ from s2s.frontend.source import locate
 from s2s.ir.nodes import Function, functions, walk
 from s2s.ir.types import Known, is_literal, type_of_constant
 from s2s.passes.analysis.parameters.uses import Use, Uses
+from s2s.passes.differentiate.decisions import hidden_dependence
 from s2s.passes.differentiate.request import Request, caller
 from s2s.passes.pipeline import Pipeline, refusals, specialise
 from s2s.passes.specialise import Options as SpecialiserOptions
@@ -187,6 +188,7 @@ class Generated:
     requests: list[Request]
     conditional: list[str]  # the refusals that are raised only if a certain branch is taken
     tests_for_views: bool  # it must test whether `x[i]` is a view, as the rank of `x` is unknown
+    doubts: list[str]  # warnings of a derivative that misses what comparisons decide
 
 
 def generate(
@@ -199,11 +201,12 @@ def generate(
 ) -> Generated:
     """One module with these kinds of derivative for each target."""
     write = load_backend(backend)
-    derivatives, models = [], {}
+    derivatives, models, doubts = [], {}, {}
     with deep_recursion():
         for target, kind in itertools.product(targets, kinds):
             pipeline, primal = prepare(target, kind, world, optimise, backend in KERNEL_BACKENDS)
             pipeline.request.style = style
+            doubts |= {text: None for *_, text in hidden_dependence(primal, pipeline.request)}
             derivative = pipeline.differentiate(primal)
             derivatives.append((pipeline, derivative))
             models[derivative.name] = target.declared
@@ -213,7 +216,7 @@ def generate(
         origin = ", ".join(f"`{target.name}`" for target in targets)
         module = write(derivatives, origin, partial(_default_text, models))
     requests = [pipeline.request for pipeline, _ in derivatives]
-    return Generated(module, requests, list(conditional), tests)
+    return Generated(module, requests, list(conditional), tests, list(doubts))
 
 
 def _default_text(

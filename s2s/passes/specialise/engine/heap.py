@@ -32,6 +32,7 @@ class Facts:
     thrown: bool = False  # one is carried by an exception
     leaked_to: dict[str, str] = field(default_factory=dict)  # outside variables that hold one
     assigned: dict[str, dict[Known, None]] = field(default_factory=dict)  # or a known function
+    memos: dict[Any, str] = field(default_factory=dict)  # columns that an earlier call may have set
     keys: dict[Hashable, int] = field(default_factory=dict)
     nested: dict[Hashable, Function] = field(default_factory=dict)  # inner derivatives, compiled
 
@@ -44,7 +45,7 @@ class Facts:
     def count(self) -> int:
         sets = self.inlined, self.kept, self.mutating, self.growing, self.stateful, self.lazy
         flags = self.outside_changed + self.leaked + self.thrown
-        return flags + sum(map(len, (*sets, self.leaked_to, *self.assigned.values())))
+        return flags + sum(map(len, (*sets, self.leaked_to, self.memos, *self.assigned.values())))
 
 
 @dataclass
@@ -183,6 +184,7 @@ class Heap:
             original = self.originals.get(old, old)
             site = self.site((key, original), old.kind, **({"exact": exact} | fields))
             self.originals[site] = original
+            site.table = site.table or old.table and ty.Table(old.table.kinds, old.table.outside)
             self.set(site, "exact", site.exact and fields.get("exact", exact))
             if old not in done:
                 done.add(old)
@@ -246,7 +248,8 @@ class Heap:
                     self.store(site, inner(item, 0))
                 return found
             case d.Foreign(cls):
-                return Type(ty.FOREIGN, sites=self.unknown(key, shared=shared).sites, cls=cls.value)
+                found = self.unknown(key, shared=shared, table=ty.table_of(cls.value))
+                return Type(ty.FOREIGN, sites=found.sites, cls=cls.value)
             case d.List() | d.Mapping() | d.Dict() | d.Record():
                 return self._container(given, key, shared, active)
         return self.unknown(key, shared=shared)

@@ -20,7 +20,7 @@ from s2s.ir.payloads import Refusal
 from s2s.ir.primitive import Primitive
 from s2s.ir.recursion import deep
 from s2s.ir.types import Known, Type
-from s2s.passes.specialise.engine.advice import no_rule
+from s2s.passes.specialise.engine.advice import library_call, no_rule
 from s2s.passes.specialise.engine.handlers import Handlers
 from s2s.passes.specialise.engine.heap import Heap, named_sizes
 from s2s.passes.specialise.engine.state import (
@@ -97,11 +97,15 @@ class Specialiser:
         """Specialise a block's operations into the current block, and return its yields."""
         frame, at = self.frame, self.at
         saved = at.here, at.count, at.span, at.derived
+        if not (frame.blocks or frame.library):
+            frame.call = library_call(frame, at.span)
         frame.blocks[block] = self.out.block
         try:
             for op in block.ops:
                 at.here, at.count = self.facts.key(frame.path, op), 0
                 at.span = at.span if frame.library else op.span
+                if frame.call and op.span and not frame.library:
+                    at.span = op.span._replace(caller=frame.call)
                 at.derived = op.derived or frame.library and saved[-1]
                 results = self.handlers.operations[op.code](self, op, *map(self._read, op.args))
                 for old, new in zip(op.results, results):
@@ -206,7 +210,7 @@ class Specialiser:
             aliases = unseen or function not in _COMPUTING
             result = result._replace(sites=result.sites | held) if aliases else result
             if any(t.varied for t in types):
-                why = refusal_in(types) or why or no_rule(self.at.span, function, values)
+                why = refusal_in(types) or why or no_rule(self.at.span, function, values, "", names)
                 result = self.heap.unknown(key)._replace(active=True, refusal=why)
         prim = _opaque(Known(function), unseen, writes)
         refusal = Refusal(result.refusal) if result.refusal else None

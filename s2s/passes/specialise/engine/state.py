@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from s2s.environment.jitted import Jit
-from s2s.errors import Span
+from s2s.errors import Call, Span
 from s2s.ir.nodes import Block, Function, Op, Value, Var
 from s2s.ir.opcodes import Opcode
 
@@ -51,6 +51,7 @@ class Frame:
     jit: Jit | None = None  # it was written for Numba, whose meaning it keeps
     consumer: Any = None  # of a generator: the loop that takes what it yields
     blocks: dict[Block, Block] = field(default_factory=dict)  # from each old block to its new one
+    call: Call | None = None  # how it was reached, if it belongs to an installed library
 
     def callers(self) -> Iterator[Frame]:
         """This frame, and those that it is inlined in."""
@@ -131,3 +132,4 @@ class Shortcuts:
     opened: list[Value] = field(default_factory=list)  # those that a loop has taken apart
     snapshots: list[Any] = field(default_factory=list)  # lists that stand in for iterators
     augmented: dict[Op, int] = field(default_factory=dict)  # each `+=` that was read as `+`
+    numbers: dict[Value, Value] = field(default_factory=dict)  # in pandas objects, as arrays

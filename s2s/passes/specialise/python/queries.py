@@ -13,6 +13,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Const, Value, constant
 from s2s.ir.types import Type
 from s2s.passes.specialise.engine import Handlers, Specialiser
+from s2s.passes.specialise.engine.advice import as_called
 from s2s.passes.specialise.engine.branches import truth
 from s2s.passes.specialise.engine.contents import SEQUENCE, display, entries
 from s2s.rules import inference
@@ -235,4 +236,8 @@ def _unsupported(s: Specialiser, cause: Value, advice: Value) -> Value:
 @HANDLERS.function(refuse)
 def _refuse(s: Specialiser, message: Value) -> Value | None:
     """A probe reads on past a refusal."""
-    return s.opaque(print, [message]) if s.options.probing else None
+    if s.options.probing:
+        return s.opaque(print, [message])
+    text = constant(message)
+    called = as_called(text, s.at.span) if isinstance(text, str) else text
+    return None if called is text else s.raw(refuse, [called], ty.NOTHING)

@@ -61,7 +61,7 @@ def call_library(
         return report(s, function, args, names)
     if function in CLOCKS and not args:
         return s.opaque(function, args, unseen=True, result=ty.FLOAT)
-    why = no_rule(s.at.span, function, args, detail=" with these arguments" if has_rule else "")
+    why = no_rule(s.at.span, function, args, " with these arguments" if has_rule else "", names)
     if not is_pure(function, args, names):
         return call_unknown(s, function, args, names, why)
     plain = not any(names) and not any(arg.type.varied for arg in args)
@@ -89,7 +89,7 @@ def call_unknown(
         return s.opaque(function, args, names, unseen=True, result=s.unfollowed(why))
     if not varied:
         return s.opaque(function, args, names, unseen=True)
-    why = refusal_in(varied) or why or no_rule(s.at.span, function, args)
+    why = refusal_in(varied) or why or no_rule(s.at.span, function, args, names=names)
     if function is syntax.call_method and all(map(_holds_only_text, varied)):
         for site in args[0].type.sites:
             s.heap.set(site, "refusal", site.refusal or why)
