@@ -34,5 +34,5 @@ def test_links(page):
 
 
 def test_the_readme_shows_real_output():
-    golden = (ROOT / "tests/golden/lecture.txt").read_text()
-    assert blocks(ROOT / "README.md")[1] == golden.replace("lecture", "f")
+    golden = (ROOT / "tests/golden/network.txt").read_text()
+    assert blocks(ROOT / "README.md")[1] == golden.partition("# def ")[0]

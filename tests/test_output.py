@@ -19,6 +19,17 @@ OPTIONS = {
     "running_product": [],
     "layer": ["--wrt", "w,b", "--example", "np.ones((2, 2)), np.ones(2), np.ones((2, 2))"],
 }
+# Array models, each with the parameters to differentiate and an example of its arguments.
+ARRAYS = {
+    "network": ("W1,b1,W2,b2", [(3, 4), (4,), (4, 2), (2,), (9, 3), (9, 2)]),
+    "likelihood": ("w,b", [(3,), 0.1, (20, 3), (20,)]),
+    "stencil": ("u0,kappa", [(50,), 0.1, (50,), 20]),
+    "oscillator": ("x0,v0,k,c", [(3,), (3,), 1.0, 0.1, 0.01, 10]),
+}
+for name, (wrt, shapes) in ARRAYS.items():
+    example = ", ".join(f"np.ones({s})" if type(s) is tuple else repr(s) for s in shapes)
+    OPTIONS[name] = ["--wrt", wrt, "--example", example]
+    OPTIONS[f"{name}-any"] = ["--wrt", wrt]
 
 
 @pytest.mark.parametrize("case", OPTIONS)

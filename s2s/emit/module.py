@@ -61,7 +61,8 @@ def write_module(
     writer_class: type[FunctionWriter] = FunctionWriter,
 ) -> Module:
     """`default` gives the text of a default value of an entry's parameter."""
-    every = list(dict.fromkeys(f for entry in entries for f in functions(entry)))
+    entries = [f for entry in entries for f in (entry, *entry.wrappers)]
+    every = list(dict.fromkeys([*entries, *(f for entry in entries for f in functions(entry))]))
     blocked = {name for f in every if f.signature for name in f.signature.parameters}
     linker = Linker(world, blocked | {entry.name for entry in entries})
     names = {f: f.name if f in entries else linker.claim(f.name) for f in every}

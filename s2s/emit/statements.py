@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import inspect
 import itertools
+import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from s2s.emit.assignments import Assignments
 from s2s.emit.flatten import flatten
@@ -293,7 +294,8 @@ class FunctionWriter(Assignments):
     def write(self, name: str, default: Callable[[inspect.Parameter], str]) -> Lines:
         function = self.function
         head = f"def {name}({self.parameters(default)}):"
-        body = _merge_conversions(_without_leading_gap(self.block(function.body, None)))
+        body = _without_leading_gap(self.block(function.body, None))
+        body = _merge_conversions(body, set(self.names.values()))
         used = {*self.names.values(), *self.reserved}
         flags = (f"taken{k}" for k in itertools.count(1) if f"taken{k}" not in used)
         body = flatten(body, flags.__next__)
@@ -319,14 +321,24 @@ def _is_one_if(lines: Lines) -> bool:
     return all(head.startswith(("elif ", "else:")) for head in heads[1:])
 
 
-def _converts_parameter(line: Line) -> bool:
-    return line.op is not None and line.op.function is float and not line.span
+def _conversion(line: Line) -> Any:
+    """The function with which the line converts a parameter, if it does."""
+    plain = line.op and not line.span and line.op.applies(float, checks.as_real, checks.as_float)
+    return line.op.function if line.op and plain else None
 
 
-def _merge_conversions(lines: Lines) -> Lines:
-    """Write `x, y = float(x), float(y)` on one line."""
-    head = list(itertools.takewhile(_converts_parameter, lines))
-    if len(head) < 2:
-        return lines
-    targets, values = zip(*(line.text.split(" = ") for line in head))
-    return [Line(f"{', '.join(targets)} = {', '.join(values)}"), *lines[len(head) :]]
+def _merge_conversions(lines: Lines, shadowed: set[str]) -> Lines:
+    """Write `x, y = float(x), float(y)` on one line, and use `map` for more than two."""
+    merged: Lines = []
+    for function, group in itertools.groupby(lines, _conversion):
+        run = list(group)
+        found = [re.fullmatch(r"(\w+) = ([\w.]+)\((\w+)\)", line.text) for line in run]
+        parts = [match.groups() for match in found if match] if function else []
+        if len(parts) == len(run) > 1:
+            targets, (name, *_), sources = zip(*parts)
+            calls = ", ".join(f"{name}({source})" for source in sources)
+            mapped = len(run) > 2 and "map" not in shadowed
+            value = f"map({name}, ({', '.join(sources)}))" if mapped else calls
+            run = [Line(f"{', '.join(targets)} = {value}")]
+        merged += run
+    return merged

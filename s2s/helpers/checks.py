@@ -31,7 +31,8 @@ def no_tangent(x, message):
 def check_real(**arguments):
     """Check that each argument is a real number or a NumPy array of them."""
     for name, x in arguments.items():
-        if not (isinstance(x, numbers.Real) or type(x) is np.ndarray and x.dtype.kind in "biuf"):
+        is_array = type(x) is np.ndarray and x.dtype.kind in "biuf"
+        if not (is_array or isinstance(x, numbers.Real)):
             raise TypeError(f"{name} must be a real number or a real NumPy array")
 
 
@@ -49,17 +50,25 @@ def check_integer(**arguments):
             raise TypeError(f"{name} must be an integer")
 
 
-def check_array(x, name, dtype, ndim=None):
+def check_array(x, name, dtype):
     """Check that an argument is an array of the type that this module was generated for."""
-    if not (type(x) is np.ndarray and np.issubdtype(x.dtype, dtype) and ndim in (None, x.ndim)):
-        axes = "" if ndim is None else f", with ndim {ndim}"
-        raise TypeError(f"{name} must be a NumPy array of {dtype.__name__}{axes}")
+    if not (type(x) is np.ndarray and np.issubdtype(x.dtype, dtype)):
+        raise TypeError(f"{name} must be a NumPy array of {dtype.__name__}")
 
 
-def check_rank(x, name, ndim):
-    """Check that an argument has as many axes as the function's use of it calls for."""
-    if np.ndim(x) != ndim:
-        raise TypeError(f"{name} must have ndim {ndim}, not {np.ndim(x)}")
+def check_arrays(usual=None, /, **arguments):
+    """Check each (array, shape), or (array, shape, dtype) if the dtype is not the usual one."""
+    sizes = {}
+    for name, (x, shape, *own) in arguments.items():
+        axes, dtype = shape.split(), own[0] if own else usual
+        if type(x) is not np.ndarray or x.ndim != len(axes):
+            raise TypeError(f"{name} must be a NumPy array with ndim {len(axes)}")
+        if not (issubclass(x.dtype.type, dtype) if dtype else x.dtype.kind in "biuf"):
+            raise TypeError(f"{name} must hold {dtype or 'reals'}, not {x.dtype}")
+        for axis, n in zip(axes, x.shape):
+            size = int(axis) if axis.isdigit() else sizes.setdefault(axis, n)
+            if n != size and axis != "_":
+                raise TypeError(f"{name} must have shape {shape!r}, {axis} = {size}")
 
 
 def check_value(x, name, value):
@@ -68,15 +77,16 @@ def check_value(x, name, value):
         raise TypeError(f"{name} must be {value!r}")
 
 
-def as_float(x, name):
+def as_real(x):
+    """x as a float. Unlike float(x), this refuses NumPy's complex numbers too."""
+    return x if type(x) is float else float(x.tolist() if hasattr(x, "dtype") else x)
+
+
+def as_float(x):
     """A real number or array, with integers made floating point."""
-    if isinstance(x, np.floating) or type(x) is np.ndarray and x.dtype.kind == "f":
-        return x
-    if type(x) is np.ndarray and x.dtype.kind in "biu":
-        return x.astype(float)
-    if isinstance(x, numbers.Real):
-        return float(x)
-    raise TypeError(f"{name} must be a real number or a real NumPy array")
+    if isinstance(x, (np.ndarray, np.floating)):
+        return x if x.dtype.kind == "f" else x.astype(float)
+    return float(x)
 
 
 def as_numeric(x):

@@ -17,7 +17,7 @@ import types
 import numpy as np
 
 from s2s.helpers.adjoints import unbroadcast
-from s2s.helpers.checks import NotDifferentiable, as_float, as_seed, check_separate
+from s2s.helpers.checks import NotDifferentiable, as_float, as_seed, check_real, check_separate
 
 
 def parts_of(x):
@@ -202,7 +202,8 @@ def as_float_fields(x, name):
     """A container of real numbers and arrays, with the integers made floating point."""
     if parts_of(x) is None:
         raise TypeError(f"{name} must be a list, a dict or a dataclass")
-    return rebuild(x, lambda key, part: as_float(part, f"{name}[{key!r}]"))
+    check_real(**{f"{name}[{key!r}]": part for key, part in parts_of(x).items()})
+    return rebuild(x, lambda _, part: as_float(part))
 
 
 def mutables(x):

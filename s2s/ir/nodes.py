@@ -151,6 +151,7 @@ class Function:
     generator: bool = False
     plain: bool = True  # it holds no syntax that the front end could not lower
     changes_outside: bool = False  # it calls unseen code that may change the program's containers
+    wrappers: list[Function] = field(default_factory=list)  # public functions that just call it
 
 
 Payload = (

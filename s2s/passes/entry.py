@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import operator
+import statistics
 from dataclasses import replace
 from types import MethodType
 from typing import NamedTuple
@@ -25,6 +26,7 @@ from s2s.passes.differentiate.request import Guard, Request
 from s2s.passes.differentiate.reverse import Reverse
 from s2s.passes.differentiate.sweep import Context, Sweep
 from s2s.prelude.derivatives import BATCHED, COMPOSED, Settings, derive, with_keywords
+from s2s.rules.registry import primitive
 
 FORWARD, REVERSE = "Forward sweep", "Reverse sweep"
 STYLES = {"push": Reverse, "pull": Pull}
@@ -39,12 +41,24 @@ def _outside_arrays(code: Sweep) -> list[Value]:
     return [op.result for op in copies]
 
 
+def _check_arrays(code: Sweep, stated: dict[str, tuple[Value, str, type | None]]) -> None:
+    """One guard for the shapes of all arrays. It names the commonest dtype only once."""
+    usual = statistics.mode(dtype for _, _, dtype in stated.values())
+    rows = {
+        name: code.call(syntax.make_tuple, *(row[:2] if row[2] is usual else row))
+        for name, row in stated.items()
+    }
+    code.call(checks.check_arrays, *[usual] * bool(usual), **rows)
+
+
 def _guarded(code: Sweep, guards: list[Guard], params: dict[str, Var]) -> dict[str, Value]:
     """Write the guards. Returns the arguments, as they are after any conversion."""
     given: dict[str, Value] = dict(zip(params, code.block.params))
     for function, names, extra, converts in guards:
         if extra is None:
             code.call(function, **{name: given[name] for name in names})
+        elif function is checks.check_arrays:
+            _check_arrays(code, {name: (given[name], *row) for name, *row in extra})
         elif converts:
             args, converted = [given[names[0]], *map(Const, extra)], replace(params[names[0]])
             prim = Primitive(function, OPAQUE, view=True)
@@ -265,6 +279,20 @@ def _docstring(request: Request) -> str | None:
         "hvp": f"Return the Hessian of {call} with respect to {wrt}, times the tangents.",
         "wirtinger": f"Return the derivatives of {call} with respect to {wrt} and its conjugate.",
     }.get(request.kind)
+
+
+def gradient_from(both: Function, request: Request) -> Function:
+    """`f_grad`, as a call of `f_value_and_grad`."""
+    request = replace(request, kind="grad")
+    params = [Var(name, keep=True) for name in request.signature.parameters]
+    pair, gradient = Var(), Var()
+    call, names = Primitive(syntax.call, OPAQUE), (None, *request.keywords())
+    ops = [
+        Op(Opcode.APPLY, [Const(both), *params], [pair], prim=call, names=names),
+        Op(Opcode.APPLY, [pair, Const(1)], [gradient], prim=primitive(operator.getitem)),
+    ]
+    body, name = Block(params, ops, [gradient]), f"{request.name}_grad"
+    return Function(name, body, both.span, request.signature, doc=_docstring(request))
 
 
 def differentiate(primal: Function, request: Request, context: Context) -> Function:

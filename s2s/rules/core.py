@@ -21,7 +21,7 @@ from s2s.ir.types import Type
 from s2s.rules import inference as infer
 from s2s.rules import tangents
 from s2s.rules.inference import always
-from s2s.rules.registry import batched, discrete, elementwise, linear, register, stepwise
+from s2s.rules.registry import batched, define, discrete, elementwise, linear, register, stepwise
 from s2s.rules.sequences import each
 from s2s.rules.tangents import CONVERTS, KEEPS_VALUES, SPREADS
 
@@ -45,8 +45,14 @@ discrete(syntax.throw, checks.refuse, infer=always(ty.NOTHING), effect=True)
 discrete(checks.refuse_if_used, checks.check_copy, infer=NO_VALUE, effect=True)
 discrete(checks.check_inexact, checks.check_length, infer=NO_VALUE, effect=True, like=(0,))
 discrete(checks.check_real, checks.check_scalar, checks.check_integer, infer=NO_VALUE, effect=True)
-discrete(checks.check_container, checks.check_rank, infer=NO_VALUE, effect=True, like=(0,))
+discrete(checks.check_container, infer=NO_VALUE, effect=True, like=(0,))
+discrete(checks.check_arrays, infer=NO_VALUE, effect=True)
 discrete(checks.check_separate, checks.check_array, checks.check_value, infer=NO_VALUE, effect=True)
+
+
+@define(checks.as_real, always=True)
+def _(x):
+    return float(x)
 
 
 def _length(a: Value) -> Type:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from s2s.driver.ahead.facts import Fact
+from s2s.driver.ahead.facts import ANY_SIZE, Fact
+from s2s.driver.ahead.sizes import Axes, Named
 from s2s.environment.descriptions import UNKNOWN_VALUE, LongTuple, Uniform
 from s2s.helpers import checks, shadows
 from s2s.ir import types as ty
@@ -39,14 +40,12 @@ def assume(name: str, fact: Fact, active: bool) -> Assumption:
         return ty.type_of_constant(fact.value), [_check(checks.check_value, name, fact.value)]
     if fact.kind is Use.COMPLEX:
         return complex, [Guard(complex, (name,), converts=True)]
-    if fact.kind is Use.ARRAY:
+    if fact.shape is not None or fact.kind is Use.ARRAY:
         return _array(name, fact, active)
-    description, guards = _variable(name, fact.kind) if active else _constant(name, fact.kind)
+    converted = active or fact.as_float
+    description, guards = (_variable if converted else _constant)(name, fact.kind)
     if fact.aliased and description is float:
         guards.insert(0, Guard(checks.check_scalar, (name,), extra=None))
-    if fact.kind is Use.REAL and fact.rank:
-        ranked = description._replace(kinds=ty.ARRAY, shape=(None,) * fact.rank)
-        return ranked, [*guards, _check(checks.check_rank, name, fact.rank)]
     return description, guards
 
 
@@ -55,17 +54,17 @@ def _check(function: Any, name: str, *expected: Any) -> Guard:
     return Guard(function, (name,), (name, *expected))
 
 
-def _convert(function: Any, name: str) -> Guard:
-    """`x = function(x, "x")`"""
-    return Guard(function, (name,), (name,), converts=True)
+def _convert(function: Any, name: str, *extra: Any) -> Guard:
+    """`x = function(x, *extra)`"""
+    return Guard(function, (name,), extra, converts=True)
 
 
 def _variable(name: str, kind: Use) -> Assumption:
     if kind in (Use.SCALAR, Use.INTEGER):
-        return float, [Guard(float, (name,), converts=True)]
+        return float, [_convert(checks.as_real, name)]
     if kind in _CONTAINERS:
-        return _CONTAINERS[kind], [_convert(shadows.as_float_fields, name)]
-    return _FLOATING, [_convert(checks.as_float, name)]
+        return _CONTAINERS[kind], [_convert(shadows.as_float_fields, name, name)]
+    return _FLOATING, [Guard(checks.check_real, (name,), None), _convert(checks.as_float, name)]
 
 
 def _constant(name: str, kind: Use) -> Assumption:
@@ -75,33 +74,42 @@ def _constant(name: str, kind: Use) -> Assumption:
     return description, [Guard(check, (name,), extra=None)]
 
 
+def _symbolic(axes: Axes) -> ty.Shape:
+    named = (n if isinstance(n, int) else frozenset({Named(n)}) for n in axes)
+    return tuple(None if axis == ANY_SIZE else n for axis, n in zip(axes, named))
+
+
 def _array(name: str, fact: Fact, active: bool) -> Assumption:
-    if fact.rank is None:
-        shape, guards = None, [_check(checks.check_array, name, fact.dtype)]
+    if fact.shape is None:
+        shape, guard = None, _check(checks.check_array, name, fact.dtype)
     else:
-        shape = (None,) * fact.rank
-        guards = [_check(checks.check_array, name, fact.dtype, fact.rank)]
+        shape, stated = _symbolic(fact.shape), " ".join(map(str, fact.shape))
+        guard = Guard(checks.check_arrays, (), ((name, stated, fact.dtype),))
+    if active and fact.dtype is None:
+        return Type(ty.ARRAY, ty.REAL, None, shape), [guard, _convert(checks.as_float, name)]
     if active and not fact.is_differentiable:
         converted = Type(ty.ARRAY, ty.REAL, np.dtype(float), shape)
-        return converted, [*guards, _convert(checks.as_float, name)]
+        return converted, [guard, _convert(checks.as_float, name)]
     concrete = np.dtype(fact.dtype) if fact.dtype in np.sctypeDict.values() else None
-    return Type(ty.ARRAY, _numbers(fact.dtype), concrete, shape), guards
+    return Type(ty.ARRAY, _numbers(fact.dtype), concrete, shape), [guard]
 
 
-def _numbers(dtype: type) -> int:
+def _numbers(dtype: type | None) -> int:
+    if dtype is None:
+        return _REAL.numbers
     if issubclass(dtype, np.inexact):
         return ty.COMPLEX if issubclass(dtype, np.complexfloating) else ty.REAL
     return ty.BOOL if dtype is np.bool_ else ty.INT
 
 
 def merged(guards: list[Guard]) -> list[Guard]:
-    """The same guards, with one call for all the parameters that a function checks by keyword."""
-    by_keyword: dict[Any, tuple[str, ...]] = {}
-    for guard in guards:
-        if guard.extra is None:
-            by_keyword[guard.function] = by_keyword.get(guard.function, ()) + guard.names
-    rest = [guard for guard in guards if guard.extra is not None]
-    joint = [Guard(function, names, None) for function, names in by_keyword.items()]
-    converted = {guard.names[0] for guard in rest if guard.converts}
-    must_lead = any(converted.intersection(guard.names) for guard in joint)
-    return joint + rest if must_lead else rest + joint
+    """The same guards, with one call for each function that takes several, and conversions last."""
+    joint: dict[Any, Guard] = {}
+    for k, guard in enumerate(guards):
+        several = guard.extra is None or guard.function is checks.check_arrays
+        key = guard.function if several else k
+        if key in joint:
+            extra = guard.extra and (*(joint[key].extra or ()), *guard.extra)
+            guard = guard._replace(names=joint[key].names + guard.names, extra=extra)
+        joint[key] = guard
+    return sorted(joint.values(), key=lambda g: g.function.__name__ if g.converts else "")

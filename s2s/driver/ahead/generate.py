@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from types import FunctionType
@@ -16,7 +16,8 @@ import numpy as np
 from s2s.backends import KERNEL_BACKENDS, load_backend
 from s2s.calling.options import Options
 from s2s.driver.ahead.assumptions import assume, merged
-from s2s.driver.ahead.facts import Fact, from_annotation, from_example
+from s2s.driver.ahead.facts import ANY_SIZE, Fact, from_annotation, from_example
+from s2s.driver.ahead.sizes import Axes, name_axes
 from s2s.driver.for_call import span_of
 from s2s.emit.linker import Linker
 from s2s.emit.module import Module
@@ -32,6 +33,7 @@ from s2s.ir.types import Known, is_literal, type_of_constant
 from s2s.passes.analysis.parameters.uses import Use, Uses
 from s2s.passes.differentiate.decisions import hidden_dependence
 from s2s.passes.differentiate.request import Request, caller
+from s2s.passes.entry import gradient_from
 from s2s.passes.pipeline import Pipeline, refusals, specialise
 from s2s.passes.specialise import Options as SpecialiserOptions
 from s2s.passes.specialise import Parameter
@@ -81,8 +83,15 @@ def _stated(target: Target, signature: inspect.Signature) -> dict[str, Fact | No
         elif name in target.static:
             stated[name] = Fact(Use.STATIC, value=target.static[name])
         else:
-            stated[name] = shown or annotated.get(name)
+            stated[name] = _combined(shown, annotated.get(name))
     return stated
+
+
+def _combined(shown: Fact | None, annotated: Fact | None) -> Fact | None:
+    """An example wins over an annotation, but takes from it the names of its axes."""
+    if shown and annotated and shown.shape and len(shown.shape) == len(annotated.shape or ()):
+        return shown._replace(shape=annotated.shape)
+    return shown or annotated
 
 
 def _example(target: Target, signature: inspect.Signature) -> dict[str, Any]:
@@ -122,15 +131,53 @@ def _facts(target: Target, request: Request, world: World) -> dict[str, Fact]:
         for fact in stated.values()
     ]
     uses = Uses(probe(target, request, descriptions, world))
-    facts = {}
+    facts, in_double = {}, _in_double(stated.values())
     found = zip(uses.params, uses.kinds(), uses.forced_ranks())
     for (name, fact), (param, use, rank) in zip(stated.items(), found):
         if fact is None:
             fact = _inferred(use, request.signature.parameters[name].default)
         elif fact.kind is Use.INTEGER and not annotated.get(name) and use is not Use.OTHER:
             fact = Fact(Use.SCALAR)  # an example such as 3 is only a short way to write 3.0
-        facts[name] = fact._replace(rank=fact.rank or rank or None, aliased=param in uses.aliased)
+        elif fact.kind is Use.REAL and fact.shape:
+            fact = fact._replace(indexes=use is Use.OTHER)
+        elif fact.kind is Use.SCALAR:
+            fact = fact._replace(as_float=in_double)
+        if fact.kind in (Use.REAL, Use.ARRAY) and fact.shape is None and rank:
+            fact = fact._replace(shape=(ANY_SIZE,) * rank)
+        facts[name] = fact._replace(aliased=param in uses.aliased)
     return facts
+
+
+def _in_double(stated: Iterable[Fact | None]) -> bool:
+    """Whether the arrays are float64, so that it makes no difference which type a scalar has."""
+    arrays = [fact for fact in stated if fact and fact.kind in (Use.REAL, Use.ARRAY)]
+    return {fact.dtype for fact in arrays if fact.is_differentiable} == {np.float64}
+
+
+def _with_sizes(
+    target: Target, request: Request, facts: dict[str, Fact], world: World
+) -> dict[str, Fact]:
+    """The facts, with names for the axes of those arrays of the example that have none."""
+    example = {
+        name: value.shape
+        for name, value in _example(target, request.signature).items()
+        if isinstance(value, np.ndarray) and set(facts[name].shape or ()) == {ANY_SIZE}
+    }
+
+    def shaped(shapes: dict[str, Axes]) -> dict[str, Fact]:
+        return facts | {name: facts[name]._replace(shape=shapes[name]) for name in shapes}
+
+    def typed(shapes: dict[str, Axes]) -> Function:
+        found = [assume(name, fact, name in request.wrt) for name, fact in shaped(shapes).items()]
+        return probe(target, request, [description for description, _ in found], world)
+
+    named = {
+        axis: n
+        for name, value in _example(target, request.signature).items()
+        for axis, n in zip(facts[name].shape or (), getattr(value, "shape", ()))
+        if isinstance(axis, str) and axis != ANY_SIZE
+    }
+    return shaped(name_axes(example, named, typed)) if example else facts
 
 
 def _choose_wrt(target: Target, request: Request, facts: dict[str, Fact]) -> None:
@@ -173,7 +220,7 @@ def prepare(
     facts = _facts(target, request, world)
     _choose_wrt(target, request, facts)
     params, guards = [], []
-    for name, fact in facts.items():
+    for name, fact in _with_sizes(target, request, facts, world).items():
         description, checks = assume(name, fact, name in request.wrt)
         params.append(Parameter(description, name in request.wrt))
         guards += checks
@@ -202,6 +249,8 @@ def generate(
     """One module with these kinds of derivative for each target."""
     write = load_backend(backend)
     derivatives, models, doubts = [], {}, {}
+    shared = "grad" in kinds and "value_and_grad" in kinds  # then the one calls the other
+    kinds = [kind for kind in kinds if kind != "grad" or not shared]
     with deep_recursion():
         for target, kind in itertools.product(targets, kinds):
             pipeline, primal = prepare(target, kind, world, optimise, backend in KERNEL_BACKENDS)
@@ -209,7 +258,9 @@ def generate(
             doubts |= {text: None for *_, text in hidden_dependence(primal, pipeline.request)}
             derivative = pipeline.differentiate(primal)
             derivatives.append((pipeline, derivative))
-            models[derivative.name] = target.declared
+            if shared and kind == "value_and_grad":
+                derivative.wrappers.append(gradient_from(derivative, pipeline.request))
+            models |= {f.name: target.declared for f in (derivative, *derivative.wrappers)}
         bodies = [f.body for _, derivative in derivatives for f in functions(derivative)]
         conditional = dict.fromkeys(message for body in bodies for message in refusals(body))
         tests = any(op.function is np.may_share_memory for body in bodies for op in walk(body))
