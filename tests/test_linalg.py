@@ -108,9 +108,9 @@ def test_overwriting_an_argument_is_refused():
         s2s.grad(lambda a: linalg.inv(a, overwrite_a=True).sum())(GENERAL)
 
 
-def test_a_derivative_in_the_order_of_a_bessel_function_is_refused():
-    with pytest.raises(s2s.CompileError, match="`jv` with these arguments"):
-        s2s.grad(lambda order: special.jv(order, 0.8))(1.4)
+def test_a_derivative_in_an_order_that_must_be_whole_is_refused():
+    with pytest.raises(s2s.CompileError, match="`yn` with these arguments"):
+        s2s.grad(lambda order: special.yn(order, 0.8))(1.0)
 
 
 def test_logsumexp_shares_equally_among_huge_terms_and_skips_empty_sums():

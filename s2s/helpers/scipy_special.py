@@ -162,3 +162,11 @@ def beta_density(a, b, x):
 def ratio_or_zero(x, y):
     """x / y, taking 0 / 0 as 0."""
     return divide(x, y + ((x == 0) & (y == 0)))
+
+
+def log_ratio(x, y):
+    """log(x / y), also where the ratio is too large or too small to be held."""
+    with np.errstate(over="ignore", under="ignore"):
+        found = np.log(np.divide(x, y))
+    far = np.abs(found) > 80
+    return np.where(far, np.log(x) - np.log(y), found)[()] if np.count_nonzero(far) else found

@@ -12,7 +12,7 @@ import operator
 
 import numpy as np
 
-from s2s.helpers.adjoints import divide, drop_discarded, power
+from s2s.helpers.adjoints import divide, drop_discarded, power, where_used
 from s2s.helpers.arrays import conjugate, log_of_base, sech_squared, share
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -322,7 +322,8 @@ def _(y, x):
     scale = divide(1, abs(x) + abs(y))
     u, v = x * scale, y * scale
     weight = scale / (u * u + v * v)
-    return u * weight, -v * weight
+    finite = scale != 0  # at infinity the angle does not move
+    return where_used(finite, u * weight), where_used(finite, -v * weight)
 
 
 @elementwise(np.hypot, math.hypot)

@@ -1,4 +1,4 @@
-"""Bessel and Airy functions. A derivative in the order is refused.
+"""Bessel and Airy functions. Those whose order must be whole have no derivative in it.
 
 The slopes average the neighbouring orders, which needs no division and so is right at zero.
 """
@@ -7,8 +7,13 @@ import numpy as np
 from scipy import special
 
 from s2s.helpers.adjoints import divide, unbroadcast
+from s2s.helpers.scipy_bessel import order_derivative
 from s2s.helpers.scipy_special import scaled_bessel_slope
-from s2s.rules.registry import elementwise, pullback
+from s2s.ir import types as ty
+from s2s.ir.nodes import Value, constant
+from s2s.ir.types import Type
+from s2s.rules.inference import elementwise_type
+from s2s.rules.registry import elementwise, pullback, unsupported
 from s2s.rules.scipy.special._arguments import floating, truncated
 from s2s.rules.scipy.special._several import pulled, same_entries, several
 
@@ -74,11 +79,35 @@ def _(x, out):
     return scaled_bessel_slope(out - special.k0e(x) - out / x, 1, x, out, -1)
 
 
+def _in_order(function: Value, v: Value, z: Value, n: Value) -> Type:
+    found = elementwise_type(constant(function), v, z)
+    dtype = {ty.REAL: np.dtype(float), ty.COMPLEX: np.dtype(complex)}.get(found.numbers)
+    return ty.numeric(found.numbers, dtype, found.shape)
+
+
+@elementwise(order_derivative, wrt="v z", infer=_in_order, pole=True)
+def _(function, v, z, n, out):
+    # The recurrences in the order hold for its derivatives too.
+    v = floating(v)
+    below, above = order_derivative(function, v - 1, z, n), order_derivative(function, v + 1, z, n)
+    if function is special.iv or function is special.ive:
+        slope = (below + above) / 2
+    elif function is special.kv or function is special.kve:
+        slope = -(below + above) / 2
+    else:
+        slope = (below - above) / 2
+    if function is special.ive and np.iscomplexobj(z):
+        unsupported("`ive` of a complex number has no second derivative in its order", "Use `iv`.")
+    if function is special.ive or function is special.kve:
+        slope = slope + (out if function is special.kve else -np.sign(z) * out)
+    return None, order_derivative(function, v, z, n + 1), slope, None
+
+
 def _solves_bessels_equation(function):
-    @elementwise(function, wrt="z", pole=True)
+    @elementwise(function, pole=True)
     def _(v, z):
         v = floating(v)
-        return None, (function(v - 1, z) - function(v + 1, z)) / 2
+        return order_derivative(function, v, z, 1), (function(v - 1, z) - function(v + 1, z)) / 2
 
 
 for _function in (special.jv, special.yv, special.hankel1, special.hankel2):
@@ -91,16 +120,18 @@ def _(n, x, out):
     return None, divide(n, x) * out - special.yn(n + 1, x)
 
 
-@elementwise(special.iv, wrt="z", pole=True, overflows=True)
+@elementwise(special.iv, pole=True, overflows=True)
 def _(v, z):
     v = floating(v)
-    return None, (special.iv(v - 1, z) + special.iv(v + 1, z)) / 2
+    slope = (special.iv(v - 1, z) + special.iv(v + 1, z)) / 2
+    return order_derivative(special.iv, v, z, 1), slope
 
 
-@elementwise(special.kv, wrt="z", pole=True, saturates=True)
+@elementwise(special.kv, pole=True, saturates=True)
 def _(v, z):
     v = floating(v)
-    return None, -(special.kv(v - 1, z) + special.kv(v + 1, z)) / 2
+    slope = -(special.kv(v - 1, z) + special.kv(v + 1, z)) / 2
+    return order_derivative(special.kv, v, z, 1), slope
 
 
 @elementwise(special.kn, wrt="x", pole=True, saturates=True)
@@ -109,21 +140,22 @@ def _(n, x):
     return None, -(special.kn(n - 1, x) + special.kn(n + 1, x)) / 2
 
 
-@pullback(special.ive, wrt="z", infer=several(special.ive))
+@pullback(special.ive, wrt="v z", infer=several(special.ive))
 def _(g, out, v, z, /):
     v, sign = floating(v), np.sign(np.real(z))
+    dv = unbroadcast(g * order_derivative(special.ive, v, z, 1), v)
     unscaled = (special.ive(v - 1, z) + special.ive(v + 1, z)) / 2
     if np.isrealobj(z):
-        return unbroadcast(g * scaled_bessel_slope(unscaled - sign * out, v, z, out, sign), z)
+        return dv, unbroadcast(g * scaled_bessel_slope(unscaled - sign * out, v, z, out, sign), z)
     # The scale exp(-|Re z|) is not holomorphic, so this is no elementwise partial.
-    return unbroadcast(g * unscaled - np.real(g * out) * sign, z)
+    return dv, unbroadcast(g * unscaled - np.real(g * out) * sign, z)
 
 
-@elementwise(special.kve, wrt="z", pole=True)
+@elementwise(special.kve, pole=True)
 def _(v, z, out):
     v = floating(v)
     slope = out - (special.kve(v - 1, z) + special.kve(v + 1, z)) / 2
-    return None, scaled_bessel_slope(slope, v, z, out, -1)
+    return order_derivative(special.kve, v, z, 1), scaled_bessel_slope(slope, v, z, out, -1)
 
 
 def neighbours(function, n, z):

@@ -5,12 +5,9 @@ import math
 import numpy as np
 from scipy import special
 
-from s2s.helpers.adjoints import divide
 from s2s.helpers.scipy_special import (
-    beta_density,
     binom_slope,
     digamma_rise,
-    gamma_density,
     poch_slope,
     rgamma_slope,
     trigamma,
@@ -97,63 +94,3 @@ def _(a, b, out):
 def _(a, b):
     a, b = floating(a), floating(b)
     return -digamma_rise(a, b), -digamma_rise(b, a)
-
-
-# The incomplete functions are distribution functions, so their slopes are densities.
-
-
-@elementwise(special.gammainc, wrt="x", pole=True, saturates=True, takes_infinity=True)
-def _(a, x):
-    return None, gamma_density(floating(a), x)
-
-
-@elementwise(special.gammaincc, wrt="x", pole=True, saturates=True, takes_infinity=True)
-def _(a, x):
-    return None, -gamma_density(floating(a), x)
-
-
-@elementwise(special.gammaincinv, wrt="y", pole=True)
-def _(a, y, out):
-    return None, divide(1, gamma_density(floating(a), out))
-
-
-@elementwise(special.gammainccinv, wrt="y", pole=True)
-def _(a, y, out):
-    return None, divide(-1, gamma_density(floating(a), out))
-
-
-@elementwise(special.betainc, wrt="x", pole=True)
-def _(a, b, x):
-    return None, None, beta_density(floating(a), floating(b), x)
-
-
-@elementwise(special.betaincc, wrt="x", pole=True)
-def _(a, b, x):
-    return None, None, -beta_density(floating(a), floating(b), x)
-
-
-@elementwise(special.betaincinv, wrt="y", pole=True)
-def _(a, b, y, out):
-    return None, None, divide(1, beta_density(floating(a), floating(b), out))
-
-
-@elementwise(special.betainccinv, wrt="y", pole=True)
-def _(a, b, y, out):
-    return None, None, divide(-1, beta_density(floating(a), floating(b), out))
-
-
-@elementwise(special.stdtr, wrt="t", pole=True, saturates=True, takes_infinity=True)
-def _(df, t):
-    df = np.minimum(floating(df), 1e30)  # as good as infinite
-    logarithm = -(df + 1) / 2 * np.log1p(t * t / df) - special.betaln(df / 2, 0.5)
-    return None, np.exp(logarithm) / df**0.5
-
-
-@elementwise(special.chdtr, wrt="x", pole=True, saturates=True, takes_infinity=True)
-def _(v, x):
-    return None, gamma_density(floating(v) / 2, x / 2) / 2
-
-
-@elementwise(special.chdtrc, wrt="x", pole=True, saturates=True, takes_infinity=True)
-def _(v, x):
-    return None, -gamma_density(floating(v) / 2, x / 2) / 2

@@ -9,7 +9,7 @@ from scipy import special
 
 from s2s.helpers.adjoints import divide, spread, unbroadcast, zeros
 from s2s.helpers.arrays import with_axes
-from s2s.helpers.scipy_special import expit_slope, exprel_slope, ratio_or_zero
+from s2s.helpers.scipy_special import expit_slope, exprel_slope, log_ratio, ratio_or_zero
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
@@ -109,14 +109,19 @@ def _(x, y):
     return np.log1p(y), ratio_or_zero(x, 1 + y)
 
 
+@elementwise(log_ratio, pole=True)
+def _(x, y):
+    return divide(1, x), divide(-1.0, y)
+
+
 @elementwise(special.rel_entr, pole=True)
 def _(x, y):
-    return np.log(divide(x, y)) + 1, -ratio_or_zero(x, y)
+    return log_ratio(x, y) + 1, -ratio_or_zero(x, y)
 
 
 @elementwise(special.kl_div, pole=True)
 def _(x, y):
-    return np.log(divide(x, y)), 1 - ratio_or_zero(x, y)
+    return log_ratio(x, y), 1 - ratio_or_zero(x, y)
 
 
 @elementwise(special.entr, pole=True)
