@@ -71,26 +71,34 @@ def reserve(context, builder, workspace, size):
     return builder.load(data), builder.load(owner)
 
 
+def array_at(context, builder, made, sizes, allocate):
+    """A new array, in the memory whose address and owner `allocate(size)` gives."""
+    strides = [sizes[0].type(context.get_abi_sizeof(context.get_data_type(made.dtype)))]
+    for size in reversed(sizes[1:]):
+        strides.insert(0, builder.mul(strides[0], size))
+    data, owner = allocate(checked_product(builder, [strides[-1], *sizes]))
+    data = builder.bitcast(data, context.get_data_type(made.dtype).as_pointer())
+    shape = cgutils.pack_array(builder, sizes)
+    count = sizes[0]
+    for size in sizes[1:]:
+        count = builder.mul(count, size)
+    fields = {"meminfo": owner, "nitems": count, "itemsize": strides[-1], "data": data}
+    fields |= {"shape": shape, "strides": cgutils.pack_array(builder, strides)}
+    model = context.data_model_manager[made]
+    array = model.get_value_type()(None)
+    for name, value in fields.items():
+        array = builder.insert_value(array, value, model.get_field_position(name))
+    return array
+
+
 @intrinsic
 def borrow(typing, workspace, shape, dtype):
     """`np.empty(shape, dtype)`, for an array that is not used after the kernel returns."""
     made = types.Array(dtype.dtype, len(shape), "C")
 
     def generate(context, builder, signature, args):
-        sizes, array = (
-            cgutils.unpack_tuple(builder, args[1]),
-            context.make_array(made)(context, builder),
-        )
-        strides = [sizes[0].type(context.get_abi_sizeof(context.get_data_type(made.dtype)))]
-        for size in reversed(sizes[1:]):
-            strides.insert(0, builder.mul(strides[0], size))
         room = context.make_array(workspace)(context, builder, args[0])
-        data, owner = reserve(
-            context, builder, room, checked_product(builder, [strides[-1], *sizes])
-        )
-        data = builder.bitcast(data, array.data.type)
-        layout = {"shape": sizes, "strides": strides, "itemsize": strides[-1]}
-        context.populate_array(array, data=data, meminfo=owner, **layout)
-        return array._getvalue()
+        sizes = cgutils.unpack_tuple(builder, args[1])
+        return array_at(context, builder, made, sizes, lambda n: reserve(context, builder, room, n))
 
     return made(workspace, types.containers.UniTuple(types.intp, len(shape)), dtype), generate

@@ -8,8 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from s2s.backends.numba.dtypes import INT
@@ -29,13 +28,20 @@ class Poly:
     """A sum of products of integer variables, its *atoms*. The newest atoms come first."""
 
     terms: tuple[tuple[Monomial, int], ...] = ()
+    atoms: tuple[Buffer, ...] = field(init=False, compare=False)
     kind = INT
+
+    def __post_init__(self) -> None:
+        found = {atom: None for monomial, _ in self.terms for atom in monomial}
+        vars(self)["atoms"] = tuple(found)
 
     @staticmethod
     def of(value: Poly | Buffer | int) -> Poly:
         if isinstance(value, Poly):
             return value
-        return Poly.collect([((), value) if isinstance(value, int) else ((value,), 1)])
+        if isinstance(value, int):
+            return Poly((((), int(value)),) if value else ())
+        return Poly((((value,), 1),))
 
     @staticmethod
     def collect(terms: Iterable[tuple[Monomial, int]]) -> Poly:
@@ -50,7 +56,10 @@ class Poly:
         return Poly(tuple(kept))
 
     def __add__(self, other: Poly | int) -> Poly:
-        return Poly.collect(self.terms + Poly.of(other).terms)
+        other = Poly.of(other)
+        if not (self.terms and other.terms):
+            return self if self.terms else other
+        return Poly.collect(self.terms + other.terms)
 
     def __mul__(self, other: Poly | int) -> Poly:
         return Poly.collect((m + n, a * b) for m, a in self.terms for n, b in Poly.of(other).terms)
@@ -61,17 +70,13 @@ class Poly:
     def __sub__(self, other: Poly | int) -> Poly:
         return self + -other
 
-    @cached_property
-    def atoms(self) -> tuple[Buffer, ...]:
-        return tuple(dict.fromkeys(atom for monomial, _ in self.terms for atom in monomial))
-
     @property
     def constant(self) -> int | None:
         return None if self.atoms else self.offset
 
     @property
     def offset(self) -> int:
-        return dict(self.terms).get((), 0)
+        return self.terms[-1][1] if self.terms and not self.terms[-1][0] else 0
 
     @property
     def atom(self) -> Buffer | None:
@@ -88,6 +93,8 @@ class Poly:
     def substitute(self, values: Mapping[Buffer, Poly]) -> Poly:
         if values.keys().isdisjoint(self.atoms):
             return self
+        if atom := self.atom:
+            return values[atom]
         terms: list[tuple[Monomial, int]] = []
         for monomial, factor in self.terms:
             expanded = [(tuple(atom for atom in monomial if atom not in values), factor)]
@@ -116,7 +123,7 @@ class Poly:
 
     def is_natural(self) -> bool:
         """Whether the value is certainly at least zero."""
-        bound = self.lowest().constant
+        bound = (self.lowest() if self.atoms else self).constant
         return bound is not None and bound >= 0
 
 
