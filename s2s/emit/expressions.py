@@ -244,6 +244,9 @@ class Expressions:
 
     def container(self, op: Op) -> Code | None:
         texts = map(self.text, op.args)
+        if op.function is syntax.make_tuple and hasattr(op.cls, "_extra_fields"):
+            new = f"{self.linker.builtin('tuple')}.__new__"
+            return Code(f"{new}({self.linker.refer(op.cls)}, ({tuple_items(texts)}))")
         if op.function is syntax.make_tuple and op.cls:
             items = ", ".join(texts)
             return Code(f"{self.linker.refer(op.cls)}({items})")

@@ -107,14 +107,18 @@ def is_named_tuple(cls: type) -> bool:
     return all(getattr(cls, name, None) is getattr(tuple, name, None) for name in protocol)
 
 
-def is_record_class(cls: type) -> bool:
-    """Whether instances are plain bundles of attributes."""
+def is_record_class(cls: type, any_library: bool = False) -> bool:
+    """Whether instances are plain bundles of attributes. A library's are, only if that is asked."""
     if cls.__name__ == "SimpleNamespace" and cls.__module__ == "types":
         return True
     if cls.__module__.startswith("scipy.stats") and cls.__name__.startswith("rv_"):
         return cls.__name__.endswith("_frozen")  # a distribution with its arguments
     bases = [base for base in cls.__mro__[:-1] if base.__name__ not in ("ABC", "Generic")]
-    plain = all(base.__flags__ & _HEAP_TYPE and not is_library(base.__module__) for base in bases)
+    followed = ("scipy", "numpy", "s2s.helpers") if any_library else ()
+    ours = [base for base in bases if base.__module__.startswith(followed)]
+    plain = all(
+        b.__flags__ & _HEAP_TYPE and (b in ours or not is_library(b.__module__)) for b in bases
+    )
     plain &= cls.__getattribute__ is object.__getattribute__  # type: ignore[comparison-overlap]
     return plain and bool(bases) and not issubclass(cls, enum.Enum)
 
@@ -151,7 +155,7 @@ def describe(value: Any, depth: int = MAX_DEPTH, constants: bool = True) -> Desc
         return _constant(value) if constants or value is None else cls
     if isinstance(value, _SCALARS):
         return _scalar(value.dtype)
-    if cls is Unread or depth <= 0:
+    if cls is Unread or depth <= 0 or value is sys.modules:
         return UNKNOWN_VALUE
     return _describe_object(value, depth - 1, constants)
 

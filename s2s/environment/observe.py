@@ -237,7 +237,9 @@ class World:
             return is_code(value) or (link.how == "member" and hasattr(value, "__get__"))
         if isinstance(value, str | bool | None) or link.how == "default":
             return True
-        return self.numbers_are_constant and link.how != "cell"
+        if link.how == "cell":
+            return is_library(_home(link.owner))  # the options of one of its decorators
+        return self.numbers_are_constant
 
     def _record(self, link: Link, value: Any, constant: bool) -> None:
         entry = self.index[id(link.owner)], link.how, link.key

@@ -13,9 +13,11 @@ from s2s.passes.specialise.engine import (
 )
 from s2s.passes.specialise.numpy import arrays, derived, forms, library_values
 from s2s.passes.specialise.python import (
+    array_api,
     attributes,
     calls,
     closures,
+    constants,
     containers,
     draws,
     dynamic_calls,
@@ -35,7 +37,7 @@ _MODULES = (
     *(nested, matrices, structures),
     *(switch_logs, ruled, expansion, levels, parameters),
     *(attributes, calls, closures, containers, dynamic_calls, jitted, draws),
-    *(loops, methods, operators, queries, records),
+    *(loops, methods, operators, queries, records, constants, array_api),
     *(arrays, derived, forms, library_values),
     *(branches, functions, generators, snapshots, variables),
 )

@@ -144,7 +144,7 @@ class Pipeline:
             return  # the outer function may never reach it
         always = [op for block in _unconditional(function.body) for op in block.ops]
         never_returns = not function.body.yields[0].type.kinds
-        suspects = always if never_returns else [op for op in always if not op.regions]
+        suspects = [op for op in always if not op.regions] + always * never_returns
         for message in refusals(Block(ops=suspects), certain=True):
             raise CompileError(message)
         for op in always:

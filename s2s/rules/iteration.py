@@ -40,6 +40,14 @@ def numbered(generator, start=0):
         start += 1
 
 
+def has_item(generator, wanted):
+    """`any` of a generator if `wanted` is True, and `all` if it is False."""
+    for item in generator:
+        if item if wanted else not item:
+            return wanted
+    return not wanted
+
+
 def snapshot(iterable):
     """A list of the items, unless the program could tell that they were fetched early."""
     return iterable

@@ -16,6 +16,8 @@ def expand(s: Specialiser, args: Sequence[Value], names: Names) -> tuple[list[Va
     """Spell out `*args` and `**kwargs` where their contents are known."""
     pairs: list[tuple[Value, str | None]] = []
     for arg, name in zip(args, names):
+        if name == "*" and arg in s.shortcuts.generators:
+            arg = s.call(list, arg)
         items = display(s, arg) if name == "*" else None
         named = entries(s, arg) if name == "**" else None
         if items is not None:

@@ -16,9 +16,12 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Op, Value, Var, constant, defined, identity
 from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import OfClass
+from s2s.ir.primitive import ELEMENTWISE
 from s2s.ir.types import Type
 from s2s.passes.specialise.engine import Handlers, Specialiser, Unreachable
+from s2s.passes.specialise.engine.contents import tracked
 from s2s.passes.specialise.engine.heap import named_sizes
+from s2s.passes.specialise.engine.tracking import common
 
 HANDLERS = Handlers()
 Arm = Callable[[], Sequence[Value]]
@@ -30,6 +33,8 @@ def truth(value: Value) -> bool | None:
         return bool(known)
     if t.only(ty.TUPLE) and t.items is not None:
         return bool(t.items)
+    if isinstance(known, np.dtype):
+        return True
     return True if t.only(ty.CODE) and (t.cls or t.known) else None
 
 
@@ -74,6 +79,15 @@ def make_tuple(s: Specialiser, items: Sequence[Value], cls: type | None = None) 
 
 def region(s: Specialiser, arm: Arm, block: Block) -> list[Value] | None:
     """Fill a block. Returns what it yields, or None if it never finishes."""
+    tracker = s.out.tracker
+    before = dict(tracker.state)
+    try:
+        return _fill(s, arm, block)
+    finally:
+        tracker.state = common(before, tracker.state)
+
+
+def _fill(s: Specialiser, arm: Arm, block: Block) -> list[Value] | None:
     with s.out.inside(block), contextlib.suppress(Unreachable):
         return list(arm())
     return None
@@ -109,6 +123,8 @@ def merge(s: Specialiser, op: Op, ends: Sequence[list[Value] | None]) -> list[Va
 
 def _as_condition(s: Specialiser, value: Value) -> Value:
     """An object's truth is asked for in a step of its own, so that its `__bool__` is read."""
+    if (items := tracked(s, value)) is not None:
+        return Const(bool(items))
     asked = any(hasattr(option.cls, "__bool__") for option in ty.options_of(value.type))
     return s.call(bool, value) if asked and value.type.varied else value
 
@@ -124,13 +140,21 @@ def branch(
         return list((then if decided else otherwise)())
     forwards = [block.forward for block in old.regions] if old else [None, None]
     blocks = [Block(forward=forward and s.frame.blocks.get(forward)) for forward in forwards]
-    ends = [region(s, arm, block) for arm, block in zip((then, otherwise), blocks)]
+    tracker, before = s.out.tracker, s.out.tracker.state
+    ends, known = [], []
+    for arm, block in zip((then, otherwise), blocks):
+        tracker.state = dict(before)
+        ends.append(_fill(s, arm, block))
+        known.append(tracker.state)
+    tracker.state = common(before, *known)
     if ends.count(None) == 1 and s.options.differentiating:
         # One arm raises, so the other needs no nesting.
         survivor = blocks[1 - ends.index(None)]
         rest, survivor.ops = survivor.ops, []
         s.append(Op(Opcode.IF, [condition], regions=blocks))
         s.out.block.ops += rest
+        # Inside `try`, a handler may see what the other arm did before it raised.
+        tracker.state = tracker.state if s.at.in_try else known[1 - ends.index(None)]
         return ends[1 - ends.index(None)] or []
     return merge(s, Op(Opcode.IF, [condition], regions=blocks), ends)
 
@@ -157,7 +181,8 @@ def narrow(s: Specialiser, value: Value, mask: Value) -> Value:
     return s.raw(syntax.narrow, [value, mask], t._replace(known=None))
 
 
-_CLASSES = {ty.ARRAY: np.ndarray, ty.LIST: list, ty.TUPLE: tuple, ty.DICT: dict}
+_CLASSES = {ty.ARRAY: np.ndarray, ty.SCALAR: np.generic}
+_CLASSES |= {ty.LIST: list, ty.TUPLE: tuple, ty.DICT: dict}
 
 
 def by_kind(
@@ -216,6 +241,12 @@ def _if(s: Specialiser, op: Op, condition: Value) -> list[Value]:
     return branch(s, condition, then, otherwise, op)
 
 
+def _may_raise(op: Op) -> bool:
+    if op.prim is None:
+        return op.code is not Opcode.LET and (op.code is not Opcode.EXTERN or op.link.volatile)
+    return not op.prim.total or op.prim.derivative == ELEMENTWISE
+
+
 def _with_params(s: Specialiser, op: Op, args: Sequence[Value], given: Type) -> list[Value]:
     blocks, ends, tried = [], [], s.at.in_try
     for old in op.regions:
@@ -224,6 +255,11 @@ def _with_params(s: Specialiser, op: Op, args: Sequence[Value], given: Type) -> 
         blocks.append(block)
         s.at.in_try = tried or op.code is Opcode.TRY and old is op.regions[0]
         ends.append(region(s, partial(s.run, old), block))
+        safe = op.code is Opcode.TRY and s.options.differentiating and len(ends) == 1
+        if safe and ends[0] is not None and not any(map(_may_raise, block.ops)):
+            s.at.in_try = tried
+            s.out.block.ops += block.ops
+            return ends[0]
     s.at.in_try = tried
     return merge(s, Op(op.code, list(args), regions=blocks), ends)
 

@@ -8,24 +8,47 @@ from typing import Any
 from s2s.helpers.shadows import new_record
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Value, constant
+from s2s.ir.nodes import Const, Value, constant
 from s2s.passes.specialise.engine import Specialiser
+from s2s.passes.specialise.engine.tracking import Items
 
 SEQUENCE = ty.LIST | ty.TUPLE
 
 
+def is_tracking(s: Specialiser) -> bool:
+    """A derivative's own lists are left as they are, and its pullback runs later than it stands."""
+    return s.options.differentiating and not (s.at.in_pullback or s.at.derived)
+
+
+def tracked(s: Specialiser, container: Value) -> Any:
+    """A new list or dict of what the container holds now, if each change to it has been seen."""
+    items = s.out.tracker.items(container, s.at.loops) if is_tracking(s) else None
+    return None if items is None else items.copy()
+
+
+def track(s: Specialiser, container: Value, items: Items | None) -> Value:
+    """Note what a container holds, after the operation that has made or changed it."""
+    if items is not None and is_tracking(s) and s.frame.packaged:
+        s.out.tracker.learn(container, items, s.at.loops)
+    return container
+
+
 def display(s: Specialiser, value: Value) -> list[Value] | None:
-    """The items of a tuple of known length, or of a list that is never changed."""
+    """The items of a tuple of known length, or those that a list is known to hold now."""
     t, made = value.type, s.producer(value, syntax.make_tuple, syntax.make_list)
     if made and not t.written:
         return list(made.args)
+    if t.only(ty.LIST):
+        return tracked(s, value)
     if t.only(ty.TUPLE) and t.items is not None and len(t.items) <= 64:
         return [s.call(operator.getitem, value, k) for k in range(len(t.items))]
     return None
 
 
 def entries(s: Specialiser, value: Value) -> dict[Any, Value] | None:
-    """The entries of a dict whose keys are known, and which is never changed."""
+    """The entries that a dict is known to hold now."""
+    if value.type.only(ty.DICT) and (now := tracked(s, value)) is not None:
+        return now
     sites = list(value.type.sites)
     if not value.type.only(ty.DICT) or len(sites) != 1 or sites[0].written or not sites[0].exact:
         return None
@@ -35,6 +58,21 @@ def entries(s: Specialiser, value: Value) -> dict[Any, Value] | None:
     if s.heap.may_have_changed(sites[0]):
         return None
     return {key: s.raw(operator.getitem, [value, key], t) for key, t in sites[0].fields.items()}
+
+
+def known_steps(s: Specialiser, iterable: Value) -> list[Value] | None:
+    """What a loop over the value would give now, if the number of trips is known."""
+    items = display(s, iterable)
+    if items is not None or not (s.frame.packaged and is_tracking(s)):
+        return items
+    if iterable.type.only(ty.DICT):
+        known = tracked(s, iterable)
+        return None if known is None else list(map(Const, known))
+    made = s.producer(iterable, range)
+    bounds = [constant(arg) for arg in made.args] if made else [None]
+    if all(type(n) is int for n in bounds) and bounds[2:] != [0] and len(range(*bounds)) <= 3:
+        return list(map(Const, range(*bounds)))
+    return None
 
 
 def make_dict(s: Specialiser, values: dict[Any, Value]) -> Value:

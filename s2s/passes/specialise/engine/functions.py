@@ -125,7 +125,7 @@ def trial(s: Specialiser, attempt: Callable[[], Value]) -> tuple[Block, Value | 
     return block, end[0] if end else None
 
 
-def _inline_live(s: Specialiser, live: FunctionType, args: Sequence[Value], names: Names) -> Value:
+def inline_live(s: Specialiser, live: FunctionType, args: Sequence[Value], names: Names) -> Value:
     function = lower(live)
     values = bind(s, function, args, names, partial(_live_default, s, live))
     if function.generator:
@@ -156,11 +156,11 @@ def call_definition(
 ) -> Value | None:
     lazy = any(arg in s.shortcuts.generators for arg in args)
     if lazy or any(arg.type.varied for arg in args) or definition in ALWAYS_USED:
-        return _inline_live(s, definition, args, names)
+        return inline_live(s, definition, args, names)
     if any(arg.type.kinds & (ty.FOREIGN | ty.CODE) and not arg.type.known for arg in args):
         return None
     # No derivative passes here, so the original runs. The definition tells its result and effects.
-    block, like = trial(s, partial(_inline_live, s, definition, args, names))
+    block, like = trial(s, partial(inline_live, s, definition, args, names))
     own = {site for arg in args for site in arg.type.reachable()}
     if any(op.prim and op.prim.writes and op.args[0].type.sites & own for op in walk(block)):
         s.heap.write(own)
@@ -172,13 +172,13 @@ def call_definition(
     if partial_cover or view or like is not None and like.type.kinds == ty.FOREIGN:
         return s.opaque(function, args, names)
     if s.options.for_kernels and all(map(_is_plain_data, args)) and _is_transparent(block):
-        return _inline_live(s, definition, args, names)
+        return inline_live(s, definition, args, names)
     return _as_typed(s, function, args, names, like)
 
 
 def _call_helper(s: Specialiser, live: FunctionType, args: Sequence[Value], names: Names) -> Value:
     """A helper is inlined only if what is known reduces it to straight-line code."""
-    block, result = trial(s, partial(_inline_live, s, live, args, names))
+    block, result = trial(s, partial(inline_live, s, live, args, names))
     if result is None or any(op.regions or op.code is Opcode.INVOKE for op in block.ops):
         return _as_typed(s, live, args, names, result)
     s.out.block.ops += block.ops
@@ -209,7 +209,7 @@ def call_function(
     forced |= s.frame.jit is not None and callee is live  # as it stands, it would run as Python
     try:
         if varied or forced or is_own(live) or _is_worth_reading(s, callee, live):
-            return _inline_live(s, live, args, names)
+            return inline_live(s, live, args, names)
     except NoSource as problem:
         if varied:
             why = s.message(*problem.args)

@@ -54,9 +54,7 @@ def suspend(
     result = s.opaque(syntax.call, [callee, *args], (None, *names), why=why, unseen=real)
     result.type = result.type._replace(kinds=ty.FOREIGN, numbers=0)
     if not real:
-        call = s.out.defs[result]
-        assert call.prim is not None
-        call.prim = replace(call.prim, total=True)  # nothing runs yet, so `try` need not keep it
+        s.cannot_raise(result)  # nothing runs yet
         s.shortcuts.iterators[result], s.shortcuts.generators[result] = (key, s.at.loops), suspended
     return result
 

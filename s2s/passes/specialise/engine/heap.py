@@ -25,6 +25,7 @@ class Facts:
     kept: set[Any] = field(default_factory=set)  # functions that call themselves
     mutating: set[int] = field(default_factory=set)  # `+=` that an alias can observe
     growing: set[int] = field(default_factory=set)  # loops that resize their own list
+    rolled: set[int] = field(default_factory=set)  # loops that may change their known items
     stateful: set[int] = field(default_factory=set)  # iterators that are used twice
     lazy: set[int] = field(default_factory=set)  # snapshots that would go stale
     outside_changed: bool = False  # unseen code may change containers that outlive the call
@@ -33,6 +34,7 @@ class Facts:
     leaked_to: dict[str, str] = field(default_factory=dict)  # outside variables that hold one
     assigned: dict[str, dict[Known, None]] = field(default_factory=dict)  # or a known function
     memos: dict[Any, str] = field(default_factory=dict)  # columns that an earlier call may have set
+    answers: dict[Hashable, Any] = field(default_factory=dict)  # of calls made while compiling
     keys: dict[Hashable, int] = field(default_factory=dict)
     nested: dict[Hashable, Function] = field(default_factory=dict)  # inner derivatives, compiled
 
@@ -44,7 +46,7 @@ class Facts:
 
     def count(self) -> int:
         sets = self.inlined, self.kept, self.mutating, self.growing, self.stateful, self.lazy
-        flags = self.outside_changed + self.leaked + self.thrown
+        flags = len(self.rolled) + self.outside_changed + self.leaked + self.thrown
         return flags + sum(map(len, (*sets, self.leaked_to, self.memos, *self.assigned.values())))
 
 

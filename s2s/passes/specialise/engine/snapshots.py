@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Op, Value, walk, walk_op
+from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import reads, writes
 from s2s.ir.types import Site
 from s2s.passes.specialise.engine import Handlers, Specialiser
+from s2s.passes.specialise.engine.contents import tracked
 from s2s.rules.iteration import indexable, snapshot
 
 HANDLERS = Handlers()
@@ -25,8 +27,16 @@ def _snapshot(s: Specialiser, iterable: Value) -> Value:
     key, start = s.key(), len(s.out.block.ops)
     if key in s.facts.lazy:
         return iterable
+    source = s.producer(iterable) or Op(Opcode.LET)
     items = s.call(list, iterable)
-    s.shortcuts.snapshots.append(Snapshot(key, items, s.out.block.ops[start:]))
+    taken = Snapshot(key, items, s.out.block.ops[start:])
+    s.shortcuts.snapshots.append(taken)
+    # A use of a tracked item leaves no operation for the review to find, so it must be a safe one.
+    if tracked(s, items) is not None:
+        changed, used = _memory_of(taken)
+        s.out.tracker.tie(items, used.union(*(arg.type.reachable() for arg in source.args)))
+        if changed:
+            s.out.tracker.forget(items)
     return items
 
 
@@ -58,10 +68,15 @@ def _while_in_use(body: Block, order: list[Op], taken: Snapshot) -> list[Op]:
     return later[: max([end, *loops])]
 
 
-def _is_noticed(body: Block, order: list[Op], taken: Snapshot) -> bool:
+def _memory_of(taken: Snapshot) -> tuple[set[Site], set[Site]]:
+    """What filling the list changes, and all that it touches."""
     steps, own = list(walk(Block(ops=taken.steps))), taken.items.type.sites
     changed = set[Site]().union(*map(writes, steps)) - own
-    used = set[Site]().union(*map(reads, steps)) - own | changed
+    return changed, set[Site]().union(*map(reads, steps)) - own | changed
+
+
+def _is_noticed(body: Block, order: list[Op], taken: Snapshot) -> bool:
+    changed, used = _memory_of(taken)
     later = _while_in_use(body, order, taken) if used else []
     return any(writes(op) & used or changed and reads(op) & changed for op in later)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from typing import Any, NoReturn
 
@@ -44,6 +45,11 @@ class Unreachable(Exception):
 @cache
 def _opaque(function: Known, unseen: bool, writes: bool) -> Primitive:
     return Primitive(function.value, kinds.OPAQUE, view=True, unseen=unseen, writes=writes)
+
+
+@cache
+def _total(prim: Primitive) -> Primitive:
+    return replace(prim, total=True)
 
 
 def is_own(scope: Any) -> bool:
@@ -141,6 +147,7 @@ class Specialiser:
         self.out.block.ops.append(op)
         if op.code is Opcode.INVOKE or op.prim and op.prim.unseen:
             self.stores.latest.clear()
+        self.out.tracker.passing(op)
         self.out.size += 1
         self.out.defs.update(dict.fromkeys(op.results, op))
         return op
@@ -215,6 +222,13 @@ class Specialiser:
         prim = _opaque(Known(function), unseen, writes)
         refusal = Refusal(result.refusal) if result.refusal else None
         return self.emit(Opcode.APPLY, values, result, prim=prim, names=names, payload=refusal)
+
+    def cannot_raise(self, result: Var) -> Var:
+        """Mark the call that gave this result as one that `try` need not keep."""
+        call = self.out.defs[result]
+        assert call.prim is not None
+        call.prim = _total(call.prim)
+        return result
 
     def unfollowed(self, why: str | None) -> Type:
         """The type of a result that has a derivative which s2s cannot follow, for this reason."""

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from s2s.environment.jitted import Jit
 from s2s.errors import Call, Span
 from s2s.ir.nodes import Block, Function, Op, Value, Var
 from s2s.ir.opcodes import Opcode
+from s2s.passes.specialise.engine.tracking import Tracker
 
 Names = tuple[str | None, ...]  # for each argument of a call: its keyword, "*", "**" or None
 
@@ -53,6 +55,13 @@ class Frame:
     blocks: dict[Block, Block] = field(default_factory=dict)  # from each old block to its new one
     call: Call | None = None  # how it was reached, if it belongs to an installed library
 
+    @cached_property
+    def packaged(self) -> bool:
+        """Whether it is part of a package, whose code tends to have many options."""
+        if self.library or self.scope is None:
+            return self.parent is not None and self.parent.packaged and not self.rule
+        return bool(self.scope.__globals__.get("__package__")) and not self.jit
+
     def callers(self) -> Iterator[Frame]:
         """This frame, and those that it is inlined in."""
         frame: Frame | None = self
@@ -83,6 +92,7 @@ class Output:
     open_blocks: set[Block] = field(default_factory=set)  # it, and those around it
     defs: dict[Value, Op] = field(default_factory=dict)
     named_at: dict[Var, int] = field(default_factory=dict)  # the depth of the frame that named it
+    tracker: Tracker = field(default_factory=Tracker)
     size: int = 0  # in operations
     inlined_size: dict[Function, int] = field(default_factory=dict)
 

@@ -105,7 +105,7 @@ def _of_record(s: Specialiser, owner: Value, name: str) -> Value:
 
 def check_present(s: Specialiser, owner: Value, name: str) -> None:
     """The function that stands for `x.shape` takes what has no such attribute, such as a float."""
-    if s.at.in_try and not s.frame.library and not owner.type.only(ty.ARRAY):
+    if s.at.in_try and not s.frame.library and not owner.type.only(ty.ARRAY | ty.SCALAR):
         s.opaque(getattr, [owner, name], result=ty.BOOLEAN)
 
 
@@ -129,6 +129,9 @@ def attribute(s: Specialiser, owner: Value, key: Value, /, *default: Value) -> V
     if t.only(ty.TUPLE | ty.NONE) and t.cls:
         if name in t.cls._fields:
             return s.call(operator.getitem, owner, t.cls._fields.index(name))
+        if hasattr(t.cls, "_extra_fields") and (t.varied or s.producer(owner, syntax.make_tuple)):
+            fields = ", ".join(t.cls._fields)
+            s.refuse(f"`{name}` of this result has no derivative", f"Compute it from {fields}.")
         return _through_class(s, owner, t.cls, name) or s.opaque(getattr, [owner, key])
     if t.only(ty.RECORD | ty.NONE) and (t.cls or not t.options and s.heap.load(t, name).kinds):
         return _of_record(s, owner, name)
@@ -139,11 +142,14 @@ def attribute(s: Specialiser, owner: Value, key: Value, /, *default: Value) -> V
     if name in ATTRIBUTES and (numeric or t.varied and t.kinds & ty.NUMERIC):
         check_present(s, owner, name)
         return s.call(ATTRIBUTES[name], as_operand(s, owner))
+    if name == "device" and t.only(ty.ARRAY | ty.SCALAR):
+        return Const("cpu")
     if name in _LAYOUT and (numeric or t.varied):
         exact = (Known(t.dtype),) if name == "dtype" and t.dtype is not None else None
-        return s.opaque(getattr, [owner, key], result=Type(ty.FOREIGN, known=exact))
+        found = s.opaque(getattr, [owner, key], result=Type(ty.FOREIGN, known=exact))
+        return s.cannot_raise(found) if t.only(ty.ARRAY | ty.SCALAR) else found
     method = getattr(t.cls, name, None) if t.only(ty.FOREIGN) else None
-    if isinstance(method, FunctionType) and lookup(method):
+    if callable(method) and lookup(method):
         return s.call(MethodType, method, owner)
     if t.only(ty.LIST) and hasattr(list, name):
         return s.call(MethodType, getattr(list, name), owner)

@@ -34,6 +34,8 @@ from s2s.passes.specialise.numpy import folding, forms
 from s2s.passes.specialise.numpy.library_values import with_library_value
 from s2s.passes.specialise.numpy.primitives import apply_primitive
 from s2s.passes.specialise.python.closures import call_closure, make_closure
+from s2s.passes.specialise.python.constants import answer, cached_answer
+from s2s.passes.specialise.python.following import follow, is_followed, source_of
 from s2s.passes.specialise.python.hidden_calls import check_hidden_calls
 from s2s.passes.specialise.python.records import construct
 from s2s.passes.specialise.python.special_methods import call_special
@@ -163,6 +165,7 @@ def call_plain(s: Specialiser, function: Any, args: Sequence[Value], names: Name
     """Call a known function, whether or not the user has given it a rule."""
     positional, keywords = split_arguments(args, names)
     found = folding.evaluate(s, function, positional) if len(positional) == len(args) else None
+    found = found or answer(s, function, args, names)
     if found is None and not keywords:
         found = call_special(s, function, positional)
     if found is None:
@@ -206,11 +209,20 @@ def _without_rule(
     runs_text = function in (builtins.eval, builtins.exec) and len(args) == 1
     if runs_text or function in (locals, vars, globals) and not args:
         return s.refuse(f"`{function.__name__}` hides which variables are used", "Write it out.")
+    cached = inner is not function and s.frame.packaged and not any(names)
+    if cached and (found := cached_answer(s, function, args)):
+        return found
+    if not has_rule and (live := source_of(inner)) and (found := follow(s, live, args, names)):
+        return found
     if isinstance(inner, FunctionType) and not has_rule:
         own = home.startswith("s2s.") and not home.startswith("s2s.ir")
         if own or not is_library(home):
             return functions.call_function(s, function, inner, args, names)
     plain_class = _is_users_class(function) or function is SimpleNamespace
+    if isinstance(function, type) and not has_rule and not plain_class:
+        result = s.frame.packaged and hasattr(function, "_extra_fields")
+        needed = result or any(arg.type.varied for arg in args)
+        plain_class = needed and (is_followed(function) or home.startswith("s2s.helpers"))
     made = construct(s, function, args, names) if plain_class else None
     return made or call_library(s, function, args, names, has_rule)
 

@@ -14,7 +14,15 @@ from s2s.ir.nodes import UNKNOWN, Const, Value, constant
 from s2s.ir.types import Type
 from s2s.passes.specialise.engine import NONE, Handlers, Specialiser
 from s2s.passes.specialise.engine.branches import by_kind, make_tuple
-from s2s.passes.specialise.engine.contents import SEQUENCE, display, entries, make_dict
+from s2s.passes.specialise.engine.contents import (
+    SEQUENCE,
+    display,
+    entries,
+    known_steps,
+    make_dict,
+    track,
+    tracked,
+)
 from s2s.passes.specialise.numpy.arrays import read, write
 from s2s.passes.specialise.numpy.forms import special_read, special_write
 from s2s.rules import inference
@@ -65,7 +73,8 @@ def _make_tuple(s: Specialiser, *items: Value) -> Value:
 
 @HANDLERS.function(syntax.make_list)
 def _make_list(s: Specialiser, *items: Value) -> Value:
-    return s.raw(syntax.make_list, items, _new_list(s, *(item.type for item in items)))
+    made = s.raw(syntax.make_list, items, _new_list(s, *(item.type for item in items)))
+    return track(s, made, list(items))
 
 
 @HANDLERS.function(syntax.make_dict)
@@ -75,7 +84,8 @@ def _make_dict(s: Specialiser, *flat: Value) -> Value:
         store(s, found, value.type, key)
         for site in found.sites if _key(key) is UNKNOWN else ():
             s.heap.set(site, "exact", False)
-    return s.raw(syntax.make_dict, flat, found)
+    known = dict(zip(map(_key, flat[::2]), flat[1::2]))
+    return track(s, s.raw(syntax.make_dict, flat, found), None if UNKNOWN in known else known)
 
 
 def store(s: Specialiser, target: Type, value: Type, key: Value | None = None) -> None:
@@ -104,7 +114,24 @@ def mutate(s: Specialiser, function: Any, args: Sequence[Value], result: Type = 
     if target.refusal:
         s.call(checks.refuse, target.refusal)
     s.heap.write(site for site in target.sites if site.kind != ty.ARRAY)
-    return loaded(s, function, args, result)
+    items, taken = _changed(s, function, args)
+    found = loaded(s, function, args, result if taken is None else taken.type)
+    track(s, args[0], items)
+    return taken or found
+
+
+def _changed(s: Specialiser, function: Any, args: Sequence[Value]) -> tuple[Any, Value | None]:
+    """Make a change to a copy of the tracked items. Gives them, and the item that it takes out."""
+    items, rest = tracked(s, args[0]), list[Any](args[1:])
+    if function in (list.extend, dict.update):
+        rest[0] = (display if function is list.extend else entries)(s, args[1])
+    elif function is not list.append and rest:
+        rest[0] = _key(args[1])
+    unknown = function is object.__setattr__ or rest and rest[0] is UNKNOWN
+    try:
+        return (None, None) if items is None or unknown else (items, function(items, *rest))
+    except (LookupError, TypeError):
+        return None, None
 
 
 # Indexing
@@ -139,7 +166,9 @@ def getitem(s: Specialiser, source: Value, index: Value, /) -> Value:
         if made and whole:
             return made.args[key]
         return loaded(s, operator.getitem, [source, index], (t.items or ())[key])
-    if type(key) is slice and length:
+    if (items := tracked(s, source)) is not None and (found := _tracked_item(s, items, index)):
+        return found
+    if type(key) is slice and (length or t.only(ty.TUPLE) and t.items == ()):
         items = [s.call(operator.getitem, source, k) for k in range(length)[key]]
         return s.call(syntax.make_tuple if t.kinds == ty.TUPLE else syntax.make_list, *items)
     if s.producer(source, syntax.make_dict) and _key(index) in (entries(s, source) or ()):
@@ -148,7 +177,18 @@ def getitem(s: Specialiser, source: Value, index: Value, /) -> Value:
         simple = {ty.STRING: ty.TEXT, ty.RANGE: ty.INTEGER if index.type.is_integer else None}
         simple |= {ty.RANGE: Type(ty.RANGE)} if index.type.only(ty.SLICE) else {}
         return s.opaque(operator.getitem, [source, index], result=simple.get(t.kinds))
-    return by_kind(s, source, ty.ARRAY, lambda a: read(s, a, index), lambda c: _item(s, c, index))
+    of_number = key is not UNKNOWN and ty.is_literal(key) and key in ((), ..., None)
+    numpy = ty.ARRAY | ty.SCALAR if of_number else ty.ARRAY
+    return by_kind(s, source, numpy, lambda a: read(s, a, index), lambda c: _item(s, c, index))
+
+
+def _tracked_item(s: Specialiser, items: Any, index: Value) -> Value | None:
+    key = constant(index)
+    try:
+        found = items[key if type(key) is slice else _key(index)]
+    except (LookupError, TypeError):
+        return None
+    return s.call(syntax.make_list, *found) if isinstance(found, list) else found
 
 
 def _item(s: Specialiser, source: Value, index: Value) -> Value:
@@ -217,15 +257,15 @@ def _unpack(s: Specialiser, value: Value, count: Value) -> Value:
 def _convert(function: type, kind: int) -> None:
     @HANDLERS.function(function)
     def convert(s: Specialiser, iterable: Value = Const(()), /) -> Value:  # noqa: B008
-        t, items = iterable.type, display(s, iterable)
+        t, items = iterable.type, known_steps(s, iterable)
         if items is not None:
             return s.call(syntax.make_list if kind == ty.LIST else syntax.make_tuple, *items)
         if t.refusal and iterable not in s.shortcuts.iterators:
             return s.opaque(function, [iterable])
         if (t.varied or iterable in s.shortcuts.generators) and not t.only(SEQUENCE):
             iterable = s.call(collect, iterable)
-            if kind == ty.LIST:
-                return iterable
+            if kind == ty.LIST or display(s, iterable) is not None:
+                return iterable if kind == ty.LIST else s.call(tuple, iterable)
         result = _like(s, kind, element_type(s, iterable))
         if not iterable.type.only(SEQUENCE):
             return s.opaque(function, [iterable], result=result, unseen=bool(t.kinds & ty.FOREIGN))
@@ -315,7 +355,7 @@ def _merge(s: Specialiser, target: Type, source: Value) -> None:
 def _as_dict(s: Specialiser, source: Value) -> Value:
     if source.type.only(ty.DICT):
         return source
-    if source.type.varied:
+    if source.type.varied or s.frame.packaged and known_steps(s, source) is not None:
         return by_kind(s, source, ty.DICT, lambda d: d, lambda pairs: s.call(collect_pairs, pairs))
     anything = s.heap.unknown(s.key(), [source.type])
     result = s.heap.new(s.key(), ty.DICT, contents=anything, keys=anything)

@@ -24,6 +24,7 @@ from s2s.passes.specialise.numpy.arrays import as_operand
 from s2s.passes.specialise.numpy.purity import home_of
 from s2s.passes.specialise.python.attributes import Super, attribute, check_present, member
 from s2s.passes.specialise.python.draws import write_draw
+from s2s.passes.specialise.python.following import source_of
 from s2s.passes.specialise.python.unknown import call_unknown, format_text, report
 from s2s.rules.registry import array_method, lookup
 
@@ -132,6 +133,8 @@ class _MethodCall:
             return write_draw(s, *self.spelled_out())
         function = getattr(np.random.Generator if draws else t.cls, self.name, None)
         if (draws or t.only(ty.FOREIGN)) and _has_rule(s, function):
+            return self.through(function)
+        if t.only(ty.FOREIGN) and self.varied and source_of(member(s, t.cls or object, self.name)):
             return self.through(function)
         return self.as_it_stands() if t.kinds & ty.FOREIGN and not self.varied else None
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,8 @@ from s2s.ir.types import Type
 from s2s.passes.specialise.engine import Handlers, Specialiser
 from s2s.passes.specialise.engine.advice import as_called
 from s2s.passes.specialise.engine.branches import truth
-from s2s.passes.specialise.engine.contents import SEQUENCE, display, entries
-from s2s.rules import inference
+from s2s.passes.specialise.engine.contents import SEQUENCE, display, entries, tracked
+from s2s.rules import inference, iteration
 from s2s.rules.registry import provably, unsupported
 
 HANDLERS = Handlers()
@@ -28,7 +29,7 @@ def _may_be_text(t: Type) -> bool:
     return bool(t.kinds & ty.SCALAR) and t.numbers == ty.EVERY_NUMBER and not t.varied
 
 
-def _classes(t: Type) -> list[type] | None:
+def classes_of(t: Type) -> list[type] | None:
     """Every class that the value may have, or None if that is open."""
     if t.known is not None:
         return [type(known.value) for known in t.known]
@@ -52,7 +53,7 @@ def _classes(t: Type) -> list[type] | None:
 
 
 def _answer(value: Value, test: Any) -> Value | None:
-    answers = {bool(test(cls)) for cls in _classes(value.type) or ()}
+    answers = {bool(test(cls)) for cls in classes_of(value.type) or ()}
     return Const(answers.pop()) if len(answers) == 1 else None
 
 
@@ -66,8 +67,9 @@ def _class_info(s: Specialiser, value: Value) -> Any:
 
 def class_union(s: Specialiser, left: Value, right: Value) -> Value | None:
     """`int | float`, as the tuple that `isinstance` also takes."""
-    both = _class_info(s, left) and _class_info(s, right)
-    return s.call(syntax.make_tuple, left, right) if both else None
+    sides = [Const(type(None)) if constant(side) is None else side for side in (left, right)]
+    both = all(_class_info(s, side) for side in sides)
+    return s.call(syntax.make_tuple, *sides) if both else None
 
 
 @HANDLERS.function(isinstance)
@@ -87,7 +89,7 @@ def _isinstance(s: Specialiser, value: Value, classes: Value, /) -> Value | None
 @HANDLERS.function(type)
 def _type(s: Specialiser, value: Value, /) -> Value | None:
     t = value.type
-    classes = _classes(t) or []
+    classes = classes_of(t) or []
     return Const(classes[0]) if len(set(classes)) == 1 and not t.only(ty.CODE) else None
 
 
@@ -146,14 +148,14 @@ def _len(s: Specialiser, value: Value, /) -> Value | None:
     t = value.type
     if t.only(ty.TUPLE) and t.items is not None:
         return Const(len(t.items))
-    items = display(s, value) if t.only(ty.LIST) else None
+    items = display(s, value) if t.only(ty.LIST) else tracked(s, value)
     return None if items is None else Const(len(items))
 
 
 def _same(s: Specialiser, left: Value, right: Value) -> bool | None:
     a, b = constant(left), constant(right)
     asked = s.producer(left, type)
-    if asked and isinstance(b, type) and b not in (_classes(asked.args[0].type) or [b]):
+    if asked and isinstance(b, type) and b not in (classes_of(asked.args[0].type) or [b]):
         return False
     if a is not UNKNOWN and b is not UNKNOWN and not (left.type.numbers & ~ty.BOOL):
         return a == b if isinstance(a, str) and isinstance(b, str) else a is b
@@ -202,7 +204,23 @@ _equality(operator.ne)
 
 @HANDLERS.function(operator.not_)
 def _not(s: Specialiser, value: Value, /) -> Value | None:
+    if (items := tracked(s, value)) is not None:
+        return Const(not items)
     return None if truth(value) is None else Const(not truth(value))
+
+
+def _search(wanted: bool, s: Specialiser, iterable: Value, /) -> Value | None:
+    """`any` or `all`. Only the truth of each item is read, so no derivative passes."""
+    if iterable in s.shortcuts.generators:
+        return s.call(iteration.has_item, iterable, wanted)
+    truths = [truth(item) for item in display(s, iterable) or ()]
+    if display(s, iterable) is None or None in truths:
+        return None
+    return Const(any(truths) if wanted else all(truths))
+
+
+HANDLERS.function(any)(partial(_search, True))
+HANDLERS.function(all)(partial(_search, False))
 
 
 @HANDLERS.function(syntax.is_in)

@@ -95,13 +95,19 @@ def construct(s: Specialiser, cls: Any, args: Sequence[Value], names: Names) -> 
     key = s.key()
     if issubclass(cls, BaseException):
         return s.opaque(cls, args, names)
+    if is_named_tuple(cls) and hasattr(cls, "_extra_fields"):
+        # SciPy's results have more attributes than items. Reading the others is refused.
+        given = dict(zip(cls._fields, split_arguments(args, names)[0])) | dict(zip(names, args))
+        items = [given[name] for name in cls._fields if name in given]
+        whole = len(items) == len(cls._fields)
+        return make_tuple(s, items, cls) if whole else None
     if is_named_tuple(cls):
         own = is_generated(cls.__new__)
         values = _field_values(s, cls, list(cls._fields), args, names) if own else None
         return make_tuple(s, list(values.values()), cls) if values else None
     intercepted = isinstance(member(s, type(cls), "__call__"), FunctionType)
     if not is_jitclass(cls) and (
-        not is_record_class(cls)
+        not is_record_class(cls, any_library=True)
         or intercepted
         or isinstance(member(s, cls, "__new__"), staticmethod)
     ):

@@ -53,7 +53,7 @@ def own_method(s: Specialiser, t: Type, name: str) -> FunctionType | None:
         return None
     found = member(s, t.cls, name)
     written = isinstance(found, FunctionType) and not is_generated(found)
-    return found if written and not is_library(found.__module__) else None
+    return found if written and (t.only(ty.RECORD) or not is_library(found.__module__)) else None
 
 
 def _may_have(s: Specialiser, t: Type, name: str) -> bool:
