@@ -59,13 +59,14 @@ class Automatic:
         module: ModuleType,
         world: World,
         with_numba: Callable[[], tuple[World, cache.Compiled]],
+        load: Callable[[cache.Compiled, World], ModuleType],
         warner: Warner,
     ) -> None:
         assert version.compiled.estimate
         self.estimate, self.account = version.compiled.estimate, account_of(version.compiled)
         version.notes = self.account.notes
         self.version, self.numpy, self.module = version, replace(version), module
-        self.with_numba, self.warner = with_numba, warner
+        self.with_numba, self.load, self.warner = with_numba, load, warner
         self.formula = formula_of(self.estimate, world)
         self.limit = EAGERNESS * self.estimate.compiling
         self.may_restart = {row for _, row, allowed in self.estimate.counters if allowed}
@@ -129,9 +130,7 @@ class Automatic:
             seconds = _typical(
                 evaluated(formula_of(compiled.estimate, world), args, kwargs) or rows
             )
-            module = (
-                cache.load(compiled, world) if compiled.has_kernels and _gain(seconds) else None
-            )
+            module = self.load(compiled, world) if compiled.has_kernels and _gain(seconds) else None
         except Exception as error:
             return self._failed(error)
         if module is None:

@@ -13,7 +13,7 @@ from typing import Any
 from s2s.calling import cache
 from s2s.calling.compiler import compiler, compiling
 from s2s.calling.dispatch import Dispatcher, Version
-from s2s.calling.options import JACOBIAN_MODES, Options, check_backend
+from s2s.calling.options import JACOBIAN_MODES, Form, Options, check_backend
 from s2s.calling.warner import Warner
 from s2s.environment.describe import describe, is_code
 from s2s.environment.observe import World
@@ -69,6 +69,7 @@ class Derivative:
         self._versions: dict[Any, tuple[Version, Callable[..., Any]]] = {}
         self._latest: Version | None = None
         self._numbers_are_constant = True
+        self._seen: dict[str, Form | None] = {}
         self._warner = Warner(self.__name__)
         # A bound method, a partial or a callable object holds data, so it is an argument too.
         hidden = [] if is_code(function) else [function]
@@ -139,24 +140,35 @@ class Derivative:
     def _add(self, key: tuple[Any, ...]) -> tuple[Version, Callable[..., Any]]:
         """A version and its dispatcher, made now unless another thread has just made them."""
         with compiling:
-            if key in self._versions:
-                if self._versions[key][0].still_valid():
-                    return self._versions[key]
+            if found := self._versions.get(key):
+                if found[0].still_valid():
+                    return found
                 # A global has changed, and may again. So from now on read numbers at each call.
                 self._numbers_are_constant = False
             if len(self._versions) >= MAX_VERSIONS:
                 del self._versions[next(iter(self._versions))]
             version = self._load(key)
-            self._versions[key] = version, self._dispatcher.write(version, key)
-            return self._versions[key]
+            found = self._versions[key] = version, self._dispatcher.write(version, key)
+            return found
 
     def _load(self, descriptions: tuple[Any, ...]) -> Version:
         world, compiled = self._cached_or_compiled(descriptions, self.options)
-        module = cache.load(compiled, world)
+        module = self._module(compiled, world)
         version = Version.of(module, compiled, world)
         if compiled.estimate:
             self._supervise(version, module, world, descriptions)
         return version
+
+    def _module(self, compiled: cache.Compiled, world: World) -> ModuleType:
+        module = cache.load(compiled, world)
+        vars(module)["when_guess_fails"] = self._learn
+        return module
+
+    def _learn(self, label: str, form: Form | None) -> None:
+        """Have the next call compile for what an unknown call has given, but only once for each."""
+        if label not in self._seen:
+            self._seen[label] = form
+            self._versions, self._dispatch = {}, self._dispatcher.write()
 
     def _supervise(
         self, version: Version, module: ModuleType, world: World, descriptions: tuple[Any, ...]
@@ -168,13 +180,14 @@ class Derivative:
         if self.options.backend == "auto":
             options = self.options._replace(backend="numba")
             with_numba = partial(self._cached_or_compiled, descriptions, options)
-            Automatic(version, module, world, with_numba, self._warner)
+            Automatic(version, module, world, with_numba, self._module, self._warner)
         else:
             Watch(version, module, world, self._warner)
 
     def _cached_or_compiled(
         self, descriptions: tuple[Any, ...], options: Options
     ) -> tuple[World, cache.Compiled]:
+        options = options._replace(seen=tuple(self._seen.items()) * (options.backend == "numba"))
         known = Known(self.function) if is_code(self.function) else None
         new_world = partial(World, (known, descriptions), self._numbers_are_constant)
         params = self._signature.parameters.values()

@@ -19,6 +19,10 @@ JACOBIAN_MODES = ("auto", *MODES)
 STAGES = ("lower", "specialise", "differentiate", "expand", "optimise", "save")
 
 
+# A dtype's name, and for each axis whether its length is 1.
+Form = tuple[str, tuple[bool, ...]]
+
+
 class Options(NamedTuple):
     kind: str  # one of KINDS
     wrt: tuple[str, ...]
@@ -32,6 +36,7 @@ class Options(NamedTuple):
     mode: str = "auto"  # of a Jacobian; one of JACOBIAN_MODES
     sparse: bool = False
     checkpoint: bool = False
+    seen: tuple[tuple[str, Form | None], ...] = ()  # what unknown calls have turned out to give
 
 
 def has_numba() -> bool:

@@ -77,6 +77,7 @@ def _request(function: Any, name: str, signature: inspect.Signature, options: Op
         mode=options.mode,
         sparse=options.sparse,
         checkpoint=options.checkpoint,
+        seen=options.seen,
         model=function,
     )
 

@@ -81,4 +81,5 @@ class Hint(Enum):
     IN_PLACE = "in place"  # this sum may overwrite its first operand
     DROPS_DISCARDED = "drops discarded"  # this `np.where` has only inf and NaN to remove
     ANY_ORDER = "any order"  # the sums in this loop, or in one over this range, may be reordered
+    TYPED = "typed"  # a back end wrote this call, and its types are to be kept
     HOISTED = "hoisted"  # this IF runs a loop's invariant part, if the loop has a trip

@@ -8,12 +8,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from s2s.backends.numba import restart
 from s2s.backends.numba.driver import apply, note, notes
-from s2s.backends.numba.regions import add_kernels, compiled
+from s2s.backends.numba.guessing import Guesser
+from s2s.backends.numba.regions import Job, add_kernels, compiled
 from s2s.backends.numba.side_effects import SideEffects
 from s2s.emit.module import Module, write_module
 from s2s.environment.descriptions import UNKNOWN_VALUE
@@ -27,7 +29,7 @@ from s2s.ir.primitive import DISCRETE, Primitive
 from s2s.passes.analysis.parameters.likely import Form, likely_forms
 from s2s.passes.differentiate.request import Guard
 from s2s.passes.memory.independent_trips import separate_trips
-from s2s.passes.pipeline import Pipeline
+from s2s.passes.pipeline import Pipeline, respecialise
 
 MAX_GUESSES = 3
 Guess = dict[str, Form]  # for each parameter whose rank or dtype is not known
@@ -45,6 +47,11 @@ class Report:
 def _finished(pipeline: Pipeline, derivative: Function) -> Function:
     separate_trips(derivative)
     return pipeline.finish(derivative)
+
+
+def _job(pipeline: Pipeline, function: Function) -> Job:
+    retype = partial(respecialise, world=pipeline.world, options=pipeline.options)
+    return Job(function.name, Guesser(retype, dict(pipeline.request.seen), function.body.params))
 
 
 def _call_text(derivative: Function, pipeline: Pipeline, primal: Function) -> str:
@@ -129,9 +136,9 @@ def _with_guesses(pipeline: Pipeline, function: Function, report: Report) -> Blo
     for guess, own, primal, narrow in versions:
         code, obstacles = Block(ops=narrow.body.ops, yields=narrow.body.yields), list[Obstacle]()
         if repeatable:
-            fast = compiled(code, narrow.name, obstacles)
+            fast = compiled(code, _job(own, narrow), obstacles)
         else:
-            fast = code if add_kernels(code, narrow.name, obstacles) else None
+            fast = code if add_kernels(code, _job(own, narrow), obstacles) else None
         if fast:
             report.obstacles = report.obstacles if branches else obstacles
             report.calls.append(_call_text(narrow, own, primal))
@@ -161,7 +168,7 @@ def accelerate(pipeline: Pipeline, derivative: Function, report: Report) -> Func
     body = function.body
     if whole := _with_guesses(pipeline, function, report):
         body.ops, body.yields = whole.ops, whole.yields
-    elif not add_kernels(body, function.name, report.obstacles):
+    elif not add_kernels(body, _job(pipeline, function), report.obstacles):
         why = notes(report.obstacles)
         body.ops[:0] = why or [note("Nothing here is compiled, since it is as quick in Python.")]
     elif pipeline.model:

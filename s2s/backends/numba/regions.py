@@ -13,6 +13,7 @@ from typing import NamedTuple
 from s2s.backends.numba import recording, restart
 from s2s.backends.numba.drawing import make_draws_repeatable
 from s2s.backends.numba.driver import apply, call_kernels, notes
+from s2s.backends.numba.guessing import Guesser
 from s2s.backends.numba.logging_levels import skip_disabled_logging
 from s2s.backends.numba.motion import computes_arrays
 from s2s.backends.numba.obstacles import because_of, obstacles_of, of_calls
@@ -39,6 +40,13 @@ from s2s.ir.nodes import (
 from s2s.ir.opcodes import Opcode
 from s2s.passes.analysis.unassigned import maybe_unassigned
 from s2s.passes.optimise.dead_code import remove_dead_code
+
+
+class Job(NamedTuple):
+    """What the stretches of one derivative share."""
+
+    name: str
+    guesser: Guesser
 
 
 class Stretch(NamedTuple):
@@ -96,7 +104,7 @@ def _runs(partition: Partition) -> list[Run]:
     return [step for steps in partition.plan.values() for step in steps if isinstance(step, Run)]
 
 
-def compiled(code: Block, name: str, obstacles: list[Obstacle]) -> Block | None:
+def compiled(code: Block, job: Job, obstacles: list[Obstacle]) -> Block | None:
     """A copy of repeatable code with kernels in it, or None if no part of it is worth one."""
     block = restart.private_copy(code)
     if block is None:
@@ -105,43 +113,44 @@ def compiled(code: Block, name: str, obstacles: list[Obstacle]) -> Block | None:
         return None
     tried = any(op.code is Opcode.TRY for op in walk(block))
     give_up_on_errors(block)
+    block = job.guesser.typed(block)
     restore_dtypes(block)
     partition = Partition(block, restart.can_replay(block))
     found = obstacles_of(partition)
     obstacles += [obstacle for each in found.values() for obstacle in each]
     if not _runs(partition):
         return None
-    call_kernels(partition, block, f"{name}_kernel", found)
-    remove_dead_code(Function(name, block), may_be_tried=tried)
+    call_kernels(partition, block, f"{job.name}_kernel", found)
+    remove_dead_code(Function(job.name, block), may_be_tried=tried)
     return block
 
 
-def _with_fallback(code: Block, name: str, obstacles: list[Obstacle]) -> Block | None:
+def _with_fallback(code: Block, job: Job, obstacles: list[Obstacle]) -> Block | None:
     """Code that tries kernels, and runs the NumPy version if they give up."""
     code = copy_block(code, {})
     skip_disabled_logging(code)
     save, restore = make_draws_repeatable(code)
-    whole = _with_journal(code, name, restore, obstacles)
+    whole = _with_journal(code, job, restore, obstacles)
     return whole and Block(ops=save + whole.ops, yields=whole.yields)
 
 
 def _with_journal(
-    code: Block, name: str, first: list[Op], obstacles: list[Obstacle]
+    code: Block, job: Job, first: list[Op], obstacles: list[Obstacle]
 ) -> Block | None:
     """The same, with a journal if there are effects. `first` runs ahead of the NumPy version."""
     if not SideEffects(code).effects:
-        fast = compiled(code, name, obstacles)
-        return fast and restart.with_numpy_version(fast, code, name, first)
-    recorded = recording.with_records(code, name)
+        fast = compiled(code, job, obstacles)
+        return fast and restart.with_numpy_version(fast, code, job.name, first)
+    recorded = recording.with_records(code, job.name)
     if recorded is None:
         cause = "its pullback has effects, or reads what an unknown call may change"
         obstacles += because_of(None, cause, "Use s2s.grad or s2s.jvp.", code.ops)
         return None
-    fast = compiled(recorded.body, name, obstacles)
+    fast = compiled(recorded.body, job, obstacles)
     if fast is None:
         return None
     postponing = recorded.journal if recorded.has_finally else None
-    whole = restart.with_numpy_version(fast, recorded.as_replay(), name, first, postponing)
+    whole = restart.with_numpy_version(fast, recorded.as_replay(), job.name, first, postponing)
     ops = list(recorded.ahead)
     apply(ops, journal.Journal, result=recorded.journal)
     if recorded.blocks not in free_variables(whole):
@@ -187,7 +196,7 @@ def _own_derivatives(body: Block) -> None:
             op.result.type = op.result.type._replace(sites=own)
 
 
-def add_kernels(body: Block, name: str, obstacles: list[Obstacle]) -> bool:
+def add_kernels(body: Block, job: Job, obstacles: list[Obstacle]) -> bool:
     """Put kernels in a function's body, if any part is worth one. The rest adds `obstacles`."""
     _own_derivatives(body)
     first: list[Obstacle] | None = None
@@ -195,7 +204,7 @@ def add_kernels(body: Block, name: str, obstacles: list[Obstacle]) -> bool:
         found = _left_out(body.ops[: stretch.start])
         ahead = notes(found)
         rest = Block(ops=body.ops[stretch.end :], yields=body.yields)
-        whole = _with_fallback(_code(body, stretch), name, found)
+        whole = _with_fallback(_code(body, stretch), job, found)
         if whole is None:
             first = found + of_calls(rest.ops) if first is None else first
             continue
@@ -203,7 +212,7 @@ def add_kernels(body: Block, name: str, obstacles: list[Obstacle]) -> bool:
         if rest.ops:
             for k, var in enumerate(_outputs(body, stretch)):
                 apply(whole.ops, operator.getitem, whole.yields[0], k, result=var)
-            add_kernels(rest, name, found)
+            add_kernels(rest, job, found)
             yields = rest.yields
         body.ops, body.yields = ahead + body.ops[: stretch.start] + whole.ops + rest.ops, yields
         obstacles += found

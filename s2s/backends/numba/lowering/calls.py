@@ -105,7 +105,10 @@ class _CallOut:
         if outside and not in_kernel and var not in k.context.unset:
             position = k.objects.setdefault(var, len(k.objects))
             return self.python(operator.getitem, self.objects, position, name=var.name)
-        return self.value(k.value(var), var.type, var.name)
+        held, made = var.type, k.context.defs.get(var)
+        if made and made.applies(syntax.make_list):  # its type joins those of its items
+            held = held._replace(items=tuple(item.type for item in made.args))
+        return self.value(k.value(var), held, var.name)
 
     def value(self, x: Any, held: ty.Type, name: str | None) -> Value:
         if could_mislead(held) and not (isinstance(x, Handle) or self.op.applies(with_type)):

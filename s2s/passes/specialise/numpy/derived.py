@@ -47,6 +47,8 @@ def _copying(function: Any, total: bool) -> None:
             return value
         if t.varied:
             return s.call(writable, value) if t.only(ty.NUMERIC) else None
+        if t.only(ty.NUMERIC):  # it may be a view of an unknown object, but its copy is not
+            t = t._replace(sites=frozenset(site for site in t.sites if site.kind == ty.ARRAY))
         copied = s.heap.rebuilt(t, s.key(), inactive, escaped=bool(t.kinds & ty.FOREIGN))
         return s.emit(Opcode.APPLY, [value, *rest], copied, prim=prim)
 

@@ -21,9 +21,9 @@ from s2s.helpers import shadows
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNBOUND, Const, Op, Value, constant
+from s2s.ir.nodes import UNBOUND, Const, Op, Value, Var, constant
 from s2s.ir.opcodes import Opcode
-from s2s.ir.payloads import Closure, Link
+from s2s.ir.payloads import Closure, Hint, Link
 from s2s.ir.primitive import Primitive
 from s2s.ir.types import Known
 from s2s.passes.specialise.engine import Handlers, Names, Specialiser, functions
@@ -61,6 +61,9 @@ def _apply_again(s: Specialiser, op: Op, *args: Value) -> list[Value]:
     if op.cls and function is syntax.narrow and op.prim.derivative != kinds.OPAQUE:
         options = [option for option in ty.options_of(args[0].type) if option.cls == op.cls]
         return [as_option(s, args[0], options[0]) if options else args[0]]
+    if op.payload is Hint.TYPED:
+        results = [Var(type=s.complete(functions.adopted(s, old.type))) for old in op.results]
+        return list(s.append(Op(op.code, list(args), results, prim=op.prim, names=names)).results)
     if op.prim.effect and lookup(function) is None:
         return [report(s, function, args, names)]
     if op.prim.derivative == kinds.OPAQUE and not varied and Known(function) not in _RETYPED:
