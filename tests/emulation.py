@@ -19,6 +19,7 @@ import dataclasses
 import functools
 import math
 import operator
+import random
 import re
 import sys
 from types import FunctionType, SimpleNamespace
@@ -206,11 +207,19 @@ def _call_out(bridge, number, gives, *args):
         return (False,)
 
 
-_RANDOM, _NORMAL = ("random", "numpy.random"), ("gauss", "normal")
+class _NumbasGenerator:
+    """What `np.random` or `random` means in machine code."""
+
+    def __init__(self, module):
+        self.module = module
+
+    def __getattr__(self, name):
+        return functools.partial(numba_draw, self.module, name)
+
+
+_NUMPY.random = _NumbasGenerator("numpy.random")
 _STAND_INS = {
     "call_out": _call_out,
-    "numba_uniform": lambda of_numpy: numba_draw(_RANDOM[of_numpy], "random"),
-    "numba_normal": lambda of_numpy: numba_draw(_RANDOM[of_numpy], _NORMAL[of_numpy], 0.0, 1.0),
     **_UFUNCS,  # for vector_math, whose own tests compile it
     **{f"{name}f": _UFUNCS[name] for name in ("exp", "log", "tanh")},
     "logaddexp": np.logaddexp,
@@ -246,6 +255,8 @@ def _uncompiled(function, variables):
 def _stand_in(value, variables):
     if value is np or value is math:
         return _NUMPY if value is np else _MATH
+    if value is random or value is np.random:
+        return _NumbasGenerator(value.__name__)
     if _is_kernel(value):
         return _uncompiled(value.py_func, variables)
     name = getattr(value, "__name__", "").rstrip("_")

@@ -6,7 +6,6 @@ a kernel gets as one array: 624 words, the position among them, and a spare norm
 
 import ctypes
 import math
-import random
 
 import numpy as np
 from numba import _helperlib
@@ -87,28 +86,16 @@ def twister_normal(state, polar):
 
 
 @register_jitable(_nrt=False)
-def generator_uniform(generator):
-    return generator.random()
-
-
-@register_jitable(_nrt=False)
-def generator_normal(generator):
-    return generator.standard_normal()
-
-
-@register_jitable(_nrt=False)
-def generator_exponential(generator):
-    return generator.standard_exponential()
-
-
-@register_jitable
-def numba_uniform(of_numpy):
-    return np.random.random() if of_numpy else random.random()
-
-
-@register_jitable
-def numba_normal(of_numpy):
-    return np.random.standard_normal() if of_numpy else random.gauss(0.0, 1.0)
+def twister_below(state, count, masked):
+    """An integer below `count`, by rejection. NumPy takes the low bits, and Python the high."""
+    most, bits = count - 1 if masked else count, 0
+    while most >> bits:
+        bits += 1
+    found = count if bits else 0
+    while found >= count:
+        word = next_word(state)
+        found = word & (1 << bits) - 1 if masked else word >> 32 - bits
+    return found
 
 
 def rewinder(source):

@@ -107,6 +107,9 @@ def _(real=0.0, imag=0.0):
 @define(sorted)
 def _(iterable, /, *, key=None, reverse=False):
     items = list(iterable)
+    if provably(key is None and reverse is False and len(items) == 2):  # a kernel can do this
+        first, second = (items[1], items[0]) if items[1] < items[0] else (items[0], items[1])
+        return [first, second]
     keys = items if key is None else [key(item) for item in items]
     return [items[k] for k in sorted_order(keys, reverse)]
 

@@ -6,6 +6,7 @@ import random
 import numba
 import numpy as np
 import pytest
+from compiled import surrenders
 from emulation import emulated
 from support import assert_close, directional
 
@@ -41,10 +42,26 @@ def from_an_instance(p, n):
     return x
 
 
+def of_many_distributions(p, n):
+    x = 0.0
+    for t in range(30):
+        y = RNG.gamma(0.5, 2) + RNG.beta(2, 3) + RNG.chisquare(3) + RNG.standard_t(5) + 1 / (n - t)
+        y += RNG.laplace(1) + RNG.logistic() + RNG.pareto(3) + RNG.weibull(2) + RNG.rayleigh()
+        y += (
+            RNG.poisson(t + 1)
+            + RNG.binomial(t + 1, 0.3)
+            + RNG.geometric(0.2)
+            + RNG.standard_cauchy()
+        )
+        y += np.sum(RNG.integers(-2, 5, size=3)) + np.random.randint(t + 1) + random.randint(1, 8)
+        x = np.sin(x * p[RNG.integers(4)] + y + random.randrange(t + 1))
+    return x
+
+
 def of_other_kinds(p, n):
     x = 0.0
     for t in range(3):
-        x = np.sin(x * p[RNG.integers(4)] + RNG.gamma(2.0)) * np.cos(x + p[1]) + 1 / (n - t)
+        x = np.sin(x * p[RNG.integers(4)] + RNG.vonmises(0.0, 2.0)) * np.cos(x + p[1]) + 1 / (n - t)
         x = np.tanh(x * p[2] + p[3]) * np.cos(x) + np.sin(x + 2) * np.exp(-x * x)
     return x
 
@@ -65,7 +82,7 @@ def from_numba(p, n):
     x = 0.0
     for t in range(3):
         x = np.sin(x * p[0] + np.random.randn()) + random.gauss(1.0, 2.0) * np.random.random()
-        x += 1 / (n - t)
+        x += 1 / (n - t) + np.random.poisson(2.0) + np.random.randint(3) + random.randint(1, 2)
     return x
 
 
@@ -94,7 +111,15 @@ def check_draws(f, n):
 
 
 @pytest.mark.parametrize(
-    "f", [from_a_generator, from_the_modules, from_an_instance, of_other_kinds, from_numba]
+    "f",
+    [
+        from_a_generator,
+        from_the_modules,
+        from_an_instance,
+        of_many_distributions,
+        of_other_kinds,
+        from_numba,
+    ],
 )
 def test_draws_give_the_same_numbers_and_leave_the_same_state(f):
     with emulated() as kernels:
@@ -104,7 +129,7 @@ def test_draws_give_the_same_numbers_and_leave_the_same_state(f):
     derivative = s2s.value_and_grad(f, backend="numba")
     with emulated():
         derivative(P, -1)
-    assert ("_uniform(" in derivative.source) == (f is not of_other_kinds)
+    assert ("rewinder(" in derivative.source) == (f is not of_other_kinds)
 
 
 def from_all(p, n):
@@ -117,6 +142,14 @@ def from_all(p, n):
 def test_draws_in_machine_code():
     check_draws(from_all, -1)
     check_draws(from_all, 300)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("f", [of_many_distributions, from_numba])
+def test_numba_makes_the_other_draws_as_numpy_does(f):
+    with surrenders() as messages:
+        check_draws(f, -1)
+    assert not messages
 
 
 def in_order(p, data):

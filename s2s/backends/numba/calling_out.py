@@ -35,7 +35,7 @@ def _gain(block: Block, called_out: set[Op], always: bool) -> int:
     for op in block.ops:
         if op in called_out or op.applies(record):
             arrays = sum(bool(value.type.kinds & ty.ARRAY) for value in (*op.args, *op.results))
-            total -= (CALL_OUT + EACH_ARRAY * arrays) * (always or op in called_out)
+            total -= (CALL_OUT + EACH_ARRAY * arrays) * always
         elif op.regions:
             total += sum(_gain(r, called_out, always and op.is_loop) for r in op.regions)
             total += CALL_OUT * op.is_loop

@@ -82,6 +82,14 @@ class Load:
 
 
 @dataclass(frozen=True)
+class Drawing:
+    """As the function of a call: a distribution that Numba knows by this name."""
+
+    __name__: str
+    module: Any = None  # without one, it is a method of the first argument
+
+
+@dataclass(frozen=True)
 class Call:
     function: Any
     args: tuple[Expr, ...]

@@ -19,6 +19,7 @@ from s2s.backends.numba.loops import (
     Call,
     Check,
     Do,
+    Drawing,
     Expr,
     If,
     Kernel,
@@ -155,6 +156,9 @@ class KernelWriter:
             return Code("[]")
         if function in (list.append, list.pop):
             return Code(f"{texts[0]}.{function.__name__}({', '.join(texts[1:])})")
+        if isinstance(function, Drawing):
+            owner = self.linker.refer(function.module) if function.module else texts.pop(0)
+            return Code(f"{owner}.{function.__name__}({', '.join(texts)})")
         if function in _ATTRIBUTES:
             return Code(f"{args[0].at(ATOM)}.{_ATTRIBUTES[function]}")
         return Code(f"{self.linker.refer(function)}({', '.join(texts)})")

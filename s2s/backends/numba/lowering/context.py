@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from s2s.backends.numba.values import is_written
+from s2s.helpers.shadows import add_into
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Op, Value, Var, blocks, constant, definitions, walk
 from s2s.ir.opcodes import Opcode
+from s2s.ir.primitive import writes
 from s2s.passes.analysis.unassigned import maybe_unassigned
 
 _LAYOUT_QUERIES = ("may_share_memory", "isfortran", "memory_order")
@@ -52,8 +54,13 @@ class Context:
                 for at, value in enumerate(region.yields):
                     self.yielded[value].append((op, at))
         self.defs = definitions(body)
-        lists = (s for var in self.defs for s in var.type.sites if s.kind == ty.LIST and s.written)
-        self.holders = {held: site for site in lists for held in site.contents.sites}
+        # Adding to a list of derivatives changes its items in place, and leaves the list as it is.
+        summed = {site for op in walk(body) if op.applies(add_into) for site in writes(op)}
+        other = {site for op in walk(body) if not op.applies(add_into) for site in writes(op)}
+        lists = [s for var in self.defs for s in var.type.sites if s.kind == ty.LIST and s.written]
+        lists = [site for site in lists if site in other or site not in summed]
+        self.changing_lists = set(lists)
+        self.holders = {held: site for site in lists for held in site.contents.reachable()}
         self.layout_matters = any(map(_sees_layout, walk(body)))
         self.block_results = {value for block in blocks(body) for value in block.yields}
         blocks_with = (op.regions[0] for op in walk(body) if op.code is Opcode.WITH)

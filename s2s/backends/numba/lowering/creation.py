@@ -252,7 +252,7 @@ def _(k: Lowering, *items: Any) -> tuple[Any, ...]:
 
 
 def make_list(k: Lowering, *items: Any) -> Items | List:
-    changes = any(site.written for site in k.op.result.type.sites)
+    changes = k.op.result.type.sites & k.context.changing_lists
     return new_list(k, items) if changes else Items(items)
 
 

@@ -1,19 +1,25 @@
-"""Random draws. Each distribution is a formula in a standard draw, as it is in NumPy and Python."""
+"""Random draws. The common distributions are formulas in a standard draw, as in NumPy and Python.
+
+Numba makes the others itself, from a `Generator` or its own. Its algorithms are NumPy's.
+"""
 
 from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+import random
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from s2s.backends.numba.builder import test
-from s2s.backends.numba.loops import FLOAT, INT, Buffer, Call, Do, Expr, Load, literal
+from s2s.backends.numba.dtypes import DType
+from s2s.backends.numba.loops import FLOAT, INT, Buffer, Call, Do, Drawing, Expr, Load, literal
 from s2s.backends.numba.lowering.core import DRAWN, Lowering, lowers
 from s2s.backends.numba.lowering.creation import sizes_in
 from s2s.backends.numba.lowering.formulas import real
+from s2s.backends.numba.polynomial import ZERO
 from s2s.backends.numba.side_effects import draw_in
 from s2s.backends.numba.values import Unsupported, cast, element, shape_of
 from s2s.helpers import kernel_draws as helpers
@@ -21,7 +27,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Op, Var, constant
 from s2s.passes.specialise.python.draws import GENERATOR, LEGACY, PYTHON, Draw
 
-UNIFORM, NORMAL, EXPONENTIAL = "uniform", "normal", "exponential"
+UNIFORM, NORMAL, EXPONENTIAL, INTEGER = "uniform", "normal", "exponential", "integer"
 
 
 def _shifted(z: Expr, loc: Expr, scale: Expr) -> Expr:
@@ -51,11 +57,39 @@ _PYTHON_FORMULAS: dict[str, Formula] = {
 }
 
 
+# The parameters of the others, and their defaults. All but `loc` must be positive.
+_IN_NUMBA: dict[str, dict[str, float | None]] = {
+    **dict.fromkeys(("chisquare", "standard_t"), {"df": None}),
+    **dict.fromkeys(("laplace", "logistic"), {"loc": 0.0, "scale": 1.0}),
+    **dict.fromkeys(("pareto", "weibull"), {"a": None}),
+    "standard_cauchy": {},
+    "standard_gamma": {"shape": None},
+    "gamma": {"shape": None, "scale": 1.0},
+    "beta": {"a": None, "b": None},
+    "rayleigh": {"scale": 1.0},
+    "poisson": {"lam": 1.0},
+    "geometric": {"p": None},
+    "binomial": {"n": None, "p": None},
+}
+# For a uniform integer: the names of its bounds, and what to add to the second to leave it out.
+_INTEGERS = {
+    (GENERATOR, "integers"): ("low", "high", 0),
+    (LEGACY, "randint"): ("low", "high", 0),
+    (PYTHON, "randrange"): ("start", "stop", 0),
+    (PYTHON, "randint"): ("a", "b", 1),
+}
+TINY, VAST = 1e-30, 1e15  # beyond these, a parameter may be rejected or need another algorithm
+
+
 def _formula(draw: Draw) -> Formula | None:
-    found, given = (
-        (_PYTHON_FORMULAS if draw.kind == PYTHON else _FORMULAS).get(draw.name),
-        draw.parameters(),
-    )
+    given = draw.parameters()
+    found = (_PYTHON_FORMULAS if draw.kind == PYTHON else _FORMULAS).get(draw.name)
+    if draw.name in _IN_NUMBA and (draw.kind == GENERATOR or draw.jitted and draw.kind == LEGACY):
+        found = draw.name, _IN_NUMBA[draw.name], lambda x, *_: x
+    elif (draw.kind, draw.name) in _INTEGERS and given and "step" not in given:
+        bounds = [name for name in _INTEGERS[draw.kind, draw.name][:2] if name in given]
+        whole = all(given[name].type.numbers == ty.INT for name in bounds)
+        found = (INTEGER, dict.fromkeys(bounds), lambda n, *_: n) if whole and bounds else None
     if found is None or given is None:
         return None
     exists = draw.jitted or hasattr(draw.source.type.cls or constant(draw.source), draw.name)
@@ -86,25 +120,66 @@ def _state(k: Lowering, draw: Draw) -> Buffer:
     return k.params[k.twisters[draw.kind][0]]
 
 
-def _standard(k: Lowering, draw: Draw, which: str) -> Expr:
-    of_numpy = literal(draw.kind == LEGACY)
-    if which == EXPONENTIAL and draw.kind != GENERATOR:
-        rest = real(operator.sub, 1.0, _standard(k, draw, UNIFORM))
-        return real(operator.neg, real(math.log, rest))
-    args: tuple[Expr, ...]
+def _emit(k: Lowering, draw: Draw, function: Any, args: Sequence[Expr], kind: DType) -> Expr:
     if draw.jitted:
         # This variable stands for the hidden state, so that the draws stay in order.
         with k.out_at(0):
             if k.recall((Draw,)) is None:
                 k.remember((Draw,), k.variable(literal(0.0), "drawn").buffer)
-        state, args, family = k.recall((Draw,)), (of_numpy,), "numba"
+        state = k.recall((Draw,))
         state.pinned = True
     else:
-        state, family = _state(k, draw), "generator" if draw.kind == GENERATOR else "twister"
-        args = Load(state), *[of_numpy] * (family == "twister" and which == NORMAL)
-    drawn = Load(k.buffer(FLOAT, name="draw"))
-    k.emit(Do(Call(getattr(helpers, f"{family}_{which}"), args, FLOAT), (state,), drawn, k.span))
-    return drawn
+        state = _state(k, draw)
+        args = Load(state), *args
+    drawn = k.buffer(kind, name="draw")
+    k.emit(Do(Call(function, tuple(args), kind), (state,), Load(drawn), k.span))
+    return k.read(drawn)
+
+
+def _in_numba(k: Lowering, draw: Draw, name: str, args: Sequence[Expr], kind: DType) -> Expr:
+    module = (random if draw.kind == PYTHON else np.random) if draw.jitted else None
+    return _emit(k, draw, Drawing(name, module), args, kind)
+
+
+def _integer(k: Lowering, draw: Draw, bounds: list[Any]) -> Expr:
+    low, high = (k.small(bound) for bound in [ZERO, *bounds][-2:])
+    high += _INTEGERS[draw.kind, draw.name][2]
+    k.check(test(operator.lt, low, high))
+    if draw.jitted or draw.kind == GENERATOR:
+        return _in_numba(
+            k, draw, "randrange" if draw.kind == PYTHON else draw.name, [low, high], INT
+        )
+    k.check(test(operator.lt, high - low, 2**32))
+    args = high - low, literal(draw.kind == LEGACY)
+    return low + _emit(k, draw, helpers.twister_below, args, INT)
+
+
+def _standard(k: Lowering, draw: Draw, which: str) -> Expr:
+    if which == EXPONENTIAL and draw.kind != GENERATOR:
+        rest = real(operator.sub, 1.0, _standard(k, draw, UNIFORM))
+        return real(operator.neg, real(math.log, rest))
+    if draw.jitted and draw.kind == PYTHON and which == NORMAL:
+        return _in_numba(k, draw, "gauss", [literal(0.0), literal(1.0)], FLOAT)
+    if draw.jitted or draw.kind == GENERATOR:
+        return _in_numba(k, draw, "random" if which == UNIFORM else f"standard_{which}", [], FLOAT)
+    args = [literal(draw.kind == LEGACY)] * (which == NORMAL)
+    return _emit(k, draw, getattr(helpers, f"twister_{which}"), args, FLOAT)
+
+
+def _one(k: Lowering, draw: Draw, which: str, given: dict[str, Expr], kind: DType) -> list[Expr]:
+    """A draw, and then the parameters, as a formula takes them."""
+    if which == INTEGER:
+        return [_integer(k, draw, [k.variable(cast(x, INT)) for x in given.values()])]
+    if "n" in given and given["n"].kind.is_inexact:
+        raise Unsupported("its count of trials is not an integer")
+    values = {name: cast(x, INT if name == "n" else FLOAT) for name, x in given.items()}
+    if which not in _IN_NUMBA:
+        _check_parameters(k, draw, values)
+        return [_standard(k, draw, which), *values.values()]
+    for name in (name for name in values if name != "loc"):
+        k.check(test(operator.gt, values[name], TINY))
+        k.check(test(operator.lt, values[name], 1.0 if name == "p" else VAST))
+    return [_in_numba(k, draw, which, list(values.values()), kind)]
 
 
 def _check_parameters(k: Lowering, draw: Draw, values: dict[str, Expr]) -> None:
@@ -131,9 +206,9 @@ def _(k: Lowering, op: Op) -> list[Any]:
     if "size" in given or draw.name in ("rand", "randn"):
         size = k.value(given["size"]) if given else tuple(map(k.value, draw.args))
         k.fit(shape, shape := sizes_in(k, size))
-    result = k.empty(shape, FLOAT)
+    kind = FLOAT if op.result.type.numbers & ty.REAL else INT
+    result = k.empty(shape, kind)
     with k.loops(shape, over_axis=False) as index:
-        values = {name: cast(element(x, index), FLOAT) for name, x in operands.items()}
-        _check_parameters(k, draw, values)
-        k.assign(result.at(index), compute(_standard(k, draw, which), *values.values()))
+        values = {name: element(x, index) for name, x in operands.items()}
+        k.assign(result.at(index), compute(*_one(k, draw, which, values, kind)))
     return [k.finished(result)]

@@ -1,12 +1,14 @@
-"""Lists that change, whose items are all numbers or all arrays of one shape.
+"""Lists that change, whose items are all numbers, all arrays of one shape, or tuples of those.
 
 The items are the rows of an array that grows. The derivative of an item is added to in place from
 wherever it is held, so it lives in a *pool*, and the list of derivatives holds its row there.
+A list of tuples is a list for each position in them.
 """
 
 from __future__ import annotations
 
 import operator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,10 +78,11 @@ class Rows:
 
 def pooled_zeros(k: Lowering, shape: Shape, holder: ty.Site | None, kind: DType = FLOAT) -> Array:
     """A zero derivative for an item of the lists that are made at one site."""
+    key = Rows, holder, kind, len(shape)
     with k.out_at(0):
-        if k.recall((Rows, holder, kind)) is None:
-            k.remember((Rows, holder, kind), Rows(k, "pool"))
-    zeros = k.recall((Rows, holder, kind)).add(k, shape, kind)
+        if k.recall(key) is None:
+            k.remember(key, Rows(k, "pool"))
+    zeros = k.recall(key).add(k, shape, kind)
     k.pools.add(zeros.buffer)
     k.fill(zeros, lambda _: literal(0.0))
     return zeros
@@ -90,10 +93,24 @@ class List(Convertible):
     rows: Rows
     contents: ty.Type
     pool: Buffer | None = None
+    columns: tuple[List, ...] = ()  # if its items are tuples, or lists that never change
+
+    def _by_column(self, k: Lowering, item: tuple[Any, ...]) -> Iterator[tuple[List, Any]]:
+        held = self.contents
+        if held.cls or self.rows.buffer or held.sites & k.context.changing_lists or not item:
+            raise Unsupported("a list holds something other than numbers, arrays and tuples")
+        if not self.columns:
+            each = ty.join_all([*held.parts(), *(site.contents for site in held.sites)])
+            types = held.items if held.only(ty.TUPLE) and held.items else [each] * len(item)
+            with k.out_at(self.rows.depth):
+                self.columns = type(item)(List(Rows(k, self.rows.name), t) for t in types)
+        if len(item) != len(self.columns):
+            raise Unsupported("the items of a list vary in size")
+        return zip(self.columns, item)
 
     def _stored(self, k: Lowering, item: Any) -> Any:
-        if not isinstance(item, Array | Expr):
-            raise Unsupported("a list holds something other than numbers and arrays")
+        if self.columns or not isinstance(item, Array | Expr):
+            raise Unsupported("a list holds something other than numbers, arrays and tuples")
         if not is_written(self.contents):
             return item
         if not isinstance(item, Array) or item.buffer not in k.pools:
@@ -104,22 +121,38 @@ class List(Convertible):
         return item.index[0]
 
     def append(self, k: Lowering, item: Any) -> None:
+        if is_tuple(item):
+            for column, part in self._by_column(k, item):
+                column.append(k, part)
+            k.assign(Load(self.rows.count.atom), ONE, operator.add)
+            return
         item = self._stored(k, item)
         kind = item.kind if self.pool else kind_of(self.contents)
         k.write(self.rows.add(k, shape_of(item), kind), item)
 
     def item(self, k: Lowering, at: Poly) -> Any:
+        if self.columns:
+            return type(self.columns)(column.item(k, at) for column in self.columns)
         stored = k.copy(self.rows.row(at))
         if self.pool is None:
             return stored
         return Array(self.pool, (stored, *AXES[: len(self.pool.shape) - 1]), self.pool.shape[1:])
 
     def replace(self, k: Lowering, at: Poly, item: Any) -> None:
+        if is_tuple(item) and self.columns:
+            for column, part in self._by_column(k, item):
+                column.replace(k, at, part)
+            return
         item, row = self._stored(k, item), self.rows.row(at)
         k.same_shape(row.shape, shape_of(item))
         k.write(row, item)
 
     def as_operand(self, k: Lowering) -> Array:
+        if self.columns:
+            across = k.stacked([column.as_operand(k) for column in self.columns])
+            width, length, *rest = across.shape
+            turned = (AXES[1], AXES[0], *AXES[2 : len(across.shape)])
+            return k.copy(across.view(turned, (length, width, *rest)))
         length, first = self.rows.length(k), self.rows.row(ZERO)
         if self.pool:
             raise Unsupported("it joins arrays that are written to")
@@ -155,14 +188,14 @@ def _(k: Lowering, target: Any, index: Any, item: Any) -> None:
 
 
 @lowers(shadows.add_into)
-def _(k: Lowering, dx: Any, g: Any) -> None:
+def add_into(k: Lowering, dx: Any, g: Any) -> None:
     if is_tuple(dx):
         for n, box in enumerate(dx):
             _add_into(k, box, g[n] if is_tuple(g) else k.array(g).row(Poly.of(n)))
     elif isinstance(dx, List):
         g = k.array(g)
         with k.loop(k.same(dx.rows.length(k), g.shape[0]), over_axis=False) as at:
-            _add_into(k, dx.item(k, at), g.row(at))
+            add_into(k, dx.item(k, at), g.row(at))
     else:
         _add_into(k, dx, g)
 
