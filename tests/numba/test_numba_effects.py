@@ -182,3 +182,17 @@ def test_machine_code_calls_out(capsys):
     with pytest.raises(KeyboardInterrupt):
         gradient(P, DATA, 1)
     assert capsys.readouterr().out.endswith("finally\nleave run\n")
+
+
+def swallows_a_bad_index(p, data):
+    total = 0.0
+    with contextlib.suppress(IndexError):
+        for t in range(10):
+            data[t]
+            total += np.sin(p * t) * np.cos(total)
+    return total
+
+
+def test_an_unused_read_still_raises_where_a_manager_may_see_it():
+    with emulated(), pytest.raises(s2s.CompileError, match="swallowed"):
+        s2s.grad(swallows_a_bad_index, backend="numba")(0.3, np.ones(4))

@@ -46,14 +46,14 @@ class Guesser:
     seen: Mapping[str, Form | None]  # what values turned out to be in earlier calls, by label
     arguments: list[Var]  # of the derivative. `s2s gen` has its own guesses for these
 
-    def typed(self, block: Block) -> Block:
-        """The code with its guesses, or else as it was."""
+    def typed(self, block: Block, tried: bool) -> Block:
+        """The code with its guesses, or else as it was. `tried` says that errors may be caught."""
         for boldly in (True, False) if _sources(block, False) else ():
-            if found := self._attempt(nodes.copy_block(block, {}), boldly):
+            if found := self._attempt(nodes.copy_block(block, {}), boldly, tried):
                 return found
         return block
 
-    def _attempt(self, block: Block, boldly: bool) -> Block | None:
+    def _attempt(self, block: Block, boldly: bool, tried: bool) -> Block | None:
         """`boldly` guesses where a value comes from an unknown call, and not where it is used."""
         unrecorded = _stop_recording_arithmetic(block) if boldly else False
         sources, defs, labels = _sources(block, boldly), nodes.definitions(block), Counter[str]()
@@ -73,10 +73,14 @@ class Guesser:
                 _insert_guess(block, var, defs.get(var), label, form)
             elif boldly:
                 return None
-        typed = self._retyped(block) if any(op.applies(as_guessed) for op in walk(block)) else None
+        typed = (
+            self._retyped(block, tried)
+            if any(op.applies(as_guessed) for op in walk(block))
+            else None
+        )
         return None if typed and unrecorded and _computes_with_objects(typed) else typed
 
-    def _retyped(self, block: Block) -> Block | None:
+    def _retyped(self, block: Block, tried: bool) -> Block | None:
         for op in walk(block):
             if op.applies(shadows.laid_out_copy) and _is_vague(op.result.type):
                 op.prim = SNAPSHOT
@@ -89,7 +93,7 @@ class Guesser:
             function = self.retype(Function("guessed", Block(given, block.ops, block.yields)))
         except CompileError:
             return None
-        remove_dead_code(function)
+        remove_dead_code(function, may_be_tried=tried)
         choose_in_place(function)
         body = function.body
         # The arguments keep their new types, and with them the sites that tell what they share.

@@ -19,7 +19,7 @@ from s2s.backends.numba.motion import computes_arrays
 from s2s.backends.numba.obstacles import because_of, obstacles_of, of_calls
 from s2s.backends.numba.partition import Partition, Run
 from s2s.backends.numba.side_effects import SideEffects, is_strict
-from s2s.backends.numba.straighten import give_up_on_errors
+from s2s.backends.numba.straighten import give_up_on_errors, may_catch
 from s2s.backends.numba.varying import restore_dtypes
 from s2s.errors import Obstacle
 from s2s.helpers import journal
@@ -111,9 +111,9 @@ def compiled(code: Block, job: Job, obstacles: list[Obstacle]) -> Block | None:
         cause = "it changes a list, dict or object that was made before a print or an unknown call"
         obstacles += because_of(None, cause, "Make that after the call.", code.ops)
         return None
-    tried = any(op.code is Opcode.TRY for op in walk(block))
+    tried = may_catch(block)
     give_up_on_errors(block)
-    block = job.guesser.typed(block)
+    block = job.guesser.typed(block, tried)
     restore_dtypes(block)
     partition = Partition(block, restart.can_replay(block))
     found = obstacles_of(partition)

@@ -155,8 +155,13 @@ class _Flags:
         }
 
 
+def may_catch(block: Block) -> bool:
+    """Whether the model may see an error, so that an operation matters though nothing reads it."""
+    return any(op.code is Opcode.TRY or op.applies(journal.Resumed) for op in walk(block))
+
+
 def give_up_on_errors(block: Block) -> None:
-    tried = any(op.code is Opcode.TRY for op in walk(block))
+    tried = may_catch(block)
     _flatten(block, {})
     if tried:
         _flatten(block, _Flags(block).constants())
