@@ -99,7 +99,8 @@ ASSIGNMENTS += forms("""
     {v} = np.fft.fft({V}).real | {s} += np.median({V}) | {v} = {v}[np.argsort({V})]
     {s} += RNG.normal() * {S} | {v1} = {v1} + RNG.uniform(-1, 1, len({v1})) | {i} = RNG.integers(2)
     {s} *= np.random.randn() | {s} += random.gauss(0, 1) * {S} | {s} *= random.random()
-    {s} += np.quantile({V}, 0.3) | unseen(COUNTS)
+    {s} += np.quantile({V}, 0.3) | unseen(COUNTS) | {s} *= RNG.gamma(2.0) | {i} = random.randint(0, 1)
+    {s} += reading({I}) * {S} | {v1} = {v1} * reading({I}) | {s} += readings()[{I}] * {S}
 """)
 
 READINGS = forms("{s} += {v} @ {v} | {s} += np.sum(np.sin({v})) | {s} += np.sum({m} * {m})")
@@ -110,6 +111,10 @@ COMPOUNDS = [
     "for {+i} in range(len({v})):\n    {loop}",
     "for {+i} in range(len({v}) - 1, {I}, -2):\n    {loop}",
     "for {+s} in {V}:\n    {loop}",
+    "for {+i} in prange(len({v})):\n    {loop}",
+    "for {#1} in prange(len({v1})):\n    {s} += np.sin({v1}[{#1}] * {S})",
+    "for {#1} in prange(len({v1})):\n    {v1}[{#1}] = np.exp(np.sum({m}[{#1}] * {V}) / 9)",
+    "{#1} = []\nfor {#2} in range({I} + 1):\n    {#1}.append(({S}, {V}))\n{+s}, {+v} = {#1}[{I}]",
     "for {+v} in {M}:\n    {loop}",
     "{#1} = 0\nwhile {#1} < 3 and {C}:\n    {#1} += 1\n    {loop}",
     "for {#1} in range(1, len({v1})):\n    {v1}[{#1}] += np.sin({v}[{#1} - 1]) * {S}",
@@ -158,10 +163,13 @@ import math
 import random
 
 import numpy as np
+from numba import prange
 
 log = logging.getLogger("program")
 LOG, COUNTS, RNG = [], np.zeros(2), np.random.default_rng()
 unseen = eval("lambda counts: counts.__setitem__(0, counts[0] + 2)")
+reading = eval("lambda k: LOG.append(k) or [0.5, np.float64(1.5), np.array(0.7), 2][k % 4]")
+readings = eval("lambda: np.linspace(1, 2, 9)")
 
 
 @contextlib.contextmanager

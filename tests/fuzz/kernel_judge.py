@@ -7,6 +7,7 @@ value and derivative, or raise the same exception, and no kernel may break a rul
 import ast
 import inspect
 import io
+import math
 import random
 import re
 import warnings
@@ -24,6 +25,7 @@ from support import leaves
 
 import s2s
 from s2s.backends.numba.optimise import blocking, lanes, parallel
+from s2s.calling import automatic
 
 TOLERANCE, SINGLE_TOLERANCE = 1e-8, 2e-4
 # With blocks this short, small arrays reach the code that is meant for large ones.
@@ -92,12 +94,12 @@ def agree_within(tolerance, got, want):
     return all(np.all(abs(a - b) <= tolerance * scale) for a, b in zip(got, want))
 
 
-def derivative_of(f, kind, seed):
+def derivative_of(f, kind, seed, backend="numba"):
     """A function that gives the value and the derivative, in one mode."""
     chooser, names = random.Random(seed), list(inspect.signature(f).parameters)
     real = [k for k, name in enumerate(names) if name not in ("n", "picks")]
     wrt = tuple(k for k in real if chooser.random() < 0.6) or (1,)
-    derivative = getattr(s2s, kind)(f, wrt, "numba")
+    derivative = getattr(s2s, kind)(f, wrt, backend)
 
     def call(*args):
         if kind == "jvp":
@@ -166,6 +168,20 @@ def compare(f, call, make_arguments):
     raise AssertionError(f"kernels give {got}, NumPy gives {want}, and the model gives {value}")
 
 
+def compare_settings(f, kind, seed, make_arguments):
+    """The three settings of `backend` must agree. "auto" is made to switch, if it ever would."""
+    single, found = re.search("float32|complex64", inspect.getsource(f)), []
+    for backend, eagerness in ("numpy", 0), ("numba", 0), ("auto", math.inf), ("auto", 0):
+        with mock.patch.object(automatic, "EAGERNESS", eagerness), emulated():
+            found.append(observed(f, derivative_of(f, kind, seed, backend), make_arguments()))
+    (want, effects), *others = found
+    if isinstance(want, type) or not all(np.all(abs(x) < 1e8) for x in want):
+        return
+    for got, own in others:
+        assert agree_within(SINGLE_TOLERANCE if single else TOLERANCE, got, want), (got, want)
+        assert single or own == effects, f"one setting does {own}, and another {effects}"
+
+
 def judge_kernels(program, seed, variants):
     """Like `judge.judge`. A program whose kernels never ran to their end is unsuitable."""
     (variant,) = variants
@@ -182,6 +198,8 @@ def judge_kernels(program, seed, variants):
         try:
             call = derivative_of(f, variant.kind, seed)
             ran = [compare(f, call, lambda k=k: arguments(names, seed, k)) for k in range(5)]
+            if ran[0] and seed % 4 == 0:
+                compare_settings(f, variant.kind, seed, partial(arguments, names, seed, 0))
         except (Exception, Stuck) as error:
             return {variant: error}
     if not any(ran):

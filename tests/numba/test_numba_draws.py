@@ -6,7 +6,7 @@ import random
 import numba
 import numpy as np
 import pytest
-from compiled import surrenders
+from compiled import check_compiled, surrenders
 from emulation import emulated
 from support import assert_close, directional
 
@@ -206,3 +206,21 @@ def test_a_recursion_a_wrapper_and_logging_leave_the_loop_compiled(caplog):
     assert kernels.did_the_work
     assert "if logged" in gradient.source
     assert_close(found @ P, directional(beside_a_recursion, (P, data), (0,), (P,)), 1e-6)
+
+
+def legendre(n, x):
+    return (
+        x**n if n < 2 else ((2 * n - 1) * x * legendre(n - 1, x) - (n - 1) * legendre(n - 2, x)) / n
+    )
+
+
+def recursion_in_the_loop(p, data):
+    total = 0.0
+    for x in data:
+        total += legendre(4, np.sin(p[0] * x + total))
+    return total
+
+
+def test_a_recursion_of_fixed_depth_is_compiled():
+    with emulated():
+        check_compiled(recursion_in_the_loop, P, np.linspace(0, 1, 5))

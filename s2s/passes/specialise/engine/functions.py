@@ -32,6 +32,7 @@ HANDLERS = Handlers()
 
 # Once copies of a function have added this many operations, further calls stay calls.
 INLINE_BUDGET = 400
+KERNEL_ALLOWANCE = 3  # times as many for a kernel, since a call would keep its loop in Python
 
 
 def _live_default(s: Specialiser, live: FunctionType, param: Parameter) -> Value:
@@ -40,10 +41,12 @@ def _live_default(s: Specialiser, live: FunctionType, param: Parameter) -> Value
     return extern(s, link)
 
 
-def _nesting_allowed(library: bool, values: Sequence[Value]) -> int:
+def _nesting_allowed(s: Specialiser, library: bool, values: Sequence[Value]) -> int:
     """How often a function may be inlined within itself before it counts as recursive."""
     if library:
         return 8  # rules recurse on ranks and structures, which are usually known
+    if s.options.for_kernels and any(v.type.is_integer and v.type.known for v in values):
+        return 8  # it may count down to its base case
     # Given another function, the same code may be a wrapper around something else.
     return 2 if any(value.type.kinds == ty.CODE for value in values) else 0
 
@@ -52,9 +55,10 @@ def inline(s: Specialiser, function: Function, scope: Any, values: Sequence[Valu
     """Specialise a function's body in place, or call it if it is recursive or has grown large."""
     library = is_own(scope)
     levels = sum(f.function is function and f.scope is scope for f in s.frame.callers())
-    if levels > _nesting_allowed(library, values):
+    if levels > _nesting_allowed(s, library, values):
         s.facts.kept.add(function)
-    large = not library and s.out.inlined_size.get(function, 0) > INLINE_BUDGET
+    budget = INLINE_BUDGET * (KERNEL_ALLOWANCE if s.options.for_kernels else 1)
+    large = not library and s.out.inlined_size.get(function, 0) > budget
     if function in s.facts.kept or large and s.options.differentiating:
         return invoke(s, function, scope, values)
     rule = s.frame.rule or library and not s.options.differentiating
