@@ -99,7 +99,8 @@ ASSIGNMENTS += forms("""
     {v} = np.fft.fft({V}).real | {s} += np.median({V}) | {v} = {v}[np.argsort({V})]
     {s} += RNG.normal() * {S} | {v1} = {v1} + RNG.uniform(-1, 1, len({v1})) | {i} = RNG.integers(2)
     {s} *= np.random.randn() | {s} += random.gauss(0, 1) * {S} | {s} *= random.random()
-    {s} += np.quantile({V}, 0.3) | unseen(COUNTS) | {s} *= RNG.gamma(2.0) | {i} = random.randint(0, 1)
+    {s} += np.quantile({V}, 0.3) | unseen(COUNTS) | {s} *= RNG.gamma(2.0)
+    {i} = random.randint(0, 1)
     {s} += reading({I}) * {S} | {v1} = {v1} * reading({I}) | {s} += readings()[{I}] * {S}
 """)
 
