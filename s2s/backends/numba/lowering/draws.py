@@ -120,7 +120,7 @@ def _state(k: Lowering, draw: Draw) -> Buffer:
     return k.params[k.twisters[draw.kind][0]]
 
 
-def _emit(k: Lowering, draw: Draw, function: Any, args: Sequence[Expr], kind: DType) -> Expr:
+def _emit(k: Lowering, draw: Draw, function: Any, args: Sequence[Expr], kind: DType) -> Any:
     if draw.jitted:
         # This variable stands for the hidden state, so that the draws stay in order.
         with k.out_at(0):

@@ -338,7 +338,7 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
         if isinstance(start, Var) and param.name is None:  # it came out of a tuple
             param.name, param.keep = result.name, result.keep = start.name, start.keep
     made = s.producer(driver, range)
-    hint = op.payload or made and made.payload
+    hint = op.payload or (made.payload if made else None)
     s.append(Op(op.code, [driver, *starts], results, [body], payload=hint))
     if op.code is Opcode.WHILE and not end and not _has_test(body):
         raise Unreachable
