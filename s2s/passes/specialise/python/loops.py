@@ -5,30 +5,27 @@ from __future__ import annotations
 import itertools
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from s2s.helpers.checks import refuse, refuse_if_used
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, constant, identity, walk
+from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, constant, walk
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import MEMORY, writes
 from s2s.ir.types import Type
 from s2s.passes.specialise.engine import NONE, Handlers, Specialiser, Unreachable, branches
-from s2s.passes.specialise.engine.branches import branch, by_kind, make_tuple
-from s2s.passes.specialise.engine.contents import is_tracking, known_steps
+from s2s.passes.specialise.engine.branches import by_kind, make_tuple
 from s2s.passes.specialise.engine.generators import can_drive, drive
 from s2s.passes.specialise.engine.heap import named_sizes
 from s2s.passes.specialise.numpy.purity import home_of
 from s2s.passes.specialise.python.containers import element_type
 from s2s.passes.specialise.python.special_methods import iterated
+from s2s.passes.specialise.python.unrolling import unrolled
 from s2s.rules import iteration
 
 HANDLERS = Handlers()
-MAX_UNROLLED = 6
-MAX_NAMES, MAX_UNROLLED_SIZE = 48, 600  # for a loop over strings: its trips, and all its operations
 MAX_WIDENINGS = 24
 # Each gives the items of its first argument.
 _PROGRESS_BARS = (
@@ -201,70 +198,6 @@ def _widened(initial: Type, t: Type) -> Type:
     return bare
 
 
-def _known_trips(s: Specialiser, iterable: Value) -> list[Any] | None:
-    """The items of an iterable, if they are known. Those of a `zip` or the like are lists."""
-    made = s.producer(iterable, zip, enumerate, reversed, iter)
-    if not (made and s.frame.packaged and s.options.differentiating):
-        return known_steps(s, iterable)
-    key, depth = s.shortcuts.iterators.get(iterable, (0, -1))
-    positional = [arg for arg, name in zip(made.args, made.keywords()) if name is None]
-    sources = positional[:1] if made.function is enumerate else positional
-    parts: list[Any] = [known_steps(s, arg) for arg in sources]
-    if key in s.facts.stateful or depth != s.at.loops or None in parts or not parts:
-        return None
-    if made.function is zip:
-        strict = len(positional) < len(made.args) and len(set(map(len, parts))) > 1
-        return None if strict else list(map(list, zip(*parts)))
-    if made.function is enumerate:
-        start = constant(made.args[1]) if made.args[1:] else 0
-        return [[Const(start + k), x] for k, x in enumerate(*parts)] if type(start) is int else None
-    return parts[0][:: -1 if made.function is reversed else 1]
-
-
-def _is_worth_unrolling(s: Specialiser, loop: Op, items: Sequence[Any]) -> bool:
-    if any(isinstance(item, Var) and item in s.shortcuts.generators for item in items):
-        return True
-    if s.frame.packaged and is_tracking(s):
-        # A library's loop over names or arguments does something else on each trip.
-        names = (item[0] if isinstance(item, list) else item for item in items)
-        firsts = ((item.type.items or [item.type])[0] for item in names)
-        if len(items) <= MAX_NAMES and all(t.only(ty.STRING) for t in firsts):
-            return len(items) * len(list(walk(loop.regions[0]))) <= MAX_UNROLLED_SIZE
-        if len(items) <= 3:
-            return len(items) < 2 or len(list(walk(loop.regions[0]))) <= MAX_UNROLLED_SIZE // 10
-    straight = constant(loop.regions[0].yields[0]) is False
-    return (
-        len(items) <= MAX_UNROLLED and straight and (s.options.differentiating or s.frame.library)
-    )
-
-
-def _unroll(s: Specialiser, op: Op, iterable: Value, key: int, initial: Sequence[Value]) -> Any:
-    (body,), items = op.regions, _known_trips(s, iterable) or []
-    made = s.producer(iterable, zip, enumerate, reversed, iter)
-    sources = [x for x in (made.args if made else [iterable]) if x.type.only(ty.LIST | ty.DICT)]
-
-    def contents() -> list[Any]:
-        return [(now := known_steps(s, x)) and list(map(identity, now)) for x in sources]
-
-    before = contents()
-
-    def trips(start: int, carried: Sequence[Value]) -> list[Value]:
-        for k in range(start, len(items)):
-            item = make_tuple(s, items[k]) if isinstance(items[k], list) else items[k]
-            with s.entering(replace(s.frame, path=s.key())):
-                s.frame.env.update(zip(body.params, [item, *carried]))
-                stop, *carried = s.run(body)
-            if contents() != before:
-                s.facts.rolled.add(key)  # the trip may have changed what it iterates over
-            if constant(stop) is not False:
-                return branch(s, stop, partial(list, carried), partial(trips, k + 1, carried))
-        return list(carried)
-
-    if iterable in s.shortcuts.iterators:
-        s.shortcuts.opened.append(iterable)
-    return trips(0, initial)
-
-
 @HANDLERS.operation(Opcode.FOR, Opcode.WHILE)
 def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Value]:
     (old,) = op.regions
@@ -273,9 +206,8 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
     if can_drive(s, iterable):
         return drive(s, op, iterable, initial)
     if op.code is Opcode.FOR:
-        items = None if key in s.facts.rolled else _known_trips(s, iterable)
-        if items is not None and _is_worth_unrolling(s, op, items):
-            return _unroll(s, op, iterable, key, initial)
+        if (found := unrolled(s, op, key, iterable, initial)) is not None:
+            return found
         steps = _steps(s, iterable)
     resized = steps.lists if key in s.facts.growing else ()
     growing = resized == (iterable,)  # the one case that can follow the list as it changes
