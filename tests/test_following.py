@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import optimize, stats
+from scipy import ndimage, optimize, stats
 from scipy.spatial import distance
 
 import s2s
@@ -66,3 +66,20 @@ def test_a_search_is_not_followed():
 
     with pytest.raises(s2s.CompileError):
         s2s.grad(model)(0.3)
+
+
+def test_a_compiled_routine_that_fills_an_array_is_not_dropped():
+    def model(x):
+        return ndimage.minimum_filter1d(x, 3).sum()
+
+    with pytest.raises(s2s.CompileError):
+        s2s.grad(model)(X)
+
+
+def test_an_output_array_is_filled_where_no_derivative_passes():
+    def model(x):
+        smooth = np.zeros(6)
+        ndimage.uniform_filter1d(OTHER, 3, -1, smooth)
+        return x @ smooth
+
+    assert s2s.grad(model)(X) == pytest.approx(ndimage.uniform_filter1d(OTHER, 3))

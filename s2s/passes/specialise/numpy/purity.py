@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
+import re
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -40,6 +43,24 @@ def home_of(function: Any) -> str:
     return "random" if "random" in str(module) else str(module).partition(".")[0]
 
 
+def _is_public(function: Any) -> bool:
+    """A private routine may fill in an array that it is given."""
+    name, module = getattr(function, "__name__", ""), getattr(function, "__module__", None) or ""
+    if isinstance(function, type) or "." in getattr(function, "__qualname__", ""):
+        return True
+    package = re.sub(r"\._.*", "", module)
+    return not name.startswith("_") and name in getattr(sys.modules.get(package), "__dict__", ())
+
+
+def _is_given_output(function: Any, names: Names) -> bool:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    given = [
+        *(code.co_varnames[: min(names.count(None), code.co_argcount)] if code else ()),
+        *names,
+    ]
+    return "out" in given or "output" in given
+
+
 def is_pure(function: Any, args: Sequence[Value], names: Names) -> bool:
     name, home = getattr(function, "__name__", ""), home_of(function)
     takes_code = any(
@@ -56,6 +77,9 @@ def is_pure(function: Any, args: Sequence[Value], names: Names) -> bool:
         return error or name in _PURE_BUILTINS and not lazy
     if isinstance(function, np.ufunc):
         return names.count(None) <= function.nin
+    lent = home in ("numpy", "scipy") and any(arg.type.reachable() for arg in args)
+    if lent and (not _is_public(function) or _is_given_output(function, names)):
+        return False
     mutator = home == "_operator" and name.startswith(("i", "set", "del"))
     mutator |= hasattr(function, "__objclass__") and name in ("sort", "partition", "fill")
     return home in _PURE_MODULES and name not in _IMPURE and not mutator

@@ -1,7 +1,7 @@
 """Unrolls a short loop whose items are known, so that each trip is specialised for its own item.
 
-    for name, value in options.items():        ->        self.scale = 2.0
-        setattr(self, name, value)                       self.shift = x
+for name, value in options.items():        ->        self.scale = 2.0
+    setattr(self, name, value)                       self.shift = x
 """
 
 from __future__ import annotations
