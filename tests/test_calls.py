@@ -374,19 +374,9 @@ class Caching:
         last_square = self.square
         return self.scale * last_square
 
-    def memoised(self, x):
-        if getattr(self, "point", None) != x:
-            self.point, self.square = x, x * x
-        return self.square
-
 
 def test_a_value_stored_outside_and_read_straight_back():
     assert s2s.grad(Caching())(2.0) == 13.0
-
-
-def test_a_value_that_may_be_left_from_an_earlier_call_is_refused():
-    with pytest.raises(s2s.CompileError, match="outlives the call"):
-        s2s.grad(Caching().memoised)(2.0)
 
 
 def test_a_defaultdict_holds_derivatives_but_other_containers_are_refused():

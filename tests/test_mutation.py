@@ -144,7 +144,7 @@ def test_written_arguments_must_not_overlap():
     np.testing.assert_array_equal(a, V)
 
 
-def test_logging_to_an_outside_list_is_harmless_but_reading_it_back_is_refused():
+def test_logging_to_an_outside_list_is_harmless_and_it_can_be_read_back():
     def logs(x):
         HISTORY.append(x * x)
         return x**3
@@ -154,8 +154,7 @@ def test_logging_to_an_outside_list_is_harmless_but_reading_it_back_is_refused()
         return HISTORY[-1]
 
     assert s2s.grad(logs)(2.0) == 12.0 and HISTORY[-1] == 4.0
-    with pytest.raises(s2s.CompileError, match="outlives the call"):
-        s2s.grad(reads_back)(2.0)
+    assert s2s.grad(reads_back)(2.0) == 4.0
 
 
 def saved_numbers(f, n):

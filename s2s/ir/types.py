@@ -189,12 +189,13 @@ class Site:
     keys: Type = NOTHING
     written: bool = False
     active: bool = False
-    shared: bool = False  # exists outside this call, so it has no shadow
+    shared: bool = False  # exists outside this call, and is not copied for it
+    family: Hashable = None  # equal for the shared sites that may be one object
     escaped: bool = False  # code that the compiler cannot see may hold it
     exact: bool = False  # a dict that was created with just the keys in `fields`
     length: int | None = None  # of a list that came from outside, when the call began
     unlisted: set[str] = field(default_factory=set)  # a dataclass came with these beside its fields
-    refusal: str | None = None  # set if it is shared, and was given a differentiated value
+    refusal: str | None = None  # set if it is a shared log of differentiated values, with no shadow
     origin: int | None = None  # the call that returned it, if that call ran as it stands
     table: Table | None = None  # if they are pandas objects
 

@@ -25,6 +25,7 @@ from s2s.passes.specialise.python import (
     loops,
     methods,
     operators,
+    outside,
     queries,
     records,
 )
@@ -37,7 +38,7 @@ _MODULES = (
     *(nested, matrices, structures),
     *(switch_logs, ruled, expansion, levels, parameters),
     *(attributes, calls, closures, containers, dynamic_calls, jitted, draws),
-    *(loops, methods, operators, queries, records, constants, array_api),
+    *(loops, methods, operators, outside, queries, records, constants, array_api),
     *(arrays, derived, forms, library_values),
     *(branches, functions, generators, snapshots, variables),
 )

@@ -54,7 +54,7 @@ class Pipeline:
     optimise: bool = True
     observers: list[Observer] = field(default_factory=lambda: list(OBSERVERS))
     for_kernels: bool = False  # the back end writes machine code
-    stale: bool = False  # as given to `specialise`
+    stale: int = 0  # as given to `specialise`
     nested: bool = False  # the derivative is called inside another function that is being compiled
     # What `specialise` was last given, and gave, so that a back end can add a narrower version.
     model: tuple[Any, Sequence[Parameter], Span | None, Function] | None = None
@@ -71,7 +71,7 @@ class Pipeline:
         return function
 
     def specialise(
-        self, callee: Any, params: Sequence[Parameter], span: Span | None, stale: bool = False
+        self, callee: Any, params: Sequence[Parameter], span: Span | None, stale: int = 0
     ) -> Function:
         """The model, typed. With no callee, the first parameter is what is called.
 
@@ -113,6 +113,7 @@ class Pipeline:
         """The derivative, typed and optimised. Its reverse blocks still read forward values."""
         request = replace(self.request, named_seed=not self.optimise)
         context = Context(lambda rule, params: specialise(rule, None, params, self.world))
+        context.entry = primal, request
         untyped = self.observe("differentiate", differentiate(primal, request, context))
         untyped.changes_outside = primal.changes_outside
         typed = respecialise(untyped, self.world, self.options)

@@ -8,6 +8,7 @@ import numpy as np
 
 from s2s.helpers import adjoints, checks, shadows
 from s2s.helpers.batch import with_precision, zero_tangents
+from s2s.helpers.outside import lazily_in_directions
 from s2s.prelude import trees
 from s2s.prelude.structures import mirror
 from s2s.rules.registry import provably
@@ -19,6 +20,8 @@ def blank_if_set(x, n):
 
 
 def in_directions(zero, n):
+    if not provably(not isinstance(zero, shadows.LazyShadow)):
+        return lazily_in_directions(zero, n)
     if isinstance(zero, (list, dict)):
         return mirror(zero, lambda _, part: in_directions(part, n))
     return None if zero is None else blank(zero, n)

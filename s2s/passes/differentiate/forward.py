@@ -17,6 +17,7 @@ import numpy as np
 from s2s.calling import dynamic
 from s2s.helpers import checks, shadows
 from s2s.helpers.adjoints import spread
+from s2s.helpers.outside import check_old_tangents
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -54,6 +55,10 @@ class Forward(Sweep):
             return sparse(self.call(shadows.snapshot, term.value))
         return term
 
+    def sweep_with_outside(self, body: Block, outside: Value) -> None:
+        self.follow(body.ops)
+        self.call(check_old_tangents, outside, self.tangent(body.yields[0]))
+
     def shadow_of(self, value: Value) -> Value:
         if value in self.tangents:
             return self.tangent(value)
@@ -63,6 +68,12 @@ class Forward(Sweep):
 
     def define(self, value: Value, term: Term) -> None:
         self.tangents[value] = self.named_term(term, value)
+
+    def adopt(self, value: Value, shadow: Value) -> None:
+        self.tangents[value] = sparse(shadow)
+
+    def form_of_shadows(self) -> dict[str, Any]:
+        return {"directions": self.call(syntax.make_tuple, *self.extras)}
 
     def define_new(self, value: Value, term: Term | None) -> None:
         """Give a computed value its tangent, in memory of its own if it will be written to."""
@@ -211,6 +222,7 @@ class Forward(Sweep):
     def invoke(self, op: Op) -> None:
         pairs = zip(op.args, op.callee.body.params)
         tangents = [self.passed(arg, param) for arg, param in pairs if param.type.varied]
+        tangents += self.variables.values()
         found = self.add(
             Opcode.INVOKE, [*op.args, *tangents, *self.extras], payload=self.jvp_of(op.callee)
         )
@@ -225,15 +237,16 @@ class Forward(Sweep):
             )
             new.doc = f"Return the result of {callee.name} and its tangent."
             extras = [Var(getattr(value, "name", None), keep=True) for value in self.extras]
-            new.body = type(self)(callee, self.context).as_jvp(extras)
+            inner = type(self)(callee, self.context)
+            new.body = inner.as_jvp(inner.receive_variables(self), extras)
         return self.context.kept[Forward, callee]
 
-    def as_jvp(self, extras: list[Var]) -> Block:
+    def as_jvp(self, variables: list[Var], extras: list[Var]) -> Block:
         old = self.function.body
         (returned,) = old.yields
         self.extras += extras
         tangents = self.receive([param for param in old.params if param.type.varied])
-        self.block.params = [*old.params, *tangents, *extras]
+        self.block.params = [*old.params, *tangents, *variables, *extras]
         self.sweep(old)
         self.block.yields = [self.call(syntax.make_tuple, returned, self.tangent(returned))]
         return self.block

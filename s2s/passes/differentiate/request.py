@@ -45,6 +45,7 @@ class Request:
     mode: str = "auto"  # of a Jacobian
     sparse: bool = False
     checkpoint: bool = False
+    twice: bool = False  # an outer derivative passes through this one
     seen: Sequence[tuple[str, Any]] = ()  # as in `Options`
     model: Any = None  # as `caller` takes it, for the kinds that are built from other derivatives
 

@@ -23,6 +23,7 @@ import numpy as np
 
 from s2s.calling import dynamic
 from s2s.helpers import shadows
+from s2s.helpers.outside import check_old_values
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -32,6 +33,7 @@ from s2s.passes.differentiate.adjoints import Adjoints
 from s2s.passes.differentiate.analysis import COMPUTING, is_surely_view
 from s2s.passes.differentiate.control_flow import ControlFlow
 from s2s.passes.differentiate.guards import Term, sparse
+from s2s.passes.differentiate.outside import place_of
 from s2s.passes.differentiate.pullbacks import Pullbacks
 from s2s.passes.differentiate.sweep import Sweep
 
@@ -58,11 +60,20 @@ class Reverse(Sweep):
     def loop(self, op: Op) -> None:
         self.control_flow.loop(op)
 
-    def sweep(self, block: Block) -> None:
-        for op in block.ops:
+    def sweep_with_outside(self, body: Block, outside: Value) -> None:
+        self.adjoints.later(self.call, check_old_values, outside)
+        if self.adjoints.repeatable:  # later calls may write to what these objects hold by then
+            held = (v.type for op in walk(body) for v in op.results if place_of(op))
+            self.analysis.changed_later = self.analysis.changed_later.union(
+                *(t.reachable() for t in held)
+            )
+        self.follow(body.ops)
+
+    def follow(self, ops: Sequence[Op]) -> None:
+        for op in ops:
             for changes in self.control_flow.watchers.get(op, ()):
                 self.call(list.append, changes, True)
-            super().sweep(Block(ops=[op]))
+            super().follow([op])
 
     def make_parameter_shadows(self) -> None:
         for param in filter(self.analysis.is_shadowed, self.function.body.params):
@@ -167,6 +178,7 @@ class Reverse(Sweep):
             for arg, param in zip(op.args, params)
             if param.type.shadowed
         ]
+        passed += self.variables.values()
         found = self.add(Opcode.INVOKE, [*op.args, *passed], payload=self.vjp_of(callee))
         shadow, pullback = self.unpack_call(op, found, 3)
         pullback = self.let("pullback", pullback)
@@ -212,14 +224,14 @@ class Reverse(Sweep):
             changing = {site for site in sites if site.written or site.shared}
             changing |= self.analysis.changed_later
             inner = Reverse(callee, self.context, changing, repeatable=self.adjoints.repeatable)
-            new.body = inner.as_vjp()
+            new.body = inner.as_vjp(inner.receive_variables(self))
         return self.context.kept[Reverse, callee]
 
-    def as_vjp(self) -> Block:
+    def as_vjp(self, variables: list[Var]) -> Block:
         old = self.function.body
         (returned,) = old.yields
         passed = self.shadow_variables([param for param in old.params if param.type.shadowed])
-        self.block.params = [*old.params, *passed]
+        self.block.params = [*old.params, *passed, *variables]
         self.sweep(old)
         seed = Var(f"d{getattr(returned, 'name', None) or 'result'}", keep=True)
 

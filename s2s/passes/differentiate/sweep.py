@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from types import MethodType
 from typing import Any
@@ -21,6 +21,7 @@ import numpy as np
 from s2s.errors import located
 from s2s.helpers import checks, shadows
 from s2s.helpers.adjoints import zeros, zeros_if_set
+from s2s.helpers.outside import outside_shadows
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -31,6 +32,8 @@ from s2s.ir.types import Site
 from s2s.passes.differentiate.analysis import Analysis, is_view
 from s2s.passes.differentiate.guards import Term, ZeroGuards
 from s2s.passes.differentiate.norms import Norm
+from s2s.passes.differentiate.outside import make_shadows, place_of, uses_any
+from s2s.passes.differentiate.request import Request
 from s2s.passes.differentiate.writer import Writer
 from s2s.passes.specialise import Parameter
 
@@ -76,6 +79,7 @@ class Context:
     """What the sweeps over one derivative's functions share."""
 
     specialise: Callable[[Function, Sequence[Parameter]], Function]
+    entry: tuple[Function, Request] | None = None  # the model, and what is asked of it
     kept: dict[Any, Function] = field(default_factory=dict)  # derivatives of what stays a call
 
 
@@ -91,6 +95,42 @@ class Sweep(Writer):
         self.guards = ZeroGuards(self, self.analysis)
         self.prefix = _prefix(function)
         self.shadows: dict[Value, Value] = {}
+        self.outside: Value | None = None  # what knows the shadows of objects from outside
+        self.variables: dict[Hashable, Value] = {}  # the shadows of those that globals hold
+
+    def meet_outside(self, request: Request) -> None:
+        """Make the shadows of objects from outside, before the model's first operation."""
+        params = zip(request.signature.parameters, self.function.body.params)
+        constants = [param for name, param in params if name not in request.wrt]
+        options = self.form_of_shadows() | ({"twice": True} if request.twice else {})
+        self.outside, found = make_shadows(self, self.function, constants, **options)
+        for param in [param for param in constants if param in found]:
+            self.adopt(param, found.pop(param))
+        self.variables = found
+
+    def receive_variables(self, caller: Sweep) -> list[Var]:
+        """New parameters, to which a caller passes the shadows of its globals."""
+        params = [Var(getattr(v, "name", None), keep=True) for v in caller.variables.values()]
+        self.variables = dict(zip(caller.variables, params))
+        return params
+
+    def adopt(self, value: Value, shadow: Value) -> None:
+        self.shadows[value] = shadow
+
+    def form_of_shadows(self) -> dict[str, Any]:
+        """What tells `outside_shadows` which mode this is."""
+        return {}
+
+    def _shadows_of_shadows(self, op: Op) -> None:
+        """To an outer derivative, the shadows that an inner one makes are objects from outside."""
+        self.block.ops.append(op)
+        shadowed = [result for result in op.results if result.type.shadowed]
+        roots = [self.call(syntax.make_tuple, None, result) for result in shadowed]
+        made = self.call(
+            op.function, self.call(syntax.make_tuple, *roots), **self.form_of_shadows()
+        )
+        for result, shadow in zip(shadowed, self.items_of(made, len(shadowed) + 1)[1:]):
+            self.adopt(result, self.named(shadow, result))
 
     def partials(self, op: Op, args: Sequence[Value], result: Value) -> list[Value]:
         if (norm := Norm(self.analysis, op)).holds:
@@ -148,14 +188,36 @@ class Sweep(Writer):
             self.call(checks.check_separate, given, *others)
         return self.call(shadows.snapshot, given)
 
-    @deep
     def sweep(self, block: Block) -> None:
-        for op in block.ops:
+        model, request = self.context.entry or (None, None)
+        whole = model is not None and block is model.body
+        if whole and request:
+            self.meet_outside(request)
+        if whole and self.outside:
+            self.sweep_with_outside(block, self.outside)
+        else:
+            self.follow(block.ops)
+
+    def sweep_with_outside(self, body: Block, outside: Value) -> None:
+        """Follow the model, and check that its result owes nothing to an old cache."""
+        raise NotImplementedError
+
+    @deep
+    def follow(self, ops: Sequence[Op]) -> None:
+        for op in ops:
             self.span = op.span
             if op.regions:
                 (self.loop if op.is_loop else self.branches)(op)
-            elif op.code is Opcode.INVOKE and any(v.type.varied for v in (*op.args, *op.results)):
+            elif op.code is Opcode.INVOKE and (
+                any(v.type.varied for v in (*op.args, *op.results))
+                or uses_any(op.callee, self.variables)
+            ):
                 self.invoke(op)
+            elif op.function is outside_shadows and any(r.type.shadowed for r in op.results):
+                self._shadows_of_shadows(op)
+            elif place_of(op) in self.variables:
+                self.block.ops.append(op)
+                self.adopt(op.result, self.variables[place_of(op)])
             elif op.prim and op.prim.derivative == kinds.DYNAMIC:
                 self.dynamic_call(op)
             elif op.prim and op.prim.derivative == kinds.STRUCTURAL:

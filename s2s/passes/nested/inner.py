@@ -30,7 +30,7 @@ class Stages(Protocol):
     """The part of a `Pipeline` that an inner derivative goes through."""
 
     def specialise(
-        self, callee: Any, params: list[Parameter], span: Span | None, stale: bool
+        self, callee: Any, params: list[Parameter], span: Span | None, stale: int
     ) -> Function: ...
 
     def typed(self, untyped: Function, params: list[Parameter]) -> Function: ...
@@ -67,12 +67,12 @@ def compile_inner(
     return s.facts.nested[key]
 
 
-def _is_stale(s: Specialiser) -> bool:
+def _is_stale(s: Specialiser) -> int:
     """Whether the outer function may change the program's containers, as a global dict."""
     sites = s.heap.sites.values()
-    return s.facts.outside_changed or any(
-        x.shared and x.written and x.kind != ty.ARRAY for x in sites
-    )
+    if s.heap.rewritten or s.facts.outside_changed and not s.facts.following:
+        return 2
+    return int(any(x.shared and x.written and x.kind != ty.ARRAY for x in sites))
 
 
 def fingerprint(t: Type, seen: dict[Site, int]) -> Hashable:
@@ -127,6 +127,7 @@ def specialise_inner(
     s.facts.outside_changed |= primal.changes_outside
     if second and smooth_kinks(primal):
         primal = pipeline.typed(primal, params)
+    request.twice = second
     return pipeline, primal
 
 

@@ -30,6 +30,10 @@ class Facts:
     lazy: set[int] = field(default_factory=set)  # snapshots that would go stale
     outside_changed: bool = False  # unseen code may change containers that outlive the call
     leaked: bool = False  # a differentiated value is stored in something that outlives the call
+    following: bool = False  # and its derivative is followed there
+    read_back: set[Hashable] = field(
+        default_factory=set
+    )  # outside lists and dicts that are no logs
     thrown: bool = False  # one is carried by an exception
     leaked_to: dict[str, str] = field(default_factory=dict)  # outside variables that hold one
     assigned: dict[str, dict[Known, None]] = field(default_factory=dict)  # or a known function
@@ -46,7 +50,14 @@ class Facts:
 
     def count(self) -> int:
         sets = self.inlined, self.kept, self.mutating, self.growing, self.stateful, self.lazy
-        flags = len(self.rolled) + self.outside_changed + self.leaked + self.thrown
+        flags = (
+            len(self.rolled)
+            + self.outside_changed
+            + self.leaked
+            + self.following
+            + self.thrown
+            + len(self.read_back)
+        )
         return flags + sum(map(len, (*sets, self.leaked_to, self.memos, *self.assigned.values())))
 
 
@@ -60,18 +71,28 @@ class Instance:
 
 
 class Heap:
-    def __init__(self, facts: Facts, probing: bool, stale: bool = False) -> None:
+    def __init__(self, facts: Facts, probing: bool, stale: int = 0) -> None:
         self.facts, self.probing, self.stale = facts, probing, stale
         self.sites: dict[Hashable, Site] = {}
         self.originals: dict[Site, Site] = {}  # of the sites of copies
+        self.families: dict[Hashable, list[Site]] = {}
+        self.loaded: set[Hashable] = set()  # the families that the program takes something out of
+        self.rewritten = False  # the function itself changes a container of the program's
         self.carried: dict[int, list[Type]] = {}
         self.instances: dict[Hashable, Instance] = {}
         self.changed = False
 
     def site(self, key: Hashable, kind: int, **fields: Any) -> Site:
         if (key, kind) not in self.sites:
-            self.sites[key, kind] = Site(kind, **fields)
+            site = self.sites[key, kind] = Site(kind, **fields)
+            if site.family:
+                self.changed |= any(other.written for other in self.kin(site))
+                self.families.setdefault(site.family, []).append(site)
         return self.sites[key, kind]
+
+    def kin(self, site: Site) -> list[Site]:
+        """The sites that may be the same object as this one, reached by another way."""
+        return self.families.get(site.family) or [site]
 
     def set(self, owner: Any, name: str, value: Any) -> None:
         if getattr(owner, name) != value:
@@ -105,10 +126,19 @@ class Heap:
 
     def store(self, site: Site, value: Type, name: Any = UNKNOWN, refusal: str = "") -> None:
         """Record that a container may hold a value, under a known key or attribute or under any."""
+        for each in self.kin(site):
+            self._hold(each, value, name, refusal)
+        self.write(self.kin(site) if site.family else ())
+
+    def _is_log(self, site: Site) -> bool:
+        """Whether a container outlives the call, and nothing is known to be read from it."""
+        return site.shared and site.kind != ty.RECORD and site.family not in self.facts.read_back
+
+    def _hold(self, site: Site, value: Type, name: Any = UNKNOWN, refusal: str = "") -> None:
         value = ty.without_sizes(value)
         if site.escaped or site.shared:
             self.escape(value)
-        if value.varied and site.shared:
+        if value.varied and self._is_log(site):
             self.facts.leaked = True
             self.set(site, "refusal", site.refusal or refusal)
             value = self.unknown("leak", shared=True)._replace(active=True, refusal=site.refusal)
@@ -125,17 +155,25 @@ class Heap:
         if site.origin is not None:
             self.facts.inlined.add(site.origin)  # to learn what the result is an alias of
         self.set(site, "active", True)
+        if site.shared:
+            self.facts.leaked = self.facts.following = True
+            for each in self.kin(site) if site.kind == ty.ARRAY else ():
+                self.set(each, "active", True)
+                self.write([each])
 
     def may_have_changed(self, site: Site) -> bool:
         """Whether a container may hold something else than it did when it was described."""
         of_program = self.originals.get(site, site).shared  # and not lent by an outer function
-        return site.shared and (self.facts.outside_changed or self.stale and of_program)
+        if self.facts.following:  # then unseen code is kept away from the program's objects
+            return site.shared and self.stale > 1 and of_program
+        return site.shared and bool(self.facts.outside_changed or self.stale and of_program)
 
     def load(self, t: Type, name: Any = UNKNOWN) -> Type:
         """What a container holds under a key or attribute, or under any."""
         found = ty.NOTHING
         for site in t.sites:
             if site.kind != ty.ARRAY:
+                self.loaded.add(site.family)
                 named = site.fields.values() if name is UNKNOWN else [site.fields.get(name)]
                 found = ty.join_all([found, site.contents, *filter(None, named)])
                 if self.may_have_changed(site):
@@ -169,12 +207,16 @@ class Heap:
     def propagate(self) -> None:
         """A container is active if what it holds has become so since it was stored."""
         for site in list(self.sites.values()):
-            if not (site.active or site.refusal) and any(held.varied for held in site.held()):
-                if site.shared:
-                    self.facts.leaked = True
-                    self.set(site, "refusal", site.refusal or LEAKED)
-                else:
-                    self.set(site, "active", True)
+            if site.active or not any(held.varied for held in site.held()):
+                continue
+            unread = self._is_log(site) and (site.written or site.kind == ty.FOREIGN)
+            if not site.shared:
+                self.set(site, "active", not site.refusal)
+            elif not unread and any(held.shadowed for held in site.held()):
+                self.activate(site)
+            else:
+                self.facts.leaked = True
+                self.set(site, "refusal", site.refusal or LEAKED)
 
     def rebuilt(self, t: Type, key: Hashable, leaf: Callable[[Type], Type], **fields: Any) -> Type:
         """The type of a deep copy, in which `leaf` has changed each part."""
@@ -184,16 +226,19 @@ class Heap:
             exact = old.exact and not (old.written and old.kind == ty.DICT)
             # A loop may copy its own copies, so each is named after the first original.
             original = self.originals.get(old, old)
-            site = self.site((key, original), old.kind, **({"exact": exact} | fields))
+            outside = fields.get("shared") or key == "parameters"  # and not a copy of the object
+            family = (old.family or fields.get("shared") and original) if outside else None
+            given = {"exact": exact, "family": family or None} | fields
+            site = self.site((key, original), old.kind, **given)
             self.originals[site] = original
             site.table = site.table or old.table and ty.Table(old.table.kinds, old.table.outside)
             self.set(site, "exact", site.exact and fields.get("exact", exact))
             if old not in done:
                 done.add(old)
                 site.keys = ty.join(site.keys, old.keys._replace(active=False, sites=frozenset()))
-                self.store(site, copy(old.contents))
+                self._hold(site, copy(old.contents))
                 for name, held in list(old.fields.items()):
-                    self.store(site, copy(held), name)
+                    self._hold(site, copy(held), name)
             return site
 
         def copy(old: Type) -> Type:
@@ -212,11 +257,16 @@ class Heap:
         done: set[Site] = set()
         return copy(t)
 
-    def described(self, given: d.Described, key: Hashable, shared: bool, active: bool) -> Type:
-        """The type of a value from outside. `active` says that its numbers are differentiated."""
+    def described(
+        self, given: d.Described, key: Hashable, shared: bool, active: bool, name: str = ""
+    ) -> Type:
+        """The type of a value from outside. `active` says that its numbers are differentiated.
+
+        `name` is the nearest variable, attribute or key above it.
+        """
 
         def inner(part: d.Described, label: Hashable) -> Type:
-            return self.described(part, (key, label), shared, active)
+            return self.described(part, (key, label), shared, active, name)
 
         match given:
             case Type():
@@ -233,7 +283,10 @@ class Heap:
                 shape = tuple(
                     1 if k in ones else frozenset({ty.NotOne((key, k))}) for k in range(rank)
                 )
-                sites = frozenset({self.site(key, ty.ARRAY, shared=shared, active=active)})
+                family = (ty.ARRAY, name) if shared else None
+                sites = frozenset(
+                    {self.site(key, ty.ARRAY, shared=shared, active=active, family=family)}
+                )
                 return Type(
                     ty.ARRAY, ty.numbers_of(dtype), dtype, shape, sites=sites, active=active
                 )
@@ -247,13 +300,13 @@ class Heap:
             case d.Uniform(kind, item):
                 found = self.new(key, kind, keys=ty.TEXT)
                 for site in found.sites:
-                    self.store(site, inner(item, 0))
+                    self._hold(site, inner(item, 0))
                 return found
             case d.Foreign(cls):
                 found = self.unknown(key, shared=shared, table=ty.table_of(cls.value))
                 return Type(ty.FOREIGN, sites=found.sites, cls=cls.value)
             case d.List() | d.Mapping() | d.Dict() | d.Record():
-                return self._container(given, key, shared, active)
+                return self._container(given, key, shared, active, name)
         return self.unknown(key, shared=shared)
 
     def _container(
@@ -262,12 +315,16 @@ class Heap:
         key: Hashable,
         shared: bool,
         active: bool,
+        name: str,
     ) -> Type:
         cls = given.cls.value if isinstance(given, d.Record) else None
         kind = ty.LIST if isinstance(given, d.List) else ty.DICT if cls is None else ty.RECORD
         # An object is not copied for the call, unless it is itself being differentiated.
         shared |= kind == ty.RECORD and not active
-        found = self.new(key, kind, cls, shared=shared, exact=isinstance(given, d.Dict | d.Record))
+        fields = given.fields if isinstance(given, d.Dict | d.Record) else None
+        # Objects of one class may be one object, and so may dicts with the same keys.
+        family = (kind, cls or tuple(dict(fields or ())) or name) if shared else None
+        found = self.new(key, kind, cls, shared=shared, exact=fields is not None, family=family)
         (site,) = found.sites
         site.length = given.length if isinstance(given, d.List) else None
         anything = self.unknown((key, "keys"), shared=shared)
@@ -275,11 +332,11 @@ class Heap:
             site.keys = ty.join(site.keys, ty.TEXT if isinstance(given, d.Dict) else anything)
         if isinstance(given, d.List | d.Mapping):
             for k, part in enumerate(given.items):
-                self.store(site, self.described(part, (key, k), shared, active))
+                self._hold(site, self.described(part, (key, k), shared, active, name))
             return found
         for name, part in given.fields:
-            held = self.described(part, (key, name), shared, active)
-            self.store(site, held, name)
+            held = self.described(part, (key, name), shared, active, name)
+            self._hold(site, held, name)
             if held.varied and name not in getattr(cls, "__dataclass_fields__", [name]):
                 site.unlisted.add(name)
         return found

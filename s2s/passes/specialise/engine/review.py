@@ -11,7 +11,7 @@ import numpy as np
 
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Block, Function, Op, Value, constant, functions, uses, walk
+from s2s.ir.nodes import Block, Function, Op, Value, constant, functions, operations, uses, walk
 from s2s.ir.primitive import STRUCTURAL, writes
 from s2s.passes.analysis.ownership import exclusive_operands
 from s2s.passes.optimise.dead_code import remove_dead_code
@@ -33,6 +33,18 @@ def review_shortcuts(s: Specialiser, entry: Function) -> None:
                 s.facts.stateful.add(taken.iterators[value][0])
     if taken.augmented:
         _review_augmented(s, [function.body for function in functions(entry)])
+
+
+def review_logs(s: Specialiser, entry: Function) -> None:
+    """A list or a dict from outside is taken for a log, which needs no shadow, until it is read."""
+    logs = {site for site in s.heap.sites.values() if site.refusal and site.family}
+    logs = {site for site in logs if site.kind != ty.RECORD and site.written}
+    read = {site for site in logs if site.family in s.heap.loaded}
+    for op in operations(entry) if logs else ():
+        if op.prim and op.prim.derivative != STRUCTURAL and not op.applies(len, bool, print):
+            held = (arg.type for arg in op.args if not arg.type.only(ty.RECORD | ty.CODE))
+            read |= logs & set[ty.Site]().union(*(t.reachable() for t in held))
+    s.facts.read_back.update(site.family for site in read)
 
 
 def _review_augmented(s: Specialiser, bodies: list[Block]) -> None:

@@ -18,7 +18,7 @@ from s2s.passes.optimise.dead_code import remove_dead_code
 from s2s.passes.specialise.engine import Handlers, Specialiser
 from s2s.passes.specialise.engine.functions import build
 from s2s.passes.specialise.engine.heap import Facts, Heap, inactive
-from s2s.passes.specialise.engine.review import review_shortcuts
+from s2s.passes.specialise.engine.review import review_logs, review_shortcuts
 from s2s.passes.specialise.engine.specialiser import is_own
 from s2s.passes.specialise.engine.state import Frame, Options
 
@@ -55,10 +55,11 @@ def _run(
             _compile_closures(s, entry)
         heap.propagate()
         review_shortcuts(s, entry)
+        review_logs(s, entry)
         if facts.count() != known:
             heap = Heap(facts, options.probing, options.stale)
         elif not heap.changed:
-            entry.changes_outside = facts.outside_changed
+            entry.changes_outside = facts.outside_changed and not facts.following
             return entry
     raise refusal(
         function.span,

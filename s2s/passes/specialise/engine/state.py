@@ -34,7 +34,8 @@ class Options(NamedTuple):
     for_kernels: bool = False  # read calls that no derivative passes through, to compile them too
     probing: bool = False  # read every function, only to learn how the parameters are used
     nested: bool = False  # the result will be specialised again, as part of an outer function
-    stale: bool = False  # that outer function may have changed the program's containers
+    # The program's containers may have changed: 1 in an inner derivative, 2 in the outer function.
+    stale: int = 0
     on_inline: Callable[[Inlined], None] | None = None  # told of the calls of every round
 
 

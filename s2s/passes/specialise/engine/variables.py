@@ -36,7 +36,7 @@ def extern(s: Specialiser, link: Link) -> Value:
         return Const(found, s.world.name_for(link) if named else None)
     if link.volatile and (stored := s.stores.recall(link.place, link.name)):
         return stored
-    t = s.heap.described(found, link.place, shared=True, active=False)
+    t = s.heap.described(found, link.place, shared=True, active=False, name=link.name)
     if link.volatile:
         # A lazy import fills such a variable in, so it is worth testing for what it was given.
         seen = [Known(s.world.peek(link)), *s.facts.assigned.get(link.name, ())]

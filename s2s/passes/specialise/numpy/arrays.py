@@ -101,9 +101,10 @@ def _write(function: Any, s: Specialiser, array: Value, index: Value, value: Val
         s.call(syntax.throw, s.call(TypeError, "a number does not support item assignment"))
     if value.type.varied and t.numbers & ~ty.WHOLE:
         s.facts.inlined.update(site.origin for site in sites if site.origin is not None)
-        if any(site.shared for site in sites):
+        if any(site.shared and not site.family for site in sites):
+            s.facts.following |= any(site.family for site in sites)
             s.refuse(
-                "a differentiated value is written into an array that outlives the call",
+                "a differentiated value is written into an unknown array that outlives the call",
                 "Allocate the array inside the function, or pass it as an argument.",
             )
         if t.numbers & ty.WHOLE:

@@ -9,6 +9,7 @@ import numpy as np
 from s2s.api.markers import stop_gradient
 from s2s.helpers import shadows
 from s2s.helpers.adjoints import spread, writable, zeros
+from s2s.helpers.outside import lazily_in_directions
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value, constant
@@ -160,6 +161,7 @@ def _tangent(s: Specialiser, t: Value, x: Value, *_: Value) -> Type:
     return s.complete(found._replace(kinds=found.kinds | x.type.kinds & ty.ARRAY))
 
 
+_helper(lazily_in_directions, writes=False, result=_anything)
 _helper(shadows.add_into, writes=True, result=lambda *_: NONE.type)
 _helper(shadows.take, writes=True, result=_adjoint)
 _helper(shadows.gather, writes=True, result=_anything)

@@ -186,6 +186,7 @@ def _setattr(s: Specialiser, owner: Value, key: Value, value: Value, /) -> Value
             "an attribute of a function, class or module is changed", "Change it before the call."
         )
     s.facts.outside_changed = True
+    s.facts.following |= value.type.varied and any(site.family for site in t.sites)
     return call_unknown(s, setattr, [owner, key, value], ())
 
 

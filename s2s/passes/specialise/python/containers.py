@@ -114,6 +114,9 @@ def mutate(s: Specialiser, function: Any, args: Sequence[Value], result: Type = 
     if target.refusal:
         s.call(checks.refuse, target.refusal)
     s.heap.write(site for site in target.sites if site.kind != ty.ARRAY)
+    if any(site.shared for site in target.sites):
+        in_derivative = any(frame.parent and frame.scope is None for frame in s.frame.callers())
+        s.heap.set(s.heap, "rewritten", s.heap.rewritten or not in_derivative)
     items, taken = _changed(s, function, args)
     found = loaded(s, function, args, result if taken is None else taken.type)
     track(s, args[0], items)
@@ -347,6 +350,7 @@ def _dict_pop(s: Specialiser, source: Value, key: Value, /, *default: Value) -> 
 
 def _merge(s: Specialiser, target: Type, source: Value) -> None:
     for site in source.type.sites:
+        s.heap.loaded.add(site.family)
         store(s, target, site.contents, inference.typed(s.heap.keys(site)._replace(known=None)))
         for key, held in list(site.fields.items()):
             store(s, target, held, Const(key))

@@ -14,6 +14,7 @@ from s2s.environment.observe import MISSING
 from s2s.environment.signatures import declared_signature
 from s2s.frontend.source import is_generated
 from s2s.helpers import shadows
+from s2s.helpers.outside import is_packaged
 from s2s.helpers.shadows import field_default
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value, constant
@@ -113,6 +114,7 @@ def construct(s: Specialiser, cls: Any, args: Sequence[Value], names: Names) -> 
     ):
         return None
     needed = any(arg.type.varied for arg in args) or key in s.facts.inlined
+    needed |= s.facts.following and not is_packaged(cls.__module__)  # it may read that state
     if not needed and not _is_worth_following(s, cls, args):
         return _as_it_stands(s, cls, args, names, key)
     return _followed(s, cls, args, names) or (

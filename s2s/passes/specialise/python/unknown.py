@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from s2s.helpers.checks import refuse
+from s2s.helpers.outside import check_not_users, is_packaged
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.opcodes import Opcode
-from s2s.passes.specialise.engine import Names, Specialiser
+from s2s.passes.specialise.engine import NONE, Names, Specialiser
 from s2s.passes.specialise.engine.advice import no_rule
 from s2s.passes.specialise.engine.specialiser import refusal_in
 from s2s.passes.specialise.numpy.purity import home_of, is_pure
@@ -76,12 +77,34 @@ def _holds_only_text(t: ty.Type) -> bool:
     return not t.active and not t.shadowed and all(site.kind == ty.FOREIGN for site in t.sites)
 
 
+def _may_run_models(function: Any, args: Sequence[Value]) -> bool:
+    """Whether a call could come to code of the user's, which can read any global."""
+    given = any(arg.type.kinds & (ty.CODE | ty.RECORD | ty.FOREIGN) for arg in args)
+    return given or home_of(function) not in ("numpy", "scipy", "time", "builtins")
+
+
+def _keep_from_state(s: Specialiser, function: Any, args: Sequence[Value]) -> None:
+    """Code of the user's that runs unseen could change an object and leave its shadow behind."""
+    if function in (syntax.call, syntax.call_method) and not _is_packaged(args[0].type):
+        why = s.message(
+            "s2s cannot see this call, which may change the differentiated state of an object",
+            "Call the function by its name, or move the call out of the model.",
+        )
+        s.opaque(check_not_users, [args[0], why], writes=True, result=NONE.type)
+
+
+def _is_packaged(t: ty.Type) -> bool:
+    return isinstance(t.cls, type) and is_packaged(t.cls.__module__)
+
+
 def call_unknown(
     s: Specialiser, function: Any, args: Sequence[Value], names: Names, why: str | None = None
 ) -> Value:
     """A call of code that may do anything."""
     varied = [arg.type for arg in args if arg.type.varied]
-    if not varied and s.facts.leaked:
+    if s.facts.following and not varied:
+        _keep_from_state(s, function, args)
+    if not varied and s.facts.leaked and _may_run_models(function, args):
         why = s.message(
             "this call may read a differentiated value that was stored outside the function",
             "Pass the value as an argument.",
