@@ -11,14 +11,14 @@ import numpy as np
 
 from s2s.helpers.outside import check_old_tangents, check_old_values, outside_shadows
 from s2s.ir import types as ty
-from s2s.ir.nodes import Op, Value, Var, constant
+from s2s.ir.nodes import Op, Value, Var, constant, walk
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import DISCRETE, Primitive
 from s2s.ir.types import Known, Site, Type
 from s2s.passes.specialise.engine import NONE, Handlers, Names, Specialiser
 from s2s.passes.specialise.engine.arguments import accepts
 from s2s.passes.specialise.engine.branches import make_tuple
-from s2s.passes.specialise.engine.functions import inline_live
+from s2s.passes.specialise.engine.functions import inline_live, trial
 from s2s.rules.registry import lookup
 
 HANDLERS = Handlers()
@@ -97,7 +97,10 @@ def _call_back(s: Specialiser, function: Any, args: Sequence[Value], names: Name
     written = lookup(function)
     if not isinstance(written, FunctionType) or written is s.frame.scope:
         return None
-    return inline_live(s, written, args, names) if accepts(written, names) else None
+    block, _ = trial(s, partial(inline_live, s, written, args, names))
+    if not accepts(written, names) or any(op.prim and op.prim.unseen for op in walk(block)):
+        return None  # it runs as it stands, as a solver does, and no derivative may reach it
+    return inline_live(s, written, args, names)
 
 
 HANDLERS.interceptors.append(_call_back)
