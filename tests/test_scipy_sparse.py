@@ -35,10 +35,9 @@ def test_the_star_of_a_sparse_matrix_is_a_product():
     check(lambda x: a * x + x * a + a.dot(x), X, ahead=False)
 
 
-def test_the_star_of_a_sparse_array_is_refused():
+def test_the_star_of_a_sparse_array_is_elementwise():
     a = sparse.csr_array(DENSE)
-    with pytest.raises(s2s.CompileError, match="csr_array"):
-        s2s.grad(lambda x: (a * x).sum())(X)
+    np.testing.assert_allclose(s2s.grad(lambda x: (a * x).sum())(X), DENSE.sum(axis=0))
 
 
 def test_jacobian_and_hessian():

@@ -22,6 +22,7 @@ from s2s.errors import CompileError
 from s2s.frontend.source import Nested, SourceFile, locate, module_file
 from s2s.ir.payloads import Link
 from s2s.ir.types import Known, is_literal
+from s2s.rules.stand_ins import StandIn
 
 _WITH_NUMPY = ("linalg", "fft", "random", "ma", "polynomial")  # they need no import of their own
 _IMPORT_GROUPS = ("future", "standard", "libraries", "own")
@@ -135,6 +136,8 @@ class Linker:
         home = str(getattr(value, "__module__", ""))
         if isinstance(value, Definition):
             return value.define(self)
+        if isinstance(value, type) and issubclass(value, StandIn):
+            return self.refer(value.proxy)
         if home == "s2s.calling.dynamic":
             return f"{self.module(home)}.{value.__name__}"
         if isinstance(value, Nested):

@@ -151,14 +151,6 @@ ROWS = [
     *(row(f, real(3), real(4)) for f in (linalg.toeplitz, linalg.hankel)),
     row(linalg.block_diag, real(2, 3), real(2), real(1, 1)),
     row(linalg.khatri_rao, real(2, 3), real(4, 3)),
-    # A number in place of the array would make a sparse result, which is refused.
-    row(sparse.csr_matrix.dot, real(3)).through(lambda x: _SPARSE.dot(x)).without("python_numbers"),
-    row(sparse.csr_matrix.__mul__, real(3, 2))
-    .through(lambda x: _SPARSE * x)
-    .without("python_numbers"),
-    row(sparse.csr_matrix.__rmul__, real(3))
-    .through(lambda x: x * _SPARSE)
-    .without("python_numbers"),
     row(sparse_linalg.spsolve, _SPARSE, real(3)),
     row(sparse_linalg.spsolve, _SPARSE, real(3, 1)),
     row(sparse_linalg.spsolve_triangular, _SPARSE, real(3, 2)),

@@ -22,13 +22,14 @@ from s2s.passes.specialise.engine.branches import by_kind, by_option
 from s2s.passes.specialise.numpy import folding
 from s2s.passes.specialise.numpy.arrays import as_operand
 from s2s.passes.specialise.numpy.purity import home_of
+from s2s.passes.specialise.python import sparse, stand_ins
 from s2s.passes.specialise.python.attributes import Super, attribute, check_present, member
 from s2s.passes.specialise.python.draws import write_draw
 from s2s.passes.specialise.python.following import source_of
 from s2s.passes.specialise.python.unknown import call_unknown, format_text, report
 from s2s.rules.registry import array_method, lookup
 
-HANDLERS = Handlers()
+HANDLERS = Handlers(sparse.HANDLERS, stand_ins.HANDLERS)
 
 _READ_ONLY_METHODS = frozenset(
     {"index", "count", "keys", "values", "items", "get", "copy", "astype", "tolist", "item"}
@@ -76,6 +77,7 @@ class _MethodCall:
             self.of_text()
             or self.of_named_tuple()
             or self.of_known_class()
+            or sparse.method(self.s, self.receiver, self.name, self.args, self.names)
             or self.of_library_object()
             or self.of_container()
             or self.of_array()
