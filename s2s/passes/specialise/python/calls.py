@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import functools
+import inspect
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
@@ -199,9 +200,9 @@ def call_plain(s: Specialiser, function: Any, args: Sequence[Value], names: Name
 
 
 def _fits(definition: FunctionType, names: Names) -> bool:
-    """Whether a definition takes these arguments. One with only `*args` takes starred ones too."""
-    only_starred = definition.__code__.co_argcount == 0
-    return accepts(definition, tuple(n for n in names if n != "*") if only_starred else names)
+    """Whether a definition takes these arguments. One with `*args` takes starred ones too."""
+    starred = definition.__code__.co_flags & inspect.CO_VARARGS
+    return accepts(definition, tuple(n for n in names if n != "*") if starred else names)
 
 
 def _without_rule(
