@@ -1,8 +1,8 @@
 """Derivatives of the incomplete gamma and beta functions in their shape parameters.
 
 Each tail is a power times a continued fraction (DLMF 8.9.1, 8.9.2 and 8.17.22). The fraction is
-evaluated on dual numbers, which gives the derivatives of its logarithm. SciPy gives the tail
-itself, so a derivative keeps its relative accuracy however small the tail is.
+evaluated on dual numbers, and the smaller tail is the one that is differentiated. So a derivative
+keeps its relative accuracy however small that tail is.
 """
 
 import numpy as np
@@ -83,31 +83,37 @@ def dual_growth(x):
     return Dual(inner, inner * x.slope)
 
 
-def relative_derivative(logarithm, order):
-    """The highest derivative of a function, over its value, from its dual logarithm."""
-    found = dual_growth(logarithm)
+def highest(x, order):
+    """The derivative of this order that a dual number holds."""
     for _ in range(order):
-        found = found.slope if isinstance(found, Dual) else 0.0
-    return found
+        x = x.slope if isinstance(x, Dual) else 0.0
+    return x
 
 
-def dual_row(x, k):
+def dual_rows(x, count):
+    """The rows of a table. What is not a table is the same in every row."""
     if isinstance(x, Dual):
-        return Dual(dual_row(x.value, k), dual_row(x.slope, k))
-    return x[k] if np.ndim(x) == 2 else x
+        return list(map(Dual, dual_rows(x.value, count), dual_rows(x.slope, count)))
+    return [x] * count if np.ndim(x) < 2 else list(x[:, 0] if x.shape[1] == 1 else x)
 
 
-def fraction_derivative(logarithm, first, term, x, order):
-    """The same for exp(logarithm) / (1 + first x / (1 + term(2) x / (1 + term(3) x / ...)))."""
-    last, denominators = np.nan, (1 / x, 1.0)  # dividing every other level by x saves a product
-    for depth in 2 ** np.arange(4, 18):
-        fraction = denominators[0]
-        for top in range(depth + 1, 1, -16):
-            terms = term(np.arange(top, top - 16, -1.0)[:, None])
-            for k in range(16):
-                fraction = denominators[(top - k) % 2] + dual_row(terms, k) / fraction
-        fraction = 1 + first / fraction
-        found = relative_derivative(logarithm - dual_log(fraction), order)
+def fraction_derivative(logarithm, first, even, odd, x, order):
+    """A derivative of exp(logarithm) / (1 + first x / (1 + even(1) x / (1 + odd(1) x / ...))),
+    over the value of its numerator.
+
+    It takes two levels at a time, from the bottom up, and doubles the depth until that is enough.
+    """
+    last, inverse = np.nan, 1 / x
+    for depth in 2 ** np.arange(3, 17):
+        fraction = inverse
+        for top in range(depth, 0, -8):
+            m = np.arange(top, top - 8, -1.0)[:, None]
+            term = odd(m)
+            sums, products = dual_rows(even(m) + term, 8), dual_rows(-term * even(m + 1), 8)
+            for total, product in zip(sums, products):
+                fraction = product / fraction + total + inverse
+        fraction = 1 + first * (1 - even(1) / fraction) * x
+        found = highest(dual_growth(logarithm) / fraction, order)
         # The difference is the error at half this depth, so what is left of it is only rounding.
         settled = (np.abs(found - last) <= 1e-10 * np.abs(found)) | np.isnan(found)
         if np.all(settled):
@@ -131,25 +137,26 @@ def gammainc_derivative(a, x, in_a, in_x):
         p, t = duals((a, x), (in_a, in_x - 1))
         logarithm = (p - 1) * dual_log(t) - (t + dual_gammaln(p))
         density = gamma_density(a, x)
-        return np.where(density == 0, 0, density * relative_derivative(logarithm, in_a + in_x - 1))
+        return np.where(density == 0, 0, density * highest(dual_growth(logarithm), in_a + in_x - 1))
 
     def of_lower_tail(a, x):
         (p,) = duals((a,), (in_a,))
 
-        def term(k):
-            return (k // 2 - k % 2 * (p + (k - 1))) / ((p + (k - 1)) * (p + k))
+        def even(m):
+            return m / ((p + (2 * m - 1)) * (p + 2 * m))
+
+        def odd(m):
+            return -(p + m) / ((p + 2 * m) * (p + (2 * m + 1)))
 
         logarithm = p * np.log(x) - dual_gammaln(p + 1)
-        return special.gammainc(a, x) * fraction_derivative(logarithm, -1 / (p + 1), term, x, in_a)
+        share = fraction_derivative(logarithm, -1 / (p + 1), even, odd, x, in_a)
+        return gamma_density(a + 1, x) * share
 
     def of_upper_tail(a, x):
         (p,) = duals((a,), (in_a,))
-
-        def term(k):
-            return (k + 1) // 2 - k % 2 * p
-
         logarithm = p * np.log(x) - dual_gammaln(p)
-        return -special.gammaincc(a, x) * fraction_derivative(logarithm, 1 - p, term, 1 / x, in_a)
+        share = fraction_derivative(logarithm, 1 - p, lambda m: m, lambda m: m + 1 - p, 1 / x, in_a)
+        return -gamma_density(a, x) * share
 
     with np.errstate(all="ignore"):
         if in_x:
@@ -171,25 +178,30 @@ def betainc_derivative(a, b, x, in_a, in_b, in_x):
         logarithm = (p - 1) * dual_log(t) + (q - 1) * dual_log(1 - t) + dual_gammaln(p + q)
         logarithm = logarithm - (dual_gammaln(p) + dual_gammaln(q))
         density = beta_density(a, b, x)
-        return np.where(density == 0, 0, density * relative_derivative(logarithm, order + in_x - 1))
+        return np.where(
+            density == 0, 0, density * highest(dual_growth(logarithm), order + in_x - 1)
+        )
 
     def of_tail(p, q, t, log_t, log_rest):
-        def term(k):
-            m, odd = divmod(k, 2)
-            top = (1 - odd) * m * (q - m) - odd * (p + m) * (p + q + m)
-            return top / ((p + (k - 1)) * (p + k))
+        def even(m):
+            return m * (q - m) / ((p + (2 * m - 1)) * (p + 2 * m))
+
+        def odd(m):
+            return -(p + m) * (p + q + m) / ((p + 2 * m) * (p + (2 * m + 1)))
 
         volume = dual_gammaln(p + 1) + dual_gammaln(q) - dual_gammaln(p + q)
         logarithm = p * log_t + q * log_rest - volume
-        return fraction_derivative(logarithm, -(p + q) / (p + 1), term, t, order)
+        return fraction_derivative(logarithm, -(p + q) / (p + 1), even, odd, t, order)
 
     def of_lower_tail(a, b, x):
         p, q = duals((a, b), (in_a, in_b))
-        return special.betainc(a, b, x) * of_tail(p, q, x, np.log(x), np.log1p(-x))
+        power = beta_density(a + 1, b, x) * (1 - x) / (a + b)
+        return power * of_tail(p, q, x, np.log(x), np.log1p(-x))
 
     def of_upper_tail(a, b, x):
         p, q = duals((a, b), (in_a, in_b))
-        return -special.betainc(b, a, 1 - x) * of_tail(q, p, 1 - x, np.log1p(-x), np.log(x))
+        power = beta_density(a, b + 1, x) * x / (a + b)
+        return -power * of_tail(q, p, 1 - x, np.log1p(-x), np.log(x))
 
     with np.errstate(all="ignore"):
         if in_x:
