@@ -1,4 +1,4 @@
-"""Convolution and correlation in any number of dimensions, and linear filters."""
+"""Convolution and correlation in any number of dimensions."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules.inference import array, promoted, shape_of
-from s2s.rules.registry import define, linear, multilinear, provably, pullback, unsupported
+from s2s.rules.registry import define, linear, multilinear, provably, unsupported
 from s2s.rules.scipy._results import SOME_ARRAY, returns
 
 
@@ -94,28 +94,6 @@ def correlate2d(in1, in2, mode="full", boundary="fill", fillvalue=0):
     top, left = kernel.shape[0] // 2, kernel.shape[1] // 2
     full = signal.convolve2d(in1, kernel, "full", boundary, fillvalue)
     return full[top : top + np.shape(in1)[0], left : left + np.shape(in1)[1]]
-
-
-def _filtered(b: Value, a: Value, x: Value, axis: Any = None) -> Type:
-    return array(promoted(shape_of(x), b, a, x, inexact=True))._replace(dtype=None)
-
-
-def lagged_sums(weights, series, coefficients, axis):
-    """For each lag k of a filter, the sum of weights[n] * series[n - k]."""
-    weights, series = np.moveaxis(weights, axis, 0), np.moveaxis(series, axis, 0)
-    sums = np.zeros(np.size(coefficients), np.result_type(weights, series))
-    for k in range(min(len(sums), len(series))):
-        sums[k] = np.sum(weights[k:] * series[: len(series) - k])
-    return np.reshape(sums, np.shape(coefficients))
-
-
-@pullback(signal.lfilter, wrt="b a x", infer=_filtered)
-def _(g, out, b, a, x, axis=-1):
-    # From a * y = b * x. The transpose of a filter runs it backwards in time.
-    backwards = np.flip(g, axis)
-    weights = np.flip(signal.lfilter([1.0], a, backwards, axis), axis)
-    dx = np.flip(signal.lfilter(b, a, backwards, axis), axis)
-    return lagged_sums(weights, x, b, axis), -lagged_sums(weights, out, a, axis), dx
 
 
 @linear(as_full, infer=lambda g, *_: array(promoted(_convolved(g, g).shape, g)), like=(1, 2))
