@@ -42,8 +42,7 @@ def test_density(name):
 def test_tails_and_quantiles(name):
     distribution, options = getattr(stats, name), {"wrt": (1, 3, 4), "ahead": False}
     check(tails, distribution, POINTS, SHAPES[name], 0.1, 1.3, **options)
-    if name != "t":
-        check(quantiles, distribution, LEVELS, SHAPES[name], 0.1, 1.3, **options)
+    check(quantiles, distribution, LEVELS, SHAPES[name], 0.1, 1.3, **options)
 
 
 @pytest.mark.parametrize(
@@ -72,14 +71,14 @@ def test_a_new_frozen_distribution_is_seen():
 def test_methods_without_a_rule_run_as_they_stand():
     def f(x):
         draws = stats.norm(0, 1).rvs(), stats.norm(0, 1).rvs()
-        return x * stats.moyal.pdf(0.3) * stats.gamma(2).mean() * (draws[0] != draws[1])
+        return x * stats.kstwobign.pdf(0.3) * stats.gamma(2).mean() * (draws[0] != draws[1])
 
-    assert s2s.grad(f)(1.0) == pytest.approx(2 * stats.moyal.pdf(0.3))
+    assert s2s.grad(f)(1.0) == pytest.approx(2 * stats.kstwobign.pdf(0.3))
 
 
 def test_a_distribution_without_formulas_is_refused():
     with pytest.raises(s2s.CompileError, match="no formula"):
-        s2s.grad(lambda x: stats.moyal.logpdf(x))(1.0)
+        s2s.grad(lambda x: stats.kstwobign.logpdf(x))(1.0)
 
 
 def test_the_multivariate_normal_may_be_frozen():

@@ -30,3 +30,10 @@ def sizes(size):
 def has_ties(variances):
     """Whether two principal axes have the same variance, so that their directions are arbitrary."""
     return bool(np.any(np.abs(np.diff(variances)) <= 1e-9 * np.abs(variances[1:])))
+
+
+def generator_for(distribution, seed):
+    """The generator that one of SciPy's distributions draws from, given its `random_state`."""
+    if seed is None:
+        return distribution.random_state
+    return np.random.RandomState(seed) if isinstance(seed, int | np.integer) else seed

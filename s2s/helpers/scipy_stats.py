@@ -3,7 +3,10 @@
 As in SciPy, a parameter that is not valid turns into NaN, and all are in double precision.
 """
 
+import math
+
 import numpy as np
+from scipy import stats
 
 
 def positive(x):
@@ -35,11 +38,53 @@ def with_limits(values, x, below, above):
     return np.where(infinite & (values == values), np.where(x > 0, above, below), values)[()]
 
 
-def library_logpdf(distribution, x, shapes, loc, scale):
-    """The logarithm of a density, exactly as SciPy gives it."""
-    return distribution.logpdf(x, *shapes, loc, scale)
+def by_library(distribution, method, x, shapes, place):
+    """A method of a distribution, exactly as SciPy gives it. `place` is the location and scale."""
+    return getattr(distribution, method)(x, *shapes, *place)
 
 
-def library_pmf(distribution, k, shapes, loc):
-    """A probability, exactly as SciPy gives it."""
-    return distribution.pmf(k, *shapes, loc)
+def standard_quantile(distribution, method, q, shapes):
+    """`ppf` or `isf`, with no shift or scale."""
+    return getattr(distribution, method)(q, *shapes)
+
+
+def interior(low, high):
+    """A point between two ends, which may be infinite."""
+    low, high = np.where(low == -np.inf, np.minimum(high, 1) - 2, low), np.asarray(high)
+    return np.where(high == np.inf, low + 1, low / 2 + high / 2)[()]
+
+
+def beyond_support(distribution, z, low, high, shapes):
+    """Where the density is zero: outside its ends, and on one at which it vanishes."""
+    outside, on_end = (z < low) | (z > high), (z == low) | (z == high)
+    if np.count_nonzero(on_end):
+        with np.errstate(all="ignore"):
+            outside = outside | on_end & (distribution.pdf(z, *shapes) == 0)
+    return outside
+
+
+def log1p_ratio(u, n):
+    """Derivative number n of log1p(u) / u, which is smooth at zero."""
+    u = np.asarray(u, float)
+    near = np.abs(u) < 0.02
+    far = np.where(near, 1.0, u)
+    found = np.asarray(np.log1p(far) / far)
+    for k in range(1, n + 1):
+        found = np.asarray(
+            ((-1) ** (k - 1) * math.factorial(k - 1) / (1 + far) ** k - k * found) / far
+        )
+    series = [(-1) ** k * math.perm(k, n) / (k + 1) for k in range(n + 10, n - 1, -1)]
+    found[near] = np.polyval(series, u[near])
+    return found[()]
+
+
+def skew_normal_cdf(z, a):
+    """The distribution function of the skew normal. Its own rule keeps the thin tail accurate."""
+    return stats.skewnorm.cdf(z, a)
+
+
+def counts_up_to(largest, *others):
+    """0, 1, ... up to the largest number, along an axis in front of those of all the arguments."""
+    rank = max(np.ndim(x) for x in (largest, *others))
+    top = np.max(largest, initial=0, where=np.isfinite(largest))
+    return np.arange(top + 1.0).reshape((-1,) + (1,) * rank)

@@ -66,10 +66,31 @@ def _members(namespace: str) -> Iterator[tuple[Name, Any]]:
             if namespace in _PACKAGES and member.__name__.startswith(namespace):
                 yield from _members(member.__name__)
             continue
+        if _supported(member) is not ...:
+            continue  # see `_instances`
         yield (namespace, name), member
         if namespace not in _STANDARD and callable(member) and not inspect.isroutine(member):
             for method, function in _methods(member):
                 yield (namespace, f"{name}.{method}"), function
+
+
+def _supported(member: Any) -> Any:
+    """What `registry.SUPPORTED` says of an instance. It says that a class has nothing."""
+    classes = (member if isinstance(member, type) else type(member)).__mro__
+    found = next((registry.SUPPORTED[cls] for cls in classes if cls in registry.SUPPORTED), ...)
+    return () if isinstance(member, type) and found is not ... else found
+
+
+def _instances(functions: set[Known]) -> Iterator[Entry]:
+    """The objects that share their methods, each by its own name."""
+    for namespace in registry.available():
+        for name, member in vars(importlib.import_module(namespace)).items():
+            methods = () if name.startswith("_") else _supported(member)
+            if methods is None:
+                shared = (f for _, f in _methods(member) if callable(f) and Known(f) in functions)
+                yield Entry(namespace, name, (), tuple(shared))
+            for method in () if methods in (None, ...) else methods:
+                yield Entry(namespace, f"{name}.{method}", (), (getattr(type(member), method),))
 
 
 def _methods(owner: Any) -> Iterator[tuple[str, Any]]:
@@ -123,17 +144,18 @@ def _filed_under(name: Name, every: set[Name]) -> Name:
 
 def entries() -> list[Entry]:
     """One entry for each distinct function."""
-    public = _public_names(_differentiable())
+    functions = _differentiable()
+    public = _public_names(functions)
     every = {names[0] for names in public.values()}
     groups = defaultdict(list)
     for key, names in public.items():
         groups[_filed_under(names[0], every)].append(key)
-    found = []
+    found = list(_instances(set(map(Known, functions))))
     for (namespace, name), keys in sorted(groups.items()):
         others = {alias for key in keys for _, alias in public[key]} - {name}
         aliases = sorted({_short(alias, name, others) for alias in others})
         found.append(Entry(namespace, name, tuple(aliases), tuple(key.value for key in keys)))
-    return found
+    return sorted(found, key=lambda entry: entry[:2])
 
 
 def _short(alias: str, name: str, others: set[str]) -> str:

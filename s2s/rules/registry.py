@@ -29,6 +29,9 @@ DEFINITIONS: dict[Known, Callable[..., Any]] = {}
 ALWAYS_USED: set[Callable[..., Any]] = set()  # definitions that stand in for every call
 OWN_FORMULAS: set[Callable[..., Any]] = set()  # definitions that give only the derivative
 ATTRIBUTES: dict[str, Callable[..., Any]] = {}  # the functions that have an `attribute`, by it
+# Classes that share methods whose rules serve only some of them, as SciPy's distributions do. The
+# lists of functions show these methods of an instance, or for None the instance itself.
+SUPPORTED: dict[type, tuple[str, ...] | None] = {}
 
 CORE = ("core", "elementwise", "arrays", "builtins", "iteration", "singular")
 

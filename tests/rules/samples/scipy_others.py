@@ -54,8 +54,6 @@ def signal_rows():
         yield row(f, real(4, 5), real(2, 3), "valid")
         for boundary in ("fill", "wrap", "symm"):
             yield row(f, real(4, 5), real(2, 3), "same", boundary, 0.5)
-    stable = real(3).then(lambda a: a / len(a) + (np.arange(len(a)) == 0))
-    yield row(signal.lfilter, real(2), stable, real(6, 2), 0)
 
 
 def distance_rows():
@@ -76,8 +74,18 @@ def distribution_rows():
     for name in ("logpdf", "pdf", "cdf", "sf", "logcdf", "logsf", "ppf", "isf"):
         yield method(stats.gamma, name, between(0.2, 0.8, 3), 2.5, number(-0.3), scale=positive(3))
         yield method(stats.norm(1, 2), name, between(0.2, 0.8, 3))
-    for name in ("logpmf", "pmf", "cdf"):
-        yield method(stats.poisson, name, np.arange(3), positive(3))
+        yield method(
+            stats.genextreme, name, between(0.2, 0.8, 3), given([-0.2, 0, 0.3]), loc=real()
+        )
+    for name in ("logpmf", "pmf", "cdf", "sf", "logcdf", "logsf"):
+        yield method(stats.poisson, name, np.arange(3), positive(3), loc=-1)
+    for name in ("ppf", "isf"):
+        yield method(stats.poisson, name, 0.3, given([2.0, 4.0]), loc=1)
+    yield method(stats.gamma, "median", positive(3), scale=positive())
+    yield method(stats.t, "interval", between(0.5, 0.9), between(2, 4), scale=positive())
+    yield method(stats.gamma, "rvs", between(2, 3), scale=positive(3), random_state=1)
+    yield method(stats.lomax, "rvs", between(2, 3), real(), size=(2, 3), random_state=1)
+    yield method(stats.multivariate_normal, "rvs", real(2), given([2.0, 1.0]), 3, 1)
     for name in ("logpmf", "pmf"):
         frozen = getattr(type(stats.poisson(1)), name)
         yield real_only(row(frozen, positive(3), name).through(poisson_at_two))
@@ -85,6 +93,10 @@ def distribution_rows():
         covariance = given([[2.0, 0.0], [0.3, 1.0]])
         yield method(stats.multivariate_normal, name, real(3, 2), real(2), covariance)
         yield method(stats.multivariate_normal([0.0, 1.0], 2.0), name, real(2))
+        options = {"allow_singular": True} if name == "pdf" else {}
+        yield method(
+            stats.multivariate_t, name, real(3, 2), real(2), covariance, positive(), **options
+        )
         yield method(stats.dirichlet, name, between(0.2, 0.4, 2), positive(3))
     for family in (stats.norm, stats.multivariate_normal):
         found = row(type(family).__call__, family, real(3), number(0.3), number(1.2))

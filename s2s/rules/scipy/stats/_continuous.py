@@ -1,6 +1,6 @@
-"""Continuous distributions in their standard form, each under its name in `scipy.stats`.
+"""The commonest continuous distributions, each under its name in `scipy.stats`.
 
-A class here is only a namespace. Its formulas are read inside the support, at valid parameters.
+Their formulas give the value as well as the derivative. `_family.py` says what a class may hold.
 """
 
 import math
@@ -8,25 +8,11 @@ import math
 import numpy as np
 from scipy import special
 
-from s2s.helpers.scipy_stats import at_least_zero, positive
+from s2s.helpers.scipy_stats import at_least_zero, positive, skew_normal_cdf
+from s2s.rules.scipy.stats._family import Direct, logarithm
 
 
-class Continuous:
-    low: int | None = None  # the ends of the support, where it has them
-    high: int | None = None
-    ends_vary = False  # whether they must be read from the distribution itself
-    underflows = False  # whether SciPy takes the logarithm of the density, which can be zero
-    cdf = sf = logcdf = logsf = ppf = isf = None
-
-    def parameters(loc=0, scale=1):
-        return (), loc, scale
-
-    def vanishes(*shapes):
-        """Whether the density is zero at each end of the support."""
-        return False, False
-
-
-class norm(Continuous):
+class norm(Direct):
     def logpdf(z):
         return -0.5 * z**2 - 0.5 * math.log(2 * math.pi)
 
@@ -49,7 +35,7 @@ class norm(Continuous):
         return -special.ndtri(q)
 
 
-class halfnorm(Continuous):
+class halfnorm(Direct):
     low = 0
 
     def logpdf(z):
@@ -68,7 +54,7 @@ class halfnorm(Continuous):
         return -special.ndtri(q / 2)
 
 
-class lognorm(Continuous):
+class lognorm(Direct):
     low = 0
 
     def parameters(s, loc=0, scale=1):
@@ -99,15 +85,21 @@ class lognorm(Continuous):
         return np.exp(-s * special.ndtri(q))
 
 
-class skewnorm(Continuous):
+class skewnorm(Direct):
     def parameters(a, loc=0, scale=1):
         return (np.asarray(a, float),), loc, scale
 
     def logpdf(z, a):
         return norm.logpdf(z) + special.log_ndtr(a * z) + math.log(2)
 
+    def cdf(z, a):
+        return skew_normal_cdf(z, a)
 
-class t(Continuous):
+    def sf(z, a):
+        return skew_normal_cdf(-z, -a)
+
+
+class t(Direct):
     def parameters(df, loc=0, scale=1):
         return (positive(df),), loc, scale
 
@@ -123,8 +115,14 @@ class t(Continuous):
     def sf(z, df):
         return special.stdtr(df, -z)
 
+    def ppf(q, df):
+        return special.stdtrit(df, q)
 
-class cauchy(Continuous):
+    def isf(q, df):
+        return -special.stdtrit(df, q)
+
+
+class cauchy(Direct):
     def logpdf(z):
         return -2 * np.log(np.hypot(1, z)) - math.log(math.pi)
 
@@ -133,6 +131,15 @@ class cauchy(Continuous):
 
     def sf(z):
         return np.arctan2(1, z) / math.pi
+
+    def logcdf(z):
+        return cauchy.logsf(-z)
+
+    def logsf(z):
+        # Far out the tail is 1 / (pi z), whose own slope would underflow.
+        far = z > 1e8
+        near = logarithm(cauchy.sf(z), cauchy.cdf(z))
+        return np.where(far, -np.log(np.where(far, z, 1.0)) - math.log(math.pi), near)[()]
 
     def ppf(q):
         # Each piece keeps the angle small, where rounding pi does no harm.
@@ -144,7 +151,7 @@ class cauchy(Continuous):
         return -cauchy.ppf(q)
 
 
-class halfcauchy(Continuous):
+class halfcauchy(Direct):
     low = 0
 
     def logpdf(z):
@@ -156,6 +163,9 @@ class halfcauchy(Continuous):
     def sf(z):
         return 2 * cauchy.sf(z)
 
+    def logsf(z):
+        return np.where(z > 1, cauchy.logsf(z) + math.log(2), np.log1p(-halfcauchy.cdf(z)))[()]
+
     def ppf(q):
         return np.where(q > 0.5, cauchy.isf((1 - q) / 2), np.tan(math.pi / 2 * q))[()]
 
@@ -163,7 +173,7 @@ class halfcauchy(Continuous):
         return cauchy.isf(q / 2)
 
 
-class laplace(Continuous):
+class laplace(Direct):
     underflows = True
 
     def logpdf(z):
@@ -183,7 +193,7 @@ class laplace(Continuous):
         return -laplace.ppf(q)
 
 
-class logistic(Continuous):
+class logistic(Direct):
     def logpdf(z):
         return special.log_expit(z) + special.log_expit(-z)
 
@@ -206,7 +216,7 @@ class logistic(Continuous):
         return -special.logit(q)
 
 
-class gumbel_r(Continuous):
+class gumbel_r(Direct):
     def logpdf(z):
         return -z - np.exp(-z)
 
@@ -226,7 +236,7 @@ class gumbel_r(Continuous):
         return -np.log(-np.log1p(-q))
 
 
-class uniform(Continuous):
+class uniform(Direct):
     low, high = 0, 1
 
     def logpdf(z):
@@ -245,7 +255,7 @@ class uniform(Continuous):
         return 1 - q
 
 
-class expon(Continuous):
+class expon(Direct):
     low = 0
 
     def logpdf(z):
@@ -267,7 +277,7 @@ class expon(Continuous):
         return -np.log(q)
 
 
-class rayleigh(Continuous):
+class rayleigh(Direct):
     low = 0
 
     def vanishes(*shapes):
@@ -292,7 +302,7 @@ class rayleigh(Continuous):
         return np.sqrt(-2 * np.log(q))
 
 
-class weibull_min(Continuous):
+class weibull_min(Direct):
     low = 0
 
     def parameters(c, loc=0, scale=1):
@@ -320,7 +330,7 @@ class weibull_min(Continuous):
         return (-np.log(q)) ** (1 / c)
 
 
-class pareto(Continuous):
+class pareto(Direct):
     low = 1
     underflows = True
 
@@ -334,7 +344,7 @@ class pareto(Continuous):
         return -np.expm1(-b * np.log(z))
 
     def sf(z, b):
-        return z**-b
+        return np.exp(-b * np.log(z))
 
     def ppf(q, b):
         return (1 - q) ** (-1 / b)
@@ -343,7 +353,7 @@ class pareto(Continuous):
         return q ** (-1 / b)
 
 
-class gamma(Continuous):
+class gamma(Direct):
     low = 0
 
     def parameters(a, loc=0, scale=1):
@@ -368,6 +378,10 @@ class gamma(Continuous):
         return special.gammainccinv(a, q)
 
 
+class erlang(gamma):
+    pass
+
+
 class invgamma(gamma):
     def vanishes(a):
         return True, False
@@ -388,7 +402,7 @@ class invgamma(gamma):
         return 1 / special.gammaincinv(a, q)
 
 
-class chi2(Continuous):
+class chi2(Direct):
     low = 0
 
     def parameters(df, loc=0, scale=1):
@@ -413,7 +427,7 @@ class chi2(Continuous):
         return 2 * gamma.isf(q, df / 2)
 
 
-class beta(Continuous):
+class beta(Direct):
     low, high = 0, 1
 
     def parameters(a, b, loc=0, scale=1):
@@ -438,7 +452,7 @@ class beta(Continuous):
         return special.betainccinv(a, b, q)
 
 
-class vonmises(Continuous):
+class vonmises(Direct):
     # SciPy's `vonmises_line` has the same class, and differs only in its support.
     ends_vary = True
 

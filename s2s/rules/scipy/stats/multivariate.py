@@ -7,12 +7,13 @@ import numpy as np
 from scipy import linalg, special, stats
 
 from s2s.api.markers import stop_gradient
+from s2s.helpers.numpy_random import generator_for
 from s2s.rules.inference import SOME_NUMERIC
 from s2s.rules.registry import define, unsupported
 from s2s.rules.scipy._results import makes, returns
 
 Normal, FrozenNormal = type(stats.multivariate_normal), type(stats.multivariate_normal())
-Dirichlet = type(stats.dirichlet)
+Dirichlet, Student = type(stats.dirichlet), type(stats.multivariate_t)
 
 
 def refuse_singular():
@@ -35,11 +36,16 @@ def check_regular(matrix):
         refuse_singular()
 
 
-@define(Normal.logpdf)
-def normal_logpdf(self, x, mean=None, cov=1, allow_singular=False):
-    x, cov = np.asarray(x, float), as_numbers(cov)
+def as_matrix(mean, cov):
+    """The number of dimensions, and the covariance, which may be a number or a diagonal."""
+    cov = as_numbers(cov)
     size = len(cov) if np.ndim(cov) == 2 else 1 if mean is None else np.size(mean)
-    matrix = cov if np.ndim(cov) == 2 else cov * np.eye(size)  # from a number or a diagonal
+    return size, cov if np.ndim(cov) == 2 else cov * np.eye(size)
+
+
+def elliptical(profile, x, mean, cov, allow_singular):
+    """A log density, from its standard form `profile(squared distance, dimensions)`."""
+    x, (size, matrix) = np.asarray(x, float), as_matrix(mean, cov)
     if allow_singular:
         check_regular(matrix)
     points = np.atleast_1d(x) if np.ndim(x) > 1 or size > 1 else np.reshape(x, (-1, 1))
@@ -47,9 +53,17 @@ def normal_logpdf(self, x, mean=None, cov=1, allow_singular=False):
     root = np.linalg.cholesky(matrix)
     columns = np.reshape(gaps, (-1, size)).T
     whitened = linalg.solve_triangular(root, columns, lower=True, check_finite=False)
-    volume = np.sum(np.log(np.diagonal(root))) + 0.5 * size * math.log(2 * math.pi)
-    found = -0.5 * np.sum(whitened**2, axis=0) - volume
+    found = profile(np.sum(whitened**2, axis=0), size) - np.sum(np.log(np.diagonal(root)))
     return np.squeeze(np.reshape(found, gaps.shape[:-1]))[()]
+
+
+def normal_profile(squares, size):
+    return -0.5 * (squares + size * math.log(2 * math.pi))
+
+
+@define(Normal.logpdf)
+def normal_logpdf(self, x, mean=None, cov=1, allow_singular=False):
+    return elliptical(normal_profile, x, mean, cov, allow_singular)
 
 
 @define(Normal.pdf)
@@ -57,13 +71,31 @@ def normal_pdf(self, x, mean=None, cov=1, allow_singular=False):
     return np.exp(normal_logpdf(self, x, mean, cov, allow_singular))
 
 
+@define(Normal.rvs)
+def normal_rvs(self, mean=None, cov=1, size=1, random_state=None):
+    if isinstance(cov, stats.Covariance):
+        centred = self.rvs(None, cov, size, random_state)
+        return centred + np.ravel(mean)
+    count, matrix = as_matrix(mean, cov)
+    centre = np.zeros(count) if mean is None else np.ravel(mean)
+    return np.squeeze(generator_for(self, random_state).multivariate_normal(centre, matrix, size))[
+        ()
+    ]
+
+
 makes(Normal.__call__, FrozenNormal)
 
 
 @define(Normal.__call__)
 def freeze_normal(self, mean=None, cov=1, allow_singular=False, seed=None):
-    # With a derivative in its parameters, a frozen distribution has only its densities.
+    # With a derivative in its parameters, a frozen distribution has only these methods.
+    own = generator_for(self, seed)
+
+    def rvs(size=1, random_state=None):
+        return normal_rvs(self, mean, cov, size, own if random_state is None else random_state)
+
     return SimpleNamespace(
+        rvs=rvs,
         logpdf=lambda x: normal_logpdf(None, x, mean, cov, allow_singular),
         pdf=lambda x: normal_pdf(None, x, mean, cov, allow_singular),
     )
@@ -79,6 +111,25 @@ def frozen_normal_logpdf(self, x):
 @define(FrozenNormal.pdf)
 def frozen_normal_pdf(self, x):
     return np.exp(frozen_normal_logpdf(self, x))
+
+
+@define(Student.logpdf)
+def student_logpdf(self, x, loc=None, shape=1, df=1):
+    def profile(squares, size):
+        finite = np.where(df == np.inf, 1.0, df)
+        volume = size / 2 * np.log(finite * math.pi) + special.gammaln(finite / 2)
+        power = (finite + size) / 2
+        found = special.gammaln(power) - volume - power * np.log1p(squares / finite)
+        return np.where(df == np.inf, normal_profile(squares, size), found)
+
+    if not df > 0:
+        raise ValueError("'df' must be greater than zero.")
+    return elliptical(profile, x, loc, shape, True)
+
+
+@define(Student.pdf)
+def student_pdf(self, x, loc=None, shape=1, df=1, allow_singular=False):
+    return np.exp(student_logpdf(self, x, loc, shape, df))
 
 
 @define(Dirichlet.logpdf)
