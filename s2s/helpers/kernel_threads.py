@@ -48,7 +48,7 @@ def new_function(module, name, result, argument):
     return function, cgutils.ir.IRBuilder(function.append_basic_block())
 
 
-def step_for(module, run, job):
+def step_for(context, module, compiled, job):
     """A C function that runs the next piece. It returns false if there is none, or one failed."""
     step, builder = new_function(module, "step", cgutils.bool_t, job)
     step.attributes.add("noinline")
@@ -60,7 +60,10 @@ def step_for(module, run, job):
     ):
         builder.ret(cgutils.false_bit)
     given = [piece, *cgutils.unpack_tuple(builder, builder.load(args))]
-    gave_up = builder.not_(run(builder, given))
+    status, finished = context.call_internal_no_propagate(
+        builder, compiled.fndesc, compiled.signature, given
+    )
+    gave_up = builder.select(status.is_error, cgutils.true_bit, builder.not_(finished))
     builder.atomic_rmw("add", failed, builder.zext(gave_up, piece.type), "monotonic")
     builder.ret(cgutils.true_bit)
     return step
@@ -142,19 +145,6 @@ def take_pieces(context, builder, step, job):
         builder.atomic_rmw("add", failed, raised, "monotonic")
 
 
-def launch(context, builder, run, pieces, threads, given):
-    """Do all the pieces. `run(builder, args)` writes the call for one, and gives its success."""
-    zero = cgutils.intp_t(0)
-    fields = cgutils.make_anonymous_struct(builder, [zero, zero, pieces, zero, given])
-    job = cgutils.alloca_once_value(builder, fields)
-    step = step_for(builder.module, run, job.type)
-    for most in (pieces, zero.type(MAX_THREADS)):
-        threads = builder.select(builder.icmp_signed("<", most, threads), most, threads)
-    with helped_by_threads(builder, step, job, threads):
-        take_pieces(context, builder, step, job)
-    return cgutils.is_null(builder, builder.load(fields_of(builder, job)[1]))
-
-
 @intrinsic
 def in_parallel(typing, part, pieces, threads, args):
     """Call part(piece, *args) for each piece. Returns whether all the calls returned True."""
@@ -162,14 +152,16 @@ def in_parallel(typing, part, pieces, threads, args):
     compiled = part.dispatcher.overloads[signature.args]
 
     def generate(context, builder, _, values):
-        def run(inner, given):
-            status, finished = context.call_internal_no_propagate(
-                inner, compiled.fndesc, compiled.signature, given
-            )
-            return inner.select(status.is_error, cgutils.false_bit, finished)
-
         context.add_linking_libs([compiled.library])
-        return launch(context, builder, run, *values[1:])
+        zero, (_, pieces, threads, given) = cgutils.intp_t(0), values
+        fields = cgutils.make_anonymous_struct(builder, [zero, zero, pieces, zero, given])
+        job = cgutils.alloca_once_value(builder, fields)
+        step = step_for(context, builder.module, compiled, job.type)
+        for most in (pieces, zero.type(MAX_THREADS)):
+            threads = builder.select(builder.icmp_signed("<", most, threads), most, threads)
+        with helped_by_threads(builder, step, job, threads):
+            take_pieces(context, builder, step, job)
+        return cgutils.is_null(builder, builder.load(fields_of(builder, job)[1]))
 
     return types.boolean(
         part, types.intp, types.intp, types.containers.Tuple(signature.args[1:])

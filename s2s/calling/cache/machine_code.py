@@ -9,7 +9,6 @@ import ast
 import pickle
 import re
 from collections.abc import Callable
-from functools import partial
 from types import CodeType, ModuleType
 from typing import Any
 from weakref import WeakValueDictionary
@@ -19,7 +18,6 @@ from numba.core.dispatcher import Dispatcher
 
 from s2s.calling.cache import files
 from s2s.calling.cache.entries import key_for
-from s2s.calling.direct import DirectCompiler
 
 _WORKSPACES = WeakValueDictionary[tuple[str, str], type]()
 _DEFINED: dict[tuple[CodeType, ModuleType], tuple[list[str], CodeType]] = {}
@@ -55,12 +53,10 @@ def _is_for_numba(statement: ast.stmt) -> bool:
 def _define(tree: ast.Module, code: CodeType, shared: ModuleType) -> tuple[list[str], CodeType]:
     """Run a module in `shared`. Returns the names that Numba has made, and the code of the rest."""
     exec(code, vars(shared))
-    jitted = {vars(statement)["name"]: statement for statement in filter(_is_for_numba, tree.body)}
-    names = list(jitted)
+    names = [vars(statement)["name"] for statement in tree.body if _is_for_numba(statement)]
     for name in names:
         if isinstance(kernel := getattr(shared, name), Dispatcher):
             kernel._cache = KernelCache(shared.__name__, name)  # type: ignore[attr-defined]
-            kernel._compiler.pipeline_class = partial(DirectCompiler, jitted)  # type: ignore[attr-defined]
     tree.body = [statement for statement in tree.body if not _is_for_numba(statement)]
     return names, compile(tree, code.co_filename, "exec", dont_inherit=True)
 
