@@ -142,6 +142,8 @@ _ROUTINES = {
         lambda a: {6: (7, 4 - 2 * (a[0] == 84)), 8: (9, 3 + (a[1] == 84)), 11: (12, 3)},
     ),
     "trsm": ("blas", lambda a: {7: (8, 4), 9: (10, 5)}),
+    "trmm": ("blas", lambda a: {7: (8, 8), 9: (10, 5)}),
+    "trtri": ("lapack", lambda a: {3: (4, 2)}),
     "getrf": ("lapack", lambda a: {2: (3, 1), 4: (0,)}),
     "getrs": ("lapack", lambda a: {3: (4, 1), 5: (1,), 6: (7, 2)}),
     "getri": ("lapack", lambda a: {1: (2, 0), 3: (0,), 4: (5,)}),
@@ -182,6 +184,11 @@ def _as_strict_as_fortran(helper):
         return helper(*args)
 
     return checked
+
+
+def _as_matrix(array, rows, columns):
+    require(array.array.flags.c_contiguous, "as_matrix is given an array that is not contiguous")
+    return Checked(array.array.ravel()[: rows * columns].reshape(rows, columns))
 
 
 def _in_parallel(part, pieces, threads, args):
@@ -229,12 +236,14 @@ _STAND_INS = {
     "minimum": np.minimum,
     "unshared": lambda array: array,
     "borrow": lambda workspace, shape, dtype: _empty(shape, dtype),
+    "as_matrix": _as_matrix,
     "interrupted": lambda work: False,
     "fortran": _fortran,
     "pieces_for": lambda work, overhead: PIECES,
     "in_parallel": _in_parallel,
 }
 _CALL_FORTRAN = {"matmul", "lu_factor", "lu_solve", "lu_invert", "triangular_solve", "cholesky"}
+_CALL_FORTRAN |= {"invert_triangle", "triangular_product"}
 
 
 def _is_kernel(value):

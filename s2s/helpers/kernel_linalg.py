@@ -120,7 +120,7 @@ def substitute(lu, pivots, transposed, rows):
             rows[i, c], rows[i, pivots[c] - 1] = rows[i, pivots[c] - 1], rows[i, c]
 
 
-@link("lapack", "dgetrf")
+@link("lapack", "dgetrf", "zgetrf")
 @register_jitable(forceinline=True)
 def lu_factor(a, pivots):
     """Replace a by its factors. Returns whether it is regular."""
@@ -129,7 +129,7 @@ def lu_factor(a, pivots):
     return fortran("getrf", (len(a), len(a), a, len(a), pivots, 0)) == 0
 
 
-@link("lapack", "dgetrs")
+@link("lapack", "dgetrs", "zgetrs")
 @register_jitable(forceinline=True)
 def lu_solve(lu, pivots, transposed, rows):
     """Replace each row by the solution for it. Given a few at once, LAPACK would start threads."""
@@ -142,18 +142,18 @@ def lu_solve(lu, pivots, transposed, rows):
         fortran("getrs", (flag, n, step, lu, n, pivots, rows[first], n, 0))
 
 
-@link("lapack", "dgetri")
+@link("lapack", "dgetri", "zgetri")
 @register_jitable(forceinline=True)
 def lu_invert(lu, pivots, out):
     """The inverse, from the factors."""
     n = len(lu)
     for i in range(n):
         for j in range(n):
-            out[i, j] = np.float64(i == j) if n <= FEW_ROWS else lu[i, j]
+            out[i, j] = out.dtype.type(np.float64(i == j)) if n <= FEW_ROWS else lu[i, j]
     if n <= FEW_ROWS:
         substitute(lu, pivots, False, out)
     else:
-        fortran("getri", (n, out, n, pivots, np.empty(64 * n), 64 * n, 0))
+        fortran("getri", (n, out, n, pivots, np.empty((64 * n,), out.dtype), 64 * n, 0))
 
 
 @link("blas", "dtrsm")
@@ -169,3 +169,20 @@ def triangular_solve(a, lower, transposed, rows):
 def cholesky(a):
     """Replace the lower triangle of a by its factor. Returns whether it is positive definite."""
     return fortran("potrf", (85, len(a), a, len(a), 0)) == 0  # "U"
+
+
+@link("lapack", "dtrtri")
+@register_jitable
+def invert_triangle(a):
+    """Replace a lower triangular matrix by its inverse. Returns whether it is regular."""
+    return fortran("trtri", (85, 78, len(a), a, len(a), 0)) == 0  # "U", "N"
+
+
+@link("blas", "dtrmm")
+@register_jitable
+def triangular_product(a, transposed, on_left, out):
+    """Multiply out, in place, by a lower triangular matrix or its transpose."""
+    rows, columns = out.shape
+    side, flag = 82 if on_left else 76, 84 if transposed else 78  # "R" or "L", "T" or "N"
+    if rows * columns > 0:
+        fortran("trmm", (side, 85, flag, 78, columns, rows, 1.0, a, len(a), out, columns))

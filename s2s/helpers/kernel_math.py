@@ -43,7 +43,8 @@ def extreme(kind, which, wins):
             )
             return builder.select(first, a, b)
         declared = cgutils.ir.FunctionType(a.type, [a.type, b.type])
-        return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), args)
+        function = cgutils.get_or_insert_function(builder.module, declared, name)
+        return builder.call(function, args, fastmath=["nsz"] * on_floats)  # either zero will do
 
     return kind(kind, kind), generate
 
@@ -117,14 +118,16 @@ def unshared(typing, array):
             inside = cgutils.ir.IRBuilder(same.append_basic_block())
             ask_for_huge_pages(inside, *same.args)
             inside.ret(same.args[0])
-        parts = context.make_array(array)(context, builder, args[0])
-        size = builder.mul(parts.nitems, parts.itemsize)
-        data = builder.call(same, [builder.bitcast(parts.data, cgutils.voidptr_t), size])
+        place = context.data_model_manager[array].get_field_position
+        count, width, data = (
+            builder.extract_value(args[0], place(name)) for name in ("nitems", "itemsize", "data")
+        )
+        size = builder.mul(count, width)
+        alone = builder.call(same, [builder.bitcast(data, cgutils.voidptr_t), size])
         # It escapes, so no use of it moves past freeing it.
-        builder.call(same, [data, size.type(0)])
-        parts.data = builder.bitcast(data, parts.data.type)
+        builder.call(same, [alone, size.type(0)])
         context.nrt.incref(builder, array, args[0])
-        return parts._getvalue()
+        return builder.insert_value(args[0], builder.bitcast(alone, data.type), place("data"))
 
     return array(array), generate
 

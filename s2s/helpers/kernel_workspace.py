@@ -102,3 +102,16 @@ def borrow(typing, workspace, shape, dtype):
         return array_at(context, builder, made, sizes, lambda n: reserve(context, builder, room, n))
 
     return made(workspace, types.containers.UniTuple(types.intp, len(shape)), dtype), generate
+
+
+@intrinsic
+def as_matrix(typing, array, rows, columns):
+    """The first elements of a contiguous array, seen as a matrix."""
+    made = array.copy(ndim=2, layout="C")
+
+    def generate(context, builder, signature, args):
+        parts = context.make_array(array)(context, builder, args[0])
+        context.nrt.incref(builder, array, args[0])
+        return array_at(context, builder, made, args[1:], lambda _: (parts.data, parts.meminfo))
+
+    return made(array, types.intp, types.intp), generate

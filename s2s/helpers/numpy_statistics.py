@@ -75,3 +75,19 @@ def neighbours(quantiles, a, q, axis, method, skip_nan):
     below, above = (np.take_along_axis(places, k, 1) for k in (below, above))
     found = below, above, ranks - low, np.broadcast_to(gaps, ranks.shape) * 1.0
     return tuple(np.reshape(part.T, np.shape(quantiles))[()] for part in found)
+
+
+def bins_of(a, bins, limits):
+    """The bin of each value in a histogram, and an empty total for each bin.
+
+    One more bin, at the end, takes the values that are out of range.
+    """
+    edges, values = np.histogram_bin_edges(a, bins, limits), np.ravel(a)
+    count = len(edges) - 1
+    with np.errstate(all="ignore"):  # guess as if the bins were equal, and search for the misses
+        guess = (values - np.float64(edges[0])) * (count / (np.float64(edges[-1]) - edges[0]))
+        which = np.clip(guess.astype(np.intp), 0, count - 1)
+    (missed,) = np.nonzero(~((edges[which] <= values) & (values < edges[1:][which])))
+    found = np.searchsorted(edges, values[missed], side="right") - 1
+    which[missed] = np.where(values[missed] == edges[-1], count - 1, found % (count + 1))
+    return which, np.zeros(count + 1)

@@ -103,7 +103,6 @@ def test_a_discarded_nan_contributes_zero(pick):
         lambda x: np.r_["0,2", x, x],
         lambda x: np.mgrid[0 : x[0] : 3j],
         lambda x: np.unwrap([0.0, 9.0], period=x[0]),
-        lambda x: np.histogram(x, 2, weights=x)[1],
         lambda x: np.polyfit(x, x, 1, cov=True)[0],
         lambda x: np.divmod(x, 0.3, out=(np.empty(3), np.empty(3)))[1],
         lambda x: np.fromiter(x, float, count=2),

@@ -32,6 +32,7 @@ from s2s.backends.numba.optimise.allocate import (
 from s2s.backends.numba.optimise.interrupts import allow_interrupts
 from s2s.backends.numba.optimise.lanes import put_rows_in_lanes
 from s2s.backends.numba.optimise.parallel import share_among_threads
+from s2s.backends.numba.optimise.skip import skip_idle_loops
 from s2s.backends.numba.values import (
     Array,
     Unsupported,
@@ -124,6 +125,7 @@ def finish(k: Lowering, results: Sequence[Any]) -> Kernel:
     share_among_threads(kernel.body)
     for each in (kernel, *kernel.parts):
         put_rows_in_lanes(each.body, set(flatten(each.params)))
+        skip_idle_loops(each.body)
         place_allocations(each.body)
     kernel.borrowed = temporaries_to_borrow(kernel)
     allow_interrupts(kernel.body)

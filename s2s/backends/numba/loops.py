@@ -10,7 +10,7 @@ from __future__ import annotations
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
@@ -121,24 +121,39 @@ def sum_of(terms: Iterable[Expr]) -> Expr:
     return reduce(lambda a, b: Call(operator.add, (a, b), a.kind), terms)
 
 
-def parts(expr: Expr) -> Iterator[Expr]:
+def parts(expr: Expr) -> tuple[Expr, ...]:
     """The expression and everything in it, operands first."""
-    for inner in expr.args if isinstance(expr, Call) else getattr(expr, "index", ()):
-        yield from parts(inner)
-    yield expr
+    return (*_inside(expr), expr)
 
 
-def buffers_in(expr: Expr) -> Iterator[Buffer]:
-    for part in parts(expr):
-        yield from [part.buffer] if isinstance(part, Load) else getattr(part, "atoms", ())
+def _inside(expr: Expr) -> tuple[Expr, ...]:
+    """Expressions never change, so each keeps this list, and that of its buffers."""
+    kept = vars(expr)
+    if "inside" not in kept:
+        operands = expr.args if isinstance(expr, Call) else getattr(expr, "index", ())
+        kept["inside"] = tuple(part for operand in operands for part in parts(operand))
+    return kept["inside"]
+
+
+def buffers_in(expr: Expr) -> tuple[Buffer, ...]:
+    kept = vars(expr)
+    if "buffers" not in kept:
+        operands = expr.args if isinstance(expr, Call) else getattr(expr, "index", ())
+        own = (expr.buffer,) if isinstance(expr, Load) else getattr(expr, "atoms", ())
+        kept["buffers"] = (*itertools.chain.from_iterable(map(buffers_in, operands)), *own)
+    return kept["buffers"]
 
 
 def rewrite(expr: Any, change: Change) -> Any:
     """Apply a change to every part of an expression, operands first."""
     if isinstance(expr, Call):
-        expr = replace(expr, args=tuple(rewrite(arg, change) for arg in expr.args))
+        args = tuple([rewrite(arg, change) for arg in expr.args])
+        if any(map(operator.is_not, args, expr.args)):
+            expr = Call(expr.function, args, expr.kind, expr.name)
     elif isinstance(expr, Load) and expr.index:
-        expr = Load(expr.buffer, tuple(rewrite(position, change) for position in expr.index))
+        index = tuple([rewrite(position, change) for position in expr.index])
+        if any(map(operator.is_not, index, expr.index)):
+            expr = Load(expr.buffer, index)
     return change(expr)
 
 
@@ -231,18 +246,26 @@ class Loop:
 
 
 Statement = Store | Do | Launch | Allocate | Check | Break | If | While | Loop
-_EXPRESSIONS = ("target", "value", "start", "stop", "step")
+_EXPRESSIONS = {
+    kind: [
+        name for name in ("target", "value", "start", "stop", "step") if name in kind.__match_args__
+    ]
+    for kind in Statement.__args__
+}
 
 
 def bodies(statement: Statement) -> list[list[Statement]]:
-    return [getattr(statement, name) for name in ("body", "otherwise") if hasattr(statement, name)]
+    if isinstance(statement, If):
+        return [statement.body, statement.otherwise]
+    return [statement.body] if isinstance(statement, (Loop, While)) else []
 
 
 def walk(block: Iterable[Statement]) -> Iterator[Statement]:
     for statement in block:
         yield statement
-        for body in bodies(statement):
-            yield from walk(body)
+        if isinstance(statement, (Loop, If, While)):
+            for body in bodies(statement):
+                yield from walk(body)
 
 
 def blocks(block: list[Statement]) -> list[list[Statement]]:
@@ -258,38 +281,42 @@ def outer_blocks(block: list[Statement]) -> list[list[Statement]]:
 
 def expressions(statement: Statement) -> list[Expr]:
     """Those of the statement itself, leaving out its bodies."""
-    found = [getattr(statement, name, None) for name in _EXPRESSIONS]
+    if isinstance(statement, Store):
+        return [statement.target, statement.value]
+    found = [getattr(statement, name) for name in _EXPRESSIONS[type(statement)]]
     sizes = statement.target.buffer.shape if isinstance(statement, Allocate) else ()
     return [*filter(None, found), *sizes]
 
 
 def rewrite_all(block: Iterable[Statement], change: Change) -> None:
     for statement in walk(block):
-        for name in _EXPRESSIONS:
-            if getattr(statement, name, None) is not None:
-                setattr(statement, name, rewrite(getattr(statement, name), change))
+        for name in _EXPRESSIONS[type(statement)]:
+            if (expr := getattr(statement, name)) is not None:
+                setattr(statement, name, rewrite(expr, change))
+
+
+def _all_expressions(block: Iterable[Statement]) -> Iterator[Expr]:
+    return itertools.chain.from_iterable(map(expressions, walk(block)))
 
 
 def accesses(block: Iterable[Statement]) -> Iterator[Load]:
     """Every place that is read or written, other than the atoms of polynomials."""
-    for statement in walk(block):
-        for expr in expressions(statement):
-            yield from (part for part in parts(expr) if isinstance(part, Load))
+    return (x for expr in _all_expressions(block) for x in parts(expr) if isinstance(x, Load))
 
 
 def mentioned(block: Iterable[Statement]) -> Iterator[Buffer]:
     """Every buffer that is read or written, with repeats."""
-    for statement in walk(block):
-        for expr in expressions(statement):
-            yield from buffers_in(expr)
+    return itertools.chain.from_iterable(map(buffers_in, _all_expressions(block)))
 
 
 def written(block: Iterable[Statement]) -> Iterator[Buffer]:
     for statement in walk(block):
-        target = getattr(statement, "target", None)
-        yield from [target.buffer] if target else ()
-        yield from [statement.counter] if isinstance(statement, Loop) else ()
-        yield from getattr(statement, "changes", ())
+        if isinstance(statement, Loop):
+            yield statement.counter
+        elif target := getattr(statement, "target", None):
+            yield target.buffer
+        if isinstance(statement, Do):
+            yield from statement.changes
 
 
 def nest(shape: tuple[Poly, ...], build: Callable[[tuple[Poly, ...]], Statement]) -> Statement:

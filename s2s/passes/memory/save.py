@@ -33,6 +33,7 @@ from s2s.rules.inference import is_basic_index
 
 _SPELLED_OUT = (slice, range, syntax.make_tuple)  # they are written in place, never stored
 _ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.neg, operator.floordiv)
+_LOGIC = (operator.and_, operator.or_, operator.invert, np.logical_and, np.logical_or)
 MAX_RECOMPUTED = 4  # the depth of an expression that is computed again
 
 
@@ -139,11 +140,24 @@ class _Saver:
         saved = [arg for arg in op.args if isinstance(arg, Var) and not self.is_free(arg)]
         return len(saved) == 1 and saved[0].keep
 
+    def is_mask_of_fixed(self, value: Value, depth: int = MAX_RECOMPUTED) -> bool:
+        """Whether an array only compares numbers with arrays that are still there as they were."""
+        op = self.defs.get(value)
+        if not (depth and op and value.type.only(ty.ARRAY) and self.is_unchanged(value.type)):
+            return False
+        if op.applies(*_LOGIC):
+            return all(self.is_mask_of_fixed(arg, depth - 1) for arg in op.args)
+        return op.applies(*COMPARISONS) and all(
+            arg.type.is_scalar
+            or (arg.type.only(ty.ARRAY) and self.is_free(arg) and self.is_unchanged(arg.type))
+            for arg in op.args
+        )
+
     def is_better_recomputed(self, value: Var, op: Op, in_loop: bool) -> bool:
         if op.applies(*_SPELLED_OUT) and not op.result.type.reachable():
             return True
         if in_loop:
-            return self.is_free(value) or self.is_test_of_saved(op)
+            return self.is_free(value) or self.is_test_of_saved(op) or self.is_mask_of_fixed(value)
         return op.applies(*COMPARISONS) and self.is_free(value)
 
     def outermost_loop(self, block: Block) -> Op | None:

@@ -9,6 +9,9 @@
 `a` is now an array that nothing writes to. Its derivative needs no shadow, and a kernel keeps it
 in one buffer. That is sound if the variable is only read, and never after a write to the memory
 that it had when it was set.
+
+A reshaped array is copied on the same terms. Whether NumPy gives a view there depends on the order
+in memory, which a kernel does not follow.
 """
 
 from __future__ import annotations
@@ -27,6 +30,13 @@ from s2s.passes.analysis.graphs import reached
 from s2s.rules.registry import primitive
 
 _LAYOUT = (np.may_share_memory, id)
+_PLAIN_VIEWS = (syntax.read, np.transpose, np.swapaxes, np.expand_dims)
+
+
+def _reshapes(op: Op) -> bool:
+    """Whether the operation changes an array's shape, taking its elements in C's order."""
+    plain = op.applies(np.reshape, np.ravel) and len(op.args) == 1 + op.applies(np.reshape)
+    return plain and all(x.type.only(ty.ARRAY) and x.type.rank for x in (op.args[0], op.result))
 
 
 def _may_change(value: Value) -> bool:
@@ -109,13 +119,14 @@ class _Check:
             if prim is None or kept or prim.writes and k == 0 or op.applies(*_LAYOUT):
                 self.holds = False
             elif prim.view and op.result.type.sites:
-                self.holds &= op.function is syntax.read and k == 0
+                self.holds &= k == 0 and (op.applies(*_PLAIN_VIEWS) or _reshapes(op))
                 self.views.add(op.result)
                 self.intact.add(op.result)
             if prim is None or k not in prim.like:
                 self.read(arg)
         if self.overwrites(op):
             self.intact.clear()
+        self.intact.update(self.group.intersection(op.results))
 
 
 def _copy(block: Block, at: int, value: Value, target: Var, op: Op) -> Var:
@@ -129,6 +140,8 @@ def _copy(block: Block, at: int, value: Value, target: Var, op: Op) -> Var:
 def _detach(body: Block, group: set[Value], views: set[Value]) -> None:
     for block in list(blocks(body)):
         for op in [op for op in block.ops if group.intersection(op.results)]:
+            if not op.regions:
+                op.args[0] = _copy(block, block.ops.index(op), op.args[0], op.result, op)
             for k, result in enumerate(op.results, op.is_loop):
                 places = [(region, region.yields) for region in op.regions]
                 for home, values in places + [(block, op.args)] * op.is_loop:
@@ -145,7 +158,10 @@ def copy_views(function: Function) -> None:
     body = function.body
     if any(op.code is Opcode.PULLBACK for op in walk(body)) or any(b.forward for b in blocks(body)):
         return  # an inner derivative's reverse sweep reads values later than they are written
-    for group in _groups(body):
+    reshapes = [op for op in walk(body) if _reshapes(op) and op.args[0].type.rank != 1]
+    for group in [*_groups(body), *({op.result} for op in reshapes)]:
+        if not any(site.written for var in group for site in var.type.sites):
+            continue
         check = _Check(group)
         check.block(body, [None])
         if check.holds:

@@ -10,6 +10,7 @@ from s2s.api.markers import stop_gradient
 from s2s.helpers.adjoints import divide
 from s2s.helpers.arrays import with_axes
 from s2s.helpers.numpy_indexing import collect
+from s2s.helpers.numpy_statistics import bins_of
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
@@ -17,7 +18,7 @@ from s2s.rules import inference as infer
 from s2s.rules.inference import known
 from s2s.rules.numpy.products import conjugated
 from s2s.rules.numpy.reductions import count_of, masked, per_element, present
-from s2s.rules.registry import define, linear, provably, pullback
+from s2s.rules.registry import define, discrete, linear, provably, pullback
 
 
 def _spread(a: Value, axis: Any = None, dtype: Any = None, **options: Value) -> Type | None:
@@ -153,21 +154,27 @@ def _(x, y=None, rowvar=True, *, dtype=None):
 
 # Counting with weights
 
+_TOTALS = infer.array(ty.FLOAT)._replace(shape=(None,))
+
 
 def _counts(x: Value, weights: Value | None = None, minlength: Any = None) -> Type:
-    counts, totals = infer.indices((None,)), infer.array(ty.FLOAT)._replace(shape=(None,))
+    counts, totals = infer.indices((None,)), _TOTALS
     if known(weights) is None:
         return counts
     return ty.join(counts, totals) if weights and weights.type.kinds & ty.NONE else totals
 
 
+discrete(bins_of, infer=lambda *_: ty.tuple_of([infer.indices((None,)), _TOTALS]))
+
+
 @define(np.histogram)
-def _(a, bins=10, range=None, *, weights):
-    edges = np.ravel(np.histogram_bin_edges(a, bins, range))
-    count, values = len(edges) - 1, np.ravel(a)
-    inside = (values >= edges[0]) & (values <= edges[-1])
-    which = np.minimum(np.searchsorted(edges, values[inside], side="right") - 1, count - 1)
-    return collect(np.ravel(weights)[inside], which, edges[1:]), edges
+def _(a, bins=10, range=None, *, weights=None):
+    which, slots = bins_of(a, bins, range)
+    if weights is None:
+        totals = np.bincount(which, minlength=len(slots))
+    else:
+        totals = collect(np.ravel(weights), which, slots)
+    return totals[:-1], np.histogram_bin_edges(a, bins, range)
 
 
 @linear(np.bincount, wrt="weights", infer=_counts, routes=True)

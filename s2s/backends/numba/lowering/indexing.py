@@ -17,7 +17,7 @@ from s2s.backends.numba.lowering.formulas import choose, truth
 from s2s.backends.numba.lowering.lists import List
 from s2s.backends.numba.lowering.positions import position, positions, sliced
 from s2s.backends.numba.lowering.stretching import stretch
-from s2s.backends.numba.polynomial import ONE, ZERO, Poly
+from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
 from s2s.backends.numba.values import (
     AXES,
     Array,
@@ -36,22 +36,45 @@ from s2s.helpers import adjoints
 from s2s.ir import syntax
 from s2s.ir import types as ty
 
+RUN = 64  # elements of a mask that are tested at once, and passed over if none is set
+
+
+def _places_in(k: Lowering, mask: Array) -> tuple[Array, ...]:
+    """For each axis, the positions of the elements that are set. Each has a spare place."""
+    count, length = k.variable(ZERO, "count"), mask.shape[-1]
+    found = tuple(k.empty([product(mask.shape) + 1], INT) for _ in mask.shape)
+    runs = k.quotient(length + (RUN - 1), Poly.of(RUN))
+    with k.loops((*mask.shape[:-1], runs), over_axis=False) as (*row, run):
+        rest = k.variable(Call(min, (Poly.of(RUN), length - run * RUN), INT), "rest")
+        rest.atom.low, rest.atom.high, rest.atom.magnitude = ZERO, Poly.of(RUN), RUN
+        is_hit = k.variable(literal(False), "is_hit")
+        with k.loop(rest) as step:
+            k.assign(is_hit, truth(mask.at((*row, run * RUN + step))), operator.or_)
+        with k.inside(Scope()) as body, k.loop(rest, over_axis=False) as step:
+            index = (*row, run * RUN + step)
+            for column, at in zip(found, index):
+                k.assign(column.at([count]), at)
+            k.assign(Load(count.atom), truth(mask.at(index)), operator.add)
+        k.emit(If(is_hit, body))
+    total = k.variable(count, "found")
+    total.atom.low, total.atom.magnitude = ZERO, AXES[0].magnitude
+    k.below.update(zip((column.buffer for column in found), mask.shape))
+    return tuple(column.part(0, ZERO, total) for column in found)
+
+
+def nonzero(k: Lowering, mask: Array) -> tuple[Array, ...]:
+    """A mask that never changes is searched once, however often it is used."""
+    given = (part for arg in k.op.args for part in arg.type.items or [arg.type])
+    if any(part.numbers & ty.BOOL and is_written(part) for part in given) or mask.kind != BOOL:
+        return _places_in(k, mask)
+    if k.recall((nonzero, mask)) is None:
+        k.remember((nonzero, mask), _places_in(k, mask))
+    return k.recall((nonzero, mask))
+
 
 @lowers(np.nonzero)
-def nonzero(k: Lowering, mask: Any) -> tuple[Array, ...]:
-    mask = k.array(mask)
-    total, count = k.variable(ZERO, "count"), k.variable(ZERO, "found")
-    with k.loops(mask.shape) as i:
-        k.assign(Load(total.atom), truth(mask.at(i)), operator.add)
-    total.atom.low, total.atom.magnitude = ZERO, AXES[0].magnitude
-    found = tuple(k.empty([total], INT) for _ in mask.shape)
-    with k.loops(mask.shape, over_axis=False) as i:
-        with k.inside(Scope()) as body:
-            for column, coordinate in zip(found, i):
-                k.assign(column.at([count]), coordinate)
-            k.assign(Load(count.atom), count + 1)
-        k.emit(If(truth(mask.at(i)), body))
-    return found
+def _(k: Lowering, mask: Any) -> tuple[Array, ...]:
+    return tuple(map(k.copy, nonzero(k, k.array(mask))))
 
 
 @dataclass

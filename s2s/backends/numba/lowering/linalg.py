@@ -22,7 +22,7 @@ from s2s.backends.numba.lowering.formulas import choose, multiply, real
 from s2s.backends.numba.lowering.products import is_transposed, matrix
 from s2s.backends.numba.lowering.reductions import reduce_axes, reduction
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly
-from s2s.backends.numba.values import AXES, Array, Shape, Unsupported, is_written, static
+from s2s.backends.numba.values import AXES, Array, Shape, Unsupported, is_written, static, widest
 from s2s.helpers import kernel_linalg, linalg
 
 
@@ -62,7 +62,8 @@ def factorize(k: Lowering, a: Any) -> Factors:
     found = k.recall((factorize, stored)) if fixed else None
     if found is None:
         # Numbers are pivoted as NumPy would, on the matrix as it is first met.
-        found = k.copy(a.permuted((1, 0)), FLOAT), k.empty(a.shape[:1], DType.INT32).buffer, turned
+        lu = k.copy(a.permuted((1, 0)), widest(a.kind, FLOAT))
+        found = lu, k.empty(a.shape[:1], DType.INT32).buffer, turned
         _routine(k, kernel_linalg.lu_factor, [found[0].buffer, found[1]])
         k.remember((factorize, stored), found)
     return Factors(found[0], found[1], found[2] != turned)
@@ -73,10 +74,11 @@ def _solved(k: Lowering, routine: Any, args: tuple[Expr, ...], size: Poly, b: An
     if len((b := k.array(b)).shape) > 2:
         raise Unsupported("it works on a stack of matrices")
     k.same(size, b.shape[0])
+    kind = args[0].kind  # a real matrix cannot take complex right sides
     vector = len(b.shape) == 1
     if not vector:
         k.require(-b.shape[1] + SMALL - 1)  # LAPACK counts in 32 bits
-    rows = k.copy(b.view(AXES[1:2], (ONE, size)) if vector else b.permuted((1, 0)), FLOAT)
+    rows = k.copy(b.view(AXES[1:2], (ONE, size)) if vector else b.permuted((1, 0)), kind)
     k.emit(Do(Call(routine, (*args, Load(rows.buffer)), FLOAT), (rows.buffer,), span=k.span))
     return k.copy(rows.view((ZERO, AXES[0]), b.shape) if vector else rows.permuted((1, 0)))
 
@@ -108,17 +110,34 @@ def _(
     return _solved(k, kernel_linalg.triangular_solve, (stored, *map(literal, flags)), a.shape[0], b)
 
 
-@lowers(np.linalg.inv, linalg.invert, linalg.invert_lower)
+@lowers(np.linalg.inv, linalg.invert)
 def inverse(k: Lowering, a: Any) -> Array:
     factors = factorize(k, a)
-    rows = k.empty(factors.lu.shape, FLOAT)
+    rows = k.empty(factors.lu.shape, factors.lu.kind)
     args = Load(factors.lu.buffer), Load(factors.pivots), Load(rows.buffer)
     k.emit(Do(Call(kernel_linalg.lu_invert, args, FLOAT), (rows.buffer,), span=k.span))
     return k.copy(rows if factors.transposed else rows.permuted((1, 0)))
 
 
+def _as_lower_triangle(k: Lowering, routine: Any, a: Any) -> Array:
+    """What a routine makes of a matrix's lower triangle, in place."""
+    a = _square(k, a)
+    lower = k.compute(
+        a.shape, FLOAT, lambda i: choose(test(operator.ge, *i), a.at(i), literal(0.0))
+    )
+    _routine(k, routine, [lower.buffer])
+    k.lower_triangles.update([] if is_written(k.op.result.type) else [lower.buffer])
+    return lower
+
+
+lowers(np.linalg.cholesky)(lambda k, a: _as_lower_triangle(k, kernel_linalg.cholesky, a))
+lowers(linalg.invert_lower)(lambda k, a: _as_lower_triangle(k, kernel_linalg.invert_triangle, a))
+
+
 def _over_pivots(k: Lowering, factors: Factors, function: Any, combine: Any) -> Expr:
     """Combine a function of each pivot, negated where its row was swapped."""
+    if factors.lu.kind.is_complex:
+        raise Unsupported("it has no compiled form for complex numbers")
 
     def term(index: Shape) -> Expr:
         pivot = factors.lu.at(index * 2)
@@ -145,13 +164,3 @@ def _(k: Lowering, a: Any) -> tuple[Expr, Expr]:
     factors = factorize(k, a)
     sign = _over_pivots(k, factors, lambda pivot: real(np.sign, pivot), operator.mul)
     return sign, _over_pivots(k, factors, lambda x: real(math.log, real(abs, x)), operator.add)
-
-
-@lowers(np.linalg.cholesky)
-def _(k: Lowering, a: Any) -> Array:
-    a = _square(k, a)
-    lower = k.compute(
-        a.shape, FLOAT, lambda i: choose(test(operator.ge, *i), a.at(i), literal(0.0))
-    )
-    _routine(k, kernel_linalg.cholesky, [lower.buffer])
-    return lower

@@ -56,6 +56,8 @@ def _may_overrun(k: Lowering, start: Poly, stop: Poly) -> bool:
 def sliced(k: Lowering, cut: slice, size: Poly) -> tuple[Poly, Poly, Poly]:
     """The start, step and length of a slice."""
     step = ONE if cut.step is None else cut.step
+    if cut != slice(None) and (known := size.substitute(k.solved)).constant is not None:
+        size = known  # so that a slice of length 1 is seen to broadcast
     if not isinstance(step, Poly):
         raise Unsupported("the step of a slice is not an integer")
     if k.knows(-(step := k.small(step)) - 1):
@@ -121,6 +123,8 @@ def positions(k: Lowering, index: Array, size: Poly) -> Array:
     """An array of indices, checked and counted from the start."""
     if not index.kind.is_integer:
         raise Unsupported("an index is not an integer")
+    if index.buffer in k.below and k.are_equal([k.below[index.buffer]], [size]):
+        return index
     fixed = index.buffer in k.unwritten
     with k.out_at(_outermost(k, (size, *index.index, *index.shape)) if fixed else k.depth):
         key = positions, index, size.substitute(k.solved)

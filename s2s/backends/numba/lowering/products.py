@@ -8,22 +8,34 @@ from typing import Any
 
 import numpy as np
 
-from s2s.backends.numba.dtypes import BOOL, DType
+from s2s.backends.numba.dtypes import BOOL, FLOAT, DType
 from s2s.backends.numba.loops import Call, Do, Expr, Load, Statement, literal
 from s2s.backends.numba.lowering.arithmetic import elementwise
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import multiply
 from s2s.backends.numba.lowering.reductions import reduce_axes
-from s2s.backends.numba.lowering.shapes import ravel, with_unit_axes
-from s2s.backends.numba.polynomial import ONE
+from s2s.backends.numba.lowering.shapes import lies_in_order, ravel, with_unit_axes
+from s2s.backends.numba.polynomial import ONE, product
 from s2s.backends.numba.values import AXES, Array, Shape, Unsupported, shape_of, stretched
-from s2s.helpers import arrays, kernel_linalg
+from s2s.helpers import arrays, kernel_linalg, kernel_workspace
 
 
 def calls_fortran(statement: Statement) -> bool:
     """Whether the statement hands arrays to BLAS or LAPACK, which take them to be contiguous."""
     function = getattr(statement.value, "function", None) if isinstance(statement, Do) else None
     return getattr(function, "__module__", None) == kernel_linalg.__name__
+
+
+def _readable(part: Load) -> Expr:
+    return Call(np.ascontiguousarray, (part,), part.kind) if part.buffer.pinned else part
+
+
+def _all_rows(k: Lowering, a: Array, kind: DType) -> Expr | None:
+    """A matrix, or a stack of them as one, if it is a reshaped view of its buffer."""
+    if a.kind != kind or not a.buffer.shape or not lies_in_order(k, a):
+        return None
+    sizes = product(a.shape[:-1]), a.shape[-1]
+    return Call(kernel_workspace.as_matrix, (_readable(Load(a.buffer)), *sizes), kind)
 
 
 def in_rows(k: Lowering, a: Array, kind: DType) -> Expr | None:
@@ -33,15 +45,16 @@ def in_rows(k: Lowering, a: Array, kind: DType) -> Expr | None:
     whole = a.index[len(leading) :] == AXES[:rank] and k.are_equal(a.shape, buffer.shape[-rank:])
     varying = {atom for position in leading for atom in position.atoms} & {x.atom for x in AXES}
     if not whole or varying or a.component or a.kind != kind:
-        return None
-    part = Load(buffer, leading)
-    return Call(np.ascontiguousarray, (part,), kind) if buffer.pinned else part
+        return _all_rows(k, a, kind) if rank == 2 and not buffer.pinned else None
+    return _readable(Load(buffer, leading))
 
 
 def matrix(k: Lowering, a: Array, kind: DType) -> tuple[Expr, bool]:
     """A matrix that a library can read, and whether `a` is its transpose."""
     if transpose := in_rows(k, a.permuted((1, 0)), kind):
         return transpose, True
+    if is_transposed(a):
+        return Load(k.copy(a.permuted((1, 0)), kind).buffer), True
     return in_rows(k, a, kind) or Load(k.copy(a, kind).buffer), False
 
 
@@ -74,6 +87,33 @@ def _with_vector(k: Lowering, a: Array, vector: Array, axis: int) -> Any:
     return reduce_axes(k, a.shape, [axis], term, kind, in_double=rank == 1)
 
 
+def _with_stack(k: Lowering, a: Array, b: Array) -> Array:
+    """A stack of matrices times one matrix is a single product, of all the rows."""
+    kind = k.kind
+    k.same(a.shape[-1], b.shape[0])
+    rows = _all_rows(k, a, kind) or _all_rows(k, k.copy(a, kind), kind)
+    (right, turn_right), out = matrix(k, b, kind), k.empty((*a.shape[:-1], b.shape[1]), kind)
+    args = rows, literal(False), right, literal(turn_right), _all_rows(k, out, kind)
+    k.emit(Do(Call(kernel_linalg.matmul, args, kind), (out.buffer,), span=k.span))  # type: ignore[arg-type]
+    return out
+
+
+def _with_triangle(k: Lowering, a: Array, b: Array) -> Array | None:
+    """In a pullback, a product with a Cholesky factor or its inverse takes half the work."""
+    for on_left, triangle, other in ((True, a, b), (False, b, a)):
+        matrices = len(a.shape) == len(b.shape) == 2 and k.op.derived
+        if matrices and triangle.buffer in k.lower_triangles and triangle.kind == k.kind == FLOAT:
+            turned = is_transposed(triangle)
+            if (triangle.permuted((1, 0)) if turned else triangle).is_whole:
+                k.same(a.shape[1], b.shape[0])
+                out = k.copy(other, FLOAT)
+                args = Load(triangle.buffer), literal(turned), literal(on_left), Load(out.buffer)
+                step = Call(kernel_linalg.triangular_product, args, FLOAT)
+                k.emit(Do(step, (out.buffer,), span=k.span))
+                return out
+    return None
+
+
 @lowers(operator.matmul, np.matmul)
 def matmul(k: Lowering, a: Any, b: Any) -> Any:
     a, b, kind = k.array(a), k.array(b), k.kind
@@ -83,6 +123,10 @@ def matmul(k: Lowering, a: Any, b: Any) -> Any:
         return _with_vector(k, a, b, len(a.shape) - 1)
     if len(a.shape) == 1:
         return _with_vector(k, b, a, len(b.shape) - 2)
+    if len(a.shape) > len(b.shape) == 2 and b.shape[1] != ONE and kind.is_inexact:
+        return _with_stack(k, a, b)
+    if triangular := _with_triangle(k, a, b):
+        return triangular
     batch, inner = k.broadcast(a.shape[:-2], b.shape[:-2]), k.same(a.shape[-1], b.shape[-2])
     rows, columns = a.shape[-2], b.shape[-1]
     if ONE in (rows, inner, columns) or kind.is_integer:
@@ -110,8 +154,8 @@ def _operand_derivative(side: int, k: Lowering, g: Any, a: Any, b: Any) -> Any:
     g = with_unit_axes(k, g, rows + columns)
     left = with_unit_axes(k, a, rows + a.shape[-1:]).permuted((1, 0))
     right = with_unit_axes(k, b, b.shape[:1] + columns).permuted((1, 0))
-    product = matmul(k, left, g) if side else matmul(k, g, right)
-    return k.copy(with_unit_axes(k, product, (b if side else a).shape))
+    found = matmul(k, left, g) if side else matmul(k, g, right)
+    return k.copy(with_unit_axes(k, found, (b if side else a).shape))
 
 
 lowers(arrays.matmul_left, arrays.dot_left)(partial(_operand_derivative, 0))

@@ -91,6 +91,13 @@ def flat_index(shape: Sequence[Poly], index: Sequence[Poly]) -> Poly:
     return total
 
 
+def lies_in_order(k: Lowering, a: Array) -> bool:
+    """Whether a view shows the first elements of its buffer, in the order in which they lie."""
+    axes = stretched(a.shape, AXES[: len(a.shape)])
+    address = flat_index(a.buffer.shape, a.at(axes).index) if not a.component else None
+    return address is not None and k.are_equal([address], [flat_index(a.shape, axes)])
+
+
 def flattened(k: Lowering, value: Any) -> Array:
     """The elements in a new array with one axis."""
     shape = shape_of(value)
@@ -107,7 +114,10 @@ def reshaped(k: Lowering, a: Any, shape: Shape) -> Any:
     k.same(product(old), product(new))
     if len(old) > 1 and is_written(k.op.args[0].type):
         raise Unsupported("it reshapes an array that is written to")
-    flat = with_unit_axes(k, a, old) if len(old) == 1 else flattened(k, a)
+    if len(old) > 1 and len(a.buffer.shape) == 1 and lies_in_order(k, a):
+        flat = Array.of(a.buffer)
+    else:
+        flat = with_unit_axes(k, a, old) if len(old) == 1 else flattened(k, a)
     return flat.view([flat_index(shape, AXES)], shape)
 
 

@@ -39,10 +39,12 @@ from s2s.backends.numba.loops import (
 )
 from s2s.backends.numba.optimise.effects import SLOW, calls, dearest
 from s2s.backends.numba.optimise.fuse import only_combined
+from s2s.backends.numba.optimise.skip import guard_of
 from s2s.backends.numba.polynomial import ZERO, Poly, product
 
 LANES = 128
 SHORT = 16  # the longest inner loop that is better turned, and the fewest rows
+MAX_LEVELS = 2  # of loops in a row; one with more would seldom fit in a lane
 MAX_PER_LANE = 1024  # elements, so that a block stays in the cache
 
 
@@ -234,7 +236,7 @@ def _is_plain(row_loops: list[Loop]) -> bool:
 def _is_worthwhile(levels: list[list[Loop]]) -> bool:
     """Whether a row has enough arithmetic to pay for copying it into a lane."""
     if len(levels) > 1:
-        return len(calls(levels[0])) > 1
+        return len(levels) <= MAX_LEVELS and len(calls(levels[0])) > 1
     return bool(levels) and dearest(levels[0]) >= SLOW
 
 
@@ -248,9 +250,10 @@ def _either_way(loop: Loop, private: set[Buffer]) -> Statement:
         turned = block.turned()
     except _Unsuitable:
         return loop
-    short = Poly.of(SHORT)
+    # Lanes cannot skip a loop for some rows only.
+    short = Poly.of(SHORT // 2 if any(map(guard_of, levels[-1])) else SHORT)
     bounds = [(inner.stop, short) for inner in levels[-1]]
-    bounds += [(block.per_lane, Poly.of(MAX_PER_LANE)), (short, loop.stop - loop.start)]
+    bounds += [(block.per_lane, Poly.of(MAX_PER_LANE)), (Poly.of(SHORT), loop.stop - loop.start)]
     tests: list[Expr] = [Call(operator.le, pair, BOOL) for pair in dict.fromkeys(bounds)]
     return If(reduce(lambda a, b: Call(operator.and_, (a, b), BOOL), tests), [turned], [loop])
 

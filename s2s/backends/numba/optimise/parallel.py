@@ -43,7 +43,8 @@ from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
 from s2s.helpers import kernel_threads
 from s2s.ir.recursion import deep
 
-MIN_COST = 8  # of one element; a cheaper loop waits for memory, however many threads run it
+MIN_COST = 4  # of one element; a cheaper loop waits for memory, however many threads run it
+FEWEST_TRIPS = 4  # that a loop is likely to have
 MIN_COST_IN_BRANCH = 24  # a part takes time to compile, even in a branch that never runs
 MIN_WORK_PER_SUM = 100  # below this, `pieces_for` never gives a second piece
 MIN_FIXED_WORK = 10**7  # for a loop whose sizes are all constants
@@ -154,7 +155,9 @@ def _outlined(loop: Loop, shared: list[Buffer], sums: list[Buffer], work: Poly) 
 
 
 @deep
-def _share(block: list[Statement], mentions: Counter[Buffer], least: int, repeated: bool) -> None:
+def _share(
+    block: list[Statement], mentions: Counter[Buffer], whole: Poly, least: int, repeated: bool
+) -> None:
     """Inside another loop, only a `prange` is worth starting threads again and again."""
     changes: dict[Statement, list[Statement]] = {}
     for statement in block:
@@ -162,26 +165,45 @@ def _share(block: list[Statement], mentions: Counter[Buffer], least: int, repeat
         if (
             loop
             and (loop.any_order or not repeated)
-            and (new := _shared_out(loop, mentions, least))
+            and (new := _shared_out(loop, mentions, whole, least))
         ):
             changes[loop] = new
             changes.update((s, []) for carry in loop.carries for s in (carry.clear, carry.settle))
             continue
         for body in bodies(statement):
-            _share(body, mentions, MIN_COST_IN_BRANCH, repeated or not isinstance(statement, If))
+            _share(
+                body, mentions, whole, MIN_COST_IN_BRANCH, repeated or not isinstance(statement, If)
+            )
     block[:] = [new for old in block for new in changes.get(old, [old])]
 
 
 def share_among_threads(body: list[Statement]) -> None:
-    _share(body, Counter(mentioned(body)), MIN_COST, repeated=False)
+    _share(body, Counter(mentioned(body)), _work(body, set()), MIN_COST, repeated=False)
 
 
-def _shared_out(loop: Loop, mentions: Counter[Buffer], least: int) -> list[Statement] | None:
+def _is_slight(work: Poly, whole: Poly) -> bool:
+    """Whether the kernel does far more elsewhere, as loops of n * m trips do beside one of n."""
+    return all(
+        any(
+            Counter(term) < Counter(other)
+            and factor <= weight * FEWEST_TRIPS ** (len(other) - len(term))
+            for other, weight in whole.terms
+        )
+        for term, factor in work.terms
+        if factor > 0
+    )
+
+
+def _shared_out(
+    loop: Loop, mentions: Counter[Buffer], whole: Poly, least: int
+) -> list[Statement] | None:
     sharing = sharing_of(loop, mentions)
     if sharing is None:
         return None
     work = _work([loop], set(written([loop])))
     known_small = work.constant is not None and work.constant < MIN_FIXED_WORK
     if known_small or max(factor for _, factor in work.terms) < least:
+        return None
+    if not loop.any_order and _is_slight(work, whole):
         return None
     return None if _is_always_one_piece(work, sharing.sums) else _outlined(loop, *sharing, work)

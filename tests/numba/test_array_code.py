@@ -1,0 +1,141 @@
+"""Masks, reshaping and products, in the forms that kernels have a quick way for."""
+
+import re
+
+import numpy as np
+import pytest
+from compiled import check_compiled, normal
+from emulation import emulated
+from support import assert_close
+
+import s2s
+
+
+def rings(data, radius, count):
+    total = 0.0
+    for i in range(count):
+        inside = np.logical_and(i / count <= radius, radius < (i + 1) / count)
+        total += np.sum(data[inside] ** 2) ** 2
+    return total
+
+
+def masked_update(x):
+    y = x * 1.0
+    y[y > 0] = y[y > 0] ** -0.5
+    return np.sum(y * x)
+
+
+def changing_mask(x):
+    mask = x > 0
+    first = np.sum(x[mask] ** 2)
+    mask[:3] = True
+    return first * np.sum(x[mask])
+
+
+def stacked(A, C):
+    A = A * 1.0
+    n, m, k = A.shape
+    A[:] = np.reshape(np.reshape(A, (n, m, 1, k)) @ C, (n, m, k))
+    return np.sum(np.sin(A))
+
+
+def stack_of_views(A, C):
+    return np.sum(np.sin(np.swapaxes(A, 0, 1) @ C.T)) + np.sum(np.cos(A[:2] @ C))
+
+
+def reshaped_view(A):
+    A = A * 1.0
+    flat = A.reshape(-1)
+    A[0, 0] = A[1, 1] ** 2
+    return np.sum(flat**3)
+
+
+def factored(A, B):
+    L = np.linalg.cholesky(A @ A.T + np.eye(len(A)))
+    return np.sum(np.sin(L @ B)) + np.sum(np.cos(B.T @ L.T))
+
+
+def resolvent(A, B):
+    shifted = A + 2j * np.eye(len(A))
+    return np.sum(np.abs(np.linalg.solve(shifted, B)) ** 2) + np.sum(np.linalg.inv(shifted)).real
+
+
+def nearest(centres, points):
+    return np.sum(np.min(np.sum((points[:, None, :] - centres) ** 2, axis=2), axis=1))
+
+
+def last_column(X):
+    Y = np.cross(X[:, :3], X[:, 1:] ** 2)
+    return np.sum((Y[:, :2] / (9 + Y[:, 2:])) ** 2)
+
+
+CASES = [
+    (rings, normal(200), (np.arange(200) % 13 + 0.5) / 10, 5),
+    (masked_update, np.sign(normal((5, 70))) + 0.1 * normal((5, 70))),
+    (masked_update, -np.ones((3, 4))),
+    (changing_mask, normal(9)),
+    (stacked, normal((3, 4, 9)), normal((9, 9))),
+    (stack_of_views, normal((3, 4, 9)), normal((9, 9))),
+    (factored, normal((10, 10)), normal((10, 3))),
+    (resolvent, normal((10, 10)), normal((10, 3))),
+    (resolvent, normal((3, 3)), normal((3, 2))),
+    (nearest, normal((3, 9)), normal((20, 9))),
+    (last_column, normal((5, 4))),
+]
+
+
+def check(f, *args, whole=True):
+    wrt = tuple(k for k, arg in enumerate(args) if np.ndim(arg))
+    return check_compiled(f, *args, wrt=wrt, whole=whole)
+
+
+def quick_if(condition, *values):
+    return pytest.param(*values, marks=[] if condition else pytest.mark.slow)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [quick_if(k in (1, 4), case) for k, case in enumerate(CASES)],
+    ids=lambda case: case[0].__name__,
+)
+def test_emulated(case):
+    with emulated() as kernels:
+        check(*case)
+    assert kernels.did_the_work
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", [CASES[k] for k in (0, 4, 6, 7)], ids=lambda c: c[0].__name__)
+def test_compiled(case):
+    check(*case)
+
+
+def test_a_reshaped_view_still_sees_later_writes():
+    A = normal((3, 4))
+    with emulated():
+        found = s2s.grad(reshaped_view, backend="numba")(A)
+    wanted = 3 * A**2
+    wanted[0, 0], wanted[1, 1] = 0, wanted[1, 1] + 6 * A[1, 1] ** 5
+    assert_close(found, wanted, 1e-12)
+
+
+def test_a_mask_of_fixed_arrays_is_not_saved():
+    gradient = s2s.grad(rings, backend="numpy")
+    gradient(*CASES[0][1:])
+    assert not [
+        line
+        for line in gradient.source.split("\n")
+        if "append" in line and re.search(r"\binside", line)
+    ]
+
+
+@pytest.mark.parametrize("bins", [4, np.array([-1.0, -0.9, 0.0, 1.0])])
+def test_a_histogram_passes_a_derivative_to_its_weights(bins):
+    def means(weights, x):
+        return np.sum((np.histogram(x, bins, weights=weights)[0] / np.histogram(x, bins)[0]) ** 2)
+
+    x = np.array([-2, -1, -0.95, -0.9, -0.5, 0, 0.25, 1, 2])
+    gradient = s2s.value_and_grad(means, (0, 1), "numpy")
+    value, (slope, flat) = gradient(weights := normal(9), x)
+    steps = [(means(weights + step, x) - means(weights - step, x)) / 2 for step in np.eye(9)]
+    assert_close((value, slope, flat), (means(weights, x), np.array(steps), np.zeros(9)), 1e-12)
