@@ -55,6 +55,7 @@ class Tape:
     numbers: Renaming = field(default_factory=dict)  # the column of each variable in `entry`
     arrays: Renaming = field(default_factory=dict)  # the list of each array that is kept whole
     holds_written: bool = False
+    trips: Poly | None = None  # of the one loop that fills it, if each of them adds one row
 
     def exports(self) -> tuple[Buffer, ...]:
         """What a later kernel needs in order to read the tape."""
@@ -132,11 +133,24 @@ def _most_trips(k: Lowering, trips: Range, depth: int) -> Poly:
         return k.natural(trips.count)
 
 
+def _trip_number(k: Lowering, tape: Tape) -> tuple[Poly, Poly] | None:
+    """Which trip of how many this is, if the code runs once in each of a loop beside the tape.
+
+    That then gives the row, and no count need pass from one trip to the next.
+    """
+    scope = k.scopes[-1]
+    if k.depth != tape.depth + 1 or not scope.trips or scope.trips.step not in (ONE, -ONE):
+        return None
+    assert scope.counter
+    return (Poly.of(scope.counter) - scope.trips.start) * scope.trips.step, scope.trips.count
+
+
 class _Recorder:
     """Saves one entry."""
 
     def __init__(self, k: Lowering, tape: Tape) -> None:
         self.k, self.tape = k, tape
+        self.row, tape.trips = _trip_number(k, tape) or (Poly.of(tape.top), None)
         self.depth, rows = _rows_needed(k, tape)
         self.grows = self.depth > tape.depth
         with k.out_at(self.depth):
@@ -154,7 +168,7 @@ class _Recorder:
             column = k.empty((self.capacity, *shape), value.kind)
         column.buffer.name, column.buffer.pinned = f"saved_{name}" if name else "saved", self.grows
         tape.columns.append(column.buffer)
-        k.write(column.view((Poly.of(tape.top), *AXES), shape), value)
+        k.write(column.view((self.row, *AXES), shape), value)
         return column.view((Poly.of(tape.row), *AXES), shape)
 
     def number(self, variable: Buffer) -> None:
@@ -222,7 +236,9 @@ def _(k: Lowering, tape: Any) -> Any:
     if not isinstance(tape, Tape) or tape.entry is None or k.op.span is not None:
         raise Unsupported("it takes from a list")
     k.assign(Load(tape.top), Call(operator.sub, (Load(tape.top), ONE), INT))
-    names = {tape.row: k.variable(Poly.of(tape.top), "row").atom}
+    trip, trips = _trip_number(k, tape) or (ZERO, None)
+    row = trips - 1 - trip if trips is not None and trips == tape.trips else Poly.of(tape.top)
+    names = {tape.row: k.variable(row, "row").atom}
     names[tape.row].low, names[tape.row].magnitude = ZERO, tape.row.magnitude
     for variable, column in tape.numbers.items():
         value = k.variable(Load(column, (Poly.of(names[tape.row]),)), variable.name)
