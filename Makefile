@@ -48,6 +48,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.derivatives
 	$(BIN)/python -m benchmarks.derivatives sparse
+	$(BIN)/python -m benchmarks.batches
 	$(BIN)/python benchmarks/derivatives_checkpoint.py
 
 fuzz: $(VENV)/.dev

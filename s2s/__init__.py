@@ -5,7 +5,17 @@ import numpy  # noqa: F401
 
 from s2s.api.checking import check_grad
 from s2s.api.decorator import differentiable
-from s2s.api.derivatives import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp, wirtinger
+from s2s.api.derivatives import (
+    grad,
+    hessian,
+    hvp,
+    jacobian,
+    jvp,
+    value_and_grad,
+    vjp,
+    vmap,
+    wirtinger,
+)
 from s2s.api.markers import stop_gradient
 from s2s.environment.user_rules import implicit, jvp_rule, vjp_rule
 from s2s.errors import CompileError, PerformanceWarning, ZeroDerivativeWarning
@@ -31,5 +41,6 @@ __all__ = [
     "value_and_grad",
     "vjp",
     "vjp_rule",
+    "vmap",
     "wirtinger",
 ]

@@ -36,3 +36,12 @@ def test_minimize_recovers_the_parameters():
 
 def test_the_gradient_of_jacobi_rotations_is_the_eigenprojector():
     assert runpy.run_path(str(EXAMPLES / "jacobi_eigenvalues.py"))["error"]() < 1e-8
+
+
+@pytest.mark.slow
+def test_the_sampler_finds_the_posterior():
+    example = runpy.run_path(str(EXAMPLES / "hamiltonian_monte_carlo.py"))
+    samples = example["sample"](example["X"], example["Y"], np.random.default_rng(1), 20_000)
+    mean, covariance = example["posterior"]()
+    assert samples[100:].mean(axis=0) == pytest.approx(mean, abs=0.01)
+    assert np.cov(samples[100:].T) == pytest.approx(covariance, abs=0.002)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from s2s.calling.derivative import Derivative
-from s2s.environment.signatures import Wrt
+from s2s.environment.signatures import Wrt, as_axes
 
 
 def grad(
@@ -64,3 +64,12 @@ def hvp(f: Any, wrt: Wrt = 0, backend: str = "auto") -> Derivative:
 def wirtinger(f: Any, wrt: Wrt = 0, backend: str = "auto") -> Derivative:
     """The pair (∂f/∂z, ∂f/∂z̄), each of shape `result.shape + z.shape`."""
     return Derivative(f, "wirtinger", wrt, backend)
+
+
+def vmap(f: Any, in_axes: Any = 0, backend: str = "auto") -> Derivative:
+    """`f` on each slice of its arguments, with the results stacked along a new first axis.
+
+    `in_axes` is the axis to slice, or a tuple with an entry for each positional argument. An entry
+    of None passes that argument whole.
+    """
+    return Derivative(f, "vmap", as_axes(in_axes), backend)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from inspect import Parameter
 from operator import attrgetter
 from types import ModuleType
@@ -30,6 +30,7 @@ from s2s.ir.recursion import on_users_thread
 from s2s.ir.types import Known
 
 MAX_VERSIONS = 64
+_ANY_CALL = inspect.signature(lambda *args, **kwargs: None)
 
 
 class Derivative:
@@ -51,9 +52,11 @@ class Derivative:
             raise ValueError(f"unknown mode {mode!r}; choose from {', '.join(JACOBIAN_MODES)}")
         self._arguments = function, kind, wrt, backend, has_aux, mode, sparse, checkpoint
         self.function, self.wrt = function, tuple(wrt) if isinstance(wrt, list) else wrt
-        self._signature = with_positions(signature_of(function), wrt)
-        self._name = name_of(function)
-        names = parameter_names(self._signature, wrt, self._name)
+        self._signature, self._name = signature_of(function), name_of(function)
+        # What is compiled. `vmap` slices only the arguments that a call really passes.
+        self._model: Any = self if kind == "vmap" else function
+        self._signature = _ANY_CALL if kind == "vmap" else with_positions(self._signature, wrt)
+        names = () if kind == "vmap" else parameter_names(self._signature, wrt, self._name)
         self.options = Options(
             kind,
             names,
@@ -72,7 +75,7 @@ class Derivative:
         self._seen: dict[str, Form | None] = {}
         self._warner = Warner(self.__name__)
         # A bound method, a partial or a callable object holds data, so it is an argument too.
-        hidden = [] if is_code(function) else [function]
+        hidden = [] if is_code(self._model) else [function]
         self._dispatcher = Dispatcher(
             self.__name__, self.__signature__, list(self._signature.parameters), hidden, self._find
         )
@@ -110,7 +113,30 @@ class Derivative:
         if self._latest:
             notes = "".join(f"# {note}\n" for note in self._latest.notes)
             return compiler().formatted(notes + self._latest.compiled.text)
+        if self._model is self:
+            return "# vmap writes its code at the first call, when it knows the arguments.\n"
         return compiler().formatted(compiler().generic_source(self.function, self.options))
+
+    @cached_property
+    def _numba_type_(self) -> Any:
+        """Numba asks for this when jitted code refers to the derivative."""
+        from s2s.calling.from_numba import numba_type_of
+
+        return numba_type_of(self, self._versions_for_numba)
+
+    def _versions_for_numba(self, /, *args: Any, **kwargs: Any) -> list[tuple[Any, ...]]:
+        call = self.__signature__.bind(*args, **kwargs)
+        call.apply_defaults()
+        hidden = dict.fromkeys([self._model_name()] * (not is_code(self._model)), self._model)
+        values = [*hidden.values(), *map(call.arguments.get, self._signature.parameters)]
+        options = self.options._replace(backend="numba", from_numba=True)
+        with compiling:
+            world, compiled = self._cached_or_compiled(tuple(map(describe, values)), options)
+        versions = cache.load(compiled, world).versions_for_numba()
+        return [(*rest, f and (lambda given, f=f: f(given | hidden))) for *rest, f in versions]
+
+    def _model_name(self) -> str:
+        return "model_" if "model" in self._signature.parameters else "model"
 
     def _public_signature(self) -> inspect.Signature:
         params = list(self._signature.parameters.values())
@@ -188,7 +214,7 @@ class Derivative:
         self, descriptions: tuple[Any, ...], options: Options
     ) -> tuple[World, cache.Compiled]:
         options = options._replace(seen=tuple(self._seen.items()) * (options.backend == "numba"))
-        known = Known(self.function) if is_code(self.function) else None
+        known = Known(self._model) if is_code(self._model) else None
         new_world = partial(World, (known, descriptions), self._numbers_are_constant)
         params = self._signature.parameters.values()
         shape = [(p.name, p.kind.value, p.default is p.empty) for p in params]
@@ -205,10 +231,10 @@ class Derivative:
     def _compile(
         self, descriptions: tuple[Any, ...], options: Options, world: World
     ) -> cache.Compiled:
-        function, signature = self.function, self._signature
+        function, signature = self._model, self._signature
         if not is_code(function):  # it is passed as the first argument
-            name = "model_" if "model" in signature.parameters else "model"
-            params = [Parameter(name, Parameter.POSITIONAL_ONLY), *signature.parameters.values()]
+            first = Parameter(self._model_name(), Parameter.POSITIONAL_ONLY)
+            params = [first, *signature.parameters.values()]
             function, signature = None, signature.replace(parameters=params)
         return compiler().compile_call(
             function, self._name, signature, options, list(descriptions), world

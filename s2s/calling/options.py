@@ -36,6 +36,7 @@ class Options(NamedTuple):
     mode: str = "auto"  # of a Jacobian; one of JACOBIAN_MODES
     sparse: bool = False
     checkpoint: bool = False
+    from_numba: bool = False  # write the module for callers under `njit`
     seen: tuple[tuple[str, Form | None], ...] = ()  # what unknown calls have turned out to give
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from functools import partial
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -143,8 +144,13 @@ def compile_call(
         if options.borrowing:
             _check_borrowed(primal, options.borrowing)
         derivative = pipeline.differentiate(primal)
-        work = None if options.backend == "numpy" else _work(pipeline, derivative)
+        work = (
+            None
+            if options.backend == "numpy" or options.from_numba
+            else _work(pipeline, derivative)
+        )
         write = load_backend(options.backend)
+        write = partial(write, for_callers=True) if options.from_numba else write
         module = write([(pipeline, derivative)], f"`{name}`", literal_default)
     log = list(world.log.values())
     origins = module.origins + ([(0, span.file, span.line, span.column)] if span else [])

@@ -109,3 +109,14 @@ def with_positions(signature: Signature, wrt: Wrt) -> Signature:
         for k in range(last + 1 - star)
     ]
     return signature.replace(parameters=[*before, *extra, *params[star:]])
+
+
+def as_axes(axes: Any) -> Any:
+    """`in_axes` as a constant: a list becomes a tuple, and a dict a tuple of pairs."""
+    if isinstance(axes, dict):
+        return tuple((name, as_axes(entry)) for name, entry in axes.items())
+    if isinstance(axes, tuple | list):
+        return tuple(map(as_axes, axes))
+    if axes is None or isinstance(axes, int | np.integer) and not isinstance(axes, bool):
+        return axes if axes is None else int(axes)
+    raise UsageError(f"in_axes holds axes and None, not {axes!r}")

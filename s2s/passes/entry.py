@@ -260,8 +260,18 @@ def _composed(primal: Function, request: Request, context: Context) -> Block:
     return code.block
 
 
+def _value(primal: Function, request: Request, context: Context) -> Block:
+    """The function itself, as for `vmap`, where nothing is differentiated at this level."""
+    code = Forward(primal, context)
+    _begin(code, request)
+    code.sweep(primal.body)
+    code.block.yields = list(primal.body.yields)
+    return code.block
+
+
 KINDS = {"grad": _gradient, "value_and_grad": _gradient, "vjp": _vjp, "jvp": _jvp}
 KINDS |= dict.fromkeys(BATCHED, _directions) | dict.fromkeys(COMPOSED, _composed)
+KINDS["vmap"] = _value
 
 
 def _docstring(request: Request) -> str | None:
@@ -277,6 +287,7 @@ def _docstring(request: Request) -> str | None:
         "jacobian": f"Return the Jacobian of {call} with respect to {wrt}.",
         "hessian": f"Return the Hessian of {call} with respect to {wrt}.",
         "hvp": f"Return the Hessian of {call} with respect to {wrt}, times the tangents.",
+        "vmap": f"Return {request.name} of each slice of the arguments, stacked.",
         "wirtinger": f"Return the derivatives of {call} with respect to {wrt} and its conjugate.",
     }.get(request.kind)
 

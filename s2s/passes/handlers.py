@@ -1,7 +1,7 @@
 """Every table of handlers that the specialiser is given."""
 
 from s2s.passes.nested import calls as nested
-from s2s.passes.nested import matrices, structures, switch_logs
+from s2s.passes.nested import mapping, matrices, structures, switch_logs
 from s2s.passes.nested.inner import Start
 from s2s.passes.specialise.engine import (
     Handlers,
@@ -35,7 +35,7 @@ from s2s.passes.user_rules import expansion, levels, parameters
 # A call goes to the first handler that takes it. Those of nested derivatives come first, since
 # they replace some of the usual ones.
 _MODULES = (
-    *(nested, matrices, structures),
+    *(nested, mapping, matrices, structures),
     *(switch_logs, ruled, expansion, levels, parameters),
     *(attributes, calls, closures, containers, dynamic_calls, jitted, draws),
     *(loops, methods, operators, outside, queries, records, constants, array_api),

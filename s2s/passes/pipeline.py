@@ -105,7 +105,7 @@ class Pipeline:
                 function,
                 unroll=self.for_kernels,
                 is_last=outermost and self.request.needs_scalar,
-                trust_lengths=outermost and not self.world.standalone,
+                trust_lengths=function is primal and not self.world.standalone,
             ):
                 _prune(primal)(function)
 

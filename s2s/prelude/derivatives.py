@@ -42,11 +42,16 @@ def with_keywords(target: tuple[Any, tuple[str | None, ...]], /, *args: Any) -> 
     return function(*positional, **named)
 
 
-# The compiler answers these three itself.
+# The compiler answers these itself.
 
 
 def is_repeatable(function: Any, wrt: Any, /, *args: Any) -> bool:
     """Whether nobody could tell if the call were made a second time."""
+    return False
+
+
+def keeps_arguments(function: Any, wrt: Any, /, *args: Any) -> bool:
+    """Whether the call is sure to leave its arrays and containers as they were."""
     return False
 
 

@@ -12,11 +12,12 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from s2s.backends.numba import restart
+from s2s.backends.numba import from_numba, restart
 from s2s.backends.numba.driver import apply, note, notes
 from s2s.backends.numba.guessing import Guesser
 from s2s.backends.numba.regions import Job, add_kernels, compiled
 from s2s.backends.numba.side_effects import SideEffects
+from s2s.emit.lines import Line
 from s2s.emit.module import Module, write_module
 from s2s.environment.descriptions import UNKNOWN_VALUE
 from s2s.errors import CompileError, Obstacle
@@ -42,6 +43,7 @@ class Report:
     obstacles: list[Obstacle] = field(default_factory=list)
     calls: list[str] = field(default_factory=list)  # those for which it has kernels
     guesses: list[Guess] = field(default_factory=list)  # likewise, if their types were guessed
+    versions: list[from_numba.Version] = field(default_factory=list)  # for callers under `njit`
 
 
 def _finished(pipeline: Pipeline, derivative: Function) -> Function:
@@ -51,7 +53,31 @@ def _finished(pipeline: Pipeline, derivative: Function) -> Function:
 
 def _job(pipeline: Pipeline, function: Function) -> Job:
     retype = partial(respecialise, world=pipeline.world, options=pipeline.options)
-    return Job(function.name, Guesser(retype, dict(pipeline.request.seen), function.body.params))
+    return Job(
+        function.name, Guesser(retype, dict(pipeline.request.seen), function.body.params), []
+    )
+
+
+def _for_callers(pipeline: Pipeline, function: Function, job: Job) -> list[from_numba.Version]:
+    """The derivative as `njit` code may call it. `job` is about to compile it for Python."""
+    assert function.signature
+    request, listed = pipeline.request, function.signature.parameters
+    params = dict(zip(listed, function.body.params))
+    types = {name: var.type for name, var in params.items() if from_numba.numba_type(var.type)}
+    if request.kind in ("jvp", "hvp") and types.keys() >= set(request.wrt):
+        seeds = [ty.without_sizes(types[name]) for name in request.wrt]
+        types["tangents"] = seeds[0] if request.bare else ty.tuple_of(seeds)
+    needed = {name for name, param in listed.items() if param.default is param.empty}
+    if pipeline.world.standalone and not needed <= types.keys():
+        return []
+    code = copy_block(Block(ops=function.body.ops, yields=function.body.yields), {})
+
+    def ways() -> Iterator[Block]:
+        if not SideEffects(code).effects:
+            yield from job.plain
+            yield from filter(None, [compiled(code, job._replace(eager=True), [])])
+
+    return [from_numba.Version(params, types, code.yields[0].type, ways())]
 
 
 def _call_text(derivative: Function, pipeline: Pipeline, primal: Function) -> str:
@@ -135,10 +161,13 @@ def _with_guesses(pipeline: Pipeline, function: Function, report: Report) -> Blo
     params, branches = function.body.params, list[Block]()
     for guess, own, primal, narrow in versions:
         code, obstacles = Block(ops=narrow.body.ops, yields=narrow.body.yields), list[Obstacle]()
+        job = _job(own, narrow)
+        report.versions += _for_callers(own, narrow, job)
         if repeatable:
-            fast = compiled(code, _job(own, narrow), obstacles)
+            fast = compiled(code, job, obstacles)
+            job.plain.extend([fast] if fast else [])
         else:
-            fast = code if add_kernels(code, _job(own, narrow), obstacles) else None
+            fast = code if add_kernels(code, job, obstacles) else None
         if fast:
             report.obstacles = report.obstacles if branches else obstacles
             report.calls.append(_call_text(narrow, own, primal))
@@ -165,22 +194,37 @@ def _with_guesses(pipeline: Pipeline, function: Function, report: Report) -> Blo
 
 def accelerate(pipeline: Pipeline, derivative: Function, report: Report) -> Function:
     function = _finished(pipeline, derivative)
-    body = function.body
+    body, job = function.body, _job(pipeline, function)
+    general = _for_callers(pipeline, function, job)
     if whole := _with_guesses(pipeline, function, report):
         body.ops, body.yields = whole.ops, whole.yields
-    elif not add_kernels(body, _job(pipeline, function), report.obstacles):
+    elif not add_kernels(body, job, report.obstacles):
         why = notes(report.obstacles)
         body.ops[:0] = why or [note("Nothing here is compiled, since it is as quick in Python.")]
     elif pipeline.model:
         report.calls.append(_call_text(function, pipeline, pipeline.model[-1]))
+    report.versions = report.versions or general
     return function
 
 
-def write(derivatives: Sequence[tuple[Pipeline, Function]], origin: str, default: Any) -> Module:
+def write(
+    derivatives: Sequence[tuple[Pipeline, Function]],
+    origin: str,
+    default: Any,
+    for_callers: bool = False,
+) -> Module:
+    """With `for_callers`, the module holds only what code under `njit` needs."""
     reports = [Report() for _ in derivatives]
     entries = [accelerate(*derivative, report) for derivative, report in zip(derivatives, reports)]
     pipeline = derivatives[0][0]
+    last = None
+    if for_callers:
+        entries = [from_numba.versions_of(entries[0], reports[0].versions)]
+    elif pipeline.world.standalone:
+        last = from_numba.registration({f: r.versions for f, r in zip(entries, reports)})
+        entries += [last] if last else []
     module = write_module(entries, pipeline.world, origin, default, not pipeline.optimise)
+    module.lines += [Line(""), Line(""), Line(f"{last.name}()")] if last else []
     module.obstacles = list(dict.fromkeys(each for r in reports for each in r.obstacles))
     module.compiled_for = [call for report in reports for call in report.calls]
     return module

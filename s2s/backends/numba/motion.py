@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
+from itertools import permutations
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from s2s.helpers.adjoints import spread
 from s2s.helpers.shadows import shadow
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Block, Op, Value, blocks, definitions, walk
+from s2s.ir.nodes import UNBOUND, Block, Op, Value, blocks, definitions, substitute, walk
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import MEMORY, STRUCTURAL, has_effect, reads, writes
 from s2s.passes.memory.in_place import overwrites
@@ -125,3 +126,19 @@ def lift_invariants(loop: Op, obstacles: list[Op], defs: dict[Value, Op]) -> lis
     for block in list(blocks(body)):
         block.ops = [op for op in block.ops if op not in moving]
     return lifted
+
+
+def start_tapes_ahead_of_branches(body: Block) -> None:
+    """An inner derivative passes the tape of a loop out of its branch, which a kernel cannot."""
+    for block in reversed(list(blocks(body))):
+        for branch in [op for op in block.ops if op.code is Opcode.IF]:
+            for region, other in permutations(branch.regions):
+                for made in [
+                    op for op in region.ops if op.applies(syntax.make_list) and not op.args
+                ]:
+                    at = region.yields.index(made.result) if made.result in region.yields else None
+                    if made.derived and at is not None and other.yields[at] is UNBOUND:
+                        region.ops.remove(made)
+                        block.ops.insert(block.ops.index(branch), made)
+                        substitute(body, {branch.results.pop(at): made.result})
+                        del region.yields[at], other.yields[at]

@@ -53,7 +53,8 @@ def _is_worthwhile(ops: list[Op]) -> bool:
 
 
 class Partition:
-    def __init__(self, body: Block, pullbacks: bool) -> None:
+    def __init__(self, body: Block, pullbacks: bool, eager: bool = False) -> None:
+        self.is_worthwhile = bool if eager else _is_worthwhile
         self.entered = _ENTERED + (Opcode.PULLBACK,) * pullbacks
         self.body, self.context = body, Context(body)
         self.refused = {op: "it has no compiled form" for op in walk(body) if not has_lowering(op)}
@@ -111,7 +112,7 @@ class Partition:
         while pending:
             ahead, ops, rest = self.next_run(pending)
             try:
-                run = self.lower(ops, tapes) if _is_worthwhile(ops) else None
+                run = self.lower(ops, tapes) if self.is_worthwhile(ops) else None
             except Unsupported as problem:
                 self.refuse(problem)
                 pending = [*ahead, *ops, *rest]

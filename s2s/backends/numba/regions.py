@@ -15,7 +15,7 @@ from s2s.backends.numba.drawing import make_draws_repeatable
 from s2s.backends.numba.driver import apply, call_kernels, notes
 from s2s.backends.numba.guessing import Guesser
 from s2s.backends.numba.logging_levels import skip_disabled_logging
-from s2s.backends.numba.motion import computes_arrays
+from s2s.backends.numba.motion import computes_arrays, start_tapes_ahead_of_branches
 from s2s.backends.numba.obstacles import because_of, obstacles_of, of_calls
 from s2s.backends.numba.partition import Partition, Run
 from s2s.backends.numba.side_effects import SideEffects, is_strict
@@ -47,6 +47,8 @@ class Job(NamedTuple):
 
     name: str
     guesser: Guesser
+    plain: list[Block]  # gathers the compiled stretches that need no journal and make no draws
+    eager: bool = False  # even a few operations get a kernel
 
 
 class Stretch(NamedTuple):
@@ -113,9 +115,10 @@ def compiled(code: Block, job: Job, obstacles: list[Obstacle]) -> Block | None:
         return None
     tried = may_catch(block)
     give_up_on_errors(block)
+    start_tapes_ahead_of_branches(block)
     block = job.guesser.typed(block, tried)
     restore_dtypes(block)
-    partition = Partition(block, restart.can_replay(block))
+    partition = Partition(block, restart.can_replay(block), job.eager)
     found = obstacles_of(partition)
     obstacles += [obstacle for each in found.values() for obstacle in each]
     if not _runs(partition):
@@ -140,6 +143,7 @@ def _with_journal(
     """The same, with a journal if there are effects. `first` runs ahead of the NumPy version."""
     if not SideEffects(code).effects:
         fast = compiled(code, job, obstacles)
+        job.plain.extend([fast] if fast and not first else [])
         return fast and restart.with_numpy_version(fast, code, job.name, first)
     recorded = recording.with_records(code, job.name)
     if recorded is None:

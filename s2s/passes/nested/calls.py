@@ -33,7 +33,7 @@ from s2s.passes.specialise.engine import Handlers, Names, Specialiser, functions
 from s2s.passes.specialise.engine.contents import display
 from s2s.passes.specialise.engine.variables import extern
 from s2s.passes.specialise.numpy.arrays import as_operand
-from s2s.prelude import matrices
+from s2s.prelude import mapping, matrices
 from s2s.prelude.derivatives import BATCHED, COMPOSED, Settings, derive, with_keywords
 from s2s.prelude.structures import as_floats
 
@@ -63,10 +63,12 @@ def _maker(make: Callable[..., Derivative]) -> None:
             return s.call(syntax.throw, s.call(TypeError, f"{make.__name__}(): {error}"))
         given.apply_defaults()
         chosen = {k: _option(s, k, v) for k, v in given.arguments.items() if k in Settings._fields}
+        if make is derivatives.vmap:
+            chosen["wrt"] = _option(s, "in_axes", given.arguments["in_axes"])
         return _bound(s, given.arguments["f"], Settings(make.__name__, **chosen))
 
 
-for _kind in ("grad", "value_and_grad", "vjp", "jvp", *COMPOSED):
+for _kind in ("grad", "value_and_grad", "vjp", "jvp", "vmap", *COMPOSED):
     _maker(getattr(derivatives, _kind))
 
 
@@ -139,6 +141,8 @@ def _derive(
         return s.refuse("it is not known which derivative this calls", "Call each in its branch.")
     settings = Settings(*constant(packed))
     given: dict[Key, Value] = dict([*enumerate(args), *kwargs.items()])
+    if settings.kind == "vmap":
+        return _map(s, function, settings.wrt, given)
     bare = not isinstance(settings.wrt, tuple)
     keys = [_key(s, function, wrt, given) for wrt in ([settings.wrt] if bare else settings.wrt)]
     given.update({key: _as_variable(s, given[key]) for key in keys})
@@ -158,12 +162,29 @@ def _derive(
         return functions.inline(s, inner, None, [function, *given.values()])
 
 
+def _positional(s: Specialiser, function: Value, given: dict[Key, Value]) -> Value:
+    """A function that takes the given arguments in order."""
+    keywords = tuple(key if isinstance(key, str) else None for key in given)
+    if not any(keywords):
+        return function
+    return s.call(MethodType, with_keywords, s.call(syntax.make_tuple, function, keywords))
+
+
+def _map(s: Specialiser, function: Value, axes: Any, given: dict[Key, Value]) -> Value:
+    """As in JAX, an argument that is passed by keyword is sliced along its first axis."""
+    keywords = sum(isinstance(key, str) for key in given)
+    axes = axes if isinstance(axes, tuple) else (axes,) * (len(given) - keywords)
+    if len(axes) + keywords != len(given):
+        wrong = f"in_axes has {len(axes)} entries for {len(given) - keywords} arguments"
+        return s.call(syntax.throw, s.call(ValueError, wrong))
+    args = s.call(syntax.make_tuple, *given.values())
+    return s.call(mapping.mapped, _positional(s, function, given), args, axes + (0,) * keywords)
+
+
 def _compose(s: Specialiser, settings: Settings, function: Value, given: dict[Key, Value]) -> Value:
     """Call the definition of a derivative, with every argument made positional."""
     options = [given.pop("tangents")] if settings.kind == "hvp" else settings[-2:]
-    keywords = tuple(key if isinstance(key, str) else None for key in given)
-    if any(keywords):
-        function = s.call(MethodType, with_keywords, s.call(syntax.make_tuple, function, keywords))
+    function = _positional(s, function, given)
     position = list(given).index
     if isinstance(settings.wrt, tuple):
         wrt: Any = tuple(map(position, settings.wrt))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -38,7 +38,10 @@ class Stages(Protocol):
     def differentiate(self, primal: Function) -> Function: ...
 
 
-Start = Callable[[World, Request, bool], Stages]  # the last argument says whether to optimise
+class Start(Protocol):
+    def __call__(
+        self, world: World, request: Request, optimise: bool, *, for_kernels: bool = False
+    ) -> Stages: ...
 
 
 def compile_inner(
@@ -83,7 +86,8 @@ def fingerprint(t: Type, seen: dict[Site, int]) -> Hashable:
             return seen[site]
         seen[site] = len(seen)
         held = tuple(fingerprint(part, seen) for part in site.held())
-        return site.kind, site.exact, site.exact and site.written, tuple(site.fields), held
+        fixed = site.exact, site.length, (site.exact or site.length) and site.written
+        return site.kind, fixed, tuple(site.fields), held
 
     bare = t._replace(items=None, element=None, sites=frozenset(), active=False, refusal=None)
     parts = tuple(fingerprint(part, seen) for part in t.parts())
@@ -122,7 +126,7 @@ def specialise_inner(
     request = Request(settings.kind, "inner", signature, chosen, bare, settings.has_aux)
     params = [Parameter(function, active=False, shared=True)]
     params += [Parameter(types[k], k in wrt, k not in wrt and _is_object(types[k])) for k in keys]
-    pipeline = start(s.world, request, s.options.optimise)
+    pipeline = start(s.world, request, s.options.optimise, for_kernels=s.options.for_kernels)
     primal = pipeline.specialise(None, params, s.at.span, _is_stale(s))
     s.facts.outside_changed |= primal.changes_outside
     if second and smooth_kinks(primal):

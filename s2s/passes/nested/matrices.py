@@ -10,14 +10,20 @@ import numpy as np
 from s2s.helpers import checks, shadows
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Const, Op, Value, constant, operations
+from s2s.ir.nodes import Const, Function, Op, Value, constant, operations
 from s2s.ir.opcodes import Opcode
-from s2s.ir.primitive import DYNAMIC
+from s2s.ir.primitive import DYNAMIC, writes
 from s2s.ir.types import Type
 from s2s.passes.batch.directions import SEEDS
 from s2s.passes.nested.inner import Key, Start, fingerprint, specialise_inner
 from s2s.passes.specialise.engine import NONE, Handlers, Specialiser
-from s2s.prelude.derivatives import Settings, is_readable, is_repeatable, is_vectorised
+from s2s.prelude.derivatives import (
+    Settings,
+    is_readable,
+    is_repeatable,
+    is_vectorised,
+    keeps_arguments,
+)
 from s2s.prelude.matrices import as_seeds, record_product, start_search
 
 HANDLERS = Handlers()
@@ -34,11 +40,17 @@ def _shows(op: Op) -> bool:
     return prim.unseen or prim.effect and not guards
 
 
+def _writes_argument(op: Op, function: Function) -> bool:
+    given = (site for param in function.body.params for site in param.type.reachable())
+    return not writes(op).isdisjoint(site for site in given if not site.shared)
+
+
 # For each question, the operations that make the answer no.
-QUESTIONS: dict[Any, Callable[[Op], bool]] = {
-    is_repeatable: _shows,
-    is_readable: lambda op: op.prim is not None and op.prim.derivative == DYNAMIC,
-    is_vectorised: lambda op: op.is_loop or op.code is Opcode.INVOKE,
+QUESTIONS: dict[Any, Callable[[Op, Function], bool]] = {
+    is_repeatable: lambda op, _: _shows(op),
+    keeps_arguments: _writes_argument,
+    is_readable: lambda op, _: op.prim is not None and op.prim.derivative == DYNAMIC,
+    is_vectorised: lambda op, _: op.is_loop or op.code is Opcode.INVOKE,
 }
 
 
@@ -50,7 +62,8 @@ def answer(
     if key not in s.facts.nested:
         settings, labels = Settings("vjp", constant(wrt)), {k: f"x{k}" for k in types}
         s.facts.nested[key] = specialise_inner(start, s, settings, f.type, types, labels)[1]
-    return Const(not any(map(against, operations(s.facts.nested[key]))))
+    inner = s.facts.nested[key]
+    return Const(not any(against(op, inner) for op in operations(inner)))
 
 
 @HANDLERS.function(record_product)

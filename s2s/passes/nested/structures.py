@@ -37,7 +37,10 @@ def known_parts(s: Specialiser, x: Value) -> dict[Any, Value] | None:
     if x.type.kinds == ty.RECORD:
         names = dict.fromkeys(name for site in x.type.sites for name in site.fields)
         return {name: s.call(getattr, x, name) for name in names}
-    items = display(s, x)
+    items, lengths = display(s, x), {None if site.written else site.length for site in x.type.sites}
+    counted = x.type.only(ty.LIST) and len(lengths) == 1 and None not in lengths
+    if items is None and counted and not (s.world.standalone or s.facts.outside_changed):
+        items = [s.call(operator.getitem, x, k) for k in range(lengths.pop() or 0)]
     return entries(s, x) if items is None else dict(enumerate(items))
 
 

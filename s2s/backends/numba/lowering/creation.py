@@ -29,7 +29,7 @@ from s2s.backends.numba.values import (
     shape_of,
     static,
 )
-from s2s.helpers import adjoints, checks, shadows
+from s2s.helpers import adjoints, checks, mapping, shadows
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Op
@@ -90,6 +90,13 @@ def _(k: Lowering, shape: Any, dtype: Any = None) -> Array:
 @lowers(np.ones_like)
 def _(k: Lowering, a: Any, dtype: Any = None) -> Array:
     return full_like(k, a, literal(True))
+
+
+@lowers(mapping.room)
+def _(k: Lowering, shape: Any, dtype: Any) -> Array:
+    room = k.empty(sizes_in(k, shape), k.kind)
+    room.buffer.pinned = True  # it may be another kernel that fills it
+    return room
 
 
 lowers(np.zeros, np.empty)(_zeros)

@@ -233,6 +233,9 @@ class Heap:
             self.originals[site] = original
             site.table = site.table or old.table and ty.Table(old.table.kinds, old.table.outside)
             self.set(site, "exact", site.exact and fields.get("exact", exact))
+            self.set(
+                site, "length", None if old.written or self.may_have_changed(old) else old.length
+            )
             if old not in done:
                 done.add(old)
                 site.keys = ty.join(site.keys, old.keys._replace(active=False, sites=frozenset()))

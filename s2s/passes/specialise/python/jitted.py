@@ -74,7 +74,7 @@ def _intercept(s: Specialiser, function: Any, args: Sequence[Value], names: Name
     if is_vectorized(function) and (found := call_vectorized(s, function, args, names)):
         return found
     if function is getattr(sys.modules.get("numba"), "prange", range) is not range:
-        return _any_order(s, s.call_with(range, args, names))
+        return in_any_order(s, s.call_with(range, args, names))
     if s.frame.jit is None:
         return None
     if found := _draw(s, function, args, names):
@@ -98,7 +98,8 @@ def _intercept(s: Specialiser, function: Any, args: Sequence[Value], names: Name
 HANDLERS.interceptors.append(_intercept)
 
 
-def _any_order(s: Specialiser, trips: Value) -> Value:
+def in_any_order(s: Specialiser, trips: Value) -> Value:
+    """The range, marked so that threads may share a loop over it."""
     if made := s.producer(trips, range):
         made.payload = Hint.ANY_ORDER
     return trips
