@@ -11,7 +11,17 @@ ROOT = Path(s2s.__file__).parent
 PASSES = [
     *("__init__", "analysis", "optimise"),
     *("specialise.engine", "specialise.numpy", "specialise.python", "specialise"),
-    *("user_rules", "differentiate", "batch", "entry", "memory", "nested", "handlers", "pipeline"),
+    *(
+        "user_rules",
+        "differentiate",
+        "batch",
+        "entry",
+        "memory",
+        "polish",
+        "nested",
+        "handlers",
+        "pipeline",
+    ),
 ]
 # A module belongs to the longest name here that is its own, or that of a package around it.
 LAYERS = [

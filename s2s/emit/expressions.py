@@ -14,7 +14,7 @@ import numpy as np
 from s2s.emit.linker import Linker
 from s2s.emit.plan import Plan
 from s2s.emit.spelling import tuple_items
-from s2s.helpers.adjoints import where_used, writable, zeros
+from s2s.helpers.adjoints import as_gradient, spread, where_used, writable, zeros
 from s2s.helpers.shadows import snapshot
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -92,6 +92,8 @@ class Code(NamedTuple):
 
 
 class Expressions:
+    shows_spread = False  # even where `np.broadcast_to` would do
+
     def __init__(self, plan: Plan, linker: Linker, functions: dict[Function, str]) -> None:
         self.plan, self.linker, self.functions = plan, linker, functions
         self.names: dict[Value, str] = {}
@@ -121,7 +123,7 @@ class Expressions:
     def bare(self, value: Value) -> str:
         """The value's text with no parentheses round a tuple, as in `return a, b`."""
         made = self.inlined(value, syntax.make_tuple)
-        if made and len(made.args) > 1 and not made.cls:
+        if made and len(made.args) > 1 and not made.cls and not self.gradients(made.args):
             return ", ".join(map(self.text, made.args))
         return self.text(value)
 
@@ -220,7 +222,11 @@ class Expressions:
         if symbol == "-" and op.derived and product:
             # -(a * b) and (-a) * b are the same to the last bit.
             rounds = " // " in operand.text or " % " in operand.text
-            if not rounds and not operand.text.startswith("-"):
+            while inner := self.inlined(product.args[0], operator.mul, operator.truediv):
+                product = inner
+            first = product.args[0].type  # it may be unsigned, or a mask
+            signed = not first.numbers & ty.WHOLE or first.only(ty.NUMBER)
+            if signed and not rounds and not operand.text.startswith("-"):
                 return Code(f"-{operand.text}", PRODUCT)
         return Code(symbol + operand.at(level), level)
 
@@ -251,7 +257,7 @@ class Expressions:
             items = ", ".join(texts)
             return Code(f"{self.linker.refer(op.cls)}({items})")
         if op.function is syntax.make_tuple:
-            return Code(f"({tuple_items(texts)})")
+            return self.gradients(op.args) or Code(f"({tuple_items(texts)})")
         if op.function is syntax.make_list:
             return Code(f"[{', '.join(texts)}]")
         if op.function is syntax.make_set:
@@ -261,6 +267,15 @@ class Expressions:
             items = ", ".join(f"{self.text(key)}: {self.text(value)}" for key, value in pairs)
             return Code(f"{{{items}}}")
         return None
+
+    def gradients(self, items: Sequence[Value]) -> Code | None:
+        """One `map`, for a tuple of many calls of `as_gradient`."""
+        calls = [op for item in items if (op := self.inlined(item, as_gradient))]
+        if len(calls) < max(len(items), 3) or any(map(self.shorthand, calls)):
+            return None
+        rows = [", ".join(self.text(op.args[k]) for op in calls) for k in range(2)]
+        name, each = self.linker.builtin("tuple"), self.linker.builtin("map")
+        return Code(f"{name}({each}({self.linker.refer(as_gradient)}, ({rows[0]}), ({rows[1]})))")
 
     def access(self, op: Op) -> Code | None:
         function, args = op.function, op.args
@@ -285,6 +300,17 @@ class Expressions:
         array = args and args[0].type.only(ty.ARRAY)
         if function is zeros and array and args[0].type.dtype is _DOUBLE:
             return Code(f"{self.linker.refer(np.zeros)}({self.primary(args[0])}.shape)")
+        if function is zeros and array and args[0].type.numbers == ty.REAL:
+            dtype, name = f"{self.primary(args[0])}.dtype", self.linker.refer(np.zeros)
+            return Code(f"{name}({self.primary(args[0])}.shape, {dtype})")
+        if function is as_gradient and array and args[1].type.only(ty.ARRAY):
+            alike = args[0].type.dtype is _DOUBLE and args[1].type.dtype is _DOUBLE
+            method = "copy()" if alike else f"astype({self.primary(args[1])}.dtype)"
+            return Code(f"{self.primary(args[0])}.{method}")
+        spreads = function is spread and not self.shows_spread
+        if spreads and args[1].type.only(ty.ARRAY) and args[1].type.rank:
+            name = self.linker.refer(np.broadcast_to)
+            return Code(f"{name}({self.text(args[0])}, {self.primary(args[1])}.shape)")
         if array and (function is writable or (function is snapshot and args[0].type.rank == 1)):
             return Code(f"{self.primary(args[0])}.copy()")
         if function is snapshot and args[0].type.only(ty.NUMERIC):

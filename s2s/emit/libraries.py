@@ -6,6 +6,8 @@ import sys
 from types import MethodType
 from typing import Any
 
+import numpy as np
+
 from s2s.environment.describe import is_library
 
 # Where to look first, since an object's own `__module__` is often private.
@@ -19,6 +21,8 @@ def library_path(value: Any) -> tuple[str, str] | None:
     """The module that offers the value, and its name there."""
     if value is MethodType:
         return "types", "MethodType"
+    if value is np.absolute:
+        return "numpy", "abs"
     name = getattr(value, "__name__", "")
     parts = (getattr(value, "__module__", None) or "").split(".")
     packages = [".".join(parts[: k + 1]) for k in range(len(parts))]

@@ -62,6 +62,7 @@ class Linker:
         self.helpers: list[str] = []
         self.bindings: dict[str, tuple[int, str, Any]] = {}  # for the loader: see `holder`
         self.imported_models: set[str] = set()
+        self.stand_ins: dict[Known, Any] = {}  # helpers to copy in place of others
 
     def claim(self, wanted: str) -> str:
         name = identifier(wanted)
@@ -128,6 +129,7 @@ class Linker:
     def refer(self, value: Any) -> str:
         if is_literal(value):
             return self.literal(value)
+        value = self.stand_ins.get(Known(value), value)
         if Known(value) not in self.names:
             self.names[Known(value)] = self._first_reference(value)
         return self.names[Known(value)]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from s2s.emit.lines import Line, Lines
 from s2s.emit.linker import Linker
@@ -14,6 +15,7 @@ from s2s.emit.statements import FunctionWriter
 from s2s.environment.observe import World
 from s2s.errors import Obstacle
 from s2s.ir.nodes import Function, functions
+from s2s.ir.types import Known
 from s2s.templates import template
 from s2s.version import MARK
 
@@ -59,12 +61,17 @@ def write_module(
     default: Callable[[Linker, Function, inspect.Parameter], str],
     three_address: bool = False,
     writer_class: type[FunctionWriter] = FunctionWriter,
+    stand_ins: Mapping[Any, Any] | None = None,
 ) -> Module:
-    """`default` gives the text of a default value of an entry's parameter."""
+    """`default` gives the text of a default value of an entry's parameter.
+
+    `stand_ins` has helpers to copy into the module in place of others.
+    """
     entries = [f for entry in entries for f in (entry, *entry.wrappers)]
     every = list(dict.fromkeys([*entries, *(f for entry in entries for f in functions(entry))]))
     blocked = {name for f in every if f.signature for name in f.signature.parameters}
     linker = Linker(world, blocked | {entry.name for entry in entries})
+    linker.stand_ins = {Known(old): new for old, new in (stand_ins or {}).items()}
     names = {f: f.name if f in entries else linker.claim(f.name) for f in every}
 
     def write(writer: FunctionWriter) -> Lines:

@@ -16,6 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from s2s.helpers.adjoints import writable
+from s2s.helpers.shadows import snapshot
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Op, Value, Var, definitions, uses, walk, walk_op
@@ -55,6 +57,11 @@ def _is_index_part(value: Value) -> bool:
     return held.only(ty.NUMBER | ty.SLICE | ty.NONE) and not held.numbers & ~ty.WHOLE
 
 
+def _is_helper(op: Op) -> bool:
+    own = str(getattr(op.function, "__module__", "")).startswith("s2s.helpers")
+    return own and op.derived and not op.applies(snapshot, writable)
+
+
 def _memory_read(ops: list[Op]) -> set[Site]:
     memory = {site for op in ops for site in reads(op)}
     if any(arg.type.kinds & ty.ARRAY for op in ops for arg in op.args):
@@ -80,6 +87,7 @@ class Plan:
         self.inline: set[Op] = set()
         self.conditionals: set[Op] = set()  # `if` operations that are written as expressions
         self.size: dict[Op, int] = {}  # how many operations each one's expression holds
+        self.hold_helpers: set[Value] = set()  # their expressions call a helper
         self.three_address = three_address
         for op in reversed(list(walk(body))):
             if self._is_repeated(op):
@@ -108,7 +116,7 @@ class Plan:
             return False
         if op.applies(*COMPARISONS):
             return all(arg.type.is_scalar and arg.type.is_real for arg in op.args)
-        return op.applies(len, np.shape, np.ndim, np.size) and op.args[0].type.only(ty.ARRAY)
+        return op.applies(len, np.shape, np.ndim, np.size) and op.args[0].type.only(ty.NUMERIC)
 
     def _is_index(self, value: Value) -> bool:
         return not isinstance(value, Var) or value.keep or value not in self.defs
@@ -121,7 +129,10 @@ class Plan:
         for op in block.ops:
             if op in self.inline:
                 continue
-            size, memory = self._take(self._foldable_arguments(op, pending), pending)
+            args = self._foldable_arguments(op, pending)
+            if _is_helper(op) or any(arg in self.hold_helpers and arg in pending for arg in args):
+                self.hold_helpers.update(op.results)
+            size, memory = self._take(args, pending)
             effects = reduce(_Effects.joined, map(self._fold, op.regions), _Effects.of(op))
             total = total.joined(effects)
             inner = list(islice(walk_op(op), MAX_DERIVED + 1)) if op.regions else [op]
@@ -151,9 +162,13 @@ class Plan:
         return size, memory
 
     def _foldable_arguments(self, op: Op, pending: Pending) -> list[Value]:
-        """The target of `+=` needs a name, unless the whole sum can become an expression."""
+        """The target of `+=` needs a name, unless the whole sum can become an expression.
+
+        One helper is never called inside another.
+        """
         becomes_expression = op.function is syntax.accumulate and op.args[0] in pending
-        return op.args[1:] if overwrites(op) and not becomes_expression else op.args
+        args = op.args[1:] if overwrites(op) and not becomes_expression else op.args
+        return [arg for arg in args if not (_is_helper(op) and arg in self.hold_helpers)]
 
     def _is_conditional(self, op: Op, inner: list[Op]) -> bool:
         if op.code is not Opcode.IF or self.three_address:

@@ -22,6 +22,26 @@ class Var:
     name: str | None = None
     type: Type = ANY
     keep: bool = False  # the reader expects this name, so it is not folded into an expression
+    original: Var | None = None  # it holds the value of that variable again, so shares its name
+
+    def again(self) -> Var:
+        return replace(self, original=self.original or self)
+
+
+class Temporary(str):
+    """The name of a value that the model leaves unnamed, or of that value's derivative.
+
+    The emitter adds a number to the `stem`, the same for all names that have one `key`.
+    """
+
+    prefix: str
+    stem: str
+    key: object
+
+    def __new__(cls, stem: str = "t", prefix: str = "", key: object = None) -> Temporary:
+        name = super().__new__(cls, prefix + stem)
+        name.prefix, name.stem, name.key = prefix, stem, key or object()
+        return name
 
 
 class Const:

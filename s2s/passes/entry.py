@@ -131,6 +131,7 @@ def _finish_reverse(code: Reverse, request: Request, inputs: _Inputs) -> Value:
 def _start_reverse(code: Reverse, request: Request) -> _Inputs:
     """Write the forward sweep."""
     inputs = _Inputs(_begin(code, request), {})
+    code.guards.shortens = not request.named_seed
     _section(code, FORWARD)
     code.make_parameter_shadows()
     for name in inputs.params if code.adjoints.repeatable else request.wrt:

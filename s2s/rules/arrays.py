@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.helpers import real
 from s2s.helpers.adjoints import spread, unbroadcast, where_used
 from s2s.helpers.arrays import dot_left, dot_right, matmul_left, matmul_right, with_axes
 from s2s.ir import syntax
@@ -17,7 +18,7 @@ from s2s.ir.primitive import Batching
 from s2s.ir.types import Shape, Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import array, known, moved, promoted, shape_of, with_dtype
-from s2s.rules.registry import batched, define, discrete, linear, multilinear, pullback
+from s2s.rules.registry import batched, define, discrete, linear, multilinear, provably, pullback
 from s2s.rules.tangents import CONVERTS, RESHAPES, SPREADS, count, first_integers, tangent_axes
 
 # Creation
@@ -223,7 +224,10 @@ def _(g, a, axis=None, dtype=None, *, keepdims=False):
 
 @linear(np.mean, infer=infer.averaged, routes=True, axes="axis")
 def _(g, a, axis=None, dtype=None, *, keepdims=False):
-    count = np.size(a) if axis is None else np.size(a) / max(np.size(g), 1)
+    if provably(isinstance(axis, int)):
+        count = np.shape(a)[axis]
+    else:
+        count = np.size(a) if axis is None else np.size(a) / max(np.size(g), 1)
     return spread(with_axes(g, axis, keepdims) / max(count, 1), a)
 
 
@@ -288,6 +292,24 @@ def _(g, a, b):
 @multilinear(np.dot, wrt="a b", infer=_dot, batch=_PRODUCT)
 def _(g, a, b):
     return dot_left(g, a, b), dot_right(g, a, b)
+
+
+# A generated module may hold these short helpers, and be differentiated again.
+
+
+@define(real.unbroadcast)
+def _(g, x):
+    return unbroadcast(g, x)
+
+
+@define(real.matmul_left)
+def _(g, a, b):
+    return matmul_left(unbroadcast(g, a @ b), a, b)
+
+
+@define(real.matmul_right)
+def _(g, a, b):
+    return matmul_right(unbroadcast(g, a @ b), a, b)
 
 
 def _outer(a: Value, b: Value) -> Type:

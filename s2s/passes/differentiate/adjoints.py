@@ -8,13 +8,17 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from s2s.errors import Span, located
 from s2s.helpers import checks, shadows
 from s2s.helpers.adjoints import unbroadcast, zeros_if_set
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Op, Value, Var
+from s2s.ir.nodes import Block, Op, Value, Var
+from s2s.ir.primitive import writes
 from s2s.ir.recursion import deep
+from s2s.ir.types import Site
 from s2s.passes.differentiate.guards import Term, inheriting, sparse
 from s2s.passes.differentiate.sweep import Sweep
 from s2s.rules.inference import is_basic_index
@@ -30,12 +34,15 @@ class Adjoints:
         self.steps: Steps = []
         self.terms: dict[Value, Term] = {}
         self.results: set[Value] = set()  # their derivative is the seed, which needs no name
+        self.outermost: Block | None = None  # of the reverse sweep
+        self.dense: set[Site] = set()  # shadows of arrays of which no entry is discarded
 
     def later(self, step: Callable[..., Any], *args: Any) -> None:
         self.steps.append((self.code.span, partial(step, *args)))
 
     @deep
     def run(self, steps: Steps) -> None:
+        self.outermost = self.outermost or self.code.block
         for self.code.span, step in reversed(steps):
             step()
 
@@ -59,8 +66,13 @@ class Adjoints:
             return self.code.call(shadows.gather, self.code.shadows[param], param)
         return self.code.value_of(self.term_for(param), param)
 
-    def contribute(self, value: Value, term: Term, shadow: Value | None = None) -> None:
-        """Add to a value's derivative. For a container, the term has the same structure."""
+    def contribute(
+        self, value: Value, term: Term, shadow: Value | None = None, narrow: bool = False
+    ) -> None:
+        """Add to a value's derivative. For a container, the term has the same structure.
+
+        `narrow` says to undo any broadcast now, in the whole sum so far.
+        """
         analysis = self.analysis
         if not value.type.varied:
             return
@@ -74,7 +86,8 @@ class Adjoints:
                     part = self.code.call(unbroadcast, part, item)
                 self.contribute(item, inheriting(part, whole))
         else:
-            self.set_adjoint(value, self.guards.sum(self.terms.get(value), term))
+            total = self.guards.sum(self.terms.get(value), term)
+            self.set_adjoint(value, self.guards.narrowed(total) if narrow else total)
 
     def set_adjoint(self, value: Value, term: Term) -> None:
         self.terms[value] = term if value in self.results else self.code.named_term(term, value)
@@ -87,15 +100,34 @@ class Adjoints:
         g = self.signed(self.guards.clean(term).value, value)
         if value.type.only(ty.NUMERIC):
             self.code.call(syntax.write_add, shadow, ..., g)
+            if term.used is None and self.code.block is self.outermost and self.only_grows(value):
+                self.dense |= value.type.sites
         else:
             self.code.call(shadows.add_into, shadow, g)
+
+    def only_grows(self, value: Value) -> bool:
+        """Whether the value is the whole of an array that is added to, and never overwritten."""
+        analysis, sites, made = self.analysis, value.type.sites, self.analysis.defs.get(value)
+        if made is None:
+            single = value in analysis.function.body.params
+        else:
+            single = made not in analysis.parent and bool(made.prim and not made.prim.view)
+        private = len(sites) == 1 and not any(site.shared or site.escaped for site in sites)
+        writers = (op for op in analysis.start if writes(op) & sites)
+        adds = (op.applies(syntax.write_add, np.add.at) for op in writers)
+        return self.guards.shortens and single and private and all(adds)
+
+    def from_shadow(self, g: Value, array: Value, strict: bool) -> Term:
+        """A derivative that was read from an array's shadow, whose zeros may be discarded ones."""
+        sites = array.type.sites
+        return Term(g, saturated=True) if sites and sites <= self.dense else sparse(g, strict)
 
     def taken(self, shadow: Value, value: Value, negated: bool) -> Term:
         """Take the finished derivative out of a shadow, at the operation that made the value."""
         whole = value.type.only(ty.ARRAY) and not self.repeatable and value.type.rank
         g = shadow if whole else self.code.call(shadows.take, shadow, value)
         g = self.code.call(operator.neg, g) if negated else g
-        return sparse(g, strict=bool(value.type.kinds & ty.ARRAY))
+        return self.from_shadow(g, value, bool(value.type.kinds & ty.ARRAY))
 
     def shadow_of(self, value: Value, negated: bool = False) -> Value:
         """`negated` is the sign with which the receiver will read the shadow."""

@@ -24,10 +24,12 @@ from s2s.helpers.singular import kink, kink_slope
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Op, Value, Var, constant
+from s2s.ir.nodes import Op, Temporary, Value, Var, constant
 from s2s.ir.primitive import writes
 from s2s.ir.types import Site
 from s2s.passes.differentiate.analysis import MASKS, Analysis, has_constant_partial
+from s2s.passes.differentiate.broadcasts import Wide, is_undecided
+from s2s.passes.differentiate.exponentials import sign
 from s2s.passes.differentiate.infinite_inputs import scaled_infinities
 from s2s.passes.differentiate.writer import Writer
 
@@ -38,6 +40,7 @@ class Term(NamedTuple):
     unguarded: bool = False  # `value` is right only where `used`, so it must be masked when read
     strict: bool = False  # the model discards on purpose, so even its inputs may be NaN there
     saturated: bool = False  # it has passed a partial that vanishes at infinity
+    wide: Wide | None = None  # set if a broadcast has yet to be undone
 
 
 def sparse(value: Value, strict: bool = False) -> Term:
@@ -53,6 +56,11 @@ def inheriting(value: Value, *sources: Term | None) -> Term:
     return Term(value, value if masked else None, False, strict, saturated)
 
 
+def _in_partial(op: Op, k: int) -> list[Value]:
+    """The values of which the partial for argument k may be made."""
+    return [op.args[1 - k]] if op.applies(*kinds.PRODUCTS) else [*op.args, op.result]
+
+
 class ZeroGuards:
     """The arithmetic of `Term`s."""
 
@@ -62,6 +70,9 @@ class ZeroGuards:
         self.overflows: set[Value] = set()
         self.iterated: set[Value | Site] = set()  # they come from a loop, which may diverge
         self.selections: set[Value] = set()
+        # For the mask of a side of `np.where`: that operation, the side, and the term it was given.
+        self.sides: dict[Value | None, tuple[Op, int, Term]] = {}
+        self.shortens = False  # steps may be joined, and broadcasts undone late
         self.scaled_infinities = scaled_infinities(analysis)
         self.diverging = False  # the steps still to write feed a loop's result that is discarded
         for op in analysis.finished:
@@ -79,7 +90,8 @@ class ZeroGuards:
         if (prim.pole and silent) or self.poles.intersection(op.args):
             self.poles.add(op.result)
         inherited = self.overflows.intersection(op.args) and not (prim.saturates and risky)
-        if (prim.overflows and silent) or inherited:
+        decays = op.function is np.exp and sign(op.args[0], self.analysis) < 0
+        if (prim.overflows and silent or inherited) and not decays:
             self.overflows.add(op.result)
 
     def _note_iterates(self, op: Op) -> None:
@@ -91,10 +103,20 @@ class ZeroGuards:
             self.iterated.update(result for result in op.results if result.type.varied)
 
     def clean(self, term: Term) -> Term:
+        """The derivative as it can be read: masked, and with the shape of its value."""
+        return self.masked(self.narrowed(term))
+
+    def narrowed(self, term: Term) -> Term:
+        return self.summed_to(term, term.wide.of) if term.wide else term
+
+    def masked(self, term: Term) -> Term:
         if not term.unguarded:
             return term
         guard = where_used if term.used in self.selections else drop_discarded
-        return term._replace(value=self.code.call(guard, term.used, term.value), unguarded=False)
+        value = self.code.call(guard, term.used, term.value)
+        if isinstance(name := getattr(term.value, "name", None), Temporary):
+            value = self.code.let(name, value, keep=False)
+        return term._replace(value=value, unguarded=False)
 
     def note_discard(self, value: Value, term: Term | None, whole: bool = False) -> None:
         """A model may discard all of what comes from a loop just because the loop diverged."""
@@ -104,24 +126,31 @@ class ZeroGuards:
     def before_naming(self, term: Term, of: Value) -> Term:
         """Mask a derivative before it is named, so that `dx` never shows an unmasked number."""
         shown = isinstance(of, Var) and of.keep
-        return self.clean(term) if shown and term.used in self.selections else term
+        return self.masked(term) if shown and term.used in self.selections else term
 
     def sum(self, first: Term | None, second: Term) -> Term:
         if first is None:
             return second
+        if (first.wide and first.wide.extent) != (second.wide and second.wide.extent):
+            first, second = self.narrowed(first), self.narrowed(second)
         shared = first.used is second.used
         if not shared:
-            first, second = self.clean(first), self.clean(second)
+            first, second = self.masked(first), self.masked(second)
         value = self.code.call(syntax.accumulate, first.value, second.value)
-        used = first.used
+        used, strict = first.used, first.strict or second.strict
+        one, other = self.sides.get(first.used), self.sides.get(second.used)
         if first.used is None or second.used is None:
             used = None
+        elif one and other and one[0] is other[0] and one[1] != other[1]:
+            used, strict = one[2].used, one[2].strict  # between them, the sides discard nothing
         elif not shared:
             own = first.used is first.value or second.used is second.value
             used = value if own else self.code.call(np.logical_or, first.used, second.used)
-        strict = used is not None and (first.strict or second.strict)
         unguarded = first.unguarded or second.unguarded
-        return Term(value, used, unguarded, strict, first.saturated or second.saturated)
+        # If an infinity reaches the result along one path, the other's zero is of no account.
+        exposed = any(term.used is None and not term.saturated for term in (first, second))
+        saturated = (first.saturated or second.saturated) and not exposed
+        return Term(value, used, unguarded, strict and used is not None, saturated, first.wide)
 
     def step(self, term: Term, partial: Value, op: Op, k: int) -> Term:
         """Multiply a derivative by the partial of an elementwise operation in its argument k."""
@@ -132,6 +161,8 @@ class ZeroGuards:
             value = term.value if masks else self.code.call(syntax.scale, term.value, partial)
             chosen = self.code.call(operator.ne, partial, 0)
             used = self.code.call(np.logical_and, term.used, chosen) if term.used else chosen
+            if op.function is np.where and self.shortens:
+                self.sides[used] = op, k, term
             if term.used and term.used not in self.selections:
                 value = self.code.call(where_used, chosen, value)
                 return term._replace(value=value, used=used, strict=True)
@@ -145,7 +176,7 @@ class ZeroGuards:
         if has_constant_partial(op, k):
             return term._replace(value=value)
         risky = not prim.benign(*op.args)
-        suspect = any(v in self.poles or v in self.overflows for v in (*op.args, op.result))
+        suspect = any(v in self.poles or v in self.overflows for v in _in_partial(op, k))
         suspect |= self.diverging
         exposed = term.strict or (prim.pole and risky) or suspect
         return term._replace(value=value, unguarded=term.unguarded or bool(term.used and exposed))
@@ -167,10 +198,12 @@ class ZeroGuards:
 
     def reverse_step(self, term: Term, partial: Value, op: Op, k: int, result: Value) -> Term:
         """As `step`, and zero times a partial that only overflowed is zero."""
+        if op.applies(kink, kink_slope):
+            term = self.narrowed(term)
         if op.function is kink:
             return self.only_selected(term, self.code.call(kink_slope, partial, True, op.args[2]))
         new = self.step(term, partial, op, k)
-        overflowed = not self.overflows.isdisjoint([op.result, *op.args])
+        overflowed = not self.overflows.isdisjoint(_in_partial(op, k))
         if term.saturated and overflowed and not self.is_finite_step(op, k):
             kept = term.value
             if op.result in self.poles:
@@ -200,14 +233,21 @@ class ZeroGuards:
         real = self.analysis.is_real(result) and not self.analysis.is_complex_root(operand)
         same = ty.fills(operand.type.shape, result.type.shape)
         if same and (real or operand.type.numbers == ty.COMPLEX):
-            return term
-        term = self.clean(term)
+            return term._replace(wide=term.wide and term.wide._replace(of=operand))
+        if real and self.shortens and is_undecided(operand, result):
+            extent = term.wide.extent if term.wide else result.type.shape
+            return term._replace(wide=Wide(extent, operand))
+        return self.summed_to(term, operand)
+
+    def summed_to(self, term: Term, operand: Value) -> Term:
+        term = self.masked(term)
         used = term.used
         if used and operand.type.shape == ():
             used = self.code.call(np.any, used)
         elif used:
             used = self.code.call(unbroadcast, self.indicator(term), operand)
-        return term._replace(value=self.code.call(unbroadcast, term.value, operand), used=used)
+        value = self.code.call(unbroadcast, term.value, operand)
+        return term._replace(value=value, used=used, wide=None)
 
     def indicator(self, term: Term) -> Value:
         """1.0 where the derivative is used and 0.0 elsewhere, at its full shape."""

@@ -17,7 +17,9 @@ from s2s.ir.nodes import Const, Op, Value
 from s2s.passes.differentiate import transpose
 from s2s.passes.differentiate.adjoints import Adjoints
 from s2s.passes.differentiate.analysis import operands
+from s2s.passes.differentiate.broadcasts import Wide, stays_wide
 from s2s.passes.differentiate.discards import DiscardedNaNs
+from s2s.passes.differentiate.exponentials import denominator
 from s2s.passes.differentiate.guards import Term, inheriting, sparse
 from s2s.rules.inference import index_parts, is_basic_index
 
@@ -66,12 +68,17 @@ class Pullbacks:
         if op.function is operator.mul and op.args[0] is op.args[1]:
             positions, partials = [0], [self.code.call(operator.mul, 2, partials[0])]
         for k in positions:
-            new = self.guards.reverse_step(term, partials[k], op, k, result)
-            new, arg = self.guards.fit(new, op.args[k], op.result), op.args[k]
+            arg, slope = op.args[k], partials[k]
+            if k == 1 and self.guards.shortens and (below := denominator(op, analysis)):
+                arg, slope = below.source, below.partial(self.code, args[0], args[1], result)
+            new = self.guards.reverse_step(term, slope, op, k, result)
+            new = self.guards.fit(new, arg, op.result)
             if op.function is np.real and arg.type.kinds & ty.ARRAY and not analysis.is_real(arg):
                 # It must be complex, since complex terms may be added to it in place.
+                new = self.guards.narrowed(new)
                 new = new._replace(value=self.code.call(as_gradient, new.value, arg))
-            self.adjoints.contribute(arg, self.in_precision_of(arg, op, new))
+            narrow = bool(new.wide and not stays_wide(arg, op, new.wide, analysis))
+            self.adjoints.contribute(arg, self.in_precision_of(arg, op, new), narrow=narrow)
 
     def in_precision_of(self, value: Value, op: Op, term: Term, seed: bool = False) -> Term:
         """A derivative has its value's precision, so float32 stays float32, and float64 float64.
@@ -127,6 +134,8 @@ class Pullbacks:
             if complex_step and arg.type.only(ty.NUMERIC) and arg.type.numbers != ty.COMPLEX:
                 value = code.call(unbroadcast, value, arg)
             term = sparse(value, strict=True) if prim.selects else inheriting(value, *given)
+            if prim.derivative == kinds.MULTILINEAR and op.result not in self.discards.screened:
+                term = term._replace(strict=False)  # a NaN in a factor would reach the result
             if k in reached_by and arg.type.only(ty.NUMERIC) and not prim.selects:
                 by_zeros = given[0].used is given[0].value
                 term = term._replace(used=value if by_zeros else reached_by[k])
@@ -168,10 +177,16 @@ class Pullbacks:
             self.code.call(syntax.write, shadow, index, 0.0)
             if not is_basic_index(op.args[1].type) and not _is_mask(op.args[1]):
                 g = self.code.call(last_writes, g, array, index)
+        if self.guards.shortens and op.function is syntax.write_add and _may_stretch(value, array):
+            term = self.adjoints.from_shadow(self.adjoints.signed(g, array), array, strict=True)
+            wide = Wide(frozenset({op}), value)
+            narrow = not stays_wide(value, op, wide, self.analysis)
+            return self.adjoints.contribute(value, term._replace(wide=wide), narrow=narrow)
         fitted = self.code.call(unbroadcast, self.adjoints.signed(g, array), value)
         if value.type.is_single != array.type.is_single:
             fitted = self.code.call(syntax.in_precision, fitted, value)
-        self.adjoints.contribute(value, sparse(fitted, strict=not value.type.is_scalar))
+        term = self.adjoints.from_shadow(fitted, array, strict=not value.type.is_scalar)
+        self.adjoints.contribute(value, term)
 
 
 def _needs_axis(index: Value, array: Value) -> bool:
@@ -180,6 +195,10 @@ def _needs_axis(index: Value, array: Value) -> bool:
     dots = Const(...).type
     takes_axis = any(part.is_integer or (part.only(ty.SLICE) and part != dots) for part in parts)
     return takes_axis or bool(array.type.rank)
+
+
+def _may_stretch(value: Value, array: Value) -> bool:
+    return value.type.rank is None and value.type.is_real and array.type.is_real
 
 
 def _is_mask(index: Value) -> bool:

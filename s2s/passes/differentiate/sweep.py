@@ -25,7 +25,7 @@ from s2s.helpers.outside import outside_shadows
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Block, Function, Op, Value, Var, blocks, constant, defined
+from s2s.ir.nodes import Block, Function, Op, Temporary, Value, Var, blocks, constant, defined
 from s2s.ir.opcodes import Opcode
 from s2s.ir.recursion import deep
 from s2s.ir.types import Site
@@ -164,8 +164,12 @@ class Sweep(Writer):
 
     def derivative_variable(self, of: Value) -> Var:
         """A variable for the derivative of a value, named after it."""
-        name = getattr(of, "name", None)
-        return Var(f"{self.prefix}{name or 't'}", keep=bool(name and getattr(of, "keep", False)))
+        if isinstance(of, Var) and of.name is None:
+            of.name = Temporary()
+        name, keep = getattr(of, "name", None) or Temporary(), isinstance(of, Var) and of.keep
+        if isinstance(name, Temporary):
+            return Var(Temporary(name.stem, self.prefix + name.prefix, name.key), keep=keep)
+        return Var(self.prefix + name, keep=keep)
 
     def named(self, derivative: Value, of: Value) -> Value:
         variable = self.derivative_variable(of)

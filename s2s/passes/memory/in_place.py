@@ -15,12 +15,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from s2s.helpers.adjoints import as_gradient, scatter_add, writable
+from s2s.helpers.adjoints import as_gradient, scatter_add, writable, zeros
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, Value, Var, blocks, definitions, substitute, walk
 from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import Hint
+from s2s.passes.analysis.graphs import reached
 from s2s.passes.analysis.ownership import exclusive_operands
 from s2s.rules.registry import primitive
 
@@ -109,6 +110,24 @@ def _replace_by_operands(body: Block, ops: set[Op]) -> None:
         block.ops = [op for op in block.ops if op not in ops]
 
 
+def _is_scattered_zeros(gradient: Op, body: Block) -> bool:
+    """Whether a gradient was made as zeros like its argument, and then only scattered into."""
+    sources: dict[Value, list[Value]] = {}
+    for op in walk(body):
+        if op.is_loop:
+            for start, param, end, result in op.carries():
+                sources[param] = sources[result] = [start, end]
+        elif op.code is Opcode.IF:
+            rows = zip(op.results, *(region.yields for region in op.regions))
+            sources.update((result, values) for result, *values in rows)
+        elif op.function is syntax.accumulate_at:
+            sources[op.result] = op.args[:1]
+        elif op.function is zeros and op.args[0] is gradient.args[1]:
+            sources[op.result] = []
+    found = reached(gradient.args[:1], sources)
+    return len(found) > 1 and found <= sources.keys() and gradient.args[1].type.numbers == ty.REAL
+
+
 def choose_in_place(function: Function) -> None:
     needless_copies = set()
     for op in _own_scattered_arrays(function.body):
@@ -118,6 +137,8 @@ def choose_in_place(function: Function) -> None:
         elif op.function is syntax.accumulate:
             fits = first.type.is_scalar or _keeps_dtype(op) or op.result.type.is_real
             op.payload = Hint.IN_PLACE if fits else None
-        elif op.function is as_gradient and _keeps_dtype(op) and first.type.only(ty.ARRAY):
-            needless_copies.add(op)
+        elif op.function is as_gradient:
+            alike = _keeps_dtype(op) and first.type.only(ty.ARRAY)
+            if alike or _is_scattered_zeros(op, function.body):
+                needless_copies.add(op)
     _replace_by_operands(function.body, needless_copies)

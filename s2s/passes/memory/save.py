@@ -23,12 +23,12 @@ from s2s.errors import Span
 from s2s.helpers.adjoints import outline
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var, blocks, defined
+from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var, blocks, defined, defined_flat
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import COMPARISONS, is_constant_formula, memory
 from s2s.ir.recursion import deep
 from s2s.ir.types import OUTSIDE, Type
-from s2s.passes.memory.writer import Writer, applied, mutable
+from s2s.passes.memory.writer import POP_FOR_TRIP, Writer, applied, mutable
 from s2s.rules.inference import is_basic_index
 
 _SPELLED_OUT = (slice, range, syntax.make_tuple)  # they are written in place, never stored
@@ -186,7 +186,7 @@ class _Saver:
             return self.resolve(self.export(value), whole)
         tape = self.tapes.setdefault(block, _Tape(block, reverse, loop))
         if value not in tape.values:
-            tape.values[value] = replace(value)
+            tape.values[value] = value.again()
             self.home[tape.values[value]] = reverse
         if whole:
             tape.whole.add(value)
@@ -197,7 +197,7 @@ class _Saver:
             args = [self.resolve(arg) for arg in op.args]
             homes = {block, *(self.home.get(arg) for arg in args)}
             block = next(inner for inner in reversed(self.stack) if inner in homes)
-            copy = self.again[block, value] = replace(value)
+            copy = self.again[block, value] = value.again()
             self.stack[block].append(replace(op, args=args, results=[copy], span=self.span))
             self.home[copy] = block
         return self.again[block, value]
@@ -210,7 +210,7 @@ class _Saver:
             if value in block.yields:
                 self.exported[value] = op.results[block.yields.index(value)]
             else:
-                self.exported[value] = replace(value)
+                self.exported[value] = value.again()
                 self.home[self.exported[value]] = outer
                 op.results.append(self.exported[value])
                 for region in op.regions:
@@ -218,13 +218,17 @@ class _Saver:
         return self.exported[value]
 
     def write_tape(self, tape: _Tape) -> None:
+        tape.values = {
+            v: tape.values[v] for v in defined_flat(tape.forward) if v in tape.values
+        } | tape.values
         store = self.start_list(tape.loop)
         at = _first_place_to_push(tape)
         tape.forward.ops[at:at] = self.pushes(tape, store)
         source = self.resolve(store)
         if self.in_pullback():
             source = self.copy_list(source, tape.loop)
-        pop = applied(list.pop, [source], list(tape.values.values()))
+        popping = POP_FOR_TRIP if tape.forward is tape.loop.regions[0] else list.pop
+        pop = applied(popping, [source], list(tape.values.values()))
         tape.reverse.ops.insert(0, pop)
 
     def start_list(self, loop: Op) -> Var:

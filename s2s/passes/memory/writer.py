@@ -27,6 +27,7 @@ HAND_OVER = Primitive(hand_over, kinds.OPAQUE, writes=True, view=True)
 NEXT = Primitive(next, kinds.OPAQUE, writes=True)
 ITER = Primitive(iter, kinds.OPAQUE)
 REVERSED = Primitive(reversed, kinds.OPAQUE)
+POP_FOR_TRIP = replace(primitive(list.pop))  # from a list with one item for each trip of the loop
 
 
 def mutable(kind: int) -> Type:

@@ -12,6 +12,7 @@ and before `in_place`, and leaves the operations that it makes needless for dead
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections import Counter
 from dataclasses import replace
@@ -25,7 +26,16 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Const, Function, Op, Value, Var, blocks, constant, uses
 from s2s.ir.payloads import Hint
-from s2s.ir.primitive import ELEMENTWISE, GENERAL, Primitive, reads
+from s2s.ir.primitive import (
+    ELEMENTWISE,
+    GENERAL,
+    NEGATIONS,
+    PRODUCTS,
+    QUOTIENTS,
+    Primitive,
+    reads,
+    writes,
+)
 from s2s.rules.registry import primitive
 
 _VDOT, _DISCARD_NANS = Primitive(np.vdot, GENERAL), Primitive(discard_nans, GENERAL)
@@ -44,6 +54,7 @@ class _Respeller:
     def __init__(self, block: Block, counts: Counter[Any]) -> None:
         self.counts = counts
         self.defs: dict[Value, Op] = {op.result: op for op in block.ops if op.results}
+        self.since_write: set[Op] = set()
 
     def temporary(self, value: Value) -> Op | None:
         """The operation that makes the value, if it is the derivative's and has one reader."""
@@ -51,11 +62,12 @@ class _Respeller:
         return op if op and op.derived and op.prim and self.counts[value] == 1 else None
 
     def operands(self, value: Value, *functions: Any) -> list[Value]:
-        """The arguments of a temporary that one of the functions makes, if none is written to."""
+        """The arguments of a temporary that one of the functions makes, if they are unchanged."""
         op = self.temporary(value)
-        if op is None or op.function not in functions or any(site.written for site in reads(op)):
+        if op is None or op.function not in functions:
             return []
-        return op.args
+        changed = op not in self.since_write and any(site.written for site in reads(op))
+        return [] if changed else op.args
 
     def respell(self, op: Op) -> list[Op]:
         if op.function is np.sum and len(op.args) == 1:
@@ -130,10 +142,30 @@ class _Respeller:
         ]
 
 
+def _start_shadows(block: Block, respeller: _Respeller) -> None:
+    """`du = 2 * error`, in place of adding that to an array of zeros."""
+    for zeros, first in list(itertools.pairwise(block.ops)):
+        if not (zeros.derived and zeros.function is np.zeros_like):
+            continue
+        shadow, whole = zeros.result, first.function is syntax.write_add
+        if not (whole and first.args[0] is shadow and constant(first.args[1]) is ...):
+            continue
+        term, dtype = first.args[2], shadow.type.dtype
+        made = respeller.temporary(term)
+        alike = _fills(term, shadow) and dtype is not None and term.type.dtype is dtype
+        if made and alike and made.applies(*PRODUCTS, *QUOTIENTS, *NEGATIONS):
+            made.results = [shadow]
+            block.ops = [op for op in block.ops if op is not zeros and op is not first]
+
+
 def use_numpy_idioms(function: Function) -> None:
     counts = Counter(uses(function.body))
     for block in blocks(function.body):
-        respeller = _Respeller(block, counts)
-        block.ops = [
-            new for op in block.ops for new in (respeller.respell(op) if op.derived else [op])
-        ]
+        respeller, done = _Respeller(block, counts), []
+        for op in block.ops:
+            done += respeller.respell(op) if op.derived else [op]
+            respeller.since_write.add(op)
+            if op.regions or writes(op):
+                respeller.since_write.clear()
+        block.ops = done
+        _start_shadows(block, respeller)

@@ -71,6 +71,7 @@ class Uses:
         self.indices: list[Value] = []
         self.changed: set[Value] = set()  # by `+=` and its kin, if they are arrays
         self.aliased: set[Value] = set()  # the parameters that are read after such a change
+        self.read = {value for function in functions(entry) for value in uses(function.body)}
         for function in functions(entry):
             self._block(function.body, certain=function is entry)
 
@@ -95,6 +96,8 @@ class Uses:
                 body = op.callee.body
                 for copy, value in [*zip(body.params, op.args), (op.result, body.yields[0])]:
                     self.copies[copy].append(value)
+            elif op.applies(syntax.make_tuple) and op.result not in self.read:
+                continue  # as in `x, v = x0, v0`, whose items went straight to their names
             elif op.prim and op.results:
                 self._objects(op)
                 self._numbers(op, Call(op), certain)

@@ -260,9 +260,27 @@ def _is_numpy(value: Value) -> bool:
     return value.type.only(ty.SCALAR | ty.ARRAY)
 
 
+def _has_divided_a_total(s: Specialiser, count: Value) -> bool:
+    """Whether the model has divided a loop's total by its trips, which raises if there are none."""
+    for op in s.out.block.ops:
+        divides = op.function is operator.truediv and s.frame.rule and not op.derived
+        loop = s.producer(op.args[0]) if divides and _same_count(op.args[1], count) else None
+        trips = s.producer(loop.args[0], range) if loop and loop.is_loop else None
+        if loop and trips and len(trips.args) == 1 and _same_count(trips.args[0], count):
+            return any(
+                c.result is op.args[0] and c.start.type.only(ty.NUMBER) for c in loop.carries()
+            )
+    return False
+
+
+def _same_count(a: Value, b: Value) -> bool:
+    return a is b or a.type.size is not None and a.type.size == b.type.size
+
+
 @_rule(divide)
 def _divide(s: Specialiser, a: Value, b: Value) -> Value | None:
     safe = _is_numpy(a) or _is_numpy(b) or constant(b) not in (UNKNOWN, 0)
+    safe = safe or b.type.is_integer and b.type.only(ty.NUMBER) and _has_divided_a_total(s, b)
     if not safe and b.type.is_integer:
         return s.call(np.divide, a, b)  # most often a mean, which should need no helper
     return s.call(operator.truediv, a, b) if safe else None
@@ -312,7 +330,9 @@ def _drop_discarded(s: Specialiser, used: Value, g: Value) -> Value | None:
 def _spread(s: Specialiser, g: Value, x: Value) -> Value | None:
     if ty.fills(g.type.shape, inference.shape_of(x)):
         return g
-    inner = s.producer(g, spread)
+    widened = s.producer(g, np.expand_dims, syntax.read)
+    uniform = widened and s.producer(widened.args[0], spread)
+    inner = uniform if uniform and uniform.args[0].type.is_scalar else s.producer(g, spread)
     return s.call(spread, inner.args[0], x) if inner else None
 
 

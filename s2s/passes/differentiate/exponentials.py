@@ -1,0 +1,104 @@
+"""Finds the exponentials whose overflow needs no guard.
+
+    p = 1 / (1 + np.exp(u))        ->    du = -dp * p * (1 - p)
+    z = x / np.exp(u)              ->    du = -dz * z
+
+Step by step, the chain rule would divide by an exponential that may be infinite, and then multiply
+by it. Taken as one step, the slope is finite. And `np.exp(x - np.max(x))` never overflows at all.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from s2s.ir import primitive as kinds
+from s2s.ir import types as ty
+from s2s.ir.nodes import Op, Value, constant
+from s2s.passes.differentiate.analysis import Analysis, operands
+from s2s.passes.differentiate.norms import SIZES, exponent
+from s2s.passes.differentiate.writer import Writer
+
+_DEPTH = 6  # how many operations back to look
+
+
+def _number(value: Value) -> Any:
+    """The value if it is a known real number, and else NaN."""
+    return constant(value) if type(constant(value)) in (int, float) else math.nan
+
+
+def _is_less_its_maximum(op: Op, analysis: Analysis) -> bool:
+    top = analysis.defs.get(op.args[1]) if op.applies(operator.sub, np.subtract) else None
+    if top is None or not top.applies(np.max, np.amax) or top.args[0] is not op.args[0]:
+        return False
+    options = dict(zip(top.keywords()[1:], top.args[1:]))
+    aligned = not options or "keepdims" in options and constant(options["keepdims"]) is True
+    return aligned and not any(arg.type.written for arg in op.args)
+
+
+def sign(value: Value, analysis: Analysis, depth: int = _DEPTH) -> int:
+    """1 if no entry can be negative, -1 if none can be positive, and else 0."""
+    if not math.isnan(number := _number(value)):
+        return 1 if number >= 0 else -1
+    op = analysis.defs.get(value)
+    if op is None or op.prim is None or not depth or value.type.written or not op.args:
+        return 0
+    if op.applies(*SIZES):
+        return 1
+    if not (value.type.is_real and value.type.numbers & ty.REAL):
+        return 0  # it is complex, or an integer that may have wrapped round
+    squares = op.applies(*kinds.PRODUCTS) and op.args[0] is op.args[1]
+    if squares or exponent(op) % 2 == 0 or op.applies(np.exp, np.sqrt):
+        return 1
+    if op.applies(*kinds.PRODUCTS, *kinds.QUOTIENTS, *kinds.NEGATIONS, np.sum, np.mean):
+        factors = op.args[:1] if op.applies(np.sum, np.mean) else op.args
+        found = math.prod(sign(factor, analysis, depth - 1) for factor in factors)
+        return -found if op.applies(*kinds.NEGATIONS) else found
+    return -1 if _is_less_its_maximum(op, analysis) else 0
+
+
+class Denominator(NamedTuple):
+    """A denominator `offset + c * exp(power * source)`, where c has no derivative."""
+
+    source: Value
+    power: float
+    offset: float = 0
+
+    def partial(self, code: Writer, top: Value, bottom: Value, out: Value) -> Value:
+        """The slope of the quotient `out = top / bottom` in the source."""
+        slope = code.call(operator.mul, self.power, out)
+        if self.offset:
+            same = _number(top) == self.offset
+            rest = out if same else code.call(operator.truediv, self.offset, bottom)
+            slope = code.call(operator.mul, slope, code.call(operator.sub, 1, rest))
+        return code.call(operator.neg, slope)
+
+
+def denominator(quotient: Op, analysis: Analysis) -> Denominator | None:
+    """The exponential by which the operation divides, if it does."""
+
+    def made(value: Value) -> Op | None:
+        op = analysis.defs.get(value)
+        near = op and op.prim and analysis.home[op] is analysis.home[quotient]
+        plain = all(v.type.is_real and not v.type.written for v in (value, *op.args)) if op else 0
+        return op if op and near and plain and len(operands(op)) == 1 else None
+
+    if not quotient.applies(*kinds.QUOTIENTS) or not quotient.result.type.is_real:
+        return None
+    op, power, offset = made(quotient.args[1]), 1.0, 0
+    if op and op.applies(operator.add, np.add):
+        (k,) = operands(op)
+        op, offset = made(op.args[k]), _number(op.args[1 - k])
+    while op and offset >= 0:
+        (k,) = operands(op)
+        if op.function is np.exp:
+            return Denominator(op.args[0], int(power) if power % 1 == 0 else power, offset)
+        if k == 0 and exponent(op) > 0:
+            power *= exponent(op)
+        elif not op.applies(*kinds.PRODUCTS):
+            break
+        op = made(op.args[k])
+    return None
