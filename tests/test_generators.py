@@ -103,13 +103,13 @@ def test_effects_interleave(capsys):
     assert capsys.readouterr().out.split("\n") == ["make 0", "use", "make 1", "use", ""]
 
 
-def test_one_that_is_resumed_is_refused():
+@pytest.mark.slow
+def test_one_that_is_resumed_goes_on_where_it_stopped():
     def f(x):
         items = endless(x)
         return next(items) + next(items)
 
-    with pytest.raises(s2s.CompileError, match="used more than once"):
-        s2s.grad(f)(0.5)
+    assert s2s.value_and_grad(f)(0.5) == (1.5, 1.0)
 
 
 def test_iterators_inside_try():

@@ -155,7 +155,7 @@ def describe(value: Any, depth: int = MAX_DEPTH, constants: bool = True) -> Desc
         return _constant(value) if constants or value is None else cls
     if isinstance(value, _SCALARS):
         return _scalar(value.dtype)
-    if cls is Unread or depth <= 0 or value is sys.modules:
+    if cls is Unread or depth <= 0:
         return UNKNOWN_VALUE
     return _describe_object(value, depth - 1, constants)
 
@@ -171,7 +171,7 @@ def _describe_object(value: Any, depth: int, constants: bool) -> Described:
         items = _elements(value, depth)
         counted = len(value) <= MAX_COUNTED and any(isinstance(x, _LAYERS) for x in items)
         return d.List(items, len(value) if counted else None)
-    if cls is dict:
+    if cls is dict and value is not sys.modules:
         if len(value) <= MAX_FIELDS and all(type(key) is str for key in value):
             return d.Dict(_fields(value, depth, constants))
         return d.Mapping(_elements(value.values(), depth))

@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 from s2s.environment import jitted, user_rules
 from s2s.environment.conditions import Conditions
 from s2s.environment.describe import (
+    MAX_FIELDS,
     describe,
     is_code,
     is_derivative,
@@ -60,6 +61,15 @@ def _import(_: Any, name: str) -> Any:
         return MISSING
 
 
+def _contents(owner: Any, way: tuple[str, Any]) -> Any:
+    """The items of a small frozen set or dict that holds only literals, or else None."""
+    value = READERS[way[0]](owner, way[1])
+    if type(value) not in (frozenset, dict) or len(value) > MAX_FIELDS:
+        return None
+    items = tuple(value.items() if type(value) is dict else value)
+    return items if is_literal(items) else None
+
+
 READERS: dict[str, Callable[[Any, Any], Any]] = {
     "global": lambda function, name: function.__globals__.get(name, MISSING),
     "cell": _cell,
@@ -70,6 +80,8 @@ READERS: dict[str, Callable[[Any, Any], Any]] = {
     "base": lambda cls, index: cls.__mro__[index],
     "factory": lambda cls, name: cls.__dataclass_fields__[name].default_factory,
     "import": _import,
+    "loaded": lambda _, name: sys.modules.get(name, MISSING),
+    "contents": _contents,  # the key is another way to read the owner, and its key
     "elementwise": lambda ufunc, _: ufunc._dispatcher.py_func,  # under `numba.vectorize`
     "jit": lambda function, _: jitted.fingerprint(function),
 }
@@ -347,5 +359,6 @@ class World:
             elif seen.how != "import":
                 # A method of a class is a new object each time it is read.
                 relation = "==" if seen.how == "attribute" and not is_literal(value) else "is"
+                relation = "==" if seen.how == "contents" else relation
                 same.require(f"{read} {relation} {bind(value)}")
         return same.define("still_valid", f"def still_valid(): return {same}")

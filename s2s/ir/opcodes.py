@@ -29,6 +29,8 @@ class Opcode(Enum):
     IMPORT = auto()  # gives the module `label`
     START = auto()  # in a generator: gives the state of the loop that consumes it
     YIELD = auto()  # args [item, state]; gives whether that loop stops, and its new state
+    KEEP = auto()  # args [state, value]; a resumable generator saves its variable `label`
+    RECALL = auto()  # args [state]; gives that variable, which may have no value
     VERBATIM = auto()  # a class or a coroutine that runs as it stands; args are what it captures
     CLOSURE = auto()  # args [*captured, *defaults]; `callee` takes the captured values first
     RULE = auto()  # a CALL whose arithmetic belongs to the derivative
@@ -46,7 +48,7 @@ _CONTROL = {
 # What the front end writes. Specialisation resolves all but the control flow.
 _SOURCE = _CONTROL | {
     *(Opcode.CALL, Opcode.METHOD, Opcode.GLOBAL, Opcode.IMPORT),
-    *(Opcode.START, Opcode.YIELD, Opcode.VERBATIM, Opcode.CLOSURE),
+    *(Opcode.START, Opcode.YIELD, Opcode.KEEP, Opcode.RECALL, Opcode.VERBATIM, Opcode.CLOSURE),
 }
 _TYPED = _CONTROL | {
     *(Opcode.APPLY, Opcode.INVOKE, Opcode.PULLBACK, Opcode.EXTERN, Opcode.HOLDER, Opcode.SECTION),

@@ -142,3 +142,8 @@ def in_precision(derivative: Any, value: Any, numbers_too: bool = False) -> Any:
 
 def produce(item: Any) -> None:
     """`yield item`, in a generator that runs as it stands."""
+
+
+def start(iterable: Any) -> Any:
+    """The iterator of a `for` loop that a generator leaves and comes back to."""
+    return iter(iterable)

@@ -286,7 +286,10 @@ def _join_known(a: Type, b: Type) -> tuple[Known, ...] | None:
         return None
     merged = tuple(dict.fromkeys(a.known + b.known))
     # Several functions are worth remembering, since a call can branch on them.
-    return merged if len(merged) == 1 or not (a.kinds | b.kinds) & ~(CODE | NONE) else None
+    kinds = a.kinds | b.kinds
+    # So are a few strings, which name a mode or a method.
+    few = not kinds & ~(STRING | NONE) and len(merged) <= 6
+    return merged if len(merged) == 1 or few or not kinds & ~(CODE | NONE) else None
 
 
 def _has_parts(t: Type) -> bool:

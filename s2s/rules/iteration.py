@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 import itertools
+import operator
 
 import numpy as np
 
-from s2s.rules.registry import define
+from s2s.helpers.iterators import visits
+from s2s.ir import syntax
+from s2s.ir import types as ty
+from s2s.ir.primitive import STRUCTURAL, Primitive
+from s2s.rules.inference import always
+from s2s.rules.registry import define, discrete, unsupported
+from s2s.rules.sequences import each
 
 _MISSING = object
+# A generator's write to its own state, which nothing reads unless it goes on to give an item.
+PROVISIONAL_WRITE = Primitive(operator.setitem, STRUCTURAL, writes=True)
 
 
 @define(next)
@@ -38,6 +47,60 @@ def numbered(generator, start=0):
     for item in generator:
         yield start, item
         start += 1
+
+
+def by_position(iterable):
+    items = iterable if isinstance(iterable, (list, tuple, range, np.ndarray)) else list(iterable)
+    k = 0
+    while k < len(items):
+        yield items[k]
+        k += 1
+
+
+def _backwards(sequence):
+    items = list(sequence) if isinstance(sequence, dict) else sequence
+    k = len(items) - 1
+    while 0 <= k < len(items):
+        yield items[k]
+        k -= 1
+
+
+def _side_by_side(*iterables, strict=False):
+    iterators = each(syntax.start, iterables)
+    while True:
+        row = ()
+        for iterator in iterators:
+            for item in iterator:
+                row += (item,)
+                break
+            else:
+                if strict:
+                    unsupported("a `zip` with `strict` is kept", "Turn it into a list.")
+                return
+        yield row
+
+
+# What stands for each of Python's iterators where it is kept, or used more than once.
+KEPT = {iter: by_position, reversed: _backwards, enumerate: numbered, zip: _side_by_side}
+
+
+def stepping(iterator):
+    """The items of an object that has `__next__`."""
+    while True:
+        try:
+            item = iterator.__next__()
+        except StopIteration:
+            return
+        yield item
+
+
+def flat_items(a):
+    """`a.flat`."""
+    for k in range(np.size(a)):
+        yield a[k] if np.ndim(a) == 1 else a[np.unravel_index(k, np.shape(a))]
+
+
+discrete(visits, infer=always(ty.Type(ty.TUPLE, element=ty.Type(ty.TUPLE, element=ty.INTEGER))))
 
 
 def has_item(generator, wanted):

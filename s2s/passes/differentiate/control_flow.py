@@ -27,6 +27,7 @@ from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import writes
 from s2s.passes.differentiate.adjoints import Adjoints, Steps
 from s2s.passes.differentiate.guards import Term, inheriting, sparse
+from s2s.rules.iteration import PROVISIONAL_WRITE
 
 
 def _interrupted(op: Op) -> str:
@@ -114,7 +115,8 @@ class ControlFlow:
         changing = {site for site in seen if site.active and site.written}
         finishes = body.ops and body.ops[-1].prim
         ops = list(walk(Block(ops=body.ops[:-1] if finishes else body.ops)))
-        watched = [inner for inner in ops if writes(inner) & changing]
+        lasting = [inner for inner in ops if inner.prim is not PROVISIONAL_WRITE]
+        watched = [inner for inner in lasting if writes(inner) & changing]
         if not watched:
             return None
         changes = self.code.let("changes", self.code.call(syntax.make_list))

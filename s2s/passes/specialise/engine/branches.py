@@ -7,10 +7,12 @@ import operator
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from s2s.helpers.checks import unsuppressed
+from s2s.helpers.iterators import Elements
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Op, Value, Var, constant, defined, identity
@@ -19,9 +21,9 @@ from s2s.ir.payloads import OfClass
 from s2s.ir.primitive import ELEMENTWISE
 from s2s.ir.types import Type
 from s2s.passes.specialise.engine import Handlers, Specialiser, Unreachable
-from s2s.passes.specialise.engine.contents import tracked
+from s2s.passes.specialise.engine.contents import is_tracking, tracked
 from s2s.passes.specialise.engine.heap import named_sizes
-from s2s.passes.specialise.engine.tracking import common
+from s2s.passes.specialise.engine.tracking import Meeting
 
 HANDLERS = Handlers()
 Arm = Callable[[], Sequence[Value]]
@@ -35,7 +37,25 @@ def truth(value: Value) -> bool | None:
         return bool(t.items)
     if isinstance(known, np.dtype):
         return True
+    if t.known and t.only(ty.STRING | ty.NONE):
+        truths = {bool(option.value) for option in t.known}
+        return truths.pop() if len(truths) == 1 else None
     return True if t.only(ty.CODE) and (t.cls or t.known) else None
+
+
+def truth_now(s: Specialiser, value: Value, depth: int = 8) -> bool | None:
+    """The truth of a value, also where only the way here shows it, as for `x and False`."""
+    if (items := tracked(s, value)) is not None:
+        return bool(items)
+    made = s.producer(value)
+    joins = made and made.code is Opcode.IF and not value.type.written
+    if not (made and joins and depth and s.frame.packaged):
+        return truth(value)
+    k, truths = made.results.index(value), set()
+    for block, taken in zip(made.regions, (True, False)):
+        end = block.yields[k]
+        truths.add(taken if end is made.args[0] else truth_now(s, end, depth - 1))
+    return truths.pop() if len(truths) == 1 else truth(value)
 
 
 def _is_split(t: Type) -> bool:
@@ -79,12 +99,8 @@ def make_tuple(s: Specialiser, items: Sequence[Value], cls: type | None = None) 
 
 def region(s: Specialiser, arm: Arm, block: Block) -> list[Value] | None:
     """Fill a block. Returns what it yields, or None if it never finishes."""
-    tracker = s.out.tracker
-    before = dict(tracker.state)
-    try:
+    with s.out.tracker.region():
         return _fill(s, arm, block)
-    finally:
-        tracker.state = common(before, tracker.state)
 
 
 def _fill(s: Specialiser, arm: Arm, block: Block) -> list[Value] | None:
@@ -123,8 +139,8 @@ def merge(s: Specialiser, op: Op, ends: Sequence[list[Value] | None]) -> list[Va
 
 def _as_condition(s: Specialiser, value: Value) -> Value:
     """An object's truth is asked for in a step of its own, so that its `__bool__` is read."""
-    if (items := tracked(s, value)) is not None:
-        return Const(bool(items))
+    if (known := truth_now(s, value)) is not None:
+        return Const(known)
     asked = any(hasattr(option.cls, "__bool__") for option in ty.options_of(value.type))
     return s.call(bool, value) if asked and value.type.varied else value
 
@@ -141,22 +157,28 @@ def branch(
     forwards = [block.forward for block in old.regions] if old else [None, None]
     blocks = [Block(forward=forward and s.frame.blocks.get(forward)) for forward in forwards]
     tracker, before = s.out.tracker, s.out.tracker.state
-    ends, known = [], []
+    ends: list[Any] = []
+    known = []
     for arm, block in zip((then, otherwise), blocks):
         tracker.state = dict(before)
         ends.append(_fill(s, arm, block))
-        known.append(tracker.state)
-    tracker.state = common(before, *known)
+        known += [tracker.state] * (ends[-1] is not None)
+    tracker.state = {}
     if ends.count(None) == 1 and s.options.differentiating:
         # One arm raises, so the other needs no nesting.
         survivor = blocks[1 - ends.index(None)]
         rest, survivor.ops = survivor.ops, []
         s.append(Op(Opcode.IF, [condition], regions=blocks))
         s.out.block.ops += rest
-        # Inside `try`, a handler may see what the other arm did before it raised.
-        tracker.state = tracker.state if s.at.in_try else known[1 - ends.index(None)]
+        tracker.state = known[0]
         return ends[1 - ends.index(None)] or []
-    return merge(s, Op(Opcode.IF, [condition], regions=blocks), ends)
+    meeting = Meeting(known, s.frame.packaged and is_tracking(s))
+    for end, column in zip(filter(lambda end: end is not None, ends), meeting.columns):
+        end += column
+    results = merge(s, Op(Opcode.IF, [condition], regions=blocks), ends)
+    count = len(results) - len(meeting.places)
+    tracker.state = meeting.finish(results[count:])
+    return results[:count]
 
 
 def choose(
@@ -279,19 +301,41 @@ def _try(s: Specialiser, op: Op, *caught: Value) -> list[Value]:
     return _with_params(s, op, classes, error)
 
 
+_SWALLOWED = "the context manager swallowed an exception", "Use `try` and `except`."
 _TRANSPARENT = (np.errstate, np.printoptions, warnings.catch_warnings, open, unsuppressed)
+
+
+def _with_object(s: Specialiser, op: Op, manager: Value) -> list[Value]:
+    """Spell out `with`, for an object whose methods a derivative may pass through."""
+    (old,), error = op.regions, Var("error", s.heap.unknown(s.key())._replace(kinds=ty.FOREIGN))
+    s.frame.env[old.params[0]] = s.method(manager, "__enter__")
+
+    def failed() -> list[Value]:
+        traceback = s.opaque(getattr, [error, "__traceback__"])
+        swallowed = s.method(manager, "__exit__", s.call(type, error), error, traceback)
+        refuse = partial(s.refuse, *_SWALLOWED)
+        return [choose(s, swallowed, refuse, partial(s.call, syntax.throw, error))]
+
+    blocks = [Block(), Block([error])]
+    ends = [region(s, partial(s.run, old), blocks[0]), region(s, failed, blocks[1])]
+    results = merge(s, Op(Opcode.TRY, [Const(BaseException)], regions=blocks), ends)
+    s.method(manager, "__exit__", None, None, None)
+    return results
 
 
 @HANDLERS.operation(Opcode.WITH)
 def _with(s: Specialiser, op: Op, manager: Value) -> list[Value]:
     made = s.producer(manager)
     maker = made and (constant(made.args[0]) if made.function is syntax.call else made.function)
+    followed = manager.type.varied or manager.type.cls is Elements
+    if followed and manager.type.only(ty.RECORD) and manager.type.cls:
+        return _with_object(s, op, manager)
     if manager.type.varied:
         s.refuse(
             "a differentiated value is held by a context manager", "Pass it around the `with`."
         )
     if not any(maker is known for known in _TRANSPARENT):
-        why = s.message("the context manager swallowed an exception", "Use `try` and `except`.")
+        why = s.message(*_SWALLOWED)
         manager = s.opaque(unsuppressed, [manager, why], unseen=True)
     return _with_params(s, op, [manager], s.heap.unknown(s.key(), shared=True))
 

@@ -9,8 +9,10 @@ from s2s.helpers.shadows import new_record
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value, constant
+from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Link
 from s2s.passes.specialise.engine import Specialiser
-from s2s.passes.specialise.engine.tracking import Items
+from s2s.passes.specialise.engine.tracking import Held, Items
 
 SEQUENCE = ty.LIST | ty.TUPLE
 
@@ -22,14 +24,19 @@ def is_tracking(s: Specialiser) -> bool:
 
 def tracked(s: Specialiser, container: Value) -> Any:
     """A new list or dict of what the container holds now, if each change to it has been seen."""
-    items = s.out.tracker.items(container, s.at.loops) if is_tracking(s) else None
-    return None if items is None else items.copy()
+    held = s.out.tracker.held(container) if is_tracking(s) else None
+    return held.items.copy() if held and not container.type.only(ty.RECORD) else None
+
+
+def tracked_object(s: Specialiser, owner: Value) -> Held | None:
+    """What is known of the attributes of an object that the function has made."""
+    return s.out.tracker.held(owner) if is_tracking(s) and owner.type.only(ty.RECORD) else None
 
 
 def track(s: Specialiser, container: Value, items: Items | None) -> Value:
     """Note what a container holds, after the operation that has made or changed it."""
     if items is not None and is_tracking(s) and s.frame.packaged:
-        s.out.tracker.learn(container, items, s.at.loops)
+        s.out.tracker.learn(container, items, unique=not s.at.loops)
     return container
 
 
@@ -60,6 +67,16 @@ def entries(s: Specialiser, value: Value) -> dict[Any, Value] | None:
     return {key: s.raw(operator.getitem, [value, key], t) for key, t in sites[0].fields.items()}
 
 
+def literal_contents(s: Specialiser, value: Value) -> tuple[Any, ...] | None:
+    """What a frozen set or a dict outside the function held when the call began."""
+    made = s.producer(value)
+    if not made or made.code is not Opcode.EXTERN or made.link.volatile or s.world.standalone:
+        return None
+    owner, how, key, _ = made.link
+    fixed, found = s.world.read(Link(owner, "contents", (how, key)))
+    return found if fixed else None
+
+
 def known_steps(s: Specialiser, iterable: Value) -> list[Value] | None:
     """What a loop over the value would give now, if the number of trips is known."""
     items = display(s, iterable)
@@ -68,6 +85,13 @@ def known_steps(s: Specialiser, iterable: Value) -> list[Value] | None:
     if iterable.type.only(ty.DICT):
         known = tracked(s, iterable)
         return None if known is None else list(map(Const, known))
+    view = s.producer(iterable, dict.keys, dict.values, dict.items)
+    if view and (known := tracked(s, view.args[0])) is not None:
+        if view.function is dict.items:
+            return [s.call(syntax.make_tuple, *pair) for pair in known.items()]
+        return list(map(Const, known) if view.function is dict.keys else known.values())
+    if iterable.type.cls is frozenset and (members := literal_contents(s, iterable)) is not None:
+        return list(map(Const, members))
     made = s.producer(iterable, range)
     bounds = [constant(arg) for arg in made.args] if made else [None]
     if all(type(n) is int for n in bounds) and bounds[2:] != [0] and len(range(*bounds)) <= 3:

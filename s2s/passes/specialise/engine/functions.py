@@ -25,6 +25,7 @@ from s2s.passes.specialise.engine.generators import Suspended, suspend
 from s2s.passes.specialise.engine.heap import Instance, inactive, named_sizes
 from s2s.passes.specialise.engine.specialiser import is_own
 from s2s.passes.specialise.engine.state import Frame, Inlined
+from s2s.passes.specialise.engine.tracking import Tracker
 from s2s.passes.specialise.engine.variables import extern
 from s2s.rules.registry import ALWAYS_USED
 
@@ -51,6 +52,16 @@ def _nesting_allowed(s: Specialiser, library: bool, values: Sequence[Value]) -> 
     return 2 if any(value.type.kinds == ty.CODE for value in values) else 0
 
 
+def _is_general(s: Specialiser, function: Function, values: Sequence[Value]) -> bool:
+    """Whether a rule has often been expanded already, for arrays with any number of axes."""
+    if s.options.differentiating or s.options.nested or not s.frame.rule:
+        return False
+    if s.out.inlined_size.get(function, 0) <= INLINE_BUDGET:
+        return False
+    types = [value.type for value in values]
+    return all(t.only(ty.NUMERIC) for t in types) and any(t.rank is None for t in types)
+
+
 def inline(s: Specialiser, function: Function, scope: Any, values: Sequence[Value]) -> Value:
     """Specialise a function's body in place, or call it if it is recursive or has grown large."""
     library = is_own(scope)
@@ -59,7 +70,12 @@ def inline(s: Specialiser, function: Function, scope: Any, values: Sequence[Valu
         s.facts.kept.add(function)
     budget = INLINE_BUDGET * (KERNEL_ALLOWANCE if s.options.for_kernels else 1)
     large = not library and s.out.inlined_size.get(function, 0) > budget
-    if function in s.facts.kept or large and s.options.differentiating:
+    if (
+        function in s.facts.kept
+        or large
+        and s.options.differentiating
+        or _is_general(s, function, values)
+    ):
         return invoke(s, function, scope, values)
     rule = s.frame.rule or library and not s.options.differentiating
     frame = Frame(s.key(), function, scope, s.frame, library, rule, depth=s.frame.depth + 1)
@@ -87,9 +103,10 @@ def build(s: Specialiser, function: Function, frame: Frame, types: Sequence[Type
     body, loops = Block(params), s.at.loops
     frame.env.update(zip(function.body.params, params))
     s.at.loops = frame.path + 1  # no iterator made outside is at this depth
+    tracker, s.out.tracker = s.out.tracker, Tracker()
     with s.entering(frame):
         body.yields = region(s, partial(s.run, function.body), body) or [UNBOUND]
-    s.at.loops = loops
+    s.at.loops, s.out.tracker = loops, tracker
     return Function(
         function.name, body, function.span, function.signature, function.captured, function.doc
     )
@@ -206,7 +223,8 @@ def call_function(
 ) -> Value:
     """Call a Python function. `callee` is `live` itself, or a wrapper that only speeds it up."""
     varied = any(arg.type.varied for arg in args)
-    if not varied and (live.__module__ or "").startswith("s2s.helpers"):
+    is_method = "." in live.__qualname__
+    if not varied and (live.__module__ or "").startswith("s2s.helpers") and not is_method:
         return _call_helper(s, live, args, names)
     key = s.key()
     forced = key in s.facts.inlined or s.facts.leaked or s.options.probing

@@ -1,7 +1,7 @@
 """A loop over a generator becomes the generator's code, with the loop's body at each `yield`.
 
 The loop's carried values travel through the generator as one hidden tuple. A generator that is
-used in any other way stays a real one, and no derivative passes through it.
+used in any other way stays a real one, or becomes a `Resumable` if a derivative passes through it.
 """
 
 from __future__ import annotations
@@ -12,15 +12,18 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from s2s.environment.jitted import Jit
-from s2s.helpers.checks import refuse
+from s2s.frontend.resumable import RUNNING, parameter_key, resumable
+from s2s.helpers.iterators import Resumable
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Const, Function, Op, Value
 from s2s.ir.opcodes import Opcode
 from s2s.passes.specialise.engine import NONE, Handlers, Names, Specialiser
 from s2s.passes.specialise.engine.branches import make_tuple
+from s2s.passes.specialise.engine.contents import make_dict, make_record
 from s2s.passes.specialise.engine.specialiser import is_own
 from s2s.passes.specialise.engine.state import Frame
+from s2s.rules.iteration import by_position
 
 HANDLERS = Handlers()
 MAX_NESTING = 8
@@ -49,14 +52,25 @@ def suspend(
         "Loop over it where it is made, or turn it into a list.",
     )
     real = key in s.facts.stateful
-    if real and any(value.type.varied for value in (callee, *args)):
-        return s.call(refuse, why)
+    varied = s.facts.following or any(value.type.varied for value in (callee, *args))
+    # A real generator would hide the types of a sequence's items.
+    if real and (varied or suspended.scope is by_position):
+        return _as_resumable(s, suspended)
     result = s.opaque(syntax.call, [callee, *args], (None, *names), why=why, unseen=real)
     result.type = result.type._replace(kinds=ty.FOREIGN, numbers=0)
     if not real:
         s.cannot_raise(result)  # nothing runs yet
         s.shortcuts.iterators[result], s.shortcuts.generators[result] = (key, s.at.loops), suspended
     return result
+
+
+def _as_resumable(s: Specialiser, suspended: Suspended) -> Value:
+    function, scope, values, _ = suspended
+    state = {parameter_key(k): value for k, value in enumerate(values)} | {"next": Const(RUNNING)}
+    advance = Op(Opcode.CLOSURE, payload=resumable(function))
+    with s.entering(replace(s.frame, scope=scope)):
+        (closure,) = s.handlers.operations[advance.code](s, advance)
+    return make_record(s, Resumable, {"advance": closure, "state": make_dict(s, state)})
 
 
 def can_drive(s: Specialiser, iterable: Value) -> bool:

@@ -79,6 +79,7 @@ class Heap:
         self.loaded: set[Hashable] = set()  # the families that the program takes something out of
         self.rewritten = False  # the function itself changes a container of the program's
         self.carried: dict[int, list[Type]] = {}
+        self.repeated: dict[int, set[Any]] = {}  # what each loop changes in tracked containers
         self.instances: dict[Hashable, Instance] = {}
         self.changed = False
 

@@ -24,11 +24,12 @@ def review_shortcuts(s: Specialiser, entry: Function) -> None:
     taken = s.shortcuts
     for function in functions(entry) if taken.snapshots else ():
         review_snapshots(s, function.body)
-    for function in functions(entry) if taken.augmented or taken.opened or taken.generators else ():
+    for function in functions(entry) if taken.augmented or taken.iterators else ():
         remove_dead_code(function, function is not entry, taken.augmented)
         opened = Counter(taken.opened)
         readers: Counter[Value] = Counter(uses(function.body))
-        for value in {*opened, *taken.generators}:
+        varied = (value for value in taken.iterators if value.type.varied)
+        for value in {*opened, *taken.generators, *varied}:
             if opened[value] > 1 or readers[value] > 0:
                 s.facts.stateful.add(taken.iterators[value][0])
     if taken.augmented:

@@ -45,7 +45,7 @@ def _run(
     heap = Heap(facts, options.probing, options.stale)
     for _ in range(MAX_ROUNDS):
         s, known = Specialiser(world, handlers, options, heap), facts.count()
-        params = types(heap)
+        params, changed_outside = types(heap), facts.outside_changed
         heap.changed = False
         for instance in heap.instances.values():
             instance.function = None
@@ -56,9 +56,10 @@ def _run(
         heap.propagate()
         review_shortcuts(s, entry)
         review_logs(s, entry)
-        if facts.count() != known:
+        # That unseen code runs only widens types, so it is no reason to start afresh.
+        if facts.count() - facts.outside_changed != known - changed_outside:
             heap = Heap(facts, options.probing, options.stale)
-        elif not heap.changed:
+        elif not heap.changed and facts.outside_changed == changed_outside:
             entry.changes_outside = facts.outside_changed and not facts.following
             return entry
     raise refusal(

@@ -36,7 +36,7 @@ def _snapshot(s: Specialiser, iterable: Value) -> Value:
         changed, used = _memory_of(taken)
         s.out.tracker.tie(items, used.union(*(arg.type.reachable() for arg in source.args)))
         if changed:
-            s.out.tracker.forget(items)
+            s.out.tracker.forget((site, None) for site in items.type.sites)
     return items
 
 

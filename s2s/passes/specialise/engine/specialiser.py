@@ -48,8 +48,8 @@ def _opaque(function: Known, unseen: bool, writes: bool) -> Primitive:
 
 
 @cache
-def _total(prim: Primitive) -> Primitive:
-    return replace(prim, total=True)
+def _with_traits(prim: Primitive, **traits: Any) -> Primitive:
+    return replace(prim, **traits)
 
 
 def is_own(scope: Any) -> bool:
@@ -147,7 +147,7 @@ class Specialiser:
         self.out.block.ops.append(op)
         if op.code is Opcode.INVOKE or op.prim and op.prim.unseen:
             self.stores.latest.clear()
-        self.out.tracker.passing(op)
+        self.out.tracker.passing(op, unique=not self.at.loops)
         self.out.size += 1
         self.out.defs.update(dict.fromkeys(op.results, op))
         return op
@@ -223,12 +223,15 @@ class Specialiser:
         refusal = Refusal(result.refusal) if result.refusal else None
         return self.emit(Opcode.APPLY, values, result, prim=prim, names=names, payload=refusal)
 
+    def with_traits(self, result: Var, **traits: bool) -> Var:
+        """Say more of the opaque call that gave this result, in the fields of `Primitive`."""
+        call = self.out.defs[result]
+        call.prim = _with_traits(call.prim, **traits)
+        return result
+
     def cannot_raise(self, result: Var) -> Var:
         """Mark the call that gave this result as one that `try` need not keep."""
-        call = self.out.defs[result]
-        assert call.prim is not None
-        call.prim = _total(call.prim)
-        return result
+        return self.with_traits(result, total=True)
 
     def unfollowed(self, why: str | None) -> Type:
         """The type of a result that has a derivative which s2s cannot follow, for this reason."""

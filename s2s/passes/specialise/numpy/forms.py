@@ -19,6 +19,7 @@ from s2s.passes.specialise.engine.arguments import split_arguments
 from s2s.passes.specialise.engine.contents import display
 from s2s.passes.specialise.numpy.arrays import write
 from s2s.passes.specialise.numpy.purity import home_of
+from s2s.rules.iteration import flat_items
 from s2s.rules.registry import definition
 
 HANDLERS = Handlers()
@@ -180,7 +181,11 @@ def vectorized_outside(s: Specialiser, function: Any) -> Value | None:
     return _vectorize(s, Const(pyfunc), Const(function.otypes)) if fixed else None
 
 
-def _flat_owner(s: Specialiser, value: Value) -> Value | None:
+def flat_owner(s: Specialiser, value: Value) -> Value | None:
+    """The array of which the value is the `flat`."""
+    suspended = s.shortcuts.generators.get(value)
+    if suspended and suspended.scope is flat_items:
+        return suspended.values[0]
     made = s.producer(value, getattr)
     flat = made and constant(made.args[1]) == "flat" and made.args[0].type.only(ty.NUMERIC)
     return made.args[0] if made and flat else None
@@ -209,7 +214,7 @@ def special_read(s: Specialiser, source: Value, index: Value) -> Value | None:
     """`np.r_[...]`, `np.c_[...]` and `a.flat[...]`."""
     if any(constant(source) is helper for helper in (np.r_, np.c_, np.mgrid, np.ogrid)):
         return _index_helper(s, constant(source), index)
-    if owner := _flat_owner(s, source):
+    if owner := flat_owner(s, source):
         from s2s.rules.numpy.writing import read_flat
 
         return s.call(read_flat, owner, index)
@@ -218,7 +223,7 @@ def special_read(s: Specialiser, source: Value, index: Value) -> Value | None:
 
 def special_write(s: Specialiser, target: Value, index: Value, value: Value) -> Value | None:
     """`a.flat[...] = value`."""
-    if owner := _flat_owner(s, target):
+    if owner := flat_owner(s, target):
         from s2s.rules.numpy.writing import write_flat
 
         return s.call(write_flat, owner, index, value)

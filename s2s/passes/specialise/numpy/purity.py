@@ -27,9 +27,11 @@ _IMPURE = _words(
     "loadtxt genfromtxt fromfile tofile memmap nditer fromiter nan_to_num rvs"
 )
 _PURE_MODULES = ("numpy", "scipy", "math", "cmath", "statistics", "_operator", "fractions")
+# These only look at what they are given.
+_PURE_MODULES += ("inspect", "re", "textwrap", "reprlib", "string", "typing", "difflib")
 _PURE_BUILTINS = _words(
     "abs ascii bin bytes chr complex divmod float format frozenset hex max min oct ord pow repr "
-    "round set sorted str sum text make_set"
+    "round set sorted str sum text make_set dir"
 )
 
 

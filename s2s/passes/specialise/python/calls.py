@@ -65,13 +65,14 @@ def _apply_again(s: Specialiser, op: Op, *args: Value) -> list[Value]:
     if op.payload is Hint.TYPED:
         results = [Var(type=s.complete(functions.adopted(s, old.type))) for old in op.results]
         return list(s.append(Op(op.code, list(args), results, prim=op.prim, names=names)).results)
-    if op.prim.effect and lookup(function) is None:
+    if op.prim.effect and lookup(function) is None and op.prim.derivative != kinds.OPAQUE:
         return [report(s, function, args, names)]
     if op.prim.derivative == kinds.OPAQUE and not varied and Known(function) not in _RETYPED:
         old = op.result.type
         result = None if old.kinds == ty.EVERY_KIND else functions.adopted(s, old, args)
         unseen, writes = op.prim.unseen, op.prim.writes
-        return [s.opaque(function, args, names, unseen=unseen, writes=writes, result=result)]
+        found = s.opaque(function, args, names, unseen=unseen, writes=writes, result=result)
+        return [s.with_traits(found, effect=True) if op.prim.effect else found]
     if function is shadows.closure:
         return [make_closure(s, op.held(Closure), args[2:])]
     # A derivative may move a variable that has no value yet, or ask for its shape.

@@ -7,8 +7,12 @@ Validation code asks many such questions, and each answer spares the reading of 
 
 from __future__ import annotations
 
+import builtins
+import copy
+import inspect
 import math
 import operator
+import sys
 import typing
 import warnings
 from collections.abc import Sequence
@@ -19,26 +23,38 @@ import numpy as np
 
 from s2s.environment.describe import is_library
 from s2s.environment.observe import MISSING
+from s2s.helpers.checks import refuse_if_used
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Const, Value, constant
+from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import Link
 from s2s.ir.types import Known, Type
 from s2s.passes.specialise.engine import Handlers, Names, Specialiser
 from s2s.passes.specialise.engine.arguments import split_arguments
-from s2s.passes.specialise.engine.contents import display
+from s2s.passes.specialise.engine.contents import (
+    display,
+    known_steps,
+    literal_contents,
+    make_dict,
+    tracked,
+)
+from s2s.passes.specialise.python import fields, looking, predicates
 from s2s.passes.specialise.python.queries import classes_of
 
-HANDLERS = Handlers()
+HANDLERS = Handlers(fields.HANDLERS, looking.HANDLERS, predicates.HANDLERS)
 
 _NUMBERS = frozenset(np.dtype(code).type for code in "?bhilqBHILQefdgFDG")
 _IMMUTABLE = (np.dtype, np.finfo, np.iinfo)
 # These read only the dtype of an array.
 _OF_DTYPES = frozenset(map(Known, (np.result_type, np.can_cast)))
+_COMPARISONS = (operator.eq, operator.ne, syntax.is_in, syntax.not_in)
 _QUESTIONS = _OF_DTYPES | {
     *map(Known, (*_IMMUTABLE, np.issubdtype, np.isdtype, np.promote_types, issubclass)),
-    *map(Known, (operator.eq, operator.ne, syntax.is_in, syntax.not_in, getattr)),
+    *map(Known, (*_COMPARISONS, getattr)),
 }
+_LOOKUPS = frozenset(map(Known, (operator.getitem, dict.get, syntax.is_in, syntax.not_in)))
+_COPIES = frozenset(map(Known, (dict.copy, list.copy, copy.copy)))
 
 
 def _is_fixed(value: Any) -> bool:
@@ -64,7 +80,7 @@ def _stand_in(s: Specialiser, function: Any, value: Value) -> Any:
     if found is UNKNOWN and function in (syntax.is_in, syntax.not_in):
         made = s.producer(value, syntax.make_set)
         unchanged = made and not t.written
-        items = made.args if made and unchanged else display(s, value)
+        items = made.args if made and unchanged else known_steps(s, value)
         parts = tuple(fixed(s, item) for item in items or ())
         return parts if items is not None and _is_fixed(parts) else UNKNOWN
     return found
@@ -97,15 +113,29 @@ def as_constant(
     return s.cannot_raise(s.opaque(function, args, names, result=t))
 
 
+def _for_each_text(s: Specialiser, function: Any, args: Sequence[Value]) -> Value | None:
+    """A comparison that comes out the same for each of the few strings that a value may be."""
+    t = args[0].type
+    if function not in _COMPARISONS or not (t.known and t.only(ty.STRING | ty.NONE)):
+        return None
+    other = _stand_in(s, function, args[1])
+    if other is UNKNOWN:
+        return None
+    answers = {evaluated(s, function, [option.value, other], {}) for option in t.known}
+    return Const(answers.pop()) if answers in ({True}, {False}) else None
+
+
 def answer(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -> Value | None:
     """The result of a question about dtypes or classes, if its arguments are known."""
     if Known(function) not in _QUESTIONS or "*" in names or "**" in names:
         return None
     if function is getattr and not isinstance(constant(args[0]), _IMMUTABLE):
         return None
-    given = [_stand_in(s, function, arg) for arg in args]
-    if any(value is UNKNOWN for value in given):
-        return None
+    given = []
+    for arg in args:
+        given.append(_stand_in(s, function, arg))
+        if given[-1] is UNKNOWN:
+            return _for_each_text(s, function, args)
     positional, keywords = split_arguments(given, names)
     return as_constant(s, evaluated(s, function, positional, keywords), function, args, names)
 
@@ -160,3 +190,52 @@ def _is_whole(s: Specialiser, value: Value, /) -> Value | None:
 @HANDLERS.function(typing.cast)
 def _cast(s: Specialiser, typ: Value, val: Value) -> Value:
     return val
+
+
+@HANDLERS.function(inspect.getattr_static)
+def _getattr_static(s: Specialiser, obj: Value, attr: Value, default: Value) -> Value | None:
+    return default if constant(s.call(hasattr, obj, attr)) is False else None
+
+
+def _loaded_module(s: Specialiser, function: Any, args: Sequence[Value]) -> Value | None:
+    """A look in `sys.modules`. A library asks so before it tests for another library's classes."""
+    table, name, *rest = args[::-1] if function in (syntax.is_in, syntax.not_in) else args
+    made = s.producer(table)
+    if not (made and made.code is Opcode.EXTERN and made.link[:3] == (sys, "attribute", "modules")):
+        return None
+    if type(constant(name)) is not str or s.world.standalone:
+        return None
+    _, module = s.world.read(Link(builtins, "loaded", constant(name)))
+    if function in (syntax.is_in, syntax.not_in):
+        return Const((module is MISSING) == (function is syntax.not_in))
+    if module is not MISSING:
+        return Const(module) if isinstance(module, ModuleType) else None
+    if function is dict.get:
+        return rest[0] if rest else Const(None)
+    return s.call(syntax.throw, s.call(KeyError, name))
+
+
+def _copy_of_defaults(s: Specialiser, source: Value) -> Value | None:
+    """A copy of a dict whose entries are known, such as a library's table of default options."""
+    if (known := tracked(s, source)) is not None:
+        return make_dict(s, known) if isinstance(known, dict) else s.call(syntax.make_list, *known)
+    pairs = literal_contents(s, source) if source.type.only(ty.DICT) else None
+    if not pairs or source.type.written:
+        return None
+    defaults = {key: Const(value) for key, value in pairs}
+    if any(map(s.heap.may_have_changed, source.type.sites)):
+        why = s.message("this dict is changed during the call", "Change it before the call.")
+        same = s.opaque(operator.ne, [source, make_dict(s, defaults)], result=ty.BOOLEAN)
+        s.call(refuse_if_used, same, why)
+    return make_dict(s, defaults)
+
+
+def _intercept(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -> Value | None:
+    if not s.frame.packaged or any(names) or not args:
+        return None
+    if Known(function) in _LOOKUPS and args[1:]:
+        return _loaded_module(s, function, args)
+    return _copy_of_defaults(s, *args) if Known(function) in _COPIES and not args[1:] else None
+
+
+HANDLERS.interceptors.append(_intercept)

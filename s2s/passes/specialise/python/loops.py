@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from s2s.helpers.checks import refuse, refuse_if_used
+from s2s.helpers.checks import refuse_if_used
+from s2s.helpers.iterators import Elements, Resumable
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Const, Op, Value, Var, constant, walk
@@ -20,12 +21,13 @@ from s2s.passes.specialise.engine.branches import by_kind, make_tuple
 from s2s.passes.specialise.engine.generators import can_drive, drive
 from s2s.passes.specialise.engine.heap import named_sizes
 from s2s.passes.specialise.numpy.purity import home_of
+from s2s.passes.specialise.python import iterators
 from s2s.passes.specialise.python.containers import element_type
 from s2s.passes.specialise.python.special_methods import iterated
 from s2s.passes.specialise.python.unrolling import unrolled
 from s2s.rules import iteration
 
-HANDLERS = Handlers()
+HANDLERS = Handlers(iterators.HANDLERS)
 MAX_WIDENINGS = 24
 # Each gives the items of its first argument.
 _PROGRESS_BARS = (
@@ -86,7 +88,7 @@ def _reversed(s: Specialiser, sequence: Value, /) -> Value:
 
 @HANDLERS.function(iter)
 def _iter(s: Specialiser, iterable: Value, /) -> Value:
-    return iterable if can_drive(s, iterable) else _iterator(s, iter, [iterable])
+    return iterable if iterable in s.shortcuts.iterators else _iterator(s, iter, [iterable])
 
 
 def _iterator(s: Specialiser, function: object, args: list[Value], names: tuple = ()) -> Value:
@@ -94,7 +96,10 @@ def _iterator(s: Specialiser, function: object, args: list[Value], names: tuple 
         "an iterator over differentiated values is kept, or used more than once",
         "Loop over it where it is made, or turn it into a list.",
     )
-    key, result = s.key(), s.opaque(function, args, names, why=why)
+    key = s.key()
+    if key in s.facts.stateful and any(arg.type.varied and not arg.type.refusal for arg in args):
+        return s.call_with(iteration.KEPT[function], args, names or (None,) * len(args))
+    result = s.opaque(function, args, names, why=why)
     result.type = result.type._replace(kinds=ty.FOREIGN, numbers=0)
     s.shortcuts.iterators[result] = key, s.at.loops
     return result
@@ -122,9 +127,14 @@ def _steps(s: Specialiser, iterable: Value) -> Steps:
         lists = (iterable,) if t.kinds & ty.LIST else ()
         item = partial(s.call, operator.getitem, iterable)
         return Steps(item, s.call(len, iterable), None, lists)
+    if t.refusal:  # the loop may only look at the items
+        unfollowed = s.unfollowed(t.refusal)
+        driver = s.opaque(iter, [iterable], result=s.complete(Type(ty.FOREIGN)))
+        return Steps(
+            lambda item: s.opaque(syntax.narrow, [item, ty.EVERY_KIND], result=unfollowed),
+            driver=driver,
+        )
     if t.varied and not (t.only(ty.DICT) and not any(site.keys.varied for site in t.sites)):
-        if t.refusal:
-            s.call(refuse, t.refusal)
         s.refuse("s2s cannot follow this iteration", "Loop over a list, a tuple or an array.")
     return Steps(lambda item: item, driver=iterable)
 
@@ -175,7 +185,7 @@ def _item_type(s: Specialiser, driver: Value) -> Type:
     made = s.producer(driver)
     if made and made.function is itertools.count:
         return ty.INTEGER
-    if made and made.function in (reversed, iter):
+    if made and made.function in (reversed, iter) and not made.args[0].type.refusal:
         return _item_type(s, made.args[0])
     bar = made and f"{home_of(made.function)}.{getattr(made.function, '__name__', '')}"
     if bar in ("tqdm.trange", "tqdm.tnrange"):
@@ -202,6 +212,8 @@ def _widened(initial: Type, t: Type) -> Type:
 def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Value]:
     (old,) = op.regions
     key, steps, item_type = s.key(), Steps(lambda item: item, driver=NONE), NONE.type
+    if iterable.type.cls in (Resumable, Elements):
+        iterable = s.method(iterable, "__iter__")
     iterable = iterated(s, iterable)
     if can_drive(s, iterable):
         return drive(s, op, iterable, initial)
@@ -239,7 +251,7 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
 
     remembered = s.heap.carried.get(key, [value.type for value in initial])
     types = [_widened(v.type, ty.join(v.type, t)) for v, t in zip(initial, remembered)]
-    here = s.at.here
+    here, changes = s.at.here, s.heap.repeated.setdefault(key, set())
     for _ in range(MAX_WIDENINGS):
         flat = [leaf for t in types for leaf in branches.leaves(t)]
         params = [Var(type=named_sizes(t, (key, k))) for k, t in enumerate([item_type, *flat])]
@@ -248,11 +260,13 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
         body = Block(params, forward=s.frame.blocks.get(old.forward) if old.forward else None)
         s.out.defs[params[0]] = Op(op.code, [driver])
         s.at.loops += 1
-        end = branches.region(s, lambda: trip(body, types), body)  # noqa: B023
+        assumed = len(changes)
+        with s.out.tracker.region(changes):
+            end = branches.region(s, lambda: trip(body, types), body)  # noqa: B023
         s.at.loops -= 1
         ends = [value.type for value in end[1:]] if end else types
         grown = [_widened(v.type, ty.join(t, e)) for v, t, e in zip(initial, types, ends)]
-        if grown == types:
+        if grown == types and len(changes) == assumed:
             break
         types = grown
     else:

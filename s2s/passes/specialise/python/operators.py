@@ -37,6 +37,10 @@ def _arithmetic(s: Specialiser, function: Any, *args: Value) -> Value:
 @HANDLERS.function(operator.add)
 def _add(s: Specialiser, left: Value, right: Value, /) -> Value | None:
     sides = left.type, right.type
+    if any(t.only(ty.STRING) for t in sides) and not any(
+        t.kinds & ty.ARRAY and not t.refusal for t in sides
+    ):
+        return format_text(s, operator.add, [left, right], ())
     if all(t.only(SEQUENCE) for t in sides):
         return concat(s, left, right)
     if not all(t.kinds & SEQUENCE for t in sides) or not any(t.shadowed for t in sides):

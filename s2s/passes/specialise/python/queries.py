@@ -12,10 +12,11 @@ from s2s.helpers.checks import refuse
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Const, Value, constant
+from s2s.ir.opcodes import Opcode
 from s2s.ir.types import Type
 from s2s.passes.specialise.engine import Handlers, Specialiser
 from s2s.passes.specialise.engine.advice import as_called
-from s2s.passes.specialise.engine.branches import truth
+from s2s.passes.specialise.engine.branches import truth, truth_now
 from s2s.passes.specialise.engine.contents import SEQUENCE, display, entries, tracked
 from s2s.rules import inference, iteration
 from s2s.rules.registry import provably, unsupported
@@ -152,6 +153,13 @@ def _len(s: Specialiser, value: Value, /) -> Value | None:
     return None if items is None else Const(len(items))
 
 
+def _is_no_marker(*values: Value) -> bool:
+    """Whether one of them is certainly not a bare `object()`."""
+    return any(
+        not value.type.kinds & ty.FOREIGN and not _may_be_text(value.type) for value in values
+    )
+
+
 def _same(s: Specialiser, left: Value, right: Value) -> bool | None:
     a, b = constant(left), constant(right)
     asked = s.producer(left, type)
@@ -159,6 +167,13 @@ def _same(s: Specialiser, left: Value, right: Value) -> bool | None:
         return False
     if a is not UNKNOWN and b is not UNKNOWN and not (left.type.numbers & ~ty.BOOL):
         return a == b if isinstance(a, str) and isinstance(b, str) else a is b
+    # A bare `object()` marks an argument that is not given.
+    first, second = s.producer(left), s.producer(right)
+    outside = first and second and first.code is second.code is Opcode.EXTERN
+    if first and second and outside and first.link.place == second.link.place:
+        return None if first.link.volatile or left.type.cls is not object else True
+    if (left.type.cls is object) != (right.type.cls is object) and _is_no_marker(left, right):
+        return False
     if left.type.sites and right.type.sites:
         for value in (left, right):
             s.heap.escape(value.type)  # so that equal arrays are not merged into one
@@ -204,9 +219,8 @@ _equality(operator.ne)
 
 @HANDLERS.function(operator.not_)
 def _not(s: Specialiser, value: Value, /) -> Value | None:
-    if (items := tracked(s, value)) is not None:
-        return Const(not items)
-    return None if truth(value) is None else Const(not truth(value))
+    known = truth_now(s, value)
+    return None if known is None else Const(not known)
 
 
 def _search(wanted: bool, s: Specialiser, iterable: Value, /) -> Value | None:

@@ -22,6 +22,7 @@ from s2s.ir.types import Known, Type
 from s2s.passes.specialise.engine import Specialiser
 from s2s.passes.specialise.engine.branches import by_option, choose, narrow
 from s2s.passes.specialise.python.attributes import member
+from s2s.rules.iteration import stepping
 from s2s.rules.registry import lookup
 
 
@@ -147,5 +148,5 @@ def iterated(s: Specialiser, value: Value) -> Value:
         return value
     inner = s.call(iter, narrow(s, value, Const(t.kinds & ~ty.NONE)))
     if _may_have(s, inner.type, "__next__"):
-        s.refuse("s2s cannot follow `__next__`", "Write `__iter__` as a generator.")
+        return s.call(stepping, inner)
     return inner

@@ -14,17 +14,19 @@ from s2s.helpers.checks import refuse
 from s2s.helpers.outside import check_not_users, is_packaged
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Value
+from s2s.ir.nodes import Value, constant
 from s2s.ir.opcodes import Opcode
 from s2s.passes.specialise.engine import NONE, Names, Specialiser
 from s2s.passes.specialise.engine.advice import no_rule
 from s2s.passes.specialise.engine.specialiser import refusal_in
 from s2s.passes.specialise.numpy.purity import home_of, is_pure
 from s2s.passes.specialise.python.dynamic_calls import call_dynamically
+from s2s.passes.specialise.python.looking import look
 from s2s.rules import inference
 from s2s.rules.registry import primitive
 
 _FORMATTING = (str, repr, format, syntax.text, np.array2string)
+_LABELS = ("set_postfix", "set_postfix_str", "set_description", "set_description_str")  # of a bar
 CLOCKS = (time.time, time.perf_counter, time.monotonic, time.process_time)
 
 
@@ -113,11 +115,16 @@ def call_unknown(
     if not varied:
         return s.opaque(function, args, names, unseen=True)
     why = refusal_in(varied) or why or no_rule(s.at.span, function, args, names=names)
+    if function is syntax.call_method and constant(args[1]) in _LABELS and not args[0].type.varied:
+        s.opaque(check_not_users, [args[0], why], writes=True, result=NONE.type)
+        return report(s, function, args, names)
     if function is syntax.call_method and all(map(_holds_only_text, varied)):
         for site in args[0].type.sites:
             s.heap.set(site, "refusal", site.refusal or why)
         return s.opaque(function, args, names, unseen=True, result=s.unfollowed(why))
-    if found := call_dynamically(s, function, args, names, why):
+    if found := look(s, function, args, names, why) or call_dynamically(
+        s, function, args, names, why
+    ):
         return found
     # It could copy a differentiated value into an argument, where nothing would notice it.
     given = args[1:] if function is syntax.call else args
