@@ -18,6 +18,7 @@ from s2s.emit.libraries import library_owner, library_path
 from s2s.emit.spelling import aliased, identifier, is_dotted_name, tuple_items
 from s2s.environment.describe import is_library
 from s2s.environment.observe import World, module_of
+from s2s.environment.standin import StandinWorld
 from s2s.errors import CompileError
 from s2s.frontend.source import Nested, SourceFile, locate, module_file
 from s2s.ir.payloads import Link
@@ -230,6 +231,10 @@ class Linker:
 
         self._allow_annotations(node)
         section.append(copy_as(name, file, node, rename, own))
+        if isinstance(self.world, StandinWorld) and not own:
+            given = self.world.attributes_of(value) or {}
+            lines = [f"{name}.{key} = {self.literal(x)}" for key, x in given.items()]
+            section += ["\n".join(lines)] if lines else []
         return name
 
     def _copy_nested(self, nested: Nested) -> str:

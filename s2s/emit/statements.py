@@ -36,13 +36,13 @@ _REFUSALS = (
     checks.check_container,
     checks.as_numeric,
     checks.as_factor,
-    solvers.check_diagonal,
-    solvers.check_solved,
-    solvers.inverse_or_nan,
-    solvers.real_values,
-    solvers.stays_zero,
-    solvers.through_solve,
 )
+
+
+def _may_refuse(op: Op) -> bool:
+    """The helpers of solvers refuse too, where a solve has failed."""
+    home = getattr(op.function, "__module__", None) or ""
+    return op.code is Opcode.INVOKE or op.applies(*_REFUSALS) or home.startswith(solvers.__name__)
 
 
 class Ending(NamedTuple):
@@ -233,7 +233,7 @@ class FunctionWriter(Assignments):
         ending, after = self.results(op, ())
         lines = indented("try:", self.region(body, ending), op)
         reached = (op for function in functions(Function("", body)) for op in walk(function.body))
-        if any(inner.code is Opcode.INVOKE or inner.applies(*_REFUSALS) for inner in reached):
+        if any(map(_may_refuse, reached)):
             refusal = self.linker.refer(checks.NotDifferentiable)
             lines += indented(f"except {refusal}:", [Line("raise")])
         head = "except " + (caught[0] if len(caught) == 1 else f"({', '.join(caught)})")

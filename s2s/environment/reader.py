@@ -87,6 +87,38 @@ def _fixed_items(node: ast.expr) -> list[ast.expr]:
     return [] if any(isinstance(item, ast.Starred) for item in items) else items
 
 
+def function_attributes(
+    module: ast.Module, node: ast.AST, names: set[str]
+) -> dict[str, Any] | None:
+    """The attributes of a function that `solve_ivp` reads, as set by `hit.terminal = True`.
+
+    `names` are the variables that hold the function. It gives None if they are set in another way.
+    """
+    values: dict[ast.AST, ast.expr] = {}
+    functions = {s.name for s in module.body if isinstance(s, ast.FunctionDef)}
+    for statement in (s for s in module.body if isinstance(s, ast.Assign)):
+        for target in statement.targets:
+            values |= dict(zip(_fixed_items(target), _fixed_items(statement.value)))
+            values[target] = statement.value
+            if isinstance(target, ast.Name) and isinstance(statement.value, ast.Lambda):
+                functions.add(target.id)
+                names = names | {target.id} if statement.value is node else names
+    found: dict[str, Any] = {}
+    for target in sorted(_run_on_import(module), key=lambda n: getattr(n, "lineno", 0)):
+        match target:
+            case ast.Call(ast.Name("setattr")):
+                return None
+            case ast.Attribute(owner, "terminal" | "direction" as name, ast.Store()):
+                if not isinstance(owner, ast.Name) or owner.id not in functions:
+                    return None
+                if owner.id in names:
+                    try:
+                        found[name] = ast.literal_eval(values[target])
+                    except (KeyError, ValueError):
+                        return None
+    return found
+
+
 class Reader:
     """Reads one file into one stand-in."""
 

@@ -24,7 +24,7 @@ from s2s.environment.describe import Unread, is_installed, is_library, is_scipy_
 from s2s.environment.descriptions import UNKNOWN_VALUE
 from s2s.environment.evaluator import Lazy, look_up
 from s2s.environment.observe import MISSING, World
-from s2s.environment.reader import Reader
+from s2s.environment.reader import Reader, function_attributes
 from s2s.errors import Span, refusal
 from s2s.frontend import escapes
 from s2s.frontend.source import locate, read_file, read_text, readable
@@ -202,7 +202,14 @@ class StandinWorld(World):
         if code.co_filename not in self.files or function.__closure__ or is_method:
             return False
         _, node = locate(function)
-        return not any(map(self._needs_its_module, ast.walk(node)))
+        known = self.attributes_of(function) is not None
+        return known and not any(map(self._needs_its_module, ast.walk(node)))
+
+    def attributes_of(self, function: FunctionType) -> dict[str, Any] | None:
+        """The attributes that a module gives its function, or None if its text does not tell."""
+        names = {name for name, value in function.__globals__.items() if value is function}
+        file, node = locate(function)
+        return function_attributes(file.tree, node, names)
 
     def _needs_its_module(self, node: ast.AST) -> bool:
         """Whether a statement would mean something else in the generated module."""

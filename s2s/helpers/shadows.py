@@ -257,6 +257,14 @@ def closure(function, label, *parts):
     return bound
 
 
+def with_attribute(function, name, value):
+    """A nested function that has been given an attribute, such as `terminal`."""
+    if callable(function):  # and not its shadow
+        function = copy.copy(function)
+        function.__dict__ = {**vars(function), name: value}
+    return function
+
+
 def part(function, index):
     """One of the values that a callable holds."""
     return callable_parts(function)[index]

@@ -17,6 +17,11 @@ def real_values(x, solver, ndim=None):
     return x
 
 
+def as_doubles(x, ndim):
+    """An array that one of these helpers passes to compiled code, which is told its rank."""
+    return np.asarray(x, np.float64)
+
+
 def through_solve(derivative, problem):
     """Check that a derivative passes only through a solve that succeeded."""
     if problem and np.any(derivative):
@@ -34,6 +39,11 @@ def check_solved(problem):
         raise NotDifferentiable(problem)
 
 
+def check_absent(names, options, message):
+    if any(name in options for name in names):
+        raise NotDifferentiable(message)
+
+
 def asked_accuracy(relative, absolute, size):
     """The relative error that two tolerances allow in a number of this size.
 
@@ -42,6 +52,18 @@ def asked_accuracy(relative, absolute, size):
     loosest = np.maximum(relative, np.minimum(absolute, 1e-3))
     with np.errstate(all="ignore"):
         return relative + np.fmin(np.divide(absolute, size), loosest)
+
+
+def irregular(count):
+    """Fixed numbers of either sign, from 0.5 to 1 in size, in no pattern that a model has."""
+    turns = (np.arange(1.0, count + 1) ** 2 * 0.7548776662466927) % 1.0
+    return np.where(turns < 0.5, turns - 1.0, turns)
+
+
+def inner_margin(start, end):
+    """A step from start towards end that is just too long to be lost in rounding."""
+    finite = [abs(x) for x in (start, end) if np.isfinite(x)]
+    return float(np.copysign(2.0**-46 * max(finite, default=0.0), end - start))
 
 
 def inverse_or_nan(jacobian, size, message):

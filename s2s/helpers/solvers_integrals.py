@@ -6,8 +6,8 @@ import warnings
 import numpy as np
 from scipy import integrate
 
-from s2s.helpers.solvers import asked_accuracy
-from s2s.helpers.solvers_jumps import moving_jump
+from s2s.helpers.checks import NotDifferentiable
+from s2s.helpers.solvers import asked_accuracy, inner_margin
 
 QUAD_TOLERANCE = 1.49e-8  # SciPy's default, both absolute and relative
 
@@ -60,7 +60,7 @@ def integral_to(accuracy, f, a, b, guess, options):
 
 
 def nodes_of(f, a, b, options):
-    """Where `quad` evaluates the entries of f, and the ends of the range, as a column."""
+    """Where `quad` evaluates the entries of f, and the ends of the range, in order."""
     at, nodes = functools.cache(f), set()
 
     def entry(t, k):
@@ -77,19 +77,43 @@ def nodes_of(f, a, b, options):
     for k in range(1, len(found)):
         if found[k] - found[kept[-1]] > min(1e-7 * abs(found[k]), 1e-4 * (found[-1] - found[0])):
             kept.append(k)
-    return found[kept[: len(found)], None]
+    margin, found = abs(inner_margin(a, b)), found[kept[: len(found)]]
+    ends = np.array([min(a, b) + margin, max(a, b) - margin])
+    return np.unique([*found[(found > ends[0]) & (found < ends[1])], *ends[np.isfinite(ends)]])
 
 
-def integrate_slopes(slopes, watch, p, values, a, b, where, problem, **options):
+def jumps_in(switches, p, a, b, options):
+    """The switches that an integrand passes between its limits."""
+    nothing = np.zeros(0)
+    nodes = nodes_of(lambda t: np.ravel(switches.watch([], t, nothing, p)), a, b, options)
+    if a == b or len(nodes) < 2:
+        return []
+    with np.errstate(all="ignore"):
+        jumps = switches.along(nodes, lambda t: nothing, p)
+    for jump in jumps if options.get("weight") else ():
+        if np.any(jump.sizes):
+            advice = "Multiply the weight into the integrand."
+            switches.refuse("has a weight, and jumps", jump.before, jump.logs, advice)
+    return jumps
+
+
+def integrate_slopes(slopes, switches, p, values, a, b, where, problem, **options):
     """The derivatives of some integrals in the parameters p, flattened, and the problem if any.
 
-    `slopes(t)` gives the integrands' derivatives, and `values` are the integrals themselves.
+    `slopes(t)` gives the integrands' derivatives, and `values` are the integrals themselves. The
+    third result is the problem for a derivative of the next order.
     """
-    found = np.zeros((np.size(values), len(p)))
-    if watch and not problem:
-        path = nodes_of(lambda t: np.ravel(watch([], p, t, p[:0])), float(a), float(b), options)
-        jump = moving_jump(watch, p, path)
-        problem = jump and f"{where}\n{jump}"
+    found, jumps, later = np.zeros((np.size(values), len(p))), [], None
+    if switches and not problem:
+        try:
+            jumps = jumps_in(switches(where), p, float(a), float(b), options)
+        except NotDifferentiable as error:
+            problem = str(error)
+        later = switches(where).higher_order_problem(jumps)
+    if jumps and np.isfinite(b - a) and not options.get("weight"):
+        given = options.get("points")
+        points = [*(() if given is None else given), *(jump.before for jump in jumps)]
+        options = options | {"points": points, "limit": options.get("limit", 50) + len(points)}
     epsrel = max(options.get("epsrel", QUAD_TOLERANCE), 1e-13)
     epsabs = max(options.get("epsabs", QUAD_TOLERANCE), 0.0)
     at = functools.cache(slopes)  # the entries share the evaluations at common nodes
@@ -103,4 +127,6 @@ def integrate_slopes(slopes, watch, p, values, a, b, where, problem, **options):
             accuracy, lambda t, k=k: at(t)[k], a, b, guess, options
         )
         problem = trouble and f"{where}\nThe integral of the derivative failed. {trouble}"
-    return np.zeros(found.size) if problem else found.ravel(), problem
+    for jump in jumps:
+        found += np.sign(b - a) * jump.sizes @ jump.delays
+    return np.zeros(found.size) if problem else found.ravel(), problem, problem or later

@@ -120,14 +120,6 @@ def test_odeint_with_a_buffer():
     check(model, 2.0, np.array([0.1, 0.5, 1.2]), ahead=False, tolerance=1e-6)
 
 
-def test_events_are_refused():
-    def model(k):
-        return integrate.solve_ivp(lambda t, y: -k * y, (0, 1), [1.0], events=lambda t, y: y[0]).y
-
-    with pytest.raises(s2s.CompileError, match="events"):
-        s2s.vjp(model)(1.0)
-
-
 def test_dense_output():
     def model(k, t):
         found = integrate.solve_ivp(lambda t, y: -k * y, (0, 2), [1.0], dense_output=True, **TIGHT)
@@ -136,29 +128,11 @@ def test_dense_output():
     assert_close(s2s.grad(model, (0, 1))(0.5, 1.2), (-1.2 * np.exp(-0.6), -0.5 * np.exp(-0.6)))
 
 
-def test_a_jump_that_moves_is_refused():
-    def dosed(onset):
-        return integrate.solve_ivp(lambda t, y: (t > onset) - y, (0, 1), [0.0]).y[0, -1]
-
-    def ramp(k):
-        return integrate.quad(lambda t: max(t - k, 0.0), 0, 1, points=[k])[0]
-
-    def held_in_place(k):
+def test_a_jump_that_is_held_in_place():
+    def model(k):
         return integrate.quad(lambda t: (t > s2s.stop_gradient(k)) * k, 0, 1, points=[k])[0]
 
-    assert s2s.grad(held_in_place)(0.3) == pytest.approx(0.7)
-    assert s2s.grad(ramp)(0.3) == pytest.approx(-0.7)
-    for model in (dosed, s2s.grad(ramp)):
-        with pytest.raises(s2s.CompileError, match="may jump"):
-            s2s.grad(model)(0.3)
-
-
-def test_a_rate_that_switches_on_the_state_is_refused():
-    def sliding(speed):
-        return integrate.solve_ivp(lambda t, y: -1 - 0.5 * np.sign(y), (0, 1), [speed]).y[0, -1]
-
-    with pytest.raises(s2s.CompileError, match="may jump"):
-        s2s.grad(sliding)(0.3)
+    assert s2s.grad(model)(0.3) == pytest.approx(0.7)
 
 
 @dataclass

@@ -1,5 +1,6 @@
-"""A jump that a parameter moves is refused, however it is spelled. A continuous switch is not."""
+"""A jump that a parameter moves gets its term, however it is spelled, or else is refused."""
 
+import bisect
 import math
 
 import numpy as np
@@ -25,24 +26,44 @@ def by_index(t, a):
     return LEVELS[k] + (t + a - k) * (LEVELS[k + 1] - LEVELS[k])
 
 
+# Each integrand, and the derivative of its integral over (0, 2) at a = 0.7.
 JUMPS = {
-    "index": lambda t, a: LEVELS[int(t / a)],
-    "remainder": lambda t, a: t % a,
-    "fraction": lambda t, a: math.modf(t + a)[0],
-    "table": lambda t, a: STEPS(t + a),
-    "order": lambda t, a: sorted([(a, 2.0), (t, 1.0)], reverse=True)[1][1],
-    "no rule": lambda t, a: np.where(special.struve(0, t * a) > 0.3, 1.0, 0.0),
-    "recursion": lambda t, a: nested(t, a, 2),
-    "small": lambda t, a: 100 * math.sin(a * t) + 1e-5 * (t > a),
-    "quotient": lambda t, a: (t - a) / math.sqrt((t - a) ** 2),
-    "pole": lambda t, a: math.log(abs(t - a)),
+    "index": (lambda t, a: LEVELS[int(t / a)], (1 - 3) + 2 * (3 - 0.5)),
+    "remainder": (lambda t, a: t % a, 2 * 0.7 - 2 * 0.6),
+    "table": (lambda t, a: STEPS(t + a), 0.5 - 1),
+    "quotient": (lambda t, a: (t - a) / math.sqrt((t - a) ** 2), -2),
+    "small": (lambda t, a: 100 * t + 1e-5 * (t > a), -1e-5),
+}
+MORE_JUMPS = {
+    "fraction": (lambda t, a: math.modf(t + a)[0] * t, 2 - 0.3 - 1.3),
+    "recursion": (lambda t, a: nested(t, a, 2), 2 * 0.7 * 1.3 - 0.7**2),
+    "sign": (lambda t, a: np.sign(t * t - a), -(0.7**-0.5)),
+    "bisect": (lambda t, a: LEVELS[bisect.bisect([a, 2 * a], t)], (1 - 3) + 2 * (3 - 0.5)),
+    "digitize": (lambda t, a: LEVELS[np.digitize(t, a * KNOTS[1:])], (1 - 3) + 2 * (3 - 0.5)),
+    "argmax": (lambda t, a: LEVELS[np.argmax(np.array([a, t, -1.0]))], 1 - 3),
+    "together": (lambda t, a: (t > a) + 10 * (t > 2.1 - 2 * a) + 100 * (t > 0.7), -1 + 20),
 }
 
 
-@pytest.mark.parametrize("name", JUMPS)
-def test_a_moving_jump_in_an_integrand_is_refused(name):
-    with pytest.raises(s2s.CompileError, match=r"(?s)test_jumps.py:\d+:\d+: .*may jump"):
-        slope_of_integral(JUMPS[name])
+@pytest.mark.parametrize(
+    "name", [*JUMPS, *(pytest.param(name, marks=pytest.mark.slow) for name in MORE_JUMPS)]
+)
+def test_a_moving_jump_in_an_integrand_gets_its_term(name):
+    integrand, expected = (JUMPS | MORE_JUMPS)[name]
+    assert slope_of_integral(integrand) == pytest.approx(expected, rel=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("integrand", "cause"),
+    [
+        (lambda t, a: sorted([(a, 2.0), (t, 1.0)], reverse=True)[1][1], "cannot locate"),
+        (lambda t, a: np.where(special.itj0y0(t * a)[0] > 0.3, 1.0, 0.0), "locate|itj0y0"),
+        (lambda t, a: math.log(abs(t - a)), "is infinite"),
+    ],
+)
+def test_a_jump_that_cannot_be_located_is_refused(integrand, cause):
+    with pytest.raises(s2s.CompileError, match=rf"(?s)test_jumps.py:\d+:\d+: .*({cause})"):
+        slope_of_integral(integrand)
 
 
 @pytest.mark.parametrize(
@@ -61,22 +82,81 @@ def test_a_switch_without_a_moving_jump_is_differentiated(integrand, expected):
     assert slope_of_integral(integrand) == pytest.approx(expected, rel=1e-7)
 
 
-def test_a_jump_in_the_outer_variable_is_refused():
-    with pytest.raises(s2s.CompileError, match="may jump"):
-        s2s.grad(lambda a: integrate.dblquad(lambda y, x: y * (x < a), 0, 1, 0, 1)[0])(0.7)
+@pytest.mark.slow
+def test_a_jump_in_the_outer_variable():
+    slope = s2s.grad(lambda a: integrate.dblquad(lambda y, x: y * (x < a), 0, 1, 0, 1)[0])
+    assert slope(0.7) == pytest.approx(0.5)
 
 
-def test_friction_is_refused_only_if_the_motion_turns():
-    def position(k, end):
+@pytest.mark.slow
+def test_a_jump_at_a_limit_that_moves_with_it():
+    def area(a):
+        return integrate.quad(lambda t: np.heaviside(a - t, 0.5) * t, a, 0)[0]
+
+    assert s2s.grad(area)(0.7) == pytest.approx(-0.7)
+
+
+@pytest.mark.slow
+def test_a_second_derivative_passes_a_kink_but_no_jump():
+    def ramp(k):
+        return integrate.quad(lambda t: t * max(t - k, 0.0), 0, 1, points=[k])[0]
+
+    def filled(k):
+        return final(lambda t, y: [t * max(t - k, 0.0)], [0.0], 1.0)
+
+    def dosed(onset):
+        return final(lambda t, y: (t > onset) - y, [0.0], 1.0)
+
+    for model in (ramp, filled):
+        assert s2s.grad(s2s.grad(model))(0.3) == pytest.approx(0.3)
+    for model in (dosed, lambda a: integrate.quad(lambda t: t * (t > a), 0, 1)[0]):
+        with pytest.raises(s2s.CompileError, match="no second derivative"):
+            s2s.grad(s2s.grad(model))(0.3)
+
+
+def final(rate, start, end, method="RK45"):
+    return integrate.solve_ivp(rate, (0, end), start, method, rtol=1e-9, atol=1e-11).y[0, -1]
+
+
+def test_friction_that_turns_and_friction_that_sticks():
+    def position(friction, start, end):
         def rate(t, y):
-            return [y[1], -k * y[0] - 0.2 * math.copysign(1.0, y[1])]
+            return [y[1], -y[0] - friction * np.sign(y[1])]
 
-        return integrate.solve_ivp(rate, (0, end), [0.0, 1.0], rtol=1e-8, atol=1e-10).y[0, -1]
+        found = integrate.solve_ivp(rate, (0, end), [start, 0.0], rtol=1e-5, atol=1e-5)
+        return found.y[0, -1]
 
-    def exact(k):
-        return math.sin(0.5 * k**0.5) / k**0.5 + 0.2 / k * (math.cos(0.5 * k**0.5) - 1)
-
+    # Each half swing is about a centre at ±friction, and ends 2 * friction nearer to zero.
     slope = s2s.grad(position)
-    assert slope(1.5, 0.5) == pytest.approx((exact(1.5001) - exact(1.4999)) / 2e-4, rel=1e-6)
-    with pytest.raises(s2s.CompileError, match="may jump"):
-        slope(1.5, 2.0)
+    assert slope(0.2, 2.0, 4.0) == pytest.approx(-1 - 3 * math.cos(4.0), rel=1e-2)
+    with pytest.raises(s2s.CompileError, match="back and forth"):
+        slope(0.2, 0.5, 3.2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["RK45", "DOP853", "BDF", "LSODA"])
+def test_an_onset_in_both_modes_and_directions(method):
+    def dosed(onset, end):
+        return final(lambda t, y: np.heaviside(onset - t, 0.5) - y, [0.0], end, method)
+
+    slope = s2s.grad(dosed, (0, 1))
+    assert slope(1.0, 2.0) == pytest.approx((math.exp(-1), math.exp(-2) - math.exp(-1)), 1e-6)
+    assert slope(-1.0, -2.0) == pytest.approx((-math.exp(1), math.exp(1)), 1e-6)
+    assert sum(slope(1.0, 1.0)) == pytest.approx(math.exp(-1), 1e-6)  # the end moves with the jump
+    if method == "RK45":
+        assert s2s.jvp(dosed)(1.0, 2.0, tangents=1.0)[1] == pytest.approx(math.exp(-1), 1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("count", [3, 36, 50])  # by tangents, by the adjoint, and for many states
+def test_equal_onsets_each_get_their_own_term(count):
+    weights = np.arange(1.0, count + 1)
+
+    def total(onsets):
+        found = integrate.solve_ivp(
+            lambda t, y: (t < onsets) - y, (0, 2), np.zeros(count), rtol=1e-8, atol=1e-10
+        )
+        return weights @ found.y[:, -1]
+
+    onsets = np.where(weights > 3, 1.5, 1.0)
+    assert s2s.grad(total)(onsets) == pytest.approx(weights * np.exp(onsets - 2), rel=1e-5)

@@ -28,6 +28,7 @@ from s2s.ir.nodes import Block, Const, Function, Op, Value, Var, copy_block
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import DISCRETE, Primitive
 from s2s.passes.analysis.parameters.likely import Form, likely_forms
+from s2s.passes.analysis.work import callbacks
 from s2s.passes.differentiate.request import Guard
 from s2s.passes.memory.independent_trips import separate_trips
 from s2s.passes.pipeline import Pipeline, respecialise
@@ -196,6 +197,8 @@ def accelerate(pipeline: Pipeline, derivative: Function, report: Report) -> Func
     function = _finished(pipeline, derivative)
     body, job = function.body, _job(pipeline, function)
     general = _for_callers(pipeline, function, job)
+    for callback in callbacks(function):
+        add_kernels(callback.body, _job(pipeline, callback), report.obstacles)
     if whole := _with_guesses(pipeline, function, report):
         body.ops, body.yields = whole.ops, whole.yields
     elif not add_kernels(body, job, report.obstacles):

@@ -35,6 +35,7 @@ class Switch(NamedTuple):
     op: Op
     value: Value | None = None
     by_sign: bool = False  # only a change of its sign matters
+    movers: tuple[Value, ...] = ()  # the operands that a variable or a differentiated value moves
 
 
 class _Flow:
@@ -70,6 +71,14 @@ def piece_arguments(op: Op) -> dict[str, Value]:
     return {
         name: given[name] for name in inspect.signature(op.prim.piece).parameters if name in given
     }
+
+
+def operands(op: Op) -> list[Value]:
+    """The arguments on which a decision depends."""
+    if op.prim and op.prim.piece:
+        return [arg for name, arg in piece_arguments(op).items() if name != "out"]
+    like = op.prim.like if op.prim else range(1, len(op.args))
+    return [arg for k, arg in enumerate(op.args) if k not in like]
 
 
 def decisions(op: Op) -> Iterator[Switch]:
@@ -111,7 +120,12 @@ def moving_switches(function: Function, variables: Iterable[Value]) -> list[Swit
     ops = operations(function)
     flow = _Flow(ops)
     moving = reached(variables, flow.later)
-    found = [switch for op in ops if op in moving for switch in decisions(op)]
+    found = [
+        switch._replace(movers=tuple(x for x in operands(op) if x in moving or x.type.varied))
+        for op in ops
+        if op in moving
+        for switch in decisions(op)
+    ]
     # An argument may touch zero without crossing it, as `abs(x)` does, so its sources count too.
     poles = {op: [arg for arg in _pole_arguments(op) if arg in moving] for op in ops}
     near = reached((arg for args in poles.values() for arg in args), flow.earlier) & moving
@@ -119,5 +133,5 @@ def moving_switches(function: Function, variables: Iterable[Value]) -> list[Swit
         computes = op in near and op.prim and op.prim.derivative not in _MOVES
         watched = dict.fromkeys([*poles[op], *(_varied(op) if computes else ())])
         numbers = [arg for arg in watched if arg in moving and arg.type.only(ty.NUMERIC)]
-        found += [Switch(op, arg, by_sign=True) for arg in numbers]
+        found += [Switch(op, arg, True, (arg,)) for arg in numbers]
     return found

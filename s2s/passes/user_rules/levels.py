@@ -12,9 +12,11 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Sequence
+from types import FunctionType
 from typing import Any
 
 from s2s.helpers import shadows
+from s2s.helpers.solvers import check_absent
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -24,12 +26,16 @@ from s2s.ir.primitive import Primitive, writes
 from s2s.ir.types import Type
 from s2s.passes.specialise.engine import NONE, Handlers, Names, Specialiser
 from s2s.passes.specialise.engine.branches import make_tuple
-from s2s.passes.specialise.engine.functions import trial
+from s2s.passes.specialise.engine.functions import call_definition, trial
 from s2s.passes.specialise.engine.heap import inactive
-from s2s.rules.registry import lookup
+from s2s.prelude.derivatives import BATCHED
+from s2s.rules.registry import definition, lookup
 from s2s.rules.solvers import steps
 
 HANDLERS = Handlers()
+_SOLVERS = tuple(
+    f"s2s.rules.scipy.{name}" for name in ("integrate.odes", "integrate.quadrature", "optimize")
+)
 SNAPSHOT = Primitive(shadows.snapshot, kinds.MEMORY, total=True)
 
 
@@ -54,14 +60,40 @@ def hold(
     return s.opaque(function, args, names, unseen=unseen, result=result or s.heap.unknown(s.key()))
 
 
-@HANDLERS.function(steps.held)
-def _held(s: Specialiser, function: Value, /, *args: Value, **keywords: Value) -> Value:
-    values = [*args, *keywords.values()]
-    names = (None,) * len(args) + tuple(keywords)
-    if lookup(constant(function)) and not any(value.type.varied for value in values):
+def _held(s: Specialiser, callee: Any, args: Sequence[Value], names: Names) -> Value | None:
+    if callee is not steps.held:
+        return None
+    function, values, names = constant(args[0]), args[1:], tuple(names[1:])
+    if lookup(function) and not any(value.type.varied for value in values):
         # No rule is needed, so the solver is an ordinary call that may do anything.
-        return s.opaque(constant(function), values, names, unseen=True)
-    return hold(s, constant(function), values, names, unseen=False)
+        return s.opaque(function, values, names, unseen=True)
+    return hold(s, function, values, names, unseen=False)
+
+
+def _with_options(s: Specialiser, callee: Any, args: Sequence[Value], names: Names) -> Value | None:
+    """Call a solver with `**options` whose keys are not known until it runs.
+
+    The options that decide what is called, or the form of the result, must not be among them.
+    """
+    written = definition(callee) if "**" in names and "*" not in names else None
+    if not isinstance(written, FunctionType) or not written.__module__.startswith(_SOLVERS):
+        return None
+    options = [arg for arg, name in zip(args, names) if name == "**"]
+    if any(arg.type.varied for arg in options) or not any(arg.type.varied for arg in args):
+        return None
+    later = list(inspect.signature(written).parameters.values())[names.count(None) :]
+    fixed = {
+        p.name: Const(p.default)
+        for p in later
+        if p.name not in names and (p.kind is p.KEYWORD_ONLY or p.name in ("args", "full_output"))
+    }
+    cause = f"s2s must see {', '.join(f'`{name}`' for name in fixed)} in the call itself"
+    for arg in options if fixed else ():
+        s.call(check_absent, tuple(fixed), arg, s.message(cause, "Take it out of the dict."))
+    return call_definition(s, callee, written, [*args, *fixed.values()], (*names, *fixed))
+
+
+HANDLERS.interceptors += [_held, _with_options]
 
 
 def changed_by(s: Specialiser, op: Op) -> set[ty.Site]:
@@ -81,6 +113,22 @@ def _check_stateless(s: Specialiser, callback: Value, *args: Value) -> Value:
                 "Let it make its own arrays, and compute other outputs from the solution.",
             )
     return NONE
+
+
+@HANDLERS.function(steps.may_change)
+def _may_change(s: Specialiser, callback: Value, *args: Value) -> Value:
+    block, _ = trial(s, lambda: s.call(callback, *args))
+    outside = [op for op in walk(block) if op.code is Opcode.EXTERN]
+    sites = callback.type.reachable().union(*(op.result.type.reachable() for op in outside))
+    # Whoever holds a pullback may change anything before calling it.
+    later = s.options.kind == "vjp"
+    changes = any(site.written and not site.active for site in sites)
+    return Const(later or changes or any(op.link.volatile for op in outside))
+
+
+@HANDLERS.function(steps.is_reverse)
+def _is_reverse(s: Specialiser) -> Value:
+    return Const(s.options.kind not in ("jvp", *BATCHED))
 
 
 @HANDLERS.function(steps.at_call)

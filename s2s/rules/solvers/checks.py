@@ -2,10 +2,22 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
-from s2s.helpers.solvers import check_solved, real_values, stays_zero, through_solve
-from s2s.helpers.solvers_jumps import log_decision, log_sign
+import numpy as np
+
+from s2s.api.derivatives import grad
+from s2s.helpers.solvers import (
+    as_doubles,
+    check_absent,
+    check_solved,
+    real_values,
+    stays_zero,
+    through_solve,
+)
+from s2s.helpers.solvers_jumps import Switches
+from s2s.helpers.solvers_switches import log_decision, log_sign
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value, constant
 from s2s.rules.core import NO_VALUE, unchanged
@@ -24,7 +36,15 @@ def _real(x: Value, solver: Value, ndim: Value | None = None) -> ty.Type:
     return ty.Type(ty.ARRAY if rank else ty.NUMBER | ty.SCALAR, ty.REAL, None, (None,) * rank)
 
 
-discrete(check_solved, log_decision, log_sign, steps.show_switches, infer=NO_VALUE, effect=True)
+discrete(
+    check_absent,
+    check_solved,
+    log_decision,
+    log_sign,
+    steps.show_switches,
+    infer=NO_VALUE,
+    effect=True,
+)
 
 
 @linear(real_values, infer=_real, view=True)
@@ -50,17 +70,46 @@ def times_checked(z: Any, slopes: Any, problem: Any) -> Any:
     return through_solve(slopes @ through_solve(z - steps.frozen(z), problem), problem)
 
 
-def watcher(f: Any, time: Any, state: Any) -> Any:
-    """f(t, y) in the form that `moving_jump` takes, or None if it has no switch that can move."""
-    if not steps.may_jump(f, time, state):
+def as_vector(x: Any) -> Any:
+    return np.ravel(np.asarray(x, dtype=float))
+
+
+def _doubles(x: Value, ndim: Value) -> ty.Type:
+    return ty.Type(ty.ARRAY, ty.REAL, np.dtype(float), (None,) * constant(ndim))
+
+
+@linear(as_doubles, infer=_doubles)
+def _(g: Any, x: Any, ndim: Any) -> Any:
+    return g
+
+
+def switches_of(f: Any, fixed: Any, places: Any, state: Any) -> Any:
+    """What makes the `Switches` of f(t, y), or None if it has none that can move.
+
+    `fixed` is f without its derivative.
+    """
+    if not steps.may_jump(f, 0.5, state):
         return None
-    places = steps.places_in(f)
 
-    def watch(log: Any, p: Any, t: Any, y: Any) -> Any:
-        def with_log(log: Any, p: Any, t: Any, y: Any) -> Any:
-            return steps.examined(steps.with_parameters(f, places, p), t, y)
+    def examined(t: Any, y: Any, p: Any) -> Any:
+        return steps.examined(steps.with_parameters(fixed, places, p), t, y)
 
-        vectors = real_values(p, "watch", 1), real_values(y, "watch", 1)
-        return steps.call_logged(with_log, log, vectors[0], float(t), vectors[1])
+    def watch(log: Any, t: Any, y: Any, p: Any) -> Any:
+        def write(place: Any, by_sign: Any, value: Any, edge: Any) -> None:
+            (log_sign if by_sign else log_decision)(log, place, value)
 
-    return watch
+        return steps.call_logged(examined, write, float(t), as_doubles(y, 1), as_doubles(p, 1))
+
+    def edge_gradient(t: Any, y: Any, p: Any, entry: Any, element: Any) -> Any:
+        def chosen(t: Any, y: Any, p: Any) -> Any:
+            edges = []
+
+            def keep(place: Any, by_sign: Any, value: Any, edge: Any) -> None:
+                edges.append(np.zeros(0) if edge is None else as_vector(edge))
+
+            steps.call_logged(examined, keep, t, y, p)
+            return edges[int(entry)][int(element) % len(edges[int(entry)])]
+
+        return grad(chosen, (0, 1, 2))(float(t), as_doubles(y, 1), as_doubles(p, 1))
+
+    return partial(Switches, watch, edge_gradient)

@@ -28,8 +28,23 @@ def has_decisions(callback: Any, x: Any) -> Any:
     """Whether the callback makes a discrete decision that depends on a differentiated value."""
 
 
-def call_logged(callback: Any, log: Any, p: Any, time: Any, state: Any) -> Any:
-    """callback(log, p, time, state), which now appends the switches that it passes to the log."""
+def call_logged(callback: Any, record: Any, time: Any, state: Any, p: Any) -> Any:
+    """callback(time, state, p), which now calls record(place, by_sign, value, edge) at each switch.
+
+    `edges.py` says what an edge is. It is None if s2s knows of none.
+    """
+
+
+def pushed(function: Any, wrt: Any, seeds: Any, /, *args: Any) -> Any:
+    """A function's Jacobian times a matrix, or None if its code is not known until it runs."""
+
+
+def may_change(callback: Any, *args: Any) -> Any:
+    """Whether something other than its parameters that the callback reads may change later."""
+
+
+def is_reverse() -> Any:
+    """Whether the derivative being taken runs a reverse sweep."""
 
 
 def examined(callback: Any, /, *args: Any) -> Any:

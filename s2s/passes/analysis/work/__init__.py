@@ -10,11 +10,20 @@ The two numbers are the seconds with NumPy and as machine code. They decide only
 and when to warn, so a bad estimate costs time and never changes a result by more than rounding.
 """
 
+from s2s.helpers import shadows
 from s2s.ir import types as ty
-from s2s.ir.nodes import Function, walk
+from s2s.ir.nodes import Function, constant, operations, walk
 from s2s.ir.opcodes import Opcode
+from s2s.ir.payloads import Closure
 
 MIN_OPERATIONS = 100  # fewer, on numbers alone and with no loop, are as quick in Python
+
+
+def callbacks(derivative: Function) -> list[Function]:
+    """The derivatives of a rate, which a solver's helpers call. Each loops over many points."""
+    made = [op for op in operations(derivative) if op.function is shadows.closure]
+    own = [op for op in made if op.held(Closure).function.name in ("rate_slopes", "rate_pullback")]
+    return list(dict.fromkeys(constant(op.args[0]) for op in own))
 
 
 def is_slight(derivative: Function) -> bool:

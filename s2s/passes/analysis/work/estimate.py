@@ -24,7 +24,7 @@ from s2s.ir import syntax
 from s2s.ir.nodes import Block, Function, Op, Value, constant, definitions, walk
 from s2s.ir.opcodes import Opcode
 from s2s.ir.recursion import deep
-from s2s.passes.analysis.work import prices
+from s2s.passes.analysis.work import callbacks, prices
 from s2s.passes.analysis.work.formulas import Factors, Formulas, Sum, Term
 from s2s.passes.analysis.work.restarts import restartable
 from s2s.passes.analysis.work.sizes import Sizes, Sketch
@@ -66,6 +66,8 @@ class Work:
         self.loops: list[Op] = []
         self._define_parameters()
         self._block(derivative.body, Frequency(self.rows[0]))
+        for callback in callbacks(derivative):
+            self._block(callback.body, self._counted(callback))
         self.may_restart = [row.counted in self._restartable for row in self.rows[1:]]
 
     @cached_property

@@ -36,6 +36,7 @@ class Options(NamedTuple):
     nested: bool = False  # the result will be specialised again, as part of an outer function
     # The program's containers may have changed: 1 in an inner derivative, 2 in the outer function.
     stale: int = 0
+    kind: str = ""  # of the derivative that is being taken, such as "jvp"
     on_inline: Callable[[Inlined], None] | None = None  # told of the calls of every round
 
 

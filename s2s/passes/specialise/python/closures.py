@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from s2s.frontend.source import Nested
 from s2s.helpers import shadows
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNBOUND, Op, Value
+from s2s.ir.nodes import UNBOUND, Block, Op, Value, uses
 from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import Closure, Verbatim
 from s2s.ir.types import Type
-from s2s.passes.specialise.engine import Handlers, Names, Specialiser
+from s2s.passes.specialise.engine import NONE, Handlers, Names, Specialiser
 from s2s.passes.specialise.engine.binding import bind
 from s2s.passes.specialise.engine.functions import inline
 from s2s.passes.specialise.engine.generators import Suspended, suspend
@@ -31,6 +32,28 @@ def _closure(s: Specialiser, op: Op, *parts: Value) -> list[Value]:
     return [make_closure(s, Closure(op.callee, s.frame.scope), parts)]
 
 
+@HANDLERS.function(shadows.with_attribute)
+def _with_attribute(s: Specialiser, function: Value, name: Value, value: Value) -> Value:
+    return s.raw(shadows.with_attribute, [function, name, value], function.type)
+
+
+def _set_attribute(s: Specialiser, callee: Any, args: Sequence[Value], _: Names) -> Value | None:
+    """`hit.terminal = True` gives `hit` a new value, if nothing else holds the old one yet."""
+    made = callee is setattr and s.producer(args[0], shadows.closure, shadows.with_attribute)
+    if not made or made not in s.out.block.ops or len(args) != 3 or args[2].type.varied:
+        return None
+    since = Block(ops=s.out.block.ops[s.out.block.ops.index(made) :])
+    if args[0] in uses(since):
+        return None
+    changed = s.call(shadows.with_attribute, *args)
+    for frame in s.frame.callers():
+        frame.env.update({var: changed for var, value in frame.env.items() if value is args[0]})
+    return NONE
+
+
+HANDLERS.interceptors.append(_set_attribute)
+
+
 @HANDLERS.operation(Opcode.VERBATIM)
 def _verbatim(s: Specialiser, op: Op, *captured: Value) -> list[Value]:
     if any(value.type.varied for value in captured):
@@ -45,6 +68,8 @@ def _verbatim(s: Specialiser, op: Op, *captured: Value) -> list[Value]:
 @HANDLERS.function(shadows.part)
 def _part(s: Specialiser, function: Value, index: Value) -> Value:
     made, k = s.producer(function), index.type.known[0].value if index.type.known else 0
+    if made and made.function is shadows.with_attribute:
+        return _part(s, made.args[0], index)
     if made and made.function is shadows.closure:
         return made.args[2 + k]
     if made and made.prim and made.function is function.type.cls and not made.prim.unseen:

@@ -9,12 +9,16 @@ import numpy as np
 from scipy import integrate
 
 from s2s.api.derivatives import grad, jacobian
-from s2s.helpers.solvers import check_solved, real_values, through_solve
+from s2s.helpers.solvers import check_solved, inner_margin, real_values, through_solve
 from s2s.helpers.solvers_integrals import checked_quad, integrate_slopes
-from s2s.rules.registry import define, provably, unsupported
+from s2s.ir import types as ty
+from s2s.rules.inference import always
+from s2s.rules.registry import define, discrete, provably, unsupported
 from s2s.rules.solvers import steps
-from s2s.rules.solvers.checks import NO_DERIVATIVE, times_checked, watcher
+from s2s.rules.solvers.checks import NO_DERIVATIVE, switches_of, times_checked
 from s2s.rules.solvers.roots import as_number
+
+discrete(inner_margin, infer=always(ty.FLOAT))
 
 
 def _inside(a, b):
@@ -36,10 +40,16 @@ def _plus_limits(carrier, f, a, b, problem, options):
     if steps.is_examined():
         # This is itself integrated, and jumps where its integrand does in the outer variable.
         steps.show_switches(f(_inside(steps.frozen(a), steps.frozen(b))))
+    # An integrand may jump just at a limit, and then its value inside the range counts.
+    margin = inner_margin(a, b) if steps.may_jump(lambda t, y: f(t), 0.5, np.zeros(0)) else 0
     if steps.is_varied(b):
-        carrier = carrier + through_solve(steps.frozen(f(b)) * through_solve(b, problem), problem)
+        carrier = carrier + through_solve(
+            steps.frozen(f(b - margin)) * through_solve(b, problem), problem
+        )
     if steps.is_varied(a):
-        carrier = carrier - through_solve(steps.frozen(f(a)) * through_solve(a, problem), problem)
+        carrier = carrier - through_solve(
+            steps.frozen(f(a + margin)) * through_solve(a, problem), problem
+        )
     return carrier
 
 
@@ -56,9 +66,14 @@ def _carrier(f, values, a, b, where, problem, options):
         derivative = grad(entries) if single else jacobian(entries, mode="forward")
         return np.ravel(derivative(p, float(t)))
 
-    watch = watcher(lambda t, y: f(t), 0.5, np.zeros(0))
-    found, problem = steps.held(
-        integrate_slopes, slopes, watch, p, values, a, b, where, problem, **options
+    def rate(t, y):
+        return f(t)
+
+    within = steps.places_in(rate)
+    fixed = steps.with_parameters(rate, within, steps.frozen(p))
+    switches = switches_of(rate, fixed, within, np.zeros(0))
+    found, problem, _ = steps.held(
+        integrate_slopes, slopes, switches, p, values, a, b, where, problem, **options
     )
     return times_checked(p, np.reshape(real_values(found, "quad", 1), (-1, len(p))), problem)
 
@@ -84,14 +99,14 @@ def _checked_quad(func, a, b, args, where, warn, **options):
 
 
 @define(integrate_slopes)
-def _(slopes, watch, p, values, a, b, where, problem, **options):
-    found, problem = steps.held(
-        integrate_slopes, slopes, watch, p, values, a, b, where, problem, **options
+def _(slopes, switches, p, values, a, b, where, problem, **options):
+    found, problem, later = steps.held(
+        integrate_slopes, slopes, switches, p, values, a, b, where, problem, **options
     )
     found, carrier = real_values(found, "quad", 1), 0.0
     if steps.is_varied(slopes):
-        carrier = _carrier(slopes, found, a, b, where, problem, options)
-    return steps.attach(found, _plus_limits(carrier, slopes, a, b, problem, options)), problem
+        carrier = _carrier(slopes, found, a, b, where, later, options)
+    return steps.attach(found, _plus_limits(carrier, slopes, a, b, later, options)), problem, later
 
 
 @define(integrate.quad)
