@@ -14,6 +14,7 @@ from s2s.passes.optimise.numpy_idioms import use_numpy_idioms
 from s2s.passes.optimise.share_factorizations import share_factorizations
 from s2s.passes.pipeline import Pipeline
 from s2s.passes.polish.algebra import tidy_algebra
+from s2s.passes.polish.halves import bundle_saved_values, drop_idle_marks, write_halves
 from s2s.passes.polish.order import join_steps
 from s2s.passes.polish.repeats import repeat_cheap_values
 from s2s.passes.polish.shape_sources import choose_shape_sources
@@ -36,12 +37,16 @@ def _reshape_steps(entry: Function, for_reading: bool, short: bool) -> None:
 def polished(pipeline: Pipeline, derivative: Function, short: bool = False) -> Function:
     """The derivative, ready to be written. `short` says that the module has the short helpers."""
     for_reading = pipeline.world.standalone
+    drop_idle_marks(derivative)
     if pipeline.optimise:
         _reshape_steps(derivative, for_reading, short)
+    bundle_saved_values(derivative)
     # A file may be differentiated again, and a route for symmetric matrices would mislead that.
     first = [use_textbook_forms] if for_reading else []
     last = repeat_cheap_values if for_reading else share_factorizations
-    return pipeline.finish(derivative, loop_over_tapes, *first, use_numpy_idioms, last)
+    pipeline.finish(derivative, loop_over_tapes, *first, use_numpy_idioms, last)
+    write_halves(derivative)
+    return derivative
 
 
 def write(derivatives: Sequence[tuple[Pipeline, Function]], origin: str, default: Any) -> Module:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import operator
 
+import numpy as np
+
 from s2s.emit.expressions import BINARY
 from s2s.emit.names import Names
 from s2s.helpers.adjoints import scatter_add
 from s2s.ir import syntax
+from s2s.ir import types as ty
 from s2s.ir.nodes import Op, Value, Var, constant
 from s2s.passes.memory.in_place import overwrites
 
@@ -17,6 +20,14 @@ _AUGMENTED = {
     if hasattr(operator, name := f"i{function.__name__.rstrip('_')}")
 }
 _REBINDING = {operator.add: "+", operator.sub: "-", operator.mul: "*", operator.truediv: "/"}
+
+
+def _needs_no_helper(scatter: Op) -> bool:
+    """Whether `np.add.at` is as quick as the helper, which has a faster way for whole rows."""
+    total, index = scatter.args[0].type, scatter.args[-1].type
+    arrays = any(part.only(ty.ARRAY) for part in index.items or [index])
+    single = len(scatter.args) == 3 and total.only(ty.ARRAY) and arrays
+    return single and (total.rank == 1 or index.only(ty.TUPLE))
 
 
 class Assignments(Names):
@@ -57,8 +68,9 @@ class Assignments(Names):
         first, result = op.args[0], op.result
         assert isinstance(first, Var)
         renamed = (result.keep or first.keep) and result.name != first.name
-        if first in self.live.before[op] and not renamed and op.function is not scatter_add:
-            text = name + self.augmentation(op)
+        plain = op.function is not scatter_add
+        if first in self.live.before[op] and not renamed and (plain or _needs_no_helper(op)):
+            text = name + self.augmentation(op) if plain else self.scatter(op)
             self.release(self.live.before[op])
             self.names[result] = name
             self.held.add(name)
@@ -68,6 +80,10 @@ class Assignments(Names):
         value = self.operation(op).text
         self.release(self.live.before[op])
         return [f"{self.name(result, first)} = {value}"]
+
+    def scatter(self, op: Op) -> str:
+        total, term, index = map(self.text, op.args)
+        return f"{self.linker.refer(np.add.at)}({total}, {index}, {term})"
 
     def update_through_new_name(self, op: Op) -> list[str]:
         first, change, name = self.text(op.args[0]), self.augmentation(op), self.name(op.result)

@@ -69,6 +69,10 @@ def write_module(
     """
     entries = [f for entry in entries for f in (entry, *entry.wrappers)]
     every = list(dict.fromkeys([*entries, *(f for entry in entries for f in functions(entry))]))
+    stems = [
+        f.name if f in entries else re.sub(r"_(forward|reverse)\w*$", "", f.name) for f in every
+    ]
+    every = [f for stem in dict.fromkeys(stems) for f, own in zip(every, stems) if own == stem]
     blocked = {name for f in every if f.signature for name in f.signature.parameters}
     linker = Linker(world, blocked | {entry.name for entry in entries})
     linker.stand_ins = {Known(old): new for old, new in (stand_ins or {}).items()}

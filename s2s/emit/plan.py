@@ -86,6 +86,7 @@ class Plan:
         self.counts = Counter[Value](uses(body))
         self.inline: set[Op] = set()
         self.conditionals: set[Op] = set()  # `if` operations that are written as expressions
+        self.in_heads: set[Op] = set()  # unpackings that are written as the target of a `for`
         self.size: dict[Op, int] = {}  # how many operations each one's expression holds
         self.hold_helpers: set[Value] = set()  # their expressions call a helper
         self.three_address = three_address

@@ -12,6 +12,7 @@ from s2s.emit.assignments import Assignments
 from s2s.emit.flatten import flatten
 from s2s.emit.lines import Line, Lines, comment, indented
 from s2s.helpers import checks, solvers
+from s2s.ir import syntax
 from s2s.ir.nodes import (
     UNBOUND,
     Block,
@@ -27,6 +28,7 @@ from s2s.ir.nodes import (
 from s2s.ir.opcodes import Opcode
 from s2s.ir.recursion import deep
 from s2s.passes.entry import REVERSE
+from s2s.passes.polish.halves import QUIET_REVERSE
 
 # The checks that raise NotDifferentiable, which the model's own handlers must not catch.
 _REFUSALS = (
@@ -72,7 +74,9 @@ class FunctionWriter(Assignments):
             self.wish_for(ending, yields)
         self.release(self.live.entry[block])
         lines: Lines = []
-        ops = [op for op in block.ops if op not in self.plan.inline]
+        ops = [
+            op for op in block.ops if op not in self.plan.inline and op not in self.plan.in_heads
+        ]
         for op in ops:
             if ending and ending.loop and op is ops[-1] and self.decides_stop(op, yields):
                 return lines + self.branches(op, ending, yields)
@@ -91,6 +95,11 @@ class FunctionWriter(Assignments):
         """Prefer for each yield the name that it will be assigned to, which saves a copy."""
         for value, name, target in zip(ending.assigned(yields), ending.names, ending.targets):
             self.wishes.setdefault(value, (name, target))
+            while (made := self.plan.defs.get(value)) and made.function is syntax.accumulate:
+                value = made.args[0]  # the sum so far
+                if value in self.names or getattr(value, "name", None) != target.name:
+                    break
+                self.wishes.setdefault(value, (name, target))
 
     def end(self, ending: Ending, yields: Sequence[Value]) -> Lines:
         lines = self.copies(ending.names, ending.assigned(yields))
@@ -153,8 +162,8 @@ class FunctionWriter(Assignments):
         if op.regions and op not in self.plan.conditionals:
             return getattr(self, f"write_{op.code}")(op)
         if op.code is Opcode.SECTION:
-            self.labelling = op.label == REVERSE
-            return [Line(""), comment(op.label)]
+            self.labelling = op.label in (REVERSE, QUIET_REVERSE)
+            return [Line(""), comment(op.label)] if op.label else []
         if op.code is Opcode.REQUIRE:
             self.release(self.live.before[op])
             return indented(f"if {self.negation(op.args[0])}:", [Line("break")], op)
@@ -214,7 +223,7 @@ class FunctionWriter(Assignments):
         self.release(self.live.entry[body])
         ending = Ending(names, carried, loop=True)
         self.wish_for(ending, body.yields)
-        target = self.target(item)
+        target = self.loop_target(body)
         self.live.entry[body] = set()
         inside = self.region(body, ending)
         self.held = after
@@ -226,6 +235,14 @@ class FunctionWriter(Assignments):
         return lines + indented(head, inside, op)
 
     write_while = write_for
+
+    def loop_target(self, body: Block) -> str:
+        """What follows `for`. An item that is only unpacked is unpacked there."""
+        item, first = body.params[0], body.ops[0] if body.ops else None
+        if first is None or first.code is not Opcode.LET or len(first.results) == 1:
+            return self.target(item)
+        self.plan.in_heads.add(first)
+        return ", ".join(map(self.target, first.results))
 
     def write_try(self, op: Op) -> Lines:
         body, handler = op.regions

@@ -404,7 +404,15 @@ def broadcast(shapes: Iterable[Shape]) -> Shape:
         return tuple(_broadcast_dims(dims) for dims in zip(*padded))
     if None in sized or any(None in shape for shape in ranked):
         return None
-    return frozenset(token for shape in sized for token in _tokens(shape))
+    tokens = frozenset(token for shape in sized for token in _tokens(shape))
+    return tokens - {t for t in tokens if isinstance(t, Reduced) and t.whole <= tokens}
+
+
+class Reduced(NamedTuple):
+    """A token for a shape of unknown rank with some axes made 1, so that it broadcasts to that."""
+
+    whole: frozenset[Hashable]
+    axis: Hashable
 
 
 def _tokens(shape: Shape) -> Iterator[Hashable]:

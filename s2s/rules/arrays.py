@@ -13,6 +13,7 @@ from s2s.helpers.adjoints import spread, unbroadcast, where_used
 from s2s.helpers.arrays import dot_left, dot_right, matmul_left, matmul_right, with_axes
 from s2s.ir import syntax
 from s2s.ir import types as ty
+from s2s.ir.boundaries import enter, leave
 from s2s.ir.nodes import Value
 from s2s.ir.primitive import Batching
 from s2s.ir.types import Shape, Type
@@ -20,6 +21,8 @@ from s2s.rules import inference as infer
 from s2s.rules.inference import array, known, moved, promoted, shape_of, with_dtype
 from s2s.rules.registry import batched, define, discrete, linear, multilinear, provably, pullback
 from s2s.rules.tangents import CONVERTS, RESHAPES, SPREADS, count, first_integers, tangent_axes
+
+discrete(enter, leave, infer=infer.always(ty.type_of_constant(None)), effect=True)
 
 # Creation
 
@@ -43,7 +46,9 @@ def _arange(*args: Value, dtype: Value | None = None, **named: Value) -> Type:
     bounds = [
         array(infer.as_array(x.type)) for x in (*args[:3], *named.values()) if known(x) is not None
     ]
-    found = array(promoted((None,), *map(infer.typed, [array(ty.INTEGER), *bounds])))
+    counts = len(args) == 1 and not named and args[0].type.is_integer
+    shape = (infer.size_in(args[0].type) if counts else None,)
+    found = array(promoted(shape, *map(infer.typed, [array(ty.INTEGER), *bounds])))
     return with_dtype(found, args[3] if len(args) > 3 else dtype)
 
 
@@ -219,6 +224,8 @@ discrete(np.any, np.all, infer=partial(infer.reduced_to, ty.BOOL))
 
 @linear(np.sum, infer=infer.summed, routes=True, axes="axis")
 def _(g, a, axis=None, dtype=None, *, keepdims=False):
+    if provably(axis == 0) or provably(axis == -1):  # which NumPy allows even for a number
+        axis = axis if np.ndim(a) else ()
     return spread(with_axes(g, axis, keepdims), a)
 
 

@@ -262,6 +262,8 @@ def reduced_shape(a: Value, axis: Value | None = None, keepdims: Value | None = 
     shape, keep = shape_of(a), known(keepdims, False)
     if known(axis) is None and keep is False:
         return ()
+    if isinstance(shape, frozenset) and keep is True and ty.is_literal(known(axis)):
+        return frozenset({ty.Reduced(shape, known(axis))})
     if not isinstance(shape, tuple) or keep is UNKNOWN:
         return None
     axes = axes_in(known(axis), len(shape))

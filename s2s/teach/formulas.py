@@ -111,6 +111,8 @@ class Formulas(Expressions):
     names, such a term is left out where it is zero.
     """
 
+    shows_spread = True
+
     def __init__(
         self, block: Block, names: Mapping[Value, str], values: Mapping[str, Any] | None = None
     ) -> None:

@@ -34,6 +34,7 @@ from s2s.passes.analysis.parameters.uses import Use, Uses
 from s2s.passes.differentiate.decisions import hidden_dependence
 from s2s.passes.differentiate.request import Request, caller
 from s2s.passes.entry import gradient_from
+from s2s.passes.optimise.mark_calls import Calls
 from s2s.passes.pipeline import Pipeline, refusals, specialise
 from s2s.passes.specialise import Options as SpecialiserOptions
 from s2s.passes.specialise import Parameter
@@ -201,9 +202,17 @@ def _choose_wrt(target: Target, request: Request, facts: dict[str, Fact]) -> Non
 
 
 def prepare(
-    target: Target, kind: str, world: World, optimise: bool, for_kernels: bool = False
+    target: Target,
+    kind: str,
+    world: World,
+    optimise: bool,
+    for_kernels: bool = False,
+    keeps_calls: bool = False,
 ) -> tuple[Pipeline, Function]:
-    """Choose the parameters and the assumptions, and specialise the function."""
+    """Choose the parameters and the assumptions, and specialise the function.
+
+    `keeps_calls` lets the user's functions stay functions, in a gradient for the NumPy back end.
+    """
     signature, span = signature_of(target.function), span_of(target.function)
     world.fingerprint_of(Known(target.function))
     request = Request(
@@ -226,6 +235,8 @@ def prepare(
         guards += checks
     request.guards = merged(guards)
     pipeline = Pipeline(world, request, optimise, for_kernels=for_kernels)
+    plain_gradient = kind in DEFAULT_KINDS and not (for_kernels or target.checkpoint)
+    pipeline.calls = Calls() if keeps_calls and plain_gradient else None
     return pipeline, pipeline.specialise(target.function, params, span)
 
 
@@ -253,7 +264,8 @@ def generate(
     kinds = [kind for kind in kinds if kind != "grad" or not shared]
     with deep_recursion():
         for target, kind in itertools.product(targets, kinds):
-            pipeline, primal = prepare(target, kind, world, optimise, backend in KERNEL_BACKENDS)
+            for_kernels, keeps_calls = backend in KERNEL_BACKENDS, style == "push"
+            pipeline, primal = prepare(target, kind, world, optimise, for_kernels, keeps_calls)
             pipeline.request.style = style
             doubts |= {text: None for *_, text in hidden_dependence(primal, pipeline.request)}
             derivative = pipeline.differentiate(primal)

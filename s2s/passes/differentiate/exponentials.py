@@ -5,6 +5,7 @@
 
 Step by step, the chain rule would divide by an exponential that may be infinite, and then multiply
 by it. Taken as one step, the slope is finite. And `np.exp(x - np.max(x))` never overflows at all.
+The same knowledge of signs shows that some roots and quotients cannot reach their poles.
 """
 
 from __future__ import annotations
@@ -57,7 +58,23 @@ def sign(value: Value, analysis: Analysis, depth: int = _DEPTH) -> int:
         factors = op.args[:1] if op.applies(np.sum, np.mean) else op.args
         found = math.prod(sign(factor, analysis, depth - 1) for factor in factors)
         return -found if op.applies(*kinds.NEGATIONS) else found
+    if op.applies(operator.add, np.add):
+        signs = {sign(term, analysis, depth - 1) for term in op.args}
+        return signs.pop() if len(signs) == 1 else 0
     return -1 if _is_less_its_maximum(op, analysis) else 0
+
+
+def _is_positive(value: Value, analysis: Analysis) -> bool:
+    op = analysis.defs.get(value)
+    if op is None or value.type.written or not op.applies(operator.add, np.add, np.sqrt):
+        return _number(value) > 0
+    return sign(value, analysis) > 0 and any(_is_positive(arg, analysis) for arg in op.args)
+
+
+def is_off_its_pole(op: Op, analysis: Analysis) -> bool:
+    """Whether it is the like of `x / (1 + x**2)` or `np.sqrt(x**2 + 0.01)`."""
+    at_zero = op.applies(np.sqrt, np.log, *kinds.QUOTIENTS)
+    return at_zero and _is_positive(op.args[-1], analysis)
 
 
 class Denominator(NamedTuple):

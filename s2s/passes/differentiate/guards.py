@@ -29,7 +29,7 @@ from s2s.ir.primitive import writes
 from s2s.ir.types import Site
 from s2s.passes.differentiate.analysis import MASKS, Analysis, has_constant_partial
 from s2s.passes.differentiate.broadcasts import Wide, is_undecided
-from s2s.passes.differentiate.exponentials import sign
+from s2s.passes.differentiate.exponentials import is_off_its_pole, sign
 from s2s.passes.differentiate.infinite_inputs import scaled_infinities
 from s2s.passes.differentiate.writer import Writer
 
@@ -87,7 +87,9 @@ class ZeroGuards:
         gives = op.result.type
         risky = not prim.benign(*op.args)
         silent = risky and gives.kinds & (ty.SCALAR | ty.ARRAY)  # Python's own numbers would raise
-        if (prim.pole and silent) or self.poles.intersection(op.args):
+        if (
+            prim.pole and silent and not is_off_its_pole(op, self.analysis)
+        ) or self.poles.intersection(op.args):
             self.poles.add(op.result)
         inherited = self.overflows.intersection(op.args) and not (prim.saturates and risky)
         decays = op.function is np.exp and sign(op.args[0], self.analysis) < 0
@@ -175,7 +177,7 @@ class ZeroGuards:
             return self.only_selected(term, value)
         if has_constant_partial(op, k):
             return term._replace(value=value)
-        risky = not prim.benign(*op.args)
+        risky = not (prim.benign(*op.args) or is_off_its_pole(op, self.analysis))
         suspect = any(v in self.poles or v in self.overflows for v in _in_partial(op, k))
         suspect |= self.diverging
         exposed = term.strict or (prim.pole and risky) or suspect

@@ -27,12 +27,14 @@ from s2s.helpers.outside import check_old_values
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
+from s2s.ir.boundaries import boundary_of
 from s2s.ir.nodes import Block, Const, Function, Op, Value, Var, walk
 from s2s.ir.opcodes import Opcode
 from s2s.passes.differentiate.adjoints import Adjoints
 from s2s.passes.differentiate.analysis import COMPUTING, is_surely_view
 from s2s.passes.differentiate.control_flow import ControlFlow
 from s2s.passes.differentiate.guards import Term, sparse
+from s2s.passes.differentiate.kept_calls import KeptCalls
 from s2s.passes.differentiate.outside import place_of
 from s2s.passes.differentiate.pullbacks import Pullbacks
 from s2s.passes.differentiate.sweep import Sweep
@@ -50,6 +52,7 @@ class Reverse(Sweep):
         self.adjoints = self.style(self, repeatable)
         self.pullbacks = Pullbacks(self.adjoints, pull_back)
         self.control_flow = ControlFlow(self.adjoints)
+        self.kept_calls = KeptCalls(self.adjoints)
 
     def shadow_of(self, value: Value) -> Value:
         return self.adjoints.shadow_of(value)
@@ -74,6 +77,8 @@ class Reverse(Sweep):
             for changes in self.control_flow.watchers.get(op, ()):
                 self.call(list.append, changes, True)
             super().follow([op])
+            if boundary_of(op):
+                self.kept_calls.note(op)
 
     def make_parameter_shadows(self) -> None:
         for param in filter(self.analysis.is_shadowed, self.function.body.params):

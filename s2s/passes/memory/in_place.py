@@ -130,9 +130,10 @@ def _is_scattered_zeros(gradient: Op, body: Block) -> bool:
 
 def choose_in_place(function: Function) -> None:
     needless_copies = set()
+    models = {result for op in walk(function.body) if not op.derived for result in op.results}
     for op in _own_scattered_arrays(function.body):
         first = op.args[0]
-        if _is_scatter(op) and isinstance(first, Var) and not first.keep:
+        if _is_scatter(op) and isinstance(first, Var) and not first.keep and first not in models:
             first.name, first.keep = op.result.name, op.result.keep  # it is the same array
         elif op.function is syntax.accumulate:
             fits = first.type.is_scalar or _keeps_dtype(op) or op.result.type.is_real

@@ -23,7 +23,19 @@ from s2s.errors import Span
 from s2s.helpers.adjoints import outline
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import UNBOUND, Block, Function, Op, Value, Var, blocks, defined, defined_flat
+from s2s.ir.boundaries import stretches
+from s2s.ir.nodes import (
+    UNBOUND,
+    Block,
+    Function,
+    Op,
+    Value,
+    Var,
+    blocks,
+    constant,
+    defined,
+    defined_flat,
+)
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import COMPARISONS, is_constant_formula, memory
 from s2s.ir.recursion import deep
@@ -117,7 +129,13 @@ class _Saver:
     def is_cheap(self, op: Op) -> bool:
         if op.code is Opcode.LET or op.applies(*_SPELLED_OUT) or is_constant_formula(op):
             return True
-        if op.applies(*_ARITHMETIC, *COMPARISONS):
+        by_number = op.function is operator.truediv and not isinstance(op.args[1], Var)
+        by_number |= (
+            op.function is operator.pow
+            and constant(op.args[1]) == 2
+            and self.is_visible(op.args[0])
+        )
+        if op.applies(*_ARITHMETIC, *COMPARISONS) or by_number:
             return all(arg.type.is_scalar for arg in op.args)
         if not (op.args and op.args[0].type.only(ty.NUMERIC)):
             return False
@@ -265,7 +283,10 @@ def _first_place_to_push(tape: _Tape) -> int:
     for k, op in enumerate(tape.forward.ops):
         if op.code is Opcode.REQUIRE or tape.values.keys() & op.results:
             place = k + 1
-    return place
+    around = (stretch.inside for stretch in stretches(tape.forward))
+    return max(
+        [place, *(inside.stop + 1 for inside in around if inside.start <= place <= inside.stop)]
+    )
 
 
 def save_values(function: Function) -> None:

@@ -22,6 +22,7 @@ from collections.abc import Hashable
 from s2s.helpers import adjoints, checks, shadows
 from s2s.ir import nodes, syntax
 from s2s.ir import types as ty
+from s2s.ir.boundaries import enter, leave
 from s2s.ir.nodes import Block, Function, Op, Value
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import OPAQUE, STRUCTURAL, memory, reads, writes, writes_within
@@ -76,8 +77,14 @@ def eliminate_common_subexpressions(function: Function, locally: bool = False) -
 
     @deep
     def scan(block: Block, available: ChainMap[Hashable, Op]) -> None:
+        outside = []  # a call that will stay a call shares nothing with its caller
         for op in block.ops:
             op.args = [same.get(arg, arg) for arg in op.args]
+            if op.function is enter:
+                outside.append(available)
+                available = ChainMap()
+            elif op.function is leave and outside:
+                available = outside.pop()
             if op.is_loop or op.code in (Opcode.TRY, Opcode.PULLBACK):
                 versions.update(writes_within(*op.regions[0].ops))
             apart = locally or op.code is Opcode.PULLBACK  # which may run after any write at all

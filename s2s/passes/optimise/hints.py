@@ -50,6 +50,8 @@ def _suggestion(op: Op, defs: dict[Value, Op]) -> str | None:
 
 def _role(op: Op, user: Op | None) -> str | None:
     """A name for what the value is to the last operation that reads it."""
+    if user and user.function is syntax.read and op.function is syntax.make_tuple:
+        return "index"
     if user is None or user.args[0] is not op.result:
         return None
     if op.function is operator.sub and (user.function is np.square or _is_squared(user)):

@@ -17,6 +17,7 @@ from typing import NamedTuple
 from s2s.errors import Span
 from s2s.ir import nodes
 from s2s.ir import types as ty
+from s2s.ir.boundaries import boundary_of, within_calls
 from s2s.ir.nodes import UNBOUND, UNKNOWN, Block, Const, Function, Op, Value, Var, constant
 from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import Hint
@@ -102,8 +103,9 @@ def _take_invariants(
     free: list[Op] = []
     guarded: list[Op] = []
     guarded_results: set[Value] = set()
+    left = left | within_calls(body)
     for op in body.ops:
-        if _is_barrier(op):
+        if _is_barrier(op) and not boundary_of(op):
             may_move_failure = False
         invariant = is_shareable(op) and varying.isdisjoint(op.args) and not reads(op) & changed
         if not invariant or op in left:

@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.helpers.adjoints import discard_nans, drop_discarded, spread
+from s2s.helpers.adjoints import discard_nans, drop_discarded, scatter_add, spread
 from s2s.helpers.arrays import share
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -76,7 +76,11 @@ class _Respeller:
             self.guard(op)
         elif op.function is np.where and len(op.args) == 3 and constant(op.args[2]) == 0:
             self.guard_of_choice(op)
-        elif op.function is syntax.accumulate_at:
+        elif (
+            op.function is syntax.accumulate_at
+            or op.function is scatter_add
+            and _is_real_array(op.args[0])
+        ):
             self.added_spread(op)
         elif op.function in _PRODUCTS:
             return [*self.scale_the_smaller(op), op]

@@ -91,7 +91,10 @@ class _Algebra:
                 return Product(-1, (Factor(op.args[0]),))
             found = self.of_operation(op)
             alone = self.counts[value] == 1 and len(found.factors) < _MAX_FACTORS
-            if alone or not found.factors:
+            scaled = (
+                value.type.is_scalar and len(found.factors) == 1 and op.function is operator.mul
+            )
+            if alone or scaled or not found.factors:
                 return found
         return Product(1, (Factor(value),))
 

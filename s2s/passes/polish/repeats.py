@@ -17,6 +17,7 @@ import numpy as np
 
 from s2s.ir import syntax
 from s2s.ir import types as ty
+from s2s.ir.boundaries import boundary_of
 from s2s.ir.nodes import Block, Const, Function, Op, Value, blocks, definitions
 from s2s.ir.primitive import STRUCTURAL, reads
 from s2s.ir.types import OUTSIDE
@@ -64,6 +65,7 @@ def repeat_cheap_values(function: Function) -> None:
     for op in reversed([op for op in dict.fromkeys(defs.values()) if _is_cheap(op, defs)]):
         found = users[op.result]
         computing = [(b, u) for b, u in found if u and u.prim and u.prim.derivative != STRUCTURAL]
+        computing = [(block, user) for block, user in computing if not boundary_of(user)]
         if len(computing) < len(found) or len(found) > MAX_USES and not _is_free(op):
             continue
         for block, user in computing:

@@ -19,10 +19,12 @@ import numpy as np
 
 from s2s.helpers.adjoints import where_used
 from s2s.helpers.arrays import share
+from s2s.helpers.shadows import shadow
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Const, Function, Op, Value, Var, blocks, constant, uses
 from s2s.ir.primitive import reads
+from s2s.passes.memory.writer import applied
 from s2s.rules.registry import primitive
 
 
@@ -32,7 +34,7 @@ def _become(op: Op, function: Any, *args: Value) -> None:
 
 class _Speller:
     def __init__(self, block: Block, counts: Counter[Any]) -> None:
-        self.counts, self.done = counts, list[Op]()
+        self.counts, self.done, self.shares = counts, list[Op](), list[Op]()
         self.defs: dict[Value, Op] = {op.result: op for op in block.ops if op.results}
 
     def operands(self, value: Value, *functions: Any) -> list[Value]:
@@ -47,16 +49,38 @@ class _Speller:
         _become(self.done[-1], function, *args)
         return self.done[-1].result
 
+    def turned(self, op: Op, matrix: Value) -> Value:
+        inner = self.operands(matrix, np.transpose)
+        like = Var(type=matrix.type._replace(shape=(None, None)))
+        return inner[0] if len(inner) == 1 else self.before(op, like, np.transpose, matrix)
+
+    def vector(self, value: Value, index: Any) -> Value | None:
+        """The vector of which the value is a column or a row."""
+        read = self.operands(value, syntax.read)
+        return read[0] if read and read[0].type.rank == 1 and constant(read[1]) == index else None
+
     def spell(self, op: Op) -> None:
         ranks = [arg.type.rank if arg.type.only(ty.ARRAY) else None for arg in op.args]
         if op.function is operator.matmul and ranks == [1, 2]:
             vector, matrix = op.args
-            turned = Var(type=matrix.type._replace(shape=(None, None)))
-            _become(op, operator.matmul, self.before(op, turned, np.transpose, matrix), vector)
-        elif op.function is operator.mul and ranks == [2, 1]:
-            column = self.operands(op.args[0], syntax.read)
-            if column and column[0].type.rank == 1 and constant(column[1]) == (..., None):
-                _become(op, np.outer, column[0], op.args[1])
+            _become(op, operator.matmul, self.turned(op, matrix), vector)
+        elif op.function is np.transpose and ranks == [2] and self.counts[op.args[0]] == 1:
+            factors = self.operands(op.args[0], operator.matmul)
+            if [x.type.rank for x in factors if x.type.only(ty.ARRAY)] == [2, 2]:
+                _become(op, operator.matmul, *(self.turned(op, x) for x in reversed(factors)))
+        elif op.function is operator.mul and ranks in ([2, 1], [2, 2]):
+            column, row = self.vector(op.args[0], (..., None)), op.args[1]
+            row = row if ranks[1] == 1 else self.vector(row, (..., None, slice(None)))
+            if column and row:
+                _become(op, np.outer, column, row)
+        elif op.function is shadow and ranks[0] and op.args[0].type.numbers == ty.REAL:
+            made = self.defs.get(op.args[0])
+            if made and made.prim and not made.prim.view:  # so it has no gaps to imitate
+                _become(op, np.zeros_like, op.args[0])
+        elif (
+            op.function is share and op.result.type.rank and op.result.type.dtype == np.dtype(float)
+        ):
+            self.shares.append(op)
         elif op.function is np.where and len(op.args) == 3:
             self.choice(op)
         elif op.applies(syntax.accumulate, operator.add):
@@ -99,4 +123,11 @@ def use_textbook_forms(function: Function) -> None:
             if op.derived:
                 speller.spell(op)
             speller.done.append(op)
+        for op in speller.shares:  # once `choice` has seen them
+            wins, ties, _ = op.args
+            halves = Var(type=op.result.type._replace(shape=ties.type.shape))
+            speller.done.insert(
+                speller.done.index(op), applied(operator.mul, [0.5, ties], [halves], op.span)
+            )
+            _become(op, operator.add, wins, halves)
         block.ops = speller.done

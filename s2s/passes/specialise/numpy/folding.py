@@ -109,6 +109,8 @@ def _same_shape_source(s: Specialiser, value: Value) -> Value:
         return _same_shape_source(s, made.args[0]) if inexact else value
     if made and made.function is shadows.snapshot and t.only(ty.NUMERIC):
         return _same_shape_source(s, made.args[0])
+    if s.world.standalone and not s.options.for_kernels and getattr(value, "keep", False):
+        return value  # a later pass chooses, for the reader's sake
     if made and made.prim and made.prim.derivative == kinds.ELEMENTWISE and t.only(ty.ARRAY):
         for arg in made.args if s.options.optimise and t.dtype is not None else ():
             own = arg.type
