@@ -9,9 +9,15 @@ import functools
 import itertools
 
 import numpy as np
-import scipy.sparse
 
 MOST_DOUBTFUL_ROWS = 16  # for more, it costs no more to find the pattern again
+
+
+def scipy_sparse():
+    """It is imported late, since a module may hold this code for large systems and never run it."""
+    from scipy import sparse
+
+    return sparse
 
 
 def colour_columns(pattern):
@@ -57,7 +63,7 @@ class Seeding:
 def group_seeds(groups, fill):
     """A seed for each group, which holds `fill` for its members."""
     entries = np.full(len(groups), fill), (np.arange(len(groups)), groups)
-    return scipy.sparse.coo_array(entries, shape=(len(groups), groups.max(initial=0) + 1))
+    return scipy_sparse().coo_array(entries, shape=(len(groups), groups.max(initial=0) + 1))
 
 
 def find_pattern(outputs, inputs):
@@ -65,7 +71,7 @@ def find_pattern(outputs, inputs):
     size = 1
     while size < inputs:
         size *= 4
-    pattern = scipy.sparse.coo_array(np.ones((outputs, min(inputs, 1)), bool))
+    pattern = scipy_sparse().coo_array(np.ones((outputs, min(inputs, 1)), bool))
     while size > 1:
         size //= 4
         count = -(-inputs // size)
@@ -76,7 +82,7 @@ def find_pattern(outputs, inputs):
         seeds = group_seeds(np.repeat(groups, size)[:inputs], np.nan)
         reached = np.isnan((yield from Seeding(seeds, rows, groups[blocks], outputs).entries()))
         entries = reached[reached], (rows[reached], blocks[reached])
-        pattern = scipy.sparse.coo_array(entries, shape=(outputs, count))
+        pattern = scipy_sparse().coo_array(entries, shape=(outputs, count))
     return pattern.tocsr()
 
 
@@ -103,7 +109,7 @@ class ColouredPattern:
         rows = np.concatenate([self.rows, np.repeat(np.arange(outputs), count)])
         checks = np.tile(seeds.shape[1] + np.arange(count), outputs)
         columns = np.concatenate([colours[pattern.indices], checks])
-        self.values = Seeding(scipy.sparse.hstack([seeds, self.probes]), rows, columns, outputs)
+        self.values = Seeding(scipy_sparse().hstack([seeds, self.probes]), rows, columns, outputs)
         self.marks = Seeding(
             group_seeds(colours, np.nan), self.rows, columns[: pattern.nnz], outputs
         )
@@ -112,7 +118,7 @@ class ColouredPattern:
         """Yield seeds. Return the matrix, and the rows that fail a check."""
         data, products = np.split((yield from self.values.entries()), [self.pattern.nnz])
         parts = data, self.pattern.indices.copy(), self.pattern.indptr.copy()
-        matrix = scipy.sparse.csr_array(parts, shape=self.pattern.shape)
+        matrix = scipy_sparse().csr_array(parts, shape=self.pattern.shape)
         error = np.abs(matrix @ self.probes - products.reshape(-1, self.probes.shape[1]))
         rounding = 64 * np.finfo(data.dtype).eps * (abs(matrix) @ self.probes)
         return matrix, np.unique(np.flatnonzero(~(error <= rounding)) // error.shape[1])
@@ -133,7 +139,7 @@ class ColouredPattern:
         if kept.all():
             return matrix
         entries = matrix.data[kept], (self.rows[kept], matrix.indices[kept])
-        return scipy.sparse.csr_array(entries, shape=matrix.shape)
+        return scipy_sparse().csr_array(entries, shape=matrix.shape)
 
 
 @functools.lru_cache(maxsize=16)

@@ -28,6 +28,8 @@ from s2s.passes.specialise.python import (
     outside,
     queries,
     records,
+    sparse,
+    stand_ins,
 )
 from s2s.passes.user_rules import calls as ruled
 from s2s.passes.user_rules import expansion, levels, parameters
@@ -37,6 +39,7 @@ from s2s.passes.user_rules import expansion, levels, parameters
 _MODULES = (
     *(nested, mapping, matrices, structures),
     *(switch_logs, ruled, expansion, levels, parameters),
+    *(sparse, stand_ins),
     *(attributes, calls, closures, containers, dynamic_calls, jitted, draws),
     *(loops, methods, operators, outside, queries, records, constants, array_api),
     *(arrays, derived, forms, library_values),

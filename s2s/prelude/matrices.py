@@ -36,6 +36,11 @@ def pushed(f, args, wrt, seeds):
     return derive((f, ("directions", wrt)), *args, tangents=seeds)
 
 
+def jacobian_times(f, x):
+    """The function that multiplies the Jacobian of f at x by a matrix."""
+    return lambda seeds: pushed(f, (x,), 0, np.asarray(seeds, float).reshape(np.size(x), -1))[1]
+
+
 def pulled(f, args, wrt, y, seeds):
     """The transposed Jacobian times a matrix: the tangents of the pullback, which is linear."""
     # Any cotangent would do, except one whose terms cancel and so pass for discarded.

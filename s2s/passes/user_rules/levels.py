@@ -28,9 +28,10 @@ from s2s.passes.specialise.engine import NONE, Handlers, Names, Specialiser
 from s2s.passes.specialise.engine.branches import make_tuple
 from s2s.passes.specialise.engine.functions import call_definition, trial
 from s2s.passes.specialise.engine.heap import inactive
-from s2s.prelude.derivatives import BATCHED
+from s2s.prelude.derivatives import BATCHED, is_readable
+from s2s.prelude.matrices import jacobian_times
 from s2s.rules.registry import definition, lookup
-from s2s.rules.solvers import steps
+from s2s.rules.solvers import roots, steps
 
 HANDLERS = Handlers()
 _SOLVERS = tuple(
@@ -141,6 +142,12 @@ def freeze(s: Specialiser, x: Value) -> Value:
     if not x.type.varied:
         return x
     return s.emit(Opcode.APPLY, [x], s.heap.rebuilt(x.type, s.key(), inactive), prim=SNAPSHOT)
+
+
+@HANDLERS.function(roots.products_of)
+def _products_of(s: Specialiser, f: Value, x: Value) -> Value:
+    readable = not s.options.nested and constant(s.call(is_readable, f, 0, x)) is True
+    return s.call(jacobian_times, f, x) if readable else NONE
 
 
 @HANDLERS.function(steps.is_varied)

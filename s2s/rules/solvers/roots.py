@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.api.derivatives import grad, jacobian, jvp
+from s2s.api.derivatives import grad, jacobian, jvp, vjp
 from s2s.helpers.adjoints import divide
 from s2s.helpers.solvers import (
     check_diagonal,
@@ -22,9 +22,11 @@ from s2s.helpers.solvers import (
     stays_zero,
     through_solve,
 )
+from s2s.helpers.solvers_jacobians import Linearization, newton_step
 from s2s.ir import types as ty
 from s2s.rules.core import NO_VALUE
-from s2s.rules.registry import discrete, provably, pullback
+from s2s.rules.inference import shape_of
+from s2s.rules.registry import define, discrete, provably, pullback, unsupported
 from s2s.rules.solvers import steps
 from s2s.rules.solvers.checks import PROBLEM
 
@@ -69,15 +71,60 @@ def scalar_root(f: Any, x: Any, solver: str, reported: Any = True) -> Any:
     return steps.attach(x, through_solve(step, _problem(f, x, step, inverse, solver, reported)))
 
 
+def products_of(f: Any, x: Any) -> Any:
+    """The function that multiplies f's Jacobian at x by a matrix, as the specialiser writes it.
+
+    It is None if f has code that is compiled only when it runs, or if the derivative is to be
+    differentiated again, which needs the Jacobian as an array.
+    """
+
+
+@define(Linearization)
+def _(*args: Any) -> Any:
+    unsupported("this derivative of a root cannot be differentiated", "Start from the model.")
+
+
+def _stepped(inverse: Any, residual: Any, *_: Any) -> ty.Type:
+    return ty.numeric(ty.REAL, None, shape_of(residual))
+
+
+def _tangent(t: Any, out: Any, inverse: Any, residual: Any, failed: Any, _: Any, flip: Any) -> Any:
+    return newton_step(inverse, t, failed, True, flip)
+
+
+@pullback(newton_step, wrt="residual", infer=_stepped, tangent=_tangent)
+def _(g: Any, out: Any, inverse: Any, residual: Any, failed: Any, _: Any, flip: Any) -> Any:
+    return newton_step(inverse, g, failed, True, not flip)
+
+
+def _newton_step(f: Any, x: Any, residual: Any, solver: str) -> Any:
+    """One more step from the root, and the inverse of the Jacobian there."""
+
+    def flat(z: Any) -> Any:
+        return np.ravel(f(z))
+
+    uneven = steps.at_call("`{}` has a derivative only with one equation for each unknown", solver)
+    root = np.copy(x)
+    products = products_of(flat, root)
+    if products is None:
+        inverse = inverse_or_nan(
+            steps.frozen(jacobian(flat, mode="forward")(x)), np.size(x), uneven
+        )
+        return -inverse @ residual, inverse
+    # `fsolve` itself keeps a dense Jacobian, so its derivative can afford to.
+    pull = None if solver == "fsolve" else lambda g: np.ravel(vjp(flat)(root)[1](np.ravel(g)))
+    inverse = steps.held(Linearization, products, pull, len(residual), np.size(x), uneven)
+    failed = steps.at_call("the linear solve for the derivative of `{}` has failed", solver)
+    return newton_step(inverse, residual, failed, False, False), inverse
+
+
 def system_root(f: Any, x: Any, solver: str, reported: Any = True) -> Any:
     """The root, and what carries the derivative of the residual there."""
     residual = np.ravel(_residual(f, x))
     if _is_fixed(f, x, residual):
         return x, residual
-    matrix = steps.frozen(jacobian(lambda x: np.ravel(f(x)), mode="forward")(x))
-    uneven = steps.at_call("`{}` has a derivative only with one equation for each unknown", solver)
-    inverse = inverse_or_nan(matrix, np.size(x), uneven)
-    step = np.reshape(-inverse @ residual, np.shape(x))
+    step, inverse = _newton_step(f, x, residual, solver)
+    step = np.reshape(step, np.shape(x))
     problem = _problem(f, x, step, inverse, solver, reported)
     return steps.attach(x, through_solve(step, problem)), stays_zero(residual, problem)
 

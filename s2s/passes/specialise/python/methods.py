@@ -22,14 +22,14 @@ from s2s.passes.specialise.engine.branches import by_kind, by_option
 from s2s.passes.specialise.numpy import folding
 from s2s.passes.specialise.numpy.arrays import as_operand
 from s2s.passes.specialise.numpy.purity import home_of
-from s2s.passes.specialise.python import sparse, stand_ins
+from s2s.passes.specialise.python import sparse
 from s2s.passes.specialise.python.attributes import Super, attribute, check_present, member
 from s2s.passes.specialise.python.draws import write_draw
 from s2s.passes.specialise.python.following import source_of
 from s2s.passes.specialise.python.unknown import call_unknown, format_text, report
 from s2s.rules.registry import array_method, lookup
 
-HANDLERS = Handlers(sparse.HANDLERS, stand_ins.HANDLERS)
+HANDLERS = Handlers()
 
 _READ_ONLY_METHODS = frozenset(
     {"index", "count", "keys", "values", "items", "get", "copy", "astype", "tolist", "item"}
