@@ -15,6 +15,10 @@ def spline_at(spline, x, nu, extrapolate):
     return spline(x, nu, extrapolate)
 
 
+def spline_integral(spline, a, b, extrapolate):
+    return np.asarray(spline.integrate(a, b, extrapolate))
+
+
 def interpolant_at(f, x, nu):
     """The derivative of order nu of an `interp1d`, or of a polynomial through all the data."""
     if nu == 0:

@@ -1,4 +1,4 @@
-"""Interpolants, differentiated with respect to the point. Their data must be constant."""
+"""SciPy's own interpolants, whose tables are constant, differentiated in the point."""
 
 from __future__ import annotations
 
@@ -14,18 +14,21 @@ from s2s.helpers.scipy_interpolate import (
     interpolant_at,
     interpolant_piece,
     spline_at,
+    spline_integral,
     spline_piece,
     surface_at,
     surface_piece,
     value_axes,
     within_knots,
 )
+from s2s.helpers.scipy_splines import fitpack_values
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules.inference import always, array, shape_of
-from s2s.rules.registry import define, discrete, elementwise, pullback
+from s2s.rules.registry import define, discrete, elementwise, pullback, unsupported
 from s2s.rules.scipy._results import makes
+from s2s.rules.solvers.steps import is_varied
 
 for _cls in (
     interpolate.CubicSpline,
@@ -40,6 +43,15 @@ for _cls in (
 ):
     makes(_cls, _cls)
 makes(interpolate.make_interp_spline, interpolate.BSpline)
+makes(interpolate.make_lsq_spline, interpolate.BSpline)
+for _cls in (
+    interpolate.PPoly,
+    interpolate.BPoly,
+    interpolate.BSpline,
+    interpolate.UnivariateSpline,
+):
+    makes(_cls.derivative, _cls)
+    makes(_cls.antiderivative, _cls)
 makes(interpolate.UnivariateSpline, interpolate.UnivariateSpline)
 makes(interpolate.InterpolatedUnivariateSpline, interpolate.UnivariateSpline)
 
@@ -67,6 +79,23 @@ def piecewise(self, x, nu=0, extrapolate=None):
     return spline_at(self, np.asarray(x), nu, extrapolate)
 
 
+define(spline_at)(spline_at)  # for an outer derivative, in which the spline is not a constant
+
+
+@pullback(spline_integral, wrt="a b", infer=always(_VALUES))
+def _(g, out, spline, a, b, extrapolate):
+    # Where a spline that does not extrapolate is NaN, its integral has stopped growing.
+    at_a, at_b = spline_at(spline, a, 0, extrapolate), spline_at(spline, b, 0, extrapolate)
+    return -np.sum(g * np.where(np.isnan(at_a), 0.0, at_a)), np.sum(
+        g * np.where(np.isnan(at_b), 0.0, at_b)
+    )
+
+
+@define(interpolate.PPoly.integrate, interpolate.BPoly.integrate, interpolate.BSpline.integrate)
+def integrate(self, a, b, extrapolate=None):
+    return spline_integral(self, a, b, extrapolate)
+
+
 @pullback(interpolant_at, wrt="x", piece=interpolant_piece, infer=always(_VALUES))
 def _(g, out, interpolant, x, nu):
     return along_points(g, out, interpolant_at(interpolant, x, nu + 1), x, interpolant._y_axis)
@@ -91,7 +120,12 @@ def _(g, out, x, tck, der, ext):
 
 @define(interpolate.splev)
 def splev(x, tck, der=0, ext=0):
-    return fitpack_at(np.asarray(x), tck, der, ext)
+    if not is_varied(tck):
+        return fitpack_at(np.asarray(x), tck, der, ext)
+    t, c, k = tck if isinstance(tck, (tuple, list)) else tck.tck
+    if np.ndim(c) != 1:
+        unsupported("`splev` of a curve has no derivative in its table", "Call a `BSpline`.")
+    return fitpack_values(np.asarray(t), np.asarray(c), k, np.asarray(x), der, ext)
 
 
 @define(interpolate.UnivariateSpline.__call__)
