@@ -88,6 +88,9 @@ def _of_record(s: Specialiser, owner: Value, name: str) -> Value:
         return _through_class(s, owner, t.cls, name) or own()
 
     if found is MISSING or inspect.ismemberdescriptor(found):
+        if not stored and (real := getattr(t.cls, "stands_for", None)):
+            cause = f"`{name}` of a `{real.__name__}` has no derivative"
+            return s.refuse(cause, "Use another of its methods, or s2s.stop_gradient on its data.")
         fallback = t.cls and not stored and member(s, t.cls, "__getattr__") is not MISSING
         return s.method(owner, "__getattr__", name) if fallback else own()
     callable_member = found is not UNKNOWN and hasattr(found, "__get__")

@@ -92,7 +92,25 @@ def _with_argument(
     return s.call_with(function, [*args[:k], value, *args[k + 1 :]], names)
 
 
-HANDLERS.interceptors.append(_intercept)
+def _as_library_class(
+    s: Specialiser, function: Any, args: Sequence[Value], names: Names
+) -> Value | None:
+    """A helper's class, such as that of a spline, counts as the one that it `stands_for`."""
+    if function not in (isinstance, type) or not args or s.at.derived:
+        return None
+    own = {site.cls for site in args[0].type.sites if hasattr(site.cls, "stands_for")}
+    named = _classes_in(args[1]) if own and function is isinstance else ()
+    matching = [cls for cls in own if issubclass(cls.stands_for, named)]
+    if any(cls not in named for cls in matching):
+        return s.call(isinstance, args[0], s.call(syntax.make_tuple, *named, *matching))
+    others = [cls.stands_for for cls in own if cls not in matching]
+    exact = own and function is type and not s.frame.library
+    if exact or any(issubclass(cls, tuple(others)) for cls in named):
+        s.refuse("the exact class of this object is not known", "Test for its base class.")
+    return None
+
+
+HANDLERS.interceptors += [_intercept, _as_library_class]
 
 
 @HANDLERS.function(stand_ins.typed_field)
