@@ -9,6 +9,7 @@ from numba.core import errors
 from s2s.errors import PerformanceWarning
 
 FIXED_UP_TO = 7  # a longer loop is better vectorised than unrolled
+SHORT = 16  # the longest inner loop that is better turned inside out, and the fewest rows
 MAX_VARIANTS = 4
 
 
@@ -94,14 +95,16 @@ def warn_of_misfit(name, args, *guesses, warned=set()):  # noqa: B006
         warnings.warn(message, PerformanceWarning, stacklevel=3)
 
 
-def small(kernel, sizes, seen={}):  # noqa: B006
+def small(kernel, sizes, inner=(), seen={}):  # noqa: B006
     """Sizes as the lengths of tuples, which Numba compiles in, so that short loops unroll.
 
     A large size is left to the run, as an empty tuple. So are all, once there are a few variants.
+    One more item says that a size at one of the `inner` positions is short, so lanes may pay.
     """
     found = seen.get((kernel, sizes))
     if found is None:
         found = tuple((None,) * n if n <= FIXED_UP_TO else () for n in sizes)
+        found += ((),) * any(sizes[k] <= SHORT for k in inner)
         variants = {given for (owner, _), given in list(seen.items()) if owner is kernel}
         if found not in variants and len(variants) >= MAX_VARIANTS:
             return ((),) * len(sizes)

@@ -61,11 +61,13 @@ def fortran(typing, name, args):
 
 @link("blas", "sgemm", "dgemm", "cgemm", "zgemm")
 @register_jitable(forceinline=True)
-def matmul(a, turn_a, b, turn_b, out):
-    """out = a @ b, where an operand is transposed first if its flag says so."""
+def matmul(a, turn_a, b, turn_b, inner, out):
+    """out = a @ b, where an operand is transposed first if its flag says so.
+
+    An operand may have more rows and columns than are used.
+    """
     rows, columns = out.shape
-    inner = a.shape[0] if turn_a else a.shape[1]
-    if rows * inner * columns > 256 and max(rows, inner, columns) < 2**31:
+    if rows * inner * columns > 256 and (rows | inner | columns | a.shape[1] | b.shape[1]) < 2**31:
         flag_a, flag_b = 84 if turn_a else 78, 84 if turn_b else 78  # "T" or "N"
         left, right = (b, b.shape[1]), (a, a.shape[1])
         sizes = flag_b, flag_a, columns, rows, inner

@@ -1,15 +1,11 @@
 """Single instructions that Python cannot spell, and other small steps, for compiled kernels."""
 
 import math
-import mmap
-import sys
 
 import numpy as np
 from llvmlite import binding
 from numba.core import cgutils, types
 from numba.extending import intrinsic, register_jitable
-
-from s2s.helpers.kernel_interrupts import call_c
 
 
 @intrinsic
@@ -95,41 +91,6 @@ def direction(z):
         if along != up:
             return complex(np.sign(z.real), 0.0) if along else complex(0.0, np.sign(z.imag))
     return complex(z.real / length, z.imag / length) if length else 0j
-
-
-def ask_for_huge_pages(builder, data, size):
-    """As NumPy does. Faulting in a large array 4 kB at a time takes longer than computing it."""
-    if sys.platform == "linux":
-        with builder.if_then(builder.icmp_signed(">=", size, size.type(2**22))):
-            page = builder.and_(builder.ptrtoint(data, size.type), size.type(-mmap.PAGESIZE))
-            call_c(builder, "madvise", page, size, cgutils.int32_t(14))  # MADV_HUGEPAGE
-
-
-@intrinsic
-def unshared(typing, array):
-    """A new array, which LLVM now knows to overlap no other. That lets short loops vectorise."""
-
-    def generate(context, builder, signature, args):
-        declared = cgutils.ir.FunctionType(cgutils.voidptr_t, [cgutils.voidptr_t, cgutils.intp_t])
-        same = cgutils.get_or_insert_function(builder.module, declared, "s2s_unshared")
-        if same.is_declaration:
-            same.linkage = "linkonce"  # so that LLVM cannot look inside
-            same.return_value.add_attribute("noalias")
-            inside = cgutils.ir.IRBuilder(same.append_basic_block())
-            ask_for_huge_pages(inside, *same.args)
-            inside.ret(same.args[0])
-        place = context.data_model_manager[array].get_field_position
-        count, width, data = (
-            builder.extract_value(args[0], place(name)) for name in ("nitems", "itemsize", "data")
-        )
-        size = builder.mul(count, width)
-        alone = builder.call(same, [builder.bitcast(data, cgutils.voidptr_t), size])
-        # It escapes, so no use of it moves past freeing it.
-        builder.call(same, [alone, size.type(0)])
-        context.nrt.incref(builder, array, args[0])
-        return builder.insert_value(args[0], builder.bitcast(alone, data.type), place("data"))
-
-    return array(array), generate
 
 
 @register_jitable

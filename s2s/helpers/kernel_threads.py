@@ -12,22 +12,23 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, register_jitable
 
 from s2s.helpers.kernel_interrupts import call_c, handler_raised
+from s2s.helpers.kernel_math import maximum, minimum
 
 MAX_THREADS = 64
 
 
-@register_jitable
+@register_jitable(error_model="numpy")
 def pieces_for(work, overhead):
     """How many pieces some work is worth, if each has sums of this size to hand back."""
     # A vast loop gets more pieces than threads, since Ctrl-C has to wait for the end of a piece.
-    most = max(MAX_THREADS, min(work // 2**27, 2**24 // (abs(overhead) + 1)))
-    return min(max(work // (1_200_000 + 50 * overhead) // 2 * 2, 1), most)
+    most = maximum(minimum(work >> 27, 2**24 // (abs(overhead) + 1)), MAX_THREADS)
+    return minimum(maximum(work // (1_200_000 + 50 * overhead) & -2, 1), most)
 
 
-@register_jitable
+@register_jitable(error_model="numpy")
 def cut(count, piece, pieces, unit):
     """Where a piece starts. Pieces are whole multiples of the unit."""
-    return min((count + unit - 1) // unit * piece // pieces * unit, count)
+    return minimum((count + unit - 1) // unit * piece // pieces * unit, count)
 
 
 def threads_allowed():

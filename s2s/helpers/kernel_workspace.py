@@ -6,12 +6,16 @@ the running kernel has asked for, and the temporaries follow. Results never lie 
 """
 
 import collections
+import functools
+import mmap
+import sys
 
 import numpy as np
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from s2s.helpers.kernel import hand_over, warn_if_not_compiled
+from s2s.helpers.kernel_interrupts import call_c
 
 MAX_WORKSPACE = 2**26  # bytes; a temporary that does not fit is allocated as usual
 GAP = 192  # bytes between temporaries: room to align them, and to keep them off one cache set
@@ -55,20 +59,63 @@ def checked_product(builder, factors):
     )
 
 
-def reserve(context, builder, workspace, size):
-    """The address of some bytes, and their owner if they did not fit in the workspace."""
-    word, used = size.type, builder.load(workspace.data)
-    end = builder.add(builder.add(used, size), word(GAP))
-    allowed = builder.icmp_signed("<", end, word(MAX_WORKSPACE))
-    builder.store(builder.select(allowed, end, used), workspace.data)
-    start = builder.add(builder.ptrtoint(workspace.data, word), builder.add(used, word(8 + 63)))
-    aligned = builder.inttoptr(builder.and_(start, word(-64)), cgutils.voidptr_t)
-    data = cgutils.alloca_once_value(builder, aligned)
-    owner = cgutils.alloca_once_value(builder, cgutils.voidptr_t(None))
-    with builder.if_then(builder.icmp_signed(">", end, builder.mul(workspace.nitems, word(8)))):
-        builder.store(context.nrt.meminfo_alloc_aligned(builder, size, 64), owner)
-        builder.store(context.nrt.meminfo_data(builder, builder.load(owner)), data)
-    return builder.load(data), builder.load(owner)
+def ask_for_huge_pages(builder, data, size):
+    """As NumPy does. Faulting in a large array 4 kB at a time takes longer than computing it."""
+    if sys.platform == "linux":
+        with builder.if_then(builder.icmp_signed(">=", size, size.type(2**22))):
+            page = builder.and_(builder.ptrtoint(data, size.type), size.type(-mmap.PAGESIZE))
+            call_c(builder, "madvise", page, size, cgutils.int32_t(14))  # MADV_HUGEPAGE
+
+
+def define_reserve(context, function):
+    """Give `reserve(workspace, length, size, owner)` its body. It returns an address, or null.
+
+    Bytes that do not fit in the workspace, if there is one, come from Numba and get an owner.
+    """
+    builder = cgutils.ir.IRBuilder(function.append_basic_block())
+    (workspace, length, size, owner), word = function.args, cgutils.intp_t
+    builder.store(cgutils.voidptr_t(None), owner)
+    with builder.if_then(cgutils.is_not_null(builder, length)):
+        used = builder.load(workspace)
+        end = builder.add(builder.add(used, size), word(GAP))
+        allowed = builder.icmp_signed("<", end, word(MAX_WORKSPACE))
+        builder.store(builder.select(allowed, end, used), workspace)
+        with builder.if_then(builder.icmp_signed("<=", end, builder.mul(length, word(8)))):
+            start = builder.add(builder.ptrtoint(workspace, word), builder.add(used, word(8 + 63)))
+            builder.ret(builder.inttoptr(builder.and_(start, word(-64)), cgutils.voidptr_t))
+    block = context.nrt.meminfo_alloc_aligned_unchecked(builder, size, 64)
+    with builder.if_then(cgutils.is_null(builder, block)):
+        builder.ret(block)
+    builder.store(block, owner)
+    ask_for_huge_pages(builder, data := context.nrt.meminfo_data(builder, block), size)
+    builder.ret(data)
+
+
+def call_unseen(builder, name, result, args, define):
+    """Call a function that LLVM may not look inside. `define` writes it, on the first call."""
+    declared = cgutils.ir.FunctionType(result, [arg.type for arg in args])
+    function = cgutils.get_or_insert_function(builder.module, declared, name)
+    if function.is_declaration:
+        function.linkage = "linkonce"
+        function.attributes.add("noinline")
+        function.return_value.add_attribute("noalias")
+        define(function)
+    return builder.call(function, args)
+
+
+def define_notice(function):
+    cgutils.ir.IRBuilder(function.append_basic_block()).ret(cgutils.voidptr_t(None))
+
+
+def reserve(context, builder, workspace, length, size):
+    """New memory and its owner. LLVM knows that it overlaps no other, so short loops vectorise."""
+    owner = cgutils.alloca_once(builder, cgutils.voidptr_t)
+    args, define = (workspace, length, size, owner), functools.partial(define_reserve, context)
+    data = call_unseen(builder, "s2s_reserve", cgutils.voidptr_t, args, define)
+    cgutils.guard_memory_error(context, builder, data, "an array of a kernel is too large")
+    # The address escapes here, so that no use of it moves past freeing it.
+    call_unseen(builder, "s2s_notice", cgutils.voidptr_t, [data], define_notice)
+    return data, builder.load(owner)
 
 
 def array_at(context, builder, made, sizes, allocate):
@@ -92,14 +139,28 @@ def array_at(context, builder, made, sizes, allocate):
 
 
 @intrinsic
+def allocate(typing, shape, dtype):
+    """`np.empty(shape, dtype)`, which Numba would take longer to compile."""
+    made = types.Array(dtype.dtype, len(shape), "C")
+
+    def generate(context, builder, signature, args):
+        no_workspace = cgutils.intp_t.as_pointer()(None), cgutils.intp_t(0)
+        take = functools.partial(reserve, context, builder, *no_workspace)
+        return array_at(context, builder, made, cgutils.unpack_tuple(builder, args[0]), take)
+
+    return made(types.containers.UniTuple(types.intp, len(shape)), dtype), generate
+
+
+@intrinsic
 def borrow(typing, workspace, shape, dtype):
     """`np.empty(shape, dtype)`, for an array that is not used after the kernel returns."""
     made = types.Array(dtype.dtype, len(shape), "C")
 
     def generate(context, builder, signature, args):
-        room = context.make_array(workspace)(context, builder, args[0])
-        sizes = cgutils.unpack_tuple(builder, args[1])
-        return array_at(context, builder, made, sizes, lambda n: reserve(context, builder, room, n))
+        place = context.data_model_manager[workspace].get_field_position
+        room = [builder.extract_value(args[0], place(name)) for name in ("data", "nitems")]
+        take = functools.partial(reserve, context, builder, *room)
+        return array_at(context, builder, made, cgutils.unpack_tuple(builder, args[1]), take)
 
     return made(workspace, types.containers.UniTuple(types.intp, len(shape)), dtype), generate
 
@@ -115,3 +176,32 @@ def as_matrix(typing, array, rows, columns):
         return array_at(context, builder, made, args[1:], lambda _: (parts.data, parts.meminfo))
 
     return made(array, types.intp, types.intp), generate
+
+
+@intrinsic
+def clear(typing, array):
+    """Fill a contiguous array with zeros."""
+
+    def generate(context, builder, signature, args):
+        place = context.data_model_manager[array].get_field_position
+        data, *size = (
+            builder.extract_value(args[0], place(x)) for x in ("data", "nitems", "itemsize")
+        )
+        cgutils.memset(builder, data, builder.mul(*size), 0)
+        return context.get_dummy_value()
+
+    return (types.none(array), generate) if array.layout == "C" else None
+
+
+@intrinsic
+def has_shape(typing, array, shape):
+    """`array.shape == shape`, which Numba would take longer to compile."""
+
+    def generate(context, builder, signature, args):
+        place = context.data_model_manager[array].get_field_position
+        own, same = builder.extract_value(args[0], place("shape")), cgutils.true_bit
+        for pair in zip(*(cgutils.unpack_tuple(builder, sizes) for sizes in (own, args[1]))):
+            same = builder.and_(same, builder.icmp_signed("==", *pair))
+        return same
+
+    return types.boolean(array, types.containers.UniTuple(types.intp, array.ndim)), generate

@@ -10,17 +10,27 @@ The polynomials are Chebyshev interpolants, from `mpmath.chebyfit`, of what each
 import math
 
 import numpy as np
-from numba.extending import register_jitable
+from numba.core import types
+from numba.extending import intrinsic, register_jitable
 
 
-@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
-def bits_of(x):
-    return np.float64(x).view(np.int64)
+def reinterpreted(source, target):
+    """The signature and code of `source(x).view(target)`."""
+
+    def generate(context, builder, signature, args):
+        return builder.bitcast(args[0], context.get_value_type(target))
+
+    return target(source), generate
 
 
-@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
-def from_bits(bits):
-    return np.int64(bits).view(np.float64)
+@intrinsic
+def bits_of(typing, x):
+    return reinterpreted(types.float64, types.int64)
+
+
+@intrinsic
+def from_bits(typing, bits):
+    return reinterpreted(types.int64, types.float64)
 
 
 @register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")

@@ -7,12 +7,20 @@ float64. The polynomials are Taylor series.
 import math
 
 import numpy as np
-from numba.extending import register_jitable
+from numba.core import types
+from numba.extending import intrinsic, register_jitable
+
+from s2s.helpers.vector_math import reinterpreted
 
 
-@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
-def power_of_two(k):
-    return np.int32((127 + k) << 23).view(np.float32)
+@intrinsic
+def single_bits(typing, x):
+    return reinterpreted(types.float32, types.int32)
+
+
+@intrinsic
+def single_of(typing, bits):
+    return reinterpreted(types.int32, types.float32)
 
 
 @register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
@@ -26,7 +34,7 @@ def split_expf(x):
     p = np.float32(1 / 720) + r * np.float32(1 / 5040)
     p = p * z + (np.float32(1 / 24) + r * np.float32(1 / 120))
     p = p * z + (np.float32(1 / 2) + r * np.float32(1 / 6))
-    return np.int32(shifted.view(np.int32) - 0x4B400000), r + z * p
+    return np.int32(single_bits(shifted) - 0x4B400000), r + z * p
 
 
 @register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
@@ -36,14 +44,14 @@ def expf(x):
     k, e = split_expf(np.float32(89) if x > np.float32(89) else x)
     # 2**k goes in two factors, since alone it may overflow or be subnormal.
     half = np.int32(k >> 1)
-    return (np.float32(1) + e) * power_of_two(half) * power_of_two(k - half)
+    return (np.float32(1) + e) * single_of((127 + half) << 23) * single_of((127 + k - half) << 23)
 
 
 @register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
 def tanhf(x):
     size = abs(x)
     k, e = split_expf(np.float32(20) if size > np.float32(10) else size + size)
-    scale = power_of_two(k)
+    scale = single_of((127 + k) << 23)
     grown = scale * e + (scale - np.float32(1))
     return math.copysign(grown / (grown + np.float32(2)), x)
 
@@ -51,10 +59,10 @@ def tanhf(x):
 @register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
 def logf(x):
     subnormal = x < np.float32(2.0**-126)
-    bits = np.float32(x * np.float32(2.0**25) if subnormal else x).view(np.int32)
+    bits = single_bits(x * np.float32(2.0**25) if subnormal else x)
     # x = 2**k * (1 + f), with the exponent counted from the bits of sqrt(1/2).
     k = np.int32(np.int32(bits - 0x3F3504F3) >> 23)
-    f = np.int32(bits - (k << 23)).view(np.float32) - np.float32(1)
+    f = single_of(bits - (k << 23)) - np.float32(1)
     # log(1 + f) = 2 atanh(s), and 2 s = f - s f.
     s = f / (np.float32(2) + f)
     z = s * s

@@ -28,6 +28,7 @@ from s2s.passes.optimise.common_subexpressions import (
 )
 from s2s.passes.optimise.copy_views import copy_views
 from s2s.passes.optimise.dead_code import remove_dead_code
+from s2s.passes.optimise.gather_products import gather_products
 from s2s.passes.optimise.hints import suggest_names
 from s2s.passes.optimise.loop_invariants import hoist_loop_invariants
 from s2s.passes.optimise.name_temporaries import name_temporaries
@@ -91,6 +92,8 @@ class Pipeline:
         _each(primal, tidy, _prune(primal))
         if self.optimise and self.for_kernels:
             _each(primal, copy_views)
+            if not self.request.checkpoint:  # the products of all the trips take memory
+                _each(primal, gather_products)
         if self.optimise:
             shared = partial(eliminate_common_subexpressions, locally=True)
             _each(primal, shared, _prune(primal), suggest_names)

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from compiled import check_compiled, normal
+from compiled import check_compiled, kernels_in, normal
 from emulation import emulated
 from support import assert_close
 
@@ -127,6 +127,51 @@ def test_a_mask_of_fixed_arrays_is_not_saved():
         for line in gradient.source.split("\n")
         if "append" in line and re.search(r"\binside", line)
     ]
+
+
+def covariances(data):
+    count = data.shape[1]
+    out = np.zeros((count, count))
+    for i in range(count - 1):
+        out[i + 1 :, i] = out[i, i + 1 :] = data[:, i] @ data[:, i + 1 : count]
+    return np.sum(np.sin(out))
+
+
+def earlier_rows(rows):
+    total = 0.0
+    for i in range(1, len(rows)):
+        total += np.sum(np.sin(np.dot(rows[:i], rows[i, :])))
+    return total
+
+
+def recurrent(W, xs):
+    h = np.zeros(len(W))
+    for t in range(len(xs) - 1):
+        h = np.tanh(W @ xs[t] + h)
+    return np.sum(h)
+
+
+def rewritten(W, xs):
+    xs = xs * 1.0
+    for t in range(len(xs) - 1):
+        xs[t + 1] += np.tanh(xs[t] @ W)
+    return np.sum(xs)
+
+
+@pytest.mark.parametrize(
+    ("case", "is_gathered"),
+    [
+        quick_if(False, (covariances, normal((6, 4))), True),
+        quick_if(False, (earlier_rows, normal((6, 4))), True),
+        ((recurrent, normal((3, 4)), normal((6, 4))), True),
+        ((rewritten, normal((4, 4)), normal((6, 4))), False),
+    ],
+)
+def test_products_of_a_loop_are_gathered(case, is_gathered):
+    with emulated() as kernels:
+        source = check(*case).source
+    assert kernels.did_the_work
+    assert ("matmul(" in "".join(kernels_in(source))) == is_gathered
 
 
 @pytest.mark.parametrize("bins", [4, np.array([-1.0, -0.9, 0.0, 1.0])])

@@ -61,7 +61,8 @@ def network_arguments():
 
 def test_float32_stays_float32():
     (kernel,) = kernels_in(check(network, *network_arguments()).source)
-    assert all("np.float32" in line for line in kernel.split("\n") if "unshared(" in line)
+    allocations = [line for line in kernel.split("\n") if "borrow(" in line or "allocate(" in line]
+    assert allocations and all("np.float32" in line for line in allocations)
 
 
 def hinge(w, xs):

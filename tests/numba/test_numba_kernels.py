@@ -78,7 +78,7 @@ def filtered(a, ys):
 
 def test_nothing_is_allocated_in_a_loop():
     (text,) = kernels_in(check_compiled(filtered, normal((3, 3)), normal(7)).source)
-    allocations = [line for line in text.split("\n") if "unshared(" in line]
+    allocations = [line for line in text.split("\n") if "borrow(" in line or "allocate(" in line]
     assert allocations and not any(line.startswith(" " * 8) for line in allocations)
 
 

@@ -98,6 +98,7 @@ class Builder:
         self.solved: dict[Buffer, Poly] = {}  # those of them that must equal something else
         self.given: set[Buffer] = set()  # the atoms that are known on entry
         self.may_be_one: set[Poly] = set()  # lengths of slices, which may then be broadcast
+        self.in_routines = ZERO  # how many multiplications its matrix products make
         self.inner_sizes: list[Poly] = []  # of the loops inside library routines
 
     @property

@@ -76,7 +76,9 @@ def _call(run: Run, partition: Partition, name: str) -> list[Op]:
         ops.append(Op(Opcode.APPLY, [], [Var()], prim=prim))
     if kernel.fixed:
         sizes = [_size(ops, kernel, args, atom) for atom in kernel.fixed]
-        args.append(apply(ops, runtime.small, definition, apply(ops, syntax.make_tuple, *sizes)))
+        short = [tuple(map(kernel.fixed.index, kernel.short))] * bool(kernel.short)
+        given = apply(ops, syntax.make_tuple, *sizes)
+        args.append(apply(ops, runtime.small, definition, given, *short))
     if kernel.parts:
         args.append(apply(ops, kernel_threads.threads_allowed))
     # Numba gives Python's numbers, which would raise where NumPy's do not.

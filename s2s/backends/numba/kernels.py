@@ -122,9 +122,9 @@ def finish(k: Lowering, results: Sequence[Any]) -> Kernel:
     _use_solved_sizes(k, kernel)
     optimise(kernel)
     kernel.fixed = _sizes_to_fix(k, kernel)
-    share_among_threads(kernel.body)
+    share_among_threads(kernel.body, k.in_routines.substitute(k.solved))
     for each in (kernel, *kernel.parts):
-        put_rows_in_lanes(each.body, set(flatten(each.params)))
+        put_rows_in_lanes(each, kernel)
         skip_idle_loops(each.body)
         place_allocations(each.body)
     kernel.borrowed = temporaries_to_borrow(kernel)

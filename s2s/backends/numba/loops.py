@@ -355,6 +355,7 @@ class Kernel:
     results: list[Any]
     sizes: dict[Buffer, tuple[Buffer, int]]  # the parameter and axis whose length an atom is
     fixed: list[Buffer] = field(default_factory=list)  # sizes that are compiled in, if small
+    short: list[Buffer] = field(default_factory=list)  # those of them that may call for lanes
     borrowed: set[Buffer] = field(default_factory=set)  # the arrays that lie in its workspace
 
     @property

@@ -13,6 +13,7 @@ import numpy as np
 from s2s.backends.numba.dtypes import PLAIN
 from s2s.backends.numba.loops import (
     FLOAT,
+    INT,
     Allocate,
     Break,
     Buffer,
@@ -32,7 +33,13 @@ from s2s.backends.numba.loops import (
     While,
     flatten,
     walk,
+    written,
+    zero,
 )
+from s2s.backends.numba.optimise.fills import fills
+from s2s.backends.numba.optimise.fuse import is_innermost
+from s2s.backends.numba.optimise.inline import whole_store
+from s2s.backends.numba.optimise.lanes import if_any_is_short
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly
 from s2s.backends.numba.values import DTYPES, cast
 from s2s.emit.expressions import ATOM, BINARY, COMPARE, POWER, PRODUCT, SIGN, SUM, UNARY, Code
@@ -47,6 +54,7 @@ from s2s.ir.recursion import deep
 _COUNTERS, _SIZES = "ijklpq", "nm"
 _UPDATES = (operator.add, operator.sub, operator.mul)
 _WIDENING = (*UNARY, *BINARY, abs)  # Numba computes these in 64 bits, whatever the operands have
+_EXTREMES = {min: kernel_math.minimum, max: kernel_math.maximum}  # these are quicker to compile
 _ATTRIBUTES = {np.real: "real", np.imag: "imag", np.conj: "conjugate()"}
 # With its operands exchanged, each gives the opposite of its key.
 _OPPOSITES = {operator.lt: operator.le, operator.le: operator.lt, operator.ne: operator.eq}
@@ -66,6 +74,8 @@ class KernelWriter:
         self.loops: list[Loop] = []
         self.idle: set[str] = set()
         self.label = ""
+        self.changing: set[Buffer] = set()  # in the innermost loop, while that is being written
+        self.allocated: set[Buffer] = set()  # so far
         self.giving_up = "return False" if kernel in parts else "return None"
 
     # Names
@@ -99,9 +109,12 @@ class KernelWriter:
 
     def position(self, index: Poly) -> str:
         """Numba tests a signed index for counting from the end, which can stop vectorising."""
-        counters = {loop.counter for loop in self.loops if loop.over_axis}
+        rising = (
+            loop for loop in self.loops if loop.step == ONE and (loop.start.constant or 0) >= 0
+        )
+        counters = {loop.counter for loop in rising if loop.start.constant is not None}
         plain = counters.issuperset(index.atoms) and all(factor > 0 for _, factor in index.terms)
-        varies = self.is_vectorised and self.loops[-1].counter in index.atoms
+        varies = not self.changing.isdisjoint(index.atoms)
         text = self.polynomial(index).text
         return f"{self.linker.refer(np.uint64)}({text})" if varies and not plain else text
 
@@ -116,7 +129,12 @@ class KernelWriter:
         last = expr.args[-1] if expr.function is operator.add else None
         if isinstance(last, Call) and last.function is operator.neg:
             return self.code(Call(operator.sub, (expr.args[0], *last.args), expr.kind))
-        function = expr.function
+        if expr.function is if_any_is_short:  # Numba decides this before it reads the branch
+            marked = f"{self.linker.refer(len)}(fixed) > {len(self.kernel.fixed)}"
+            return Code(f"{marked} and {self.text(expr.args[0])}", 0)
+        function = (
+            _EXTREMES.get(expr.function, expr.function) if expr.kind == INT else expr.function
+        )
         elementary = function not in BINARY and function.__name__ in vars(vector_math)
         if elementary and self.is_vectorised and expr.kind.is_float:
             single = getattr(vector_math_single, f"{function.__name__}f", None)
@@ -189,8 +207,7 @@ class KernelWriter:
         dtype = DTYPES[buffer.kind]
         if buffer in self.kernel.borrowed:
             return f"{refer(kernel_workspace.borrow)}(workspace, {shape}, {refer(dtype)})"
-        rest = f", {refer(dtype)}" if buffer.kind != FLOAT else ""
-        return f"{refer(np.empty)}({shape}{rest})"
+        return f"{refer(kernel_workspace.allocate)}({shape}, {refer(dtype)})"
 
     # Statements
 
@@ -224,8 +241,8 @@ class KernelWriter:
                 assigned = f"{self.text(target)} = " if target else ""
                 return [*self.labelled(statement.span), assigned + self.text(value)]
             case Allocate(target=Load(buffer=buffer)):
-                alone = self.linker.refer(kernel_math.unshared)
-                return [f"{self.name(buffer)} = {alone}({self.new_array(buffer)})"]
+                self.allocated.add(buffer)
+                return [f"{self.name(buffer)} = {self.new_array(buffer)}"]
             case Launch(part=part, value=value, stop=pieces):
                 args = [*map(self.text, value.args), *["fixed"] * bool(self.kernel.fixed)]
                 start = f"{self.parts[part]}, {self.text(pieces)}, threads, ({', '.join(args)})"
@@ -243,7 +260,18 @@ class KernelWriter:
         assert isinstance(statement, Loop)
         first = next((s for s in walk([statement]) if isinstance(s, Store)), None)
         label = self.labelled(first.span) if first and statement.over_axis else []
+        if cleared := self.cleared_by(statement):
+            return [*label, f"{self.linker.refer(kernel_workspace.clear)}({self.name(cleared)})"]
         return label + self.loop(statement)
+
+    def cleared_by(self, loop: Loop) -> Buffer | None:
+        """The kernel's own array, if all that a nest does is to fill it with zeros."""
+        store = whole_store(loop)
+        if not (
+            store and store.target.buffer in self.allocated and fills(loop, store.target.buffer)
+        ):
+            return None
+        return store.target.buffer if store.value == zero(store.target.kind) else None
 
     def store(self, store: Store) -> str:
         target, value, combine = store.target, store.value, store.combine
@@ -272,7 +300,10 @@ class KernelWriter:
         self.idle.discard(name)
         self.taken |= self.idle
         self.loops.append(loop)
+        changing = {loop.counter} if loop.over_axis else set(written([loop]))
+        outer, self.changing = self.changing, changing if is_innermost(loop) else set()
         body = self.block(loop.body)
+        self.changing = outer
         self.loops.pop()
         self.idle.add(name)
         return _indented(f"for {name} in {over}:", body)
@@ -281,7 +312,7 @@ class KernelWriter:
 
     def entry(self) -> Iterator[str]:
         """Read the sizes, and check that the shapes agree."""
-        kernel = self.kernel
+        kernel, refer = self.kernel, self.linker.refer
         given_here = [atom for atom in kernel.fixed if atom in flatten(kernel.params)]
         for atom in dict.fromkeys([*kernel.sizes, *given_here]):
             array, axis = kernel.sizes.get(atom, (None, 0))
@@ -291,7 +322,7 @@ class KernelWriter:
             yield f"{self.name(atom, *_SIZES)} = {given}"
         arrays = [buffer for buffer in flatten(kernel.params) if buffer.shape]
         tests = [
-            f"{self.name(array)}.shape != {self.shape(array)}"
+            f"{refer(kernel_workspace.has_shape)}({self.name(array)}, {self.shape(array)})"
             for array in arrays
             if any(
                 size.atom in kernel.fixed or kernel.sizes.get(size.atom) != (array, axis)  # type: ignore[arg-type]
@@ -299,7 +330,8 @@ class KernelWriter:
             )
         ]
         if tests:
-            yield from _indented(f"if {' or '.join(tests)}:", [self.giving_up])
+            agree = f"({' & '.join(tests)})" if tests[1:] else tests[0]
+            yield from _indented(f"if not {agree}:", [self.giving_up])
 
     def write(self, name: str) -> str:
         kernel = self.kernel

@@ -45,6 +45,22 @@ class KernelCache(caching.NullCache):
             files.add(self.key(signature, result.codegen), serialize.dumps(result._reduce()))
 
 
+class KernelCompiler(compiler.Compiler):
+    """Numba's pipeline, without the passes for what no kernel holds, which are slow to look."""
+
+    UNUSED = (
+        *("WithLifting", "InlineClosureLikes", "MakeFunctionToJitFunction", "InlineInlinables"),
+        *("LiteralUnroll", "ReconstructSSA", "InlineOverloads", "NopythonRewrites"),
+    )
+
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()  # type: ignore[no-untyped-call]
+        kept = [step for step in pipeline.passes if step[0].__name__ not in self.UNUSED]
+        pipeline.passes[:] = {step[0]: step for step in kept}.values()  # once each is enough
+        pipeline.finalize()
+        return [pipeline]
+
+
 def _is_for_numba(statement: ast.stmt) -> bool:
     decorators = map(ast.unparse, getattr(statement, "decorator_list", ()))
     return any(re.search(r"\b(njit|intrinsic|register_jitable)\b", text) for text in decorators)
@@ -57,6 +73,7 @@ def _define(tree: ast.Module, code: CodeType, shared: ModuleType) -> tuple[list[
     for name in names:
         if isinstance(kernel := getattr(shared, name), Dispatcher):
             kernel._cache = KernelCache(shared.__name__, name)  # type: ignore[attr-defined]
+            kernel._compiler.pipeline_class = KernelCompiler  # type: ignore[attr-defined]
     tree.body = [statement for statement in tree.body if not _is_for_numba(statement)]
     return names, compile(tree, code.co_filename, "exec", dont_inherit=True)
 

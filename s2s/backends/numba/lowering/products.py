@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from s2s.backends.numba.dtypes import BOOL, FLOAT, DType
-from s2s.backends.numba.loops import Call, Do, Expr, Load, Statement, literal
+from s2s.backends.numba.loops import Call, Do, Expr, Load, Statement, buffers_in, literal
 from s2s.backends.numba.lowering.arithmetic import elementwise
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import multiply
@@ -49,20 +49,32 @@ def in_rows(k: Lowering, a: Array, kind: DType) -> Expr | None:
     return _readable(Load(buffer, leading))
 
 
-def matrix(k: Lowering, a: Array, kind: DType) -> tuple[Expr, bool]:
+def _corner(k: Lowering, a: Array, kind: DType) -> Expr | None:
+    """The kernel's own matrix or a parameter, if the array is its first rows and columns."""
+    is_corner = a.index == AXES[:2] and not a.component and a.kind == kind
+    # A parameter that is not contiguous would be copied whole on every trip.
+    return _readable(Load(a.buffer)) if is_corner and not (a.buffer.pinned and k.in_loop) else None
+
+
+def matrix(k: Lowering, a: Array, kind: DType, *also: Any) -> tuple[Expr, bool]:
     """A matrix that a library can read, and whether `a` is its transpose."""
-    if transpose := in_rows(k, a.permuted((1, 0)), kind):
-        return transpose, True
-    if is_transposed(a):
-        return Load(k.copy(a.permuted((1, 0)), kind).buffer), True
-    return in_rows(k, a, kind) or Load(k.copy(a, kind).buffer), False
+    sides = (a.permuted((1, 0)), True), (a, False)
+    for find in (in_rows, *also):
+        for side, turned in sides:
+            if found := find(k, side, kind):
+                return found, turned
+    side, turned = sides[not is_transposed(a)]
+    return Load(k.copy(side, kind).buffer), turned
 
 
-def _multiply_matrices(k: Lowering, a: Array, b: Array, out: Load) -> None:
-    (left, turn_left), (right, turn_right) = matrix(k, a, out.kind), matrix(k, b, out.kind)
-    args = left, literal(turn_left), right, literal(turn_right), out
-    k.emit(Do(Call(kernel_linalg.matmul, args, out.kind), (out.buffer,), span=k.span))
+def _multiply(k: Lowering, left: tuple[Expr, bool], a: Array, b: Array, out: Any) -> None:
+    """`left` is `a` as a library reads it."""
+    right = matrix(k, b, out.kind, _corner)
+    args = left[0], literal(left[1]), right[0], literal(right[1]), b.shape[0], out
+    changed = tuple(buffer for buffer in buffers_in(out) if buffer.shape)
+    k.emit(Do(Call(kernel_linalg.matmul, args, out.kind), changed, span=k.span))
     k.inner_sizes += [*a.shape, b.shape[1]]
+    k.in_routines += product([*a.shape, b.shape[1]])
 
 
 def _one_matrix(a: Array, batch: Shape) -> Array:
@@ -92,9 +104,9 @@ def _with_stack(k: Lowering, a: Array, b: Array) -> Array:
     kind = k.kind
     k.same(a.shape[-1], b.shape[0])
     rows = _all_rows(k, a, kind) or _all_rows(k, k.copy(a, kind), kind)
-    (right, turn_right), out = matrix(k, b, kind), k.empty((*a.shape[:-1], b.shape[1]), kind)
-    args = rows, literal(False), right, literal(turn_right), _all_rows(k, out, kind)
-    k.emit(Do(Call(kernel_linalg.matmul, args, kind), (out.buffer,), span=k.span))  # type: ignore[arg-type]
+    assert rows
+    out = k.empty((*a.shape[:-1], b.shape[1]), kind)
+    _multiply(k, (rows, False), a, b, _all_rows(k, out, kind))
     return out
 
 
@@ -110,6 +122,7 @@ def _with_triangle(k: Lowering, a: Array, b: Array) -> Array | None:
                 args = Load(triangle.buffer), literal(turned), literal(on_left), Load(out.buffer)
                 step = Call(kernel_linalg.triangular_product, args, FLOAT)
                 k.emit(Do(step, (out.buffer,), span=k.span))
+                k.in_routines += product([*a.shape, b.shape[1]])
                 return out
     return None
 
@@ -140,8 +153,8 @@ def matmul(k: Lowering, a: Any, b: Any) -> Any:
         return reduce_axes(k, shape, [len(batch) + 1], term, kind, in_double=False)
     result = k.empty((*batch, rows, columns), kind)
     with k.loops(batch, over_axis=False) as index:
-        out = Load(result.buffer, index)
-        _multiply_matrices(k, _one_matrix(a, index), _one_matrix(b, index), out)
+        left, right = _one_matrix(a, index), _one_matrix(b, index)
+        _multiply(k, matrix(k, left, kind, _corner), left, right, Load(result.buffer, index))
     return result
 
 

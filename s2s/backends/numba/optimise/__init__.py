@@ -12,9 +12,11 @@ from s2s.backends.numba.optimise.fills import fill_only_borders, merge_sums
 from s2s.backends.numba.optimise.fuse import fuse_loops
 from s2s.backends.numba.optimise.inline import inline_values
 from s2s.backends.numba.optimise.share import share_subexpressions
+from s2s.backends.numba.optimise.split import split_lives
 from s2s.backends.numba.optimise.stencil import gather_stencils
 
 PASSES = (
+    split_lives,
     remove_dead_stores,
     merge_sums,
     inline_values,

@@ -55,14 +55,15 @@ def _pairs(block: list[Statement]) -> Iterator[Pair]:
                 del waiting[buffer]
                 if not spoilt:
                     yield Pair(fill, store, statement)
-        if (whole := whole_store(statement)) and _fills(statement, whole.target.buffer):
+        if (whole := whole_store(statement)) and fills(statement, whole.target.buffer):
             read = {source.memory for source in buffers_in(whole.value)}
             read |= {atom for size in whole.target.buffer.shape for atom in size.atoms}
             if whole.target.buffer not in read:
                 waiting[whole.target.buffer] = statement, whole, read - effects.changed
 
 
-def _fills(statement: Statement, buffer: Buffer) -> bool:
+def fills(statement: Statement, buffer: Buffer) -> bool:
+    """Whether the loops of a nest cover all of an array that has no other name."""
     extents = [loop.stop for loop in perfect_nest(statement)[0]]
     whole = bool(extents) and extents == [size for size in buffer.shape if size != ONE]
     return whole and buffer.kind.is_inexact and buffer.memory is buffer

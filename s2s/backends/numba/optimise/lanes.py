@@ -24,11 +24,14 @@ from s2s.backends.numba.loops import (
     Call,
     Expr,
     If,
+    Kernel,
     Load,
     Loop,
     Statement,
     Store,
     accesses,
+    blocks,
+    flatten,
     mentioned,
     outer_blocks,
     rewrite_all,
@@ -37,15 +40,20 @@ from s2s.backends.numba.loops import (
     written,
     zero,
 )
-from s2s.backends.numba.optimise.effects import SLOW, calls, dearest
+from s2s.backends.numba.optimise.effects import SLOWER, calls, dearest
 from s2s.backends.numba.optimise.fuse import only_combined
-from s2s.backends.numba.optimise.skip import guard_of
+from s2s.backends.numba.optimise.skip import is_mostly_idle, skipping
 from s2s.backends.numba.polynomial import ZERO, Poly, product
+from s2s.helpers.kernel import SHORT
 
 LANES = 128
-SHORT = 16  # the longest inner loop that is better turned, and the fewest rows
 MAX_LEVELS = 2  # of loops in a row; one with more would seldom fit in a lane
 MAX_PER_LANE = 1024  # elements, so that a block stays in the cache
+
+
+def if_any_is_short(test: bool) -> bool:
+    """The test, if any of the kernel's `short` sizes is. Otherwise its branch is never compiled."""
+    return test
 
 
 class _Unsuitable(Exception):
@@ -103,6 +111,7 @@ class _Block:
             places = {loop.counter: Poly.of(self.start), row_loop.counter: lane}
             rewrite_all(body, substitution(places if loop.block else {loop.counter: row}))
             self.body += body
+        self.idle = {s for block in blocks(self.body) for s in block if is_mostly_idle(s, block)}
 
     def over_lanes(self, body: list[Statement]) -> Loop:
         counter = Buffer(None, INT)
@@ -182,10 +191,15 @@ class _Block:
         done: list[Statement] = []
         for run in _runs(block):
             if isinstance(run[0], Loop):
-                done += [replace(loop, body=self.inside_out(loop.body)) for loop in _loops(run)]
+                done += map(self.turned_inner, _loops(run))
             else:
                 done += self.vectorised([store for store in run if isinstance(store, Store)])
         return done
+
+    def turned_inner(self, loop: Loop) -> Loop:
+        if loop in self.idle:  # it is quicker to skip it for most rows
+            return self.over_lanes([skipping(loop)])
+        return replace(loop, body=self.inside_out(loop.body))
 
     def vectorised(self, stores: list[Store]) -> list[Statement]:
         """One loop over lanes. What all the rows add to one element is summed in a scalar first."""
@@ -237,10 +251,10 @@ def _is_worthwhile(levels: list[list[Loop]]) -> bool:
     """Whether a row has enough arithmetic to pay for copying it into a lane."""
     if len(levels) > 1:
         return len(levels) <= MAX_LEVELS and len(calls(levels[0])) > 1
-    return bool(levels) and dearest(levels[0]) >= SLOW
+    return bool(levels) and dearest(levels[0]) >= SLOWER
 
 
-def _either_way(loop: Loop, private: set[Buffer]) -> Statement:
+def _either_way(loop: Loop, private: set[Buffer], kernel: Kernel) -> Statement:
     row_loops = _row_loops(loop)
     levels = _levels(row_loops)
     if not (_is_worthwhile(levels) and _is_plain(row_loops)):
@@ -250,20 +264,24 @@ def _either_way(loop: Loop, private: set[Buffer]) -> Statement:
         turned = block.turned()
     except _Unsuitable:
         return loop
-    # Lanes cannot skip a loop for some rows only.
-    short = Poly.of(SHORT // 2 if any(map(guard_of, levels[-1])) else SHORT)
+    short = Poly.of(SHORT)
     bounds = [(inner.stop, short) for inner in levels[-1]]
     bounds += [(block.per_lane, Poly.of(MAX_PER_LANE)), (Poly.of(SHORT), loop.stop - loop.start)]
     tests: list[Expr] = [Call(operator.le, pair, BOOL) for pair in dict.fromkeys(bounds)]
-    return If(reduce(lambda a, b: Call(operator.and_, (a, b), BOOL), tests), [turned], [loop])
+    test = reduce(lambda a, b: Call(operator.and_, (a, b), BOOL), tests)
+    if sizes := [inner.stop.atom for inner in levels[-1] if inner.stop.atom in kernel.fixed]:
+        kernel.short += [size for size in sizes[:1] if size and size not in kernel.short]
+        test = Call(if_any_is_short, (test,), BOOL)
+    return If(test, [turned], [loop])
 
 
-def put_rows_in_lanes(body: list[Statement], given: set[Buffer]) -> None:
-    """`given` are the parameters, which the caller sees."""
+def put_rows_in_lanes(part: Kernel, kernel: Kernel) -> None:
+    """`part` is the kernel itself, or one of its parts."""
+    body, given = part.body, set(flatten(part.params))
     mentions = Counter(mentioned(body))
     for block in outer_blocks(body):
         for at, loop in enumerate(block):
             if isinstance(loop, Loop):
                 inside = Counter(mentioned([loop]))
                 own = {b for b in written([loop]) if not b.pinned and inside[b] == mentions[b]}
-                block[at] = _either_way(loop, own - given)
+                block[at] = _either_way(loop, own - given, kernel)

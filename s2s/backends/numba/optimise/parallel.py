@@ -45,6 +45,7 @@ from s2s.ir.recursion import deep
 
 MIN_COST = 4  # of one element; a cheaper loop waits for memory, however many threads run it
 FEWEST_TRIPS = 4  # that a loop is likely to have
+ROUTINE_WEIGHT = 8  # since the sizes of a matrix product are seldom that small
 MIN_COST_IN_BRANCH = 24  # a part takes time to compile, even in a branch that never runs
 MIN_WORK_PER_SUM = 100  # below this, `pieces_for` never gives a second piece
 MIN_FIXED_WORK = 10**7  # for a loop whose sizes are all constants
@@ -177,8 +178,10 @@ def _share(
     block[:] = [new for old in block for new in changes.get(old, [old])]
 
 
-def share_among_threads(body: list[Statement]) -> None:
-    _share(body, Counter(mentioned(body)), _work(body, set()), MIN_COST, repeated=False)
+def share_among_threads(body: list[Statement], in_routines: Poly) -> None:
+    """`in_routines` counts the multiplications in BLAS, which has threads of its own."""
+    whole = _work(body, set()) + in_routines * ROUTINE_WEIGHT
+    _share(body, Counter(mentioned(body)), whole, MIN_COST, repeated=False)
 
 
 def _is_slight(work: Poly, whole: Poly) -> bool:

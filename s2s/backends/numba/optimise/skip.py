@@ -17,6 +17,7 @@ from s2s.backends.numba.loops import (
     Store,
     blocks,
     buffers_in,
+    parts,
     written,
     zero,
 )
@@ -43,10 +44,27 @@ def guard_of(loop: Statement) -> Expr | None:
     return None if any(b.shape or b.boxed or b in changed for b in buffers_in(guard)) else guard
 
 
+def is_mostly_idle(loop: Statement, block: list[Statement]) -> bool:
+    """Whether a loop's guard comes from a test for equality, as the reverse of `max` has."""
+    guard = guard_of(loop)
+    sources = (s for s in block if isinstance(s, Store) and guard and s.target in parts(guard))
+    return any(
+        isinstance(source.value, Call)
+        and source.value.function is kernel_math.where
+        and getattr(source.value.args[0], "function", None) is operator.eq
+        for source in sources
+    )
+
+
+def skipping(loop: Loop) -> If:
+    """A loop that has a guard, with that outside it."""
+    guard = _guard(loop.body[0])
+    assert guard
+    for store in loop.body:
+        store.value = store.value.args[1]  # type: ignore[union-attr]
+    return If(guard, [loop])
+
+
 def skip_idle_loops(body: list[Statement]) -> None:
     for block in blocks(body):
-        for at, loop in enumerate(block):
-            if guard := guard_of(loop):
-                for store in loop.body:  # type: ignore[union-attr]
-                    store.value = store.value.args[1]  # type: ignore[union-attr]
-                block[at] = If(guard, [loop])
+        block[:] = [skipping(s) if isinstance(s, Loop) and guard_of(s) else s for s in block]
