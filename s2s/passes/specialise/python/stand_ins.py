@@ -98,7 +98,7 @@ def _as_library_class(
     """A helper's class, such as that of a spline, counts as the one that it `stands_for`."""
     if function not in (isinstance, type) or not args or s.at.derived:
         return None
-    own = {site.cls for site in args[0].type.sites if hasattr(site.cls, "stands_for")}
+    own = [t.cls for t in ty.options_of(args[0].type) if hasattr(t.cls, "stands_for")]
     named = _classes_in(args[1]) if own and function is isinstance else ()
     matching = [cls for cls in own if issubclass(cls.stands_for, named)]
     if any(cls not in named for cls in matching):
