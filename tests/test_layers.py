@@ -10,7 +10,13 @@ ROOT = Path(s2s.__file__).parent
 
 PASSES = [
     *("__init__", "analysis", "optimise"),
-    *("specialise.engine", "specialise.numpy", "specialise.python", "specialise"),
+    *(
+        "specialise.engine",
+        "specialise.numpy",
+        "specialise.python",
+        "specialise.pandas",
+        "specialise",
+    ),
     *(
         "user_rules",
         "differentiate",

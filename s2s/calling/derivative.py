@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import inspect
+import sys
+import warnings
 from collections.abc import Callable
 from functools import cached_property, partial
 from inspect import Parameter
@@ -25,7 +27,7 @@ from s2s.environment.signatures import (
     signature_of,
     with_positions,
 )
-from s2s.errors import UsageError
+from s2s.errors import UsageError, ZeroDerivativeWarning
 from s2s.ir.recursion import on_users_thread
 from s2s.ir.types import Known
 
@@ -73,6 +75,7 @@ class Derivative:
         self._latest: Version | None = None
         self._numbers_are_constant = True
         self._seen: dict[str, Form | None] = {}
+        self._labelled: Any = None
         self._warner = Warner(self.__name__)
         # A bound method, a partial or a callable object holds data, so it is an argument too.
         hidden = [] if is_code(self._model) else [function]
@@ -156,12 +159,26 @@ class Derivative:
 
     def _find(self, *values: Any) -> Version:
         """The version for these arguments, which the next call will try first."""
+        if "pandas" in sys.modules and (version := self._with_labels(values)):
+            return version
         key = tuple(map(describe, values))
         found = self._versions.get(key)
         if found is None or not found[0].still_valid():
             found = self._add(key)
         self._latest, self._dispatch = found
         return found[0]
+
+    def _with_labels(self, values: tuple[Any, ...]) -> Version | None:
+        """The version for a call in which a `wrt` argument is or holds a pandas object."""
+        from s2s.calling import labelled
+
+        if self._labelled is None:
+            self._labelled = labelled.Labelled(
+                Derivative, self._arguments, self._signature, self.options
+            )
+        found = self._labelled.version(values)
+        self._latest = found or self._latest
+        return found
 
     def _add(self, key: tuple[Any, ...]) -> tuple[Version, Callable[..., Any]]:
         """A version and its dispatcher, made now unless another thread has just made them."""
@@ -179,6 +196,8 @@ class Derivative:
 
     def _load(self, descriptions: tuple[Any, ...]) -> Version:
         world, compiled = self._cached_or_compiled(descriptions, self.options)
+        for file, line, message in compiled.doubts:
+            warnings.warn_explicit(message, ZeroDerivativeWarning, file, line)
         module = self._module(compiled, world)
         version = Version.of(module, compiled, world)
         if compiled.estimate:

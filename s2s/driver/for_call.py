@@ -24,6 +24,7 @@ from s2s.ir.nodes import Function
 from s2s.ir.recursion import deep
 from s2s.ir.types import is_literal
 from s2s.passes.analysis.work import is_slight
+from s2s.passes.differentiate.decisions import hidden_dependence
 from s2s.passes.differentiate.request import Guard, Request
 from s2s.passes.pipeline import Pipeline
 from s2s.passes.specialise import Parameter
@@ -143,6 +144,7 @@ def compile_call(
         primal = pipeline.specialise(function, params, span)
         if options.borrowing:
             _check_borrowed(primal, options.borrowing)
+        doubts = hidden_dependence(primal, request)
         derivative = pipeline.differentiate(primal)
         work = (
             None
@@ -155,4 +157,7 @@ def compile_call(
     log = list(world.log.values())
     origins = module.origins + ([(0, span.file, span.line, span.column)] if span else [])
     estimate = _estimate(work, module) if work else None
-    return Compiled(module.text, derivative.name, log, module.linker.bindings, origins, estimate)
+    compiled = Compiled(
+        module.text, derivative.name, log, module.linker.bindings, origins, estimate
+    )
+    return compiled._replace(doubts=doubts)

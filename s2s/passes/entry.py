@@ -188,6 +188,8 @@ def _vjp(primal: Function, request: Request, context: Context) -> Block:
     # The caller may write to arguments and globals before calling the pullback.
     outside = {site for param in primal.body.params for site in param.type.reachable()}
     outside |= {s for op in walk(primal.body) for v in op.results for s in v.type.sites if s.shared}
+    # What is taken from a pandas object may be a view of it.
+    outside |= {ty.OUTSIDE for site in outside if site.table}
     code = STYLES[request.style](primal, context, outside, repeatable=True)
     inputs = _start_reverse(code, request)
     (value,) = primal.body.yields

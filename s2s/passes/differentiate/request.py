@@ -13,6 +13,7 @@ from s2s.helpers import checks
 from s2s.ir import syntax
 from s2s.ir.nodes import Builder, Function, Value, Var
 from s2s.ir.opcodes import Opcode
+from s2s.prelude.pandas.steps import exported
 
 _STARS: dict[Any, str] = {
     inspect.Parameter.VAR_POSITIONAL: "*",
@@ -74,6 +75,7 @@ def caller(callee: Any, request: Request, span: Span | None) -> Function:
     if request.has_aux:
         pair = code.call(syntax.unpack, result, 2)
         result, aux = (code.call(operator.getitem, pair, k) for k in range(2))
+    result = code.call(exported, result)
     if request.needs_scalar:
         result = code.call(checks.as_scalar, result)
     if aux is not None:

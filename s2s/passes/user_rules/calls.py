@@ -28,6 +28,7 @@ from s2s.passes.specialise.engine.arguments import accepts, split_arguments
 from s2s.passes.specialise.engine.branches import make_tuple
 from s2s.passes.specialise.engine.contents import display
 from s2s.passes.specialise.engine.variables import extern
+from s2s.passes.specialise.pandas.tables import tracked_sites
 from s2s.passes.specialise.python.calls import call_plain
 from s2s.passes.user_rules.expansion import RuledCall, primitive_for
 from s2s.passes.user_rules.levels import as_active, bare, changed_by, freeze, hold
@@ -171,6 +172,11 @@ def _call_with_rules(
     name, varied = _name(function), any(arg.type.varied for arg in args)
     if varied and ("*" in names or "**" in names):
         s.refuse(f"`{name}` has a rule, so its arguments must be counted", "Spell them out.")
+    if tracked_sites(args):
+        s.refuse(
+            f"`{name}` has a rule, but is given a pandas object with differentiated values",
+            "Pass its `.to_numpy()`.",
+        )
     value, viewed = _run(s, function, args, names)
     if not varied:
         return value

@@ -70,6 +70,8 @@ def inline(s: Specialiser, function: Function, scope: Any, values: Sequence[Valu
         s.facts.kept.add(function)
     budget = INLINE_BUDGET * (KERNEL_ALLOWANCE if s.options.for_kernels else 1)
     large = not library and s.out.inlined_size.get(function, 0) > budget
+    # The numbers in pandas objects are kept by the outermost function.
+    large = large and not any(site.table and site.refusal for site in s.heap.sites.values())
     if (
         function in s.facts.kept
         or large

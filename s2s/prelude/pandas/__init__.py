@@ -1,0 +1,1 @@
+"""What the operations of pandas compute, in terms of arrays and of simpler operations."""
