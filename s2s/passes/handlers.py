@@ -12,6 +12,7 @@ from s2s.passes.specialise.engine import (
     variables,
 )
 from s2s.passes.specialise.numpy import arrays, derived, forms, library_values
+from s2s.passes.specialise.pandas import calls as pandas
 from s2s.passes.specialise.python import (
     array_api,
     attributes,
@@ -44,6 +45,7 @@ _MODULES = (
     *(loops, methods, operators, outside, queries, records, constants, array_api),
     *(arrays, derived, forms, library_values),
     *(branches, functions, generators, snapshots, variables),
+    pandas,  # its handlers of methods and loops go round the usual ones
 )
 
 

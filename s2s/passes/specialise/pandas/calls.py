@@ -49,6 +49,8 @@ _DELEGATED |= {Known(np.amin): "min", Known(np.amax): "max", Known(np.around): "
 _DELEGATED |= {Known(np.argmin): "argmin", Known(np.argmax): "argmax"}
 # These give labels to their result by other means, so an array cannot stand in for their argument.
 _LABELLING = ("flip", "fix", "ptp", "moveaxis", "swapaxes", "split", "trim_zeros", "zscore")
+_LABELLING += ("cho_factor", "matrix_power")
+_LIKE_UFUNCS = ("softplus", "zeta", "lambertw", "isposinf", "isneginf")
 _ITERATING = (list, tuple, zip, enumerate, reversed, iter, sum, min, max, sorted, map, filter)
 _OF_ONE: dict[Any, Any] = {getattr: indexing.attribute, operator.getitem: indexing.getitem}
 _OF_ONE |= {operator.setitem: indexing.setitem, setattr: indexing.set_attribute}
@@ -60,7 +62,8 @@ def _is_among(function: Any, functions: Any) -> bool:
 
 
 def _is_active(s: Specialiser) -> bool:
-    return s.options.differentiating and not s.options.probing and "pandas" in sys.modules
+    possible = "pandas" in sys.modules or s.world.standalone
+    return s.options.differentiating and not s.options.probing and possible
 
 
 def _concerns(s: Specialiser, value: Value) -> bool:
@@ -89,6 +92,7 @@ def _intercept(s: Specialiser, function: Any, args: Sequence[Value], names: Name
         return tables.split_first(s, among, lambda new: s.call_with(function, [*new, *rest], names))
 
     computes = isinstance(function, np.ufunc) or _is_among(function, arithmetic.OPERATORS)
+    computes |= getattr(function, "__name__", "") in _LIKE_UFUNCS and bool(lookup(function))
     follows_on = (
         computes
         or Known(function) in _DELEGATED

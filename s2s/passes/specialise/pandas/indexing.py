@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import operator
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -145,7 +145,7 @@ def attribute(s: Specialiser, x: Value, key: Value) -> Value:
         return s.method(x, "to_numpy" if name == "values" else "transpose")
     if name == "obj" and kinds & GROUPS:
         return values.moved(s, getattr, [x, key], _PAIR, kinds & DATA)
-    pandas = sys.modules["pandas"]
+    pandas = importlib.import_module("pandas")
     classes = [pandas.Series] * bool(kinds & SERIES) + [pandas.DataFrame] * bool(kinds & FRAME)
     classes += [pandas.api.typing.DataFrameGroupBy] * bool(kinds & GROUPS)
     members = [getattr(cls, name) for cls in classes if hasattr(cls, name)]

@@ -6,7 +6,8 @@ that no handler here takes is refused.
 
 from __future__ import annotations
 
-import sys
+import linecache
+import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import reduce
 from operator import or_
@@ -20,6 +21,7 @@ from s2s.ir.types import FRAME, SERIES, Site, Table, Type
 from s2s.passes.specialise.engine import Specialiser
 from s2s.passes.specialise.engine.branches import choose
 
+_IMPORT = re.compile(r"(import|from) pandas\b")
 DATA = SERIES | FRAME
 GROUPS = ty.DECAYS << 1  # like LOCATOR, WINDOWS and DECAYS, it goes with the kind that it wraps
 FLAT = GROUPS << 1  # groups made with an index, though the model said `as_index=False`
@@ -79,10 +81,11 @@ def may_be_data(s: Specialiser, value: Value) -> bool:
 
 def _expects_pandas(s: Specialiser) -> bool:
     """Ahead of any call the arguments are not known, but the model's imports are."""
-    pandas = sys.modules.get("pandas")
-    scopes = (frame.scope for frame in s.frame.callers() if frame.scope and not frame.library)
-    variables = (found for scope in scopes for found in scope.__globals__.values())
-    return bool(pandas) and not s.world.compiles_at_run_time and any(v is pandas for v in variables)
+    if s.world.compiles_at_run_time:
+        return False
+    spans = (frame.function.span for frame in s.frame.callers() if frame.function)
+    files = {span.file for span in spans if span}
+    return any(_IMPORT.match(line) for file in files for line in linecache.getlines(file))
 
 
 def columns_of(*values: Value) -> Columns:
