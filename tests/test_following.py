@@ -70,7 +70,7 @@ def test_a_search_is_not_followed():
 
 def test_a_compiled_routine_that_fills_an_array_is_not_dropped():
     def model(x):
-        return ndimage.minimum_filter1d(x, 3).sum()
+        return ndimage.median_filter(x, 3).sum()
 
     with pytest.raises(s2s.CompileError):
         s2s.grad(model)(X)

@@ -240,7 +240,8 @@ class World:
             return False, UNKNOWN_VALUE
         constant = self._is_built_in(link, value)
         self._record(link, value, constant)
-        self.origins.setdefault(id(value), link)
+        if link.owner is not builtins or link.how == "attribute":  # or it is a module, by its name
+            self.origins.setdefault(id(value), link)
         return constant, value if constant else describe(value)
 
     def _is_built_in(self, link: Link, value: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -21,6 +22,7 @@ from s2s.ir.types import Type
 from s2s.passes.specialise.engine import Handlers, Names, Specialiser
 from s2s.passes.specialise.engine.binding import bind
 from s2s.passes.specialise.engine.branches import region
+from s2s.passes.specialise.engine.effort import MAX_OPTIONAL, NotWorthIt
 from s2s.passes.specialise.engine.generators import Suspended, suspend
 from s2s.passes.specialise.engine.heap import Instance, inactive, named_sizes
 from s2s.passes.specialise.engine.specialiser import is_own
@@ -105,10 +107,14 @@ def build(s: Specialiser, function: Function, frame: Frame, types: Sequence[Type
     body, loops = Block(params), s.at.loops
     frame.env.update(zip(function.body.params, params))
     s.at.loops = frame.path + 1  # no iterator made outside is at this depth
-    tracker, s.out.tracker = s.out.tracker, Tracker()
+    tracker, s.out.tracker, effort = s.out.tracker, Tracker(), s.facts.effort
+    limit, effort.optional_until = (
+        effort.optional_until,
+        math.inf if effort.optional_until else None,
+    )
     with s.entering(frame):
         body.yields = region(s, partial(s.run, function.body), body) or [UNBOUND]
-    s.at.loops, s.out.tracker = loops, tracker
+    s.at.loops, s.out.tracker, effort.optional_until = loops, tracker, limit
     return Function(
         function.name, body, function.span, function.signature, function.captured, function.doc
     )
@@ -121,7 +127,7 @@ def _variant(t: Type) -> Any:
 
 
 def invoke(s: Specialiser, function: Function, scope: Any, values: Sequence[Value]) -> Value:
-    types = [ty.without_sizes(value.type) for value in values]
+    types = [s.heap.lasting(value.type) for value in values]
     key = function, scope, s.frame.jit, *map(_variant, types)
     instance = s.heap.instances.setdefault(key, Instance(types))
     s.heap.set(instance, "params", list(map(ty.join, instance.params, types)))
@@ -129,7 +135,7 @@ def invoke(s: Specialiser, function: Function, scope: Any, values: Sequence[Valu
         instance.function = stub = Function(function.name, Block())
         frame = Frame(s.facts.key(key), function, scope, library=is_own(scope), jit=s.frame.jit)
         vars(stub).update(vars(build(s, function, frame, instance.params)), signature=None)
-        result = ty.without_sizes(stub.body.yields[0].type)
+        result = s.heap.lasting(stub.body.yields[0].type)
         s.heap.set(instance, "result", ty.join(instance.result, result))
     for t in (*types, instance.result):
         s.heap.escape(t)
@@ -220,6 +226,31 @@ def _is_worth_reading(s: Specialiser, callee: Any, live: FunctionType) -> bool:
     return function.plain and small and (typed or not function.generator and not recursive)
 
 
+def _if_small(
+    s: Specialiser, key: int, live: FunctionType, args: Sequence[Value], names: Names
+) -> Value | None:
+    """Inline a package's function that no derivative passes through, unless it proves large."""
+    effort, at = s.facts.effort, s.at
+    # As it stands, it would leave nothing known of a container or an object that it is given.
+    structured = any(x.kind & ty.CONTAINER for arg in args for x in arg.type.reachable())
+    if structured or effort.optional_until is not None or s.options.for_kernels:
+        return inline_live(s, live, args, names)
+    saved, block = (at.count, at.loops, at.in_try), s.out.block
+    start, effort.optional_until = len(block.ops), effort.spent + MAX_OPTIONAL
+    known, changes = dict(s.out.tracker.state), len(s.out.tracker.changes)
+    try:
+        return inline_live(s, live, args, names)
+    except NotWorthIt:
+        del block.ops[start:], s.out.tracker.changes[changes:]
+        (at.count, at.loops, at.in_try), s.out.tracker.state = saved, known
+        s.stores.latest.clear()
+        s.facts.unread.add(key)
+        s.heap.changed = True
+        return None
+    finally:
+        effort.optional_until = None
+
+
 def call_function(
     s: Specialiser, callee: Any, live: FunctionType, args: Sequence[Value], names: Names
 ) -> Value:
@@ -232,8 +263,11 @@ def call_function(
     forced = key in s.facts.inlined or s.facts.leaked or s.options.probing
     forced |= s.frame.jit is not None and callee is live  # as it stands, it would run as Python
     try:
-        if varied or forced or is_own(live) or _is_worth_reading(s, callee, live):
+        if varied or forced or is_own(live):
             return inline_live(s, live, args, names)
+        worthwhile = key not in s.facts.unread and _is_worth_reading(s, callee, live)
+        if worthwhile and (found := _if_small(s, key, live, args, names)):
+            return found
     except NoSource as problem:
         if varied:
             why = s.message(*problem.args)

@@ -12,7 +12,9 @@ from s2s.environment import descriptions as d
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Function
 from s2s.ir.types import Known, Site, Type
+from s2s.passes.specialise.engine.effort import Effort
 
+MAX_NESTING = 6  # of the tuples in a differentiated value whose parts are told apart
 # Far apart, so that the steps within one operation can be numbered from its key.
 _serial = itertools.count(step=1 << 32)
 
@@ -39,6 +41,8 @@ class Facts:
     assigned: dict[str, dict[Known, None]] = field(default_factory=dict)  # or a known function
     memos: dict[Any, str] = field(default_factory=dict)  # columns that an earlier call may have set
     answers: dict[Hashable, Any] = field(default_factory=dict)  # of calls made while compiling
+    unread: set[int] = field(default_factory=set)  # optional calls that proved too large
+    effort: Effort = field(default_factory=Effort)
     keys: dict[Hashable, int] = field(default_factory=dict)
     nested: dict[Hashable, Function] = field(default_factory=dict)  # inner derivatives, compiled
 
@@ -125,6 +129,28 @@ class Heap:
             t = t._replace(sites=views | {site})
         return named_sizes(t, key)
 
+    def lasting(self, t: Type) -> Type:
+        """The type without its sizes, and with finite depth, so that recursion can settle."""
+        return self._bounded(ty.without_sizes(t), MAX_NESTING)
+
+    def _bounded(self, t: Type, depth: int) -> Type:
+        if not t.parts():
+            return t
+        if depth > 0 or not t.varied:
+            inner = partial(self._bounded, depth=depth - 1)
+            items = t.items and tuple(map(inner, t.items))
+            element, options = t.element and inner(t.element), tuple(map(inner, t.options))
+            return t._replace(items=items, element=element, options=options)
+        parts = [t]
+        for part in parts:
+            parts += part.parts()
+        refusal = min(filter(None, (part.refusal for part in parts)), default=None)
+        anything = self.unknown("nested")._replace(active=True, refusal=refusal)
+        (site,) = anything.sites
+        anything = anything._replace(sites=anything.sites | t.reachable())
+        self._hold(site, anything)
+        return anything
+
     def store(self, site: Site, value: Type, name: Any = UNKNOWN, refusal: str = "") -> None:
         """Record that a container may hold a value, under a known key or attribute or under any."""
         for each in self.kin(site):
@@ -136,7 +162,7 @@ class Heap:
         return site.shared and site.kind != ty.RECORD and site.family not in self.facts.read_back
 
     def _hold(self, site: Site, value: Type, name: Any = UNKNOWN, refusal: str = "") -> None:
-        value = ty.without_sizes(value)
+        value = self.lasting(value)
         if site.escaped or site.shared:
             self.escape(value)
         if value.varied and self._is_log(site):

@@ -16,6 +16,7 @@ from s2s.ir.payloads import Closure
 from s2s.ir.types import Type
 from s2s.passes.optimise.dead_code import remove_dead_code
 from s2s.passes.specialise.engine import Handlers, Specialiser
+from s2s.passes.specialise.engine.effort import TooMuch
 from s2s.passes.specialise.engine.functions import build
 from s2s.passes.specialise.engine.heap import Facts, Heap, inactive
 from s2s.passes.specialise.engine.review import review_logs, review_shortcuts
@@ -50,7 +51,15 @@ def _run(
         for instance in heap.instances.values():
             instance.function = None
         s.at.span = function.span
-        entry = build(s, function, Frame(s.frame.path, function, scope), params)
+        facts.effort.next_round()
+        try:
+            entry = build(s, function, Frame(s.frame.path, function, scope), params)
+        except TooMuch as problem:
+            raise refusal(
+                problem.span,
+                "this call reaches too much code to compile",
+                "Call the smaller functions that do the work, or give it a rule with s2s.vjp_rule.",
+            ) from None
         if not s.options.differentiating:
             _compile_closures(s, entry)
         heap.propagate()

@@ -149,8 +149,14 @@ class Specialiser:
             self.stores.latest.clear()
         self.out.tracker.passing(op, unique=not self.at.loops)
         self.out.size += 1
+        self._spend(1)
         self.out.defs.update(dict.fromkeys(op.results, op))
         return op
+
+    def _spend(self, operations: float) -> None:
+        """Count the work of reading an installed package. The user's own code has no such limit."""
+        if self.at.span and self.at.span.caller and self.options.differentiating:
+            self.facts.effort.spend(operations, self.at.span)
 
     def emit(self, code: Opcode, args: Sequence[Any], result: Type, **fields: Any) -> Var:
         var = Var(type=named_sizes(result, self.key()))
@@ -214,6 +220,8 @@ class Specialiser:
         if result is None:
             result = self.heap.unknown(key, types, origin=origin)
             held = frozenset().union(*(t.reachable() for t in types))
+            # Each of these objects may hold all the others, and later calls must search them all.
+            self._spend((len(held) / 50) ** 2)
             aliases = unseen or function not in _COMPUTING
             result = result._replace(sites=result.sites | held) if aliases else result
             if any(t.varied for t in types):

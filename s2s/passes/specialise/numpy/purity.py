@@ -51,7 +51,8 @@ def _is_public(function: Any) -> bool:
     if isinstance(function, type) or "." in getattr(function, "__qualname__", ""):
         return True
     package = re.sub(r"\._.*", "", module)
-    return not name.startswith("_") and name in getattr(sys.modules.get(package), "__dict__", ())
+    offered = getattr(sys.modules.get(package), "__dict__", {}).get(name)
+    return not name.startswith("_") and offered is function
 
 
 def _is_given_output(function: Any, names: Names) -> bool:

@@ -168,7 +168,8 @@ def _hasattr(s: Specialiser, owner: Value, name: Value, /) -> Value | None:
         return None
     if isinstance(known, _IMMUTABLE):
         return Const(hasattr(known, key))
-    if isinstance(known, ModuleType | type) and is_library(_home(known)) and _home(known) != "sys":
+    is_module = isinstance(known, ModuleType) and s.frame.packaged and known is not sys
+    if is_module or isinstance(known, type) and is_library(known.__module__):
         found = s.world.read(Link(known, "attribute", key))
         return Const(found[1] is not MISSING)
     return None
