@@ -60,3 +60,11 @@ def embed(g, subscripts, a):
     stretched = tuple(k for k in range(-len(kept), 0) if view.shape[k] == 1)
     view[...] = np.sum(g, axis=stretched, keepdims=True) if stretched else g
     return total[0]
+
+
+def with_directions(subscripts, k):
+    """Explicit subscripts in which operand k and the result have one more axis, the last."""
+    inputs, _, output = subscripts.partition("->")
+    terms, label = inputs.split(","), next(c for c in string.ascii_letters if c not in subscripts)
+    terms[k] += label
+    return f"{','.join(terms)}->{output}{label}"

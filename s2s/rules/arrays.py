@@ -272,20 +272,24 @@ def _dot(a: Value, b: Value) -> Type:
 
 
 def _product_left(out, t, b):
-    return np.transpose(b) @ t
+    return np.transpose(b) @ t if np.ndim(b) <= 2 else _left_of_stacks(t, b)
+
+
+def _left_of_stacks(t, b):
+    return np.expand_dims(np.swapaxes(b, -1, -2), -3) @ t
 
 
 def _product_right(out, a, t):
     if np.ndim(t) == 2:
         return a @ t
-    rows, columns, n = np.shape(t)
-    return np.reshape(a @ np.reshape(t, (rows, columns * n)), np.shape(out) + (n,))
+    columns, n = np.shape(t)[-2:]
+    return np.reshape(a @ np.reshape(t, np.shape(t)[:-2] + (columns * n,)), np.shape(out) + (n,))
 
 
 def _is_matrix_product(a, b):
     if not (isinstance(b, (np.ndarray, list, tuple)) or np.ndim(a) == 1):
         return False  # a sparse matrix multiplies nothing with more than two axes
-    return np.ndim(a) > 0 and np.ndim(b) > 0 and np.ndim(b) <= 2
+    return np.ndim(a) > 0 and np.ndim(b) > 0 and (np.ndim(b) <= 2 or np.ndim(a) > 1)
 
 
 _PRODUCT = Batching((_product_left, _product_right), _is_matrix_product)

@@ -25,7 +25,7 @@ from s2s.backends.numba.motion import (
 from s2s.backends.numba.values import TryAgain, Unsupported
 from s2s.helpers.journal import record
 from s2s.helpers.shadows import laid_out_copy
-from s2s.ir.nodes import Block, Op, Value, Var, walk
+from s2s.ir.nodes import UNBOUND, Block, Op, Value, Var, walk
 from s2s.ir.opcodes import Opcode
 
 MIN_ARRAY_OPERATIONS, MIN_OPERATIONS = 2, 100  # a shorter run without a loop is as quick in Python
@@ -52,12 +52,21 @@ def _is_worthwhile(ops: list[Op]) -> bool:
     return enough and len(every) <= MAX_OPERATIONS
 
 
+def _chooses_between_kernels(op: Op) -> bool:
+    """If Python chooses, as between the modes of a Jacobian, Numba compiles only one branch."""
+    sizes = [sum(1 for _ in walk(region)) for region in op.regions]
+    saves = any(UNBOUND in region.yields for region in op.regions)
+    return op.code is Opcode.IF and op.derived and not saves and min(sizes) > MIN_OPERATIONS
+
+
 class Partition:
     def __init__(self, body: Block, pullbacks: bool, eager: bool = False) -> None:
         self.is_worthwhile = bool if eager else _is_worthwhile
         self.entered = _ENTERED + (Opcode.PULLBACK,) * pullbacks
         self.body, self.context = body, Context(body)
         self.refused = {op: "it has no compiled form" for op in walk(body) if not has_lowering(op)}
+        choices = filter(_chooses_between_kernels, body.ops)
+        self.refused.update(dict.fromkeys(choices, "each of its branches has its own kernel"))
         self.cannot_call_out: set[Op] = set()
         self.plan: Plan = {}
         self.read_by_python: set[Value] = set()

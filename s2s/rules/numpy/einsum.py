@@ -14,16 +14,18 @@ from s2s.helpers.numpy_einsum import (
     same_shape,
     spelled_out,
     unchanged_labels,
+    with_directions,
 )
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
+from s2s.ir.primitive import Batching
 from s2s.ir.types import Shape, Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import known, promoted, shape_of
 from s2s.rules.registry import define, discrete, linear, multilinear, provably, static, unsupported
 from s2s.rules.sequences import each, tabulate
 
-static(exchanged, embedding, unchanged_labels, otherwise=ty.TEXT)
+static(exchanged, embedding, unchanged_labels, with_directions, otherwise=ty.TEXT)
 
 
 def _spelled(subscripts: Value, *ranks: Value) -> Type:
@@ -74,7 +76,20 @@ def _contraction(subscripts: Value, *operands: Value, optimize: Any = None) -> T
     )
 
 
-@multilinear(np.einsum, wrt="operands", infer=_contraction)
+def _in_directions(k):
+    def form(out, subscripts, *operands):
+        ranks = tabulate(lambda at: np.ndim(operands[at]) - (at == k), len(operands))
+        return np.einsum(
+            with_directions(spelled_out(subscripts, *ranks), k), *operands, optimize=True
+        )
+
+    return form
+
+
+_CONTRACTS = Batching((None, *map(_in_directions, range(64))))  # NumPy takes no more operands
+
+
+@multilinear(np.einsum, wrt="operands", infer=_contraction, batch=_CONTRACTS)
 def _(g, subscripts, *operands, optimize=False):
     explicit = spelled_out(subscripts, *each(np.ndim, operands))
 

@@ -5,6 +5,7 @@ from s2s.backends.numba.lowering import (  # noqa: F401
     branches,
     calls,
     creation,
+    directions,
     distributions,
     draws,
     indexing,
