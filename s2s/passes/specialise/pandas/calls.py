@@ -71,7 +71,8 @@ def _concerns(s: Specialiser, value: Value) -> bool:
     t = value.type
     if not t.kinds & (ty.FOREIGN | ty.LIST | ty.TUPLE):
         return False
-    return any(x.table and x.table.kinds for x in t.reachable()) or tables.may_be_data(s, value)
+    held = any(x.table and x.table.kinds for x in t.reachable())
+    return held or bool(kinds_of(value)) or tables.may_be_data(s, value)
 
 
 def _intercept(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -> Value | None:

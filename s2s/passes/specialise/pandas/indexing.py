@@ -100,7 +100,8 @@ def getitem(s: Specialiser, source: Value, key: Value) -> Value:
         return values.run(s, operator.getitem, args, _PAIR, made(s, s.key(), kinds))
     if own & (ty.WINDOWS | ty.DECAYS) and columns_of(x):
         return values.unfollowed(s, operator.getitem, args, _PAIR)
-    kinds = CELL if own == ty.ROW else own & ~DATA | _selected(s, own & DATA, locator, key)
+    among = FRAME if own & GROUPS else own & DATA  # a key selects columns of groups
+    kinds = CELL if own == ty.ROW else own & ~DATA | _selected(s, among, locator, key)
     if own == SERIES and kinds == CELL and (numbers := values.at_hand(s, x)):
         position = key if locator in ("iloc", "iat") else s.call(position_of, x, key)
         return s.call(operator.getitem, numbers, position)
