@@ -289,13 +289,18 @@ def _product_right(out, a, t):
 def _is_matrix_product(a, b):
     if not (isinstance(b, (np.ndarray, list, tuple)) or np.ndim(a) == 1):
         return False  # a sparse matrix multiplies nothing with more than two axes
-    return np.ndim(a) > 0 and np.ndim(b) > 0 and (np.ndim(b) <= 2 or np.ndim(a) > 1)
+    return np.ndim(a) > 0 and np.ndim(b) > 0 and np.ndim(b) <= 2
+
+
+def _is_product_of_stacks(a, b):
+    return np.ndim(a) > 1 if np.ndim(b) > 2 else _is_matrix_product(a, b)
 
 
 _PRODUCT = Batching((_product_left, _product_right), _is_matrix_product)
+_STACKS = _PRODUCT._replace(applies=_is_product_of_stacks)
 
 
-@multilinear(operator.matmul, np.matmul, wrt="a b", infer=_product, batch=_PRODUCT)
+@multilinear(operator.matmul, np.matmul, wrt="a b", infer=_product, batch=_STACKS)
 def _(g, a, b):
     return matmul_left(g, a, b), matmul_right(g, a, b)
 
