@@ -11,6 +11,7 @@ import itertools
 import numpy as np
 
 MOST_DOUBTFUL_ROWS = 16  # for more, it costs no more to find the pattern again
+LONG_ROW = 32  # entries
 
 
 def scipy_sparse():
@@ -66,9 +67,26 @@ def group_seeds(groups, fill):
     return scipy_sparse().coo_array(entries, shape=(len(groups), groups.max(initial=0) + 1))
 
 
-def find_pattern(outputs, inputs):
-    """Yield probes, and return the pattern. Each round splits every block of columns in four."""
-    size = 1
+def long_rows(pattern):
+    """A mask of the few rows that have far more entries than the rest."""
+    counts = np.bincount(pattern.tocoo().row, minlength=pattern.shape[0])
+    long = counts > max(LONG_ROW, 8 * counts.mean() if len(counts) else 0)
+    return long if long.sum() < counts.max(initial=0) // 4 else np.zeros_like(long)
+
+
+def without_rows(pattern, dropped):
+    entries = pattern.tocoo()
+    kept = ~dropped[entries.row]
+    places = entries.row[kept], entries.col[kept]
+    return scipy_sparse().coo_array((entries.data[kept], places), shape=pattern.shape)
+
+
+def find_pattern(outputs, inputs, symmetric):
+    """Yield probes, and return the pattern. Each round splits every block of columns in four.
+
+    In a symmetric matrix, a long row is left out of the search, and then copied from its column.
+    """
+    size, long = 1, np.zeros(outputs, bool)
     while size < inputs:
         size *= 4
     pattern = scipy_sparse().coo_array(np.ones((outputs, min(inputs, 1)), bool))
@@ -83,7 +101,20 @@ def find_pattern(outputs, inputs):
         reached = np.isnan((yield from Seeding(seeds, rows, groups[blocks], outputs).entries()))
         entries = reached[reached], (rows[reached], blocks[reached])
         pattern = scipy_sparse().coo_array(entries, shape=(outputs, count))
+        if symmetric:
+            long |= long_rows(pattern)
+            pattern = without_rows(pattern, long)
+    if long.any():
+        column = scipy_sparse().csr_array(long[:, None])
+        pattern = pattern + without_rows(pattern.T, ~long) + column @ column.T
     return pattern.tocsr()
+
+
+def colour_apart(pattern, long):
+    """Colours in which the long rows have no say, and their columns have one each."""
+    colours = colour_columns(without_rows(without_rows(pattern, long).T, long).T)
+    colours[long] = colours.max() + 1 + np.arange(long.sum())
+    return colours
 
 
 class ColouredPattern:
@@ -93,10 +124,17 @@ class ColouredPattern:
     more. A new entry is then not lost beside the others in its row for the units of its input.
     """
 
-    def __init__(self, pattern, colours=None, sample=None):
+    def __init__(self, pattern, symmetric, colours=None, sample=None):
         outputs, inputs = pattern.shape
         self.pattern, self.rows = pattern, pattern.tocoo().row
-        self.colours = colours = colour_columns(pattern) if colours is None else colours
+        long = long_rows(pattern) if symmetric else np.zeros(outputs, bool)
+        if colours is None:
+            colours = colour_apart(pattern, long) if long.any() else colour_columns(pattern)
+        self.colours = colours
+        # Where each entry is read from: that of a long row, from its mirror image.
+        own = ~long[self.rows]
+        sources = np.where(own, self.rows, pattern.indices)
+        directions = colours[np.where(own, pattern.indices, self.rows)]
         self.probes = np.random.default_rng(0).uniform(1, 2, (inputs, 1))
         if sample is not None and sample.nnz:
             sizes = np.zeros(inputs)
@@ -106,13 +144,11 @@ class ColouredPattern:
                 boost = np.minimum(boost, np.finfo(sample.dtype).eps ** -2)
                 self.probes = self.probes * np.column_stack((np.ones(inputs), boost))
         seeds, count = group_seeds(colours, 1.0), self.probes.shape[1]
-        rows = np.concatenate([self.rows, np.repeat(np.arange(outputs), count)])
+        rows = np.concatenate([sources, np.repeat(np.arange(outputs), count)])
         checks = np.tile(seeds.shape[1] + np.arange(count), outputs)
-        columns = np.concatenate([colours[pattern.indices], checks])
+        columns = np.concatenate([directions, checks])
         self.values = Seeding(scipy_sparse().hstack([seeds, self.probes]), rows, columns, outputs)
-        self.marks = Seeding(
-            group_seeds(colours, np.nan), self.rows, columns[: pattern.nnz], outputs
-        )
+        self.marks = Seeding(group_seeds(colours, np.nan), sources, directions, outputs)
 
     def fill(self):
         """Yield seeds. Return the matrix, and the rows that fail a check."""
@@ -143,24 +179,24 @@ class ColouredPattern:
 
 
 @functools.lru_cache(maxsize=16)
-def recent_patterns(outputs, inputs):
+def recent_patterns(outputs, inputs, symmetric):
     return []
 
 
-def sparse_matrix(outputs, inputs):
+def sparse_matrix(outputs, inputs, symmetric=False):
     """Yield seeds, take their products, and return the matrix."""
-    recent = recent_patterns(outputs, inputs)
+    recent = recent_patterns(outputs, inputs, symmetric)
     for known in recent[:]:
         matrix, doubtful = yield from known.fill()
         if (yield from known.covers(doubtful)):
             return matrix if matrix.data.all() else (yield from known.prune(matrix))
-    found = ColouredPattern((yield from find_pattern(outputs, inputs)))
+    found = ColouredPattern((yield from find_pattern(outputs, inputs, symmetric)), symmetric)
     # Masks that flip from call to call settle on their union, unless that is much denser.
     union = sum((known.pattern for known in recent), found.pattern)
     worthwhile = found.pattern.nnz < union.nnz <= 3 * found.pattern.nnz
     matrix = (yield from found.fill())[0]
     pattern, colours = (union, None) if worthwhile else (found.pattern, found.colours)
-    recent[:] = [ColouredPattern(pattern, colours, matrix)]
+    recent[:] = [ColouredPattern(pattern, symmetric, colours, matrix)]
     return matrix
 
 
@@ -170,8 +206,8 @@ class Search:
     Array code runs fastest on seeds that fit in the cache, and a Python loop on all at once.
     """
 
-    def __init__(self, outputs, inputs, loops=True):
-        self.steps, self.matrix = sparse_matrix(outputs, inputs), None
+    def __init__(self, outputs, inputs, loops=True, symmetric=False):
+        self.steps, self.matrix = sparse_matrix(outputs, inputs, symmetric), None
         self.product = np.empty((outputs, 0))
         self.width = 2**22 if loops else 2**16 // max(outputs, inputs, 1) + 1
 

@@ -131,7 +131,7 @@ def dense_jacobian(f, args, wrt, x, mode):
     return blocks(pulled_in_turn(pullback, x, y, np.eye(size_of(y))), y, x, transposed=True)
 
 
-def start_search(outputs, inputs, loops):
+def start_search(outputs, inputs, loops, symmetric):
     """Stands for `sparsity.Search`, which needs SciPy and so is imported only when it is used."""
 
 
@@ -144,9 +144,9 @@ def as_seeds(seeds):
     return seeds
 
 
-def recovered(product, outputs, inputs, loops):
+def recovered(product, outputs, inputs, loops, symmetric=False):
     """The sparse matrix that `product` multiplies by."""
-    search = start_search(outputs, inputs, loops)
+    search = start_search(outputs, inputs, loops, symmetric)
     for seeds in search:
         record_product(search, product(as_seeds(seeds)))
     return search.matrix
@@ -160,7 +160,7 @@ def by_item(x, change):
     return tuple(mirror(x, lambda k, item: change((first[k], first[k] + size_of(item)))))
 
 
-def sparse_jacobian(f, args, wrt, x, mode):
+def sparse_jacobian(f, args, wrt, x, mode, symmetric=False):
     y, pullback = vjp(f, wrt)(*args)
     m, n, loops = size_of(y), size_of(x), not is_vectorised(f, wrt, *args)
     if not is_repeatable(f, wrt, *args):
@@ -168,7 +168,7 @@ def sparse_jacobian(f, args, wrt, x, mode):
             lambda seeds: pulled_in_turn(pullback, x, y, seeds), n, m, loops
         ).T.tocsr()
     elif goes_forward(x, y, mode):
-        matrix = recovered(lambda seeds: pushed(f, args, wrt, seeds)[1], m, n, loops)
+        matrix = recovered(lambda seeds: pushed(f, args, wrt, seeds)[1], m, n, loops, symmetric)
     else:
         matrix = recovered(lambda seeds: pulled(f, args, wrt, y, seeds), n, m, loops).T.tocsr()
 
@@ -192,7 +192,7 @@ def jacobian(f, args, wrt, x, mode, sparse):
 def hessian(f, args, wrt, x, mode, sparse):
     require_real(x)
     if sparse:
-        return sparse_jacobian(grad(f, wrt), args, wrt, x, "forward")
+        return sparse_jacobian(grad(f, wrt), args, wrt, x, "forward", symmetric=True)
     return blocks(pushed(grad(f, wrt), args, wrt, np.eye(size_of(x)))[1], x, x)
 
 

@@ -107,3 +107,26 @@ def test_products_with_a_sparse_constant():
 def test_a_sparse_jacobian_is_not_differentiated():
     with pytest.raises(s2s.CompileError, match="Use a dense one"):
         s2s.grad(lambda u: s2s.jacobian(bratu, sparse=True)(u).sum())(np.ones(3))
+
+
+def scaled_chain(x):
+    return np.sum(x[0] * x[1:-1] ** 2 * x[2:]) + x[0] ** 3
+
+
+def test_a_dense_row_of_a_hessian_costs_one_direction(monkeypatch):
+    x, used, entries = np.linspace(1, 2, 300), [], sparsity.Seeding.entries
+    monkeypatch.setattr(sparsity.Seeding, "entries", lambda s: used.append(s) or entries(s))
+    steps, dense = sparsity.sparse_matrix(300, 300, symmetric=True), s2s.hessian(scaled_chain)(x)
+
+    def product(seeds):  # as in a derivative, NaN passes only through the entries
+        return scipy.sparse.csr_array(dense) @ seeds
+
+    with pytest.raises(StopIteration) as finished:
+        seeds = next(steps)
+        while True:
+            seeds = steps.send(product(seeds))
+    assert_close(finished.value.value.toarray(), dense, 1e-14)
+    assert used[-1].seeds.shape[1] <= 6
+    hessian = s2s.hessian(scaled_chain, sparse=True)
+    for point in x, 2 * x:
+        assert_close(hessian(point).toarray(), s2s.hessian(scaled_chain)(point), 1e-13)
