@@ -168,3 +168,20 @@ def test_it_can_be_pickled():
 def test_bad_calls(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+def growth(rate, x):
+    for _ in range(7):
+        x = x + rate * math.log(x)
+    return x
+
+
+def test_a_scalar_loop_is_vectorised_across_the_slices():
+    rates, starts = np.linspace(0.1, 0.5, 70), np.linspace(1, 2, 70)
+    mapped = s2s.vmap(s2s.grad(growth, (0, 1)), backend="numba")
+    wanted = np.transpose(list(map(s2s.grad(growth, (0, 1)), rates, starts)))
+    with emulated() as kernels:
+        assert_close(mapped(rates, starts), tuple(wanted), 1e-13)
+    assert kernels.did_the_work and "failures" in mapped.source
+    with emulated(), pytest.raises(ValueError, match="domain|positive"):
+        mapped(rates, -starts)

@@ -14,6 +14,7 @@ from s2s.backends.numba.optimise.inline import inline_values
 from s2s.backends.numba.optimise.share import share_subexpressions
 from s2s.backends.numba.optimise.split import split_lives
 from s2s.backends.numba.optimise.stencil import gather_stencils
+from s2s.backends.numba.optimise.straight_trips import straighten_trips
 
 PASSES = (
     split_lives,
@@ -30,6 +31,7 @@ PASSES = (
     fill_only_borders,
     inline_values,
     remove_dead_stores,
+    straighten_trips,
 )
 
 

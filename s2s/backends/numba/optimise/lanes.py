@@ -49,6 +49,7 @@ from s2s.helpers.kernel import SHORT
 LANES = 128
 MAX_LEVELS = 2  # of loops in a row; one with more would seldom fit in a lane
 MAX_PER_LANE = 1024  # elements, so that a block stays in the cache
+LANES_OF_STEPS, MAX_SAVED_PER_LANE = 32, 2**15  # the same for rows that hold a loop with a tape
 
 
 def if_any_is_short(test: bool) -> bool:
@@ -98,10 +99,10 @@ def _levels(row_loops: list[Loop]) -> list[list[Loop]]:
 class _Block:
     """The statements for one row, on their way to becoming those for a block of rows."""
 
-    def __init__(self, loop: Loop, private: set[Buffer]) -> None:
-        self.private = private
+    def __init__(self, loop: Loop, private: set[Buffer], lanes: int) -> None:
+        self.private, self.lanes = private, lanes
         self.start = Buffer("start", INT, low=ZERO)
-        self.rows = Buffer("rows", INT, low=ZERO, high=Poly.of(LANES))
+        self.rows = Buffer("rows", INT, low=ZERO, high=Poly.of(self.lanes))
         self.lane = Buffer(None, INT)
         self.loop, self.body = loop, list[Statement]()
         self.per_lane = ZERO  # how many elements each lane has
@@ -123,7 +124,7 @@ class _Block:
 
     def give_lanes(self, buffer: Buffer, row_axes: int) -> Buffer:
         """Put a last axis for the lane in place of the first `row_axes` axes."""
-        shape = (*buffer.shape[row_axes:], Poly.of(LANES))
+        shape = (*buffer.shape[row_axes:], Poly.of(self.lanes))
         self.per_lane += product(shape[:-1])
         new = Buffer(buffer.name, buffer.kind, shape, movable=True)
 
@@ -215,9 +216,11 @@ class _Block:
     def turned(self) -> Loop:
         before, after = self.lay_out()
         left = self.loop.stop - Poly.of(self.start)
-        count = Store(Load(self.rows), Call(min, (Poly.of(LANES), left), INT))
+        count = Store(Load(self.rows), Call(min, (Poly.of(self.lanes), left), INT))
         body = [count, *before, *self.inside_out(self.body), *after]
-        return Loop(self.start, self.loop.stop, body, self.loop.start, Poly.of(LANES), block=LANES)
+        return Loop(
+            self.start, self.loop.stop, body, self.loop.start, Poly.of(self.lanes), block=self.lanes
+        )
 
 
 def _runs(block: list[Statement]) -> list[list[Statement]]:
@@ -231,7 +234,7 @@ def _stays_in_one_run(block: list[Statement], scalar: Buffer) -> bool:
     return sum(scalar in mentioned(run) for run in runs) == 1
 
 
-def _is_plain(row_loops: list[Loop]) -> bool:
+def is_plain(row_loops: list[Loop]) -> bool:
     """Whether there are only loops of fixed length, and places that are not looked up."""
     inside = list(walk(statement for loop in row_loops for statement in loop.body))
     if not all(isinstance(statement, Store | Loop) for statement in inside):
@@ -243,7 +246,9 @@ def _is_plain(row_loops: list[Loop]) -> bool:
     return (
         all(load.is_element for load in loads)
         and not stored.intersection(as_atoms)
-        and all(s.over_axis and not changing.intersection(s.stop.atoms) for s in _loops(inside))
+        and all(
+            changing.isdisjoint(n.atoms) for s in _loops(inside) for n in (s.start, s.stop, s.step)
+        )
     )
 
 
@@ -257,13 +262,26 @@ def _is_worthwhile(levels: list[list[Loop]]) -> bool:
 def _either_way(loop: Loop, private: set[Buffer], kernel: Kernel) -> Statement:
     row_loops = _row_loops(loop)
     levels = _levels(row_loops)
-    if not (_is_worthwhile(levels) and _is_plain(row_loops)):
+    # Each step of a loop of the model's own waits for the last, so only lanes can fill a vector.
+    steps = any(not inner.over_axis and not inner.block for level in levels for inner in level)
+    worthwhile = loop.any_order if steps else _is_worthwhile(levels)
+    if not (worthwhile and is_plain(row_loops)) or any(x.block for level in levels for x in level):
         return loop
-    block = _Block(loop, private)
+    block = _Block(loop, private, min(LANES, LANES_OF_STEPS) if steps else LANES)
     try:
         turned = block.turned()
     except _Unsuitable:
         return loop
+    if steps:
+        fits = Call(operator.le, (block.per_lane, Poly.of(MAX_SAVED_PER_LANE)), BOOL)
+        known = block.per_lane.constant
+        return (
+            If(fits, [turned], [loop])
+            if known is None
+            else turned
+            if known <= MAX_SAVED_PER_LANE
+            else loop
+        )
     short = Poly.of(SHORT)
     bounds = [(inner.stop, short) for inner in levels[-1]]
     bounds += [(block.per_lane, Poly.of(MAX_PER_LANE)), (Poly.of(SHORT), loop.stop - loop.start)]
