@@ -323,6 +323,7 @@ def halved(x):
 s2s.vjp_rule(halved)(lambda g, result, x: (np.full(len(x), g / 2),))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [

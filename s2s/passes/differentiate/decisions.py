@@ -52,7 +52,7 @@ def _choices(body: list[Op]) -> Iterator[tuple[Value, Value, Value]]:
     """Each condition, with the two values that it chooses between."""
     for op in body:
         if op.code is Opcode.IF:
-            yield from ((op.args[0], *pair) for pair in zip(*(r.yields for r in op.regions)))
+            yield from ((op.args[0], a, b) for a, b in zip(*(r.yields for r in op.regions)))
         elif op.function is np.where and len(op.args) == 3:
             yield op.args[0], op.args[1], op.args[2]
 

@@ -90,15 +90,12 @@ def _positions(values, extra=0):
     return ty.Type(ty.ARRAY, ty.INT, np.dtype(np.intp), shape)
 
 
-_MOVING = {"view": True, "selects": True}
-
-
-@linear(picked, infer=_moved, routes=True, **_MOVING)
+@linear(picked, infer=_moved, routes=True, view=True, selects=True)
 def _(g, values, places):
     return scattered(g, places, values)
 
 
-@pullback(aligned, infer=_moved, **_MOVING)
+@pullback(aligned, infer=_moved, view=True, selects=True)
 def _(g, out, values, places, missing=np.nan):
     return scattered(g, places, values)
 
@@ -108,7 +105,8 @@ def _(g, out, values, places, missing=np.nan):
     infer=lambda v, _, like: _floats(v, like.type.shape),
     like=(2,),
     routes=True,
-    **_MOVING,
+    view=True,
+    selects=True,
 )
 def _(g, values, places, like):
     return picked(g, places)

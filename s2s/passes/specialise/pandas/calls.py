@@ -48,8 +48,8 @@ _DELEGATED = {Known(getattr(np, name)): name for name in (*_REDUCTIONS, *_OTHERS
 _DELEGATED |= {Known(np.amin): "min", Known(np.amax): "max", Known(np.around): "round"}
 _DELEGATED |= {Known(np.argmin): "argmin", Known(np.argmax): "argmax"}
 # These give labels to their result by other means, so an array cannot stand in for their argument.
-_LABELLING = ("flip", "fix", "ptp", "moveaxis", "swapaxes", "split", "trim_zeros", "zscore")
-_LABELLING += ("cho_factor", "matrix_power")
+_LABELLING = {"flip", "fix", "ptp", "moveaxis", "swapaxes", "split", "trim_zeros", "zscore"}
+_LABELLING |= {"cho_factor", "matrix_power"}
 _LIKE_UFUNCS = ("softplus", "zeta", "lambertw", "isposinf", "isneginf")
 _ITERATING = (list, tuple, zip, enumerate, reversed, iter, sum, min, max, sorted, map, filter)
 _OF_ONE: dict[Any, Any] = {getattr: indexing.attribute, operator.getitem: indexing.getitem}
