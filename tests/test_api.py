@@ -283,7 +283,6 @@ def test_containers_nest_deeply():
 @pytest.mark.parametrize(
     "part",
     [
-        collections.OrderedDict(a=2.0),
         collections.deque([2.0]),
         np.ma.ones(2),
         Weighted(2.0),

@@ -172,12 +172,6 @@ class Summing(Box):
         return self.value
 
 
-def through_the_instance_dict(x):
-    box = Box(1.0)
-    box.__dict__.update(value=x)
-    return x * box.value
-
-
 def shown(x):
     lazy = Lazy(x)
     print([lazy])
@@ -197,7 +191,6 @@ def searched_with_a_key(x):
 @pytest.mark.parametrize(
     "model",
     [
-        through_the_instance_dict,
         shown,
         searched_with_a_key,
         lambda x: x * Doubling(x).value,

@@ -72,8 +72,20 @@ def _attributes(
     }
 
 
+def _is_method(function: FunctionType) -> bool:
+    *outer, _ = function.__code__.co_qualname.split(".")
+    first = function.__code__.co_varnames[: function.__code__.co_argcount][:1]
+    return bool(outer) and outer[-1] != "<locals>" and first == ("self",)
+
+
+def _wrt_of_method(function: FunctionType) -> Wrt:
+    chosen = compiler().real_parameters(function, World(Known(function)))
+    chosen = [name for name in chosen if name != "self"]
+    return chosen[0] if len(chosen) == 1 else tuple(chosen)
+
+
 class Deferred:
-    """A function whose compilation waits for first use, when its helpers will exist."""
+    """A function whose compilation waits for first use, when its helpers or its object exist."""
 
     def __init__(self, function: FunctionType, wrt: Wrt | None, backend: str) -> None:
         functools.update_wrapper(self, function)
@@ -85,12 +97,30 @@ class Deferred:
         return self._function(*args, **kwargs)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        return self if instance is None else self._function.__get__(instance, owner)
+        if instance is None:
+            return self
+        method = functools.update_wrapper(
+            functools.partial(self._function, instance), self._function, updated=()
+        )
+        del method.__wrapped__  # its signature is the partial's own
+        for name in ("grad", "value_and_grad"):
+            setattr(method, name, functools.partial(self._derivative, name, instance))
+        return method
+
+    def _derivative(self, kind: str, /, *args: Any, **kwargs: Any) -> Any:
+        return getattr(self, kind)(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("grad", "value_and_grad", "source"):
             raise AttributeError(name)
-        vars(self).update(_attributes(self._function, self._wrt, self._backend, wait=False))
+        function, wrt, backend = self._function, self._wrt, self._backend
+        if _is_method(function) and name != "source":
+            # It is compiled for each object that it is called on, since nothing else tells what
+            # `self` holds.
+            wrt = _wrt_of_method(function) if wrt is None else wrt
+            vars(self)[name] = Derivative(function, name, wrt, backend)
+        else:
+            vars(self).update(_attributes(function, wrt, backend, wait=False) | vars(self))
         return vars(self)[name]
 
 
@@ -106,6 +136,8 @@ def differentiable(
     if not isinstance(function, FunctionType):
         raise TypeError("@s2s.differentiable goes directly on a function defined with `def`")
     check_backend(backend)
+    if _is_method(function):
+        return Deferred(function, wrt, backend)
     try:
         vars(function).update(_attributes(function, wrt, backend, wait=True))
     except _Unbound:

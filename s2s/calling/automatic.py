@@ -144,6 +144,9 @@ class Automatic:
             account.machine_code = hash(compiled.text)
             vars(module)["when_numba_fails"] = lambda kernel, error: self._failed(error)
             self.version.become(Version.of(module, compiled, world))
+            more = set(compiled.relied_on) - set(self.numpy.compiled.relied_on)
+            if more and not self.version.fits([*args, *kwargs.values()]):
+                return self._stay()  # the objects have changed in what only kernels look at
             Watch(self.version, module, world, self.warner, account)
             self.switched = True
 

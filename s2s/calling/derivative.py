@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from inspect import Parameter
 from operator import attrgetter
@@ -18,6 +18,7 @@ from s2s.calling.dispatch import Dispatcher, Version
 from s2s.calling.options import JACOBIAN_MODES, Form, Options, check_backend
 from s2s.calling.warner import Warner
 from s2s.environment.describe import describe, is_code
+from s2s.environment.matching import is_compound
 from s2s.environment.observe import World
 from s2s.environment.signatures import (
     Wrt,
@@ -161,10 +162,12 @@ class Derivative:
         """The version for these arguments, which the next call will try first."""
         if "pandas" in sys.modules and (version := self._with_labels(values)):
             return version
-        key = tuple(map(describe, values))
-        found = self._versions.get(key)
-        if found is None or not found[0].still_valid():
-            found = self._add(key)
+        found = self._with_same_objects(values)
+        if found is None:
+            key = tuple(map(describe, values))
+            found = self._versions.get(key)
+            if found is None or not found[0].still_valid():
+                found = self._add(key)
         self._latest, self._dispatch = found
         return found[0]
 
@@ -179,6 +182,18 @@ class Derivative:
         found = self._labelled.version(values)
         self._latest = found or self._latest
         return found
+
+    def _with_same_objects(
+        self, values: Sequence[Any]
+    ) -> tuple[Version, Callable[..., Any]] | None:
+        """A version for objects that differ from these only in what it does not rely on."""
+        for key, found in list(self._versions.items()):
+            version = found[0]
+            if version.tests and version.fits(values) and version.still_valid():
+                others = (k for k in range(len(key)) if k not in version.tests)
+                if all(describe(values[k]) == key[k] for k in others):
+                    return found
+        return None
 
     def _add(self, key: tuple[Any, ...]) -> tuple[Version, Callable[..., Any]]:
         """A version and its dispatcher, made now unless another thread has just made them."""
@@ -200,6 +215,9 @@ class Derivative:
             warnings.warn_explicit(message, ZeroDerivativeWarning, file, line)
         module = self._module(compiled, world)
         version = Version.of(module, compiled, world)
+        names = [None] * len(self._dispatcher.hidden) + list(self._dispatcher.described)
+        constants = (k for k, name in enumerate(names) if name not in self.options.wrt)
+        version.expect({k: descriptions[k] for k in constants if is_compound(descriptions[k])})
         if compiled.estimate:
             self._supervise(version, module, world, descriptions)
         return version

@@ -15,13 +15,14 @@ import inspect
 import linecache
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from inspect import Parameter
 from types import ModuleType
 from typing import Any
 
 from s2s.calling.cache import Compiled
 from s2s.environment.conditions import Conditions
+from s2s.environment.matching import Test, matcher
 from s2s.environment.observe import World
 from s2s.errors import CompileError, Span, located
 
@@ -51,15 +52,27 @@ class Version:
     compiled: Compiled
     file: str
     notes: Sequence[str] = ()  # comments for the top of `.source`
+    # The descriptions of the arguments that are tested only as far as the module relies on them.
+    objects: dict[int, Any] = field(default_factory=dict)
+    tests: dict[int, Test] = field(default_factory=dict)
 
     @classmethod
     def of(cls, module: ModuleType, compiled: Compiled, world: World) -> Version:
-        return cls(getattr(module, compiled.entry), world.guard(), compiled, str(module.__file__))
+        guard = world.guard(frozenset(compiled.relied_on))
+        return cls(getattr(module, compiled.entry), guard, compiled, str(module.__file__))
+
+    def expect(self, objects: dict[int, Any]) -> None:
+        relied_on, self.objects = frozenset(self.compiled.relied_on), objects
+        self.tests = {k: matcher(description, relied_on) for k, description in objects.items()}
+
+    def fits(self, values: Sequence[Any]) -> bool:
+        return all(k < len(values) and test(values[k]) for k, test in self.tests.items())
 
     def become(self, other: Version) -> None:
         """Run another module from now on, for the same kind of call."""
         self.still_valid, self.compiled, self.file = other.still_valid, other.compiled, other.file
         self.run, self.notes = other.run, other.notes
+        self.expect(self.objects)
 
     def locate(self, error: Exception) -> None:
         """Add to an exception the line of the model that the failing code came from."""
@@ -108,8 +121,11 @@ class Dispatcher:
         params, fits = list(self.signature.parameters.values()), Conditions()
         hidden = [fits.bind(value) for value in self.hidden]
         described = [*hidden, *self.described]
-        for name, description in zip(described, key):
-            fits.require_description(name, description)
+        for k, (name, description) in enumerate(zip(described, key)):
+            if latest and k in latest.tests:
+                fits.require(f"{fits.bind(latest)}.tests[{k}]({name})")
+            else:
+                fits.require_description(name, description)
         fits.require(f"{fits.bind(latest)}.still_valid()" if latest else "False")
         bare = [p.replace(annotation=p.empty, default=p.empty) for p in params]
         passed = [_FORMS.get(p.kind, "{0}").format(p.name) for p in params]

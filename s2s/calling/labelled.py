@@ -24,7 +24,9 @@ def labels_in(x: Any) -> Any:
     """The pandas objects in x, in dicts by key, position or field. It is None if there are none."""
     if is_table(x):
         return x
-    mirrored = type(x) in (tuple, dict) or dataclasses.is_dataclass(x) or hasattr(x, "_fields")
+    mirrored = (
+        type(x) in (tuple, dict) or dataclasses.is_dataclass(x) or hasattr(type(x), "_fields")
+    )
     parts = parts_of(x) if mirrored else None
     found = {str(key): labels_in(part) for key, part in (parts or {}).items()}
     return {key: labels for key, labels in found.items() if labels is not None} or None

@@ -160,4 +160,4 @@ def compile_call(
     compiled = Compiled(
         module.text, derivative.name, log, module.linker.bindings, origins, estimate
     )
-    return compiled._replace(doubts=doubts)
+    return compiled._replace(doubts=doubts, relied_on=sorted(world.relied_on))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from types import WrapperDescriptorType
 
 import numpy as np
 
@@ -28,6 +29,13 @@ def _needs_no_helper(scatter: Op) -> bool:
     arrays = any(part.only(ty.ARRAY) for part in index.items or [index])
     single = len(scatter.args) == 3 and total.only(ty.ARRAY) and arrays
     return single and (total.rank == 1 or index.only(ty.TUPLE))
+
+
+def _is_plain_store(op: Op) -> bool:
+    """Whether `object.__setattr__` does no more than an assignment would."""
+    cls = op.args[0].type.cls if op.function is object.__setattr__ else None
+    setter = cls.__setattr__ if isinstance(cls, type) else None
+    return isinstance(setter, WrapperDescriptorType) and setter.__name__ == "__setattr__"
 
 
 class Assignments(Names):
@@ -101,7 +109,7 @@ class Assignments(Names):
             return f"{name if whole else self.subscript(*args[:2])} {sign}= {self.text(term)}"
         if function is operator.delitem:
             return f"del {self.subscript(*args)}"
-        if function is setattr and str(constant(args[1])).isidentifier():
+        if (function is setattr or _is_plain_store(op)) and str(constant(args[1])).isidentifier():
             return f"{self.primary(args[0])}.{constant(args[1])} = {self.text(args[2])}"
         if function is syntax.produce:
             return f"yield {self.text(args[0])}"

@@ -190,6 +190,8 @@ class Linker:
 
     def holder(self, link: Link) -> str:
         """The module or cell that holds a variable."""
+        if link.how == "attribute":
+            return self.refer(link.owner)
         if link.how == "global" and (self.world.standalone or module_of(link.owner)):
             return self.module(link.owner.__globals__["__name__"])
         key = (id(link.owner), link.key) if link.how == "cell" else id(link.owner.__globals__)
@@ -210,6 +212,8 @@ class Linker:
                 function = self.refer(link.owner)
             table = "__defaults__" if link.how == "default" else "__kwdefaults__"
             return f"{function}.{table}[{link.key!r}]"
+        if link.how == "descriptor":
+            return f"{self.refer(inspect.getattr_static)}({self.refer(link.owner)}, {link.key!r})"
         return f"{self.refer(link.owner)}.{link.key}"
 
     # Copying source text

@@ -10,7 +10,7 @@ import functools
 import os
 import sys
 from pathlib import Path
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, WrapperDescriptorType
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ import numpy as np
 from s2s.environment import descriptions as d
 from s2s.environment.descriptions import UNKNOWN_VALUE, Described
 from s2s.environment.jitted import is_vectorized
+from s2s.helpers.collections_ import BASES, ITEMS, base_of
+from s2s.helpers.outside import Attributes
 from s2s.ir.types import Known
 
 MAX_DEPTH = 8  # of containers; an object counts twice, since objects often refer to each other
@@ -92,6 +94,8 @@ def attributes(value: Any) -> dict[str, Any]:
     members = (member for cls in type(value).__mro__ for member in vars(cls).items())
     slots = [name for name, member in members if _is_slot(member)]
     stored = {name: getattr(value, name) for name in slots if hasattr(value, name)}
+    if base_of(type(value)):
+        stored[ITEMS] = Attributes(value)[ITEMS]
     return stored | getattr(value, "__dict__", {})
 
 
@@ -114,18 +118,22 @@ def is_record_class(cls: type, any_library: bool = False) -> bool:
     if cls.__module__.startswith("scipy.stats") and cls.__name__.startswith("rv_"):
         return cls.__name__.endswith("_frozen")  # a distribution with its arguments
     bases = [base for base in cls.__mro__[:-1] if base.__name__ not in ("ABC", "Generic")]
+    if built_in := base_of(cls):
+        bases = [base for base in bases if base not in BASES]
     followed = ("scipy", "numpy", "s2s.helpers") if any_library else ()
     ours = [base for base in bases if base.__module__.startswith(followed)]
     plain = all(
         b.__flags__ & _HEAP_TYPE and (b in ours or not is_library(b.__module__)) for b in bases
     )
-    plain &= cls.__getattribute__ is object.__getattribute__  # type: ignore[comparison-overlap]
-    return plain and bool(bases) and not issubclass(cls, enum.Enum)
+    plain &= isinstance(cls.__getattribute__, WrapperDescriptorType)
+    return plain and bool(bases or built_in) and not issubclass(cls, enum.Enum)
 
 
 def _elements(values: Any, depth: int) -> tuple[Described, ...]:
     """The distinct descriptions of a collection's items, in a stable order."""
     kinds = set(map(type, values))
+    if kinds == {str} and len(values) <= MAX_ITEMS and all(map(str.isidentifier, values)):
+        return tuple(map(_constant, sorted(set(values))))  # they may be names of attributes
     found = kinds if kinds <= _SIMPLE else {describe(v, depth, constants=False) for v in values}
     return tuple(sorted(found, key=str) if len(found) > 1 else found)
 
@@ -163,6 +171,8 @@ def describe(value: Any, depth: int = MAX_DEPTH, constants: bool = True) -> Desc
 def _describe_object(value: Any, depth: int, constants: bool) -> Described:
     """`depth` is what is left for the values that this one holds."""
     cls = type(value)
+    if value.__class__ is not cls:  # a proxy counts as what it stands for
+        return d.Foreign(Known(value.__class__))
     if cls is tuple or is_named_tuple(cls):
         if cls is tuple and len(value) > MAX_ITEMS:
             return d.LongTuple(_elements(value, depth))
@@ -180,6 +190,6 @@ def _describe_object(value: Any, depth: int, constants: bool) -> Described:
     if cls is MethodType or cls is functools.partial:
         parts = [getattr(value, name) for name in PARTS[cls]]
         return d.Bound(Known(cls), tuple(describe(part, depth + 1) for part in parts))
-    if is_record_class(cls):
+    if is_record_class(cls) and getattr(value, "__dict__", None) is not value:
         return d.Record(Known(cls), _fields(attributes(value), depth - 1, constants))
     return d.Foreign(Known(cls))

@@ -13,6 +13,8 @@ import numpy as np
 
 from s2s.environment import descriptions as d
 from s2s.environment.descriptions import Described
+from s2s.helpers.collections_ import ITEMS
+from s2s.helpers.shadows import is_count
 
 _UNKNOWN = "a value of an unknown kind, or one that is nested too deeply"
 
@@ -26,6 +28,14 @@ def floating(description: Any) -> Any:
             return float
         case d.Array(np.dtype(kind="b" | "i" | "u"), rank, ones):
             return d.Array(np.dtype(float), rank, ones)
+        case d.Record(cls, fields):
+            changed = [(k, x if is_count(cls.value, k) else floating(x)) for k, x in fields]
+            return d.Record(cls, tuple(changed))
+        case d.Tuple(cls, items) if cls.value is not tuple:
+            pairs = zip(cls.value._fields, items)
+            return d.Tuple(
+                cls, tuple(x if is_count(cls.value, k) else floating(x) for k, x in pairs)
+            )
         case d.Description():
             return description.map_fields(floating)
         case tuple():  # of items or fields
@@ -40,7 +50,7 @@ def obstacle(description: Described) -> str | None:
             return f"is {_UNKNOWN}"
         case d.Constant(value):
             return f"is {value!r}"
-        case d.Record(cls) if _has_fields(cls.value):
+        case d.Record() if _has_fields(description):
             pass
         case d.Foreign(known) | d.Code(known) | d.Bound(known) | d.Record(known):
             return f"is {getattr(known.value, '__name__', 'an object')}"
@@ -48,8 +58,11 @@ def obstacle(description: Described) -> str | None:
     return hidden and f"holds {hidden}"
 
 
-def _has_fields(cls: type) -> bool:
+def _has_fields(record: d.Record) -> bool:
     """Whether a gradient can mirror an instance of the class, field by field."""
+    cls = record.cls.value
+    if issubclass(cls, dict):  # its gradient has the entries, and none of the attributes
+        return not any(_may_hold_reals(part) for name, part in record.fields if name != ITEMS)
     return cls is SimpleNamespace or dataclasses.is_dataclass(cls)
 
 
@@ -67,7 +80,7 @@ def _hidden_numbers(description: Described) -> str | None:
     match description:
         case d.Unknown():
             return _UNKNOWN
-        case d.Record(cls) if _has_fields(cls.value):
+        case d.Record() if _has_fields(description):
             pass
         case d.Foreign(cls) | d.Record(cls) if _may_hold_reals(description):
             return f"an instance of {cls.value.__name__}"
@@ -84,5 +97,6 @@ def _may_hold_reals(description: Described) -> bool:
             return dtype.kind in "fc"
         case d.Foreign(cls):
             label = issubclass(cls.value, str | bytes | range | set | frozenset | enum.Enum)
-            return not label and issubclass(cls.value, Collection | numbers.Number)
+            sparse = cls.value.__module__.startswith("scipy.sparse")
+            return sparse or not label and issubclass(cls.value, Collection | numbers.Number)
     return any(map(_may_hold_reals, _parts(description)))

@@ -13,7 +13,7 @@ import importlib
 import importlib.util
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import lru_cache, partial
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -29,6 +29,7 @@ from s2s.environment.describe import (
     is_scipy_object,
 )
 from s2s.environment.descriptions import UNKNOWN_VALUE, Description
+from s2s.environment.matching import every_field_of, is_compound, matcher
 from s2s.frontend.bytecode import nested_codes, stable_repr, written_name
 from s2s.frontend.source import file_of
 from s2s.ir.payloads import Link
@@ -77,6 +78,7 @@ READERS: dict[str, Callable[[Any, Any], Any]] = {
     "keyword": lambda function, name: function.__kwdefaults__[name],
     "attribute": lambda owner, name: getattr(owner, name, MISSING),
     "member": _member,  # as the class stores it, before any descriptor binds
+    "descriptor": _member,  # the same, as data
     "base": lambda cls, index: cls.__mro__[index],
     "factory": lambda cls, name: cls.__dataclass_fields__[name].default_factory,
     "import": _import,
@@ -203,6 +205,8 @@ class World:
         self.names: dict[str, Link] = {}  # of the constants that the output keeps by name
         self.texts: dict[str | CodeType, str] = {}
         self.unbound: set[str] = set()
+        self.rebound: set[str] = set()  # attributes of classes and modules that the model sets
+        self.relied_on: set[str] = set()  # see `matching.py`
         self.rules = user_rules.ENTRIES
         self.fingerprint = self.fingerprint_of((roots, *map(tuple, self.rules)))
 
@@ -257,6 +261,17 @@ class World:
     def _record(self, link: Link, value: Any, constant: bool) -> None:
         entry = self.index[id(link.owner)], link.how, link.key
         self.log[entry] = Observation(*entry, self._fingerprint(value, constant), constant)
+
+    def rebind(self, name: str) -> None:
+        """Note that the model sets this attribute, so that what it holds now does not matter."""
+        self.rebound.add(name)
+        plain = [k for k, seen in self.log.items() if k[2] == name and "<" not in seen.fingerprint]
+        for entry in plain:
+            del self.log[entry]
+
+    def rely_on(self, cls: type) -> None:
+        """Note that the module depends on all the attributes of this class's instances."""
+        self.relied_on.add(every_field_of(cls))
 
     def peek(self, link: Link) -> Any:
         """The function that a changing variable holds now, or else MISSING."""
@@ -341,7 +356,7 @@ class World:
             self.log[seen[:3]] = seen
         return True
 
-    def guard(self) -> Callable[[], bool]:
+    def guard(self, relied_on: Collection[str]) -> Callable[[], bool]:
         """A fast test that everything observed is still as it was."""
         same = Conditions()
         bind = same.bind
@@ -355,7 +370,10 @@ class World:
             if seen.how == "global":
                 read = f"{bind(owner.__globals__)}.get({seen.key!r}, {bind(MISSING)})"
             value = self.fetch(Link(owner, seen.how, seen.key))
-            if not seen.constant:
+            if not seen.constant and is_compound(found := describe(value)):
+                name = Link(owner, seen.how, seen.key).name
+                same.require(f"{bind(matcher(found, relied_on, name))}({read})")
+            elif not seen.constant:
                 same.require_description(read, describe(value))
             elif seen.how != "import":
                 # A method of a class is a new object each time it is read.

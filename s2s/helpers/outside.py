@@ -15,6 +15,7 @@ import types
 import numpy as np
 
 from s2s.helpers.checks import NotDifferentiable, refuse_if_used
+from s2s.helpers.collections_ import ITEMS, base_of, items_of
 from s2s.helpers.shadows import (
     LazyShadow,
     callable_parts,
@@ -44,31 +45,37 @@ class Outside:
         self.written, seen = dict(written), set()
         pending = [*variables, *((None, x) for x in arguments)]
         for name, x in pending:
-            if isinstance(x, np.ndarray | list | dict) and name not in self.written:
+            if (
+                isinstance(x, np.ndarray | list | dict | collections.deque)
+                and name not in self.written
+            ):
                 self.constants.append(x)
             if isinstance(x, np.ndarray | float | int | str) or (name, id(x)) in seen:
                 continue
             seen.add((name, id(x)))
-            if isinstance(x, dict):
+            if base_of(type(x)):
+                pending += [(name, Attributes(x)[ITEMS]), *Attributes(x).among(read)]
+            elif isinstance(x, dict):
                 keys = (key if name and (key in read or key in self.written) else name for key in x)
                 pending += zip(keys, x.values())
-            elif isinstance(x, list | tuple | collections.deque):
+            elif isinstance(x, list | tuple):
                 pending += [(name, item) for item in x if type(item) is not float]
             elif parts := callable_parts(x):
                 pending += [(name, part) for part in parts.values()]
             elif not isinstance(x, type | types.ModuleType):
                 pending += [(key, value) for key, value in Attributes(x).among(read)]
 
-    def shadow(self, holder, key, name=None, doubt=None):
+    def shadow(self, holder, key, name=None, doubt=None, above=None):
         """The shadow of `holder[key]`. `doubt` is the name of a cache that it lies in."""
         x = holder[key]
         name = key if isinstance(key, str) and (name is None or self.is_named(key)) else name
+        name = above if name == ITEMS else name
         doubt = name if name in self.caches or name in self.iterates and not doubt else doubt
         if name in self.written and any(overlap(x, other) for other in self.constants):
             raise NotDifferentiable(self.written[name])
         if is_numeric(x):
             return self.of_numbers(holder, key, doubt)
-        if x is None or isinstance(x, str | type | types.FunctionType):
+        if x is None or isinstance(x, str):
             return None
         if id(x) not in self.made:
             self.of_container(x, name, doubt)
@@ -79,15 +86,15 @@ class Outside:
 
     def of_container(self, x, name, doubt):
         parts = callable_parts(x) or x
-        if isinstance(x, list | tuple | collections.deque):
+        if type(x) is list or isinstance(x, tuple):
             self.made[id(x)] = x, (found := [])
             found += [self.shadow(x, k, name or 0, doubt) for k in range(len(x))]
-        elif isinstance(parts, dict) and not isinstance(x, LazyShadow):
+        elif type(parts) is dict:
             self.made[id(x)] = x, (found := {})
             found.update((key, self.shadow(parts, key, name or 0, doubt)) for key in parts)
         else:
             fields = x if isinstance(x, LazyShadow) else Attributes(x)
-            lazy = LazyShadow(Names(), lambda key: self.shadow(fields, key, None, doubt))
+            lazy = LazyShadow(Names(), lambda key: self.shadow(fields, key, None, doubt, name))
             self.made[id(x)] = x, lazy
 
     def of_numbers(self, holder, key, doubt):
@@ -140,6 +147,9 @@ class Attributes:
         self.owner = owner
 
     def __getitem__(self, name):
+        if name == ITEMS:
+            items = items_of(self.owner)
+            return {k: items[k] for k in items} if isinstance(self.owner, dict) else list(items)
         member = getattr(type(self.owner), name, None)
         if isinstance(member, types.MemberDescriptorType):
             return member.__get__(self.owner)

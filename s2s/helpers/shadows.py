@@ -9,15 +9,18 @@ axes, so that it can be added to in place.
 import collections
 import copy
 import dataclasses
+import enum
 import functools
 import itertools
 import numbers
+import re
 import types
 
 import numpy as np
 
 from s2s.helpers.adjoints import unbroadcast
 from s2s.helpers.checks import NotDifferentiable, as_float, as_seed, check_real, check_separate
+from s2s.helpers.collections_ import ITEMS, base_of, items_of
 
 
 def parts_of(x):
@@ -51,6 +54,15 @@ def is_numeric(x):
     return isinstance(x, numbers.Number) or isinstance(x, np.ndarray) and x.dtype.kind in "biufc"
 
 
+def is_count(cls, name):
+    """Whether a class declares a field as `int`, `bool` or the like, with no derivative."""
+    name = cls._fields[name] if type(name) is int and hasattr(cls, "_fields") else name
+    declared = [getattr(base, "__annotations__", {}) for base in getattr(cls, "__mro__", ())]
+    text = str(next((fields[name] for fields in declared if name in fields), ""))
+    whole = re.search(r"\b(u?int\d*|intp|integer|Integral|bool_?|Literal)\b", text)
+    return bool(whole) and not re.search("float|complex", text)
+
+
 def zeros_laid_out(x, dtype):
     """Zeros laid out like x, so that reshaping copies them just when it would copy x."""
     if x.flags.c_contiguous or x.flags.f_contiguous or 0 in x.strides:
@@ -79,12 +91,15 @@ def shadow(x):
 
 def mirrored(x, zero):
     """The shadow of a container or an object, with zero(value) for each value in it."""
+    if base_of(type(x)) and not isinstance(x, dict):
+        stored = {ITEMS: list(items_of(x)), **getattr(x, "__dict__", {})}
+        return LazyShadow(stored, zero)
     if isinstance(x, list | tuple):
         return [zero(item) for item in x]
     parts = callable_parts(x) or parts_of(x)
     if parts is not None:
         found = {key: zero(value) for key, value in parts.items()}
-        return LazyShadow(x, zero, found) if hasattr(x, "__missing__") else found
+        return LazyShadow(x, zero, found) if base_of(type(x)) else found
     if isinstance(x, str | type | types.ModuleType | types.FunctionType):
         return None
     sources = [dict(vars(x))] if hasattr(x, "__dict__") else []
@@ -100,8 +115,20 @@ class LazyShadow(dict):
         self.source, self.zero = source, zero
 
     def __missing__(self, key):
-        self[key] = self.zero(self.source[key])
+        source = self.source
+        if base_of(type(source)) and not isinstance(source, LazyShadow):
+            if key == ITEMS:
+                return self  # the entries of a dict's subclass lie beside its attributes
+            source = collections.ChainMap(getattr(source, "__dict__", {}), source)
+        self[key] = self.zero(source[key])
         return self[key]
+
+
+def with_every_field(dx, x):
+    """The shadow of an object, as that of `vars(x)`."""
+    for name in vars(x) if isinstance(dx, LazyShadow) else ():
+        dx[name]
+    return dx
 
 
 def callable_parts(x):
@@ -150,7 +177,7 @@ def take(dx, x):
 
 def gather(dx, x):
     """The gradient for x, of its type and structure, out of its shadow, which is left at zero."""
-    if is_numeric(x):
+    if is_numeric(x) and not isinstance(x, enum.Enum):
         g = np.conj(take(dx, x))
         return np.array(g, x.dtype) if isinstance(x, np.ndarray) else type(x)(g)
     return None if parts_of(x) is None else rebuild(x, lambda key, part: gather(dx[key], part))
@@ -191,11 +218,13 @@ def shaped_like(t, x):
 
 def as_floats(x):
     """x, with the integers in it made floating point."""
-    if is_numeric(x):
+    if is_numeric(x) and not isinstance(x, enum.Enum):
         if np.asarray(x).dtype.kind in "fc":
             return x
         return x.astype(float) if isinstance(x, np.ndarray) else float(x)
-    return x if parts_of(x) is None else rebuild(x, lambda _, part: as_floats(part))
+    if parts_of(x) is None:
+        return x
+    return rebuild(x, lambda key, part: part if is_count(type(x), key) else as_floats(part))
 
 
 def as_float_fields(x, name):
@@ -271,7 +300,9 @@ def part(function, index):
 
 
 def new_record(cls):
-    return cls.__new__(cls)
+    """An instance with no attributes. None of the class's own code runs."""
+    makers = (vars(base).get("__new__") for base in cls.__mro__)
+    return next(new for new in makers if isinstance(new, types.BuiltinFunctionType))(cls)
 
 
 def field_default(cls, name):

@@ -26,6 +26,7 @@ EVERY_KIND = (1 << 13) - 1
 BOOL, INT, REAL, ROOT, COMPLEX = (1 << k for k in range(5))
 WHOLE = BOOL | INT
 EVERY_NUMBER = BOOL | INT | REAL | COMPLEX
+MAX_TEXTS = 64
 
 # A symbolic size is a set of tokens, and stands for what they all broadcast to. A shape of
 # unknown rank is such a set too. Equal sets mean equal sizes; None means nothing is known.
@@ -80,6 +81,7 @@ class Type(NamedTuple):
     options: tuple[Type, ...] = ()
     # Where `dtype` is None because paths meet: the dtypes that it may have as a NumPy value.
     dtypes: frozenset[np.dtype[Any]] | None = None
+    texts: frozenset[str] | None = None  # of a string that is one of a few, such as a dict's key
 
     def only(self, kinds: int) -> bool:
         """Whether the value is certainly of one of these kinds."""
@@ -194,6 +196,7 @@ class Site:
     escaped: bool = False  # code that the compiler cannot see may hold it
     exact: bool = False  # a dict that was created with just the keys in `fields`
     length: int | None = None  # of a list that came from outside, when the call began
+    initial: set[str] = field(default_factory=set)  # the attributes that an object came with
     unlisted: set[str] = field(default_factory=set)  # a dataclass came with these beside its fields
     refusal: str | None = None  # set if it is a shared log of differentiated values, with no shadow
     origin: int | None = None  # the call that returned it, if that call ran as it stands
@@ -292,6 +295,18 @@ def _join_known(a: Type, b: Type) -> tuple[Known, ...] | None:
     return merged if len(merged) == 1 or few or not kinds & ~(CODE | NONE) else None
 
 
+def texts_of(t: Type) -> frozenset[str] | None:
+    """The strings that a value may be, if it is one of a few."""
+    if t.kinds != STRING:
+        return None
+    return frozenset(known.value for known in t.known) if t.known else t.texts
+
+
+def _join_texts(a: Type, b: Type) -> frozenset[str] | None:
+    first, second = texts_of(a), texts_of(b)
+    return first | second if first and second and len(first | second) <= MAX_TEXTS else None
+
+
 def _has_parts(t: Type) -> bool:
     return bool(t.kinds & TUPLE) or t.items is not None
 
@@ -370,6 +385,7 @@ def join(a: Type, b: Type) -> Type:
         a.size if a.size == b.size else None,
         () if precise else _join_options(a, b),
         _join_dtypes(a, b) if dtype is None else None,
+        _join_texts(a, b) if kinds == STRING and not known else None,
     )
 
 

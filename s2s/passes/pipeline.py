@@ -33,6 +33,7 @@ from s2s.passes.optimise.hints import suggest_names
 from s2s.passes.optimise.loop_invariants import hoist_loop_invariants
 from s2s.passes.optimise.name_temporaries import name_temporaries
 from s2s.passes.optimise.scalar_replacement import replace_objects
+from s2s.passes.optimise.scalar_replacement.promotion import promote_attributes, unwrap_queues
 from s2s.passes.optimise.tidy import tidy
 from s2s.passes.specialise import Options, Parameter
 from s2s.passes.specialise.engine import rounds
@@ -104,6 +105,8 @@ class Pipeline:
     def _replace_objects(self, primal: Function) -> None:
         for function in functions(primal):
             outermost = function is primal and not self.nested
+            if function is primal:
+                promote_attributes(function, self.for_kernels)
             if replace_objects(
                 function,
                 unroll=self.for_kernels,
@@ -111,6 +114,7 @@ class Pipeline:
                 trust_lengths=function is primal and not self.world.standalone,
             ):
                 _prune(primal)(function)
+            unwrap_queues(function)
 
     def differentiate(self, primal: Function) -> Function:
         """The derivative, typed and optimised. Its reverse blocks still read forward values."""

@@ -33,7 +33,7 @@ ATTRIBUTES: dict[str, Callable[..., Any]] = {}  # the functions that have an `at
 # lists of functions show these methods of an instance, or for None the instance itself.
 SUPPORTED: dict[type, tuple[str, ...] | None] = {}
 
-CORE = ("core", "elementwise", "arrays", "builtins", "iteration", "singular")
+CORE = ("core", "elementwise", "arrays", "builtins", "objects", "iteration", "singular")
 
 
 @cache

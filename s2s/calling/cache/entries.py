@@ -46,6 +46,7 @@ class Compiled(NamedTuple):
     origins: list[tuple[int, str, int, int]]
     estimate: Estimate | None = None  # there is none if no choice or warning could rest on it
     doubts: Sequence[tuple[str, int, str]] = ()  # a file, a line and a `ZeroDerivativeWarning`
+    relied_on: Sequence[str] = ()  # the attributes of objects that were looked at
 
     @property
     def has_kernels(self) -> bool:

@@ -201,6 +201,15 @@ def _choose_wrt(target: Target, request: Request, facts: dict[str, Fact]) -> Non
             raise UsageError(f"`{name}` cannot be differentiated: it is static or starred")
 
 
+def real_parameters(function: FunctionType, world: World) -> list[str]:
+    """The parameters that are differentiated when `wrt` is not given."""
+    target = Target(function, None)
+    request = Request("grad", target.name, signature_of(function), wrt=())
+    with deep_recursion():
+        _choose_wrt(target, request, _facts(target, request, world))
+    return list(request.wrt)
+
+
 def prepare(
     target: Target,
     kind: str,

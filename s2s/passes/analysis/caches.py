@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from s2s.helpers.collections_ import items_of
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Block, Function, Op, Value, constant, functions
@@ -28,7 +29,16 @@ from s2s.ir.recursion import deep
 from s2s.ir.types import Site
 from s2s.passes.analysis.graphs import reached
 
-_KEYED = (getattr, hasattr, object.__setattr__, operator.getitem, operator.setitem, dict.get)
+_KEYED = (
+    getattr,
+    hasattr,
+    setattr,
+    items_of,
+    object.__setattr__,
+    operator.getitem,
+    operator.setitem,
+    dict.get,
+)
 _MATCHES = (
     *(operator.eq, operator.ne, operator.is_, operator.is_not, syntax.is_in, syntax.not_in),
     *(np.equal, np.not_equal, np.array_equal, np.allclose, np.isclose, math.isclose),

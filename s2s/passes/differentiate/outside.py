@@ -15,6 +15,7 @@ from typing import Any
 
 from s2s.errors import Span, located
 from s2s.helpers import shadows
+from s2s.helpers.collections_ import ITEMS
 from s2s.helpers.outside import outside_shadows
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -49,7 +50,10 @@ def _names_of(roots: Iterable[tuple[str | None, Type]]) -> dict[Site, set[str]]:
             if name not in found[site]:
                 found[site].add(name)
                 pending.append((name, site.contents))
-                pending += [(k if type(k) is str else name, v) for k, v in site.fields.items()]
+                pending += [
+                    (k if type(k) is str and k != ITEMS else name, v)
+                    for k, v in site.fields.items()
+                ]
     return defaultdict(set, {site: names - {None} for site, names in found.items()})
 
 
@@ -88,6 +92,22 @@ def _read(ops: Sequence[Op], names: dict[Site, set[str]]) -> tuple[str, ...]:
     used = {site for op in ops for result in op.results for site in result.type.sites}
     logs = {site for site in used if site.refusal and site.kind in (ty.LIST, ty.DICT)}
     return tuple(sorted({name for site in used - logs if site.shared for name in names[site]}))
+
+
+def watching_copy(code: Writer, op: Op) -> dict[str, Value]:
+    """A deep copy of an object holds an array under two names wherever the object does."""
+    names = _names_of([(None, op.result.type)])
+    changed = (x for x in names if x.family and x.active and x.written and x.kind != ty.RECORD)
+    cause = "the copy holds `{}`, which is written to, under another name as well"
+    written = {
+        name: located(op.span, cause.format(name), "Make one of them a copy.")
+        for site in changed
+        for name in sorted(names[site])
+        if not site.fields
+    }
+    every = tuple(sorted(set[str]().union(*names.values())))
+    watched = tuple(sorted(written.items())), every, (), op.result
+    return {"watched": code.call(syntax.make_tuple, *watched)} if written else {}
 
 
 def _is_wrapper(t: Type) -> bool:

@@ -80,6 +80,10 @@ class Reverse(Sweep):
             if boundary_of(op):
                 self.kept_calls.note(op)
 
+    def clear_later(self, outside: Value) -> None:
+        if self.adjoints.repeatable:
+            self.adjoints.later(self.call, check_old_values, outside)
+
     def make_parameter_shadows(self) -> None:
         for param in filter(self.analysis.is_shadowed, self.function.body.params):
             self.shadows[param] = self.new_shadow(param)

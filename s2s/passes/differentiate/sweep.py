@@ -9,6 +9,7 @@ same structure. Every view and container operation is repeated on it, so aliases
 
 from __future__ import annotations
 
+import copy
 import functools
 import operator
 from collections.abc import Callable, Hashable, Sequence
@@ -21,6 +22,7 @@ import numpy as np
 from s2s.errors import located
 from s2s.helpers import checks, shadows
 from s2s.helpers.adjoints import zeros, zeros_if_set
+from s2s.helpers.collections_ import ITEMS, base_of, items_of
 from s2s.helpers.outside import outside_shadows
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
@@ -32,7 +34,7 @@ from s2s.ir.types import Site
 from s2s.passes.differentiate.analysis import Analysis, is_view
 from s2s.passes.differentiate.guards import Term, ZeroGuards
 from s2s.passes.differentiate.norms import Norm
-from s2s.passes.differentiate.outside import make_shadows, place_of, uses_any
+from s2s.passes.differentiate.outside import make_shadows, place_of, uses_any, watching_copy
 from s2s.passes.differentiate.request import Request
 from s2s.passes.differentiate.writer import Writer
 from s2s.passes.specialise import Parameter
@@ -44,6 +46,8 @@ _HELD: dict[Any, Sequence[int]] = {
     operator.delitem: [0],
     operator.setitem: [0, 2],
     getattr: [0],
+    items_of: [0],
+    setattr: [0, 2],
     object.__setattr__: [0, 2],
     list.insert: [0, 2],
     list.pop: [0],
@@ -62,6 +66,8 @@ _ON_SHADOWS: dict[Any, Any] = {
     MethodType: syntax.make_list,
     functools.partial: syntax.make_list,
     getattr: operator.getitem,
+    items_of: operator.getitem,
+    setattr: operator.setitem,
     shadows.part: operator.getitem,
     object.__setattr__: operator.setitem,
 }
@@ -72,6 +78,12 @@ def _prefix(function: Function) -> str:
     names = {var.name for block in blocks(function.body) for var in defined(block) if var.keep}
     options = ("d", "d_", "grad_", "adjoint_")
     return next((p for p in options if not any(f"{p}{name}" in names for name in names)), "d")
+
+
+def _makes_objects(op: Op) -> bool:
+    copies = op.applies(copy.copy, copy.deepcopy) and not op.refusal
+    objects = copies and any(site.kind == ty.RECORD for site in op.result.type.reachable())
+    return objects or op.function is outside_shadows
 
 
 @dataclass
@@ -121,16 +133,24 @@ class Sweep(Writer):
         """What tells `outside_shadows` which mode this is."""
         return {}
 
-    def _shadows_of_shadows(self, op: Op) -> None:
-        """To an outer derivative, the shadows that an inner one makes are objects from outside."""
+    def _shadows_by_identity(self, op: Op) -> Value:
+        """For objects that were made unseen: a copy, or the shadows of an inner derivative."""
         self.block.ops.append(op)
         shadowed = [result for result in op.results if result.type.shadowed]
+        watched = watching_copy(self, op) if op.function is copy.deepcopy else {}
         roots = [self.call(syntax.make_tuple, None, result) for result in shadowed]
         made = self.call(
-            op.function, self.call(syntax.make_tuple, *roots), **self.form_of_shadows()
+            outside_shadows,
+            self.call(syntax.make_tuple, *roots),
+            **self.form_of_shadows(),
+            **watched,
         )
         for result, shadow in zip(shadowed, self.items_of(made, len(shadowed) + 1)[1:]):
             self.adopt(result, self.named(shadow, result))
+        return self.call(operator.getitem, made, 0)
+
+    def clear_later(self, outside: Value) -> None:
+        """Leave these shadows at zero, if the derivative can be asked for again."""
 
     def partials(self, op: Op, args: Sequence[Value], result: Value) -> list[Value]:
         if (norm := Norm(self.analysis, op)).holds:
@@ -217,8 +237,8 @@ class Sweep(Writer):
                 or uses_any(op.callee, self.variables)
             ):
                 self.invoke(op)
-            elif op.function is outside_shadows and any(r.type.shadowed for r in op.results):
-                self._shadows_of_shadows(op)
+            elif _makes_objects(op) and any(result.type.shadowed for result in op.results):
+                self.clear_later(self._shadows_by_identity(op))
             elif place_of(op) in self.variables:
                 self.block.ops.append(op)
                 self.adopt(op.result, self.variables[place_of(op)])
@@ -249,7 +269,14 @@ class Sweep(Writer):
         if function is shadows.closure:
             function, args = syntax.make_list, args[2:]
         if function is shadows.new_record:
-            return self.call(syntax.make_dict)
+            cls = constant(args[0])
+            empty = syntax.make_dict if issubclass(cls, dict) else syntax.make_list
+            return self.call(syntax.make_dict, *([ITEMS, self.call(empty)] if base_of(cls) else []))
+        if function is vars:
+            keyed = (operator.getitem, operator.setitem, syntax.is_in)
+            if all(user and user.applies(*keyed) for user in self.analysis.users[op.result]):
+                return self.shadow_of(args[0])
+            return self.call(shadows.with_every_field, self.shadow_of(args[0]), args[0])
         held = _HELD.get(function, range(len(args)))
         if function is syntax.make_dict:
             held = range(1, len(args), 2)

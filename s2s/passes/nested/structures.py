@@ -60,7 +60,10 @@ def _rebuild(s: Specialiser, x: Value, change: Value) -> Value | None:
     parts = known_parts(s, x) if x.type.cls else None
     if parts is None:
         return None
-    changed = {key: s.call(change, key, part) for key, part in parts.items()}
+    return _like(s, x, {key: s.call(change, key, part) for key, part in parts.items()})
+
+
+def _like(s: Specialiser, x: Value, changed: dict[Any, Value]) -> Value:
     if x.type.kinds == ty.TUPLE:
         return make_tuple(s, list(changed.values()), x.type.cls)
     return make_record(s, x.type.cls, changed)
@@ -81,6 +84,11 @@ def _as_floats(s: Specialiser, x: Value) -> Value | None:
     t = x.type
     if t.only(ty.NUMERIC) and t.numbers & ty.WHOLE:
         return s.call(float, x) if t.only(ty.NUMBER) and t.is_real else s.call(operator.mul, x, 1.0)
+    if t.cls and is_container(t) and _holds_integers(t) and (parts := known_parts(s, x)):
+        changed = {
+            k: v if shadows.is_count(t.cls, k) else s.call(as_floats, v) for k, v in parts.items()
+        }
+        return _like(s, x, changed)
     return None if is_container(t) and _holds_integers(t) else x
 
 

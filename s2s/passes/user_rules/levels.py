@@ -28,6 +28,7 @@ from s2s.passes.specialise.engine import NONE, Handlers, Names, Specialiser
 from s2s.passes.specialise.engine.branches import make_tuple
 from s2s.passes.specialise.engine.functions import call_definition, trial
 from s2s.passes.specialise.engine.heap import inactive
+from s2s.passes.specialise.python.unknown import call_unknown
 from s2s.prelude.derivatives import BATCHED, is_readable
 from s2s.prelude.matrices import jacobian_times
 from s2s.rules.registry import definition, lookup
@@ -53,7 +54,7 @@ def hold(
     unseen: bool,
     result: Type | None = None,
 ) -> Value:
-    if s.facts.leaked:
+    if s.facts.leaked and (s.facts.global_state or unseen):
         s.refuse(
             "this call may read a differentiated value that was stored outside the function",
             "Pass the value as an argument.",
@@ -67,7 +68,7 @@ def _held(s: Specialiser, callee: Any, args: Sequence[Value], names: Names) -> V
     function, values, names = constant(args[0]), args[1:], tuple(names[1:])
     if lookup(function) and not any(value.type.varied for value in values):
         # No rule is needed, so the solver is an ordinary call that may do anything.
-        return s.opaque(function, values, names, unseen=True)
+        return call_unknown(s, function, values, names)
     return hold(s, function, values, names, unseen=False)
 
 
@@ -104,9 +105,12 @@ def changed_by(s: Specialiser, op: Op) -> set[ty.Site]:
 
 @HANDLERS.function(steps.check_stateless)
 def _check_stateless(s: Specialiser, callback: Value, *args: Value) -> Value:
-    if callback.type.reachable():
+    if callback.type.reachable() or s.facts.leaked:
         varied = [Var(type=as_active(s, arg.type)) for arg in args]
+        earlier, s.world.relied_on = s.world.relied_on, set()
         block, _ = trial(s, lambda: s.call(callback, *varied))
+        s.heap.read_by_callbacks |= s.world.relied_on
+        s.world.relied_on |= earlier
         changed = {site for op in walk(block) for site in changed_by(s, op)}
         if any(site.active for site in changed & callback.type.reachable()):
             s.refuse(

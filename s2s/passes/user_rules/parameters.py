@@ -15,16 +15,19 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from s2s.environment.matching import every_field_of
 from s2s.helpers import shadows
 from s2s.helpers.checks import refuse
+from s2s.helpers.collections_ import base_of
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value, constant
 from s2s.ir.payloads import Closure
 from s2s.passes.specialise.engine import Handlers, Specialiser
-from s2s.passes.specialise.engine.branches import make_tuple
+from s2s.passes.specialise.engine.branches import choose, make_tuple
 from s2s.passes.specialise.engine.contents import display, entries, make_dict, make_record
 from s2s.passes.specialise.engine.specialiser import refusal_in
+from s2s.passes.specialise.python.attributes import has_own, own_attribute
 from s2s.passes.specialise.python.closures import make_closure
 from s2s.rules.solvers.steps import parameters_of, places_in, with_parameters
 
@@ -48,13 +51,27 @@ def _refuse(s: Specialiser, t: ty.Type) -> NoReturn:
     )
 
 
+def _attribute(s: Specialiser, x: Value, name: str) -> Value:
+    """An object from outside may not have been given the attribute yet."""
+    if all(name in site.initial or not site.family for site in x.type.sites):
+        return own_attribute(s, x, name)
+    advice = "Give it a value in `__init__`, or keep it in a local variable."
+    missing = functools.partial(s.refuse, f"the solver's object has no `{name}` yet", advice)
+    return choose(s, has_own(s, x, name), lambda: own_attribute(s, x, name), missing)
+
+
 def _parts(s: Specialiser, x: Value) -> dict[Any, Value]:
     """What a callable or container holds."""
     t = x.type
     if t.only(ty.CODE) and t.items is not None:
         return {k: s.call(shadows.part, x, k) for k in range(len(t.items))}
-    if t.only(ty.RECORD) and t.cls and len(t.sites) == 1:
-        return {name: s.call(getattr, x, name) for site in t.sites for name in list(site.fields)}
+    if t.only(ty.RECORD) and t.cls and not base_of(t.cls):
+        names, read = [name for site in t.sites for name in site.fields], s.heap.read_by_callbacks
+        if read and every_field_of(t.cls) not in read and any(site.family for site in t.sites):
+            names = [name for name in names if name in read]  # and not its logs and results
+        else:
+            s.world.rely_on(t.cls)
+        return {name: _attribute(s, x, name) for name in names}
     if t.only(ty.TUPLE) and (items := display(s, x)) is not None:
         return dict(enumerate(items))
     return entries(s, x) or _refuse(s, t)

@@ -147,6 +147,28 @@ class List(Convertible):
         k.same_shape(row.shape, shape_of(item))
         k.write(row, item)
 
+    def tables(self) -> Iterator[Rows]:
+        yield self.rows
+        for column in self.columns:
+            yield from column.tables()
+
+    def remove(self, k: Lowering, at: Poly) -> None:
+        """Move the later items down by one."""
+        for rows in self.tables():
+            if rows.buffer:
+                with k.loop(rows.length(k) - 1 - at, over_axis=False) as n:
+                    k.write(rows.row(at + n), k.copy(rows.row(at + n + 1)))
+            k.assign(Load(rows.count.atom), Poly.of(-1), operator.add)
+
+    def prepend(self, k: Lowering, item: Any) -> None:
+        self.append(k, item)
+        for rows in (rows for rows in self.tables() if rows.buffer):
+            last = rows.length(k) - 1
+            new = k.copy(rows.row(last))
+            with k.loop(last, over_axis=False) as n:
+                k.write(rows.row(last - n), k.copy(rows.row(last - n - 1)))
+            k.write(rows.row(ZERO), new)
+
     def as_operand(self, k: Lowering) -> Array:
         if self.columns:
             across = k.stacked([column.as_operand(k) for column in self.columns])
@@ -182,9 +204,38 @@ def _(k: Lowering, sequence: Any, count: Any) -> List:
 
 @lowers(operator.setitem)
 def _(k: Lowering, target: Any, index: Any, item: Any) -> None:
+    _changing(target, index).replace(k, position(k, index, target.rows.length(k)), item)
+
+
+def _changing(target: Any, index: Any = ZERO) -> List:
     if not (isinstance(target, List) and isinstance(index, Poly)):
         raise Unsupported("it changes a container other than a list of numbers or arrays")
-    target.replace(k, position(k, index, target.rows.length(k)), item)
+    return target
+
+
+@lowers(operator.delitem)
+def _(k: Lowering, target: Any, index: Any) -> None:
+    _changing(target, index).remove(k, position(k, index, target.rows.length(k)))
+
+
+@lowers(list.insert)
+def _(k: Lowering, target: Any, index: Any, item: Any) -> None:
+    if index != ZERO:
+        raise Unsupported("it inserts into the middle of a list")
+    _changing(target).prepend(k, item)
+
+
+@lowers(list.clear)
+def _(k: Lowering, target: Any) -> None:
+    for rows in _changing(target).tables():
+        k.assign(Load(rows.count.atom), ZERO)
+
+
+def take_item(k: Lowering, target: Any, index: Any) -> Any:
+    at = position(k, index, _changing(target, index).rows.length(k))
+    item = target.item(k, at)
+    target.remove(k, at)
+    return item
 
 
 @lowers(shadows.add_into)

@@ -10,7 +10,7 @@ from s2s.backends.numba.builder import Scope
 from s2s.backends.numba.loops import INT, Buffer, Call, Do, Expr, Literal, Load
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.creation import make_list
-from s2s.backends.numba.lowering.lists import List, make_room
+from s2s.backends.numba.lowering.lists import List, make_room, take_item
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly
 from s2s.backends.numba.values import (
     AXES,
@@ -232,7 +232,9 @@ def _(k: Lowering, tape: Any, item: Any) -> None:
 
 
 @lowers(list.pop)
-def _(k: Lowering, tape: Any) -> Any:
+def _(k: Lowering, tape: Any, *index: Any) -> Any:
+    if isinstance(tape, List):
+        return take_item(k, tape, *index or [Poly.of(-1)])
     if not isinstance(tape, Tape) or tape.entry is None or k.op.span is not None:
         raise Unsupported("it takes from a list")
     k.assign(Load(tape.top), Call(operator.sub, (Load(tape.top), ONE), INT))

@@ -192,7 +192,8 @@ def narrow(s: Specialiser, value: Value, mask: Value) -> Value:
     t, kinds = value.type, constant(mask)
     if t.only(kinds):
         return value
-    sites = frozenset(site for site in t.sites if site.kind & (kinds | ty.FOREIGN))
+    viewed = ty.RECORD if kinds & ty.DICT and not t.kinds & ty.RECORD else 0  # through `vars`
+    sites = frozenset(site for site in t.sites if site.kind & (kinds | ty.FOREIGN | viewed))
     t = t._replace(kinds=t.kinds & kinds, sites=sites if kinds & ty.MUTABLE else frozenset())
     if not kinds & (ty.TUPLE | ty.CODE):
         t = t._replace(items=None, element=None)

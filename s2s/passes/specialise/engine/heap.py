@@ -9,6 +9,8 @@ from functools import partial
 from typing import Any
 
 from s2s.environment import descriptions as d
+from s2s.helpers.collections_ import ITEMS
+from s2s.helpers.shadows import is_count
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Function
 from s2s.ir.types import Known, Site, Type
@@ -33,11 +35,13 @@ class Facts:
     outside_changed: bool = False  # unseen code may change containers that outlive the call
     leaked: bool = False  # a differentiated value is stored in something that outlives the call
     following: bool = False  # and its derivative is followed there
+    global_state: bool = False  # a global leads there, so a callback may read it unseen
     read_back: set[Hashable] = field(
         default_factory=set
     )  # outside lists and dicts that are no logs
     thrown: bool = False  # one is carried by an exception
-    leaked_to: dict[str, str] = field(default_factory=dict)  # outside variables that hold one
+    leaked_to: set[str] = field(default_factory=set)  # outside variables that hold one
+    rebound: set[str] = field(default_factory=set)  # attributes of classes and modules that it sets
     assigned: dict[str, dict[Known, None]] = field(default_factory=dict)  # or a known function
     memos: dict[Any, str] = field(default_factory=dict)  # columns that an earlier call may have set
     answers: dict[Hashable, Any] = field(default_factory=dict)  # of calls made while compiling
@@ -59,10 +63,13 @@ class Facts:
             + self.outside_changed
             + self.leaked
             + self.following
+            + self.global_state
             + self.thrown
             + len(self.read_back)
         )
-        return flags + sum(map(len, (*sets, self.leaked_to, self.memos, *self.assigned.values())))
+        return flags + sum(
+            map(len, (*sets, self.rebound, self.leaked_to, self.memos, *self.assigned.values()))
+        )
 
 
 @dataclass
@@ -81,6 +88,8 @@ class Heap:
         self.originals: dict[Site, Site] = {}  # of the sites of copies
         self.families: dict[Hashable, list[Site]] = {}
         self.loaded: set[Hashable] = set()  # the families that the program takes something out of
+        self.relied_on: set[str] = set()  # what it adds to `World.relied_on`, once it has settled
+        self.read_by_callbacks: set[str] = set()  # the attributes that solvers' functions read
         self.rewritten = False  # the function itself changes a container of the program's
         self.carried: dict[int, list[Type]] = {}
         self.repeated: dict[int, set[Any]] = {}  # what each loop changes in tracked containers
@@ -154,22 +163,26 @@ class Heap:
     def store(self, site: Site, value: Type, name: Any = UNKNOWN, refusal: str = "") -> None:
         """Record that a container may hold a value, under a known key or attribute or under any."""
         for each in self.kin(site):
-            self._hold(each, value, name, refusal)
+            held = value
+            if value.varied and self._is_log(each):
+                self.escape(value)
+                self.facts.leaked = True
+                self.set(each, "refusal", each.refusal or refusal)
+                held = self.unknown("leak", shared=True)._replace(active=True, refusal=each.refusal)
+            elif value.varied:
+                self.activate(each)
+            self._hold(each, held, name)
         self.write(self.kin(site) if site.family else ())
 
     def _is_log(self, site: Site) -> bool:
         """Whether a container outlives the call, and nothing is known to be read from it."""
         return site.shared and site.kind != ty.RECORD and site.family not in self.facts.read_back
 
-    def _hold(self, site: Site, value: Type, name: Any = UNKNOWN, refusal: str = "") -> None:
+    def _hold(self, site: Site, value: Type, name: Any = UNKNOWN) -> None:
         value = self.lasting(value)
         if site.escaped or site.shared:
             self.escape(value)
-        if value.varied and self._is_log(site):
-            self.facts.leaked = True
-            self.set(site, "refusal", site.refusal or refusal)
-            value = self.unknown("leak", shared=True)._replace(active=True, refusal=site.refusal)
-        elif value.varied:
+        if value.varied and not site.shared:
             self.activate(site)
         if name is UNKNOWN or site.kind == ty.LIST:
             self.set(site, "contents", ty.join(site.contents, value))
@@ -184,9 +197,9 @@ class Heap:
         self.set(site, "active", True)
         if site.shared:
             self.facts.leaked = self.facts.following = True
-            for each in self.kin(site) if site.kind == ty.ARRAY else ():
-                self.set(each, "active", True)
-                self.write([each])
+        for each in self.kin(site) if site.kind == ty.ARRAY and site.family else ():
+            self.set(each, "active", True)
+            self.write([each])
 
     def may_have_changed(self, site: Site) -> bool:
         """Whether a container may hold something else than it did when it was described."""
@@ -254,10 +267,12 @@ class Heap:
             # A loop may copy its own copies, so each is named after the first original.
             original = self.originals.get(old, old)
             outside = fields.get("shared") or key == "parameters"  # and not a copy of the object
-            family = (old.family or fields.get("shared") and original) if outside else None
+            family = old.family or fields.get("shared") and original
+            family = family if outside else original.family and (key, original.family)
             given = {"exact": exact, "family": family or None} | fields
             site = self.site((key, original), old.kind, **given)
             self.originals[site] = original
+            site.initial = old.initial
             site.table = site.table or old.table and ty.Table(old.table.kinds, old.table.outside)
             self.set(site, "exact", site.exact and fields.get("exact", exact))
             self.set(
@@ -322,7 +337,10 @@ class Heap:
                 )
             case d.Tuple(cls, parts) | d.Bound(cls, parts):
                 kind = ty.TUPLE if isinstance(given, d.Tuple) else ty.CODE
-                items = tuple(inner(part, k) for k, part in enumerate(parts))
+                items = tuple(
+                    self.described(x, (key, k), shared, active and not is_count(cls.value, k), name)
+                    for k, x in enumerate(parts)
+                )
                 return Type(kind, items=items, cls=None if cls.value is tuple else cls.value)
             case d.LongTuple(parts):
                 element = ty.join_all(inner(part, k) for k, part in enumerate(parts))
@@ -359,16 +377,21 @@ class Heap:
         site.length = given.length if isinstance(given, d.List) else None
         anything = self.unknown((key, "keys"), shared=shared)
         if kind == ty.DICT:
-            site.keys = ty.join(site.keys, ty.TEXT if isinstance(given, d.Dict) else anything)
+            keys = [ty.type_of_constant(key) for key, _ in fields] if fields else [ty.TEXT]
+            site.keys = ty.join_all([site.keys, *([anything] if fields is None else keys)])
         if isinstance(given, d.List | d.Mapping):
             for k, part in enumerate(given.items):
                 self._hold(site, self.described(part, (key, k), shared, active, name))
             return found
-        for name, part in given.fields:
-            held = self.described(part, (key, name), shared, active, name)
-            self._hold(site, held, name)
-            if held.varied and name not in getattr(cls, "__dataclass_fields__", [name]):
-                site.unlisted.add(name)
+        for label, part in given.fields:
+            own = active and not is_count(cls, label)
+            held = self.described(
+                part, (key, label), shared, own, name if label == ITEMS else label
+            )
+            self._hold(site, held, label)
+            site.initial.add(label)
+            if held.varied and label not in getattr(cls, "__dataclass_fields__", [label]):
+                site.unlisted.add(label)
         return found
 
 

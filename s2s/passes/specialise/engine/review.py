@@ -9,6 +9,8 @@ from collections import Counter
 
 import numpy as np
 
+from s2s.environment.matching import items_under
+from s2s.helpers.outside import outside_shadows
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, Value, constant, functions, operations, uses, walk
@@ -18,6 +20,8 @@ from s2s.passes.optimise.dead_code import remove_dead_code
 from s2s.passes.specialise.engine import Specialiser
 from s2s.passes.specialise.engine.snapshots import review_snapshots
 from s2s.rules import inference
+
+_BLIND = (len, bool, print, outside_shadows)  # to what is in a list
 
 
 def review_shortcuts(s: Specialiser, entry: Function) -> None:
@@ -38,14 +42,15 @@ def review_shortcuts(s: Specialiser, entry: Function) -> None:
 
 def review_logs(s: Specialiser, entry: Function) -> None:
     """A list or a dict from outside is taken for a log, which needs no shadow, until it is read."""
-    logs = {site for site in s.heap.sites.values() if site.refusal and site.family}
-    logs = {site for site in logs if site.kind != ty.RECORD and site.written}
-    read = {site for site in logs if site.family in s.heap.loaded}
+    held = {x for x in s.heap.sites.values() if x.family and x.kind in (ty.LIST, ty.DICT)}
+    logs = {site for site in held if site.written and site.family not in s.heap.loaded}
     for op in operations(entry) if logs else ():
-        if op.prim and op.prim.derivative != STRUCTURAL and not op.applies(len, bool, print):
-            held = (arg.type for arg in op.args if not arg.type.only(ty.RECORD | ty.CODE))
-            read |= logs & set[ty.Site]().union(*(t.reachable() for t in held))
-    s.facts.read_back.update(site.family for site in read)
+        if op.prim and op.prim.derivative != STRUCTURAL and not op.applies(*_BLIND):
+            given = (arg.type for arg in op.args if not arg.type.only(ty.RECORD | ty.CODE))
+            logs.difference_update(*(t.reachable() for t in given))
+    s.facts.read_back.update(site.family for site in held - logs if site.refusal and site.written)
+    names = (site.family[-1] for site in held - logs if isinstance(site.family, tuple))
+    s.heap.relied_on = {items_under(name) for name in names if isinstance(name, str)}
 
 
 def _review_augmented(s: Specialiser, bodies: list[Block]) -> None:

@@ -63,12 +63,13 @@ def _run(
         if not s.options.differentiating:
             _compile_closures(s, entry)
         heap.propagate()
-        review_shortcuts(s, entry)
         review_logs(s, entry)
+        review_shortcuts(s, entry)
         # That unseen code runs only widens types, so it is no reason to start afresh.
         if facts.count() - facts.outside_changed != known - changed_outside:
             heap = Heap(facts, options.probing, options.stale)
         elif not heap.changed and facts.outside_changed == changed_outside:
+            world.relied_on |= heap.relied_on
             entry.changes_outside = facts.outside_changed and not facts.following
             return entry
     raise refusal(

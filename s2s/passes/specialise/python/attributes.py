@@ -6,10 +6,11 @@ import dataclasses
 import functools
 import inspect
 import operator
-from types import FunctionType, MethodType
+from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
 from s2s.environment.observe import MISSING
+from s2s.helpers.collections_ import BASES
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Const, Value, constant
@@ -18,8 +19,15 @@ from s2s.ir.types import Known, Type
 from s2s.passes.specialise.engine import NONE, Handlers, Specialiser
 from s2s.passes.specialise.engine.advice import no_rule
 from s2s.passes.specialise.engine.branches import by_option, choose, make_tuple
-from s2s.passes.specialise.engine.variables import extern
+from s2s.passes.specialise.engine.variables import (
+    Variables,
+    extern,
+    read_variable,
+    set_shared_attribute,
+    write_variable,
+)
 from s2s.passes.specialise.numpy.arrays import as_operand
+from s2s.passes.specialise.python.collections_ import is_queue, maxlen_of
 from s2s.passes.specialise.python.containers import loaded, mutate, store
 from s2s.passes.specialise.python.unknown import call_unknown
 from s2s.rules.builtins import unchanged
@@ -39,17 +47,58 @@ def member(s: Specialiser, cls: type | Super, name: str) -> Any:
     """What the class stores under a name: a function, a descriptor, MISSING, or UNKNOWN data."""
     if isinstance(cls, Super):
         cls = next((base for base in cls.classes if name in vars(base)), object)
+    if name in s.world.rebound and not hasattr(inspect.getattr_static(cls, name, None), "__get__"):
+        return UNKNOWN
     fixed, found = s.world.read(Link(cls, "member", name))
     return found if fixed else UNKNOWN
+
+
+def own_member(s: Specialiser, cls: type | Super, name: str) -> bool:
+    """Whether the class has a method of this name that is written in Python."""
+    return isinstance(member(s, cls, name), FunctionType)
+
+
+def own_attribute(s: Specialiser, owner: Value, name: str) -> Value:
+    """What an object stores under a name."""
+    s.world.relied_on.add(name)
+    held = s.heap.load(owner.type, name)
+    return s.stores.recall(owner, name) or loaded(s, getattr, [owner, name], held)
+
+
+def has_own(s: Specialiser, owner: Value, name: str) -> Value:
+    """Whether the object itself stores something under a name."""
+    t = owner.type
+    always = all(name in site.fields and site.exact and not site.written for site in t.sites)
+    if always or name in getattr(t.cls, "__dataclass_fields__", ()) or s.stores.recall(owner, name):
+        return Const(True)
+    if inspect.isdatadescriptor(inspect.getattr_static(t.cls, name, None)):
+        return s.call(hasattr, owner, name)
+    stored = s.opaque(vars, [owner], result=ty.Type(ty.FOREIGN))
+    return s.opaque(syntax.is_in, [name, stored], result=ty.BOOLEAN)
+
+
+def _is_method(found: Any) -> bool:
+    built_in = getattr(found, "__objclass__", None) in BASES and callable(found)
+    wrapper = type(found).__name__ in ("_lru_cache_wrapper", "Deferred")
+    return isinstance(found, FunctionType) or built_in or wrapper
 
 
 def _inner(s: Specialiser, descriptor: Any, name: str) -> Const:
     return Const(s.world.read(Link(descriptor, "attribute", name))[1])
 
 
+def _descriptor(s: Specialiser, cls: Any, name: str) -> Value:
+    """A descriptor of the user's, as the object that it is."""
+    if isinstance(cls, Super):
+        s.refuse("a descriptor is reached through `super`", "Use a property.")
+    return extern(s, Link(cls, "descriptor", name))
+
+
 def _through_class(s: Specialiser, owner: Value, cls: Any, name: str) -> Value | None:
     found = member(s, cls, name)
-    if isinstance(found, FunctionType) or type(found).__name__ == "_lru_cache_wrapper":
+    if name == "__new__" and isinstance(found, BuiltinFunctionType):
+        return Const(found)
+    if _is_method(found):
         return s.call(MethodType, found, owner)
     if isinstance(found, property):
         return s.call(_inner(s, found, "fget"), owner)
@@ -60,7 +109,14 @@ def _through_class(s: Specialiser, owner: Value, cls: Any, name: str) -> Value |
     if isinstance(found, staticmethod):
         return _inner(s, found, "__func__")
     if isinstance(found, classmethod):
-        return s.call(MethodType, _inner(s, found, "__func__"), owner.type.cls)
+        receiver = owner if owner.type.only(ty.CODE) else owner.type.cls
+        return s.call(MethodType, _inner(s, found, "__func__"), receiver)
+    if (
+        owner.type.only(ty.RECORD)
+        and hasattr(found, "__set__")
+        and own_member(s, type(found), "__get__")
+    ):
+        return s.method(_descriptor(s, cls, name), "__get__", owner, owner.type.cls)
     if found is MISSING or inspect.ismemberdescriptor(found):
         return None
     if found is not UNKNOWN and hasattr(found, "__get__"):
@@ -70,6 +126,13 @@ def _through_class(s: Specialiser, owner: Value, cls: Any, name: str) -> Value |
 
 def _of_record(s: Specialiser, owner: Value, name: str) -> Value:
     t = owner.type
+    if t.cls is Variables:
+        return read_variable(s, owner, Const(name))
+    if name == "__class__" and t.only(ty.RECORD) and t.cls:
+        return Const(t.cls)
+    s.world.relied_on.add(name)
+    if name == "maxlen" and is_queue(t):
+        return maxlen_of(s, owner)
     held = s.heap.load(t, name)
     found = member(s, t.cls, name) if t.cls else MISSING
     stored = any(name in site.fields for site in t.sites)
@@ -82,7 +145,7 @@ def _of_record(s: Specialiser, owner: Value, name: str) -> Value:
         return s.opaque(getattr, [owner, name], why=why)
 
     def own() -> Value:
-        return s.stores.recall(owner, name) or loaded(s, getattr, [owner, name], held)
+        return own_attribute(s, owner, name)
 
     def inherited() -> Value:
         return _through_class(s, owner, t.cls, name) or own()
@@ -91,19 +154,26 @@ def _of_record(s: Specialiser, owner: Value, name: str) -> Value:
         if not stored and (real := getattr(t.cls, "stands_for", None)):
             cause = f"`{name}` of a `{real.__name__}` has no derivative"
             return s.refuse(cause, "Use another of its methods, or s2s.stop_gradient on its data.")
-        fallback = t.cls and not stored and member(s, t.cls, "__getattr__") is not MISSING
-        return s.method(owner, "__getattr__", name) if fallback else own()
+        if not t.cls or member(s, t.cls, "__getattr__") is MISSING:
+            return own()
+        fallback = functools.partial(s.method, owner, "__getattr__", name)
+        known = stored and all(site.exact and name in site.fields for site in t.sites)
+        return (
+            own()
+            if known
+            else choose(s, has_own(s, owner, name), own, fallback)
+            if held.kinds
+            else fallback()
+        )
     callable_member = found is not UNKNOWN and hasattr(found, "__get__")
-    always_set = all(site.exact and not site.written for site in t.sites)
-    always_set |= name in getattr(t.cls, "__dataclass_fields__", ())
-    if isinstance(found, property) or not stored and (callable_member or not held.kinds):
+    if (
+        callable_member
+        and hasattr(found, "__set__")
+        or not stored
+        and (callable_member or not held.kinds)
+    ):
         return inherited()
-    if s.stores.recall(owner, name) or stored and always_set:
-        return own()
-    in_instance = s.opaque(
-        syntax.is_in, [name, s.opaque(vars, [owner], result=ty.Type(ty.FOREIGN))], result=ty.BOOLEAN
-    )
-    return choose(s, in_instance, own, inherited)
+    return choose(s, has_own(s, owner, name), own, inherited)
 
 
 def check_present(s: Specialiser, owner: Value, name: str) -> None:
@@ -115,17 +185,17 @@ def check_present(s: Specialiser, owner: Value, name: str) -> None:
 @HANDLERS.function(getattr)
 def attribute(s: Specialiser, owner: Value, key: Value, /, *default: Value) -> Value:
     t, name, known = owner.type, constant(key), constant(owner)
-    if type(name) is not str:
-        if t.only(ty.RECORD) and t.varied and not default:
-            return s.refuse("the attribute's name is not known", "Use a dict, or spell it out.")
+    if type(name) is not str and not (default and t.only(ty.RECORD)):
         return s.opaque(getattr, [owner, key, *default])
-    if name == "__dict__" and t.kinds & ty.RECORD and not default:
+    if name == "__dict__" and t.kinds & ty.RECORD and t.cls is not Variables and not default:
         return s.call(vars, owner)
     if default:
         present = s.call(hasattr, owner, key)
-        return choose(s, present, lambda: attribute(s, owner, key), lambda: default[0])
+        return choose(s, present, lambda: s.call(getattr, owner, key), lambda: default[0])
     if isinstance(t.cls, Super):
         instance = s.out.defs[owner].args[1]
+        if name == "__setattr__" and not own_member(s, t.cls, name):
+            return s.call(MethodType, object.__setattr__, instance)
         return _through_class(s, instance, t.cls, name) or s.opaque(getattr, [owner, key])
     if known is not UNKNOWN and t.only(ty.CODE):
         return extern(s, Link(known, "attribute", name))
@@ -159,21 +229,25 @@ def attribute(s: Specialiser, owner: Value, key: Value, /, *default: Value) -> V
     return s.opaque(getattr, [owner, key], why=no_rule(s.at.span, f".{name}"))
 
 
-def _is_frozen(cls: Any) -> bool:
+def is_frozen(cls: Any) -> bool:
     return getattr(getattr(cls, "__dataclass_params__", None), "frozen", False)
 
 
 def has_own_setattr(s: Specialiser, cls: Any) -> bool:
     """Whether the class has a `__setattr__`, other than the one that freezes a dataclass."""
-    return not _is_frozen(cls) and isinstance(member(s, cls, "__setattr__"), FunctionType)
+    found = member(s, cls, "__setattr__")
+    borrowed = _is_method(found) and found.__name__ != "__setattr__"  # as `dict.__setitem__` may be
+    return not is_frozen(cls) and (borrowed or isinstance(found, FunctionType))
 
 
 @HANDLERS.function(setattr)
 def _setattr(s: Specialiser, owner: Value, key: Value, value: Value, /) -> Value:
     t, name = owner.type, constant(key)
+    if t.cls is Variables:
+        return write_variable(s, owner, key, value)
     if t.only(ty.RECORD | ty.NONE) and t.cls and type(name) is str:
         found = member(s, t.cls, name)
-        if _is_frozen(t.cls) and name in t.cls.__dataclass_fields__:
+        if is_frozen(t.cls) and name in t.cls.__dataclass_fields__:
             error = s.call(dataclasses.FrozenInstanceError, f"cannot assign to field {name!r}")
             return s.call(syntax.throw, error)
         if has_own_setattr(s, t.cls):
@@ -182,8 +256,16 @@ def _setattr(s: Specialiser, owner: Value, key: Value, value: Value, /) -> Value
             return s.call(_inner(s, found, "fset"), owner, value)
         if not hasattr(found, "__set__") or inspect.ismemberdescriptor(found):
             return _store_attribute(s, owner, key, value)
+        if own_member(s, type(found), "__set__"):
+            return s.method(_descriptor(s, t.cls, name), "__set__", owner, value)
+    if t.options and (t.varied or value.type.varied):
+        unknown = functools.partial(call_unknown, s, setattr, [owner, key, value], ())
+        by_option(s, owner, lambda option: s.call(setattr, option, key, value), unknown)
+        return NONE
     if t.only(ty.NUMERIC) and name in ("real", "imag"):
         return s.call(operator.setitem, attribute(s, owner, key), ..., value)
+    if t.only(ty.CODE) and constant(owner) is not UNKNOWN and type(name) is str:
+        return set_shared_attribute(s, constant(owner), name, value)
     if t.only(ty.CODE):
         return s.refuse(
             "an attribute of a function, class or module is changed", "Change it before the call."
@@ -195,7 +277,11 @@ def _setattr(s: Specialiser, owner: Value, key: Value, value: Value, /) -> Value
 
 @HANDLERS.function(object.__setattr__)
 def _store_attribute(s: Specialiser, owner: Value, key: Value, value: Value, /) -> Value:
-    store(s, owner.type, value.type, key)
+    t, name = owner.type, constant(key)
+    found = member(s, t.cls, name) if t.only(ty.RECORD) and t.cls and type(name) is str else None
+    if isinstance(found, property) and found.fset:
+        return s.call(_inner(s, found, "fset"), owner, value)
+    store(s, t, value.type, key)
     if type(constant(key)) is str:
         s.stores.remember(owner, constant(key), value)
     else:
@@ -205,11 +291,12 @@ def _store_attribute(s: Specialiser, owner: Value, key: Value, value: Value, /) 
 
 @HANDLERS.function(super)
 def _super(s: Specialiser, start: Value, instance: Value, /) -> Value | None:
-    classes = getattr(instance.type.cls, "__mro__", ())
+    cls = constant(instance) if isinstance(constant(instance), type) else instance.type.cls
+    classes = getattr(cls, "__mro__", ())
     if constant(start) not in classes:
         return None
     after = range(classes.index(constant(start)) + 1, len(classes))
-    rest = Super(tuple(s.world.read(Link(instance.type.cls, "base", k))[1] for k in after))
+    rest = Super(tuple(s.world.read(Link(cls, "base", k))[1] for k in after))
     return s.opaque(super, [start, instance], result=Type(ty.CODE, cls=rest))
 
 

@@ -19,6 +19,7 @@ from s2s.environment.describe import is_library
 from s2s.environment.generated import original_of
 from s2s.environment.jitted import is_jitclass
 from s2s.helpers import shadows
+from s2s.helpers.collections_ import BASES, base_of
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -224,6 +225,7 @@ def _without_rule(
         if own or not is_library(home):
             return functions.call_function(s, function, inner, args, names)
     plain_class = _is_users_class(function) or function is SimpleNamespace
+    plain_class |= bool(base_of(function)) and function in BASES
     if isinstance(function, type) and not has_rule and not plain_class:
         result = s.frame.packaged and hasattr(function, "_extra_fields")
         needed = result or any(arg.type.varied for arg in args)

@@ -36,6 +36,15 @@ def _key(index: Value) -> Any:
     return key if key is UNKNOWN or type(key) in (str, int, bool, float, type(None)) else UNKNOWN
 
 
+def _keys(index: Value) -> list[Any]:
+    """Every key that an index may be, where UNKNOWN stands for any."""
+    return sorted(ty.texts_of(index.type) or (), key=str) or [_key(index)]
+
+
+def _under(s: Specialiser, container: Type, index: Value) -> Type:
+    return ty.join_all(s.heap.load(container, key) for key in _keys(index))
+
+
 def element_type(s: Specialiser, value: Value) -> Type:
     """Any one thing that iterating over the value gives."""
     t = value.type
@@ -95,7 +104,8 @@ def store(s: Specialiser, target: Type, value: Type, key: Value | None = None) -
     )
     for site in target.sites:
         if site.kind != ty.ARRAY:
-            s.heap.store(site, value, UNKNOWN if key is None else _key(key), refusal)
+            for name in [UNKNOWN] if key is None or site.kind == ty.LIST else _keys(key):
+                s.heap.store(site, value, name, refusal)
         if site.kind in (ty.DICT, ty.FOREIGN) and key is not None:
             s.heap.set(site, "keys", ty.join(site.keys, ty.without_sizes(key.type)))
 
@@ -114,6 +124,8 @@ def mutate(s: Specialiser, function: Any, args: Sequence[Value], result: Type = 
     if target.refusal:
         s.call(checks.refuse, target.refusal)
     s.heap.write(site for site in target.sites if site.kind != ty.ARRAY)
+    if target.kinds == ty.DICT and any(site.kind == ty.RECORD for site in target.sites):
+        s.stores.latest.clear()  # it is the `vars` of an object
     if any(site.shared for site in target.sites):
         in_derivative = any(frame.parent and frame.scope is None for frame in s.frame.callers())
         s.heap.set(s.heap, "rewritten", s.heap.rewritten or not in_derivative)
@@ -197,7 +209,7 @@ def _tracked_item(s: Specialiser, items: Any, index: Value) -> Value | None:
 def _item(s: Specialiser, source: Value, index: Value) -> Value:
     t = source.type
     in_tuple = ty.element_of(t) if t.items is not None or t.element else ty.NOTHING
-    found = ty.join(ty.without_sizes(in_tuple), s.heap.load(t, _key(index)))
+    found = ty.join(ty.without_sizes(in_tuple), _under(s, t, index))
     if index.type.kinds & ty.SLICE and t.kinds & SEQUENCE:
         sliced = _like(s, t.kinds, found)
         found = sliced if index.type.only(ty.SLICE) else ty.join(sliced, found)
@@ -332,7 +344,7 @@ for _method in (list.reverse, list.clear):
 
 
 def _looked_up(s: Specialiser, source: Value, key: Value, default: Sequence[Value]) -> Type:
-    return ty.join_all([s.heap.load(source.type, _key(key)), *(value.type for value in default)])
+    return ty.join_all([_under(s, source.type, key), *(value.type for value in default)])
 
 
 @HANDLERS.function(dict.get)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2s.helpers.outside import check_old_tangents, check_old_values, outside_shadows
+from s2s.helpers.shadows import with_every_field
 from s2s.ir import types as ty
 from s2s.ir.nodes import Op, Value, Var, constant, walk
 from s2s.ir.opcodes import Opcode
@@ -79,6 +80,13 @@ def _make(s: Specialiser, roots: Value, /, **options: Value) -> Value:
     args, names = [roots, *options.values()], (None, *options)
     s.append(Op(Opcode.APPLY, args, results, prim=_MAKE, names=names))
     return make_tuple(s, results)
+
+
+@HANDLERS.function(with_every_field)
+def _with_every_field(s: Specialiser, shadow: Value, owner: Value) -> Value:
+    if any(site.escaped for site in shadow.type.sites):
+        s.opaque(with_every_field, [shadow, owner], writes=True, result=NONE.type)
+    return shadow
 
 
 def _check(function: object, s: Specialiser, *args: Value) -> Value:

@@ -14,6 +14,7 @@ from s2s.environment.observe import MISSING
 from s2s.environment.signatures import declared_signature
 from s2s.frontend.source import is_generated
 from s2s.helpers import shadows
+from s2s.helpers.collections_ import BASES, base_of
 from s2s.helpers.outside import is_packaged
 from s2s.helpers.shadows import field_default
 from s2s.ir import types as ty
@@ -24,6 +25,7 @@ from s2s.passes.specialise.engine.arguments import split_arguments
 from s2s.passes.specialise.engine.binding import bind_signature
 from s2s.passes.specialise.engine.branches import make_tuple
 from s2s.passes.specialise.python.attributes import has_own_setattr, member
+from s2s.passes.specialise.python.collections_ import items_field
 
 HANDLERS = Handlers()
 
@@ -88,7 +90,17 @@ def _is_worth_following(s: Specialiser, cls: type, args: Sequence[Value]) -> boo
 
 @HANDLERS.function(shadows.new_record)
 def _new_record(s: Specialiser, cls: Value) -> Value:
-    return s.raw(shadows.new_record, [cls], s.heap.new(s.key(), ty.RECORD, constant(cls)))
+    t = s.heap.new(s.key(), ty.RECORD, constant(cls))
+    for site in t.sites if base_of(t.cls) else ():
+        items_field(s, site, t.cls)
+    return s.raw(shadows.new_record, [cls], t)
+
+
+@HANDLERS.function(object.__new__, *(base.__new__ for base in BASES))
+def _new(s: Specialiser, cls: Value, /, *args: Value, **named: Value) -> Value | None:
+    known = constant(cls)
+    plain = isinstance(known, type) and is_record_class(known, any_library=True)
+    return s.call(shadows.new_record, cls) if plain else None
 
 
 def construct(s: Specialiser, cls: Any, args: Sequence[Value], names: Names) -> Value | None:
@@ -107,15 +119,16 @@ def construct(s: Specialiser, cls: Any, args: Sequence[Value], names: Names) -> 
         values = _field_values(s, cls, list(cls._fields), args, names) if own else None
         return make_tuple(s, list(values.values()), cls) if values else None
     intercepted = isinstance(member(s, type(cls), "__call__"), FunctionType)
-    if not is_jitclass(cls) and (
-        not is_record_class(cls, any_library=True)
-        or intercepted
-        or isinstance(member(s, cls, "__new__"), staticmethod)
-    ):
+    if not is_jitclass(cls) and (not is_record_class(cls, any_library=True) or intercepted):
         return None
     needed = any(arg.type.varied for arg in args) or key in s.facts.inlined
     needed |= s.facts.following and not is_packaged(cls.__module__)  # it may read that state
-    if not needed and not _is_worth_following(s, cls, args):
+    if isinstance(member(s, cls, "__new__"), staticmethod):
+        if not needed:  # it may give any object at all
+            s.facts.outside_changed = True
+            return s.opaque(cls, args, names, unseen=True, origin=key)
+        return _through_new(s, cls, args, names)
+    if not needed and cls not in BASES and not _is_worth_following(s, cls, args):
         return _as_it_stands(s, cls, args, names, key)
     return _followed(s, cls, args, names) or (
         None if needed else _as_it_stands(s, cls, args, names, key)
@@ -129,7 +142,19 @@ def _as_it_stands(s: Specialiser, cls: Any, args: Sequence[Value], names: Names,
     return s.opaque(cls, args, names, unseen=True, result=t)
 
 
-def _followed(s: Specialiser, cls: Any, args: Sequence[Value], names: Names) -> Value | None:
+def _through_new(s: Specialiser, cls: Any, args: Sequence[Value], names: Names) -> Value | None:
+    made = s.call_with(s.call(getattr, cls, "__new__"), [cls, *args], (None, *names))
+    t = made.type
+    if t.only(ty.RECORD | ty.NONE) and isinstance(t.cls, type) and issubclass(t.cls, cls):
+        return _followed(s, t.cls, args, names, made)
+    if t.kinds & (ty.RECORD | ty.FOREIGN) and not t.cls:
+        s.refuse("the class of what `__new__` gives is not known", "Call that class directly.")
+    return made
+
+
+def _followed(
+    s: Specialiser, cls: Any, args: Sequence[Value], names: Names, instance: Value | None = None
+) -> Value | None:
     initialiser = member(s, cls, "__init__")
     generated = isinstance(initialiser, FunctionType) and is_generated(initialiser)
     values: dict[Any, Value] | None = {}
@@ -142,12 +167,12 @@ def _followed(s: Specialiser, cls: Any, args: Sequence[Value], names: Names) -> 
         )
         if values is None or {None, "*", "**"} & {*values} or generated and not fields:
             return None
-    instance = s.call(shadows.new_record, cls)
+    instance = instance or s.call(shadows.new_record, cls)
     for name, value in (values or {}).items():
         s.call(setattr if has_own_setattr(s, cls) else object.__setattr__, instance, name, value)
     if generated and member(s, cls, "__post_init__") is not MISSING:
         s.method(instance, "__post_init__")
-    elif isinstance(initialiser, FunctionType) and not generated:
+    elif not generated and (isinstance(initialiser, FunctionType) or base_of(cls)):
         s.call_with(initialiser, [instance, *args], (None, *names))
     return instance
 

@@ -22,6 +22,7 @@ from s2s.ir.types import Known, Type
 from s2s.passes.specialise.engine import Specialiser
 from s2s.passes.specialise.engine.branches import by_option, choose, narrow
 from s2s.passes.specialise.python.attributes import member
+from s2s.passes.specialise.python.collections_ import as_built_in
 from s2s.rules.iteration import stepping
 from s2s.rules.registry import lookup
 
@@ -136,6 +137,7 @@ def _check_deferred_to(s: Specialiser, left: Value, cls: type) -> None:
 
 def iterated(s: Specialiser, value: Value) -> Value:
     """What a loop over the value really steps through."""
+    value = as_built_in(s, value)
     t = value.type
     if not (t.varied and t.kinds & ty.RECORD):
         # A kernel needs to see the items of a wrapper, such as a progress bar.
