@@ -7,6 +7,7 @@ import ast
 import builtins
 import enum
 import inspect
+import itertools
 import math
 import sys
 from collections.abc import Iterable
@@ -38,6 +39,15 @@ def _is_importable(path: str) -> bool:
 
 def _import_order(line: str) -> tuple[bool, str]:
     return line.startswith("from"), line.lower()
+
+
+def _joined(lines: list[str]) -> list[str]:
+    """The imports, with one line for all that come from one module."""
+    found = []
+    for head, group in itertools.groupby(lines, lambda line: line.partition(" import ")[0]):
+        names = [line.partition(" import ")[2] for line in group]
+        found.append(f"{head} import {', '.join(names)}" if names[0] else head)
+    return found
 
 
 class Definition(abc.ABC):
@@ -271,7 +281,7 @@ class Linker:
 
     def preamble(self) -> list[str]:
         """The blocks of text that go before the generated functions."""
-        groups = [sorted(lines, key=_import_order) for lines in self.imports.values()]
+        groups = [_joined(sorted(lines, key=_import_order)) for lines in self.imports.values()]
         if self.bindings:
             supplied = ", ".join(self.bindings)
             groups.append([f"# s2s supplies these from the running program: {supplied}"])

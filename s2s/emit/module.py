@@ -62,13 +62,17 @@ def write_module(
     three_address: bool = False,
     writer_class: type[FunctionWriter] = FunctionWriter,
     stand_ins: Mapping[Any, Any] | None = None,
+    leading: Sequence[Function] = (),
 ) -> Module:
     """`default` gives the text of a default value of an entry's parameter.
 
-    `stand_ins` has helpers to copy into the module in place of others.
+    `stand_ins` has helpers to copy into the module in place of others. The `leading` functions,
+    which the entries call, go first.
     """
     entries = [f for entry in entries for f in (entry, *entry.wrappers)]
-    every = list(dict.fromkeys([*entries, *(f for entry in entries for f in functions(entry))]))
+    every = list(
+        dict.fromkeys([*leading, *entries, *(f for entry in entries for f in functions(entry))])
+    )
     stems = [
         f.name if f in entries else re.sub(r"_(forward|reverse)\w*$", "", f.name) for f in every
     ]

@@ -153,13 +153,11 @@ def as_scalar(result):
     """The result of a function whose gradient is wanted."""
     if isinstance(result, np.ndarray) and result.ndim == 0:
         result = result[()]
-    if not isinstance(result, float | numbers.Real):
-        what = f"shape {result.shape}" if np.ndim(result) and hasattr(result, "shape") else None
-        raise TypeError(
-            f"a gradient needs a real scalar result, not {what or type(result).__name__}; "
-            "reduce it with np.sum, or use vjp or jacobian"
-        )
-    return result
+    if isinstance(result, (float, numbers.Real)):
+        return result
+    what = f"shape {result.shape}" if getattr(result, "shape", ()) else type(result).__name__
+    advice = "reduce it with np.sum, or use vjp or jacobian"
+    raise TypeError(f"a gradient needs a real scalar result, not {what}; {advice}")
 
 
 def as_seed(seed, like):

@@ -132,6 +132,7 @@ def _start_reverse(code: Reverse, request: Request) -> _Inputs:
     """Write the forward sweep."""
     inputs = _Inputs(_begin(code, request), {})
     code.guards.shortens = not request.named_seed
+    code.pullbacks.discards.once = request.for_reading
     _section(code, FORWARD)
     code.make_parameter_shadows()
     for name in inputs.params if code.adjoints.repeatable else request.wrt:

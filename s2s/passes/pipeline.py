@@ -31,6 +31,7 @@ from s2s.passes.optimise.dead_code import remove_dead_code
 from s2s.passes.optimise.gather_products import gather_products
 from s2s.passes.optimise.hints import suggest_names
 from s2s.passes.optimise.loop_invariants import hoist_loop_invariants
+from s2s.passes.optimise.mark_calls import Calls
 from s2s.passes.optimise.name_temporaries import name_temporaries
 from s2s.passes.optimise.scalar_replacement import replace_objects
 from s2s.passes.optimise.scalar_replacement.promotion import promote_attributes, unwrap_queues
@@ -60,6 +61,7 @@ class Pipeline:
     nested: bool = False  # the derivative is called inside another function that is being compiled
     # What `specialise` was last given, and gave, so that a back end can add a narrower version.
     model: tuple[Any, Sequence[Parameter], Span | None, Function] | None = None
+    calls: Calls | None = None  # given if the user's functions may stay functions in the output
 
     @property
     def options(self) -> Options:
@@ -85,7 +87,8 @@ class Pipeline:
         return self.observe("specialise", primal)
 
     def typed(self, untyped: Function, params: Sequence[Parameter]) -> Function:
-        primal = specialise(untyped, None, params, self.world, self.options)
+        options = self.options._replace(on_inline=self.calls.note) if self.calls else self.options
+        primal = specialise(untyped, None, params, self.world, options)
         self.check(primal)
         _each(primal, _prune(primal))
         if self.optimise:
@@ -95,6 +98,8 @@ class Pipeline:
             _each(primal, copy_views)
             if not self.request.checkpoint:  # the products of all the trips take memory
                 _each(primal, gather_products)
+        if self.optimise and self.calls:
+            self.calls.mark(primal)
         if self.optimise:
             shared = partial(eliminate_common_subexpressions, locally=True)
             _each(primal, shared, _prune(primal), suggest_names)

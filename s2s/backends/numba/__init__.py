@@ -12,11 +12,12 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from s2s.backends.numba import from_numba, restart
+from s2s.backends.numba import from_numba, readable, restart
 from s2s.backends.numba.driver import apply, note, notes
 from s2s.backends.numba.guessing import Guesser
 from s2s.backends.numba.regions import Job, add_kernels, compiled
 from s2s.backends.numba.side_effects import SideEffects
+from s2s.backends.numpy import polished
 from s2s.emit.lines import Line
 from s2s.emit.module import Module, write_module
 from s2s.environment.descriptions import UNKNOWN_VALUE
@@ -24,7 +25,7 @@ from s2s.errors import CompileError, Obstacle
 from s2s.helpers import kernel
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Block, Const, Function, Op, Value, Var, copy_block
+from s2s.ir.nodes import Block, Const, Function, Op, Value, Var, copy_block, operations
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import DISCRETE, Primitive
 from s2s.passes.analysis.parameters.likely import Form, likely_forms
@@ -32,6 +33,7 @@ from s2s.passes.analysis.work import callbacks
 from s2s.passes.differentiate.request import Guard
 from s2s.passes.memory.independent_trips import separate_trips
 from s2s.passes.pipeline import Pipeline, respecialise
+from s2s.passes.polish.short_helpers import shorter_helpers
 
 MAX_GUESSES = 3
 Guess = dict[str, Form]  # for each parameter whose rank or dtype is not known
@@ -54,9 +56,9 @@ def _finished(pipeline: Pipeline, derivative: Function) -> Function:
 
 def _job(pipeline: Pipeline, function: Function) -> Job:
     retype = partial(respecialise, world=pipeline.world, options=pipeline.options)
-    return Job(
-        function.name, Guesser(retype, dict(pipeline.request.seen), function.body.params), []
-    )
+    guesser = Guesser(retype, dict(pipeline.request.seen), function.body.params)
+    compact = pipeline.request.small and not any(op.is_loop for op in operations(function))
+    return Job(function.name, guesser, [], compact=compact)
 
 
 def _for_callers(pipeline: Pipeline, function: Function, job: Job) -> list[from_numba.Version]:
@@ -210,6 +212,22 @@ def accelerate(pipeline: Pipeline, derivative: Function, report: Report) -> Func
     return function
 
 
+def _leading(
+    derivatives: Sequence[tuple[Pipeline, Function]], entries: list[Function]
+) -> tuple[list[Function], dict[Any, Any]]:
+    """The NumPy versions with which a file opens, and the short helpers that it can use."""
+    found = [
+        (entry, call, *readable.for_numpy(pipeline))
+        for (pipeline, _), entry in zip(derivatives, entries)
+        if (call := readable.whole_fallback(pipeline, entry))
+    ]
+    shorter = shorter_helpers([*entries, *(function for *_, function in found)])
+    return [
+        readable.fall_back_on(polished(own, function, bool(shorter)), call, entry)
+        for entry, call, own, function in found
+    ], shorter
+
+
 def write(
     derivatives: Sequence[tuple[Pipeline, Function]],
     origin: str,
@@ -226,7 +244,11 @@ def write(
     elif pipeline.world.standalone:
         last = from_numba.registration({f: r.versions for f, r in zip(entries, reports)})
         entries += [last] if last else []
-    module = write_module(entries, pipeline.world, origin, default, not pipeline.optimise)
+    leading, shorter = _leading(derivatives, entries) if pipeline.world.standalone else ([], {})
+    world, plain = pipeline.world, not pipeline.optimise
+    module = write_module(
+        entries, world, origin, default, plain, stand_ins=shorter, leading=leading
+    )
     module.lines += [Line(""), Line(""), Line(f"{last.name}()")] if last else []
     module.obstacles = list(dict.fromkeys(each for r in reports for each in r.obstacles))
     module.compiled_for = [call for report in reports for call in report.calls]

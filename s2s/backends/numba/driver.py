@@ -59,8 +59,8 @@ def _size(ops: list[Op], kernel: Kernel, params: list[Value], atom: Buffer) -> V
     return apply(ops, operator.getitem, apply(ops, getattr, value, "shape"), axis)
 
 
-def _call(run: Run, partition: Partition, name: str) -> list[Op]:
-    kernel = kernels.finish(run.lowering, list(run.results.values()))
+def _call(run: Run, partition: Partition, name: str, compact: bool) -> list[Op]:
+    kernel = kernels.finish(run.lowering, list(run.results.values()), compact)
     ops: list[Op] = []
     params, definition = list(run.lowering.params), Const(KernelDefinition(kernel, name))
     lowering, objects = run.lowering, Var("objects", keep=True)
@@ -105,14 +105,18 @@ def notes(obstacles: Iterable[Obstacle]) -> list[Op]:
 
 
 def call_kernels(
-    partition: Partition, block: Block, name: str, obstacles: dict[Op, list[Obstacle]]
+    partition: Partition,
+    block: Block,
+    name: str,
+    obstacles: dict[Op, list[Obstacle]],
+    compact: bool,
 ) -> None:
     """Replace each run by a call of its kernel, and say why the rest is Python."""
     block.ops = []
     for step in partition.plan[block]:
         if isinstance(step, Run):
-            block.ops += _call(step, partition, name)
+            block.ops += _call(step, partition, name, compact)
             continue
         block.ops += [*notes(obstacles.get(step, ())), step]
         for region in filter(partition.plan.__contains__, step.regions):
-            call_kernels(partition, region, name, obstacles)
+            call_kernels(partition, region, name, obstacles, compact)

@@ -112,22 +112,27 @@ def _sizes_to_fix(k: Lowering, kernel: Kernel) -> list[Buffer]:
     return [atom for atom in dict.fromkeys(atoms) if atom in k.given]
 
 
-def finish(k: Lowering, results: Sequence[Any]) -> Kernel:
+def finish(k: Lowering, results: Sequence[Any], compact: bool = False) -> Kernel:
+    """A `compact` kernel leaves out what pays only on large arrays or in long loops."""
     unused = k.solved.keys() - set(flatten(results))
     sizes = {atom: place for atom, place in k.sizes.items() if atom not in unused}
-    kernel = Kernel(list(k.params.values()), k.scopes[0].body, list(results), sizes)
+    kernel = Kernel(
+        list(k.params.values()), k.scopes[0].body, list(results), sizes, compact=compact
+    )
     remove_allocations(kernel.body)
     for buffer in flatten(kernel.results):
         buffer.pinned = True
     _use_solved_sizes(k, kernel)
     optimise(kernel)
-    kernel.fixed = _sizes_to_fix(k, kernel)
-    share_among_threads(kernel.body, k.in_routines.substitute(k.solved))
+    if not compact:
+        kernel.fixed = _sizes_to_fix(k, kernel)
+        share_among_threads(kernel.body, k.in_routines.substitute(k.solved))
     for each in (kernel, *kernel.parts):
-        put_rows_in_lanes(each, kernel)
+        if not compact:
+            put_rows_in_lanes(each, kernel)
         skip_idle_loops(each.body)
         place_allocations(each.body)
-    kernel.borrowed = temporaries_to_borrow(kernel)
+    kernel.borrowed = set() if compact else temporaries_to_borrow(kernel)
     allow_interrupts(kernel.body)
     for observe in OBSERVERS:
         observe(kernel)

@@ -207,7 +207,8 @@ class KernelWriter:
         dtype = DTYPES[buffer.kind]
         if buffer in self.kernel.borrowed:
             return f"{refer(kernel_workspace.borrow)}(workspace, {shape}, {refer(dtype)})"
-        return f"{refer(kernel_workspace.allocate)}({shape}, {refer(dtype)})"
+        allocate = np.empty if self.kernel.compact else kernel_workspace.allocate
+        return f"{refer(allocate)}({shape}, {refer(dtype)})"
 
     # Statements
 
@@ -261,6 +262,8 @@ class KernelWriter:
         first = next((s for s in walk([statement]) if isinstance(s, Store)), None)
         label = self.labelled(first.span) if first and statement.over_axis else []
         if cleared := self.cleared_by(statement):
+            if self.kernel.compact:
+                return [*label, f"{self.name(cleared)}.fill(0)"]
             return [*label, f"{self.linker.refer(kernel_workspace.clear)}({self.name(cleared)})"]
         return label + self.loop(statement)
 

@@ -49,6 +49,7 @@ class Job(NamedTuple):
     guesser: Guesser
     plain: list[Block]  # gathers the compiled stretches that need no journal and make no draws
     eager: bool = False  # even a few operations get a kernel
+    compact: bool = False  # its kernels do without threads, a workspace and fixed sizes
 
 
 class Stretch(NamedTuple):
@@ -123,7 +124,7 @@ def compiled(code: Block, job: Job, obstacles: list[Obstacle]) -> Block | None:
     obstacles += [obstacle for each in found.values() for obstacle in each]
     if not _runs(partition):
         return None
-    call_kernels(partition, block, f"{job.name}_kernel", found)
+    call_kernels(partition, block, f"{job.name}_kernel", found, job.compact)
     remove_dead_code(Function(job.name, block), may_be_tried=tried)
     return block
 

@@ -40,6 +40,7 @@ from s2s.passes.specialise import Options as SpecialiserOptions
 from s2s.passes.specialise import Parameter
 
 DEFAULT_KINDS = ("value_and_grad", "grad")
+SMALL = 1000  # entries of an array, up to which threads and a workspace gain little
 
 
 @dataclass
@@ -109,6 +110,11 @@ def _example(target: Target, signature: inspect.Signature) -> dict[str, Any]:
         if not (optional or name in given or name in target.static):
             raise UsageError(f"the arguments do not fit `{target.name}`: `{name}` is missing")
     return given
+
+
+def _is_small(target: Target, signature: inspect.Signature) -> bool:
+    sizes = [x.size for x in _example(target, signature).values() if isinstance(x, np.ndarray)]
+    return bool(sizes) and max(sizes) <= SMALL
 
 
 def probe(target: Target, request: Request, descriptions: list[Any], world: World) -> Function:
@@ -234,6 +240,8 @@ def prepare(
         sparse=target.sparse,
         checkpoint=target.checkpoint,
         model=target.function,
+        small=_is_small(target, signature),
+        for_reading=optimise and not for_kernels,
     )
     facts = _facts(target, request, world)
     _choose_wrt(target, request, facts)

@@ -48,6 +48,7 @@ def _may_hold_nan(value: Value) -> bool:
 class DiscardedNaNs:
     def __init__(self, code: Sweep) -> None:
         self.code, self.analysis = code, code.analysis
+        self.once = False  # the rule is written once, after the arguments have been chosen
 
     @cached_property
     def screened(self) -> set[Value]:
@@ -99,6 +100,15 @@ class DiscardedNaNs:
         hidden = code.call(hides_nans, g, out)
         if op.prim and op.prim.derivative == kinds.GENERAL:
             hidden = code.choose(hidden, unchanged, lambda: Const(False))
+        if self.once:
+
+            def finite(value: Value) -> Value:
+                found = code.choose(hidden, lambda: code.call(made_finite, value), lambda: value)
+                name = getattr(value, "name", None)
+                return code.let(name if type(name) is str else "finite", found)
+
+            chosen = [finite(a) if k in suspects else a for k, a in enumerate(args)]
+            return pull(chosen, [finite(out)])
         arms = [code.region(repaired), code.region(lambda: list(pull(args, [out]).values()))]
         found = code.nest(Opcode.IF, [hidden], arms, len(active))
         for result, k in zip(found, active):

@@ -43,6 +43,8 @@ class Request:
     guards: list[Guard] = field(default_factory=list)
     style: str = "push"  # a key of `entry.STYLES`
     named_seed: bool = False  # write `dz = 1.0`, rather than fold the seed into the first step
+    small: bool = False  # an example has shown the arrays, and none has many entries
+    for_reading: bool = False  # the derivative goes into a file, with no kernels
     mode: str = "auto"  # of a Jacobian
     sparse: bool = False
     checkpoint: bool = False

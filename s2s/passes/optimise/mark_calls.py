@@ -12,14 +12,27 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from s2s.errors import Span
+from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.boundaries import Boundary, KeptCall, enter, leave
-from s2s.ir.nodes import Block, Const, Function, Op, Value, Var, blocks, free_variables, walk
+from s2s.ir.nodes import (
+    Block,
+    Const,
+    Function,
+    Op,
+    Value,
+    Var,
+    blocks,
+    free_variables,
+    substitute,
+    walk,
+)
 from s2s.ir.opcodes import Opcode
 from s2s.rules.registry import primitive
 
 LONG = 5  # statements
 SHORT_FORMULA = 4  # operations
+WORTH_A_CALL = 24  # operations on numbers, over all the calls; a call takes as long as several
 
 
 class _Call(NamedTuple):
@@ -28,6 +41,7 @@ class _Call(NamedTuple):
     span: Span | None
     ops: list[Op]
     names: dict[Var, str | None]  # as they were before the caller named the results
+    returned: list[Value]  # the items of its result, if that is a tuple
 
 
 def _differentiated(ops: list[Op]) -> list[Op]:
@@ -48,7 +62,8 @@ class Calls:
     def note(self, inlined: tuple[Function, list[Value], Span | None, list[Op]]) -> None:
         function, args, span, ops = inlined
         names = {var: var.name if var.keep else None for op in ops for var in op.results}
-        self.seen.append(_Call(function, args, span, ops, names))
+        returned = [arg for op in ops[-1:] if op.function is syntax.make_tuple for arg in op.args]
+        self.seen.append(_Call(function, args, span, ops, names, returned))
 
     def mark(self, model: Function) -> None:
         home = {op: block for block in blocks(model.body) for op in block.ops}
@@ -61,23 +76,37 @@ class Calls:
             lines = len({op.span.statement for op in ops if op.span})
             elsewhere = own and call.span and own.file != call.span.file
             repeated = counts[call.function] > 1 and len(ops) > SHORT_FORMULA
+            if all(result.type.is_scalar for op in ops for result in op.results):
+                repeated &= counts[call.function] * len(ops) > WORTH_A_CALL
             buried = lines >= LONG or elsewhere and lines > 1 or repeated
             named = call.function.name.isidentifier()
             if buried and named and len(ops) < whole and home[call.ops[0]] is home[call.ops[-1]]:
                 self.mark_one(call, home[call.ops[0]], model.body)
 
     def mark_one(self, call: _Call, block: Block, body: Block) -> None:
-        start, stop = block.ops.index(call.ops[0]), block.ops.index(call.ops[-1]) + 1
-        ops, kept = block.ops[start:stop], KeptCall(call.function)
-        free, inside = free_variables(Block(ops=ops)), set(walk(Block(ops=ops)))
-        given = {
-            arg: param.name
+        start = block.ops.index(call.ops[0])
+        ops, kept = block.ops[start : block.ops.index(call.ops[-1]) + 1], KeptCall(call.function)
+        # A literal argument becomes a variable, so that calls with different ones are alike.
+        numbers = {
+            arg: Var(param.name, arg.type)
             for arg, param in zip(call.args, call.function.body.params)
-            if isinstance(arg, Var) and arg in free and arg.type.only(ty.NUMERIC)
+            if isinstance(arg, Const) and type(arg.value) is float
         }
+        substitute(Block(ops=ops), numbers)
+        block.ops[start:start] = [
+            Op(Opcode.LET, [n], [numbers[n]], span=call.span) for n in numbers
+        ]
+        start += len(numbers)
+        stop, free = start + len(ops), free_variables(Block(ops=ops))
+        inside, given = set(walk(Block(ops=ops))), dict[Var, str | None]()
+        for arg, param in zip(call.args, call.function.body.params):
+            value = numbers.get(arg, arg) if isinstance(arg, Const) else arg
+            if isinstance(value, Var) and value in free and value.type.only(ty.NUMERIC):
+                given.setdefault(value, param.name)
         used = {arg for op in walk(body) if op not in inside for arg in op.args}
         used.update(value for inner in blocks(body) for value in inner.yields)
         results = [v for op in ops for v in op.results if v in used and v.type.only(ty.NUMERIC)]
+        results = list(dict.fromkeys([*(v for v in call.returned if v in results), *results]))
         # A named value is never folded into what reads it, so no step reaches across a mark.
         unnamed = frozenset(k for k, arg in enumerate(given) if not arg.keep)
         for arg in given:

@@ -20,6 +20,7 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.boundaries import KeptCall, Stretch, boundary_of, stretches
 from s2s.ir.nodes import (
+    UNBOUND,
     Block,
     Function,
     Op,
@@ -228,7 +229,9 @@ def _half(call: _Call, stretch: Stretch, body: Block) -> Op:
     new = copy_block(Block(inputs, ops, list(outputs)), copies)
     _own_names(call, stretch, new, copies)
     returned = new.yields
-    if len(outputs) != 1:
+    if not outputs:
+        new.yields = [UNBOUND]
+    elif len(outputs) > 1:
         row = Var(type=ty.tuple_of(value.type for value in outputs))
         new.ops.append(applied(syntax.make_tuple, new.yields, [row]))
         new.yields = [row]

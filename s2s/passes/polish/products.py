@@ -83,7 +83,7 @@ class Formula:
         """The product's value. A minus sign comes last, where a sum can absorb it."""
         number, factors = abs(product.number), list(product.factors)
         first = factors[0].value if factors and factors[0].function is operator.mul else None
-        follows = factors[1:2] and is_inexact(factors[1].value)
+        follows = is_inexact(factors[1].value) if factors[1:] else bool(product.counts)
         whole = number % 1 == 0 and number < 1e6
         if first and number == 1 and (is_inexact(first) or follows):
             found: Value = factors.pop(0).value

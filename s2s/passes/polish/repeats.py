@@ -26,11 +26,15 @@ from s2s.rules.inference import is_basic_index
 MAX_USES = 3
 
 
+def _is_turned(op: Op) -> bool:
+    return op.function is np.transpose and op.args[0].type.only(ty.ARRAY)
+
+
 def _is_view(op: Op) -> bool:
     sliced = op.function is syntax.read and isinstance(op.args[1], Const)
     parts = op.args[1].type.items or [op.args[1].type] if sliced else []
     whole_axes = sliced and any(part.only(ty.SLICE) for part in parts)
-    return whole_axes and is_basic_index(op.args[1].type) or op.function is np.transpose
+    return whole_axes and is_basic_index(op.args[1].type) or _is_turned(op)
 
 
 def _is_free(op: Op) -> bool:

@@ -23,6 +23,7 @@ from s2s.ir.primitive import GENERAL, Primitive
 
 SHORTER: dict[Any, Any] = {
     adjoints.unbroadcast: real.unbroadcast,
+    adjoints.spread: real.spread,
     arrays.matmul_left: real.matmul_left,
     arrays.matmul_right: real.matmul_right,
 }

@@ -19,6 +19,7 @@ import numpy as np
 
 from s2s.helpers.adjoints import where_used
 from s2s.helpers.arrays import share
+from s2s.helpers.linalg import invert
 from s2s.helpers.shadows import shadow
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -35,6 +36,7 @@ def _become(op: Op, function: Any, *args: Value) -> None:
 class _Speller:
     def __init__(self, block: Block, counts: Counter[Any]) -> None:
         self.counts, self.done, self.shares = counts, list[Op](), list[Op]()
+        self.inverses: dict[Value, Value] = {}
         self.defs: dict[Value, Op] = {op.result: op for op in block.ops if op.results}
 
     def operands(self, value: Value, *functions: Any) -> list[Value]:
@@ -73,6 +75,10 @@ class _Speller:
             row = row if ranks[1] == 1 else self.vector(row, (..., None, slice(None)))
             if column and row:
                 _become(op, np.outer, column, row)
+        elif op.function is np.linalg.solve and len(op.args) == 2:
+            self.solve(op)
+        elif op.function is invert and len(op.args) == 1:
+            self.inverses[op.args[0]] = op.result
         elif op.function is shadow and ranks[0] and op.args[0].type.numbers == ty.REAL:
             made = self.defs.get(op.args[0])
             if made and made.prim and not made.prim.view:  # so it has no gaps to imitate
@@ -85,6 +91,12 @@ class _Speller:
             self.choice(op)
         elif op.applies(syntax.accumulate, operator.add):
             self.both_sides(op)
+
+    def solve(self, op: Op) -> None:
+        """Multiply by the inverse, if the derivative has had to work that out."""
+        matrix, sides = op.args
+        if matrix in self.inverses and not any(site.written for site in reads(op)):
+            _become(op, operator.matmul, self.inverses[matrix], sides)
 
     def choice(self, op: Op) -> None:
         test, g, otherwise = op.args

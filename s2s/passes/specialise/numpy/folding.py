@@ -333,6 +333,9 @@ def _spread(s: Specialiser, g: Value, x: Value) -> Value | None:
     if ty.fills(g.type.shape, inference.shape_of(x)):
         return g
     widened = s.producer(g, np.expand_dims, syntax.read)
+    whole = x.type.shape
+    if widened and widened.function is np.expand_dims and isinstance(whole, frozenset):
+        g.type = g.type._replace(shape=frozenset({ty.Reduced(whole, s.key())}))
     uniform = widened and s.producer(widened.args[0], spread)
     inner = uniform if uniform and uniform.args[0].type.is_scalar else s.producer(g, spread)
     return s.call(spread, inner.args[0], x) if inner else None
