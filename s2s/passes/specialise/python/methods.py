@@ -6,6 +6,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,19 @@ def _has_rule(s: Specialiser, function: Any) -> bool:
     return function is not None and bool(
         Known(function) in s.handlers.functions or lookup(function)
     )
+
+
+def _class_method(
+    s: Specialiser, function: Any, args: Sequence[Value], names: Names
+) -> Value | None:
+    """A library's class method is a new object at each reading, so its function has the rule."""
+    bound = isinstance(function, MethodType) and isinstance(function.__self__, type)
+    if not (bound and any(arg.type.varied for arg in args) and lookup(function.__func__)):
+        return None
+    return s.call_with(function.__func__, [Const(function.__self__), *args], (None, *names))
+
+
+HANDLERS.interceptors.append(_class_method)
 
 
 @HANDLERS.operation(Opcode.METHOD)

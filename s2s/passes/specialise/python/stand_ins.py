@@ -104,7 +104,7 @@ def _as_library_class(
     if any(cls not in named for cls in matching):
         return s.call(isinstance, args[0], s.call(syntax.make_tuple, *named, *matching))
     others = [cls.stands_for for cls in own if cls not in matching]
-    exact = own and function is type and not s.frame.library
+    exact = own and function is type and args[0].type.cls and not s.frame.library
     if exact or any(issubclass(cls, tuple(others)) for cls in named):
         s.refuse("the exact class of this object is not known", "Test for its base class.")
     return None
