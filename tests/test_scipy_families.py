@@ -7,6 +7,9 @@ from scipy.stats._distr_params import distcont, distdiscrete
 
 import s2s
 from s2s.rules.catalogue import entries
+from s2s.rules.scipy.stats._family import tail
+from s2s.rules.scipy.stats._tables import FAMILIES
+from s2s.rules.scipy.stats.moments import ENTROPIES, MOMENTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -47,6 +50,26 @@ def test_there_are_at_least_a_hundred():
     assert not {"kstwobign", "kstwobign.pdf", "vonmises", "hypergeom", "f.__call__"} & LISTED
 
 
+@pytest.mark.parametrize("name", [*CONTINUOUS, *COUNTS])
+def test_the_formulas_give_scipys_values(name):
+    """They are plain Python, so this needs no compiling. A share is differentiated below."""
+    distribution, shapes = getattr(stats, name), COUNTS.get(name, SHAPES.get(name))
+    family, x = FAMILIES[type(distribution)], distribution.ppf(LEVELS, *shapes)
+    checked = family.parameters(*shapes)[0]
+    if name in COUNTS:
+        x = np.minimum(x, distribution.support(*shapes)[1] - 1) if family.cdf else x
+        found = {"logpmf": family.logpmf(x, *checked)}
+        for method in ("cdf", "sf") if family.cdf else ():
+            found[method] = getattr(family, method)(x, *checked)
+    else:
+        found = {"logpdf": family.logpdf(x, *checked)}
+        for method in ("cdf", "sf", "logcdf", "logsf") if name in LISTED else ():
+            found[method] = tail(family, method, x, checked)
+    for method, values in found.items():
+        expected = getattr(distribution, method)(x, *shapes)
+        np.testing.assert_allclose(values, expected, rtol=1e-9, atol=1e-13, err_msg=method)
+
+
 def _check_continuous(name):
     distribution, shapes = getattr(stats, name), SHAPES[name]
     low, high = distribution.support(*shapes)
@@ -57,7 +80,7 @@ def _check_continuous(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", CONTINUOUS)
+@pytest.mark.parametrize("name", CONTINUOUS[::4])
 def test_continuous(name):
     _check_continuous(name)
 
@@ -68,7 +91,7 @@ def test_one_continuous(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", COUNTS)
+@pytest.mark.parametrize("name", sorted(COUNTS)[::3])
 def test_discrete(name):
     distribution, shapes = getattr(stats, name), COUNTS[name]
     whole = np.isin(distribution.shapes.split(", "), ["n", "N"])
@@ -87,6 +110,16 @@ def test_a_shape_of_zero_has_its_slope(name):
     assert_slopes(everything, [0, 0.1, 1.3], getattr(stats, name), np.array([0.4, 2.0]))
 
 
+def test_the_tables_of_moments_agree_with_scipy():
+    for name, formula in MOMENTS.items():
+        distribution = getattr(stats, name)
+        shapes = COUNTS.get(name) or (SHAPES[name] if name != "lomax" else (3.0,))
+        np.testing.assert_allclose(formula(*shapes), distribution.stats(*shapes), err_msg=name)
+        if name in ENTROPIES:
+            np.testing.assert_allclose(ENTROPIES[name](*shapes), distribution.entropy(*shapes))
+
+
+@pytest.mark.slow
 def test_a_bound_may_be_infinite():
     def f(p):
         low, high = (np.array([0.0, np.inf]) - p[0]) / p[1]

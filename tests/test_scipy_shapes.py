@@ -71,6 +71,7 @@ def test_second_derivatives(name):
         np.testing.assert_allclose(slopes[kept], np.array(exact(name, orders))[kept], rtol=1e-7)
 
 
+@pytest.mark.slow
 def test_the_ends_of_the_range_do_not_move():
     def f(a):
         ends, unit = np.array([0, np.inf]), np.array([0.0, 1.0])

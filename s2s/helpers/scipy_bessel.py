@@ -1,9 +1,17 @@
-"""Derivatives of the Bessel functions in their order."""
+"""Derivatives of the Bessel functions in their order, and of the modified ones in the point."""
 
 import math
 
 import numpy as np
 from scipy import special
+
+
+def modified_slope(function, v, z, out):
+    """The slope in z of out = I or K, with its scale held and, for K, its sign changed."""
+    if np.count_nonzero((z == 0) | (out == 0) | np.isinf(out)):
+        return (function(v - 1, z) + function(v + 1, z)) / 2
+    sign = 1 if function is special.iv or function is special.ive else -1
+    return function(v + 1, z) + sign * v * out / z
 
 
 def order_derivative(function, v, z, n):
@@ -12,6 +20,11 @@ def order_derivative(function, v, z, n):
     with np.errstate(all="ignore"):
         if function in (special.kv, special.kve) and np.isrealobj(z):
             return bessel_k_integral(v, z, n, function is special.kve)
+        if function in (special.iv, special.ive) and np.isrealobj(z) and n == 1 and v.ndim == 0:
+            near, found = (z > 0) & (z < 50) & (-1 < v < 50), np.empty(z.shape)
+            found[near] = bessel_i_series(v, z[near], function is special.ive)
+            found[~near] = through_nearby_orders(function, v, z[~near], 1)
+            return found[()]
         return through_nearby_orders(function, v, z, n)
 
 
@@ -39,8 +52,17 @@ def bessel_k_integral(v, z, n, scaled):
     return (sign * found.reshape(shape))[()]
 
 
+def bessel_i_series(v, z, scaled):
+    """Differentiate the power series of I (DLMF 10.38.1), whose terms are all positive."""
+    k = np.arange(int(np.max(z, initial=0)) + 14)[::-1]
+    terms, square = special.rgamma(k + 1) * special.rgamma(v + k + 1), z * z / 4
+    total = np.log(z / 2) * np.polyval(terms, square)
+    total -= np.polyval(terms * special.psi(v + k + 1), square)
+    return total * (z / 2) ** v * (np.exp(-z) if scaled else 1)
+
+
 def through_nearby_orders(function, v, z, n):
-    """Differentiate the polynomial through the values at orders near v. It has about 11 digits.
+    """Differentiate the polynomial through the values at orders near v. It has about 10 digits.
 
     A Bessel function is entire in its order, and `rate` bounds how quickly it changes there.
     """

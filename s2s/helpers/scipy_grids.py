@@ -1,16 +1,16 @@
 """Tables on a grid that have a derivative, and the slopes of those that are constant."""
 
 import itertools
+import math
 
 import numpy as np
-from scipy import interpolate
+from scipy import interpolate, spatial
 
 from s2s.helpers.checks import NotDifferentiable
 from s2s.helpers.scipy_piecewise import beside
 from s2s.helpers.scipy_splines import (
     Spline,
     basis,
-    combined,
     held_within,
     not_a_knot,
     spline_values,
@@ -21,13 +21,24 @@ from s2s.helpers.scipy_splines import (
 
 def tensor_values(knots, c, degrees, points, orders):
     """A spline of several variables, at rows of coordinates. There is one row for each variable."""
-    numbers, weights = basis(knots[0], degrees[0], points[0], orders[0])
-    for axis in range(1, len(knots)):
-        more, factors = basis(knots[axis], degrees[axis], points[axis], orders[axis])
-        shape = len(numbers) * len(more), len(points[axis])
-        numbers = np.reshape(numbers[:, None] * c.shape[axis] + more, shape)
-        weights = np.reshape(weights[:, None] * factors, shape)
-    return combined(np.reshape(c, (-1,) + c.shape[len(knots) :]), numbers, weights)
+    corner, weights = 0, []
+    for axis in range(len(knots)):
+        numbers, values = basis(knots[axis], degrees[axis], points[axis], orders[axis])
+        corner = corner * c.shape[axis] + numbers[0]
+        weights.append(values)
+    places = block_places(c.shape, degrees, corner)
+    found = np.reshape(np.ravel(c)[np.ravel(places)], places.shape)
+    for values in weights:
+        blocks = np.reshape(found, (len(values), len(found) // len(values), len(corner)))
+        found = np.einsum("kjn,kn->jn", blocks, values)
+    return np.reshape(found.T, (len(corner),) + c.shape[len(knots) :])
+
+
+def block_places(shape, degrees, corner):
+    """The flat indices of the coefficients that reach each point, from the first cell of each."""
+    block = np.indices([k + 1 for k in degrees] + list(shape[len(degrees) :]))
+    offsets = np.ravel_multi_index(tuple(block), shape).reshape(-1, 1)
+    return offsets + corner * math.prod(shape[len(degrees) :])
 
 
 def degree_of(method):
@@ -116,6 +127,19 @@ def grid_piece(table, points, method, nu, order):
     for axis, x in zip(table.grid, points.T) if order + np.sum(nu or 0) >= k else ():
         found.append(step_of(axis, x, "previous" if k else "nearest"))
     return np.array(found)
+
+
+def corners_of(points, wanted, method):
+    """For each wanted point, a column of the data points that it is interpolated from.
+
+    One that lies outside them all gets the corners of some simplex, each turned into ~corner.
+    """
+    if method == "nearest":
+        return spatial.KDTree(points).query(wanted)[1][None]
+    mesh = spatial.Delaunay(points)
+    simplex = mesh.find_simplex(wanted)
+    corners = mesh.simplices[simplex].T.astype(np.intp)
+    return np.where(simplex < 0, ~corners, corners)
 
 
 class Surface:

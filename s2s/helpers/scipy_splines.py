@@ -35,7 +35,7 @@ def basis(t, k, x, nu):
 
 def combined(c, numbers, weights):
     """The weighted sum of some rows of c, for each column of the numbers."""
-    chosen = c[numbers]
+    chosen = np.reshape(c[np.ravel(numbers)], numbers.shape + c.shape[1:])
     return np.sum(beside(weights, chosen) * chosen, axis=0)
 
 

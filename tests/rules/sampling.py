@@ -69,13 +69,17 @@ class Row:
     args: tuple
     keywords: dict = field(default_factory=dict)
     caller: Callable | None = None
+    passed_from: int | None = None
     skipped: tuple[str, ...] = ()
     kept: tuple[str, ...] | None = None
     tolerance: float = 1e-6
 
-    def through(self, caller):
-        """Give the arguments to `caller`, which reaches the function in its own way."""
-        return replace(self, caller=caller)
+    def through(self, caller, passed_from=None):
+        """Give the arguments to `caller`, which reaches the function in its own way.
+
+        If it hands on all of them from some position, `passed_from` saves compiling it to see so.
+        """
+        return replace(self, caller=caller, passed_from=passed_from)
 
     def without(self, *checks):
         return replace(self, skipped=self.skipped + checks)

@@ -41,8 +41,8 @@ def _rules_of(function):
 def _calls_in(row):
     """The calls that a row makes. Each is a function and the keywords of its arguments, with
     None for one that is passed by position. Only the compiler can see into a row's `caller`."""
-    if row.caller is None:
-        return [(row.function, [None] * len(row.args) + list(row.keywords))]
+    if row.caller is None or row.passed_from is not None:
+        return [(row.function, [None] * len(row.args[row.passed_from :]) + list(row.keywords))]
     found, call_known = [], calls.call_known
 
     def record(s, function, args, names):
@@ -58,7 +58,7 @@ def _calls_in(row):
 
 def _unsampled(accepted, rows):
     """Take from the parameters of each rule those that one of the rows passes."""
-    for row in sorted(rows, key=lambda row: row.caller is not None):
+    for row in sorted(rows, key=lambda row: bool(row.caller and row.passed_from is None)):
         if not any(accepted[rule] for rule, _ in _rules_of(row.function)):
             continue
         for function, names in _calls_in(row):

@@ -36,10 +36,12 @@ def _rows(name, *args, **keywords):
     """The generator's method takes every check, and the two older spellings the plain ones."""
     if name == "multivariate_normal":
         keywords["check_valid"] = "ignore"  # the steps of the differences are not symmetric
-    found = row(getattr(Generator, name), name, *args, **keywords).through(_by_generator)
+    found = row(getattr(Generator, name), name, *args, **keywords).through(_by_generator, 0)
     yield found.without("complex", "single_precision", "empty", "stacked")
-    yield form(getattr(RandomState, name), name, *args, (2, 3), **keywords).through(_by_legacy)
-    yield form(getattr(np.random, name), name, *args, size=(2, 3), **keywords).through(_by_function)
+    yield form(getattr(RandomState, name), name, *args, (2, 3), **keywords).through(_by_legacy, 0)
+    yield form(getattr(np.random, name), name, *args, size=(2, 3), **keywords).through(
+        _by_function, 1
+    )
 
 
 def _equal_variances(variance):
@@ -48,17 +50,17 @@ def _equal_variances(variance):
 
 ROWS = [
     *(found for name, args in _PARAMETERS.items() for found in _rows(name, *args)),
-    form(Generator.normal, "normal", [0, 1], scale=_SCALE, size=(3, 2)).through(_by_generator),
-    form(Generator.uniform, "uniform", [-1, 0], high=_SCALE, size=(3, 2)).through(_by_generator),
-    form(Generator.gamma, "gamma", 2, scale=_SCALE).through(_by_generator),
-    form(Generator.beta, "beta", number(2.0), 0.5).through(_by_generator),
+    form(Generator.normal, "normal", [0, 1], scale=_SCALE, size=(3, 2)).through(_by_generator, 0),
+    form(Generator.uniform, "uniform", [-1, 0], high=_SCALE, size=(3, 2)).through(_by_generator, 0),
+    form(Generator.gamma, "gamma", 2, scale=_SCALE).through(_by_generator, 0),
+    form(Generator.beta, "beta", number(2.0), 0.5).through(_by_generator, 0),
     form(Generator.multivariate_normal, _SCALE).through(_equal_variances),
     *(
         form(
             Generator.multivariate_normal,
             *("multivariate_normal", [0, 1], _COVARIANCE, 3, "ignore", 1e-6),
             method=method,
-        ).through(_by_generator)
+        ).through(_by_generator, 0)
         for method in ("eigh", "cholesky")
     ),
 ]

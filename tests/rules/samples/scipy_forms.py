@@ -18,7 +18,7 @@ def method_form(instance, name, *args, **keywords):
 
 
 def transforms():
-    yield form(fft.fft, real(2, 3), 4, 0, "ortho", workers=1)
+    yield form(fft.fft, real(2, 3), 4, 0, "ortho", False, workers=1)
     yield form(fft.irfft, real(3), 5, -1, None, False, 1)
     yield form(fft.fftn, real(2, 3), axes=1)
     yield form(fft.rfftn, real(2, 3), 4, norm="forward", workers=1)

@@ -33,11 +33,15 @@ def method(instance, name, *args, **keywords):
         return getattr(instance, name)(*args, **keywords)
 
     found = row(getattr(type(instance), name), instance, *args, **keywords)
-    return real_only(found.through(caller)).without("unknown_types")
+    return real_only(found.through(caller, 0)).without("unknown_types")
 
 
 def freezing(distribution, x, *args):
     return distribution(*args).pdf(x)
+
+
+def estimating(x, *args):
+    return stats.gaussian_kde(*args)(x)
 
 
 def freezing_by_name(x, loc):
@@ -81,6 +85,16 @@ def distribution_rows():
         yield method(stats.poisson, name, np.arange(3), positive(3), loc=-1)
     for name in ("ppf", "isf"):
         yield method(stats.poisson, name, 0.3, given([2.0, 4.0]), loc=1)
+    for name in ("mean", "var", "std", "entropy"):
+        yield method(stats.weibull_min, name, positive(3), real(), scale=positive())
+    for name in ("logpdf", "pdf", "evaluate"):
+        yield method(stats.gaussian_kde(_CURVE), name, real(3))
+    estimate = row(stats.gaussian_kde, real(2, 3), real(2, 6), positive(), positive(6))
+    yield real_only(estimate.through(estimating))
+    yield real_only(row(stats.gaussian_kde, real(3), real(6), "silverman").through(estimating))
+    student = type(stats.multivariate_t).__call__, stats.multivariate_t, real(2), real(2)
+    found = row(*student, positive(2), positive(), False).through(freezing)
+    yield real_only(found).without("unknown_types")
     yield method(stats.gamma, "median", positive(3), scale=positive())
     yield method(stats.t, "interval", between(0.5, 0.9), between(2, 4), scale=positive())
     yield method(stats.gamma, "rvs", between(2, 3), scale=positive(3), random_state=1)
@@ -97,6 +111,7 @@ def distribution_rows():
         yield method(
             stats.multivariate_t, name, real(3, 2), real(2), covariance, positive(), **options
         )
+        yield method(stats.multivariate_t([0.0, 1.0], 2.0, 3), name, real(2))
         yield method(stats.dirichlet, name, between(0.2, 0.4, 2), positive(3))
     for family in (stats.norm, stats.multivariate_normal):
         found = row(type(family).__call__, family, real(3), number(0.3), number(1.2))

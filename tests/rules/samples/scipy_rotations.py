@@ -21,7 +21,7 @@ def made(name, use, /, *args, sample=form, **keywords):
     def caller(*args, **keywords):
         return use((getattr(Rotation, name) if name else Rotation)(*args, **keywords))
 
-    return _plain(sample(_function(name), *args, **keywords).through(caller))
+    return _plain(sample(_function(name), *args, **keywords).through(caller, 0))
 
 
 def of_constant(name, *args, **keywords):
@@ -29,7 +29,7 @@ def of_constant(name, *args, **keywords):
         found = getattr(rotation, name)(*args, **keywords)
         return found if name == "apply" else found.as_matrix()
 
-    found = form(_function(name), _FIXED, *args, **keywords).through(caller)
+    found = form(_function(name), _FIXED, *args, **keywords).through(caller, 0)
     return _plain(found).without("unknown_types")
 
 

@@ -19,7 +19,7 @@ def _with_sections(function):
 def _sections(function, *args, **keywords):
     """SciPy insists that each denominator starts with exactly 1."""
     found = row(function, given(_SECTIONS + 0.01), *args, **keywords)
-    return found.through(_with_sections(function)).without("complex")
+    return found.through(_with_sections(function), 0).without("complex")
 
 
 def _filters():
@@ -36,6 +36,7 @@ def _filters():
     yield form(signal.sosfiltfilt, _SECTIONS, real(14))
     yield row(signal.savgol_filter, real(9, 2), 5, 2, 1, number(0.5), 0).without("complex")
     yield form(signal.savgol_filter, real(9), 4, 2)
+    yield row(signal.upfirdn, real(4), real(5, 2), 3, 2, 0, "constant", 0)
     for mode in ("mirror", "nearest", "wrap", "constant"):
         yield form(signal.savgol_filter, real(7), 4 + (mode == "wrap"), 1, mode=mode, cval=real())
 

@@ -1,5 +1,7 @@
 """Interpolants, differentiated in their tables as well as their points."""
 
+from dataclasses import replace
+
 import numpy as np
 from sampling import between, form, given, number, real, row
 from scipy import interpolate
@@ -22,7 +24,7 @@ def read(make, points, /, *args, then=lambda curve, x: curve(x), sample=form, **
     def caller(points, *args, **keywords):
         return then(make(*args, **keywords), points)
 
-    return _plain(sample(make, points, *args, **keywords).through(caller))
+    return _plain(sample(make, points, *args, **keywords).through(caller, 1))
 
 
 def _calculus(curve, x):
@@ -68,6 +70,10 @@ def _splines():
     yield read(make, _INSIDE, _EVEN[:5], real(5), 2, given(_KNOTS + 0.01 * np.arange(8)))
     yield from (_periodic(make, k=k) for k in (2, 3))
     yield read(interpolate.BSpline, _INSIDE, _KNOTS, real(5), 2, False, 0, then=_calculus)
+    fast = interpolate.BSpline.construct_fast
+    yield replace(
+        read(fast, _INSIDE, _KNOTS, real(5), 2, True, 0), function=fast.__func__, passed_from=0
+    )
     yield read(interpolate.make_lsq_spline, _INSIDE, _X, real(6), _KNOTS, 2, between(1, 2, 6), 0)
     fitted = {"k": 2, "then": _fitpack_calculus}
     yield read(interpolate.InterpolatedUnivariateSpline, _INSIDE, _EVEN, real(6), ext=3, **fitted)
@@ -103,6 +109,9 @@ def _grids():
     yield read(make, sites, axes, real(6, 4, 2), "nearest", False, real())
     yield read(make, sites, axes, real(6, 4), "cubic", False, 0.0, solver=spsolve)
     yield form(interpolate.interpn, axes, real(6, 4), (_INSIDE, number(-1.3)), "linear", True, 0.0)
+    scattered = given([[0.0, 0.1], [5.0, 0.3], [4.4, -4.0], [-0.2, -3.0], [2.0, -1.7]])
+    yield _plain(row(interpolate.griddata, scattered, real(5), sites, "linear", real()))
+    yield form(interpolate.griddata, scattered, real(5, 2), (_INSIDE, -1.3), "nearest")
     table = np.sin(np.arange(24.0)).reshape(6, 4)
     for method, nu in (("linear", None), ("cubic", (1, 0))):
         constant = make(axes, table, method, False, 0.0)

@@ -6,13 +6,16 @@ from scipy import fft
 from s2s.rules.numpy.fft.transforms import chosen
 from s2s.rules.registry import define
 from s2s.rules.scipy.fft._axes import as_sequence
+from s2s.rules.solvers.steps import is_varied
 
 
 def along_one_axis(name):
     transform = getattr(np.fft, name)
 
     @define(getattr(fft, name))
-    def _(x, n=None, axis=-1, norm=None, *, workers=None):
+    def _(x, n=None, axis=-1, norm=None, overwrite_x=False, workers=None):
+        if overwrite_x and not is_varied(x):
+            x[...] = x  # SciPy's own function is then called, and may write to x
         return transform(x, n, axis, norm)
 
 

@@ -41,6 +41,11 @@ def _(t, c, k, extrapolate=True, axis=0):
     )
 
 
+@define(interpolate.BSpline.construct_fast.__func__)
+def _(cls, t, c, k, extrapolate=True, axis=0):
+    return Spline(np.asarray(t), np.asarray(c), int(k), extrapolate, axis)
+
+
 def design(t, k, x, count):
     """The value of each B-spline at each point. Their numbers wrap round after `count`."""
     (numbers, weights), matrix = basis(t, k, x, 0), np.zeros((len(x), count))

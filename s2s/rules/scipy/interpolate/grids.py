@@ -10,6 +10,7 @@ from s2s.helpers.scipy_grids import (
     Surface,
     as_points,
     beyond_grid,
+    block_places,
     degree_of,
     grid_piece,
     grid_slopes,
@@ -17,7 +18,7 @@ from s2s.helpers.scipy_grids import (
 from s2s.helpers.scipy_piecewise import as_table, check_table
 from s2s.ir import types as ty
 from s2s.ir.types import Type
-from s2s.rules.inference import always
+from s2s.rules.inference import always, indices
 from s2s.rules.registry import define, discrete, pullback, static
 from s2s.rules.scipy._results import makes
 from s2s.rules.scipy.interpolate.bsplines import require_interpolation
@@ -25,6 +26,7 @@ from s2s.rules.sequences import each
 
 makes(interpolate.RegularGridInterpolator, interpolate.RegularGridInterpolator)
 discrete(grid_piece, infer=always(ty.ANY))
+discrete(block_places, infer=always(indices((None, None))))
 static(degree_of, otherwise=ty.INTEGER)
 discrete(beyond_grid, infer=always(ty.numeric(ty.BOOL, np.dtype(bool), (None,))))
 

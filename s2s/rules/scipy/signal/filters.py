@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from s2s.rules.inference import always, array, promoted, shape_of
 from s2s.rules.registry import define, discrete, linear, pullback, unsupported
 from s2s.rules.scipy._results import doubles
 from s2s.rules.sequences import as_inexact
+from s2s.rules.solvers.steps import is_varied
 
 discrete(sections_taps, infer=always(ty.INTEGER))
 discrete(savgol_matrix, infer=always(doubles(2)))
@@ -27,9 +29,11 @@ def _filtered(b: Value, a: Value, x: Value, axis: Any = None) -> Type:
 def lagged_sums(weights, series, coefficients, axis):
     """For each lag k of a filter, the sum of weights[n] * series[n - k]."""
     weights, series = np.moveaxis(weights, axis, 0), np.moveaxis(series, axis, 0)
+    length, width = len(series), math.prod(series.shape[1:])
+    weights, series = np.ravel(weights), np.ravel(series)
     sums = np.zeros(np.size(coefficients), np.result_type(weights, series))
-    for k in range(min(len(sums), len(series))):
-        sums[k] = np.sum(weights[k:] * series[: len(series) - k])
+    for k in range(min(len(sums), length)):
+        sums[k] = weights[k * width :] @ series[: (length - k) * width]
     return np.reshape(sums, np.shape(coefficients))
 
 
@@ -147,3 +151,13 @@ def savgol_filter(
         first, last = x[..., :width] @ fits[:half].T, x[..., -width:] @ fits[width - half :].T
         y = np.concatenate([first, y[..., half : n - half], last], axis=-1)
     return np.moveaxis(y / delta ** int(deriv), -1, axis)
+
+
+@define(signal.upfirdn, own_formula=True)
+def upfirdn(h, x, up=1, down=1, axis=-1, mode="constant", cval=0):
+    if mode != "constant" or is_varied(cval) or cval != 0:
+        unsupported("only zeros may extend the signal", "Pad it with `np.pad` first.")
+    x, up = np.moveaxis(as_inexact(x), axis, -1), int(up)
+    spaced = np.reshape(lengthened(x[..., None], up), x.shape[:-1] + (x.shape[-1] * up,))
+    spaced = lengthened(spaced, (x.shape[-1] - 1) * up + len(h))
+    return np.moveaxis(signal.lfilter(h, 1.0, spaced)[..., :: int(down)], -1, axis)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from s2s.helpers.adjoints import divide, unbroadcast
-from s2s.helpers.scipy_bessel import order_derivative
+from s2s.helpers.scipy_bessel import modified_slope, order_derivative
 from s2s.helpers.scipy_special import scaled_bessel_slope
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value, constant
@@ -121,16 +121,16 @@ def _(n, x, out):
 
 
 @elementwise(special.iv, pole=True, overflows=True)
-def _(v, z):
+def _(v, z, out):
     v = floating(v)
-    slope = (special.iv(v - 1, z) + special.iv(v + 1, z)) / 2
+    slope = modified_slope(special.iv, v, z, out)
     return order_derivative(special.iv, v, z, 1), slope
 
 
 @elementwise(special.kv, pole=True, saturates=True)
-def _(v, z):
+def _(v, z, out):
     v = floating(v)
-    slope = -(special.kv(v - 1, z) + special.kv(v + 1, z)) / 2
+    slope = -modified_slope(special.kv, v, z, out)
     return order_derivative(special.kv, v, z, 1), slope
 
 
@@ -144,7 +144,7 @@ def _(n, x):
 def _(g, out, v, z, /):
     v, sign = floating(v), np.sign(np.real(z))
     dv = unbroadcast(g * order_derivative(special.ive, v, z, 1), v)
-    unscaled = (special.ive(v - 1, z) + special.ive(v + 1, z)) / 2
+    unscaled = modified_slope(special.ive, v, z, out)
     if np.isrealobj(z):
         return dv, unbroadcast(g * scaled_bessel_slope(unscaled - sign * out, v, z, out, sign), z)
     # The scale exp(-|Re z|) is not holomorphic, so this is no elementwise partial.
@@ -154,7 +154,7 @@ def _(g, out, v, z, /):
 @elementwise(special.kve, pole=True)
 def _(v, z, out):
     v = floating(v)
-    slope = out - (special.kve(v - 1, z) + special.kve(v + 1, z)) / 2
+    slope = out - modified_slope(special.kve, v, z, out)
     return order_derivative(special.kve, v, z, 1), scaled_bessel_slope(slope, v, z, out, -1)
 
 

@@ -1,4 +1,4 @@
-"""Multivariate distributions, and entropy."""
+"""Multivariate distributions, kernel density estimates, and entropy."""
 
 import math
 from types import SimpleNamespace
@@ -8,12 +8,14 @@ from scipy import linalg, special, stats
 
 from s2s.api.markers import stop_gradient
 from s2s.helpers.numpy_random import generator_for
+from s2s.helpers.scipy_kde import KernelDensity
 from s2s.rules.inference import SOME_NUMERIC
 from s2s.rules.registry import define, unsupported
 from s2s.rules.scipy._results import makes, returns
 
 Normal, FrozenNormal = type(stats.multivariate_normal), type(stats.multivariate_normal())
-Dirichlet, Student = type(stats.dirichlet), type(stats.multivariate_t)
+Student, FrozenStudent = type(stats.multivariate_t), type(stats.multivariate_t())
+Dirichlet = type(stats.dirichlet)
 
 
 def refuse_singular():
@@ -130,6 +132,55 @@ def student_logpdf(self, x, loc=None, shape=1, df=1):
 @define(Student.pdf)
 def student_pdf(self, x, loc=None, shape=1, df=1, allow_singular=False):
     return np.exp(student_logpdf(self, x, loc, shape, df))
+
+
+makes(Student.__call__, FrozenStudent)
+
+
+@define(Student.__call__)
+def freeze_student(self, loc=None, shape=1, df=1, allow_singular=False):
+    return SimpleNamespace(
+        logpdf=lambda x: student_logpdf(None, x, loc, shape, df),
+        pdf=lambda x: student_pdf(None, x, loc, shape, df),
+    )
+
+
+@define(FrozenStudent.logpdf)
+def frozen_student_logpdf(self, x):
+    return student_logpdf(None, x, self.loc, self.shape, self.df)
+
+
+@define(FrozenStudent.pdf)
+def frozen_student_pdf(self, x):
+    return np.exp(frozen_student_logpdf(self, x))
+
+
+makes(stats.gaussian_kde, stats.gaussian_kde)
+define(stats.gaussian_kde.logpdf)(KernelDensity.logpdf)
+
+
+@define(stats.gaussian_kde.evaluate, stats.gaussian_kde.pdf)
+def kernel_density(self, points):
+    return np.exp(self.logpdf(points))
+
+
+@define(stats.gaussian_kde)
+def gaussian_kde(dataset, bw_method=None, weights=None):
+    dataset = np.atleast_2d(np.asarray(dataset, float))
+    size, count = dataset.shape
+    weights = (
+        np.full(count, 1 / count) if weights is None else np.asarray(weights) / np.sum(weights)
+    )
+    effective = 1 / np.sum(weights**2)
+    if callable(bw_method):
+        unsupported("a function for the bandwidth has no rule", "Pass the number that it gives.")
+    if bw_method is None or isinstance(bw_method, str):
+        bw_method = (effective * ((size + 2) / 4 if bw_method == "silverman" else 1)) ** (
+            -1 / (size + 4)
+        )
+    gaps = dataset - (dataset @ weights)[:, None]
+    spread = (gaps * weights) @ gaps.T / (1 - 1 / effective)
+    return KernelDensity(dataset, weights, bw_method, spread * bw_method**2)
 
 
 @define(Dirichlet.logpdf)
