@@ -47,6 +47,11 @@ def with_axes(g, axis, keepdims):
     return g if keepdims or axis is None else np.expand_dims(g, axis)
 
 
+def undoing(axes):
+    """The axes of the transposition that undoes the one with these."""
+    return tuple(np.argsort(np.mod(axes, np.size(axes) or 1)).tolist())
+
+
 def all_rows(a):
     """A stack of matrices as one tall matrix."""
     return a.reshape(math.prod(a.shape[:-1]), a.shape[-1])

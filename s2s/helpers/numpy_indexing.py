@@ -8,6 +8,16 @@ def positions(a):
     return np.arange(np.size(a)).reshape(np.shape(a))
 
 
+def with_gap(a, at, axis):
+    """The array with a slice of zeros where `np.delete(..., at, axis)` has taken one out."""
+    shape, before = list(a.shape), (slice(None),) * (axis % a.ndim)
+    shape[axis] += 1
+    result, at = np.zeros(shape, a.dtype), at % shape[axis]
+    result[(*before, slice(at))] = a[(*before, slice(at))]
+    result[(*before, slice(at + 1, None))] = a[(*before, slice(at, None))]
+    return result
+
+
 def collect(g, sources, a):
     """An array shaped like a, with each element of g added at the position that it came from."""
     total = np.zeros(np.size(a), np.result_type(g))

@@ -10,7 +10,7 @@ import numpy as np
 
 from s2s.helpers import real
 from s2s.helpers.adjoints import spread, unbroadcast, where_used
-from s2s.helpers.arrays import dot_left, dot_right, matmul_left, matmul_right, with_axes
+from s2s.helpers.arrays import dot_left, dot_right, matmul_left, matmul_right, undoing, with_axes
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.boundaries import enter, leave
@@ -19,7 +19,16 @@ from s2s.ir.primitive import Batching
 from s2s.ir.types import Shape, Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import array, known, moved, promoted, shape_of, with_dtype
-from s2s.rules.registry import batched, define, discrete, linear, multilinear, provably, pullback
+from s2s.rules.registry import (
+    batched,
+    define,
+    discrete,
+    linear,
+    multilinear,
+    provably,
+    pullback,
+    static,
+)
 from s2s.rules.tangents import CONVERTS, RESHAPES, SPREADS, count, first_integers, tangent_axes
 
 discrete(enter, leave, infer=infer.always(ty.type_of_constant(None)), effect=True)
@@ -122,11 +131,12 @@ def _transposed(a: Value, axes: Value | None = None) -> Type:
     return moved(shape[::-1] if order is None else tuple(shape[k] for k in positions), a)
 
 
+static(undoing, otherwise=Type(ty.TUPLE, element=ty.INTEGER))
+
+
 @linear(np.transpose, infer=_transposed, view=True, routes=True, total=True, attribute="T")
 def _(g, a, axes=None):
-    return (
-        np.transpose(g) if axes is None else np.transpose(g, np.argsort(np.mod(axes, np.ndim(a))))
-    )
+    return np.transpose(g) if axes is None else np.transpose(g, undoing(axes))
 
 
 @batched(np.transpose)

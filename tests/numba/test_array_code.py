@@ -69,6 +69,19 @@ def last_column(X):
     return np.sum((Y[:, :2] / (9 + Y[:, 2:])) ** 2)
 
 
+def whitened(Q, x):
+    z = np.einsum("kij,nkj->nki", Q, np.sin(x))
+    scores = np.sum(z**2, axis=2) - np.mean(z, axis=(0, 2))
+    return np.sum(np.max(scores, axis=1) * np.exp(-np.sum(scores, axis=1, keepdims=True)).T)
+
+
+def turned(A, b):
+    B = np.sin(np.transpose(A, (2, 0, 1)) * b) + 1.0
+    C = np.zeros(A.shape)
+    np.transpose(C, (2, 0, 1))[:] += B
+    return np.sum(np.sum(B, axis=1) ** 2) + np.sum(np.ravel(B)[::2] ** 3) + np.sum(C * A)
+
+
 CASES = [
     (rings, normal(200), (np.arange(200) % 13 + 0.5) / 10, 5),
     (masked_update, np.sign(normal((5, 70))) + 0.1 * normal((5, 70))),
@@ -81,6 +94,8 @@ CASES = [
     (resolvent, normal((3, 3)), normal((3, 2))),
     (nearest, normal((3, 9)), normal((20, 9))),
     (last_column, normal((5, 4))),
+    (whitened, 0.3 * normal((2, 3, 4)), normal((5, 2, 4))),
+    (turned, normal((2, 3, 4)), normal(3)),
 ]
 
 
@@ -95,7 +110,7 @@ def quick_if(condition, *values):
 
 @pytest.mark.parametrize(
     "case",
-    [quick_if(k in (1, 4), case) for k, case in enumerate(CASES)],
+    [quick_if(k in (1, 4, 12), case) for k, case in enumerate(CASES)],
     ids=lambda case: case[0].__name__,
 )
 def test_emulated(case):

@@ -39,6 +39,7 @@ from s2s.backends.numba.values import (
     cast,
     element,
     fixed_value,
+    order_in_memory,
     shape_of,
 )
 from s2s.errors import Span
@@ -361,5 +362,7 @@ class Builder:
         """`target[...] = value`. The copy keeps overlap safe, and goes if it is not needed."""
         self.fit(shape_of(value), target.shape)
         self.forget(target.buffer)
+        if len(shape_of(value)) == len(target.shape) and (order := order_in_memory(target, value)):
+            target, value = target.permuted(order), value.permuted(order)
         source = self.copy(value) if isinstance(value, Array) else value
         self.fill(target, lambda index: element(source, index), combine)

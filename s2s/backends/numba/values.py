@@ -6,6 +6,7 @@ only while the kernel is written.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -91,6 +92,27 @@ class Array:
         index = list(AXES[: len(self.shape)])
         index[axis] += start
         return self.view(index, (*self.shape[:axis], count, *self.shape[axis + 1 :]))
+
+
+def order_in_memory(*values: Any) -> list[int] | None:
+    """The axes from slowest to fastest, if all the full arrays here are transposed alike."""
+    rank = max(len(shape_of(value)) for value in values)
+    arrays = (x for x in values if len(shape_of(x)) == rank > 1 and ONE not in x.shape)
+    orders = {
+        tuple(map(AXES.index, x.index)) for x in arrays if Counter(x.index) == Counter(AXES[:rank])
+    }
+    order = list(orders.pop()) if len(orders) == 1 else []
+    return None if order == sorted(order) else order
+
+
+def in_turn(index: Sequence[Poly], order: Sequence[int]) -> Shape:
+    """An index whose positions are for these axes, with those in rising order."""
+    return tuple(index[order.index(axis)] for axis in sorted(order))
+
+
+def restored(array: Any, order: Sequence[int]) -> Any:
+    """An array whose axes stand for these, with them in rising order."""
+    return array.permuted([order.index(axis) for axis in sorted(order)]) if order else array
 
 
 @dataclass(frozen=True)

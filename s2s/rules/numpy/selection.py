@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from s2s.helpers.adjoints import unbroadcast
-from s2s.helpers.numpy_indexing import collect, on_diagonal, positions, writable_diagonal
+from s2s.helpers.numpy_indexing import collect, on_diagonal, positions, with_gap, writable_diagonal
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
@@ -81,7 +81,16 @@ def _(condition, arr):
     flattens=True,
 )
 def _(g, arr, obj, axis=None):
+    if provably(isinstance(obj, int) and isinstance(axis, int)):
+        return with_gap(g, obj, axis)
     return collect(g, np.delete(positions(arr), obj, axis=axis), arr)
+
+
+@linear(
+    with_gap, infer=lambda a, at, axis: moved(infer.resized(a, axis), a), routes=True, axes="axis"
+)
+def _(g, a, at, axis):
+    return np.delete(g, at, axis=axis)
 
 
 def _inserted(arr: Value, obj: Value, values: Value, axis: Value | None = None) -> Type | None:

@@ -116,6 +116,8 @@ def _(a, axis=None, weights=None, returned=False, *, keepdims=False):
 
 def _variables(m, rowvar):
     """A matrix with one variable to a row."""
+    if rowvar and provably(isinstance(m, np.ndarray) and np.ndim(m) == 2):
+        return m
     return np.atleast_2d(m) if rowvar or np.ndim(m) < 2 else np.transpose(m)
 
 
@@ -167,6 +169,15 @@ def _counts(x: Value, weights: Value | None = None, minlength: Any = None) -> Ty
 discrete(bins_of, infer=lambda *_: ty.tuple_of([infer.indices((None,)), _TOTALS]))
 
 
+def _edges(a, bins, limits):
+    if not provably(isinstance(bins, int) and limits is None):
+        return np.histogram_bin_edges(a, bins, limits)
+    # No check stands in this form, so it goes if only the totals are used.
+    low, high = np.min(a), np.max(a)
+    flat = low == high
+    return np.linspace(np.where(flat, low - 0.5, low), np.where(flat, high + 0.5, high), bins + 1)
+
+
 @define(np.histogram)
 def _(a, bins=10, range=None, *, weights=None):
     which, slots = bins_of(a, bins, range)
@@ -174,7 +185,7 @@ def _(a, bins=10, range=None, *, weights=None):
         totals = np.bincount(which, minlength=len(slots))
     else:
         totals = collect(np.ravel(weights), which, slots)
-    return totals[:-1], np.histogram_bin_edges(a, bins, range)
+    return totals[:-1], _edges(a, bins, range)
 
 
 @linear(np.bincount, wrt="weights", infer=_counts, routes=True)

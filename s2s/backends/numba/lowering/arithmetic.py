@@ -25,8 +25,10 @@ from s2s.backends.numba.values import (
     cast,
     element,
     fixed_value,
+    in_turn,
     kind_of,
     may_be_real,
+    restored,
     shape_of,
     wrapping_kinds,
 )
@@ -55,6 +57,9 @@ def elementwise(k: Lowering, formula: Formula, kind: DType, *operands: Any) -> A
     if not shape and kind.is_narrow:
         value = one(INT, ())
         return k.variable(cast(wrapping(value) if kind == DType.UINT32 else value, kind))
+    if order := k.order_of(*operands):
+        turned = [shape[axis] for axis in order]
+        return restored(k.compute(turned, kind, lambda i: of_array(in_turn(i, order))), order)
     return k.compute(shape, kind, of_array)
 
 

@@ -124,7 +124,7 @@ def _(k: Lowering, g: Any, y: Any) -> Any:
         return test(operator.and_, lost, test(operator.eq, element(g, index), 0))
 
     shape = shape_of(y)
-    return reduce_axes(k, shape, range(len(shape)), is_hidden, BOOL, operator.or_)
+    return reduce_axes(k, shape, range(len(shape)), is_hidden, BOOL, operator.or_, like=y)
 
 
 @lowers(singular.made_finite)

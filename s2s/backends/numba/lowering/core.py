@@ -27,6 +27,7 @@ from s2s.backends.numba.values import (
     is_tuple,
     is_written,
     kind_of,
+    order_in_memory,
     shape_of,
     widest,
     wrapping_kinds,
@@ -239,6 +240,11 @@ class Lowering(Builder):
         if wrapping_kinds(held):
             raise Unsupported("the dtype of an integer varies, and so does where it wraps round")
         return kind_of(held)
+
+    def order_of(self, *operands: Any) -> list[int] | None:
+        """The order of axes in which to go through transposed arrays, and to lay out the result."""
+        is_free = not any(is_written(result.type) for result in self.op.results)
+        return order_in_memory(*operands) if is_free else None
 
     def define(self, var: Var, value: Any) -> None:
         self.values[var] = value

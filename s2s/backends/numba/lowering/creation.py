@@ -9,7 +9,7 @@ import numpy as np
 
 from s2s.backends.numba.builder import test
 from s2s.backends.numba.dtypes import DType
-from s2s.backends.numba.loops import FLOAT, Expr, literal
+from s2s.backends.numba.loops import FLOAT, INT, Expr, literal
 from s2s.backends.numba.lowering.components import projected
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import choose, real
@@ -26,6 +26,7 @@ from s2s.backends.numba.values import (
     cast,
     element,
     is_tuple,
+    is_written,
     shape_of,
     static,
 )
@@ -145,7 +146,11 @@ def _(k: Lowering, N: Any, M: Any = None, *, dtype: Any = None) -> Array:
 
 @lowers(np.arange)
 def _(k: Lowering, *bounds: Any, dtype: Any = None) -> Array:
-    return k.copy(k.operand(_range(k, *bounds)), k.kind)
+    found = k.copy(k.operand(counted := _range(k, *bounds)), k.kind)
+    rises = k.knows(counted.start) and k.knows(counted.step)
+    if rises and k.kind == INT and not is_written(k.op.result.type):
+        k.below[found.buffer] = counted.stop
+    return found
 
 
 @lowers(np.linspace)

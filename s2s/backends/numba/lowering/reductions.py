@@ -19,7 +19,17 @@ from s2s.backends.numba.lowering.formulas import FORMULAS, truth
 from s2s.backends.numba.lowering.shapes import expand_dims, ravel, with_unit_axes
 from s2s.backends.numba.lowering.stretching import shrink
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly
-from s2s.backends.numba.values import Array, Shape, Unsupported, axes_of, element, shape_of, static
+from s2s.backends.numba.values import (
+    Array,
+    Shape,
+    Unsupported,
+    axes_of,
+    element,
+    in_turn,
+    restored,
+    shape_of,
+    static,
+)
 from s2s.helpers import adjoints, kernel_math
 
 _EXTREMES = (kernel_math.maximum, kernel_math.minimum)
@@ -40,11 +50,16 @@ def reduce_axes(
     kind: DType,
     combine: Any = operator.add,
     in_double: bool = True,
+    like: Any = None,
 ) -> Any:
-    """Combine elements along axes, visiting them in the order of their indices.
+    """Combine elements along axes, in the order of their indices, or of `like` in memory.
 
     NumPy keeps a long sum of float32 accurate by adding in pairs. `in_double` does so here.
     """
+    if order := k.order_of(like):
+        turned, gone = tuple(shape[axis] for axis in order), list(map(order.index, axes))
+        found = reduce_axes(k, turned, gone, lambda i: elements(in_turn(i, order)), kind, combine)
+        return restored(found, [axis for axis in order if axis not in axes])
     kept = [axis for axis in range(len(shape)) if axis not in axes]
     result, start = k.empty([shape[axis] for axis in kept], kind), _identity(combine, kind)
     split = kept[-1] + 1 if kept else 0  # the axes from here on are gathered in a variable
@@ -78,7 +93,7 @@ def reduction(combine: Any, k: Lowering, a: Any, axis: Any = None, *, keepdims: 
     def elements(index: Shape) -> Expr:
         return truth(element(a, index)) if kind == BOOL else element(a, index)
 
-    result = reduce_axes(k, shape, axes, elements, kind, combine)
+    result = reduce_axes(k, shape, axes, elements, kind, combine, like=a)
     return expand_dims(k, result, tuple(axes)) if static(keepdims) and axes else result
 
 
@@ -99,7 +114,7 @@ def unbroadcast(k: Lowering, g: Any, x: Any) -> Any:
     padded = (ONE,) * (len(own) - len(shape)) + shape
     axes = [axis for axis, size in enumerate(padded) if size == ONE != own[axis]]
     if axes or len(own) > len(shape):
-        g = reduce_axes(k, own, axes, g.at, g.kind.inexact)
+        g = reduce_axes(k, own, axes, g.at, g.kind.inexact, like=g)
         g = with_unit_axes(k, g, shape)
     return k.copy(g) if isinstance(g, Array) and not shape else g
 

@@ -92,6 +92,8 @@ def _pair(k: Lowering, a: Term, b: Term, result: Labels) -> Any:
     )
     if not (rows and columns and inner and regular):
         return _by_loops(k, (a, b), result)
+    if batch and result[0] in rows:  # it is likely to be the longest axis, which is best last
+        a, b, rows, columns = b, a, columns, rows
     left = _as_matrices(k, a, [*batch, rows, inner], sizes)
     right = _as_matrices(k, b, [*batch, inner, columns], sizes)
     return _grouped(matmul(k, left, right), [*batch, rows, columns], sizes, result)
@@ -112,7 +114,7 @@ def contract(k: Lowering, terms: list[Term], result: Labels) -> Any:
         joined = Term(_pair(k, terms[pair[0]], terms[pair[1]], kept(pair)), kept(pair))
         terms = [joined, *(term for at, term in enumerate(terms) if at not in pair)]
     total = _pair(k, terms[0], terms[1], result) if len(terms) == 2 else _by_loops(k, terms, result)
-    return k.copy(total)
+    return total if len(terms) == 2 and k.order_of(total) else k.copy(total)
 
 
 def _parsed(subscripts: Any, *operands: Any) -> tuple[list[str], str]:

@@ -62,7 +62,7 @@ class Work:
         self.sizes = Sizes(world, self.formulas)
         self.rows = [Row()]
         self.frequencies: dict[Block, Frequency] = {}
-        self.on_arrays = self.on_numbers = 0
+        self.compiling = prices.COMPILING
         self.loops: list[Op] = []
         self._define_parameters()
         self._block(derivative.body, Frequency(self.rows[0]))
@@ -107,8 +107,7 @@ class Work:
         row.interpreter[often.scope, op.span].add(price.interpreter, *times)
         row.elements[op.span].add(*price.elements, *times)
         row.library.add(*price.library, *times)
-        self.on_arrays += price.interpreter >= prices.ON_ARRAYS
-        self.on_numbers += 0 < price.interpreter < prices.ON_ARRAYS
+        self.compiling += prices.compiling(op, price)
 
     def _pass_on(self, values: Sequence[Value], variables: Sequence[Value]) -> None:
         """Give the variables the sizes of the values. Their numbers may differ."""
@@ -212,14 +211,12 @@ class Work:
             for number, (text, op) in enumerate(lines, 1)
             if _opens(text, op, row.counted)
         ]
-        compiling = prices.COMPILING + prices.COMPILING_ON_ARRAYS * self.on_arrays
-        compiling += prices.COMPILING_ON_NUMBERS * self.on_numbers
         place = next((loop.span for loop in self.loops if loop.span), self.derivative.span)
         return Estimate(
             self.formulas.function("def estimate(args, kwargs):", f"({rows})"),
             len(self.rows),
             counters,
-            compiling,
+            self.compiling,
             (place.file, place.line) if place else ("<unknown>", 0),
             [(o.span.file, o.span.line, o.note, o.complaint) for o in obstacles],
         )

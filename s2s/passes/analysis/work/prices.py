@@ -31,7 +31,9 @@ KERNEL_CALL = 1e-6
 # What is left, in machine code, of the interpreter's time and of the time for elements.
 INTERPRETER_LEFT, ELEMENTS_LEFT = 0.02, 0.4
 # Importing Numba and compiling, and what each operation adds to that.
-COMPILING, COMPILING_ON_ARRAYS, COMPILING_ON_NUMBERS = 0.8, 0.025, 0.001
+COMPILING, COMPILING_ON_NUMBERS = 0.8, 0.001
+# On arrays: for the loop over each axis, for a function such as `exp`, and for a library's routine.
+COMPILING_AXIS, COMPILING_ELEMENTARY, COMPILING_ROUTINE = 0.015, 0.25, 0.05
 
 _BY_ELEMENT = (syntax.read, syntax.write, syntax.write_add, syntax.accumulate_at, scatter_add)
 _CHEAP = (np.where, np.maximum, np.minimum, np.abs, np.square, np.sign, np.negative, syntax.scale)
@@ -68,6 +70,15 @@ def _contents(op: Op) -> list[Value]:
     if gathers or not op.applies(*_BY_ELEMENT):
         values += op.results
     return [value for value in values if value.type.only(ty.NUMERIC) and value.type.rank != 0]
+
+
+def compiling(op: Op, cost: Price) -> float:
+    """What an operation of this price adds to the time for compiling."""
+    if cost.interpreter < ON_ARRAYS:
+        return COMPILING_ON_NUMBERS * bool(cost.interpreter)
+    loops = max((value.type.rank or 1 for value in (*op.args, *op.results)), default=1)
+    elementary = COMPILING_ELEMENTARY * (cost.elements[0] == ELEMENTARY)
+    return COMPILING_AXIS * loops + elementary + COMPILING_ROUTINE * bool(cost.library[0])
 
 
 def price(op: Op, sizes: Sizes) -> Price:
