@@ -149,6 +149,20 @@ def test_a_tuple_assignment_keeps_what_is_known_of_its_items(gen):
     assert "unbroadcast" not in gen(source)[2]
 
 
+def test_a_variable_that_only_a_loop_assigns(gen):
+    source = """
+        def f(x: float, n):
+            for _ in range(n):
+                x = y = np.sin(x)
+            return y
+    """
+    f, derivative, text = gen(source)
+    assert "_unset" not in text
+    agrees(f, derivative, 0.7, 3)
+    with pytest.raises(UnboundLocalError):
+        derivative(0.7, 0)
+
+
 HELPERS = """
     def smooth(u, rate):
         u = u.copy()
@@ -173,7 +187,9 @@ HELPERS = """
 """
 
 
-@pytest.mark.parametrize("options", [[], ["--example", "np.ones(4), 1.0, 3"]])
+@pytest.mark.parametrize(
+    "options", [pytest.param([], marks=pytest.mark.slow), ["--example", "np.ones(4), 1.0, 3"]]
+)
 def test_functions_that_stay_functions(gen, options):
     f, derivative, text = gen(HELPERS, *options)
     assert "def step_forward(u, rate" in text

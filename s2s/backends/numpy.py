@@ -16,6 +16,7 @@ from s2s.passes.pipeline import Pipeline
 from s2s.passes.polish.algebra import tidy_algebra
 from s2s.passes.polish.halves import bundle_saved_values, drop_idle_marks, write_halves
 from s2s.passes.polish.idle_loops import skip_idle_loops
+from s2s.passes.polish.loop_ends import drop_loop_flags, name_result
 from s2s.passes.polish.order import join_steps
 from s2s.passes.polish.repeats import repeat_cheap_values
 from s2s.passes.polish.shape_sources import choose_shape_sources
@@ -42,8 +43,8 @@ def polished(pipeline: Pipeline, derivative: Function, short: bool = False) -> F
     if pipeline.optimise:
         _reshape_steps(derivative, for_reading, short)
     bundle_saved_values(derivative)
+    first = [drop_loop_flags, name_result, use_textbook_forms] if for_reading else []
     # A file may be differentiated again, and a route for symmetric matrices would mislead that.
-    first = [use_textbook_forms] if for_reading else []
     last = repeat_cheap_values if for_reading else share_factorizations
     pipeline.finish(derivative, loop_over_tapes, skip_idle_loops, *first, use_numpy_idioms, last)
     write_halves(derivative)

@@ -7,7 +7,7 @@ import operator
 import statistics
 from dataclasses import replace
 from types import MethodType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,8 +41,8 @@ def _outside_arrays(code: Sweep) -> list[Value]:
     return [op.result for op in copies]
 
 
-def _check_arrays(code: Sweep, stated: dict[str, tuple[Value, str, type | None]]) -> None:
-    """One guard for the shapes of all arrays. It names the commonest dtype only once."""
+def _check_arrays(code: Sweep, stated: dict[str, tuple[Any, ...]]) -> None:
+    """One guard for the shapes of all arrays. Each row has an array, its shape and its dtype."""
     usual = statistics.mode(dtype for _, _, dtype in stated.values())
     rows = {
         name: code.call(syntax.make_tuple, *(row[:2] if row[2] is usual else row))

@@ -328,6 +328,11 @@ def _(g, x):
     return unbroadcast(g, x)
 
 
+@define(real.spread)
+def _(g, x):
+    return spread(g, x)
+
+
 @define(real.matmul_left)
 def _(g, a, b):
     return matmul_left(unbroadcast(g, a @ b), a, b)

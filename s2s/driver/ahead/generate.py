@@ -276,7 +276,7 @@ def generate(
 ) -> Generated:
     """One module with these kinds of derivative for each target."""
     write = load_backend(backend)
-    derivatives, models, doubts = [], {}, {}
+    derivatives, models, doubts = [], dict[str, Any](), dict[str, None]()
     shared = "grad" in kinds and "value_and_grad" in kinds  # then the one calls the other
     kinds = [kind for kind in kinds if kind != "grad" or not shared]
     with deep_recursion():

@@ -99,9 +99,10 @@ def denominator(quotient: Op, analysis: Analysis) -> Denominator | None:
 
     def made(value: Value) -> Op | None:
         op = analysis.defs.get(value)
-        near = op and op.prim and analysis.home[op] is analysis.home[quotient]
-        plain = all(v.type.is_real and not v.type.written for v in (value, *op.args)) if op else 0
-        return op if op and near and plain and len(operands(op)) == 1 else None
+        if op is None or op.prim is None or analysis.home[op] is not analysis.home[quotient]:
+            return None
+        plain = all(v.type.is_real and not v.type.written for v in (value, *op.args))
+        return op if plain and len(operands(op)) == 1 else None
 
     if not quotient.applies(*kinds.QUOTIENTS) or not quotient.result.type.is_real:
         return None

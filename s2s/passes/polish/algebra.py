@@ -26,7 +26,15 @@ from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import reads, writes_within
 from s2s.ir.recursion import deep
 from s2s.ir.types import OUTSIDE
-from s2s.passes.polish.products import DIVISIONS, Factor, Formula, Product, Unwritable, is_inexact
+from s2s.passes.polish.products import (
+    DIVISIONS,
+    Factor,
+    Formula,
+    Product,
+    Unwritable,
+    is_inexact,
+    is_numpy,
+)
 
 _ARITHMETIC = (operator.mul, operator.neg, *DIVISIONS)
 # Each is linear in the argument at this position, so a minus sign can go outside.
@@ -160,7 +168,11 @@ class _Algebra:
         shared = Product(1, (), a.counts if a.counts == b.counts else ())
         if abs(a.number) == abs(b.number) != 0:
             shared = shared._replace(number=abs(a.number))
-        if a.factors[:1] == b.factors[:1] and len(a.factors) == len(b.factors) == 2:
+        # What is left of a term must not be a division of Python's numbers, which may raise.
+        pairs = len(a.factors) == len(b.factors) == 2 and a.counts == b.counts
+        rest = (*a.factors[1:], *b.factors[1:])
+        safe = all(f.function is operator.mul or is_numpy(f.value) for f in rest)
+        if pairs and safe and a.factors[0] == b.factors[0]:
             shared = shared._replace(factors=a.factors[:1])
         if not (a.factors and b.factors):
             shared = Product()

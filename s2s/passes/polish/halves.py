@@ -30,7 +30,6 @@ from s2s.ir.nodes import (
     constant,
     copy_block,
     defined,
-    definitions,
     free_variables,
     identity,
     substitute,
@@ -177,13 +176,13 @@ def _form(block: Block, numbers: dict[Value, int]) -> Iterator[Hashable]:
 def _versions(value: Value, body: Block) -> set[Value]:
     """A derivative, and the partial sums that lead to it."""
     earlier: dict[Value, list[Value]] = {}
-    for result, op in definitions(body).items():
+    for op in walk(body):
         if op.is_loop:
             for start, param, end, last in op.carries():
                 earlier[param] = earlier[last] = [start, param, end]
         else:
-            k = op.results.index(result)
-            earlier[result] = [region.yields[k] for region in op.regions] or op.args[:1]
+            for k, result in enumerate(op.results):
+                earlier[result] = [region.yields[k] for region in op.regions] or op.args[:1]
     name = getattr(value, "name", None)
     same = {
         v: [e for e in found if getattr(e, "name", None) == name] for v, found in earlier.items()

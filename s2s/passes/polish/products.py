@@ -51,7 +51,7 @@ def is_inexact(value: Value) -> bool:
     return value.type.only(ty.NUMERIC) and not value.type.numbers & ty.WHOLE
 
 
-def _is_numpy(value: Value) -> bool:
+def is_numpy(value: Value) -> bool:
     return value.type.only(ty.SCALAR | ty.ARRAY)
 
 
@@ -76,7 +76,7 @@ class Formula:
         whole = measured is not None and ty.fills(measured.type.shape, top.type.shape)
         if factor.plain and (whole and top.type.shape != () or top.type.only(ty.ARRAY)):
             return self.apply(operator.truediv, top, factor.plain)
-        safe = factor.plain or _is_numpy(top) or _is_numpy(bottom) or isinstance(bottom, Const)
+        safe = factor.plain or is_numpy(top) or is_numpy(bottom) or isinstance(bottom, Const)
         return self.apply(operator.truediv if safe else factor.function, top, bottom)
 
     def product(self, product: Product, measured: Sequence[Value | None] = ()) -> Value:

@@ -117,7 +117,8 @@ class _Chooser:
             op.args[k] = found
         elif op.function is np.size and isinstance(shape, tuple) and len(shape) == 1:
             rows = self.find(("rows", shape[0]), value, sources)
-            op.prim, op.args = (primitive(len), [rows]) if rows else (op.prim, op.args)
+            if rows:
+                op.prim, op.args[0] = primitive(len), rows
 
 
 def choose_shape_sources(function: Function, for_reading: bool) -> None:

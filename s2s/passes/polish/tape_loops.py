@@ -9,7 +9,6 @@ It runs after `save`.
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
 
 from s2s.ir import types as ty
 from s2s.ir.nodes import Function, Op, Value, Var, blocks, definitions, uses
@@ -42,5 +41,4 @@ def loop_over_tapes(function: Function) -> None:
                     body.params[0] = body.ops.pop(0).result
                 else:
                     body.params[0] = Var(type=ty.tuple_of(value.type for value in saved))
-                    unpacking = {"code": Opcode.LET, "prim": None, "payload": None}
-                    body.ops[0] = replace(body.ops[0], args=body.params[:1], **unpacking)
+                    body.ops[0] = Op(Opcode.LET, [body.params[0]], saved, derived=True)

@@ -71,8 +71,8 @@ class _Speller:
             if [x.type.rank for x in factors if x.type.only(ty.ARRAY)] == [2, 2]:
                 _become(op, operator.matmul, *(self.turned(op, x) for x in reversed(factors)))
         elif op.function is operator.mul and ranks in ([2, 1], [2, 2]):
-            column, row = self.vector(op.args[0], (..., None)), op.args[1]
-            row = row if ranks[1] == 1 else self.vector(row, (..., None, slice(None)))
+            column, last = self.vector(op.args[0], (..., None)), op.args[1]
+            row = last if ranks[1] == 1 else self.vector(last, (..., None, slice(None)))
             if column and row:
                 _become(op, np.outer, column, row)
         elif op.function is np.linalg.solve and len(op.args) == 2:
