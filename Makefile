@@ -46,6 +46,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.default_backend
 	$(BIN)/python -m benchmarks.memory
+	$(BIN)/python -m benchmarks.conductivity
 	$(BIN)/python -m benchmarks.derivatives
 	$(BIN)/python -m benchmarks.derivatives sparse
 	$(BIN)/python -m benchmarks.batches

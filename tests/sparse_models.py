@@ -70,6 +70,14 @@ def stacks(x):
     return D.toarray(), sp.block_diag([A, np.outer(x[:2], V)]).toarray(), sp.triu(A, 1).toarray()
 
 
+def blocks_in_a_loop(x):
+    blocks = [[None] * 2 for _ in range(2)]
+    for i in range(2):
+        blocks[i][i] = x[i] * C
+    blocks[0][1] = square(x)
+    return sp.bmat(blocks).tocsr() @ np.ones(6)
+
+
 def kronecker(x):
     A = square(x)
     return (sp.kron(A, sp.eye(2)) + sp.kron(np.outer(x[:2], x[3:]), C)).toarray(), sp.kronsum(
@@ -156,8 +164,17 @@ def solves(x):
     )
 
 
+def sparse_right_side(x):
+    return linalg.spsolve((LINE + sp.diags(x)).tocsc(), LINE[:, :2].tocsc()).toarray()
+
+
 def constant_solves(x):
-    return linalg.spsolve(LINE, x**2), linalg.factorized(LINE.tocsc())(x)
+    return (
+        linalg.aslinearoperator(LINE).matvec(x),
+        ((1j * LINE) @ x).imag,
+        linalg.spsolve(LINE, x**2),
+        linalg.factorized(LINE.tocsc())(x),
+    )
 
 
 def made_before(x):
@@ -183,6 +200,19 @@ def symmetric_operator(x):
 def general_operator(x):
     A = linalg.LinearOperator((5, 5), matvec=lambda v: 3 * v + x * np.roll(v, 1), dtype=float)
     return linalg.gmres(A, W, rtol=1e-13)[0]
+
+
+class Scaling(linalg.LinearOperator):
+    def __init__(self, factors):
+        super().__init__(float, (5, 5))
+        self.factors = factors
+
+    def _matvec(self, v):
+        return self.factors * v.ravel()
+
+
+def own_operator(x):
+    return linalg.cg(Scaling(x), W, rtol=1e-13)[0], Scaling(x).matvec(W)
 
 
 def least_squares(x):

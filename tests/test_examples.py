@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import assert_close
+from support import assert_close, directional
 
 from s2s.cli import main
 
@@ -45,3 +45,17 @@ def test_the_sampler_finds_the_posterior():
     mean, covariance = example["posterior"]()
     assert samples[100:].mean(axis=0) == pytest.approx(mean, abs=0.01)
     assert np.cov(samples[100:].T) == pytest.approx(covariance, abs=0.002)
+
+
+@pytest.mark.slow
+def test_the_beam_gets_stiffer_and_its_module_stands_alone(tmp_path):
+    path, output = str(EXAMPLES / "topology_optimisation.py"), tmp_path / "out.py"
+    example = runpy.run_path(path)
+    (_, first), *_, (design, last) = example["optimise"](24, 8, steps=10)
+    assert last < first / 2 and design.mean() == pytest.approx(0.4, abs=0.01)
+    assert main(["gen", path, "-f", "compliance", "-o", str(output)]) == 0
+    assert "import s2s" not in output.read_text() and "import topology" not in output.read_text()
+    way = np.random.default_rng(0).normal(size=design.shape) / 100
+    slope = directional(example["compliance"], (design,), (0,), (way,))
+    gradient = runpy.run_path(str(output))["compliance_grad"](design)
+    assert np.sum(gradient * way) == pytest.approx(slope, rel=1e-5)

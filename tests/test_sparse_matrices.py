@@ -14,7 +14,7 @@ from support import assert_close, check, directional
 import s2s
 
 X = np.array([0.7, 1.3, 0.9, 1.1, 0.6])
-QUICK = ("duplicates", "through_data", "solves")
+QUICK = ("duplicates", "solves")
 MODELS = [
     pytest.param(f, id=name, marks=() if name in QUICK else pytest.mark.slow)
     for name, f in vars(sparse_models).items()
@@ -57,14 +57,15 @@ def test_a_write_into_an_outside_matrix_is_refused():
 
 
 @pytest.mark.filterwarnings("ignore:Matrix is exactly singular")
-@pytest.mark.parametrize("conductances", [[1.0, 1.0, 1.0], [0.1, 0.7, 0.3]])
-def test_a_singular_matrix_gives_an_error(conductances):
+def test_a_singular_matrix_gives_an_error():
     def f(k):
         D = sp.diags([-1.0, 1.0], [0, 1], shape=(3, 4))
         return linalg.spsolve(D.T @ sp.diags(k) @ D, np.ones(4))[0]
 
-    with pytest.raises(s2s.CompileError, match="is singular"):
-        s2s.grad(f)(np.array(conductances))
+    gradient = s2s.grad(f)
+    for k in ([1.0, 1.0, 1.0], [0.1, 0.7, 0.3]):  # rounding hides that the second is singular
+        with pytest.raises(s2s.CompileError, match="is singular"):
+            gradient(np.array(k))
 
 
 def test_a_solve_that_does_not_converge_gives_an_error():
@@ -87,6 +88,7 @@ def test_an_operator_that_changes_after_its_solve_gives_an_error():
         s2s.grad(f)(X)
 
 
+@pytest.mark.slow
 def test_the_reverse_sweep_reuses_the_factors_and_nothing_is_dense(monkeypatch):
     def f(k):
         A = sp.diags([-k[1:-1], k[:-1] + k[1:], -k[1:-1]], [-1, 0, 1], format="csc")
@@ -117,7 +119,15 @@ def test_an_outer_derivative_passes_through_an_inner_constant_matrix():
     assert_close(s2s.grad(outer)(X) @ W, directional(outer, (X,), (0,), (W,)))
 
 
+def test_a_sparse_result_is_refused():
+    for derivative in (s2s.vjp(square), s2s.jacobian(square)):
+        with pytest.raises(s2s.CompileError, match="Return an array"):
+            derivative(X)
+
+
 def test_a_matrix_that_leaves_the_function_is_scipy_s():
     _, A = s2s.grad(lambda x: (square(x).sum(), square(x)), has_aux=True)(X)
-    assert isinstance(A, sp.csr_matrix)
+    _, [B] = s2s.grad(lambda x: (square(x).sum(), [square(x)]), has_aux=True)(X)
+    assert type(A) is sp.csr_matrix and isinstance(B, sp.csr_matrix)
+    assert_close(B @ V, A @ V)
     assert_close(linalg.spsolve(A, V), linalg.spsolve(square(X), V))

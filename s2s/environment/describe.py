@@ -20,7 +20,7 @@ from s2s.environment.descriptions import UNKNOWN_VALUE, Described
 from s2s.environment.jitted import is_vectorized
 from s2s.helpers.collections_ import BASES, ITEMS, base_of
 from s2s.helpers.outside import Attributes
-from s2s.ir.types import Known
+from s2s.ir.types import EVERY_NUMBER, Known, numbers_of
 
 MAX_DEPTH = 8  # of containers; an object counts twice, since objects often refer to each other
 MAX_ITEMS = 16  # longer tuples are described like lists
@@ -172,7 +172,7 @@ def _describe_object(value: Any, depth: int, constants: bool) -> Described:
     """`depth` is what is left for the values that this one holds."""
     cls = type(value)
     if value.__class__ is not cls:  # a proxy counts as what it stands for
-        return d.Foreign(Known(value.__class__))
+        return d.Foreign(Known(value.__class__), EVERY_NUMBER if hasattr(cls, "actual") else 0)
     if cls is tuple or is_named_tuple(cls):
         if cls is tuple and len(value) > MAX_ITEMS:
             return d.LongTuple(_elements(value, depth))
@@ -192,4 +192,5 @@ def _describe_object(value: Any, depth: int, constants: bool) -> Described:
         return d.Bound(Known(cls), tuple(describe(part, depth + 1) for part in parts))
     if is_record_class(cls) and getattr(value, "__dict__", None) is not value:
         return d.Record(Known(cls), _fields(attributes(value), depth - 1, constants))
-    return d.Foreign(Known(cls))
+    sparse = cls.__module__.startswith("scipy.sparse._") and hasattr(value, "dtype")
+    return d.Foreign(Known(cls), numbers_of(value.dtype) if sparse else 0)

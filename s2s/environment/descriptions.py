@@ -124,6 +124,7 @@ class Foreign(Description):
     """An object that s2s does not look inside."""
 
     cls: Known
+    numbers: int  # the kinds of number in it, if it is a sparse matrix, and else 0
 
 
 UNKNOWN_VALUE = Unknown()

@@ -30,6 +30,7 @@ class Proxy:
     __getitem__, __reduce_ex__ = forwarded("__getitem__"), forwarded("__reduce_ex__")
     __repr__, __str__ = forwarded("__repr__"), forwarded("__str__")
     __hash__ = object.__hash__
+    __class__ = property(lambda self: object)  # a class that outlives the generated module
 
     def __getattr__(self, name):
         if "values" not in vars(self) or name.startswith("__") and name != "__array__":
@@ -58,6 +59,8 @@ class SparseValues(Proxy):
 
 class SparseVectorValues(Proxy):
     """One row or column of a sparse array, as a dense vector."""
+
+    __class__ = property(lambda self: sparse.coo_array)
 
     def actual(self):
         return sparse.coo_array(self.values)

@@ -15,6 +15,8 @@ from s2s.helpers.sparse_solvers import Iteration, converged
 class OperatorValues(Proxy):
     """A `LinearOperator`, as its functions."""
 
+    __class__ = property(lambda self: linalg.LinearOperator)
+
     def actual(self):
         return operator_of(self.shape, *self.values, self.dtype)
 
@@ -74,8 +76,8 @@ def solve_for(solver, forward, adjoint, g, transposed):
 
 
 def inverse_times(solver, forward, adjoint, residual, transposed):
-    """The same, where only its derivative is wanted."""
-    return solve_for(solver, forward, adjoint, residual, transposed)
+    """The same for a residual, which is zero at a solution but has a derivative."""
+    return np.zeros(len(residual), np.result_type(residual, solver.probe.product))
 
 
 class NormalEquations:

@@ -102,6 +102,8 @@ class Pattern:
     def find(self, rows, columns):
         """The position among the values of the entry at each place, or -1 if there is none."""
         (keys, order), wanted = self.sorted_keys, self.key(rows, columns)
+        if 4 * wanted.size > self.size:
+            vars(self).pop("sorted_keys", None)  # they would soon be sorted again
         nearest = np.searchsorted(keys, wanted)
         return np.where(keys[nearest] == wanted, order[nearest], -1)
 

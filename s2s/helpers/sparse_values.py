@@ -47,7 +47,8 @@ def outer_on(pattern, u, v):
     """The entries of u @ v.T that lie in the pattern. u and v are vectors, or have columns."""
     rows, columns = pattern.coords
     if u.ndim == 1:
-        return u.take(rows) * v.take(columns)
+        found = u.astype(np.result_type(u, v), copy=False).take(rows)
+        return np.multiply(found, v.take(columns), out=found)
     found, step = np.empty(len(rows), np.result_type(u, v)), 2**15 // max(u.shape[1], 1) + 1
     u, v = np.ascontiguousarray(u), np.ascontiguousarray(v)
     for part in (slice(start, start + step) for start in range(0, len(rows), step)):
@@ -58,31 +59,30 @@ def outer_on(pattern, u, v):
 class Product:
     """The patterns of A, B and A @ B, which are its sides 0, 1 and 2."""
 
-    def __init__(self, first, second):
-        # A DIA matrix is converted to CSR, unless the other is one too.
-        mixed = (first.format == "dia") != (second.format == "dia")
-        A, B = (
-            side.filled(np.ones(side.size)) if mixed and side.format != "bsr" else side.numbered()
-            for side in (first, second)
-        )
-        matrix = A @ B
-        self.pattern = derived_pattern(matrix, (first, second), prunes=True)
-        self.sides, self.terms = (first, second, self.pattern), None
+    def __init__(self, first, second, result):
+        self.sides, self.terms = (first, second, result), None
+        self.sizes = [side.size for side in self.sides]
         (rows, inner), (second_rows, columns) = first.coords, second.coords
         lengths = np.bincount(second_rows, minlength=second.shape[0])
         counts = lengths[inner]
-        if counts.sum() <= 2 * sum(side.size for side in self.sides):
+        if counts.sum() <= 2 * sum(self.sizes):
             # There are few terms A[i, k] * B[k, j], so list the entry of each on every side.
             left = np.repeat(np.arange(first.size), counts)
             starts = np.cumsum(lengths)[inner] - np.cumsum(counts)
             right = np.argsort(second_rows, kind="stable")[starts[left] + np.arange(len(left))]
-            self.terms = left, right, self.pattern.find(rows[left], columns[right])
+            self.sides, self.terms = None, (left, right, result.find(rows[left], columns[right]))
 
 
 def planned(first, second):
     """The pattern of A @ B, and how to compute its values."""
-    product = Product(first, second)
-    return product.pattern, product
+    # SciPy converts a DIA matrix to CSR, unless the other is one too.
+    mixed = (first.format == "dia") != (second.format == "dia")
+    A, B = (
+        side.filled(np.ones(side.size)) if mixed and side.format != "bsr" else side.numbered()
+        for side in (first, second)
+    )
+    result = derived_pattern(A @ B, (first, second), prunes=True)
+    return result, Product(first, second, result)
 
 
 def product_on(product, u, v, sides=(0, 1, 2)):
@@ -90,11 +90,10 @@ def product_on(product, u, v, sides=(0, 1, 2)):
 
     u and v lie on the first two of the sides, and the result on the third.
     """
-    wanted = product.sides[sides[2]]
     if product.terms is not None:
         from_u, from_v, slots = (product.terms[side] for side in sides)
-        return added_up(u.take(from_u) * v.take(from_v), slots, wanted.size)
+        return added_up(u.take(from_u) * v.take(from_v), slots, product.sizes[sides[2]])
     a, b, c = ({sides[0]: u, sides[1]: v}.get(side) for side in range(3))
     A, B, C = (side.filled(x) for side, x in zip(product.sides, (a, b, c)))
     found = Pattern(C @ B.T if a is None else A.T @ C if b is None else A @ B)
-    return picked(found.data, found.find(*wanted.coords))
+    return picked(found.data, found.find(*product.sides[sides[2]].coords))

@@ -28,6 +28,21 @@ class StandIn:
         return None
 
 
+def covering(*bases: type) -> Callable[[type], type]:
+    """Give a class the other public attributes of the library's, each read by its `missing`."""
+
+    def reader(name: str) -> property:
+        return property(lambda self: self.missing(name))
+
+    def decorate(cls: type) -> type:
+        names = {name for base in bases for name in dir(base) if not name.startswith("_")}
+        for name in names - {*dir(cls), "values", "shape", "dtype"}:
+            setattr(cls, name, reader(name))
+        return cls
+
+    return decorate
+
+
 def made(cls: type, values: Any) -> Any:
     """A new stand-in."""
     found = new_record(cls)

@@ -7,6 +7,7 @@ from scipy.sparse import csgraph, linalg
 
 _PLACES = np.array([0, 1, 2, 0, 0]), np.array([0, 1, 2, 2, 2])
 _LINE = sparse.diags([-1.0, 3.0, -1.0], [-1, 0, 1], shape=(5, 5), format="csc")
+_OPERATOR = linalg.aslinearoperator(_LINE)
 _START = np.array([0.5, 1.0, -0.4, 0.7, 0.2])
 _METHODS = ("cg", "minres", "gmres", "lgmres", "gcrotmk", "bicg", "bicgstab", "cgs", "qmr", "tfqmr")
 _CHECKS = ("first_order", "second_order", "numba", "unknown_types", "aliasing")
@@ -142,6 +143,10 @@ ROWS = [
     sample(linalg.factorized, positive(5), build=general, then=_called),
     *iterative(),
     row(linalg.LinearOperator, real(5)).through(lambda x: _applied(_operator(x))).only(*_CHECKS),
+    row(linalg.LinearOperator.matvec, real(5))
+    .through(lambda x: _OPERATOR.matvec(x))
+    .only(*_CHECKS),
+    row(linalg.LinearOperator.dot, real(5)).through(lambda x: _OPERATOR.dot(x)).only(*_CHECKS),
     sample(linalg.aslinearoperator, real(5), build=general, then=_applied),
     sample(linalg.eigsh, positive(5), 2, _LINE / 3, 0.0, "LM", OPinv=None, **_EIGSH),
     sample(linalg.eigsh, positive(5), 2, return_eigenvectors=True, **_EIGSH),

@@ -350,9 +350,9 @@ class Heap:
                 for site in found.sites:
                     self._hold(site, inner(item, 0))
                 return found
-            case d.Foreign(cls):
+            case d.Foreign(cls, numbers):
                 found = self.unknown(key, shared=shared, table=ty.table_of(cls.value))
-                return Type(ty.FOREIGN, sites=found.sites, cls=cls.value)
+                return Type(ty.FOREIGN, numbers, sites=found.sites, cls=cls.value)
             case d.List() | d.Mapping() | d.Dict() | d.Record():
                 return self._container(given, key, shared, active, name)
         return self.unknown(key, shared=shared)

@@ -36,6 +36,8 @@ def classes_of(t: Type) -> list[type] | None:
         return [type(known.value) for known in t.known]
     if _may_be_text(t):
         return None
+    if t.only(ty.SLICE):
+        return [slice, type(...)]
     if t.kinds & (ty.FOREIGN | ty.RECORD | ty.CODE | ty.SLICE):
         exact = t.only(ty.RECORD | ty.FOREIGN) and isinstance(t.cls, type)
         return [t.cls] if exact else None

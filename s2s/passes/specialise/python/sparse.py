@@ -17,6 +17,8 @@ from dataclasses import dataclass
 from types import BuiltinFunctionType
 from typing import Any
 
+import numpy as np
+
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Const, Value, constant
@@ -24,9 +26,12 @@ from s2s.ir.types import Type
 from s2s.passes.specialise.engine import Handlers, Names, Specialiser
 from s2s.passes.specialise.engine.arguments import split_arguments
 from s2s.passes.specialise.engine.branches import make_tuple
+from s2s.passes.specialise.numpy.primitives import apply_primitive
 from s2s.passes.specialise.python.stand_ins import by_class, is_stand_in, may_be_stand_in
+from s2s.prelude.pandas.steps import exported
 from s2s.rules import stand_ins
-from s2s.rules.registry import definition, lookup
+from s2s.rules.inference import as_array, promoted, typed
+from s2s.rules.registry import definition, lookup, primitive
 
 HANDLERS = Handlers()
 
@@ -34,6 +39,7 @@ _FORMATS = ("csr", "csc", "coo", "lil", "dok", "dia", "bsr")
 _KEEP_FORMAT = ("copy", "astype", "conj", "conjugate", "power")
 _GIVE_SPARSE = ("transpose", "multiply", "getrow", "getcol", "reshape", "asformat")
 _READ_ONLY = ("toarray", "todense", "diagonal", "sum", "mean", "trace", "nonzero", "dot", "getnnz")
+_METHODS = (*_GIVE_SPARSE, *_KEEP_FORMAT, "dot", *(f"to{format}" for format in _FORMATS), "T")
 _CHANGE = ("setdiag", "__imul__", "__itruediv__")
 # Functions of `scipy.sparse`, by whether they give an `spmatrix`. None means: as their operands.
 _BUILDERS = {
@@ -64,6 +70,22 @@ def form_of(value: Value) -> Form | None:
     return _form_of_class(t.cls) if t.only(ty.FOREIGN) and not t.refusal else None
 
 
+def _is_real(value: Value, name: str | None) -> bool:
+    """Whether an argument cannot make a matrix complex. A sparse matrix's type has `numbers`."""
+    t, known = value.type, constant(value)
+    if form_of(value):
+        return bool(t.numbers) and not t.numbers & ty.COMPLEX
+    if t.only(ty.STRING):
+        return (
+            name != "dtype" and isinstance(known, str) and (known in _FORMATS or known in _METHODS)
+        )
+    if t.only(ty.CODE):
+        return any(known is each for each in (float, int, bool, np.float64, np.float32))
+    if t.only(ty.TUPLE) and t.items is not None:
+        return all(_is_real(typed(item), None) for item in t.items)
+    return t.only(ty.NONE | ty.SLICE) or as_array(t).is_real
+
+
 def _rules(name: str) -> Any:
     """A module of the rules. Looking up a function loads all of those for its namespace."""
     lookup(sys.modules["scipy.sparse"].diags)
@@ -84,7 +106,9 @@ def _result(
     if key in s.facts.inlined and written and isinstance(function, type) and of_parts:
         return s.call_with(written, args, names)
     sites = s.heap.unknown(key, origin=key).sites | (args[0].type.sites if shares else frozenset())
-    found = s.opaque(function, args, names, result=Type(ty.FOREIGN, sites=sites, cls=form))
+    real = all(map(_is_real, args, names or [None] * len(args)))
+    numbers = ty.EVERY_NUMBER & ~ty.COMPLEX if real else ty.EVERY_NUMBER
+    found = s.opaque(function, args, names, result=Type(ty.FOREIGN, numbers, sites=sites, cls=form))
     if key not in s.facts.inlined:
         return found
     if shares:  # what it may be a view of has no stand-in
@@ -124,6 +148,16 @@ def _built(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -
     return _result(s, function, args, names, form, False)
 
 
+def _times_dense(s: Specialiser, args: Sequence[Value], k: int) -> Value | None:
+    """The product of the sparse matrix at position k with an array, which has that array's rank."""
+    found, dense = apply_primitive(s, primitive(operator.matmul), args, (None, None)), args[1 - k]
+    if found and args[k].type.numbers:
+        entries = typed(ty.numeric(args[k].type.numbers, None, None))
+        result = promoted((None,) * (dense.type.rank or 0), entries, dense)
+        found.type = s.complete(result._replace(active=dense.type.varied))
+    return found
+
+
 def _of_operator(s: Specialiser, function: Any, args: Sequence[Value]) -> Value | None:
     forms = [form_of(arg) for arg in args]
     form, k = next((form, k) for k, form in enumerate(forms) if form)
@@ -132,11 +166,12 @@ def _of_operator(s: Specialiser, function: Any, args: Sequence[Value]) -> Value 
         return _result(s, function, args, (), Form(_common_class(forms)), False)
     if may_be_stand_in(other):
         return None  # its own operator is called
+    multiplies = function is operator.matmul or function is operator.mul and form.is_matrix
+    if multiplies and other.only(ty.ARRAY) and other.rank in (1, 2):
+        return _times_dense(s, args, k)
     if not other.varied:
         scales = other.is_scalar and function in (operator.mul, operator.truediv)[: 2 - k]
         return _result(s, function, args, (), form, False) if scales else None
-    if function is operator.mul and form.is_matrix and other.only(ty.ARRAY) and other.rank:
-        return s.call(operator.matmul, *args)
     if function is operator.matmul or other.refusal:
         return None
     return s.call(function, *(_stand_in(s, x) if j == k else x for j, x in enumerate(args)))
@@ -220,7 +255,7 @@ def method(
         return None
     if varied and name in _CHANGE:
         return _written_to(s, receiver)
-    if varied and name == "dot" and len(args) == 1 and args[0].type.rank:
+    if name == "dot" and len(args) == 1 and args[0].type.rank:
         return s.call(operator.matmul, receiver, *args)
     if varied:
         return s.method(_stand_in(s, receiver), name, *args, names=names)
@@ -259,3 +294,16 @@ def _is_sparse(s: Specialiser, x: Value) -> Value:
         return Const(True)  # where matrices of two formats meet, the class is lost
     issparse = sys.modules["scipy.sparse"].issparse
     return Const(False) if t.cls else s.opaque(issparse, [x], result=ty.BOOLEAN)
+
+
+@HANDLERS.function(exported)
+def _exported(s: Specialiser, result: Value) -> None:
+    """A stand-in has no public form for its tangent or cotangent."""
+    held = [result.type, *(t for site in result.type.reachable() for t in site.held())]
+    for t in held:
+        held += t.parts()
+    if any(is_stand_in(t) and t.varied for t in held):
+        s.refuse(
+            "the result is a sparse matrix, an np.matrix or an operator, and has no derivative",
+            "Return an array, such as `A.data`, `A @ x` or `A.toarray()`.",
+        )

@@ -53,7 +53,7 @@ def _(h, out, x, g, cval, shape, window):
 def _if_symmetric(x: Value, mode: Value | None, *others: bool) -> Type | None:
     """A symmetric kernel is its own transpose, in the modes that treat all elements alike."""
     even = literal(mode) in ("reflect", "wrap", "constant") if mode else True
-    return array(same_type(x)) if even and all(others) and x.type.only(ty.ARRAY) else None
+    return array(same_type(x)) if even and all(others) and x.type.only(ty.NUMERIC) else None
 
 
 def _gaussian(input: Value, sigma: Value, *, mode: Value | None = None, **_: Any) -> Type | None:

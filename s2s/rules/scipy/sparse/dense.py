@@ -10,7 +10,7 @@ from scipy import sparse
 
 from s2s.helpers.sparse_objects import MatrixValues, SparseVectorValues
 from s2s.rules.registry import provably, unsupported
-from s2s.rules.stand_ins import StandIn, is_sparse, made
+from s2s.rules.stand_ins import StandIn, covering, is_sparse, made
 
 _AS_ARRAY = "Pass it through np.asarray first."
 # These do the same to an `np.matrix` as to an array.
@@ -52,6 +52,7 @@ def _through(how: Any, function: Any) -> Any:
     return lambda *args, **options: how(function, *args, **options)
 
 
+@covering(np.matrix)
 class DenseMatrix(StandIn):
     """An `np.matrix`, such as the sums of the rows of an `spmatrix`."""
 
@@ -71,7 +72,7 @@ class DenseMatrix(StandIn):
     def actual(self):
         return np.ndarray.view(self.values, np.matrix)
 
-    def __getattr__(self, name):
+    def missing(self, name):
         unsupported("this attribute of an np.matrix has no derivative", _AS_ARRAY)
 
     def getA(self):
@@ -88,6 +89,14 @@ class DenseMatrix(StandIn):
     @property
     def shape(self):
         return self.values.shape
+
+    @property
+    def dtype(self):
+        return self.values.dtype
+
+    @property
+    def ndim(self):
+        return 2
 
     def ravel(self):
         return as_matrix(np.ravel(self.values))
@@ -189,20 +198,25 @@ class DenseMatrix(StandIn):
         return ~(self == other)
 
 
+@covering(sparse.coo_array)
 class SparseVector(StandIn):
     """One row or column of a sparse array. Its zeros are stored too."""
 
     proxy, base = SparseVectorValues, sparse.coo_array
 
-    def __getattr__(self, name):
+    def missing(self, name):
         unsupported("this use of a 1-D sparse array has no derivative", "Call `toarray` first.")
 
     def actual(self):
-        return self.__getattr__("actual")
+        return self.missing("actual")
 
     @property
     def shape(self):
         return self.values.shape
+
+    @property
+    def dtype(self):
+        return self.values.dtype
 
     def toarray(self):
         return np.copy(self.values)

@@ -29,19 +29,20 @@ def gives(*parts: Type) -> Any:
     return always(ty.tuple_of(parts) if parts[1:] else parts[0])
 
 
-def of_constants(function: Any, infer: Any) -> None:
-    """Declare a helper that takes no derivative. If it is given one, its definition is used."""
-    register(GENERAL, function, infer=infer, signature=inspect.signature(function))
+def of_constants(*functions: Any, infer: Any) -> None:
+    """Declare helpers that take no derivative. If one is given any, its definition is used."""
+    for function in functions:
+        register(GENERAL, function, infer=infer, signature=inspect.signature(function))
 
 
-discrete(patterns.assembled, infer=gives(FIXED))
-discrete(patterns.without_zeros, patterns.along, patterns.to_diagonal, infer=gives(FIXED))
-discrete(patterns.to_dense, edits.elements_at, infer=gives(FIXED))
-discrete(patterns.built, patterns.converted, patterns.canonical, infer=gives(FIXED, FIXED))
-discrete(patterns.transposed, patterns.rearranged, patterns.by_method, infer=gives(FIXED, FIXED))
-discrete(patterns.union, planned, edits.block, infer=gives(FIXED, FIXED))
-discrete(patterns.paired, patterns.kronecker, infer=gives(FIXED, FIXED, FIXED))
-discrete(patterns.pattern_where, infer=gives(FIXED, POSITIONS))
+discrete(patterns.assembled, patterns.without_zeros, patterns.along, infer=gives(FIXED))
+discrete(patterns.to_diagonal, patterns.to_dense, edits.elements_at, infer=gives(FIXED))
+of_constants(patterns.built, patterns.converted, patterns.canonical, infer=gives(FIXED, FIXED))
+of_constants(patterns.transposed, patterns.by_method, infer=gives(FIXED, FIXED))
+discrete(patterns.rearranged, infer=gives(FIXED, FIXED))  # its lists may be counted as varied
+of_constants(patterns.union, planned, edits.block, infer=gives(FIXED, FIXED))
+of_constants(patterns.paired, patterns.kronecker, infer=gives(FIXED, FIXED, FIXED))
+of_constants(patterns.pattern_where, infer=gives(FIXED, POSITIONS))
 discrete(patterns.places_in, edits.entries_at, infer=gives(POSITIONS))
 discrete(patterns.is_stored, infer=gives(MASK))
 discrete(patterns.index_array, infer=gives(Type(ty.ARRAY, ty.INT, None, (None,))))
@@ -55,10 +56,19 @@ discrete(edits.room_needed, infer=gives(ty.INTEGER), effect=True, like=(1,))
 discrete(edits.entries_for, infer=gives(POSITIONS, POSITIONS), effect=True)
 discrete(edits.edited, edits.edited_block, infer=gives(FIXED, POSITIONS), effect=True)
 
-of_constants(patterns.pattern_of, gives(FIXED))
-of_constants(patterns.values_of, gives(Type(ty.ARRAY, ty.REAL | ty.COMPLEX, None, (None,))))
-of_constants(patterns.sparse_constant, gives(Type(ty.FOREIGN)))
-of_constants(patterns.may_be_nonzero, lambda x: ty.numeric(ty.BOOL, np.dtype(bool), shape_of(x)))
+
+def _values(matrix: Value) -> Type:
+    t = matrix.type
+    real = t.only(ty.FOREIGN) and t.cls and t.numbers and not t.numbers & ty.COMPLEX
+    return Type(ty.ARRAY, ty.REAL if real else ty.REAL | ty.COMPLEX, None, (None,))
+
+
+of_constants(patterns.pattern_of, infer=gives(FIXED))
+of_constants(patterns.values_of, infer=_values)
+of_constants(patterns.sparse_constant, infer=gives(Type(ty.FOREIGN)))
+of_constants(
+    patterns.may_be_nonzero, infer=lambda x: ty.numeric(ty.BOOL, np.dtype(bool), shape_of(x))
+)
 
 
 @define(patterns.may_be_nonzero)

@@ -13,13 +13,14 @@ from s2s.api.markers import stop_gradient
 from s2s.helpers import sparse_patterns as patterns
 from s2s.helpers.checks import as_factor
 from s2s.helpers.sparse_values import move, planned, product_on, select, times
+from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.rules.registry import define, discrete, provably, unsupported
 from s2s.rules.scipy.sparse.dense import DenseMatrix, SparseVector, as_matrix, by_method, plain
 from s2s.rules.scipy.sparse.entries import gives
 from s2s.rules.scipy.sparse.storage import Stored, new_matrix
 from s2s.rules.solvers.steps import is_varied, without_derivative
-from s2s.rules.stand_ins import has_changes, is_sparse, known_form, made, typed_field
+from s2s.rules.stand_ins import covering, has_changes, is_sparse, known_form, made, typed_field
 
 discrete(patterns.as_scipy, infer=gives(ty.Type(ty.FOREIGN)))
 
@@ -117,9 +118,13 @@ _VERSIONS = {
     ty.Known(sparse.issparse): lambda first: True,
     ty.Known(as_factor): lambda first: first,
     ty.Known(stop_gradient): _stopped,
+    ty.Known(syntax.detach): by_method("constant"),
 }
 
 
+@covering(
+    sparse.csr_matrix, sparse.coo_array, sparse.lil_matrix, sparse.dok_array, sparse.bsr_array
+)
 class SparseMatrix(Stored):
     @staticmethod
     def version_of(function: Any) -> Any:
@@ -136,7 +141,7 @@ class SparseMatrix(Stored):
             without_derivative(found, "this use of a sparse matrix") if is_varied(self) else found
         )
 
-    def __getattr__(self, name):
+    def missing(self, name):
         return getattr(self.actual(), name)
 
     nonzero, getnnz, count_nonzero = map(_query, ("nonzero", "getnnz", "count_nonzero"))
@@ -152,6 +157,8 @@ class SparseMatrix(Stored):
         return typed_field(self.constant(), "nnz", 0)
 
     size = nnz
+
+    offsets = property(lambda self: self.constant().offsets)
 
     def with_values(self, change):
         pattern, values = self.entries()

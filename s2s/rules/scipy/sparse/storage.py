@@ -93,10 +93,12 @@ class Stored(StandIn):
 
     def sum_duplicates(self):
         if has_changes() and self.source is None:
-            pattern, values = self.entries()
-            self.pattern, moves = patterns.canonical(pattern)
-            if self.pattern is not pattern:
-                self.values = move(values, moves)
+            self._sum_duplicates(*self.entries())
+
+    def _sum_duplicates(self, pattern, values):
+        self.pattern, moves = patterns.canonical(pattern)
+        if self.pattern is not pattern:
+            self.values = move(values, moves)
 
     def sort_indices(self):
         self.sum_duplicates()
@@ -161,6 +163,12 @@ class Stored(StandIn):
     @property
     def col(self):
         return patterns.index_array(self._as_stored("col"), "col")
+
+    @property
+    def rows(self):
+        unsupported(
+            "the lists of a LIL matrix have no derivative", "Write `A[i, :] = 0` or `A[i, j] = x`."
+        )
 
     @property
     def coords(self):
@@ -239,8 +247,11 @@ class Stored(StandIn):
 
     def _begin_edits(self):
         if self.edits is None:
-            self.own_entries()
-            self.sum_duplicates()
+            note_change()
+            if self.source is not None:
+                self.values, self.source = self.entries()[1], None
+            if not provably(self.known_format in ("lil", "dok")):
+                self._sum_duplicates(self.pattern, self.values)
             self.edits = edits.Edits(self.pattern)
 
     def __getitem__(self, key):

@@ -51,11 +51,7 @@ def _(g, x, solver, pattern, values, b, transposed):
 
 def right_side(b):
     """The right side as an array. A single column is a vector, as the solution is."""
-    if provably(is_sparse(b)):
-        if b.shape[1] != 1:
-            unsupported("a sparse right side gives a sparse solution", "Call its `toarray`.")
-        return np.ravel(b.toarray())
-    b = np.asarray(plain(b))
+    b = b.toarray() if provably(is_sparse(b)) else np.asarray(plain(b))
     return np.ravel(b) if np.ndim(b) == 2 and np.shape(b)[1] == 1 else b
 
 
@@ -68,7 +64,10 @@ def _entries(A):
 def _(A, b, permc_spec=None, use_umfpack=True):
     pattern, values = _entries(A)
     factors = Factors(pattern, values, at_call(SINGULAR, "spsolve"), True, permc_spec)
-    return solve_with(factors, pattern, values, right_side(b), False)
+    x = solve_with(factors, pattern, values, right_side(b), False)
+    if provably(is_sparse(b)) and np.ndim(x) == 2:
+        return as_sparse(x).converted("csc", typed_field(pattern, "is_matrix", True))
+    return x
 
 
 @define(linalg.spsolve_triangular)

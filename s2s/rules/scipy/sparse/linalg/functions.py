@@ -54,9 +54,24 @@ def _or_zeros(g, like):
     return np.zeros_like(like) if g is None else g
 
 
+def _pushed(t, out, spectrum, first, a, second, m):
+    w, V = out
+    R, c = times(first, t[0], V), np.zeros_like(w)
+    if second is not None:
+        R, c = R - times(second, t[1], V) * w, np.sum(V * times(second, t[1], V), axis=0) / 2
+    # The eigenvalues need no solve.
+    dw = np.sum(np.conj(V) * R, axis=0) / np.sum(np.conj(V) * _weighted(second, m, V), axis=0)
+    return np.real(dw), bordered(spectrum, first, a, second, m, w, V, -R, -c)[0]
+
+
 # Differentiating A v = w M v and vᵀ M v = 1 gives a symmetric system for dv and -dw, in which
 # A - w M has M v for a border. Its right side is -(dA - w dM) v and -vᵀ dM v / 2.
-@pullback(eigenpairs, wrt="a m", infer=lambda *args: ty.tuple_of([_REALS, _vectors(*args)]))
+@pullback(
+    eigenpairs,
+    wrt="a m",
+    tangent=_pushed,
+    infer=lambda *args: ty.tuple_of([_REALS, _vectors(*args)]),
+)
 def _(g, out, spectrum, first, a, second, m):
     w, V = out
     Y, mu = bordered(spectrum, first, a, second, m, w, V, _or_zeros(g[1], V), -_or_zeros(g[0], w))

@@ -10,7 +10,7 @@ from s2s.helpers.sparse_solvers import Iterated, solve_with
 from s2s.rules.registry import define, discrete, provably, unsupported
 from s2s.rules.scipy.sparse.entries import FIXED, gives
 from s2s.rules.scipy.sparse.linalg.direct import right_side
-from s2s.rules.scipy.sparse.linalg.operators import Operator, as_constant, as_operator
+from s2s.rules.scipy.sparse.linalg.operators import as_constant, as_operator
 from s2s.rules.scipy.sparse.matrices import as_sparse
 from s2s.rules.sequences import tabulate
 from s2s.rules.solvers.operators import with_derivative
@@ -25,7 +25,11 @@ discrete(NormalEquations, infer=gives(FIXED))
 
 def is_explicit(A):
     """Whether A is known by its entries."""
-    return provably(is_sparse(A)) or is_varied(A) and not provably(isinstance(A, Operator))
+    return (
+        provably(is_sparse(A))
+        or is_varied(A)
+        and not provably(isinstance(A, linalg.LinearOperator))
+    )
 
 
 @define(iterate_on)

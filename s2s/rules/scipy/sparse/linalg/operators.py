@@ -6,9 +6,10 @@ import numpy as np
 from scipy.sparse import linalg
 
 from s2s.api.derivatives import vjp
+from s2s.helpers.shadows import new_record
 from s2s.helpers.sparse_operators import OperatorValues, adjoint_product, operator_of
 from s2s.ir import types as ty
-from s2s.rules.registry import define, discrete, provably, unsupported
+from s2s.rules.registry import define, discrete, provably
 from s2s.rules.scipy.sparse.entries import gives
 from s2s.rules.scipy.sparse.matrices import SparseMatrix
 from s2s.rules.solvers.steps import is_varied, without_derivative
@@ -36,9 +37,29 @@ def _(A):
 def as_operator(A, is_symmetric=False):
     if provably(isinstance(A, Operator)):
         return A
+    if provably(isinstance(A, linalg.LinearOperator)) and is_varied(A):  # of the model's own class
+        has_adjoint = type(A)._rmatvec is not linalg.LinearOperator._rmatvec
+        return operator(
+            A.shape, lambda x: A._matvec(x), (lambda y: A._rmatvec(y)) if has_adjoint else None
+        )
     if is_varied(A) or provably(is_sparse(A) or isinstance(A, np.ndarray)):
         return operator(A.shape, lambda x: A @ x, lambda y: np.conj(np.conj(y) @ A))
     return operator(A.shape, lambda x: A @ x, lambda y: adjoint_product(A, y, is_symmetric))
+
+
+@define(linalg.LinearOperator.__new__, always=True)
+def _(cls, *args, **keywords):
+    return new_record(cls)
+
+
+@define(linalg.LinearOperator.__init__, always=True)
+def _(self, dtype, shape):
+    self.dtype, self.shape = None if dtype is None else np.dtype(dtype), tuple(shape)
+
+
+@define(linalg.LinearOperator.matvec, linalg.LinearOperator.dot)
+def _(self, x):
+    return as_operator(self) @ x if is_varied(self) else self @ x
 
 
 def as_constant(x):
@@ -62,9 +83,6 @@ class Operator(StandIn):
 
     def actual(self):
         return without_derivative(self.constant(), "this use of a LinearOperator")
-
-    def __getattr__(self, name):
-        unsupported("this attribute of a LinearOperator has no derivative", "Use its `matvec`.")
 
     def products(self, is_symmetric=False):
         """Functions of a vector for A @ x and Aᴴ @ x. Without `rmatvec`, s2s derives the second."""
