@@ -245,7 +245,7 @@ _STAND_INS = {
     "in_parallel": _in_parallel,
 }
 _CALL_FORTRAN = {"matmul", "lu_factor", "lu_solve", "lu_invert", "triangular_solve", "cholesky"}
-_CALL_FORTRAN |= {"invert_triangle", "triangular_product"}
+_CALL_FORTRAN |= {"blas_product", "invert_triangle", "triangular_product"}
 
 
 def _is_kernel(value):

@@ -10,6 +10,7 @@ from numba.core import cgutils, types
 from numba.extending import get_cython_function_address, intrinsic, register_jitable
 
 from s2s.helpers.kernel import Unusual
+from s2s.helpers.kernel_workspace import clear
 
 FEW_ROWS = 8
 
@@ -61,17 +62,28 @@ def fortran(typing, name, args):
 
 @link("blas", "sgemm", "dgemm", "cgemm", "zgemm")
 @register_jitable(forceinline=True)
-def matmul(a, turn_a, b, turn_b, inner, out):
+def blas_product(a, turn_a, b, turn_b, inner, out):
     """out = a @ b, where an operand is transposed first if its flag says so.
 
     An operand may have more rows and columns than are used.
     """
     rows, columns = out.shape
-    if rows * inner * columns > 256 and (rows | inner | columns | a.shape[1] | b.shape[1]) < 2**31:
+    if (rows | inner | columns | a.shape[1] | b.shape[1]) >> 31:
+        raise OverflowError("BLAS counts in 32 bits")  # so the NumPy version runs
+    if rows and inner and columns:
         flag_a, flag_b = 84 if turn_a else 78, 84 if turn_b else 78  # "T" or "N"
-        left, right = (b, b.shape[1]), (a, a.shape[1])
         sizes = flag_b, flag_a, columns, rows, inner
-        fortran("gemm", (*sizes, 1.0, *left, *right, 0.0, out, columns))
+        fortran("gemm", (*sizes, 1.0, b, b.shape[1], a, a.shape[1], 0.0, out, columns))
+    else:
+        clear(out)
+
+
+@register_jitable(forceinline=True)
+def matmul(a, turn_a, b, turn_b, inner, out):
+    """The same for use in a loop, where small matrices are quicker without BLAS."""
+    rows, columns = out.shape
+    if rows * inner * columns > 256:
+        blas_product(a, turn_a, b, turn_b, inner, out)
         return
     for i in range(rows):
         for j in range(columns):

@@ -186,7 +186,7 @@ def test_products_of_a_loop_are_gathered(case, is_gathered):
     with emulated() as kernels:
         source = check(*case).source
     assert kernels.did_the_work
-    assert ("matmul(" in "".join(kernels_in(source))) == is_gathered
+    assert ("blas_product(" in "".join(kernels_in(source))) == is_gathered
 
 
 @pytest.mark.parametrize("bins", [4, np.array([-1.0, -0.9, 0.0, 1.0])])

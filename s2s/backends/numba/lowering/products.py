@@ -72,8 +72,9 @@ def _multiply(k: Lowering, left: tuple[Expr, bool], a: Array, b: Array, out: Any
     right = matrix(k, b, out.kind, _corner)
     args = left[0], literal(left[1]), right[0], literal(right[1]), b.shape[0], out
     changed = tuple(buffer for buffer in buffers_in(out) if buffer.shape)
-    k.emit(Do(Call(kernel_linalg.matmul, args, out.kind), changed, span=k.span))
-    k.inner_sizes += [*a.shape, b.shape[1]]
+    routine = kernel_linalg.matmul if k.in_loop else kernel_linalg.blas_product
+    k.emit(Do(Call(routine, args, out.kind), changed, span=k.span))
+    k.inner_sizes += [*a.shape, b.shape[1]] * k.in_loop
     k.in_routines += product([*a.shape, b.shape[1]])
 
 
