@@ -55,6 +55,14 @@ def factored(A, B):
     return np.sum(np.sin(L @ B)) + np.sum(np.cos(B.T @ L.T))
 
 
+FIXED = np.eye(4) + 0.1
+
+
+def added_to_a_factor(A, B):
+    product = A @ B
+    return np.sum(np.sin(product)) + np.sum(np.linalg.cholesky(FIXED) * product)
+
+
 def resolvent(A, B):
     shifted = A + 2j * np.eye(len(A))
     return np.sum(np.abs(np.linalg.solve(shifted, B)) ** 2) + np.sum(np.linalg.inv(shifted)).real
@@ -96,6 +104,7 @@ CASES = [
     (last_column, normal((5, 4))),
     (whitened, 0.3 * normal((2, 3, 4)), normal((5, 2, 4))),
     (turned, normal((2, 3, 4)), normal(3)),
+    (added_to_a_factor, normal((4, 4)), normal((4, 4))),
 ]
 
 

@@ -28,4 +28,4 @@ def test_every_number_of_rows(model):
     for rows in (2, 17, 128, 129, 20_001):
         x, centres = rng.normal(size=(rows, 3)), rng.normal(size=(20, 3))
         assert_close(fast(x, centres), plain(x, centres), 1e-9)
-    assert "min(128, " in fast.source
+    assert "minimum(128, " in fast.source

@@ -119,7 +119,6 @@ class Lowering(Builder):
         self.unwritten: set[Buffer] = set()  # parameters that keep their contents
         self.sequences: set[Buffer] = set()  # parameters that the model has as lists or tuples
         self.pools: set[Buffer] = set()
-        self.lower_triangles: set[Buffer] = set()  # factors that never change
         self.below: dict[Buffer, Poly] = {}  # arrays of positions, and the length that they index
         self.calls: list[Function] = []  # the Python functions that it calls out to
         self.objects: dict[Var, int] = {}  # what Python hands to those, with their positions

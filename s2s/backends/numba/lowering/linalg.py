@@ -126,7 +126,8 @@ def _as_lower_triangle(k: Lowering, routine: Any, a: Any) -> Array:
         a.shape, FLOAT, lambda i: choose(test(operator.ge, *i), a.at(i), literal(0.0))
     )
     _routine(k, routine, [lower.buffer])
-    k.lower_triangles.update([] if is_written(k.op.result.type) else [lower.buffer])
+    if not is_written(k.op.result.type):
+        k.remember((np.tril, lower), True)  # until a derivative is added to it in place
     return lower
 
 

@@ -115,7 +115,8 @@ def _with_triangle(k: Lowering, a: Array, b: Array) -> Array | None:
     """In a pullback, a product with a Cholesky factor or its inverse takes half the work."""
     for on_left, triangle, other in ((True, a, b), (False, b, a)):
         matrices = len(a.shape) == len(b.shape) == 2 and k.op.derived
-        if matrices and triangle.buffer in k.lower_triangles and triangle.kind == k.kind == FLOAT:
+        is_lower = k.recall((np.tril, Array.of(triangle.buffer)))
+        if matrices and is_lower and triangle.kind == k.kind == FLOAT:
             turned = is_transposed(triangle)
             if (triangle.permuted((1, 0)) if turned else triangle).is_whole:
                 k.same(a.shape[1], b.shape[0])
