@@ -27,7 +27,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Op, Temporary, Value, Var, constant
 from s2s.ir.primitive import writes
 from s2s.ir.types import Site
-from s2s.passes.differentiate.analysis import MASKS, Analysis, has_constant_partial
+from s2s.passes.differentiate.analysis import MASKS, Analysis, has_constant_partial, operands
 from s2s.passes.differentiate.broadcasts import Wide, is_undecided
 from s2s.passes.differentiate.exponentials import is_off_its_pole, sign
 from s2s.passes.differentiate.infinite_inputs import scaled_infinities
@@ -129,6 +129,19 @@ class ZeroGuards:
         """Mask a derivative before it is named, so that `dx` never shows an unmasked number."""
         shown = isinstance(of, Var) and of.keep
         return self.masked(term) if shown and term.used in self.selections else term
+
+    def fans_out(self, op: Op) -> bool:
+        """Whether a sum hands its derivative to two operands, and one guard first is the fewest."""
+        if not op.applies(*kinds.SUMS) or len(operands(op)) < 2:
+            return False
+        makers = [self.analysis.defs.get(arg) for arg in op.args]
+        return not all(
+            made
+            and made.prim
+            and made.prim.derivative == kinds.ELEMENTWISE
+            and not all(has_constant_partial(made, k) for k in operands(made))
+            for made in makers
+        )
 
     def sum(self, first: Term | None, second: Term) -> Term:
         if first is None:

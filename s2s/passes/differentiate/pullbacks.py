@@ -65,6 +65,8 @@ class Pullbacks:
         partials, analysis = self.code.partials(op, args, result), self.analysis
         self.guards.note_discard(op.result, term)
         positions = operands(op)
+        if self.guards.shortens and self.guards.fans_out(op):
+            term = self.guards.masked(term)
         if op.function is operator.mul and op.args[0] is op.args[1]:
             positions, partials = [0], [self.code.call(operator.mul, 2, partials[0])]
         for k in positions:

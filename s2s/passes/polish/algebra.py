@@ -70,7 +70,7 @@ class _Algebra:
 
     # Reading terms
 
-    def temporary(self, value: Value, named: bool = False) -> Op | None:
+    def temporary(self, value: Value) -> Op | None:
         """The derivative's operation that makes the value, if it can be done here instead."""
         op = self.defs.get(value)
         if op is None or not op.derived or op not in self.place or value.type.written:
@@ -79,7 +79,7 @@ class _Algebra:
         changing = any(site.written or site is OUTSIDE for site in reads(op))
         if block is not self.here[0] or changing and writes != self.here[1]:
             return None
-        return op if named or not op.result.keep else None
+        return op
 
     def count(self, op: Op) -> Factor | None:
         """The divisor, if it is a number of entries that may move to the end of a product."""
@@ -90,10 +90,12 @@ class _Algebra:
             return Factor(bottom, op.function, made.args[0]) if len(made.args) == 2 else None
         return Factor(bottom, op.function)
 
-    def read(self, value: Value, named: bool = False) -> Product:
+    def read(self, value: Value) -> Product:
         if (number := _number(value)) is not None:
             return Product(number)
-        op = self.temporary(value, named)
+        op = self.temporary(value)
+        if op and op.result.keep and not (op.function is operator.mul and _number(op.args[0]) == 1):
+            op = None
         if op and op.applies(*_ARITHMETIC) and all(map(_is_real, op.args)) and is_inexact(value):
             if op.function is operator.neg and self.counts[value] > 1:
                 return Product(-1, (Factor(op.args[0]),))
@@ -155,7 +157,7 @@ class _Algebra:
         return op.function is syntax.accumulate and (first not in self.defs or _is_named(first))
 
     def of_sum(self, code: Formula, op: Op) -> Value | None:
-        first, made = op.args[0], self.temporary(op.args[0], named=True)
+        first, made = op.args[0], self.temporary(op.args[0])
         # The terms that one line of the model gives make one formula.
         along = made and made.span and op.span and made.span.statement == op.span.statement
         if made and along and self.counts[first] == 1 and made.result.name == op.result.name:
@@ -236,6 +238,15 @@ class _Algebra:
             if not code.ops or found is not code.ops[-1].result:
                 if found.type.written or self.shows_seeds and result.keep:
                     return [op]
+                made = self.defs.get(found)
+                if (
+                    result.keep
+                    and made
+                    and made.derived
+                    and made.results == [found]
+                    and not made.result.keep
+                ):
+                    made.result.name, made.result.keep = result.name, True
                 self.same[result] = found
                 self.counts[found] += self.counts[result] - 1
                 return code.ops
