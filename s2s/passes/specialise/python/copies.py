@@ -16,6 +16,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from s2s.helpers.collections_ import BASES, ITEMS, items_of
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -133,8 +135,19 @@ def _linked(s: Specialiser, new: Value, old: Value, around: Value) -> Value:
     t = old.type
     if not t.varied:
         return new
-    if t.refusal or t.only(ty.NUMBER | ty.SCALAR | ty.NONE):
+
+    def unknown() -> Value:
+        why = s.message("s2s cannot follow this part of the copy", "Copy each part by itself.")
+        return s.opaque(syntax.narrow, [new, ty.EVERY_KIND], result=s.unfollowed(why))
+
+    anything = t.kinds & ty.FOREIGN and t.kinds & ty.CONTAINER
+    if t.refusal or anything and t.shadowed or any(site.keys.varied for site in t.sites):
+        return unknown()
+    if t.only(ty.NUMBER | ty.SCALAR | ty.NONE):
         return old
+    if anything:  # only a number or an array in it has a derivative
+        copied = partial(choose, s, s.call(isinstance, old, np.ndarray), partial(s.call, np.copy, old))
+        return choose(s, s.call(np.isscalar, old), lambda: old, lambda: copied(lambda: new))
     if t.only(ty.ARRAY):
         s.call(operator.setitem, new, ..., old)
         return new
@@ -149,9 +162,6 @@ def _linked(s: Specialiser, new: Value, old: Value, around: Value) -> Value:
     def again(part: Value) -> Value:
         like = s.raw(syntax.narrow, [new, part.type.kinds], _narrowed(new.type, part.type))
         return s.call(linked, like, part, around)
-
-    def unknown() -> Value:
-        return s.refuse("s2s cannot follow this part of the copy", "Copy each part by itself.")
 
     for kind in (ty.ARRAY, ty.LIST, ty.DICT, ty.TUPLE):
         if t.kinds & kind:
