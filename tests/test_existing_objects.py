@@ -106,6 +106,21 @@ def test_an_object_ends_as_the_model_leaves_it(backend):
         np.testing.assert_equal(vars(differentiated), vars(plain))
 
 
+@dataclass
+class Recorder:
+    values: list
+
+
+def test_a_dataclass_that_is_not_differentiated_is_not_copied():
+    def f(x, recorder):
+        recorder.values = []
+        recorder.values.append(x * x)
+        return recorder.values[0]
+
+    recorder = Recorder([])
+    assert s2s.grad(f)(3.0, recorder) == 6.0 and recorder.values == [9.0]
+
+
 class Tank:
     def __init__(self):
         self.level = 1.0

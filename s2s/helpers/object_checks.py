@@ -16,6 +16,11 @@ def check_different(message, x, other):
         raise NotDifferentiable(message)
 
 
+def check_other_class(message, x, cls):
+    if type(x) is cls:
+        raise NotDifferentiable(message)
+
+
 def check_no_overlap(message, x, *others):
     if any(np.may_share_memory(x, other) and np.shares_memory(x, other) for other in others):
         raise NotDifferentiable(message)

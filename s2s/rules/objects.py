@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from s2s.helpers.collections_ import items_of
-from s2s.helpers.object_checks import check_different, check_no_overlap, one_of
+from s2s.helpers.object_checks import check_different, check_no_overlap, check_other_class, one_of
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value, constant
 from s2s.ir.primitive import STRUCTURAL
@@ -12,7 +12,7 @@ from s2s.rules.registry import discrete, register
 
 register(STRUCTURAL, vars, items_of, view=True)
 register(STRUCTURAL, setattr, writes=True)
-discrete(check_different, check_no_overlap, infer=NO_VALUE, effect=True)
+discrete(check_different, check_no_overlap, check_other_class, infer=NO_VALUE, effect=True)
 
 
 def _one_of(name: Value, names: Value, message: Value) -> ty.Type:

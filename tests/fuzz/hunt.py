@@ -16,6 +16,7 @@ from kernel_judge import judge_kernels
 from oracle import Unsuitable
 from programs import Writer, kernel_writer, random_program
 from shrink import shrink
+from stateful import judge_stateful, stateful_program, stateful_variants
 
 from s2s.backends.numba import kernels
 from s2s.backends.numba.verifier import verify_kernel
@@ -33,7 +34,10 @@ def hunt(options):
     for seed in range(options.first, options.first + options.count):
         program = random_program(random.Random(seed), kernel_writer(seed) if emulating else Writer)
         try:
-            outcomes = decide(program, seed, choose_variants(seed, options.target))
+            if options.target == "objects":
+                outcomes = judge_stateful(stateful_program(seed), stateful_variants(seed))
+            else:
+                outcomes = decide(program, seed, choose_variants(seed, options.target))
         except Unsuitable:
             counts["unsuitable"] += 1
             continue
@@ -42,7 +46,9 @@ def hunt(options):
         counts["failed" if failed else "refused" if errors else "agreed"] += 1
         for variant, error in errors.items():
             print(f"seed {seed}, {' '.join(variant)}: {summary(error)}", flush=True)
-            if options.shrink and not isinstance(error, Refused):
+            if options.target == "objects" and not isinstance(error, Refused):
+                print(stateful_program(seed), flush=True)
+            elif options.shrink and not isinstance(error, Refused):
                 print(shrink(program, seed, variant, decide), end="\n\n", flush=True)
         if failed and options.stop or counts["agreed"] == options.agreed:
             break
@@ -57,7 +63,7 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--agreed", type=int, help="stop once so many programs have agreed")
-    targets = ["numpy", "numba", "emulated", "second"]
+    targets = ["numpy", "numba", "emulated", "second", "objects"]
     parser.add_argument("--target", choices=targets, default="numpy")
     parser.add_argument("--shrink", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--stop", action="store_true", help="at the first failure")

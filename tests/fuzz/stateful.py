@@ -178,7 +178,7 @@ def judge_stateful(program, variants):
         if not (np.all(np.abs(state) < 1e4) and np.allclose(coarse, fine, 1e-6, 1e-6)):
             raise Unsuitable
         for variant in variants:
-            with loaded(text) as f, deadline(120):
+            with loaded(text) as f, deadline(60):
                 f(POINT.copy())
                 try:
                     got, derivative = _run(f, variant)

@@ -12,6 +12,7 @@ from judge import Refused, choose_variants, judge
 from kernel_judge import judge_kernels
 from oracle import Unsuitable
 from programs import kernel_writer, random_program
+from stateful import judge_stateful, stateful_program, stateful_variants
 
 pytestmark = pytest.mark.slow
 
@@ -53,6 +54,17 @@ def test_the_kernels_of_random_programs_agree_with_numpy():
             assert not error, program
             agreed += 1
     assert agreed >= 0.7 * PROGRAMS
+
+
+def test_programs_with_objects_that_outlive_the_call_agree_with_differences():
+    counts = Counter()
+    for seed in (seed for seed in range(12) if seed % 7 != 6):  # second order is slow to compile
+        with suppress(Unsuitable):
+            (error,) = judge_stateful(stateful_program(seed), stateful_variants(seed)).values()
+            if error and not isinstance(error, Refused):
+                raise error
+            counts["refused" if error else "agreed"] += 1
+    assert counts["agreed"] >= 5
 
 
 def test_library_code_is_compiled_or_refused():

@@ -31,6 +31,16 @@ def leads_outside(t: Type) -> bool:
     return t.shadowed and any(site.shared and site.active for site in t.reachable())
 
 
+def is_copied(t: Type) -> bool:
+    """Whether the model writes to an argument, other than inside an object that it holds."""
+    pending, seen = [t], set[Site]()
+    for held in pending:
+        own = [site for site in held.sites - seen if not site.shared]
+        seen.update(own)
+        pending += [*held.parts(), *(part for site in own for part in site.held())]
+    return any(site.written for site in seen)
+
+
 def place_of(op: Op) -> Hashable:
     """What stands for the variable that an operation reads, among the shadows made at the start."""
     return (op.code, op.link.place) if op.code in (Opcode.EXTERN, Opcode.HOLDER) else None

@@ -34,7 +34,13 @@ from s2s.ir.types import Site
 from s2s.passes.differentiate.analysis import Analysis, is_view
 from s2s.passes.differentiate.guards import Term, ZeroGuards
 from s2s.passes.differentiate.norms import Norm
-from s2s.passes.differentiate.outside import make_shadows, place_of, uses_any, watching_copy
+from s2s.passes.differentiate.outside import (
+    is_copied,
+    make_shadows,
+    place_of,
+    uses_any,
+    watching_copy,
+)
 from s2s.passes.differentiate.request import Request
 from s2s.passes.differentiate.writer import Writer
 from s2s.passes.specialise import Parameter
@@ -202,8 +208,7 @@ class Sweep(Writer):
 
     def private(self, param: Value, given: Value, *others: Value) -> Value:
         """An argument, or a copy of it if the function may write to it."""
-        written = any(site.written and not site.shared for site in param.type.reachable())
-        if not written:
+        if not is_copied(param.type):
             return given
         numeric = all(value.type.only(ty.NUMERIC) for value in (param, *others))
         if not numeric or self.analysis.layout_matters:

@@ -78,20 +78,39 @@ def _is_stale(s: Specialiser) -> int:
     return int(any(x.shared and x.written and x.kind != ty.ARRAY for x in sites))
 
 
-def fingerprint(t: Type, seen: dict[Site, int]) -> Hashable:
-    """What the inner compilation learns from a type, in a form that no later round changes."""
+def fingerprint(t: Type, seen: dict[Site, int], outside: bool = False) -> Hashable:
+    """What the inner compilation learns from a type, in a form that no later round changes.
+
+    `outside` says that an object from outside holds the value. The inner derivative stores its own
+    arrays and lists there, so those count by what they are like, and not by where they were made.
+    """
 
     def of_site(site: Site) -> Hashable:
         if site in seen:
             return seen[site]
+        if outside and not site.family:
+            return _likeness(site, 3)
         seen[site] = len(seen)
-        held = tuple(fingerprint(part, seen) for part in site.held())
+        held = tuple(fingerprint(part, seen, bool(site.family)) for part in site.held())
         fixed = site.exact, site.length, (site.exact or site.length) and site.written
         return site.kind, fixed, tuple(site.fields), held
 
     bare = t._replace(items=None, element=None, sites=frozenset(), active=False, refusal=None)
-    parts = tuple(fingerprint(part, seen) for part in t.parts())
-    return bare, t.items is None, parts, frozenset(map(of_site, sorted(t.sites, key=id)))
+    parts = tuple(fingerprint(part, seen, outside) for part in t.parts())
+    return (
+        bare._replace(options=()),
+        t.items is None,
+        parts,
+        frozenset(map(of_site, sorted(t.sites, key=id))),
+    )
+
+
+def _likeness(site: Site, depth: int) -> Hashable:
+    def of(t: Type) -> Hashable:
+        inside = frozenset(x.family or _likeness(x, depth - 1) for x in t.sites if depth)
+        return t.kinds, t.numbers, t.dtype, t.shape, t.known, t.cls, inside, *map(of, t.parts())
+
+    return site.kind, tuple(site.fields), *map(of, site.held())
 
 
 def _signature(labels: dict[Key, str]) -> inspect.Signature:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from s2s.environment.observe import MISSING
 from s2s.helpers.collections_ import BASES
+from s2s.helpers.object_checks import check_other_class
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Const, Value, constant
@@ -68,7 +69,7 @@ def own_attribute(s: Specialiser, owner: Value, name: str) -> Value:
 def has_own(s: Specialiser, owner: Value, name: str) -> Value:
     """Whether the object itself stores something under a name."""
     t = owner.type
-    always = all(name in site.fields and site.exact and not site.written for site in t.sites)
+    always = all(name in site.initial and site.exact for site in t.sites)
     if always or name in getattr(t.cls, "__dataclass_fields__", ()) or s.stores.recall(owner, name):
         return Const(True)
     if inspect.isdatadescriptor(inspect.getattr_static(t.cls, name, None)):
@@ -176,6 +177,20 @@ def _of_record(s: Specialiser, owner: Value, name: str) -> Value:
     return choose(s, has_own(s, owner, name), own, inherited)
 
 
+def _check_unfollowed(s: Specialiser, owner: Value, name: Any) -> None:
+    """An object of unknown class must not be one whose attribute has a derivative elsewhere."""
+    if not (s.facts.following and owner.type.kinds & ty.RECORD and type(name) is str):
+        return
+    for family, sites in s.heap.families.items():
+        cls = family[1] if isinstance(family, tuple) and family[0] == ty.RECORD else None
+        if cls and any(site.fields.get(name, ty.NOTHING).varied for site in sites):
+            why = s.message(
+                f"`{name}` has a derivative, but here s2s cannot see which object it belongs to",
+                "Reach the object through plain attributes, lists and dicts.",
+            )
+            s.call(check_other_class, why, owner, cls)
+
+
 def check_present(s: Specialiser, owner: Value, name: str) -> None:
     """The function that stands for `x.shape` takes what has no such attribute, such as a float."""
     if s.at.in_try and not s.frame.library and not owner.type.only(ty.ARRAY | ty.SCALAR):
@@ -209,7 +224,11 @@ def attribute(s: Specialiser, owner: Value, key: Value, /, *default: Value) -> V
     if t.only(ty.RECORD | ty.NONE) and (t.cls or not t.options and s.heap.load(t, name).kinds):
         return _of_record(s, owner, name)
     if t.options and (t.varied or not t.kinds & ty.FOREIGN):
-        unknown = functools.partial(s.opaque, getattr, [owner, key])
+
+        def unknown() -> Value:
+            _check_unfollowed(s, owner, name)
+            return s.opaque(getattr, [owner, key])
+
         return by_option(s, owner, lambda option: attribute(s, option, key), unknown)
     numeric = t.only(ty.NUMERIC | ty.NONE)
     if name in ATTRIBUTES and (numeric or t.varied and t.kinds & ty.NUMERIC):
@@ -226,6 +245,7 @@ def attribute(s: Specialiser, owner: Value, key: Value, /, *default: Value) -> V
         return s.call(MethodType, method, owner)
     if t.only(ty.LIST) and hasattr(list, name):
         return s.call(MethodType, getattr(list, name), owner)
+    _check_unfollowed(s, owner, name)
     return s.opaque(getattr, [owner, key], why=no_rule(s.at.span, f".{name}"))
 
 
@@ -270,6 +290,7 @@ def _setattr(s: Specialiser, owner: Value, key: Value, value: Value, /) -> Value
         return s.refuse(
             "an attribute of a function, class or module is changed", "Change it before the call."
         )
+    _check_unfollowed(s, owner, name)
     s.facts.outside_changed = True
     s.facts.following |= value.type.varied and any(site.family for site in t.sites)
     return call_unknown(s, setattr, [owner, key, value], ())

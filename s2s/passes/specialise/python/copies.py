@@ -146,7 +146,9 @@ def _linked(s: Specialiser, new: Value, old: Value, around: Value) -> Value:
     if t.only(ty.NUMBER | ty.SCALAR | ty.NONE):
         return old
     if anything:  # only a number or an array in it has a derivative
-        copied = partial(choose, s, s.call(isinstance, old, np.ndarray), partial(s.call, np.copy, old))
+        copied = partial(
+            choose, s, s.call(isinstance, old, np.ndarray), partial(s.call, np.copy, old)
+        )
         return choose(s, s.call(np.isscalar, old), lambda: old, lambda: copied(lambda: new))
     if t.only(ty.ARRAY):
         s.call(operator.setitem, new, ..., old)

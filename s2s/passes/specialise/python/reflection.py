@@ -157,4 +157,6 @@ def _delattr(s: Specialiser, owner: Value, key: Value, /) -> Value | None:
     if isinstance(member(s, t.cls, str(constant(key))), property):
         return None
     s.stores.latest.clear()
+    for site in (each for own in t.sites for each in s.heap.kin(own)):
+        s.heap.set(site, "exact", False)
     return s.opaque(delattr, [owner, key], writes=True, result=NONE.type)
