@@ -97,7 +97,9 @@ def jumps_in(switches, p, a, b, options):
     return jumps
 
 
-def integrate_slopes(slopes, switches, p, values, a, b, where, problem, **options):
+def integrate_slopes(
+    slopes, p, values, a, b, where, problem, *, switches=None, watch=None, edge=None, **options
+):
     """The derivatives of some integrals in the parameters p, flattened, and the problem if any.
 
     `slopes(t)` gives the integrands' derivatives, and `values` are the integrals themselves. The
@@ -105,11 +107,12 @@ def integrate_slopes(slopes, switches, p, values, a, b, where, problem, **option
     """
     found, jumps, later = np.zeros((np.size(values), len(p))), [], None
     if switches and not problem:
+        switches = switches(watch, edge, where)
         try:
-            jumps = jumps_in(switches(where), p, float(a), float(b), options)
+            jumps = jumps_in(switches, p, float(a), float(b), options)
         except NotDifferentiable as error:
             problem = str(error)
-        later = switches(where).higher_order_problem(jumps)
+        later = switches.higher_order_problem(jumps)
     if jumps and np.isfinite(b - a) and not options.get("weight"):
         given = options.get("points")
         points = [*(() if given is None else given), *(jump.before for jump in jumps)]

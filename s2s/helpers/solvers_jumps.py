@@ -174,18 +174,22 @@ class Switches:
         """The times that the model reads, each on the side of a jump on which the model has it."""
         solve, times = ode.solve, ode.times.copy()
         window = min(1e3 * np.max(path.accuracy), 1e-2) * abs(solve.end - solve.start)
-        ends = np.array([jump[:2] for jump in path.jumps])
-        for k, t in enumerate(ode.times):
-            distances = np.maximum(np.min(ends, axis=1) - t, t - np.max(ends, axis=1))
-            if np.min(distances) > window or t == solve.start:
-                continue
-            jump, y = path.jumps[np.argmin(distances)], ode.states[:, k]
+        ends = np.array([sorted(jump[:2]) for jump in path.jumps])
+        nearest = np.searchsorted(
+            (ends[:-1, 0] + ends[1:, 0]) / 2 * solve.direction, times * solve.direction
+        )
+        distances = np.maximum(ends[nearest, 0] - times, times - ends[nearest, 1])
+        chosen = np.isin(times, path.times[:-1]) & (
+            distances > 0
+        )  # by the solver, so they stay put
+        for k in np.flatnonzero((distances <= window) & ~chosen & (times != solve.start)):
+            t, y, jump = times[k], ode.states[:, k], path.jumps[nearest[k]]
             y = y - solve.margin * ode.rate(t, y.copy())
             log = observe(self.watch, t - solve.margin, y, ode.p)[0]
             changed = changed_entries(*jump.logs).keys()
             before, after = (not changed & changed_entries(log, own).keys() for own in jump.logs)
             if after and not before:
                 times[k] = jump.after if solve.direction * (jump.after - t) > 0 else t
-            elif before and not after or np.min(distances) < 0:
+            elif before and not after or distances[k] < 0:
                 times[k] = jump.before if solve.direction * (t - jump.before) > 0 else t
         return times

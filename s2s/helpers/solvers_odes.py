@@ -1,9 +1,10 @@
 """How a model solved its ODE, and the solution as a function of time, which derivatives follow."""
 
 import copy
+import functools
 
 import numpy as np
-from scipy import integrate, sparse
+from scipy import integrate, interpolate, sparse
 
 from s2s.helpers.solvers import asked_accuracy, inner_margin
 
@@ -25,14 +26,12 @@ class OdeSolve:
 
 
 class Path:
-    """A solution, from the steps (t, y, interpolant) that a method took with these tolerances."""
+    """A solution `at` any time, and after each step that a method took with these tolerances."""
 
-    def __init__(self, solve, steps, method, rtol, atol):
-        times, states, pieces = zip(*steps)
-        self.method, self.rtol, self.atol = method, rtol, atol
-        self.at = integrate.OdeSolution([solve.start, *times], pieces)
+    def __init__(self, solve, at, times, states, method, rtol, atol):
+        self.at, self.method, self.rtol, self.atol = at, method, rtol, atol
         self.times = np.array([solve.start, *times[:-1], solve.end])  # an event ends it early
-        self.states = np.array([solve.y0, *states[:-1], self.at(solve.end)])
+        self.states = np.array([solve.y0, *states[:-1], at(solve.end)])
         peak = np.max(np.abs(self.states), axis=0)
         self.accuracy = np.maximum(asked_accuracy(solve.rtol, solve.atol, peak), 1e-13)
         self.least = solve.atol / self.accuracy  # the model does not follow a state below this
@@ -51,7 +50,25 @@ class Path:
         return list(self.times[1:][(near.argmin(axis=1) == 12) & (longest > 10 * steps)])
 
 
-def recorded_solve_ivp(where, fun, t_span, y0, method, t_eval, events, args, vectorized, **options):
+def path_of(solve, steps, *how):
+    """The path along steps (t, y, interpolant)."""
+    times, states, pieces = zip(*steps)
+    return Path(solve, integrate.OdeSolution([solve.start, *times], pieces), times, states, *how)
+
+
+def recorded_solve_ivp(
+    where,
+    fun,
+    t_span,
+    y0,
+    *,
+    method="RK45",
+    t_eval=None,
+    events=None,
+    args=None,
+    vectorized=False,
+    **options,
+):
     """The result of `solve_ivp`, and a record of the solve."""
     plain = getattr(integrate, method, method) if isinstance(method, str) else method
     steps = []
@@ -89,21 +106,50 @@ def recorded_solve_ivp(where, fun, t_span, y0, method, t_eval, events, args, vec
     if not found.success:
         solve.problem = f"{where}\nThe solve failed. {found.message}"
     elif steps:
-        solve.path = Path(solve, steps, plain, solve.rtol, solve.atol)
+        solve.path = path_of(solve, steps, plain, solve.rtol, solve.atol)
     return found, solve
 
 
-def odeint_solve(where, info, times, y0, **given):
-    """A record of a call of `odeint`. It keeps no steps, so `LSODA`, its method, repeats them."""
-    given = {name: value for name, value in given.items() if value is not None}
-    options = {"max_step": given.get("hmax") or np.inf, "stops": np.ravel(given.get("tcrit", ()))}
+def recorded_odeint(where, func, y0, t, args, *, tfirst=False, **options):
+    """The result and the information of `odeint`, and a record of the solve."""
+    calls = []
+
+    def noted(first, second, *args):
+        calls.append(first if tfirst else second)
+        return func(first, second, *args)
+
+    found, info = integrate.odeint(noted, y0, t, args, tfirst=tfirst, full_output=True, **options)
+    given = {name: value for name, value in options.items() if value is not None}
+    same = {"max_step": given.get("hmax") or np.inf, "stops": np.ravel(given.get("tcrit", ()))}
     if max(bands := (given.get("ml", -1), given.get("mu", -1))) >= 0:
-        options |= {"lband": max(bands[0], 0), "uband": max(bands[1], 0)}
+        same |= {"lband": max(bands[0], 0), "uband": max(bands[1], 0)}
     tolerances = given.get("rtol", 1.49012e-8), given.get("atol", 1.49012e-8)
-    solve = OdeSolve(where, integrate.LSODA, (times[0], times[-1]), y0, *tolerances, **options)
+    solve = OdeSolve(where, integrate.LSODA, np.ravel(t)[[0, -1]], y0, *tolerances, **same)
     if not info["message"].startswith(("Integration successful", "Nothing was done")):
         solve.problem = f"{where}\nThe solve failed. {info['message']}"
-    return solve
+    elif solve.start != solve.end:
+        again = functools.partial(integrate.odeint, func, y0, args=args, tfirst=tfirst, **options)
+        solve.path = odeint_path(solve, np.array(calls), again)
+    return found, info, solve
+
+
+def odeint_path(solve, calls, again):
+    """`odeint` keeps no steps. They show in the times of its calls, and a second run reads them."""
+    ahead = solve.direction * calls[calls != solve.start]
+    ends = solve.direction * np.unique(np.minimum.accumulate(ahead[::-1]))  # without the rejected
+    ends = np.array([solve.start, *ends[(solve.end - ends) * solve.direction > 0], solve.end])
+    nodes, h = (1 - np.cos(np.linspace(0, np.pi, 7))) / 2, np.diff(ends)[:, None]
+    times = np.column_stack((ends[:-1, None] + h * nodes[1:-1], ends[1:]))
+    first = solve.direction * ahead[0] - solve.start
+    states, info = again(np.append(solve.start, times), h0=first, full_output=True)
+    if not info["message"].startswith("Integration successful"):
+        return None
+    rises = states[1:].reshape(len(h), 6, -1) - states[:-1:6, None]
+    powers = np.linalg.inv(nodes[1:, None] ** np.arange(6, 0, -1)) @ rises
+    powers /= (h ** np.arange(6, 0, -1))[:, :, None]
+    pieces = interpolate.PPoly(np.concatenate((powers.swapaxes(0, 1), states[None, :-1:6])), ends)
+    how = integrate.LSODA, solve.rtol, solve.atol
+    return Path(solve, lambda t: pieces(t).T, ends[1:], states[6::6], *how)
 
 
 def problem_of(solve):
@@ -167,7 +213,7 @@ def solve_again(solve, rate, rtol, atol, stops=(), limit=1_000_000, **changes):
             steps += [(s.t, np.copy(s.y), s.dense_output()) for s in take_steps(solver, limit)]
             y = solver.y
         t = np.nextafter(stop, solve.end)
-    return Path(solve, steps, method, rtol, atol)
+    return path_of(solve, steps, method, rtol, atol)
 
 
 def joined_solve(ode, start, tangents):

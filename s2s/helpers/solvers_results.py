@@ -39,8 +39,8 @@ class OdeSolution(NamedTuple):
     t: object
     y: object
     sol: object
-    t_events: None
-    y_events: None
+    t_events: object
+    y_events: object
     success: bool
     status: int
     message: str
@@ -49,4 +49,36 @@ class OdeSolution(NamedTuple):
     nlu: int
 
 
-RESULTS = (ScalarRoot, SystemRoot, OdeSolution)
+class Minimum(NamedTuple):
+    x: object
+    fun: float
+    success: bool
+    status: int
+    message: str
+    nit: int
+    nfev: int
+    njev: int
+    nhev: int
+    maxcv: float
+    jac: object
+    hess: object
+    hess_inv: object
+    multipliers: object
+
+
+class Fit(NamedTuple):
+    x: object
+    cost: float
+    fun: object
+    jac: object
+    grad: object
+    optimality: float
+    active_mask: object
+    nfev: int
+    njev: int
+    status: int
+    message: str
+    success: bool
+
+
+RESULTS = (ScalarRoot, SystemRoot, OdeSolution, Minimum, Fit)

@@ -27,7 +27,7 @@ class Linearised:
 
     def __init__(self, solve, rate, slopes, pullback, switches, stepping, p, z, times, states):
         self.solve, self.rate, self.slopes, self.pullback = solve, rate, slopes, pullback
-        self.switches, self.stepping = switches and switches(solve.where), stepping
+        self.switches, self.stepping = switches, stepping
         self.p, self.z, self.times, self.states = map(np.array, (p, z, times, states))
         self.matrix, self.problem = None, solve.problem
         slack = 1e-9 * abs(solve.end - solve.start)
@@ -37,7 +37,7 @@ class Linearised:
         self.samples = [(solve.start, solve.y0), *zip(self.times, self.states.T)]
         if solve.path:
             self.samples = list(zip(solve.path.times, solve.path.states))
-        self.samples = [] if self.problem else self.samples[:: len(self.samples) // 24 + 1]
+        self.samples = [] if self.problem else self.samples[:: len(self.samples) // 16 + 1]
         self.rates = self.sampled_rates()
 
     def sampled_rates(self):
@@ -45,7 +45,7 @@ class Linearised:
             return [np.array(self.rate(t, np.copy(y))) for t, y in self.samples]
 
     def first_path(self):
-        """Solve for a solver that kept no steps, with short ones if long ones miss something."""
+        """Solve where no steps were kept, and with short ones if long ones miss something."""
         solve = self.solve
         path = solve_again(solve, self.rate, solve.rtol, solve.atol)
         apart = np.abs(path.at(self.times) - self.states).T / path.size
@@ -143,15 +143,33 @@ class Linearised:
         typical = irregular(len(self.z)) * np.where(self.z != 0, np.nan_to_num(self.z, posinf=0), 1)
         is_parameter = np.arange(len(self.z)) < len(self.p)
         probes = typical[:, None] * np.column_stack((is_parameter, ~is_parameter))
-        return self.follow(probes if each is None else each, g)
+        return self.follow(probes[:, np.any(probes, axis=0)] if each is None else each, g)
 
 
-def linearise(solve, rate, places, t0, y0, p, count, times, states, slopes, *rest):
+def linearise(
+    solve,
+    rate,
+    places,
+    t0,
+    y0,
+    p,
+    count,
+    times,
+    states,
+    *,
+    slopes,
+    pullback=None,
+    switches=None,
+    watch=None,
+    edge=None,
+    stepping=None,
+    at_once=False,
+):
     """z has `count` entries. `at_once` says that what the rate reads may change after the solve.
 
     `places` and t0 serve only the derivative of this call.
     """
-    z, (pullback, switches, stepping, at_once) = np.append(p, y0)[:count], rest
+    z, switches = np.append(p, y0)[:count], switches and switches(watch, edge, solve.where)
     ode = Linearised(solve, rate, slopes, pullback, switches, stepping, p, z, times, states)
     if at_once and len(z) <= FEW and ode.states.size:
         try:

@@ -19,8 +19,11 @@ MOST_SWITCHES = 10_000  # between two points
 
 
 def log_decision(log, place, value):
-    numbers = np.asarray(value, float).tobytes() if is_numeric(value) else None
-    log.append((place, "decision", numbers or repr(value)))
+    if not isinstance(value, (int, np.generic)) and not is_numeric(value):
+        value = repr(value)
+    elif isinstance(value, np.ndarray) or value != value:
+        value = np.asarray(value, float).tobytes()
+    log.append((place, "decision", value))
 
 
 def log_sign(log, place, value):

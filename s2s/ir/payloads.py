@@ -62,8 +62,13 @@ class Closure(NamedTuple):
     @property
     def origin(self) -> str:
         """Tells it from every other nested function, when the program runs."""
-        span = self.function.span
-        return f"{self.function.name}:{span.line}:{span.column}" if span else self.function.name
+        span, name = self.function.span, self.function.name
+        if not (getattr(self.scope, "__module__", None) or "").startswith("s2s."):
+            return f"{name}:{span.line}:{span.column}" if span else name
+        # In s2s's own code, the functions that one function defines have different names.
+        outer, first = self.scope.__name__.strip("_"), self.scope.__code__.co_firstlineno
+        named = outer and name.isidentifier() and name != "anonymous"
+        return f"{outer}.{name}" if named or not span else f"{outer}.{name}+{span.line - first}"
 
 
 class Recorded(NamedTuple):

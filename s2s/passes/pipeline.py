@@ -66,7 +66,11 @@ class Pipeline:
     @property
     def options(self) -> Options:
         return Options(
-            self.optimise, for_kernels=self.for_kernels, nested=self.nested, stale=self.stale
+            self.optimise,
+            for_kernels=self.for_kernels,
+            nested=self.nested,
+            stale=self.stale,
+            kind=self.request.kind,
         )
 
     def observe(self, stage: str, function: Function) -> Function:

@@ -105,3 +105,21 @@ def test_what_the_rate_reads_may_change_after_the_solve():
     assert slope(np.ones(2)) == pytest.approx([4.0, 4.0])
     with pytest.raises(s2s.CompileError, match="has changed since the solve"):
         slope(np.ones(40))
+
+
+def test_a_pullback_ignores_later_writes():
+    def model(k, inflow):
+        return integrate.solve_ivp(lambda t, y: k * k * inflow, (0, 1), [0.0]).y[0, -1]
+
+    k, inflow = np.array([2.0]), np.array([3.0])
+    pullback = s2s.vjp(model)(k, inflow)[1]
+    k[:] = inflow[:] = 0
+    assert pullback(1.0) == pytest.approx([12.0])
+
+
+def test_the_rate_has_compiled_derivatives():
+    matrix, leaks, start = chain(40, 1.0)
+    slope = s2s.grad(simulated, backend="numba")
+    assert_near(slope(leaks, start, matrix, {}), s2s.grad(exact)(leaks, start, matrix))
+    assert "def rate_slopes_kernel" in slope.source
+    assert "def rate_pullback_kernel" in slope.source

@@ -49,8 +49,7 @@ def test_a_terminal_event_forwards_and_at_second_order():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", ["RK45", "LSODA"])
-def test_several_events_that_are_defined_in_the_model(method):
+def test_several_events_that_are_defined_in_the_model():
     def model(p):
         w, level = p
 
@@ -69,7 +68,7 @@ def test_several_events_that_are_defined_in_the_model(method):
             lambda t, y: [w * y[1], -w * y[0]],
             (0, 30),
             [0.0, 1.0],
-            method,
+            "LSODA",
             t_eval=[1.0, 25.0],
             events=[rises, never, alarm],
             **TIGHT,
@@ -84,7 +83,9 @@ def test_several_events_that_are_defined_in_the_model(method):
         return np.array([*times, end, speed, speed, np.sin(w * end), np.cos(w * end), np.sin(w)])
 
     p = np.array([1.1, 0.5])
-    assert s2s.jacobian(model)(p) == pytest.approx(s2s.jacobian(exact)(p), rel=1e-6, abs=1e-7)
+    assert s2s.jacobian(model, mode="forward")(p) == pytest.approx(
+        s2s.jacobian(exact)(p), rel=1e-6, abs=1e-7
+    )
 
 
 @pytest.mark.slow

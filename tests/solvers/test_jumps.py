@@ -104,14 +104,17 @@ def test_a_second_derivative_passes_a_kink_but_no_jump():
     def filled(k):
         return final(lambda t, y: [t * max(t - k, 0.0)], [0.0], 1.0)
 
+    def second(model):
+        return s2s.jvp(lambda a: s2s.jvp(model)(a, tangents=1.0)[1])(0.3, tangents=1.0)[1]
+
     def dosed(onset):
         return final(lambda t, y: (t > onset) - y, [0.0], 1.0)
 
     for model in (ramp, filled):
-        assert s2s.grad(s2s.grad(model))(0.3) == pytest.approx(0.3)
+        assert second(model) == pytest.approx(0.3)
     for model in (dosed, lambda a: integrate.quad(lambda t: t * (t > a), 0, 1)[0]):
         with pytest.raises(s2s.CompileError, match="no second derivative"):
-            s2s.grad(s2s.grad(model))(0.3)
+            second(model)
 
 
 def final(rate, start, end, method="RK45"):

@@ -65,7 +65,15 @@ def hold(
 def _held(s: Specialiser, callee: Any, args: Sequence[Value], names: Names) -> Value | None:
     if callee is not steps.held:
         return None
-    function, values, names = constant(args[0]), args[1:], tuple(names[1:])
+    function = constant(args[0])
+    # A keyword at its default would be clutter.
+    defaults = getattr(function, "__kwdefaults__", None) or {}
+    kept = [
+        (arg, name)
+        for arg, name in zip(args[1:], names[1:])
+        if name not in defaults or ty.Known(constant(arg)) != ty.Known(defaults[name])
+    ]
+    values, names = [arg for arg, _ in kept], tuple(name for _, name in kept)
     if lookup(function) and not any(value.type.varied for value in values):
         # No rule is needed, so the solver is an ordinary call that may do anything.
         return call_unknown(s, function, values, names)
@@ -129,6 +137,11 @@ def _may_change(s: Specialiser, callback: Value, *args: Value) -> Value:
     later = s.options.kind == "vjp"
     changes = any(site.written and not site.active for site in sites)
     return Const(later or changes or any(op.link.volatile for op in outside))
+
+
+@HANDLERS.function(steps.is_written)
+def _is_written(s: Specialiser, x: Value) -> Value:
+    return Const(s.options.kind == "vjp" or any(site.written for site in x.type.reachable()))
 
 
 @HANDLERS.function(steps.is_reverse)

@@ -141,7 +141,8 @@ def _parameters_of(s: Specialiser, function: Value, places: Value) -> Value:
 def _piece(s: Specialiser, vector: Value, start: Value, like: Value) -> tuple[Value, Value]:
     """The part of the vector that stands for a leaf, and where the next part starts."""
     t = like.type
-    end = s.call(operator.add, start, 1 if t.is_scalar else s.call(np.size, like))
+    size = Const(1) if t.is_scalar else s.call(np.size, like)
+    end = size if constant(start) == 0 else s.call(operator.add, start, size)
     if t.is_scalar:
         return s.call(operator.getitem, vector, start), end
     flat = s.call(operator.getitem, vector, s.call(slice, start, end, None))

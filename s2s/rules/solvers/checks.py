@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -83,16 +82,16 @@ def _(g: Any, x: Any, ndim: Any) -> Any:
     return g
 
 
-def switches_of(f: Any, fixed: Any, places: Any, state: Any) -> Any:
-    """What makes the `Switches` of f(t, y), or None if it has none that can move.
+def switches_of(f: Any, kept: Any, places: Any, state: Any) -> Any:
+    """`Switches` and its two functions for f(t, y). They are None if no switch can move.
 
-    `fixed` is f without its derivative.
+    `kept` is f, or a copy of it that later writes do not reach.
     """
     if not steps.may_jump(f, 0.5, state):
-        return None
+        return None, None, None
 
     def examined(t: Any, y: Any, p: Any) -> Any:
-        return steps.examined(steps.with_parameters(fixed, places, p), t, y)
+        return steps.examined(steps.with_parameters(kept, places, p), t, y)
 
     def watch(log: Any, t: Any, y: Any, p: Any) -> Any:
         def write(place: Any, by_sign: Any, value: Any, edge: Any) -> None:
@@ -112,4 +111,4 @@ def switches_of(f: Any, fixed: Any, places: Any, state: Any) -> Any:
 
         return grad(chosen, (0, 1, 2))(float(t), as_doubles(y, 1), as_doubles(p, 1))
 
-    return partial(Switches, watch, edge_gradient)
+    return Switches, watch, edge_gradient

@@ -86,17 +86,19 @@ def _response(rate: Any, t0: Any, y0: Any, start: Any, times: Any, states: Any, 
     places = steps.places_in(rate)
     p = steps.parameters_of(rate, places)
     z = np.concatenate((p, start)) if steps.is_varied(start) else p
-    fixed = steps.with_parameters(rate, places, steps.frozen(p))
+    kept = rate
+    if steps.is_written(rate):  # the reverse sweep needs the parameters as they are now
+        kept = steps.with_parameters(rate, places, steps.frozen(p))
 
     def rate_slopes(times: Any, states: Any, p: Any, seeds: Any) -> Any:
         t, y, seeds = as_doubles(times, 1), as_doubles(states, 2), as_doubles(seeds, 2)
-        return _slopes(fixed, places, t, y, as_doubles(p, 1), seeds)
+        return _slopes(kept, places, t, y, as_doubles(p, 1), seeds)
 
     def rate_pullback(times: Any, states: Any, p: Any, cotangents: Any) -> Any:
         t, weights = as_doubles(times, 1), as_doubles(cotangents, 2)
 
         def total(states: Any, p: Any) -> Any:
-            f, found = steps.with_parameters(fixed, places, p), 0.0
+            f, found = steps.with_parameters(kept, places, p), 0.0
             for k in range(len(t)):
                 found += weights[k] @ f(t[k], np.copy(states[k]))
             return found
@@ -106,13 +108,17 @@ def _response(rate: Any, t0: Any, y0: Any, start: Any, times: Any, states: Any, 
     # What cannot be needed is left out of the module.
     small = provably(len(start) <= FEW // 2)
     backwards = steps.is_reverse() and not (small and provably(len(p) <= FEW // 2))
+    switches, watch, edge = switches_of(rate, kept, places, start)
     ode = steps.held(
         linearise,
-        *(solve, fixed, places, t0, y0, p, len(z), times, states, rate_slopes),
-        rate_pullback if backwards else None,
-        switches_of(rate, fixed, places, start),
-        None if small else Stepping,
-        steps.may_change(rate, 0.5, start),
+        *(solve, kept, places, t0, y0, p, len(z), times, states),
+        slopes=rate_slopes,
+        pullback=rate_pullback if backwards else None,
+        switches=switches,
+        watch=watch,
+        edge=edge,
+        stepping=None if small else Stepping,
+        at_once=steps.may_change(rate, 0.5, start),
     )
     return ode_tangent(z - steps.frozen(z), ode)
 
@@ -196,8 +202,8 @@ class _Nearby(NamedTuple):
 
 
 @define(linearise)
-def _(solve: Any, *args: Any) -> Any:
-    return steps.report(_Nearby, ode=steps.held(linearise, solve, *args), given=args[:8])
+def _(solve: Any, *given: Any, **parts: Any) -> Any:
+    return steps.report(_Nearby, ode=steps.held(linearise, solve, *given, **parts), given=given)
 
 
 @define(ode_tangent)

@@ -43,6 +43,10 @@ def may_change(callback: Any, *args: Any) -> Any:
     """Whether something other than its parameters that the callback reads may change later."""
 
 
+def is_written(x: Any) -> Any:
+    """Whether anything that x holds or captures may be written to."""
+
+
 def is_reverse() -> Any:
     """Whether the derivative being taken runs a reverse sweep."""
 

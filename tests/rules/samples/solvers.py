@@ -1,4 +1,4 @@
-"""SciPy's root finders and integrators. `tests/solvers` tests their options and refusals."""
+"""SciPy's solvers and integrators. `tests/solvers` tests their options and refusals."""
 
 import numpy as np
 from sampling import form, positive, row
@@ -129,6 +129,51 @@ def odeint_in_full(rate):
     return found[0]
 
 
+def bowl(x, a):
+    return np.sum(np.cosh(x - a) + 0.1 * x * x)
+
+
+def bowl_and_slope(x, a):
+    return bowl(x, a), np.sinh(x - a) + 0.2 * x
+
+
+def by_minimize(a):
+    return optimize.minimize(bowl_and_slope, np.ones(2), (a,), "BFGS", True, tol=1e-11).x
+
+
+def within_bounds(a):
+    bounds = optimize.Bounds(-9, a, False)
+    return optimize.minimize(lambda x: -x[0], np.zeros(1), bounds=bounds, constraints=()).x
+
+
+def below_a_line(a):
+    line = optimize.LinearConstraint(np.ones((1, 1)) * a, -9, 1, False)
+    return optimize.minimize(lambda x: -x[0], np.zeros(1), constraints=line).x
+
+
+def below_a_curve(a):
+    curve = optimize.NonlinearConstraint(lambda x: x**3 + x, -9, a, "cs", None, False)
+    return optimize.minimize(lambda x: -x[0], np.zeros(1), constraints=curve, tol=1e-14).x
+
+
+def by_minimize_scalar(a):
+    return optimize.minimize_scalar(bowl, (0, 1), None, (a,), tol=1e-12).fun
+
+
+def by_least_squares(a):
+    def residuals(x, a, power):
+        return x**power - a * (1 + _TIMES)
+
+    given = {"args": (a,), "kwargs": {"power": 3}, "xtol": 1e-15, "ftol": 1e-15, "gtol": 1e-15}
+    return optimize.least_squares(residuals, np.ones(1), "cs", (0, 9), **given).x
+
+
+def by_curve_fit(a):
+    given = {"bounds": (-9, 9), "full_output": True, "jac": "cs", "ftol": 1e-15, "gtol": 1e-15}
+    data = _TIMES, np.exp(a * _TIMES)
+    return optimize.curve_fit(lambda t, k: k * t, *data, [1.0], 1 + _TIMES, True, **given)[0]
+
+
 def solver_form(solver, caller):
     return form(solver, positive()).through(caller).only("first_order")
 
@@ -150,6 +195,14 @@ ROWS = [
     solver_row(integrate.dblquad, by_dblquad, positive(), positive()),
     solver_row(integrate.solve_ivp, by_solve_ivp, positive(2), positive()),
     solver_row(integrate.odeint, by_odeint, positive(2), positive()),
+    solver_form(optimize.minimize, by_minimize),
+    solver_form(optimize.minimize, within_bounds),
+    solver_form(optimize.minimize_scalar, by_minimize_scalar),
+    solver_form(optimize.least_squares, by_least_squares),
+    solver_form(optimize.curve_fit, by_curve_fit),
+    solver_form(optimize.Bounds, within_bounds),
+    solver_form(optimize.LinearConstraint, below_a_line),
+    solver_form(optimize.NonlinearConstraint, below_a_curve),
     solver_form(optimize.brenth, brenth_in_full),
     solver_form(optimize.brentq, brentq_by_position),
     solver_form(optimize.newton, newton_in_full),

@@ -106,7 +106,8 @@ def _compile_closures(s: Specialiser, entry: Function) -> None:
 def _captured_types(closure: Op, wanted: bool) -> tuple[Type, ...]:
     captured = closure.args[2 : 2 + closure.held(Closure).function.captured]
     bound = all(value.type.kinds for value in captured)
-    return tuple(ty.without_sizes(value.type) for value in captured if wanted and bound)
+    # A solver's closures lie one inside another, and the count of versions ends any recursion.
+    return tuple(ty.without_sizes(value.type, 16) for value in captured if wanted and bound)
 
 
 def specialise(

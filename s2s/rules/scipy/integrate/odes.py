@@ -6,7 +6,7 @@ import numpy as np
 from scipy import integrate
 
 from s2s.helpers.solvers import as_doubles, real_values
-from s2s.helpers.solvers_odes import end_of, odeint_solve, recorded_solve_ivp
+from s2s.helpers.solvers_odes import end_of, recorded_odeint, recorded_solve_ivp
 from s2s.helpers.solvers_results import OdeSolution
 from s2s.ir import types as ty
 from s2s.ir.syntax import call
@@ -22,7 +22,6 @@ from s2s.rules.solvers.odes import (
     trajectory,
 )
 
-discrete(odeint_solve, infer=always(ty.Type(ty.FOREIGN)))
 discrete(end_of, infer=always(ty.FLOAT))
 
 
@@ -71,12 +70,24 @@ def _with_events(found, solve, rate, t_span, y0, t_eval, events, args):
 
 
 @define(recorded_solve_ivp)
-def _solve(where, fun, t_span, y0, method, t_eval, events, args, vectorized, **options):
-    found, solve = steps.held(
-        recorded_solve_ivp,
-        *(where, fun, t_span, y0, method, t_eval, events, args, vectorized),
-        **options,
+def _solve_ivp(
+    where,
+    fun,
+    t_span,
+    y0,
+    *,
+    method="RK45",
+    t_eval=None,
+    events=None,
+    args=None,
+    vectorized=False,
+    **options,
+):
+    named = {"method": method, "t_eval": t_eval, "events": events, "args": args}
+    both = steps.held(
+        recorded_solve_ivp, where, fun, t_span, y0, **named, vectorized=vectorized, **options
     )
+    found, solve = both[0], both[1]
     (t0, t1), start, extra = t_span, as_vector(y0), () if args is None else args
 
     def rate(t, y):
@@ -128,21 +139,24 @@ def _(
     if provably(np.iscomplexobj(y0)):
         unsupported("a complex ODE has no derivative", "Solve for the two parts of its state.")
     where = steps.at_call(NO_DERIVATIVE, "solve_ivp")
-    return _solve(where, fun, t_span, y0, method, t_eval, events, args, vectorized, **options)[0]
+    named = {"method": method, "t_eval": t_eval, "events": events, "args": args}
+    return _solve_ivp(where, fun, t_span, y0, **named, vectorized=vectorized, **options)[0]
 
 
-@define(integrate.odeint)
-def _(func, y0, t, args=(), *, tfirst=False, full_output=False, **options):
-    found, info = steps.held(
-        integrate.odeint, func, y0, t, args, tfirst=tfirst, full_output=True, **options
-    )
-    times, start = as_vector(t), as_vector(y0)
-    solve = odeint_solve(steps.at_call(NO_DERIVATIVE, "odeint"), info, times, start, **options)
+@define(recorded_odeint)
+def _odeint(where, func, y0, t, args, *, tfirst=False, **options):
+    found = steps.held(recorded_odeint, where, func, y0, t, args, tfirst=tfirst, **options)
+    times, states = as_vector(t), real_values(found[0], "odeint", 2).T
 
     def rate(t, y):
         return as_vector(func(t, y, *args) if tfirst else func(y, t, *args))
 
-    y = trajectory(rate, times[0], start, times, real_values(found, "odeint", 2).T, solve).T
-    if full_output:
-        return y, steps.without_derivative(info, "the information from `odeint`")
-    return y
+    y = trajectory(rate, times[0], as_vector(y0), times, states, found[2]).T
+    return y, steps.without_derivative(found[1], "the information from `odeint`"), found[2]
+
+
+@define(integrate.odeint)
+def _(func, y0, t, args=(), *, tfirst=False, full_output=False, **options):
+    where = steps.at_call(NO_DERIVATIVE, "odeint")
+    y, info, _ = _odeint(where, func, y0, t, args, tfirst=tfirst, **options)
+    return (y, info) if full_output else y

@@ -69,11 +69,20 @@ def _carrier(f, values, a, b, where, problem, options):
     def rate(t, y):
         return f(t)
 
-    within = steps.places_in(rate)
-    fixed = steps.with_parameters(rate, within, steps.frozen(p))
-    switches = switches_of(rate, fixed, within, np.zeros(0))
+    switches, watch, edge = switches_of(rate, rate, steps.places_in(rate), np.zeros(0))
     found, problem, _ = steps.held(
-        integrate_slopes, slopes, switches, p, values, a, b, where, problem, **options
+        integrate_slopes,
+        slopes,
+        p,
+        values,
+        a,
+        b,
+        where,
+        problem,
+        switches=switches,
+        watch=watch,
+        edge=edge,
+        **options,
     )
     return times_checked(p, np.reshape(real_values(found, "quad", 1), (-1, len(p))), problem)
 
@@ -99,9 +108,20 @@ def _checked_quad(func, a, b, args, where, warn, **options):
 
 
 @define(integrate_slopes)
-def _(slopes, switches, p, values, a, b, where, problem, **options):
+def _(slopes, p, values, a, b, where, problem, *, switches=None, watch=None, edge=None, **options):
     found, problem, later = steps.held(
-        integrate_slopes, slopes, switches, p, values, a, b, where, problem, **options
+        integrate_slopes,
+        slopes,
+        p,
+        values,
+        a,
+        b,
+        where,
+        problem,
+        switches=switches,
+        watch=watch,
+        edge=edge,
+        **options,
     )
     found, carrier = real_values(found, "quad", 1), 0.0
     if steps.is_varied(slopes):

@@ -14,7 +14,7 @@ from s2s.rules.solvers.roots import scalar_root, separate_roots, system_root
 from s2s.rules.solvers.steps import attach, check_stateless, held, report, without_derivative
 
 
-def _bound(f, args, with_slopes=False):
+def bound_to(f, args, with_slopes=False):
     """SciPy takes anything but a tuple for a single argument. f may return its derivatives too."""
     extra = args if isinstance(args, tuple) else (args,)
     if with_slopes:
@@ -22,7 +22,7 @@ def _bound(f, args, with_slopes=False):
     return lambda x: f(x, *extra)
 
 
-def _is_included(derivative):
+def is_included(derivative):
     """Whether an option such as `jac` says that the function returns its own derivative."""
     return derivative is not None and not callable(derivative) and bool(derivative)
 
@@ -50,7 +50,7 @@ def _bracketing(solver):
     @define(solver)
     def _(f, a, b, args=(), *, full_output=False, **options):
         found, details = held(solver, f, a, b, args, full_output=True, **options)
-        x = scalar_root(_bound(f, args), real_values(found, name, 0), name, details.converged)
+        x = scalar_root(bound_to(f, args), real_values(found, name, 0), name, details.converged)
         return (x, _scalar_report(x, details)) if full_output else x
 
 
@@ -62,9 +62,9 @@ for _name in ("brentq", "brenth", "bisect", "ridder", "toms748"):
 def _(f, args=(), **options):
     _require_real(options.get("x0", 0.0))
     found = held(optimize.root_scalar, f, args, **options)
-    included = _is_included(options.get("fprime")) or _is_included(options.get("fprime2"))
+    included = is_included(options.get("fprime")) or is_included(options.get("fprime2"))
     x = real_values(found.root, "root_scalar", 0)
-    x = scalar_root(_bound(f, args, included), x, "root_scalar", found.converged)
+    x = scalar_root(bound_to(f, args, included), x, "root_scalar", found.converged)
     return _scalar_report(x, found)
 
 
@@ -98,7 +98,7 @@ def _(func, x0, fprime=None, args=(), *, full_output=False, **options):
 @define(optimize.fsolve)
 def _(func, x0, args=(), fprime=None, full_output=False, **options):
     found, info, status, message = held(optimize.fsolve, func, x0, args, fprime, True, **options)
-    x = system_root(_bound(func, args), real_values(found, "fsolve", 1), "fsolve", status == 1)[0]
+    x = system_root(bound_to(func, args), real_values(found, "fsolve", 1), "fsolve", status == 1)[0]
     if full_output:
         return x, without_derivative(info, "the information from `fsolve`"), status, message
     if status != 1:
@@ -119,7 +119,7 @@ def _(fun, x0, args=(), method="hybr", jac=None, **options):
     x = real_values(found.x, "root", 1) if provably(flat) else real_values(found.x, "root")
     if options.get("callback") is not None:
         check_stateless(options["callback"], x, x)
-    x, zero = system_root(_bound(fun, args, _is_included(jac)), x, "root", found.success)
+    x, zero = system_root(bound_to(fun, args, is_included(jac)), x, "root", found.success)
     residual = real_values(found.fun, "root")
     return report(
         SystemRoot,
