@@ -57,6 +57,7 @@ fuzz: $(VENV)/.dev
 	$(BIN)/python tests/fuzz/hunt.py --count 6000 --agreed 5000 --target emulated
 	$(BIN)/python tests/fuzz/hunt.py --count 650 --target numba
 	$(BIN)/python tests/fuzz/hunt.py --count 500 --target second
+	$(BIN)/python tests/fuzz/hunt.py --count 500 --target objects
 
 corpus: $(VENV)/.dev
 	$(BIN)/python tests/fuzz/corpus.py

@@ -121,6 +121,25 @@ def test_a_dataclass_that_is_not_differentiated_is_not_copied():
     assert s2s.grad(f)(3.0, recorder) == 6.0 and recorder.values == [9.0]
 
 
+class Wheel:
+    def __init__(self, cart):
+        self.cart, self.size = cart, 1.0
+
+
+class Cart:
+    def __init__(self):
+        self.speed, self.wheels = 0.0, [Wheel(self), Wheel(self)]
+
+    def spin(self, x):
+        self.speed = x[0]
+        self.wheels[1].size = x[1]
+        return sum(w.cart.wheels[0].cart.wheels[1].cart.speed / w.size for w in self.wheels)
+
+
+def test_parts_that_point_back_to_their_owner():
+    check(Cart().spin, X, ahead=False)
+
+
 class Tank:
     def __init__(self):
         self.level = 1.0

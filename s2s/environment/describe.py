@@ -19,14 +19,16 @@ from s2s.environment import descriptions as d
 from s2s.environment.descriptions import UNKNOWN_VALUE, Described
 from s2s.environment.jitted import is_vectorized
 from s2s.helpers.collections_ import BASES, ITEMS, base_of
-from s2s.helpers.outside import Attributes
+from s2s.helpers.outside import Attributes, is_packaged
 from s2s.ir.types import EVERY_NUMBER, Known, numbers_of
 
-MAX_DEPTH = 8  # of containers; an object counts twice, since objects often refer to each other
+# Of containers. A library's object counts twice, and so does one inside another of its class.
+MAX_DEPTH = 8
 MAX_ITEMS = 16  # longer tuples are described like lists
 MAX_FIELDS = 64
 MAX_COUNTED = 8  # a kernel's loop over a list of so many arrays or objects is unrolled
 _LAYERS = (d.Array, d.Tuple, d.List, d.Dict, d.Record)
+Around = tuple[Any, ...]  # the objects that hold a value, from the nearest
 _NUMBERS = frozenset({int, float, complex})
 # The attributes in which a callable holds other values.
 PARTS: dict[Any, tuple[str, ...]] = {
@@ -129,17 +131,19 @@ def is_record_class(cls: type, any_library: bool = False) -> bool:
     return plain and bool(bases or built_in) and not issubclass(cls, enum.Enum)
 
 
-def _elements(values: Any, depth: int) -> tuple[Described, ...]:
+def _elements(values: Any, depth: int, around: Around) -> tuple[Described, ...]:
     """The distinct descriptions of a collection's items, in a stable order."""
     kinds = set(map(type, values))
     if kinds == {str} and len(values) <= MAX_ITEMS and all(map(str.isidentifier, values)):
         return tuple(map(_constant, sorted(set(values))))  # they may be names of attributes
-    found = kinds if kinds <= _SIMPLE else {describe(v, depth, constants=False) for v in values}
+    found = kinds if kinds <= _SIMPLE else {describe(v, depth, False, around) for v in values}
     return tuple(sorted(found, key=str) if len(found) > 1 else found)
 
 
-def _fields(values: dict[str, Any], depth: int, constants: bool) -> d.Fields:
-    return tuple([(name, describe(value, depth, constants)) for name, value in values.items()])
+def _fields(values: dict[str, Any], depth: int, constants: bool, around: Around) -> d.Fields:
+    return tuple(
+        [(name, describe(value, depth, constants, around)) for name, value in values.items()]
+    )
 
 
 @functools.lru_cache(1024)
@@ -147,7 +151,9 @@ def _array(dtype: np.dtype[Any], rank: int, ones: tuple[int, ...]) -> Described:
     return d.Array(dtype, rank, ones) if dtype.kind in "biufc" else UNKNOWN_VALUE
 
 
-def describe(value: Any, depth: int = MAX_DEPTH, constants: bool = True) -> Described:
+def describe(
+    value: Any, depth: int = MAX_DEPTH, constants: bool = True, around: Around = ()
+) -> Described:
     """The class of a Python number, or else a `Description`.
 
     With `constants`, the values of strings and bools are part of the description.
@@ -163,34 +169,40 @@ def describe(value: Any, depth: int = MAX_DEPTH, constants: bool = True) -> Desc
         return _constant(value) if constants or value is None else cls
     if isinstance(value, _SCALARS):
         return _scalar(value.dtype)
+    for levels, holder in enumerate(around, 1):
+        if value is holder:
+            return d.Holder(levels)
     if cls is Unread or depth <= 0:
         return UNKNOWN_VALUE
-    return _describe_object(value, depth - 1, constants)
+    return _describe_object(value, depth - 1, constants, around)
 
 
-def _describe_object(value: Any, depth: int, constants: bool) -> Described:
+def _describe_object(value: Any, depth: int, constants: bool, around: Around) -> Described:
     """`depth` is what is left for the values that this one holds."""
     cls = type(value)
     if value.__class__ is not cls:  # a proxy counts as what it stands for
         return d.Foreign(Known(value.__class__), EVERY_NUMBER if hasattr(cls, "actual") else 0)
     if cls is tuple or is_named_tuple(cls):
         if cls is tuple and len(value) > MAX_ITEMS:
-            return d.LongTuple(_elements(value, depth))
-        return d.Tuple(Known(cls), tuple([describe(item, depth, constants) for item in value]))
+            return d.LongTuple(_elements(value, depth, around))
+        return d.Tuple(
+            Known(cls), tuple([describe(item, depth, constants, around) for item in value])
+        )
     if cls is list:
-        items = _elements(value, depth)
+        items = _elements(value, depth, around)
         counted = len(value) <= MAX_COUNTED and any(isinstance(x, _LAYERS) for x in items)
         return d.List(items, len(value) if counted else None)
     if cls is dict and value is not sys.modules:
         if len(value) <= MAX_FIELDS and all(type(key) is str for key in value):
-            return d.Dict(_fields(value, depth, constants))
-        return d.Mapping(_elements(value.values(), depth))
+            return d.Dict(_fields(value, depth, constants, around))
+        return d.Mapping(_elements(value.values(), depth, around))
     if is_code(value):
         return d.Code(Known(value))
     if cls is MethodType or cls is functools.partial:
         parts = [getattr(value, name) for name in PARTS[cls]]
-        return d.Bound(Known(cls), tuple(describe(part, depth + 1) for part in parts))
+        return d.Bound(Known(cls), tuple(describe(part, depth + 1, True, around) for part in parts))
     if is_record_class(cls) and getattr(value, "__dict__", None) is not value:
-        return d.Record(Known(cls), _fields(attributes(value), depth - 1, constants))
+        depth -= is_packaged(cls.__module__) or cls in map(type, around)
+        return d.Record(Known(cls), _fields(attributes(value), depth, constants, (value, *around)))
     sparse = cls.__module__.startswith("scipy.sparse._") and hasattr(value, "dtype")
     return d.Foreign(Known(cls), numbers_of(value.dtype) if sparse else 0)

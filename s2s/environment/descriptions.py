@@ -100,6 +100,12 @@ class Record(Description):
     fields: Fields
 
 
+class Holder(Description):
+    """One of the objects that hold this value, as a part may point back to its owner."""
+
+    levels: int  # how many objects up it is, from 1
+
+
 class Uniform(Description):
     """A list, dict or record whose items are all alike. Only `s2s gen` assumes one."""
 

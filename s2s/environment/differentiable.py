@@ -78,7 +78,7 @@ def _parts(description: Described) -> Sequence[Described]:
 def _hidden_numbers(description: Described) -> str | None:
     """A part whose numbers the gradient would leave out, and so seem to make zero."""
     match description:
-        case d.Unknown():
+        case d.Unknown() | d.Holder():
             return _UNKNOWN
         case d.Record() if _has_fields(description):
             pass
@@ -91,7 +91,7 @@ def _may_hold_reals(description: Described) -> bool:
     match description:
         case type():
             return description in (float, complex)
-        case d.Unknown():
+        case d.Unknown() | d.Holder():
             return True
         case d.Array(dtype) | d.Scalar(dtype):
             return dtype.kind in "fc"

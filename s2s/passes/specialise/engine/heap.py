@@ -90,6 +90,7 @@ class Heap:
         self.loaded: set[Hashable] = set()  # the families that the program takes something out of
         self.relied_on: set[str] = set()  # what it adds to `World.relied_on`, once it has settled
         self.read_by_callbacks: set[str] = set()  # the attributes that solvers' functions read
+        self.around: list[Type] = []  # the objects that hold the value being described
         self.rewritten = False  # the function itself changes a container of the program's
         self.carried: dict[int, list[Type]] = {}
         self.repeated: dict[int, set[Any]] = {}  # what each loop changes in tracked containers
@@ -345,6 +346,8 @@ class Heap:
             case d.LongTuple(parts):
                 element = ty.join_all(inner(part, k) for k, part in enumerate(parts))
                 return Type(ty.TUPLE, element=ty.without_sizes(element))
+            case d.Holder(levels):
+                return self.around[-levels]
             case d.Uniform(kind, item):
                 found = self.new(key, kind, keys=ty.TEXT)
                 for site in found.sites:
@@ -383,6 +386,7 @@ class Heap:
             for k, part in enumerate(given.items):
                 self._hold(site, self.described(part, (key, k), shared, active, name))
             return found
+        self.around += [found] * (kind == ty.RECORD)
         for label, part in given.fields:
             own = active and not is_count(cls, label)
             held = self.described(
@@ -392,6 +396,8 @@ class Heap:
             site.initial.add(label)
             if held.varied and label not in getattr(cls, "__dataclass_fields__", [label]):
                 site.unlisted.add(label)
+        if kind == ty.RECORD:
+            self.around.pop()
         return found
 
 

@@ -179,11 +179,14 @@ def _of_record(s: Specialiser, owner: Value, name: str) -> Value:
 
 def _check_unfollowed(s: Specialiser, owner: Value, name: Any) -> None:
     """An object of unknown class must not be one whose attribute has a derivative elsewhere."""
-    if not (s.facts.following and owner.type.kinds & ty.RECORD and type(name) is str):
+    if not (owner.type.kinds & ty.RECORD and type(name) is str):
         return
     for family, sites in s.heap.families.items():
-        cls = family[1] if isinstance(family, tuple) and family[0] == ty.RECORD else None
-        if cls and any(site.fields.get(name, ty.NOTHING).varied for site in sites):
+        cls = family
+        while isinstance(cls, tuple) and cls:  # that of a copy ends with that of its original
+            cls = cls[-1]
+        held = (site.fields.get(name, ty.NOTHING) for site in sites if site.kind == ty.RECORD)
+        if isinstance(cls, type) and any(t.active or t.shadowed for t in held):
             why = s.message(
                 f"`{name}` has a derivative, but here s2s cannot see which object it belongs to",
                 "Reach the object through plain attributes, lists and dicts.",

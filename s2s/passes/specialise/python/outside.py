@@ -75,6 +75,8 @@ def _make(s: Specialiser, roots: Value, /, **options: Value) -> Value:
     """It looks only at the structure of what it is given, so no derivative passes through it."""
     mirror = _Mirror(s, options.get("directions", NONE).type)
     s.heap.escape(roots.type)
+    if s.heap.stale == 1:  # what has changed the program's containers is this very derivative
+        s.heap.stale = 0
     results = [Var(type=s.complete(Type(ty.FOREIGN)))]
     results += [Var(type=mirror.of(pair.parts()[1])) for pair in roots.type.parts()]
     args, names = [roots, *options.values()], (None, *options)
