@@ -54,7 +54,7 @@ class KernelCompiler(compiler.Compiler):
     )
 
     def define_pipelines(self) -> Any:
-        (pipeline,) = super().define_pipelines()  # type: ignore[no-untyped-call]
+        (pipeline,) = super().define_pipelines()
         kept = [step for step in pipeline.passes if step[0].__name__ not in self.UNUSED]
         pipeline.passes[:] = {step[0]: step for step in kept}.values()  # once each is enough
         pipeline.finalize()

@@ -159,7 +159,7 @@ def copy_views(function: Function) -> None:
     if any(op.code is Opcode.PULLBACK for op in walk(body)) or any(b.forward for b in blocks(body)):
         return  # an inner derivative's reverse sweep reads values later than they are written
     reshapes = [op for op in walk(body) if _reshapes(op) and op.args[0].type.rank != 1]
-    for group in [*_groups(body), *({op.result} for op in reshapes)]:
+    for group in _groups(body) + [set[Value](op.results) for op in reshapes]:
         if not any(site.written for var in group for site in var.type.sites):
             continue
         check = _Check(group)
