@@ -71,7 +71,8 @@ def spread_back(g, weights, window):
     turned = [size % 2 - 1 - origin for size, origin in zip(weights.shape, each_origin(window))]
     found = correlated(with_zeros(g, margins), np.flip(weights), 0.0, (axes, turned, "constant"))
     for axis in axes:
-        found = folded(found, axis, *margins[axis], mode)
+        before, after = margins[axis]
+        found = folded(found, axis, before, after, mode)
     return np.ascontiguousarray(found)
 
 

@@ -68,14 +68,14 @@ def neighbours(x, size, spline, rank):
     if order == 0:  # SciPy itself says how ties are broken
         nearest = ndimage.map_coordinates(np.arange(size), [x], None, 0, mode, size)
         return nearest[None], [np.full((1, len(x)), float(k == 0)) for k in range(rank + 1)]
-    inside = is_inside(x, size) if mode in ("constant", "wrap") else None
+    inside, ends = is_inside(x, size), mode in ("constant", "wrap")  # at the outer elements
     if mode == "wrap" and size > 1:  # the first and last elements overlap
         x = np.where(inside, x, np.where(x < 0, size - 1 - -x % (size - 1), x % (size - 1)))
     x = x if order % 2 else x + 0.5
     if mode in ("constant", "grid-constant", "nearest"):
         x = np.clip(x, -order - 1, size + order + 1)
     start = np.floor(x)
-    if inside is not None and order % 2:
+    if ends and order % 2:
         start -= x == size - 1  # at the last element, the slope is that on its left
     powers = np.empty((order + 1, len(x)))
     powers[0] = 1
@@ -87,10 +87,10 @@ def neighbours(x, size, spline, rank):
     low, high = start.min(), start.max()
     if not high - low < 4 * size + 16:  # whole periods make no difference
         period = {"mirror": 2 * size - 2}.get(mode, 2 * size)
-        start = np.nan_to_num(start % max(period, 1) if inside is None else start)
+        start = np.nan_to_num(start if ends else start % max(period, 1))
         low, high = start.min(), start.max()
     around = np.arange(int(low), int(high) + order + 1) - order // 2
-    sources, start = source_of(around, size, mode if inside is None else "mirror"), start - low
+    sources, start = source_of(around, size, "mirror" if ends else mode), start - low
     indices = sources.take(start.astype(np.intp) + np.arange(order + 1)[:, None])
     return np.where(inside, indices, size) if mode == "constant" else indices, weights
 

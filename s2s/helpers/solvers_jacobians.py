@@ -25,7 +25,7 @@ class Linearization:
         if equations != size:
             raise NotDifferentiable(uneven)
         self.products, self.pullback, self.shape = products, pullback, (size, size)
-        self.inverse = self.factors = self.probe = None
+        self.inverse = self.factors = None
         if size <= LARGEST_SMALL or not importlib.util.find_spec("scipy"):
             self.invert()
         elif self.is_sparse():

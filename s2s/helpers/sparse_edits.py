@@ -144,8 +144,8 @@ def block(pattern, key, is_vector):
         lines = (
             range(n)[part] if rank == 0 else 0 for part, rank, n in zip(parts, ranks, pattern.shape)
         )
-        parts = [part if rank else slice(k, k + 1) for part, rank, k in zip(parts, ranks, lines)]
-    return by_method(pattern, "__getitem__", tuple(parts))
+        parts = tuple(p if rank else slice(k, k + 1) for p, rank, k in zip(parts, ranks, lines))
+    return by_method(pattern, "__getitem__", parts)
 
 
 def edited_block(edits, key, is_vector):

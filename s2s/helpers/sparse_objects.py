@@ -41,12 +41,13 @@ class Proxy:
 class SparseValues(Proxy):
     """A sparse matrix, as its pattern and its values."""
 
-    @property
-    def __class__(self):
+    def actual_class(self):
         pattern = vars(self).get("pattern")
         if pattern is None or pattern.format == "dok":  # which would make it a dict
             return type(self) if pattern is None else type(pattern.matrix)
         return getattr(sparse, f"{pattern.format}_{'matrix' if pattern.is_matrix else 'array'}")
+
+    __class__ = property(actual_class)
 
     def actual(self):
         if self.source is not None:

@@ -18,7 +18,7 @@ class OperatorValues(Proxy):
     __class__ = property(lambda self: linalg.LinearOperator)
 
     def actual(self):
-        return operator_of(self.shape, *self.values, self.dtype)
+        return operator_of(self.shape, self.values[0], self.values[1], self.dtype)
 
 
 def operator_of(shape, forward, adjoint, dtype=None):

@@ -236,7 +236,8 @@ def rearranged(function, operands, *args, **options):
 
     The moves are from all of their values, one operand after another.
     """
-    given, summed, slots = [], [], []
+    summed: list[Pattern] = []
+    given, slots = [], []
 
     def numbered(operand):
         if not isinstance(operand, Pattern):

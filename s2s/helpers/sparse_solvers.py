@@ -161,6 +161,7 @@ class Iteration:
         options = options if M is None else options | {"M": M}
         self.x, self.info = method(A, b, x0, callback=callback, **options)
         self.method, self.message, self.preconditioner = method, message, M
+        self.probe: object = None  # a test of A, if it is known only by its products
         rtol, atol = options.get("rtol", 1e-5), options.get("atol", 0.0)
         self.accuracy = asked_accuracy(rtol, atol, np.linalg.norm(b))
         self.options = {k: options[k] for k in ("restart", "inner_m", "m") if k in options}

@@ -60,7 +60,7 @@ class Product:
     """The patterns of A, B and A @ B, which are its sides 0, 1 and 2."""
 
     def __init__(self, first, second, result):
-        self.sides, self.terms = (first, second, result), None
+        self.sides, self.terms = [first, second, result], None
         self.sizes = [side.size for side in self.sides]
         (rows, inner), (second_rows, columns) = first.coords, second.coords
         lengths = np.bincount(second_rows, minlength=second.shape[0])
@@ -70,7 +70,7 @@ class Product:
             left = np.repeat(np.arange(first.size), counts)
             starts = np.cumsum(lengths)[inner] - np.cumsum(counts)
             right = np.argsort(second_rows, kind="stable")[starts[left] + np.arange(len(left))]
-            self.sides, self.terms = None, (left, right, result.find(rows[left], columns[right]))
+            self.sides, self.terms = [], (left, right, result.find(rows[left], columns[right]))
 
 
 def planned(first, second):

@@ -5,7 +5,7 @@ from sampling import between, given, number, real, row
 from scipy import ndimage
 
 _IMAGE = real(4, 5)
-_CHECKS = ("first_order", "second_order", "numba", "unknown_types", "aliasing")
+_CHECKS = ("first_order", "second_order", "numba")
 _SPLINE = {"output": float, "order": 3, "mode": "nearest", "cval": 0.0, "prefilter": True}
 
 

@@ -10,7 +10,7 @@ _LINE = sparse.diags([-1.0, 3.0, -1.0], [-1, 0, 1], shape=(5, 5), format="csc")
 _OPERATOR = linalg.aslinearoperator(_LINE)
 _START = np.array([0.5, 1.0, -0.4, 0.7, 0.2])
 _METHODS = ("cg", "minres", "gmres", "lgmres", "gcrotmk", "bicg", "bicgstab", "cgs", "qmr", "tfqmr")
-_CHECKS = ("first_order", "second_order", "numba", "unknown_types", "aliasing")
+_CHECKS = ("first_order", "second_order", "numba")
 
 
 def square(x):

@@ -128,7 +128,7 @@ def _written_to(s: Specialiser, target: Value) -> Value:
 
 
 def _common_class(forms: Sequence[Form | None]) -> bool | None:
-    flags = {form and form.is_matrix for form in forms}
+    flags = {form.is_matrix if form else None for form in forms}
     return flags.pop() if len(flags) == 1 else None
 
 
