@@ -12,6 +12,8 @@ def unbroadcast(g, x):
     wide, shape = getattr(g, "shape", ()), getattr(x, "shape", ())
     if wide == shape:
         return g
+    if wide[1:] == shape or not shape:  # as for a bias or a scalar
+        return np.add.reduce(g, 0 if shape else None)
     axes = [k for k in range(-len(wide), 0) if -k > len(shape) or shape[k] == 1]
     return np.add.reduce(g, tuple(axes)).reshape(shape)[()]
 

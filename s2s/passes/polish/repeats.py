@@ -41,7 +41,7 @@ def _is_free(op: Op) -> bool:
     return _is_view(op) or op.result.type.is_scalar
 
 
-def _is_cheap(op: Op, defs: dict[Value, Op]) -> bool:
+def _is_cheap(op: Op) -> bool:
     if len(op.results) != 1 or op.result.keep or not op.result.type.only(ty.NUMERIC):
         return False
     variables = [arg for arg in op.args if not isinstance(arg, Const)]
@@ -52,11 +52,10 @@ def _is_cheap(op: Op, defs: dict[Value, Op]) -> bool:
         return source.keep
     if op.result.type.written or any(site.written or site is OUTSIDE for site in reads(op)):
         return False
-    named = source.keep or source in defs and _is_view(defs[source])
     number = op.args[0].value if isinstance(op.args[0], Const) else None
     one = op.function is operator.sub and number == 1
     scaled = op.function is operator.mul and number is not None and source.type.is_scalar
-    return named and (scaled or not op.derived and (one or op.function is operator.neg))
+    return source.keep and (scaled or not op.derived and (one or op.function is operator.neg))
 
 
 def repeat_cheap_values(function: Function) -> None:
@@ -66,7 +65,7 @@ def repeat_cheap_values(function: Function) -> None:
         for op, values in [*((op, op.args) for op in block.ops), (None, block.yields)]:
             for value in values:
                 users[value].append((block, op))
-    for op in reversed([op for op in dict.fromkeys(defs.values()) if _is_cheap(op, defs)]):
+    for op in reversed([op for op in dict.fromkeys(defs.values()) if _is_cheap(op)]):
         found = users[op.result]
         computing = [(b, u) for b, u in found if u and u.prim and u.prim.derivative != STRUCTURAL]
         computing = [(block, user) for block, user in computing if not boundary_of(user)]
