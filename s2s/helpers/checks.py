@@ -58,7 +58,7 @@ def check_array(x, name, dtype):
 
 def check_arrays(usual=None, /, **arguments):
     """Check each (array, shape), or (array, shape, dtype) if the dtype is not the usual one."""
-    sizes = {}
+    sizes = dict[str, int]()
     for name, (x, shape, *own) in arguments.items():
         axes, dtype = shape.split(), own[0] if own else usual
         if type(x) is not np.ndarray or x.ndim != len(axes):

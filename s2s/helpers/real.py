@@ -42,5 +42,5 @@ def matmul_right(g, a, b):
     if b.ndim > 2:
         g = g.sum(-2, keepdims=True) if a.shape[-2] == 1 else g
         return unbroadcast(a.mT @ g, b)
-    g = unbroadcast(g, np.empty(a.shape[:-1] + b.shape[1:]))
-    return a.T.dot(g) if a.ndim == 2 else np.tensordot(a, g, 2 * [range(a.ndim - 1)])
+    g, rows = unbroadcast(g, np.empty(a.shape[:-1] + b.shape[1:])), range(a.ndim - 1)
+    return a.T.dot(g) if a.ndim == 2 else np.tensordot(a, g, (rows, rows))

@@ -109,7 +109,8 @@ def denominator(quotient: Op, analysis: Analysis) -> Denominator | None:
     op, power, offset = made(quotient.args[1]), 1.0, 0
     if op and op.applies(operator.add, np.add):
         (k,) = operands(op)
-        op, offset = made(op.args[k]), _number(op.args[1 - k])
+        offset = _number(op.args[1 - k])
+        op = made(op.args[k])
     while op and offset >= 0:
         (k,) = operands(op)
         if op.function is np.exp:
