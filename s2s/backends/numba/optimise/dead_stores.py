@@ -9,7 +9,9 @@ from s2s.backends.numba.loops import If, Loop, Statement, Store, bodies, buffers
 
 def remove_dead_stores(body: list[Statement]) -> None:
     reads = Counter(mentioned(body))
-    reads.subtract(s.target.buffer for s in walk(body) if isinstance(s, Store))
+    for store in (s for s in walk(body) if isinstance(s, Store)):
+        # What a buffer only passes on to itself, as in `top = top - 1`, is not read.
+        reads.subtract(b for b in mentioned([store]) if b is store.target.buffer)
     reads.update(atom for buffer in list(reads) for size in buffer.shape for atom in size.atoms)
 
     def is_dead(statement: Statement) -> bool:
@@ -21,7 +23,7 @@ def remove_dead_stores(body: list[Statement]) -> None:
         changes = statement.combine or statement.value != statement.target
         if changes and (reads[buffer] or buffer.pinned):
             return False
-        reads.subtract(buffers_in(statement.value))
+        reads.subtract(b for b in buffers_in(statement.value) if b is not buffer)
         return True
 
     def prune(block: list[Statement]) -> None:
