@@ -254,7 +254,7 @@ def test_a_refusal_shows_a_skeleton():
 
     with pytest.raises(s2s.CompileError) as caught:
         s2s.grad(model)(1.0)
-    assert "@s2s.vjp_rule(special.struve)" in str(caught.value)
+    assert "import scipy.special\n\n    @s2s.vjp_rule(scipy.special.struve)" in str(caught.value)
     assert "def _(cotangent, result, arg0, x):" in str(caught.value)
     assert "return (None, cotangent * ...)" in str(caught.value)
 

@@ -32,6 +32,7 @@ from s2s.backends.numba.loops import (
     renaming,
     rewrite_all,
     substitution,
+    walk,
     written,
     zero,
 )
@@ -182,6 +183,22 @@ def share_among_threads(body: list[Statement], in_routines: Poly) -> None:
     """`in_routines` counts the multiplications in BLAS, which has threads of its own."""
     whole = _work(body, set()) + in_routines * ROUTINE_WEIGHT
     _share(body, Counter(mentioned(body)), whole, MIN_COST, repeated=False)
+    body[:0] = [Store(Load(each), zero(each.kind)) for each in _perhaps_unset(body)]
+
+
+def _perhaps_unset(body: list[Statement]) -> list[Buffer]:
+    """The numbers that a part is given, though only a branch that it lies outside sets them."""
+    found: dict[Buffer, None] = {}
+    for branch in (s for s in walk(body) if isinstance(s, If)):
+        arms = [set(written(arm)) for arm in bodies(branch)]
+        inside = set(walk([branch]))
+        elsewhere = {
+            s.target.buffer for s in walk(body) if isinstance(s, Store) and s not in inside
+        }
+        for launch in (s for s in walk(body) if isinstance(s, Launch) and s not in inside):
+            given = (b for b in mentioned([launch]) if not b.shape and not b.pinned)
+            found.update((b, None) for b in given if b in (arms[0] ^ arms[1]) - elsewhere)
+    return list(found)
 
 
 def _is_slight(work: Poly, whole: Poly) -> bool:
