@@ -25,7 +25,7 @@ def base_of(cls):
 
 def items_of(x, field=ITEMS):
     """x as its built-in class has it, without the methods that a subclass overrides."""
-    base = overridden_base(type(x))
+    base = overridden_base(type(x))  # type: ignore[arg-type]
     return BuiltIn(x, base) if base else x
 
 
