@@ -9,12 +9,21 @@ from typing import Any
 import libcst as cst
 
 from s2s.frontend.flow import FALSE, NO_EXIT, TRUE
-from s2s.frontend.scopes import statements
+from s2s.frontend.scopes import Scope, falls_through, statements
 from s2s.frontend.statements import Statements
 from s2s.ir.nodes import UNBOUND, Block, Const, Value, Var
 from s2s.ir.opcodes import Opcode
 
 _ANY_ERROR = Const(BaseException)
+
+
+def _only_reports(node: cst.Try) -> bool:
+    """Whether each handler raises, and reads no variable that the body sets."""
+    bound = Scope(node.body).bound.keys()
+    scopes = [Scope(handler.body) for handler in node.handlers]
+    if any(scope.exits or bound & {*scope.read, *scope.captured} for scope in scopes):
+        return False
+    return not any(falls_through(statements(handler.body)) for handler in node.handlers)
 
 
 class Handlers:
@@ -54,10 +63,11 @@ class Handlers:
         caught = [self.simple.value(h.type) if h.type else _ANY_ERROR for h in node.handlers]
         handle = partial(self._dispatch, list(zip(caught, node.handlers)), bool(outer))
         one_step = len(body) == 1 and isinstance(body[0], cst.BaseSmallStatement)
-        if one_step and caught and not outer and not node.orelse:
+        if caught and not outer and (one_step and not node.orelse or _only_reports(node)):
             error = Var("error")
             arms = partial(self.run, body), partial(handle, error)
             self.flow.split(Opcode.TRY, caught, *arms, blocks=[Block(), Block([error])])
+            self.run(statements(node.orelse))
             return
         # Each statement is tried by itself, so that a handler sees the work done so far.
         self.flow.catching = [*caught, *outer]
