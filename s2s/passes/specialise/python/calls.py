@@ -229,6 +229,8 @@ def _without_rule(
     if isinstance(function, type) and not has_rule and not plain_class:
         result = s.frame.packaged and hasattr(function, "_extra_fields")
         needed = result or any(arg.type.varied for arg in args)
+        in_python = isinstance(function.__init__, FunctionType) or result  # type: ignore[misc]
+        needed &= in_python or function.__init__ is object.__init__  # type: ignore[misc]
         plain_class = needed and (is_followed(function) or home.startswith("s2s.helpers"))
     made = construct(s, function, args, names) if plain_class else None
     return made or call_library(s, function, args, names, has_rule)
