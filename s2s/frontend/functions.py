@@ -43,7 +43,7 @@ class Lowering:
     """Lowers one function. `captured` has the enclosing one's variables, and which are cells."""
 
     def __init__(self, span: Span, locate: Callable[..., Span], cls: str | None) -> None:
-        self.flow = Flow(span)
+        self.flow, self.yields_anywhere = Flow(span), False
         self.variables = Variables(self.flow)
         self.code = code = Expressions(self.variables, locate, cls)
         self.comprehensions, self.control = Comprehensions(code), Control(code)
@@ -104,7 +104,13 @@ class Lowering:
             self.flow.span = self.code.locate(node.body)
             self.flow.put("$result", self.code.value(node.body))
             return False
-        if isinstance(node, cst.Lambda) or node.asynchronous or yields and not yields_plainly(node):
+        anywhere = self.yields_anywhere
+        if (
+            isinstance(node, cst.Lambda)
+            or node.asynchronous
+            or yields
+            and not yields_plainly(node, anywhere)
+        ):
             what = "a coroutine, or `yield` inside `try`, `with` or an expression"
             self.flow.unsupported(what, "Build a list and return it.")
             return False

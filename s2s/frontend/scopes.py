@@ -275,14 +275,14 @@ def reads_all(call: cst.Call) -> bool:
     return name in _READS_ALL or name in _MADE_A_LOOP and len(call.args) == 1
 
 
-def yields_plainly(node: cst.FunctionDef) -> bool:
-    """Whether each `yield` is a statement of its own, outside `try` and `with`."""
+def yields_plainly(node: cst.FunctionDef, anywhere: bool = False) -> bool:
+    """Whether each `yield` is a whole statement, and not in `try` or `with` unless `anywhere`."""
 
     @deep
     def check(part: cst.CSTNode) -> bool:
         if isinstance(part, cst.Expr) and isinstance(part.value, cst.Yield):
             return all(map(check, children(part.value)))
-        if isinstance(part, cst.Yield | cst.Try | cst.With):
+        if isinstance(part, cst.Yield if anywhere else cst.Yield | cst.Try | cst.With):
             return cst.Yield not in Scope(part).exits
         return isinstance(part, cst.FunctionDef | cst.Lambda) or all(map(check, children(part)))
 

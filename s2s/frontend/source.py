@@ -157,7 +157,8 @@ def _files_of(function: FunctionType) -> Iterator[SourceFile]:
         yield source_file(name, text)
     # Bytecode that was compiled elsewhere still has the name of the file there.
     home = variables.get("__file__")
-    if isinstance(home, str) and home != name and (name == SENT or not name.startswith("<")):
+    moved = name == SENT or name.startswith("<frozen ") or not name.startswith("<")
+    if isinstance(home, str) and home != name and moved:
         home = home.removesuffix("c")  # a zip file's modules are named after their `.pyc`
         if text := "".join(linecache.getlines(home, variables)):
             yield source_file(home, text)
@@ -200,8 +201,14 @@ def _definition_of(code: CodeType, file: SourceFile) -> Definition | None:
     return nodes[0] if len(nodes) == 1 else _innermost_lambda(same, nodes)
 
 
+def _is_template(file: SourceFile) -> bool:
+    return "-packages" in file.name or "exec(" in file.text or "compile(" in file.text
+
+
 def _why_missing(code: CodeType, file: SourceFile, error: SyntaxError | None) -> NoSource:
-    if file.text and not file.name.startswith("<"):
+    # A library may compile a function from a template, and give it the name of a real file.
+    written = code.co_name == "<lambda>" or f"def {written_name(code.co_name)}" in file.text
+    if file.text and not file.name.startswith("<") and (written or not _is_template(file)):
         cause = f"{file.name} has changed since `{code.co_name}` was imported from it"
         if error:  # an edit in progress, or a warning that the program has made an error
             return NoSource(f"{cause}, or cannot be compiled", f"Line {error.lineno}: {error.msg}")

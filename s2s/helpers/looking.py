@@ -37,3 +37,27 @@ def looking(message, function, /, *args, **keywords):
     if moved or any(copy.tobytes() != array.tobytes() for copy, array in arrays):
         raise NotDifferentiable(message)
     return result
+
+
+def check_library(x, message):
+    """Check that an object's methods can change nothing but the object, or are watched."""
+    home = type(x).__module__
+    watched = type(x) in (np.ndarray, list, dict, tuple, str, int, float, complex)
+    inert = home.startswith(("scipy.spatial", "inspect")) or isinstance(x, np.generic)
+    if not (watched or inert):
+        raise NotDifferentiable(message)
+
+
+def as_whole(x, message):
+    """A copy of an index or a count, which has no derivative because it is made of integers."""
+    if x is not None and np.size(x) and np.asarray(x).dtype.kind not in "biu":
+        raise NotDifferentiable(message)
+    return x.copy() if isinstance(x, np.ndarray | list) else x
+
+
+def holds_plainly(x, name, message):
+    """Whether an object has an attribute of its own, which `__getattribute__` must not alter."""
+    own = object.__getattribute__(x, "__dict__")
+    if name in own and getattr(x, name) is not own[name]:
+        raise NotDifferentiable(message)
+    return name in own

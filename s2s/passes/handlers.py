@@ -6,6 +6,7 @@ from s2s.passes.nested.inner import Start
 from s2s.passes.specialise.engine import (
     Handlers,
     branches,
+    contexts,
     functions,
     generators,
     snapshots,
@@ -29,6 +30,7 @@ from s2s.passes.specialise.python import (
     methods,
     operators,
     outside,
+    protocols,
     queries,
     records,
     reflection,
@@ -48,7 +50,7 @@ _MODULES = (
     *(attributes, calls, closures, containers, dynamic_calls, jitted, draws),
     *(loops, methods, operators, outside, queries, records, constants, array_api),
     *(arrays, derived, forms, library_values),
-    *(branches, functions, generators, snapshots, variables),
+    *(protocols, branches, contexts, functions, generators, snapshots, variables),
     pandas,  # its handlers of methods and loops go round the usual ones
 )
 

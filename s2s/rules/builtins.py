@@ -8,6 +8,7 @@ import functools
 import math
 import numbers
 import operator
+import sys
 import typing
 
 import numpy as np
@@ -88,6 +89,14 @@ discrete(float.is_integer, infer=always(ty.BOOLEAN))
 @define(np.ndarray.view)
 def _(a, /):
     return a[...]
+
+
+@define(np.ndarray.__array_namespace__, always=True)
+def _(a, /, *, api_version=None):
+    return np
+
+
+discrete(sys.getsizeof, infer=always(ty.INTEGER), like=(0,))
 
 
 @define(divmod)

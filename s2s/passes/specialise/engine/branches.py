@@ -302,7 +302,7 @@ def _try(s: Specialiser, op: Op, *caught: Value) -> list[Value]:
     return _with_params(s, op, classes, error)
 
 
-_SWALLOWED = "the context manager swallowed an exception", "Use `try` and `except`."
+SWALLOWED = "the context manager swallowed an exception", "Use `try` and `except`."
 _TRANSPARENT = (np.errstate, np.printoptions, warnings.catch_warnings, open, unsuppressed)
 
 
@@ -314,7 +314,7 @@ def _with_object(s: Specialiser, op: Op, manager: Value) -> list[Value]:
     def failed() -> list[Value]:
         traceback = s.opaque(getattr, [error, "__traceback__"])
         swallowed = s.method(manager, "__exit__", s.call(type, error), error, traceback)
-        refuse = partial(s.refuse, *_SWALLOWED)
+        refuse = partial(s.refuse, *SWALLOWED)
         return [choose(s, swallowed, refuse, partial(s.call, syntax.throw, error))]
 
     blocks = [Block(), Block([error])]
@@ -324,8 +324,7 @@ def _with_object(s: Specialiser, op: Op, manager: Value) -> list[Value]:
     return results
 
 
-@HANDLERS.operation(Opcode.WITH)
-def _with(s: Specialiser, op: Op, manager: Value) -> list[Value]:
+def with_manager(s: Specialiser, op: Op, manager: Value) -> list[Value]:
     made = s.producer(manager)
     maker = made and (constant(made.args[0]) if made.function is syntax.call else made.function)
     followed = manager.type.varied or manager.type.cls is Elements
@@ -336,7 +335,7 @@ def _with(s: Specialiser, op: Op, manager: Value) -> list[Value]:
             "a differentiated value is held by a context manager", "Pass it around the `with`."
         )
     if not any(maker is known for known in _TRANSPARENT):
-        why = s.message(*_SWALLOWED)
+        why = s.message(*SWALLOWED)
         manager = s.opaque(unsuppressed, [manager, why], unseen=True)
     return _with_params(s, op, [manager], s.heap.unknown(s.key(), shared=True))
 

@@ -38,7 +38,7 @@ INLINE_BUDGET = 400
 KERNEL_ALLOWANCE = 3  # times as many for a kernel, since a call would keep its loop in Python
 
 
-def _live_default(s: Specialiser, live: FunctionType, param: Parameter) -> Value:
+def live_default(s: Specialiser, live: FunctionType, param: Parameter) -> Value:
     keyword = param.kind is param.KEYWORD_ONLY
     link = Link(live, "keyword", param.name) if keyword else Link(live, "default", param.default)
     return extern(s, link)
@@ -156,7 +156,7 @@ def trial(s: Specialiser, attempt: Callable[[], Value]) -> tuple[Block, Value | 
 
 def inline_live(s: Specialiser, live: FunctionType, args: Sequence[Value], names: Names) -> Value:
     function = lower(live)
-    values = bind(s, function, args, names, partial(_live_default, s, live))
+    values = bind(s, function, args, names, partial(live_default, s, live))
     if function.generator:
         return suspend(s, Suspended(function, live, values, s.frame.jit), Const(live), args, names)
     return inline(s, function, live, values)

@@ -100,7 +100,7 @@ class Tracker:
         else:
             outside = outside or OUTSIDE in changed
         name = constant(op.args[1]) if op.function is object.__setattr__ else None
-        name = name if type(name) is str and not name.startswith("__") else None
+        name = name if type(name) is str and name not in ("__dict__", "__class__") else None
         owner = self.held(op.args[0]) if name else None
         self.forget(
             [

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from s2s.helpers.checks import as_factor, as_numeric
+from s2s.helpers.looking import as_whole
 from s2s.ir import primitive as kinds
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -18,6 +19,7 @@ from s2s.ir.nodes import Const, Op, Value, Var, constant
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import Primitive
 from s2s.passes.specialise.engine import Names, Specialiser
+from s2s.passes.specialise.engine.advice import no_rule
 from s2s.passes.specialise.engine.arguments import accepts, split_arguments
 from s2s.passes.specialise.engine.branches import make_tuple
 from s2s.passes.specialise.engine.contents import display
@@ -91,6 +93,26 @@ def apply_primitive(
     if prim.function is syntax.throw and varied:
         s.facts.thrown = True
     return _write_primitive(s, prim, args, names, result, active)
+
+
+def with_whole_numbers(
+    s: Specialiser, prim: Primitive, args: Sequence[Value], names: Names
+) -> Value | None:
+    """Apply a primitive whose indices or counts were kept beside differentiated values."""
+    if not prim.wrt or "*" in names or "**" in names:
+        return None
+    try:
+        passing = {*prim.operands(names), *prim.like}
+    except TypeError:
+        return None
+    doubtful = [k for k, arg in enumerate(args) if arg.type.varied and k not in passing]
+    if not doubtful or not all(args[k].type.numbers & ty.WHOLE for k in doubtful):
+        return None
+    why = no_rule(s.at.span, prim.function, args, " with these arguments", names)
+    args = list(args)
+    for k in doubtful:
+        args[k] = s.opaque(as_whole, [args[k], why], result=s.heap.unknown(s.key()))
+    return apply_primitive(s, prim, args, names)
 
 
 def _item_types(t: ty.Type) -> list[ty.Type]:

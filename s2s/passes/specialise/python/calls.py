@@ -34,7 +34,7 @@ from s2s.passes.specialise.engine.branches import as_option, by_option, choose, 
 from s2s.passes.specialise.engine.contents import display
 from s2s.passes.specialise.numpy import folding, forms
 from s2s.passes.specialise.numpy.library_values import with_library_value
-from s2s.passes.specialise.numpy.primitives import apply_primitive
+from s2s.passes.specialise.numpy.primitives import apply_primitive, with_whole_numbers
 from s2s.passes.specialise.python.closures import call_closure, make_closure
 from s2s.passes.specialise.python.constants import answer, cached_answer
 from s2s.passes.specialise.python.following import follow, is_followed, source_of
@@ -198,6 +198,8 @@ def call_plain(s: Specialiser, function: Any, args: Sequence[Value], names: Name
             found = with_library_value(s, function, args, names, found)
     if found is None and rule is not None and any(arg.type.varied for arg in args):
         found = forms.without_defaults(s, function, args, names)
+    if found is None and isinstance(rule, Primitive):
+        found = with_whole_numbers(s, rule, args, names)
     return found or _without_rule(s, function, args, names, rule is not None)
 
 

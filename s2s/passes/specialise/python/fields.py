@@ -22,6 +22,8 @@ def _read(s: Specialiser, function: Any, owner: Value, key: Value, *default: Val
     held, name, cls = tracked_object(s, owner), constant(key), owner.type.cls
     if not (held and cls and type(name) is str) or name.startswith("__"):
         return None
+    if inspect.isfunction(member(s, cls, "__getattribute__")):
+        return None
     found = member(s, cls, name)
     is_slot = inspect.ismemberdescriptor(found)
     if hasattr(found, "__set__") and not is_slot:

@@ -29,6 +29,7 @@ _NOT_FOLLOWED = (
     *("numpy.ma", "numpy.matrixlib", "numpy.random", "numpy.testing", "numpy._core.arrayprint"),
 )
 _FOLLOWED = (
+    *("numpy.ma.is_masked", "numpy.ma.core.is_masked", "numpy.ma.getmask", "numpy.ma.core.getmask"),
     *("scipy.integrate._quadrature", "scipy.optimize._optimize.rosen"),
     *("numpy.ma.isMaskedArray", "numpy.ma.core.isMaskedArray", "scipy.sparse._base.isspmatrix"),
 )
@@ -38,7 +39,8 @@ def is_followed(code: Any) -> bool:
     """Whether a function or a class of NumPy or SciPy may be read as a user's would be."""
     name = f"{code.__module__}.{code.__name__}"
     if not name.startswith(("numpy.", "scipy.")):
-        return False
+        mixin = code.__module__ == "collections.abc" and isinstance(code, FunctionType)
+        return mixin or code.__module__ == "collections" and code.__qualname__.startswith("User")
     return not name.startswith(_NOT_FOLLOWED) or name.startswith(_FOLLOWED)
 
 

@@ -19,11 +19,11 @@ from typing import Any
 
 from s2s.environment.describe import is_installed, is_library
 from s2s.frontend.bytecode import nested_codes
-from s2s.helpers.looking import looking
+from s2s.helpers.looking import check_library, looking
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Function, Value, constant, uses, walk
-from s2s.passes.specialise.engine import Handlers, Names, Specialiser
+from s2s.ir.nodes import Function, Value, uses, walk
+from s2s.passes.specialise.engine import NONE, Handlers, Names, Specialiser
 from s2s.passes.specialise.numpy.purity import home_of
 
 HANDLERS = Handlers()
@@ -53,12 +53,11 @@ def look(
     """Call a function that has no rule and no source, if it can keep nothing that it is given."""
     given = args
     if function is syntax.call_method:
-        # The object is only a result of such a call, or one that describes a function.
         owner, given = args[0].type, args[2:]
-        if not (owner.cls is inspect.Signature or owner.refusal and not given):
+        if owner.cls is not inspect.Signature and not owner.refusal:
             return None
-        if owner.refusal and constant(args[1]) not in ("apply_defaults", "items", "values", "keys"):
-            return None
+        # No derivative passes through the object anyway, but a user's might share its state.
+        s.with_traits(s.opaque(check_library, [args[0], why], result=NONE.type), effect=True)
     elif function is syntax.call or home_of(function) not in (
         "json",
         "pickle",

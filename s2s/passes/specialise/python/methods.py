@@ -6,7 +6,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,10 @@ from s2s.rules.registry import array_method, lookup
 
 HANDLERS = Handlers()
 
+_TEXT_METHODS = frozenset(
+    {"format", "join", "lower", "upper", "title", "capitalize", "strip", "lstrip", "rstrip"}
+    | {"replace", "ljust", "rjust", "center"}
+)
 _READ_ONLY_METHODS = frozenset(
     {"index", "count", "keys", "values", "items", "get", "copy", "astype", "tolist", "item"}
     | {"flatten", "reshape", "is_integer"}
@@ -89,6 +93,7 @@ class _MethodCall:
             return self.s.call(bool, self.receiver)  # which raises: the variable has no value
         return (
             self.of_text()
+            or self.of_every_object()
             or self.of_named_tuple()
             or self.of_known_class()
             or sparse.method(self.s, self.receiver, self.name, self.args, self.names)
@@ -116,9 +121,21 @@ class _MethodCall:
         method = None if any(self.names) else getattr(str, name, None)
         if folded := folding.evaluate(s, method, [self.receiver, *self.args]):
             return folded
-        if name in ("format", "join"):
+        if name in _TEXT_METHODS:
             return format_text(s, *self.spelled_out())
         return s.opaque(*self.spelled_out())
+
+    def of_every_object(self) -> Value | None:
+        """`obj.__setattr__(name, value)` and its kin, where the class has none of its own."""
+        s, t = self.s, self.receiver.type
+        hook = t.only(ty.RECORD) and t.cls and member(s, t.cls, "__getattribute__")
+        if isinstance(hook, FunctionType) and not self.name.startswith("__"):
+            return s.call_with(s.call(getattr, self.receiver, self.name), self.args, self.names)
+        function = {"__getattribute__": getattr, "__setattr__": setattr}.get(self.name)
+        inherited = function and t.only(ty.RECORD) and t.cls
+        if inherited and member(s, t.cls, self.name) is vars(object)[self.name]:
+            return self.through(function)
+        return None
 
     def of_named_tuple(self) -> Value | None:
         s, t = self.s, self.receiver.type

@@ -122,6 +122,12 @@ def construct(s: Specialiser, cls: Any, args: Sequence[Value], names: Names) -> 
     if not is_jitclass(cls) and (not is_record_class(cls, any_library=True) or intercepted):
         return None
     needed = any(arg.type.varied for arg in args) or key in s.facts.inlined
+    if (
+        not needed
+        and not is_jitclass(cls)
+        and isinstance(member(s, cls, "__getattribute__"), FunctionType)
+    ):
+        return None
     needed |= s.facts.following and not is_packaged(cls.__module__)  # it may read that state
     if isinstance(member(s, cls, "__new__"), staticmethod):
         if not needed:  # it may give any object at all
