@@ -85,6 +85,15 @@ def _may_run_models(function: Any, args: Sequence[Value]) -> bool:
     return given or home_of(function) not in ("numpy", "scipy", "time", "builtins")
 
 
+def _stays_in_library(s: Specialiser, args: Sequence[Value]) -> bool:
+    """Whether an installed package makes the call, and hands it no function of the user's."""
+    given = [option for arg in args for option in ty.options_of(arg.type) if option.only(ty.CODE)]
+    homes = [
+        getattr(t.known[0].value, "__module__", None) if t.known else "__main__" for t in given
+    ]
+    return bool(s.at.span and s.at.span.caller) and all(map(is_packaged, filter(None, homes)))
+
+
 def _keep_from_state(s: Specialiser, function: Any, args: Sequence[Value]) -> None:
     """Code of the user's that runs unseen could change an object and leave its shadow behind."""
     if function in (syntax.call, syntax.call_method) and not _is_packaged(args[0].type):
@@ -104,9 +113,10 @@ def call_unknown(
 ) -> Value:
     """A call of code that may do anything."""
     varied = [arg.type for arg in args if arg.type.varied]
-    if s.facts.following and not varied:
+    trusted = s.facts.leaked and not varied and _stays_in_library(s, args)
+    if s.facts.following and not varied or trusted:
         _keep_from_state(s, function, args)
-    if not varied and s.facts.leaked and _may_run_models(function, args):
+    if not varied and s.facts.leaked and not trusted and _may_run_models(function, args):
         why = s.message(
             "this call may read a differentiated value that was stored outside the function",
             "Pass the value as an argument.",
