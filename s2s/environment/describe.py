@@ -122,12 +122,12 @@ def is_record_class(cls: type, any_library: bool = False) -> bool:
     bases = [base for base in cls.__mro__[:-1] if base.__name__ not in ("ABC", "Generic")]
     if built_in := base_of(cls):
         bases = [base for base in bases if base not in BASES]
-    followed = ("scipy", "numpy", "s2s.helpers") if any_library else ()
+    followed = ("scipy", "numpy", "s2s.helpers", "collections") if any_library else ()
     ours = [base for base in bases if base.__module__.startswith(followed)]
     plain = all(
         b.__flags__ & _HEAP_TYPE and (b in ours or not is_library(b.__module__)) for b in bases
     )
-    plain &= isinstance(cls.__getattribute__, WrapperDescriptorType)
+    plain &= any_library or isinstance(cls.__getattribute__, WrapperDescriptorType)
     return plain and bool(bases or built_in) and not issubclass(cls, enum.Enum)
 
 
