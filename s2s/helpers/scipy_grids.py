@@ -21,7 +21,7 @@ from s2s.helpers.scipy_splines import (
 
 def tensor_values(knots, c, degrees, points, orders):
     """A spline of several variables, at rows of coordinates. There is one row for each variable."""
-    corner, weights = 0, []
+    corner, weights = np.zeros(len(points[0]), int), []
     for axis in range(len(knots)):
         numbers, values = basis(knots[axis], degrees[axis], points[axis], orders[axis])
         corner = corner * c.shape[axis] + numbers[0]

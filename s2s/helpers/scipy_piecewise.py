@@ -1,5 +1,8 @@
 """Piecewise polynomials whose tables have a derivative. They stand in for SciPy's `PPoly`."""
 
+# `Curve` uses what its subclasses supply.
+# mypy: disable-error-code="attr-defined"
+
 import numpy as np
 from scipy import interpolate, linalg, special
 

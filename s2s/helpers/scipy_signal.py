@@ -1,4 +1,6 @@
-"""The parts of `scipy.signal` that no derivative passes through: windows, sizes and pairings."""
+"""Steps of the rules for `scipy.signal`: windows, sizes, sums over lags and pairings of roots."""
+
+import math
 
 import numpy as np
 from scipy import signal
@@ -14,6 +16,17 @@ def as_full(g, in1, in2):
     full = np.zeros([m + n - 1 for m, n in zip(np.shape(in1), np.shape(in2))], np.result_type(g))
     full[window(full.shape, np.shape(g))] = g
     return full
+
+
+def lagged_sums(weights, series, coefficients, axis):
+    """For each lag k of a filter, the sum of weights[n] * series[n - k]."""
+    weights, series = np.moveaxis(weights, axis, 0), np.moveaxis(series, axis, 0)
+    length, width = len(series), math.prod(series.shape[1:])
+    weights, series = np.ravel(weights), np.ravel(series)
+    sums = np.zeros(np.size(coefficients), np.result_type(weights, series))
+    for k in range(min(len(sums), length)):
+        sums[k] = weights[k * width :] @ series[: (length - k) * width]
+    return np.reshape(sums, np.shape(coefficients))
 
 
 def sections_taps(sos):

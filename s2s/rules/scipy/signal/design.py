@@ -12,11 +12,13 @@ from s2s.helpers.scipy_signal import band_of, bilinear_terms, nearest, prototype
 from s2s.ir import types as ty
 from s2s.rules.inference import always, indices
 from s2s.rules.registry import define, discrete, static, unsupported
-from s2s.rules.scipy._results import doubles
+from s2s.rules.scipy._results import SOME_ARRAY, doubles, returns
 from s2s.rules.solvers.steps import is_varied
 
 _ROOTS = ty.numeric(ty.COMPLEX, np.dtype(complex), (None,))
+_OF_SECTIONS = signal.sosfreqz, getattr(signal, "freqz_sos", signal.sosfreqz)  # renamed in 1.15
 
+returns(ty.tuple_of([SOME_ARRAY] * 2), signal.freqz, *_OF_SECTIONS)
 static(band_of, otherwise=ty.TEXT)
 discrete(prototype, infer=always(ty.tuple_of([_ROOTS, _ROOTS, ty.FLOAT])))
 discrete(bilinear_terms, infer=always(doubles(2)))
@@ -165,7 +167,7 @@ def _(b, a=1, worN=512, whole=False, *, fs=2 * math.pi, include_nyquist=False):
     return w * (fs / (2 * math.pi)), h
 
 
-@define(signal.sosfreqz, getattr(signal, "freqz_sos", signal.sosfreqz), own_formula=True)
+@define(*_OF_SECTIONS, own_formula=True)
 def _(sos, worN=512, whole=False, fs=2 * math.pi):
     sos, w = np.atleast_2d(sos), angles(worN, whole, fs)
     delay = np.exp(-1j * w)

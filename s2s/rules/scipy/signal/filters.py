@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
 from scipy import signal
 
-from s2s.helpers.scipy_signal import savgol_matrix, sections_taps
+from s2s.helpers.scipy_signal import lagged_sums, savgol_matrix, sections_taps
 from s2s.ir import types as ty
 from s2s.ir.nodes import Value
 from s2s.ir.types import Type
 from s2s.rules.inference import always, array, promoted, shape_of
-from s2s.rules.registry import define, discrete, linear, pullback, unsupported
+from s2s.rules.registry import define, discrete, linear, multilinear, pullback, unsupported
 from s2s.rules.scipy._results import doubles
 from s2s.rules.sequences import as_inexact
 from s2s.rules.solvers.steps import is_varied
@@ -26,15 +25,14 @@ def _filtered(b: Value, a: Value, x: Value, axis: Any = None) -> Type:
     return array(promoted(shape_of(x), b, a, x, inexact=True))._replace(dtype=None)
 
 
-def lagged_sums(weights, series, coefficients, axis):
-    """For each lag k of a filter, the sum of weights[n] * series[n - k]."""
-    weights, series = np.moveaxis(weights, axis, 0), np.moveaxis(series, axis, 0)
-    length, width = len(series), math.prod(series.shape[1:])
-    weights, series = np.ravel(weights), np.ravel(series)
-    sums = np.zeros(np.size(coefficients), np.result_type(weights, series))
-    for k in range(min(len(sums), length)):
-        sums[k] = weights[k * width :] @ series[: (length - k) * width]
-    return np.reshape(sums, np.shape(coefficients))
+def _lags(weights: Value, series: Value, coefficients: Value, axis: Value) -> Type:
+    return array(promoted(shape_of(coefficients), weights, series))
+
+
+@multilinear(lagged_sums, wrt="weights series", infer=_lags, like=(2,))
+def _(g, weights, series, coefficients, axis):
+    backwards = signal.lfilter(np.ravel(g), [1.0], np.flip(weights, axis), axis)
+    return signal.lfilter(np.ravel(g), [1.0], series, axis), np.flip(backwards, axis)
 
 
 @pullback(signal.lfilter, wrt="b a x", infer=_filtered)

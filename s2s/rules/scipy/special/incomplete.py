@@ -6,6 +6,8 @@ probability fixed, so the point moves by the slope in the shape over minus the d
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from scipy import special
 
@@ -19,7 +21,7 @@ from s2s.rules.inference import shape_of
 from s2s.rules.registry import define, elementwise
 from s2s.rules.scipy.special._arguments import floating
 
-_CUMULATIVE = {"pole": True, "saturates": True, "takes_infinity": True}
+_CUMULATIVE: dict[str, Any] = {"pole": True, "saturates": True, "takes_infinity": True}
 
 
 def _doubles(*args: Value) -> Type:

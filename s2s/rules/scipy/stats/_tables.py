@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from scipy import stats
 
@@ -20,7 +22,7 @@ from s2s.rules.scipy.stats import (
 from s2s.rules.scipy.stats._family import refuse_formula
 
 FrozenContinuous, FrozenDiscrete = type(stats.norm()), type(stats.poisson(1))
-FAMILIES = {
+FAMILIES: dict[type, Any] = {
     type(getattr(stats, family.__name__)): family
     for module in (_continuous, _lifetimes, _passages, _unbounded, _bounded, _discrete)
     for family in vars(module).values()

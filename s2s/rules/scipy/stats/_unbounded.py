@@ -169,7 +169,8 @@ class dweibull(ShapeC):
 
 
 class gennorm(Continuous):
-    parameters = halfgennorm.parameters
+    def parameters(beta, loc=0, scale=1):
+        return halfgennorm.parameters(beta, loc, scale)
 
 
 symmetric(gamma, dgamma)
