@@ -51,6 +51,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.derivatives sparse
 	$(BIN)/python -m benchmarks.batches
 	$(BIN)/python benchmarks/derivatives_checkpoint.py
+	$(BIN)/python benchmarks/ode_parameters.py
 
 fuzz: $(VENV)/.dev
 	$(BIN)/python tests/fuzz/hunt.py --count 20800

@@ -104,8 +104,8 @@ def function_attributes(
                 functions.add(target.id)
                 names = names | {target.id} if statement.value is node else names
     found: dict[str, Any] = {}
-    for target in sorted(_run_on_import(module), key=lambda n: getattr(n, "lineno", 0)):
-        match target:
+    for run in sorted(_run_on_import(module), key=lambda n: getattr(n, "lineno", 0)):
+        match run:
             case ast.Call(ast.Name("setattr")):
                 return None
             case ast.Attribute(owner, "terminal" | "direction" as name, ast.Store()):
@@ -113,7 +113,7 @@ def function_attributes(
                     return None
                 if owner.id in names:
                     try:
-                        found[name] = ast.literal_eval(values[target])
+                        found[name] = ast.literal_eval(values[run])
                     except (KeyError, ValueError):
                         return None
     return found

@@ -71,7 +71,7 @@ class Collocation:
         path, solve = self.path, self.ode.solve
         order = getattr(path.method, "error_estimator_order", 4) + 1
         gain = 10 ** (self.digits * (1 / order - 1 / (self.degree + 1)))
-        stride = int(np.clip(gain * (1.0 if is_explicit(path.method) else 2.5), 1, 16))
+        stride = int(np.clip(gain * (1.0 if is_explicit(path.method) else 2.5), 1, 9))
         brackets = [(jump.before, jump.after) for jump in path.jumps]
         stops = np.clip(solve.stops, *sorted((solve.start, solve.end)))
         cuts, near = path.times[::stride], stride / 4 * np.median(np.abs(np.diff(path.times)))
@@ -238,7 +238,7 @@ class Collocation:
         """The cotangent of the parameters, followed by that of the initial state."""
         steps, size = self.used, self.path.size
         if self.dp.shape[1] == len(self.ode.z):  # each entry has its own column
-            return np.tensordot(self.g, self.found)
+            return np.einsum("tn,tnc->c", np.asarray(self.g), self.found)
         sources = self.sources[:, 1:].copy()
         sources[:, -1] += self.adjoint[1:]
         nodal = self.solve_steps(steps.ends, steps.slopes, sources, transposed=True)

@@ -78,8 +78,8 @@ def nodes_of(f, a, b, options):
         if found[k] - found[kept[-1]] > min(1e-7 * abs(found[k]), 1e-4 * (found[-1] - found[0])):
             kept.append(k)
     margin, found = abs(inner_margin(a, b)), found[kept[: len(found)]]
-    ends = np.array([min(a, b) + margin, max(a, b) - margin])
-    return np.unique([*found[(found > ends[0]) & (found < ends[1])], *ends[np.isfinite(ends)]])
+    low, high = min(a, b) + margin, max(a, b) - margin
+    return np.unique([*found[(found > low) & (found < high)], *filter(np.isfinite, (low, high))])
 
 
 def jumps_in(switches, p, a, b, options):

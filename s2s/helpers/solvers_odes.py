@@ -70,7 +70,7 @@ def recorded_solve_ivp(
     **options,
 ):
     """The result of `solve_ivp`, and a record of the solve."""
-    plain = getattr(integrate, method, method) if isinstance(method, str) else method
+    plain = vars(integrate).get(method, method)
     steps = []
 
     def step(solver):

@@ -17,7 +17,9 @@ def differences(f, x, step=1e-4):
 
 
 def ridge(weight):
-    return optimize.minimize(lambda x: (x[0] - 1) ** 2 + weight * x[0] ** 2, np.zeros(1))
+    return optimize.minimize(
+        lambda x: (x[0] - 1) ** 2 + weight * x[0] ** 2, np.zeros(1), jac="3-point"
+    )
 
 
 def test_a_minimiser_and_the_least_value():

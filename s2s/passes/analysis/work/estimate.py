@@ -64,8 +64,11 @@ class Work:
         self.frequencies: dict[Block, Frequency] = {}
         self.compiling = prices.COMPILING
         self.loops: list[Op] = []
+        self.weight: Factors = ()
         self._define_parameters()
         self._block(derivative.body, Frequency(self.rows[0]))
+        # The sizes of a callback's arrays are not known, so its prices alone would be too low.
+        self.weight = (4.0,)
         for callback in callbacks(derivative):
             self._block(callback.body, self._counted(callback))
         self.may_restart = [row.counted in self._restartable for row in self.rows[1:]]
@@ -121,7 +124,7 @@ class Work:
         if isinstance(counted, Op) and counted.span:
             # By this very object it is told, later, from other loops that come from its line.
             counted.span = Span(*counted.span)
-        return Frequency(self.rows[-1], scope=counted.span)
+        return Frequency(self.rows[-1], self.weight, counted.span)
 
     def _call(self, op: Op) -> None:
         body = op.callee.body

@@ -43,7 +43,7 @@ def _set_attribute(s: Specialiser, callee: Any, args: Sequence[Value], _: Names)
     if not made or made not in s.out.block.ops or len(args) != 3 or args[2].type.varied:
         return None
     since = Block(ops=s.out.block.ops[s.out.block.ops.index(made) :])
-    if args[0] in uses(since):
+    if any(used is args[0] for used in uses(since)):
         return None
     changed = s.call(shadows.with_attribute, *args)
     for frame in s.frame.callers():

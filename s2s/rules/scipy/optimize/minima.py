@@ -10,7 +10,7 @@ from s2s.helpers.solvers import inverse_or_nan, real_values
 from s2s.helpers.solvers_results import Fit, Minimum
 from s2s.rules.registry import define, unsupported
 from s2s.rules.scipy.optimize.constraints import limits_of, two_sides
-from s2s.rules.scipy.optimize.roots import bound_to, is_included
+from s2s.rules.scipy.optimize.roots import bound_to
 from s2s.rules.solvers.checks import as_vector
 from s2s.rules.solvers.minima import free_minimum, limited_minimum
 from s2s.rules.solvers.steps import attach, check_stateless, held, is_varied, report
@@ -55,7 +55,7 @@ def _(fun, x0, args=(), method=None, jac=None, *, bounds=None, constraints=None,
     x, value = real_values(found.x, "minimize", 1), real_values(found.fun, "minimize", 0)
     if options.get("callback") is not None and is_varied(options["callback"]):
         check_stateless(options["callback"], x)
-    f, limits = bound_to(fun, args, is_included(jac)), limits_of(bounds, constraints, x)
+    f, limits = bound_to(fun, args, jac is True), limits_of(bounds, constraints, x)
     x, value = _minimum(f, limits, x, value, "minimize", found.success)
     return _report(found, x, value)
 
