@@ -368,3 +368,22 @@ def test_only_what_the_module_relies_on_is_checked():
     assert gradient(1.0) == 3.0
     large.extra = np.float32(2)
     assert gradient(1.0) == 6.0
+
+
+def queues_in_a_loop(x):
+    line, stack, total = deque([x[0], 0.5], maxlen=3), deque([x[1]]), 0.0
+    for k in range(40):
+        line.appendleft(np.sin(x[0] * k + line[-1]))
+        stack.append(line[1] * x[1])
+        if k % 3 == 0:
+            total += stack.popleft() * stack[0]
+        if k % 7 == 6:
+            total += stack.pop()
+    return total + line[2]
+
+
+@pytest.mark.slow
+def test_a_deque_runs_in_a_kernel():
+    gradient = s2s.grad(queues_in_a_loop, backend="numba")
+    assert_close(gradient(X) @ X, directional(queues_in_a_loop, (X,), (0,), (X,), 1e-4), 1e-6)
+    assert "_kernel" in gradient.source
