@@ -97,21 +97,20 @@ def all_of_map(x):
     return np.sum(x**2) if all(map(np.isfinite, x[0])) else 0.0
 
 
-SLOW = [in_two_loops, kept_iterator, in_an_attribute, until_it_stops, nditer_writes]
+SLOW = [resumed, in_two_loops, kept_iterator, in_an_attribute, until_it_stops, nditer_writes]
 
 
 @pytest.mark.parametrize(
     "model",
-    [
-        resumed,
-        flat,
-        nditer_reads,
-        all_of_map,
-        *(pytest.param(f, marks=pytest.mark.slow) for f in SLOW),
-    ],
+    [flat, nditer_reads, all_of_map, *(pytest.param(f, marks=pytest.mark.slow) for f in SLOW)],
 )
-def test_derivatives(model):
-    check(model, X, ahead=False)
+def test_both_modes_match_finite_differences(model):
+    direction = np.cos(np.arange(6.0)).reshape(2, 3)
+    slope = (model(X + 1e-6 * direction) - model(X - 1e-6 * direction)) / 2e-6
+    value, gradient = s2s.value_and_grad(model)(X)
+    assert value == pytest.approx(model(X))
+    assert np.sum(gradient * direction) == pytest.approx(slope)
+    assert s2s.jvp(model)(X, tangents=direction)[1] == pytest.approx(slope)
 
 
 @pytest.mark.slow

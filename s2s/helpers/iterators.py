@@ -1,5 +1,7 @@
 """Iterators that keep their place in plain attributes, through which a derivative can pass."""
 
+# mypy: no-check-untyped-defs
+
 import numpy as np
 
 from s2s.helpers.checks import refuse

@@ -51,7 +51,7 @@ def truth_now(s: Specialiser, value: Value, depth: int = 8) -> bool | None:
     joins = made and made.code is Opcode.IF and not value.type.written
     if not (made and joins and depth and s.frame.packaged):
         return truth(value)
-    k, truths = made.results.index(value), set()
+    k, truths = list[Value](made.results).index(value), set()
     for block, taken in zip(made.regions, (True, False)):
         end = block.yields[k]
         truths.add(taken if end is made.args[0] else truth_now(s, end, depth - 1))

@@ -93,7 +93,7 @@ def known_steps(s: Specialiser, iterable: Value) -> list[Value] | None:
     if iterable.type.cls is frozenset and (members := literal_contents(s, iterable)) is not None:
         return list(map(Const, members))
     made = s.producer(iterable, range)
-    bounds = [constant(arg) for arg in made.args] if made else [None]
+    bounds: list[Any] = [constant(arg) for arg in made.args] if made else [None]
     if all(type(n) is int for n in bounds) and bounds[2:] != [0] and len(range(*bounds)) <= 3:
         return list(map(Const, range(*bounds)))
     return None

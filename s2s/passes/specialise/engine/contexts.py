@@ -28,7 +28,7 @@ from s2s.passes.specialise.engine.generators import Consumer
 from s2s.passes.specialise.engine.state import Frame
 
 HANDLERS = Handlers()
-_WRAPPER = contextlib.contextmanager(iter).__code__  # type: ignore[arg-type]
+_WRAPPER = contextlib.contextmanager(iter).__code__
 
 
 def _is_manager(function: Any) -> bool:

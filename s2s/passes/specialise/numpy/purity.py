@@ -26,7 +26,15 @@ _IMPURE = _words(
     "seterr seterrcall set_printoptions save savez savez_compressed savetxt savemat loadmat load "
     "loadtxt genfromtxt fromfile tofile memmap nditer fromiter nan_to_num rvs"
 )
-_PURE_MODULES = ("numpy", "scipy", "math", "cmath", "statistics", "_operator", "fractions")
+_PURE_MODULES: tuple[str, ...] = (
+    "numpy",
+    "scipy",
+    "math",
+    "cmath",
+    "statistics",
+    "_operator",
+    "fractions",
+)
 # These only look at what they are given.
 _PURE_MODULES += ("inspect", "re", "textwrap", "reprlib", "string", "typing", "difflib")
 _PURE_BUILTINS = _words(

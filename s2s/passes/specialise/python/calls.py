@@ -72,8 +72,8 @@ def _apply_again(s: Specialiser, op: Op, *args: Value) -> list[Value]:
         old = op.result.type
         result = None if old.kinds == ty.EVERY_KIND else functions.adopted(s, old, args)
         unseen, writes = op.prim.unseen, op.prim.writes
-        found = s.opaque(function, args, names, unseen=unseen, writes=writes, result=result)
-        return [s.with_traits(found, effect=True) if op.prim.effect else found]
+        made = s.opaque(function, args, names, unseen=unseen, writes=writes, result=result)
+        return [s.with_traits(made, effect=True) if op.prim.effect else made]
     if function is shadows.closure:
         return [make_closure(s, op.held(Closure), args[2:])]
     # A derivative may move a variable that has no value yet, or ask for its shape.

@@ -223,7 +223,7 @@ def _copy_of_defaults(s: Specialiser, source: Value) -> Value | None:
     pairs = literal_contents(s, source) if source.type.only(ty.DICT) else None
     if not pairs or source.type.written:
         return None
-    defaults = {key: Const(value) for key, value in pairs}
+    defaults: dict[Any, Value] = {key: Const(value) for key, value in pairs}
     if any(map(s.heap.may_have_changed, source.type.sites)):
         why = s.message("this dict is changed during the call", "Change it before the call.")
         same = s.opaque(operator.ne, [source, make_dict(s, defaults)], result=ty.BOOLEAN)

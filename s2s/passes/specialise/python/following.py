@@ -47,7 +47,7 @@ def is_followed(code: Any) -> bool:
 def source_of(function: Any) -> FunctionType | None:
     """The Python code behind a function, which NumPy wraps to let other arrays override it."""
     if type(function) is type(np.sum):
-        function = function.__wrapped__
+        function = inspect.unwrap(function, stop=inspect.isfunction)
     return function if isinstance(function, FunctionType) and is_followed(function) else None
 
 

@@ -70,7 +70,7 @@ def _nditer(
         return None
     arrays = make_tuple(s, [s.call(np.asarray, operand) for operand in operands])
     elements = make_record(s, Elements, {})
-    inline_live(s, Elements.__init__, [elements, arrays, order], (None,) * 3)
+    inline_live(s, vars(Elements)["__init__"], [elements, arrays, order], (None,) * 3)
     return elements
 
 

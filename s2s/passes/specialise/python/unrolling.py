@@ -39,8 +39,9 @@ def _trips(s: Specialiser, iterable: Value, opened: list[Value]) -> list[Any] | 
         return None if strict else list(map(list, zip(*parts)))
     if made.function is enumerate:
         start = constant(made.args[1]) if made.args[1:] else 0
-        numbered = enumerate(parts[0], start) if type(start) is int else None
-        return numbered and [[Const(k), item] for k, item in numbered]
+        if type(start) is not int:
+            return None
+        return [[Const(k), item] for k, item in enumerate(parts[0], start)]
     return parts[0][:: -1 if made.function is reversed else 1]
 
 
