@@ -26,15 +26,11 @@ def resumed(x):
 
 
 def pairs(x):
-    for k, row in enumerate(x):
-        if k == 0:
-            yield row[0] ** 2
-            continue
-        for item in row:
-            if item < -1:
-                break
-            yield item * k
-    yield x[0, 1] * x[1, 2]
+    k = 0
+    while k < 3:
+        if x[1, k] > -1:
+            yield x[0, k] * x[1, k]
+        k += 1
 
 
 def in_two_loops(x):
