@@ -14,7 +14,7 @@ from s2s.environment.signatures import is_starred
 from s2s.helpers.from_numba import implementation
 
 
-class DerivativeType(types.Function):  # type: ignore[name-defined]
+class DerivativeType(types.Function):
     """Unlike other functions that Numba knows, it can be passed as an argument."""
 
 
@@ -24,12 +24,12 @@ unbox(DerivativeType)(lambda kind, derivative, unboxing: NativeValue(derivative)
 
 def _example(kind: Any) -> Any:
     """A value of a Numba type, to compile for."""
-    kind = types.unliteral(kind)  # type: ignore[attr-defined]
+    kind = types.misc.unliteral(kind)
     if isinstance(kind, types.Array):
         return np.ones((2,) * kind.ndim, as_dtype(kind.dtype))
-    if isinstance(kind, types.BaseAnonymousTuple):  # type: ignore[attr-defined]
+    if isinstance(kind, types.containers.BaseAnonymousTuple):
         return tuple(map(_example, kind))
-    if not isinstance(kind, types.Number | types.Boolean):  # type: ignore[attr-defined]
+    if not isinstance(kind, types.Number | types.Boolean):
         raise errors.TypingError(f"a derivative takes numbers, arrays and tuples here, not {kind}")
     number = as_dtype(kind).type(1)
     return number.item() if number.dtype in (int, float, complex) else number

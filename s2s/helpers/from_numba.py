@@ -29,15 +29,15 @@ def finished(results):
 def is_taken_as(given, wanted):
     if isinstance(wanted, types.Array):
         return isinstance(given, types.Array) and wanted == given.copy(layout="C", readonly=False)
-    if isinstance(wanted, types.BaseTuple):
-        fits = isinstance(given, types.BaseTuple) and len(given) == len(wanted)
+    if isinstance(wanted, types.containers.BaseTuple):
+        fits = isinstance(given, types.containers.BaseTuple) and len(given) == len(wanted)
         return fits and all(map(is_taken_as, given, wanted))
-    given = types.unliteral(given)
+    given = types.misc.unliteral(given)
     return given == wanted or wanted == types.float64 and isinstance(given, types.Integer)
 
 
 def converted(x, kind):
-    if isinstance(kind, types.BaseTuple):
+    if isinstance(kind, types.containers.BaseTuple):
         return tuple(map(converted, x, kind))
     return np.ascontiguousarray(x, str(kind.dtype)) if isinstance(kind, types.Array) else x
 
@@ -50,7 +50,7 @@ def implementation(function, version, args, kwargs):
     names, text, compiled, constants = version
     signature, (wanted, result) = inspect.signature(function), sigutils.normalize_signature(text)
     given = signature.bind(*args, **kwargs).arguments
-    given = {name: t for name, t in given.items() if not isinstance(t, types.Omitted)}
+    given = {name: t for name, t in given.items() if not isinstance(t, types.misc.Omitted)}
     defaults = {name: p.default for name, p in signature.parameters.items() if name not in given}
     found = [given.get(name) or numba.typeof(defaults[name]) for name in names]
     if not (set(given) <= set(names) and all(map(is_taken_as, found, wanted))):

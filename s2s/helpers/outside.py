@@ -90,7 +90,8 @@ class Outside:
             self.made[id(x)] = x, (found := [])
             found += [self.shadow(x, k, name or 0, doubt) for k in range(len(x))]
         elif type(parts) is dict:
-            self.made[id(x)] = x, (entries := {})
+            entries: dict = {}
+            self.made[id(x)] = x, entries
             entries.update((key, self.shadow(parts, key, name or 0, doubt)) for key in parts)
         else:
             fields = x if isinstance(x, LazyShadow) else Attributes(x)

@@ -132,8 +132,8 @@ def _split(version: Version, code: Block, name: str) -> tuple[Function, Function
     for op in code.ops:
         if op.applies(kernel.small, kernel_threads.threads_allowed):
             # No size is compiled in, and the caller may have threads of its own.
-            sized = op.args and next(o for o in [*ops, *ahead] if op.args[1] in o.results)
-            ops.append(Op(Opcode.LET, [Const(((),) * len(sized.args) if sized else 1)], op.results))
+            made = [each.args for each in [*ops, *ahead] if set(op.args[1:]) & set(each.results)]
+            ops.append(Op(Opcode.LET, [Const(((),) * len(made[0]) if made else 1)], op.results))
         elif varying.isdisjoint(free_variables(Block(ops=[op]))) and _can_be_frozen(op):
             ahead.append(op)
             continue
