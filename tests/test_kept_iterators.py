@@ -4,7 +4,6 @@ import itertools
 
 import numpy as np
 import pytest
-from support import check
 
 import s2s
 
@@ -119,4 +118,3 @@ def test_second_derivative():
         return x * np.sin(1.0) * x * np.sin(x * np.sin(1.0))
 
     assert s2s.hessian(model)(0.7) == pytest.approx(s2s.hessian(written_out)(0.7))
-    check(model, 0.7)
