@@ -1,5 +1,7 @@
 """Stands for an instance of a subclass of `ndarray` that leaves NumPy's arithmetic as it is."""
 
+# mypy: no-check-untyped-defs
+
 import numpy as np
 
 

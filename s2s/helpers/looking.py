@@ -1,5 +1,7 @@
 """Runs code that is expected only to look at differentiated values, and checks that it does."""
 
+# mypy: no-check-untyped-defs
+
 import numpy as np
 
 from s2s.helpers.checks import NotDifferentiable
