@@ -357,6 +357,7 @@ def test_numpy_stays_if_numba_fails(monkeypatch):
     assert len(attempts) == 1 and not is_compiled(gradient)
 
 
+@pytest.mark.slow
 def test_gen_names_its_types_and_the_module_warns_of_others(tmp_path):
     model = "import numpy as np\ndef f(w, X):\n    return np.sum(np.tanh(X @ w) ** 2)\n"
     (tmp_path / "model.py").write_text(model)

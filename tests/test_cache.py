@@ -133,6 +133,7 @@ def test_a_custom_rule_that_is_added_edited_or_removed_is_seen(project):
     assert project.gradient() == 13.0
 
 
+@pytest.mark.slow
 def test_machine_code_is_reused_unless_it_is_damaged(project):
     project.edit("cached_model", "SCALE * inner(x)", "SCALE * np.sum(inner(x))")
     project.edit("cached_model", "OFFSET * x", "OFFSET * x[0]")
@@ -155,6 +156,7 @@ def test_a_constant_that_becomes_a_variable_is_no_longer_built_in(project):
     assert (project.gradient(), project.compilations) == (13.0, 2)
 
 
+@pytest.mark.slow
 def test_a_change_to_s2s_or_to_a_library_is_seen(project):
     package = project.folder / "s2s"
     shutil.copytree(Path(s2s.__file__).parent, package)
@@ -207,6 +209,7 @@ def test_a_process_killed_while_writing_leaves_nothing_that_is_read(project):
     assert project.gradient() == 13.0
 
 
+@pytest.mark.slow
 def test_eight_processes_start_at_once(project):
     processes = [project.start() for _ in range(8)]
     assert [process.communicate()[0].split()[0] for process in processes] == ["13.0"] * 8

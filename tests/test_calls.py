@@ -249,6 +249,7 @@ CASES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case[0].__name__)
 def test_against_finite_differences(case):
     check(*case)

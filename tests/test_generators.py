@@ -82,6 +82,7 @@ CASES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("f", CASES, ids=lambda f: f.__name__)
 def test_against_finite_differences(f):
     check(f, 0.7)
@@ -112,6 +113,7 @@ def test_one_that_is_resumed_goes_on_where_it_stopped():
     assert s2s.value_and_grad(f)(0.5) == (1.5, 1.0)
 
 
+@pytest.mark.slow
 def test_iterators_inside_try():
     def mapped(x):
         try:
@@ -196,6 +198,7 @@ def reduction_that_writes_ahead(x):
     return functools.reduce(step, terms)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [

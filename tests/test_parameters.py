@@ -66,6 +66,7 @@ def test_the_natural_call_is_among_the_first_three_guesses(model, natural):
     assert natural in shown
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["numpy", "numba"])
 def test_renaming_every_parameter_changes_only_the_names(backend, tmp_path):
     def generated(*names):

@@ -117,6 +117,7 @@ def test_a_mixture_with_data_where_one_density_is_zero(name):
     assert_gradient(f, [1.5, 1.3])
 
 
+@pytest.mark.slow
 def test_probabilities_on_the_edge_of_their_parameters():
     k = np.arange(4)
 

@@ -85,6 +85,7 @@ def test_continuous(name):
     _check_continuous(name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["truncnorm"])
 def test_one_continuous(name):
     _check_continuous(name)

@@ -9,6 +9,7 @@ from support import check, run_cli
 import s2s
 
 
+@pytest.mark.slow
 def test_a_rotation_is_an_instance_of_its_class():
     def f(vector):
         turn = Rotation.from_rotvec(vector)

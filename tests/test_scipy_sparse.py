@@ -22,6 +22,7 @@ def test_products(kind, x):
     check(products, kind(DENSE), x, wrt=(1,), ahead=False)
 
 
+@pytest.mark.slow
 def test_a_matrix_built_in_the_model():
     def f(x):
         laplacian = sparse.diags_array([1.0, -2.0, 1.0], offsets=[-1, 0, 1], shape=(3, 3))
@@ -40,6 +41,7 @@ def test_the_star_of_a_sparse_array_is_elementwise():
     np.testing.assert_allclose(s2s.grad(lambda x: (a * x).sum())(X), DENSE.sum(axis=0))
 
 
+@pytest.mark.slow
 def test_jacobian_and_hessian():
     def f(x, a):
         return np.sin(a @ x) + np.cos(x @ a)

@@ -38,6 +38,7 @@ def test_density(name):
     check(density, getattr(stats, name), POINTS, SHAPES[name], 0.1, 1.3, wrt=wrt, ahead=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in SHAPES if name not in ("skewnorm", "vonmises")])
 def test_tails_and_quantiles(name):
     distribution, options = getattr(stats, name), {"wrt": (1, 3, 4), "ahead": False}
@@ -90,6 +91,7 @@ def test_the_multivariate_normal_may_be_frozen():
     check(f, np.array([[0.3, 0.1], [1.0, -0.4]]), np.array([0.5, 0.0]), prior.cov, ahead=False)
 
 
+@pytest.mark.slow
 def test_a_standalone_module_knows_a_distribution_by_its_class(tmp_path):
     text = "from scipy.stats import norm\n\ndef f(x):\n    return norm(1, 2).logpdf(x)\n"
     (tmp_path / "model.py").write_text(text)

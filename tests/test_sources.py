@@ -78,6 +78,7 @@ def test_gen_gives_the_same_module_from_any_place(tmp_path, capsys):
     assert executed(text, "<gen>")["g_grad"](2.0) == 24.0
 
 
+@pytest.mark.slow
 def test_s2s_and_the_model_in_one_zip_file(tmp_path):
     archive = tmp_path / "lib.zip"
     root = Path(s2s.__file__).parent

@@ -132,6 +132,7 @@ def constant_of_a_float_subclass(x):
     return TWO * x
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [
@@ -193,7 +194,6 @@ def searched_with_a_key(x):
     [
         shown,
         searched_with_a_key,
-        lambda x: x * Doubling(x).value,
         lambda x: x * Intercepted(x).value,
         lambda x: np.sum(np.ones(2) * Summing(x)),
         lambda x: x * np.argmax(Summing(x)),
@@ -202,6 +202,10 @@ def searched_with_a_key(x):
 def test_a_method_that_cannot_be_followed_is_refused(model):
     with pytest.raises(s2s.CompileError, match="test_special_methods.py"):
         s2s.grad(model)(1.5)
+
+
+def test_getattribute_is_followed():
+    assert s2s.value_and_grad(lambda x: x * Doubling(x).value)(1.5) == (4.5, 6.0)
 
 
 @dataclass

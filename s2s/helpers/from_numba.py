@@ -1,5 +1,7 @@
 """Lets code under `numba.njit` call a derivative, without leaving machine code."""
 
+# mypy: disable-error-code="attr-defined"
+
 import inspect
 
 import numba
@@ -27,19 +29,18 @@ def finished(results):
 
 
 def is_taken_as(given, wanted):
-    if isinstance(wanted, types.Array):
-        return isinstance(given, types.Array) and wanted == given.copy(layout="C", readonly=False)
-    if isinstance(wanted, types.containers.BaseTuple):
-        fits = isinstance(given, types.containers.BaseTuple) and len(given) == len(wanted)
-        return fits and all(map(is_taken_as, given, wanted))
-    given = types.misc.unliteral(given)
-    return given == wanted or wanted == types.float64 and isinstance(given, types.Integer)
+    if isinstance(given, types.Array):
+        return wanted == given.copy(layout="C", readonly=False)
+    if all(isinstance(kind, types.BaseTuple) for kind in (given, wanted)):
+        return len(given) == len(wanted) and all(map(is_taken_as, given, wanted))
+    widens = wanted == types.float64 and isinstance(given, types.Integer)
+    return widens or types.unliteral(given) == wanted
 
 
 def converted(x, kind):
-    if isinstance(kind, types.containers.BaseTuple):
-        return tuple(map(converted, x, kind))
-    return np.ascontiguousarray(x, str(kind.dtype)) if isinstance(kind, types.Array) else x
+    if isinstance(kind, types.Array):
+        return np.ascontiguousarray(x, str(kind.dtype))
+    return tuple(map(converted, x, kind)) if isinstance(kind, types.BaseTuple) else x
 
 
 def implementation(function, version, args, kwargs):
@@ -48,10 +49,11 @@ def implementation(function, version, args, kwargs):
     Where its kernels give up, or it has none, Python calls the function itself.
     """
     names, text, compiled, constants = version
-    signature, (wanted, result) = inspect.signature(function), sigutils.normalize_signature(text)
-    given = signature.bind(*args, **kwargs).arguments
-    given = {name: t for name, t in given.items() if not isinstance(t, types.misc.Omitted)}
-    defaults = {name: p.default for name, p in signature.parameters.items() if name not in given}
+    wanted, result = sigutils.normalize_signature(text)
+    signature = inspect.signature(function)
+    given, params = signature.bind(*args, **kwargs).arguments, signature.parameters
+    given = {name: t for name, t in given.items() if not isinstance(t, types.Omitted)}
+    defaults = {name: params[name].default for name in params.keys() - given.keys()}
     found = [given.get(name) or numba.typeof(defaults[name]) for name in names]
     if not (set(given) <= set(names) and all(map(is_taken_as, found, wanted))):
         return None
@@ -67,10 +69,11 @@ def implementation(function, version, args, kwargs):
         return found
 
     listed = "".join(f"{name}, " for name in names)
-    parameters = [f"{name}=defaults.get({name!r})" for name in signature.parameters]
+    parameters = [f"{name}=defaults.get({name!r})" for name in params]
     scope = {"defaults": defaults, "in_python": in_python}
     scope["compiled"] = numba.njit(compiled or (lambda *values: in_python(values)))
-    frozen = {f"frozen_{k}": x for k, x in enumerate(constants(defaults) if constants else ())}
+    values = constants(defaults) if constants else ()
+    frozen = {f"frozen_{k}": x for k, x in enumerate(values)}
     text = CALL.format(parameters=", ".join(parameters), names=listed, constants=", ".join(frozen))
     exec(text, scope := scope | frozen)
     return scope["call"]

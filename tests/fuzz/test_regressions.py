@@ -193,6 +193,7 @@ def test_a_real_part_and_then_an_element_of_a_complex_array():
     check(f, np.array([0.7, 1.3]), ahead=False)
 
 
+@pytest.mark.slow
 def test_a_dict_of_unknown_keys_is_not_taken_to_be_empty():
     def f(x, y, table):
         if sum(x for _ in table.values()):
@@ -238,6 +239,7 @@ def grow(items, x, depth):
         items.append(x * items[-1])
 
 
+@pytest.mark.slow
 def test_a_list_grows_in_a_call_or_as_an_argument_of_unknown_type():
     def f(x, items, depth):
         for item in items:

@@ -53,6 +53,7 @@ def gen(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_matrices(gen):
     found = gen("model", "out", "-f", "rosenbrock", "--emit", "jacobian,hessian,hvp")
     assert_close(found["rosenbrock_jacobian"](X), rosen_der(X))
@@ -86,6 +87,7 @@ def test_generating_three_times(gen):
     assert gen("second", "third", "-f", "cube_grad_grad")["cube_grad_grad_grad"](2) == 6
 
 
+@pytest.mark.slow
 def test_the_jacobian_of_a_generated_gradient_at_its_zero(gen, capsys):
     gen("model", "first", "-f", "roots")
     found = gen("first", "second", "-f", "roots_grad", "--emit", "jacobian")

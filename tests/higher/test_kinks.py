@@ -96,6 +96,7 @@ def test_it_is_never_another_finite_number(name):
         assert np.all(np.isnan(got) | np.isclose(got, np.dot(hessian, V))), got
 
 
+@pytest.mark.slow
 def test_a_kernel_gives_the_same():
     with emulated() as kernels:
         assert_close(s2s.hvp(logistic, backend="numba")(ZERO, tangents=V), 0.25 * V)

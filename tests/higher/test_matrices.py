@@ -18,6 +18,7 @@ def differences(f, x):
     return np.moveaxis(columns, 0, -1).reshape(np.shape(columns[0]) + np.shape(x))
 
 
+@pytest.mark.slow
 def test_rosenbrock_agrees_with_scipy():
     x, v = np.linspace(-1, 2, 9), np.cos(np.arange(9.0))
     assert_close(s2s.grad(vectorised)(x), rosen_der(x), 1e-14)
@@ -26,6 +27,7 @@ def test_rosenbrock_agrees_with_scipy():
     assert_close(s2s.hvp(vectorised)(x, tangents=v), rosen_hess_prod(x, v), 1e-14)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("f", MODELS)
 def test_hessians(f):
     want = differences(s2s.grad(f), X)
@@ -34,6 +36,7 @@ def test_hessians(f):
     assert_close(generic(f, 0, "hessian")(X), want)
 
 
+@pytest.mark.slow
 def test_a_loop_is_compiled_by_numba():
     pytest.importorskip("numba")
     hessian = s2s.hessian(looped, backend="numba")
@@ -72,6 +75,7 @@ def through_complex(x):
     return np.abs(np.exp(1j * x) + x[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("f", [products, stencil, assembled, through_complex])
 def test_jacobians(f):
     want = differences(f, X)
@@ -80,11 +84,13 @@ def test_jacobians(f):
     assert_close(generic(f, 0, "jacobian")(X), want)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["forward", "reverse"])
 def test_recursion(mode):
     assert_close(s2s.jacobian(recursive, mode=mode)(X), differences(recursive, X))
 
 
+@pytest.mark.slow
 def test_second_derivatives_of_recursion():
     def total(x):
         return np.sum(recursive(x))
@@ -95,6 +101,7 @@ def test_second_derivatives_of_recursion():
     check(s2s.grad(total), X, ahead=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["auto", "forward", "reverse"])
 def test_shapes_and_structures(mode):
     def f(pair, scale, *, spring):
@@ -144,6 +151,7 @@ def test_result_is_new_and_keeps_precision(mode):
     assert_close(repeated[:, 0], np.array([7, 1, 1]))
 
 
+@pytest.mark.slow
 def test_squares_of_norms_are_smooth_at_zero():
     def ridge(x):
         return np.linalg.norm(x) ** 2 + np.sum(np.abs(x) ** 2) + np.square(abs(1j * x[0]))
@@ -160,6 +168,7 @@ def test_a_complex_result_of_a_function_with_effects():
     assert_close(found, (np.diag(1j * np.exp(1j * X)), np.eye(4)[0]))
 
 
+@pytest.mark.slow
 def test_recursion_whose_argument_changes_rank():
     def shrink(h, u, n):
         return h**3 if n == 0 else shrink(np.prod(u), np.outer(u, u)[0] * (u > 0), n - 1) * h
@@ -186,6 +195,7 @@ def test_two_tangents_that_both_broadcast():
     assert_close(generic(f, (0, 1), "jvp")(X, A[:, :1], tangents=(X, A[:, :1]))[1], tangent)
 
 
+@pytest.mark.slow
 def test_jacobians_can_be_differentiated():
     def volume(x):
         return np.sum(s2s.jacobian(stencil)(x) ** 2) + s2s.hessian(vectorised)(x)[0, 0]
@@ -201,6 +211,7 @@ def test_complex_arguments_are_refused_and_complex_results_are_not():
     assert_close(found, np.array([1j * np.exp(0.4j), 0]))
 
 
+@pytest.mark.slow
 def test_wirtinger():
     z, zs = 1 + 2j, X + 1j * X**2
     assert s2s.grad(lambda z: abs(z) ** 2)(z) == pytest.approx(2 * z)

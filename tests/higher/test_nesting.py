@@ -114,6 +114,7 @@ def test_both_modes_over_forward(f):
     check(slope, X, X[::-1].copy(), ahead=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("f", [vectorised, mutated, listed])
 def test_a_pullback_can_be_called_twice(f):
     def twice(x, c):
@@ -140,9 +141,11 @@ def test_a_loop_of_element_writes_saves_numbers_and_not_arrays():
 
     second = s2s.vjp(s2s.grad(f))
     second(X)
-    assert peak(2000) < 3 * peak(1000)  # saving arrays would make it 4
+    # Python reuses up to 2,000 tuples, which hides part of a shorter tape.
+    assert peak(10_000) < 3 * peak(5000)  # saving arrays would make it 4
 
 
+@pytest.mark.slow
 def test_third_order_through_a_loop():
     def curvature(x):
         return np.sum(s2s.grad(mutated)(x) ** 2)
@@ -150,6 +153,7 @@ def test_third_order_through_a_loop():
     check(s2s.grad(curvature), X, ahead=False)
 
 
+@pytest.mark.slow
 def test_inner_derivative_in_a_loop_without_types():
     def descend(x, rate):
         def energy(y):

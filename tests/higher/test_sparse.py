@@ -25,6 +25,7 @@ def count_seeds(matrix):
     return count
 
 
+@pytest.mark.slow
 def test_a_tridiagonal_matrix_takes_three_colours_and_one_check():
     n = 100_000
     u = np.linspace(0, 1, n)
@@ -44,6 +45,7 @@ def test_any_pattern_is_recovered(shape):
         count_seeds(scipy.sparse.csr_array(dense))
 
 
+@pytest.mark.slow
 def test_many_colours_are_taken_a_few_at_a_time():
     wide = scipy.sparse.random_array((10, 600_000), density=1e-5, random_state=0, format="csr")
     assert count_seeds(wide) > 4
@@ -97,6 +99,7 @@ def test_several_arguments_give_blocks():
     assert (yx != xy.T).nnz == 0 and yy.shape == (6, 6) and yy.nnz == 0
 
 
+@pytest.mark.slow
 def test_products_with_a_sparse_constant():
     constant = scipy.sparse.csr_array(np.triu(np.arange(9.0).reshape(3, 3)))
     dense, x = constant.toarray(), np.ones((3, 3))

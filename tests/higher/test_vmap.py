@@ -78,6 +78,7 @@ def test_gradients_for_each_example(backend):
     assert "Not compiled" not in mapped.source
 
 
+@pytest.mark.slow
 def test_parameters_in_containers(backend):
     dW, db = map(np.stack, zip(*map(per_example, X, Y)))
     for f, given, wanted in [
@@ -100,6 +101,7 @@ def test_branches_and_loops(backend):
     assert ("in_parallel(" in slopes.source) == (backend == "numba")
 
 
+@pytest.mark.slow
 def test_a_derivative_passes_through(backend):
     def total(W, X):
         return np.sum(s2s.vmap(loss, (None, None, 0, 0))(W, B, X, Y))
@@ -110,6 +112,7 @@ def test_a_derivative_passes_through(backend):
     assert_close(s2s.jacobian(s2s.vmap(wave), backend=backend)(Y), np.diag(2 * np.cos(2 * Y)))
 
 
+@pytest.mark.slow
 def test_each_kind_of_derivative_inside():
     slope, curve = 2 * np.cos(2 * X), -4 * np.sin(2 * X)
 
@@ -152,6 +155,7 @@ def test_it_can_be_pickled():
     assert_close(pickle.loads(pickle.dumps(s2s.vmap(s2s.grad(wave))))(Y), 2 * np.cos(2 * Y))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -218,6 +218,7 @@ def test_jitted_integers_wrap_round_in_a_kernel():
     check(numba.njit(generator), np.ones(1), 2463534242)
 
 
+@pytest.mark.slow
 def test_numba_compiles_every_dtype():
     def f(W, xs, psi, H, codes):
         hashed = np.max(codes * np.uint64(0x9E3779B97F4A7C15) >> 60) + (codes[0] - 7)

@@ -45,6 +45,7 @@ def stays_in_machine_code(monkeypatch):
     monkeypatch.setattr(s2s.calling.derivative.Derivative, "_find", None)
 
 
+@pytest.mark.slow
 def test_a_descent_in_machine_code(stays_in_machine_code):
     gradient = s2s.grad(misfit)
 

@@ -139,6 +139,7 @@ def from_all(p, n):
     return x
 
 
+@pytest.mark.slow
 def test_draws_in_machine_code():
     check_draws(from_all, -1)
     check_draws(from_all, 300)

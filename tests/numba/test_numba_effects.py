@@ -171,6 +171,7 @@ def everything(p, data, stop):
     return np.sum(x * x)
 
 
+@pytest.mark.slow
 def test_machine_code_calls_out(capsys):
     gradient = s2s.grad(everything, backend="numba")
     want = observed(capsys, s2s.grad(everything, backend="numpy"), P, DATA, 0)

@@ -129,6 +129,7 @@ def jitted_class(p, ys):
     return counter.x
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "f",
     [
@@ -256,6 +257,7 @@ def history_of_rows(p, data):
     return np.sum(np.array(history) ** 2 @ p)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("f", [history_of_pairs, history_of_rows])
 def test_a_list_of_tuples_is_compiled(f):
     with emulated():

@@ -21,7 +21,7 @@ def pairs(x):
             for k in range(3):
                 r2 += (x[i, k] - x[j, k]) ** 2
             if r2 < 4.0:
-                energy += math.exp(-r2) / (1 + r2)
+                energy += (4.0 - r2) ** 3 * math.exp(-r2) / (1 + r2)
     return energy
 
 
@@ -114,6 +114,7 @@ def shared_loops(derivative):
     return derivative.source.count("if not in_parallel(")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [pairs, rows, iterations, time_steps])
 def test_both_sweeps_use_threads(model):
     with emulated():

@@ -86,6 +86,7 @@ def changes_its_mind(x):
     return level
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model", [now_and_then, from_an_object, table_made_ahead, number_made_ahead]
 )
@@ -99,6 +100,7 @@ def test_the_first_guess_holds(model):
     assert not has_loops_in_python(derivative)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [vector_made_ahead, vector_at_each_step])
 def test_a_wrong_guess_is_mended_for_the_next_call(model):
     x, gradient = normal(3), s2s.grad(model, backend="numba")

@@ -38,6 +38,7 @@ def test_an_axis_that_the_array_lacks_leaves_the_directions_alone(linear):
     np.testing.assert_allclose(s2s.jacobian(linear, mode="forward")(X), matrix_of(linear, X))
 
 
+@pytest.mark.slow
 def test_a_defined_function_stays_in_a_kernel():
     def model(x):
         for _ in range(3):

@@ -69,6 +69,7 @@ def _unsampled(accepted, rows):
     return accepted
 
 
+@pytest.mark.slow
 def test_every_argument_has_a_sample(rows):
     """If not, add a row that passes it, or take it out of the rule so that it is refused."""
     accepted, names = defaultdict(set), {}

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from support import run_cli
 
 from s2s.rules.catalogue import entries
@@ -18,6 +19,7 @@ def test_there_are_at_least_350_functions_with_aliases_counted_once():
     assert ("numpy", "max") in names and ("numpy", "amax") not in names
 
 
+@pytest.mark.slow
 def test_the_command_filters_by_name():
     listed = run_cli("rules", "numpy.arcsin").stdout.splitlines()
     support = "elementwise in x; batched; kernel"

@@ -16,6 +16,7 @@ from sampling import tables
 
 # How many rows run by default. First order is what most changes break.
 COUNTS = dict.fromkeys(CHECKS, 10) | {"first_order": 80, "numba": 20, "compiled": 2}
+QUICK = ("first_order", "numba")  # by default, the other checks run with the slow tests
 MOST_COMPILED = 30  # Numba takes seconds for a row, so this holds for any share
 SHARE = os.environ.get("RULES_SHARE")
 SEED = os.environ.get("RULES_SEED", "0")
@@ -41,7 +42,8 @@ def chosen():
     for label, row in rows.items():
         for check in NAMED:
             if label in picked[check]:
-                yield pytest.param(row, check, id=f"{label}-{check}")
+                marks = [] if SHARE or check in QUICK else [pytest.mark.slow]
+                yield pytest.param(row, check, id=f"{label}-{check}", marks=marks)
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -36,6 +36,7 @@ def test_a_sensitivity_that_decays_below_atol():
     assert s2s.jvp(relaxed)(2.0, tangents=1.0)[1] == near(math.exp(-20), 1e-4)
 
 
+@pytest.mark.slow
 def test_odeint_with_no_absolute_tolerance_to_second_order():
     def decayed(k):
         return integrate.odeint(lambda y, t: -k / 1e9 * y, [1.0], [0, 30], rtol=1e-8, atol=0)[-1, 0]
@@ -53,6 +54,7 @@ def test_odeint_stops_at_its_critical_times():
     assert s2s.grad(dosed)(1.0) == near(10 * (math.exp(-0.4) - math.exp(-0.5)), 1e-6)
 
 
+@pytest.mark.slow
 def test_banded_and_sparse_jacobians():
     pattern = sparse.diags_array([50.0, -100.0, 50.0], offsets=[-1, 0, 1], shape=(8, 8)).tocsc()
     matrix, start = pattern.toarray(), np.arange(8.0)

@@ -56,6 +56,7 @@ def test_a_gradient_that_is_not_a_number_fails():
         s2s.check_grad(lambda x: np.cbrt(x) ** 3, np.zeros(1))
 
 
+@pytest.mark.slow
 def test_the_command(tmp_path):
     path = tmp_path / "model.py"
     path.write_text(

@@ -190,6 +190,7 @@ def test_a_global_is_written_once():
     assert counts[0] == 7
 
 
+@pytest.mark.slow
 def test_the_generated_module(tmp_path):
     model = tmp_path / "model.py"
     model.write_text(f"import numpy as np\n{inspect.getsource(swapped_buffers)}")

@@ -35,6 +35,7 @@ def exact_landing(height, gravity):
     return time - gravity * time - gravity * time**2
 
 
+@pytest.mark.slow
 def test_a_terminal_event():
     assert_close(s2s.grad(landing, (0, 1))(3.0, 9.8), s2s.grad(exact_landing, (0, 1))(3.0, 9.8))
 

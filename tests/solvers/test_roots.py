@@ -58,6 +58,7 @@ def test_implicit_matches_the_closed_form_to_third_order():
         assert derivative(a) == pytest.approx(expected, rel=1e-12)
 
 
+@pytest.mark.slow
 def test_implicit_system():
     check(equilibrium, np.array([[2.0, 0.3], [-0.5, 3.0]]), np.array([1.0, 2.0]), wrt=(0, 1))
 
@@ -83,6 +84,7 @@ def test_a_wrong_residual_is_refused():
         s2s.grad(root)(2.0)
 
 
+@pytest.mark.slow
 def test_scalar_roots():
     check(by_args, 0.3, 1.1)
     check(by_newton, 0.3, 1.1)
@@ -93,6 +95,7 @@ def test_newton_on_an_array():
     check(by_newton, 0.3, np.array([0.5, 1.1, 2.0]), ahead=False)
 
 
+@pytest.mark.slow
 def test_fsolve():
     check(circle_meets_line, np.array([2.0, 0.5]))
     check(s2s.grad(lambda p: circle_meets_line(p)[1]), np.array([2.0, 0.5]))

@@ -54,6 +54,7 @@ def python(code, folder):
     return float(done.stdout)
 
 
+@pytest.mark.slow
 def test_gen_finds_rules_without_running_anything(tmp_path):
     files = {"helpers": HELPERS, "rules": RULES.format(slope=3), "model": MODEL}
     for name, text in files.items():
@@ -64,6 +65,7 @@ def test_gen_finds_rules_without_running_anything(tmp_path):
     assert python(code, tmp_path) == pytest.approx(3 + OTHER_TERMS)
 
 
+@pytest.mark.slow
 def test_the_disk_cache_follows_the_rules(tmp_path):
     (tmp_path / "helpers.py").write_text(HELPERS)
     code = "import s2s, helpers; print(s2s.grad(helpers.rounded)(0.2))"

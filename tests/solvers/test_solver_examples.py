@@ -15,6 +15,7 @@ def example(name):
     return runpy.run_path(str(EXAMPLES / f"{name}.py"))
 
 
+@pytest.mark.slow
 def test_the_fit_recovers_the_parameters():
     script = example("ode_fit")
     np.testing.assert_allclose(script["main"](), script["TRUTH"], rtol=0.01)

@@ -77,6 +77,7 @@ def test_data_is_read_from_the_file_with_a_warning(tmp_path, capsys, monkeypatch
     assert "`with_data` was imported" in output.err
 
 
+@pytest.mark.slow
 def test_a_long_loop_is_folded(tmp_path):
     page = tmp_path / "page.html"
     assert run("explain", MODELS, "-f", "series", "--at", "0.3,2,100000", "-o", page) == 0
@@ -86,6 +87,7 @@ def test_a_long_loop_is_folded(tmp_path):
     assert page.stat().st_size < 1_000_000
 
 
+@pytest.mark.slow
 def test_several_points_and_a_chosen_trip(tmp_path, capsys):
     page = tmp_path / "page.html"
     points = ["--at", "0.3,2,2000", "--at", "1,1,1"]

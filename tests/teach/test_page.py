@@ -12,6 +12,7 @@ def lecture():
     return s2s.explain(models.lecture, 3, 5)
 
 
+@pytest.mark.slow
 def test_stepping_lights_source_edge_and_code(visit, lecture):
     page = visit(lecture.html())
     for _ in range(3):
@@ -66,6 +67,7 @@ OVERLAPS = """() => {
 }"""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("viewport", "scheme"), [(DESKTOP, "light"), (PHONE, "dark")])
 def test_a_folded_graph_fits_the_screen(visit, viewport, scheme):
     page = visit(s2s.explain(models.series, 0.3, 2, 12).html(), viewport, color_scheme=scheme)

@@ -85,6 +85,7 @@ def test_a_point_at_which_the_function_fails_gets_its_message():
         assert "ZeroDivisionError" in change(server, numbers={"y": [0]})[1]["message"]
 
 
+@pytest.mark.slow
 def test_an_entry_of_an_array_is_edited():
     with served(models.slices, models.VECTOR) as server:
         data = change(server, numbers={"x": [1, 2, "3", 4]})[1]
