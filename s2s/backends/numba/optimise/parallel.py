@@ -172,10 +172,12 @@ def _share(
             changes[loop] = new
             changes.update((s, []) for carry in loop.carries for s in (carry.clear, carry.settle))
             continue
+        again = repeated or not isinstance(statement, If)
+        # Only one branch runs, so the work of the other makes nothing look slight
+        outside = whole if again else whole - _work([statement], set())
         for body in bodies(statement):
-            _share(
-                body, mentions, whole, MIN_COST_IN_BRANCH, repeated or not isinstance(statement, If)
-            )
+            run = outside if again else outside + _work(body, set())
+            _share(body, mentions, run, MIN_COST_IN_BRANCH, again)
     block[:] = [new for old in block for new in changes.get(old, [old])]
 
 
