@@ -54,3 +54,12 @@ def test_systems_on_both_sides_of_the_lapack_threshold(caplog):
         return np.sum(solved**2) + np.linalg.det(a) + np.linalg.inv(a)[0, 1]
 
     agrees(model, [(normal((n, n)), normal(n)) for n in (4, 4, 4, 20)], caplog)
+
+
+def test_a_definition_that_calls_its_own_function_does_not_replace_it():
+    def model(mean, cov):
+        np.random.seed(1)
+        return np.sum(np.random.multivariate_normal(mean, cov, 3))
+
+    gradient = s2s.grad(model, 0, "numba")(np.zeros(2), np.eye(2))
+    assert_close(gradient, np.full(2, 3.0), 1e-12)

@@ -177,7 +177,11 @@ def _is_plain_data(value: Value) -> bool:
 
 
 def _is_transparent(block: Block) -> bool:
-    return not any(op.is_loop or op.prim and op.prim.derivative == OPAQUE for op in walk(block))
+    """Whether a definition can stand in for its function. One that calls that function cannot."""
+    return not any(
+        op.is_loop or op.code is Opcode.INVOKE or op.prim and op.prim.derivative == OPAQUE
+        for op in walk(block)
+    )
 
 
 def call_definition(
