@@ -40,8 +40,8 @@ tutorial: $(VENV)/.dev
 	$(BIN)/python docs/tutorial.py
 
 bench: $(VENV)/.bench
-	$(BIN)/python -m benchmarks.speed core
-	$(BIN)/python -m benchmarks.speed applications
+	$(BIN)/python -m benchmarks.speed core --sync-jax --run default jax model
+	$(BIN)/python -m benchmarks.speed applications --run numba jax
 	$(BIN)/python -m benchmarks.speed core --run numpy model autograd torch
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.default_backend

@@ -8,6 +8,7 @@ import inspect
 import subprocess
 import sys
 import tempfile
+import time
 from functools import cache, partial
 from pathlib import Path
 from types import FunctionType, SimpleNamespace
@@ -18,6 +19,7 @@ import numpy as np
 WRITERS = {"heat", "gauss_seidel", "time_warp"}
 NOT_FOR_AUTOGRAD = WRITERS | {"asian_option"}
 NOT_FOR_TORCH = WRITERS | {"predator_prey", "attention"}  # a tensor's `max` gives indices too
+WARM_UP_SECONDS = 10
 
 
 def with_libraries(model, numpy, **others):
@@ -37,6 +39,14 @@ def s2s_api(workload, backend):
     import s2s
 
     return partial(s2s.value_and_grad(workload.model, workload.wrt, backend), *workload.args)
+
+
+def s2s_default(workload):
+    """With no option, after enough calls for it to have moved to machine code if that pays."""
+    call, start = s2s_api(workload, "auto"), time.perf_counter()
+    while time.perf_counter() - start < WARM_UP_SECONDS:
+        call()
+    return call
 
 
 @cache
@@ -120,6 +130,7 @@ def torch_eager(workload):
 
 
 CONTENDERS = {
+    "default": s2s_default,
     "numba": partial(s2s_api, backend="numba"),
     "numpy": partial(s2s_api, backend="numpy"),
     "gen-numba": partial(s2s_gen, backend="numba"),

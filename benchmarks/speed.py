@@ -60,7 +60,7 @@ def measure(name, contenders):
 
 
 def main():
-    parser = report.parser(__doc__, ["core"], ["numba", "jax"])
+    parser = report.parser(__doc__, ["core"], ["default", "jax"])
     parser.add_argument("--sync-jax", action="store_true", help="no asynchronous dispatch")
     options = parser.parse_args()
     if options.sync_jax:
