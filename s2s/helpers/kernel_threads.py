@@ -8,7 +8,7 @@ import os
 import sys
 
 import numba
-from numba.core import cgutils, types
+from numba.core import cgutils, compiler, types
 from numba.extending import intrinsic, register_jitable
 
 from s2s.helpers.kernel_interrupts import call_c, handler_raised
@@ -146,14 +146,24 @@ def take_pieces(context, builder, step, job):
         builder.atomic_rmw("add", failed, raised, "monotonic")
 
 
+def compiled_along(context, part, args):
+    """Compile a part into the library of its kernel, so that LLVM goes through it only once."""
+    flags = part.targetdescr.options.parse_as_flags(compiler.Flags(), part.targetoptions)
+    flags.no_compile = True
+    pipeline = part._compiler.pipeline_class
+    contexts, library = (part.typingctx, part.targetctx), context.active_code_library
+    return compiler.compile_extra(
+        *contexts, part.py_func, args, types.boolean, flags, {}, library, pipeline
+    )
+
+
 @intrinsic
 def in_parallel(typing, part, pieces, threads, args):
     """Call part(piece, *args) for each piece. Returns whether all the calls returned True."""
-    signature = part.get_call_type(typing, (types.intp, *map(types.misc.unliteral, args)), {})
-    compiled = part.dispatcher.overloads[signature.args]
+    kinds = tuple(map(types.misc.unliteral, args))
 
     def generate(context, builder, _, values):
-        context.add_linking_libs([compiled.library])
+        compiled = compiled_along(context, part.dispatcher, (types.intp, *kinds))
         zero, (_, pieces, threads, given) = cgutils.intp_t(0), values
         fields = cgutils.make_anonymous_struct(builder, [zero, zero, pieces, zero, given])
         job = cgutils.alloca_once_value(builder, fields)
@@ -164,6 +174,4 @@ def in_parallel(typing, part, pieces, threads, args):
             take_pieces(context, builder, step, job)
         return cgutils.is_null(builder, builder.load(fields_of(builder, job)[1]))
 
-    return types.boolean(
-        part, types.intp, types.intp, types.containers.Tuple(signature.args[1:])
-    ), generate
+    return types.boolean(part, types.intp, types.intp, types.containers.Tuple(kinds)), generate

@@ -6,7 +6,7 @@ As in SciPy, a parameter that is not valid turns into NaN, and all are in double
 import math
 
 import numpy as np
-from scipy import stats
+import scipy
 
 
 def positive(x):
@@ -80,7 +80,7 @@ def log1p_ratio(u, n):
 
 def skew_normal_cdf(z, a):
     """The distribution function of the skew normal. Its own rule keeps the thin tail accurate."""
-    return stats.skewnorm.cdf(z, a)
+    return scipy.stats.skewnorm.cdf(z, a)
 
 
 def counts_up_to(largest, *others):
