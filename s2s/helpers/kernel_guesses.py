@@ -25,3 +25,10 @@ def as_guessed(x, label, form):
         when_guess_fails(label, form_of(x))
         raise Unusual
     return x[()] if type(x) is np.ndarray and not x.ndim else x
+
+
+def whole_power(base, exponent):
+    """A power of integers that is used as a size or an index, and so is expected to be whole."""
+    if exponent < 0:
+        raise Unusual
+    return base**exponent

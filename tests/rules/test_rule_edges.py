@@ -101,7 +101,7 @@ def test_a_discarded_nan_contributes_zero(pick):
         lambda x: np.quantile([1.0, 2.0], x[0], method="lower"),
         lambda x: np.einsum(x, [0], x, [0]),
         lambda x: np.r_["0,2", x, x],
-        lambda x: np.mgrid[0 : x[0] : 3j],
+        lambda x: np.mgrid[0 : np.float32(x[0]) : 3j],
         lambda x: np.unwrap([0.0, 9.0], period=x[0]),
         lambda x: np.polyfit(x, x, 1, cov=True)[0],
         lambda x: np.divmod(x, 0.3, out=(np.empty(3), np.empty(3)))[1],

@@ -12,7 +12,7 @@ The Python API then compiles again, for what it has seen.
 from __future__ import annotations
 
 import operator
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -24,19 +24,22 @@ from s2s.calling.options import Form
 from s2s.errors import CompileError
 from s2s.helpers import journal, shadows
 from s2s.helpers.checks import as_factor, as_numeric
-from s2s.helpers.kernel_guesses import as_guessed
+from s2s.helpers.kernel_guesses import as_guessed, whole_power
 from s2s.ir import nodes, syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Block, Const, Function, Op, Value, Var, constant, walk
 from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import Hint
 from s2s.ir.primitive import ELEMENTWISE, MULTILINEAR, OPAQUE, Primitive, writes
+from s2s.passes.analysis.graphs import reached
 from s2s.passes.memory.in_place import choose_in_place
 from s2s.passes.optimise.dead_code import remove_dead_code
 from s2s.passes.user_rules.levels import SNAPSHOT
 from s2s.rules.registry import lookup
 
 _INDEXING = (operator.getitem, syntax.read)
+_SHAPING = (syntax.write, np.reshape, np.repeat, np.tile, np.roll)
+_CLOSED = (operator.add, operator.sub, operator.mul, operator.floordiv, operator.mod, operator.neg)
 NUMBER: Form = ("float64", ())
 
 
@@ -48,10 +51,17 @@ class Guesser:
 
     def typed(self, block: Block, tried: bool) -> Block:
         """The code with its guesses, or else as it was. `tried` says that errors may be caught."""
+        if _powers_for_sizes(block):
+            block = self._with_whole_powers(nodes.copy_block(block, {}), tried) or block
         for boldly in (True, False) if _sources(block, False) else ():
             if found := self._attempt(nodes.copy_block(block, {}), boldly, tried):
                 return found
         return block
+
+    def _with_whole_powers(self, block: Block, tried: bool) -> Block | None:
+        for op in _powers_for_sizes(block):
+            op.prim, op.result.type = Primitive(whole_power, OPAQUE), ty.number(ty.INT)
+        return self._retyped(block, tried)
 
     def _attempt(self, block: Block, boldly: bool, tried: bool) -> Block | None:
         """`boldly` guesses where a value comes from an unknown call, and not where it is used."""
@@ -101,9 +111,34 @@ class Guesser:
         return Block(ops=lets + body.ops, yields=body.yields)
 
 
+def _powers_for_sizes(block: Block) -> list[Op]:
+    """Each `2**n`, a float if n is negative, that leads to something that needs an integer."""
+    sources: dict[Value, list[Value]] = defaultdict(list)
+    needed: list[Value] = []
+    for op in walk(block):
+        if op.applies(*_CLOSED, syntax.make_tuple) or op.code is Opcode.LET:
+            sources[op.result] = op.args
+        elif op.is_loop:
+            for start, param, end, result in op.carries():
+                sources[param] = sources[result] = [start, end]
+        elif op.applies(*_INDEXING, *_SHAPING):
+            needed += op.args[1:]
+        elif op.applies(np.arange):
+            needed += op.args[:2]
+        elif op.applies(slice, range, np.empty, np.zeros, np.ones):
+            needed += op.args
+    used = set(reached(needed, sources))
+    return [
+        op
+        for op in walk(block)
+        if op.applies(operator.pow, pow) and op.result in used and op.result.type.numbers & ty.REAL
+        if len(op.args) == 2 and all(x.type.only(ty.NUMBER) and x.type.is_integer for x in op.args)
+    ]
+
+
 def _is_typed_by_hand(op: Op) -> bool:
     own = getattr(op.function, "__module__", None) == journal.__name__
-    own |= op.applies(as_guessed, shadows.laid_out_copy)
+    own |= op.applies(as_guessed, whole_power, shadows.laid_out_copy)
     return own or bool(op.prim and op.prim.effect) and op.prim is not lookup(op.function)
 
 

@@ -13,12 +13,12 @@ from typing import Any
 
 from s2s.backends.numba.builder import test
 from s2s.backends.numba.dtypes import INT, DType
-from s2s.backends.numba.loops import LARGE, Call, Expr, literal
+from s2s.backends.numba.loops import LARGE, SMALL, Call, Expr, literal
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import real
-from s2s.backends.numba.polynomial import ZERO, Poly, product
+from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
 from s2s.backends.numba.values import Unsupported, cast, element, shape_of
-from s2s.helpers import jitted, kernel_math
+from s2s.helpers import jitted, kernel_guesses, kernel_math
 from s2s.ir import types as ty
 
 _SAFE = LARGE // 2
@@ -111,6 +111,15 @@ def python_shift(k: Lowering, function: Any, x: Expr, count: Expr) -> Poly:
         result.atom.low, result.atom.magnitude = ZERO if x.is_natural() else None, x.magnitude
     elif not wraps(k):
         k.check(test(operator.eq, Call(operator.rshift, (result, count), INT), x))
+    return result
+
+
+@lowers(kernel_guesses.whole_power)
+def _(k: Lowering, base: Poly, exponent: Poly) -> Poly:
+    k.require(exponent)
+    k.check(test(operator.lt, real(abs, real(math.pow, base, exponent)), float(SMALL)))
+    result = k.size(operator.pow, base, exponent, low=ONE if k.knows(base - 1) else None)
+    result.atoms[0].magnitude = SMALL
     return result
 
 

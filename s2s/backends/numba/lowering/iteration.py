@@ -79,6 +79,12 @@ def _is_only_added_to(k: Lowering, param: Var) -> bool:
     return all(op.derived or op.function in sums for op in k.context.readers[param])
 
 
+def _seems_to_change(k: Lowering, before: Poly, after: Poly) -> bool:
+    """Two lengths of arguments are taken to be equal, but not one that is computed, as n // 2."""
+    gap = (after - before).substitute(k.solved)
+    return bool(gap.constant) or not k.given.issuperset(set(gap.atoms) & set(after.atoms))
+
+
 def _learn_shape(k: Lowering, param: Var, start: Value, end: Any) -> None:
     """Lower the run again, if the first guess at a carried array's shape has proved wrong."""
     own, shape = shape_of(k.value(param)), shape_of(end)
@@ -92,7 +98,7 @@ def _learn_shape(k: Lowering, param: Var, start: Value, end: Any) -> None:
             return
         sources = {atom: (arrays[k.sizes[atom][0]], k.sizes[atom][1]) for atom in atoms}
         k.context.shapes[param] = Learnt(shape, sources)
-    elif any((m - n).constant or k.home(n) == k.depth and m != n for m, n in zip(own, shape)):
+    elif any(_seems_to_change(k, m, n) for m, n in zip(own, shape)):
         k.context.shapes[param] = VARIES
     else:
         return

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.backends.numba.loops import Load
+from s2s.backends.numba.loops import Load, literal
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.creation import sizes_in
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
@@ -25,7 +25,7 @@ from s2s.backends.numba.values import (
     static,
     stretched,
 )
-from s2s.helpers import adjoints
+from s2s.helpers import adjoints, numpy_shapes
 
 
 @lowers(np.transpose)
@@ -66,6 +66,11 @@ def _(k: Lowering, array: Any, shape: Any) -> Any:
 @lowers(adjoints.spread)
 def _(k: Lowering, g: Any, x: Any) -> Any:
     return broadcast_to(k, k.operand(g), shape_of(k.operand(x)))
+
+
+@lowers(numpy_shapes.common_outline)
+def _(k: Lowering, *arrays: Any) -> Any:
+    return broadcast_to(k, literal(0.0), k.broadcast(*(shape_of(k.operand(a)) for a in arrays)))
 
 
 def with_unit_axes(k: Lowering, value: Any, shape: Sequence[Poly]) -> Any:

@@ -191,7 +191,23 @@ def flat_owner(s: Specialiser, value: Value) -> Value | None:
     return made.args[0] if made and flat else None
 
 
+def _plain_slices(s: Specialiser, index: Value) -> Any:
+    """The arguments of a slice, or a list of those for a tuple, if all are 64-bit numbers."""
+    made, known = s.producer(index, syntax.make_tuple), constant(index)
+    if made or type(known) is tuple:
+        found = [_plain_slices(s, item) for item in (made.args if made else map(Const, known))]
+        return found if all(type(cut) is tuple for cut in found) else None
+    if type(known) is slice:
+        parts = tuple[Value, ...](map(Const, (known.start, known.stop, known.step)))
+    else:
+        parts = tuple(cut.args) if (cut := s.producer(index, slice)) else ()
+    given = [part.type for part in parts if constant(part) is not None]
+    wide = all(t.only(ty.NUMBER) or t.is_scalar and t.dtype in ("i8", "f8") for t in given)
+    return parts if wide and len(parts) > 1 else None
+
+
 def _index_helper(s: Specialiser, helper: Any, index: Value) -> Value | None:
+    from s2s.rules.numpy import grids
     from s2s.rules.numpy.joining import join_items, stretch
 
     made = s.producer(index, syntax.make_tuple)
@@ -199,9 +215,15 @@ def _index_helper(s: Specialiser, helper: Any, index: Value) -> Value | None:
     # Here a slice holds the ends of a range of real numbers, which may have derivatives.
     slices = [s.producer(item, slice) for item in items]
     ends = [end for op in slices if op for end in op.args]
-    if not any(value.type.varied for value in (index, *ends)):
+    varied, is_grid = any(v.type.varied for v in (index, *ends)), helper in (np.mgrid, np.ogrid)
+    if is_grid and (varied or s.options.for_kernels) and (cuts := _plain_slices(s, index)):
+        if isinstance(cuts, list):
+            lines = [s.call(grids.line, *cut) for cut in cuts]
+            return s.call(grids.grid, helper is np.ogrid, *lines)
+        return s.call(grids.single, *cuts)
+    if not varied:
         return None
-    if helper is np.mgrid or helper is np.ogrid:
+    if is_grid:
         return s.refuse(
             "the ends of this grid have derivatives", "Use np.linspace and np.meshgrid."
         )
