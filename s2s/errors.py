@@ -35,6 +35,10 @@ class CompileError(Exception):
     """s2s cannot give the right derivative, and says where and why."""
 
 
+class OtherMode(Exception):
+    """A Jacobian has no code for the mode that a call needs. It names the mode to compile."""
+
+
 class PerformanceWarning(UserWarning):
     """A derivative is right, but its time goes into code that is not compiled."""
 

@@ -28,7 +28,7 @@ from s2s.environment.signatures import (
     signature_of,
     with_positions,
 )
-from s2s.errors import UsageError, ZeroDerivativeWarning
+from s2s.errors import OtherMode, UsageError, ZeroDerivativeWarning
 from s2s.ir.recursion import on_users_thread
 from s2s.ir.types import Known
 
@@ -76,12 +76,19 @@ class Derivative:
         self._latest: Version | None = None
         self._numbers_are_constant = True
         self._seen: dict[str, Form | None] = {}
+        # A Jacobian is compiled only for the mode that runs; see `prelude/matrices.py`.
+        self._mode = "undecided" if (kind, mode) == ("jacobian", "auto") else mode
         self._labelled: Any = None
         self._warner = Warner(self.__name__)
         # A bound method, a partial or a callable object holds data, so it is an argument too.
         hidden = [] if is_code(self._model) else [function]
         self._dispatcher = Dispatcher(
-            self.__name__, self.__signature__, list(self._signature.parameters), hidden, self._find
+            self.__name__,
+            self.__signature__,
+            list(self._signature.parameters),
+            hidden,
+            self._find,
+            self._change_mode,
         )
         self._dispatch = self._dispatcher.write()
 
@@ -210,7 +217,10 @@ class Derivative:
             return found
 
     def _load(self, descriptions: tuple[Any, ...]) -> Version:
-        world, compiled = self._cached_or_compiled(descriptions, self.options)
+        options = self.options._replace(mode=self._mode)
+        if options.mode == "undecided" and options.backend == "numba":
+            options = options._replace(backend="auto")  # it only runs the model, and only once
+        world, compiled = self._cached_or_compiled(descriptions, options)
         for file, line, message in compiled.doubts:
             warnings.warn_explicit(message, ZeroDerivativeWarning, file, line)
         module = self._module(compiled, world)
@@ -219,7 +229,7 @@ class Derivative:
         constants = (k for k, name in enumerate(names) if name not in self.options.wrt)
         version.expect({k: descriptions[k] for k in constants if is_compound(descriptions[k])})
         if compiled.estimate:
-            self._supervise(version, module, world, descriptions)
+            self._supervise(version, module, world, descriptions, options)
         return version
 
     def _module(self, compiled: cache.Compiled, world: World) -> ModuleType:
@@ -233,15 +243,29 @@ class Derivative:
             self._seen[label] = form
             self._versions, self._dispatch = {}, self._dispatcher.write()
 
+    def _change_mode(self, wanted: OtherMode) -> Callable[..., Any]:
+        """The mode only ever widens, so calls that alternate do not keep compiling."""
+        with compiling:
+            (mode,) = wanted.args
+            if self._mode == "undecided" or mode == "auto" != self._mode:
+                self._mode = mode
+                self._versions, self._dispatch = {}, self._dispatcher.write()
+            return self._dispatch
+
     def _supervise(
-        self, version: Version, module: ModuleType, world: World, descriptions: tuple[Any, ...]
+        self,
+        version: Version,
+        module: ModuleType,
+        world: World,
+        descriptions: tuple[Any, ...],
+        options: Options,
     ) -> None:
         """Put before a version what chooses its back end, or what warns if it is slow."""
         from s2s.calling.automatic import Automatic
         from s2s.calling.slowness import Watch
 
-        if self.options.backend == "auto":
-            options = self.options._replace(backend="numba")
+        if options.backend == "auto":
+            options = options._replace(backend="numba")
             with_numba = partial(self._cached_or_compiled, descriptions, options)
             Automatic(version, module, world, with_numba, self._module, self._warner)
         else:

@@ -24,7 +24,7 @@ from s2s.calling.cache import Compiled
 from s2s.environment.conditions import Conditions
 from s2s.environment.matching import Test, matcher
 from s2s.environment.observe import World
-from s2s.errors import CompileError, Span, located
+from s2s.errors import CompileError, OtherMode, Span, located
 
 _FORMS: dict[Any, str] = {
     Parameter.VAR_POSITIONAL: "*{0}",
@@ -37,9 +37,12 @@ def {name}{signature}:
     _s2s_version = {latest} if {fits} else {select}({described})
     try:
         return _s2s_version.run({passed})
+    except {other_mode} as _s2s_error:
+        _s2s_again = {change_mode}(_s2s_error)
     except {exception} as _s2s_error:
         _s2s_version.locate(_s2s_error)
         raise
+    return _s2s_again({own})
 """
 
 
@@ -115,6 +118,7 @@ class Dispatcher:
     described: Sequence[str]  # the parameters that decide the version
     hidden: Sequence[Any]  # passed before the caller's arguments, such as a bound method
     select: Callable[..., Version]
+    change_mode: Callable[[OtherMode], Callable[..., Any]]  # gives the function to call instead
 
     def write(self, latest: Version | None = None, key: Sequence[Any] = ()) -> Callable[..., Any]:
         """`key` describes the calls that `latest` is for."""
@@ -137,6 +141,9 @@ class Dispatcher:
             select=fits.bind(self.select),
             described=", ".join(described),
             passed=", ".join(hidden + passed),
+            own=", ".join(passed),
+            other_mode=fits.bind(OtherMode),
+            change_mode=fits.bind(self.change_mode),
             exception=fits.bind(Exception),
         )
         function = fits.define(self.name, text)

@@ -24,6 +24,7 @@ from s2s.errors import CompileError
 from s2s.frontend.source import Nested, SourceFile, locate, module_file
 from s2s.ir.payloads import Link
 from s2s.ir.types import Known, is_literal
+from s2s.prelude.derivatives import derive
 from s2s.rules.stand_ins import StandIn
 
 _WITH_NUMPY = ("linalg", "fft", "random", "ma", "polynomial")  # they need no import of their own
@@ -151,7 +152,7 @@ class Linker:
             return value.define(self)
         if isinstance(value, type) and issubclass(value, StandIn):
             return self.refer(value.proxy)
-        if home == "s2s.calling.dynamic":
+        if home == "s2s.calling.dynamic" or value is derive and not self.world.standalone:
             return f"{self.module(home)}.{value.__name__}"
         if isinstance(value, Nested):
             return self._copy_nested(value)

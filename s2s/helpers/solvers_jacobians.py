@@ -8,7 +8,7 @@ import importlib.util
 import numpy as np
 
 from s2s.helpers.checks import NotDifferentiable
-from s2s.helpers.sparsity import sparse_matrix
+from s2s.helpers.sparse_derivatives import sparse_derivative
 
 LARGEST_SMALL = 400  # up to this many unknowns, a dense inverse is quickest
 LARGEST_DENSE = 10_000
@@ -57,13 +57,7 @@ class Linearization:
     def factorize(self):
         from scipy.sparse.linalg import splu
 
-        search = sparse_matrix(*self.shape)
-        try:
-            seeds = next(search)
-            while True:
-                seeds = search.send(self.times(seeds))
-        except StopIteration as finished:
-            matrix = finished.value.astype(float).tocsc()
+        matrix = sparse_derivative(self.times, None, True, *self.shape, False).astype(float).tocsc()
         try:
             self.factors = splu(matrix)
         except RuntimeError:

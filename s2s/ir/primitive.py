@@ -60,6 +60,7 @@ class Primitive:
     axes: tuple[str, ...] = ()
     flattens: bool = False  # an axis of None means the flattened array, and not every axis
     batch: Batching | None = None  # for a linear operation that `axes` does not describe
+    reduces: bool = False  # each entry of its result comes from its own part of the first argument
     attribute: str = ""  # the attribute of an array that gives the same, such as "T"
     view: bool = False  # the result may share memory with an argument
     repeats: bool = False  # the view may show an element twice, so nothing can be added to it
@@ -97,7 +98,7 @@ class Primitive:
     @property
     def is_batched(self) -> bool:
         """Whether it takes all the directions of a Jacobian at once, and not one by one."""
-        return bool(self.axes or self.batch) or self.derivative == ELEMENTWISE
+        return bool(self.axes or self.batch or self.reduces) or self.derivative == ELEMENTWISE
 
     def parameters(self, names: tuple[str | None, ...]) -> list[str]:
         """The parameter that each argument of a call binds to. Raises TypeError if none does."""

@@ -265,7 +265,14 @@ def _composed(primal: Function, request: Request, context: Context) -> Block:
 
 
 def _value(primal: Function, request: Request, context: Context) -> Block:
-    """The function itself, as for `vmap`, where nothing is differentiated at this level."""
+    """The function alone, with its arguments copied as they are for a derivative."""
+    code = Sweep(primal, context)
+    _begin(code, request)
+    return Block(code.block.params, code.block.ops + primal.body.ops, list(primal.body.yields))
+
+
+def _mapped(primal: Function, request: Request, context: Context) -> Block:
+    """The function that `vmap` has made, where nothing is differentiated at this level."""
     code = Forward(primal, context)
     _begin(code, request)
     code.sweep(primal.body)
@@ -275,7 +282,7 @@ def _value(primal: Function, request: Request, context: Context) -> Block:
 
 KINDS = {"grad": _gradient, "value_and_grad": _gradient, "vjp": _vjp, "jvp": _jvp}
 KINDS |= dict.fromkeys(BATCHED, _directions) | dict.fromkeys(COMPOSED, _composed)
-KINDS["vmap"] = _value
+KINDS |= {"vmap": _mapped, "value": _value}
 
 
 def _docstring(request: Request) -> str | None:

@@ -22,6 +22,7 @@ from s2s.passes.memory.checkpoint import checkpoint_loops
 from s2s.passes.memory.in_place import choose_in_place
 from s2s.passes.memory.save import save_values
 from s2s.passes.memory.sink import sink_shadows
+from s2s.passes.nested.products import tidy_products
 from s2s.passes.optimise.common_subexpressions import (
     elide_snapshots,
     eliminate_common_subexpressions,
@@ -149,6 +150,8 @@ class Pipeline:
     def finish(self, function: Function, *tuning: Callable[[Function], None]) -> Function:
         """Ordinary SSA, ready to be written as Python. `tuning` has a back end's own passes."""
         prune = _prune(function)
+        if self.request.sparse:
+            tidy_products(function)
         _each(function, save_values, prune)
         if tuning and self.optimise:
             _each(function, *tuning, prune)

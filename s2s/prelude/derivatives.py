@@ -58,8 +58,3 @@ def keeps_arguments(function: Any, wrt: Any, /, *args: Any) -> bool:
 def is_readable(function: Any, wrt: Any, /, *args: Any) -> bool:
     """Whether all the code that a derivative passes through is known before it runs."""
     return False
-
-
-def is_vectorised(function: Any, wrt: Any, /, *args: Any) -> bool:
-    """Whether the function has no loops and no recursion."""
-    return False

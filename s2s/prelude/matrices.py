@@ -2,6 +2,10 @@
 
 Each takes a function of positional arguments, the arguments, `wrt` as positions, and `x`, which is
 what stands at those positions.
+
+The Python API compiles only the mode of a Jacobian that is needed. So besides the modes that a user
+names, there is "undecided", which only finds the mode, and there are "forward so far" and "reverse
+so far". Each of them raises `OtherMode` on a call that it has no code for.
 """
 
 # mypy: allow-untyped-defs, no-check-untyped-defs
@@ -11,10 +15,11 @@ from __future__ import annotations
 import numpy as np
 
 from s2s.api.derivatives import grad, jvp, vjp
+from s2s.errors import OtherMode
 from s2s.helpers import checks
 from s2s.helpers.adjoints import as_gradient
 from s2s.helpers.batch import as_block
-from s2s.prelude.derivatives import derive, is_readable, is_repeatable, is_vectorised
+from s2s.prelude.derivatives import derive, is_readable, is_repeatable
 from s2s.prelude.structures import mirror
 from s2s.prelude.trees import (
     as_matrix,
@@ -23,12 +28,17 @@ from s2s.prelude.trees import (
     leafwise,
     rows,
     size_of,
-    starts,
 )
 from s2s.rules.registry import provably, unsupported
 from s2s.rules.tangents import is_double
 
 FEW = 32  # so few inputs go forward, where the size of the result cannot be had beforehand
+MANY = 1024  # up to so many inputs, it is soon enough to learn afterwards that the mode was wrong
+
+
+def value_of(f, args, wrt):
+    """f(*args), with the arguments left as they were."""
+    return derive((f, ("value", wrt)), *args)
 
 
 def pushed(f, args, wrt, seeds):
@@ -100,15 +110,42 @@ def columns(matrix, where):
     return matrix if where is None else matrix[:, where[0] : where[1]]
 
 
-def goes_forward(x, y, mode):
+def prefers_forward(x, y):
     """A direction costs about twice as much in reverse."""
+    return is_complex(y) or size_of(x) <= 2 * size_of(y)
+
+
+def goes_forward(x, y, mode):
     if mode == "forward" or is_complex(y):
         return True
-    return mode == "auto" and size_of(x) <= 2 * size_of(y)
+    if mode == "reverse":
+        return False
+    if mode == "auto":
+        return prefers_forward(x, y)
+    if prefers_forward(x, y) if mode == "reverse so far" else not prefers_forward(x, y):
+        raise OtherMode("auto")
+    return mode == "forward so far"
 
 
-def by_columns(f, args, wrt, x):
+def is_real_number(y):
+    return provably(np.isscalar(y) and np.isrealobj(y))
+
+
+def decide(f, args, wrt, x, sparse):
+    if is_repeatable(f, wrt, *args):
+        y = value_of(f, args, wrt)
+        if not prefers_forward(x, y):
+            raise OtherMode("reverse so far")
+        if sparse or not is_real_number(y) and size_of(x) <= MANY:
+            raise OtherMode("forward so far")
+    raise OtherMode("auto")
+
+
+def by_columns(f, args, wrt, x, mode="forward"):
+    if mode != "forward" and size_of(x) > MANY:
+        raise OtherMode("auto")
     y, matrix = pushed(f, args, wrt, np.eye(size_of(x)))
+    goes_forward(x, y, mode)
     return blocks(matrix, y, x)
 
 
@@ -117,26 +154,24 @@ def dense_jacobian(f, args, wrt, x, mode):
     if readable and mode == "forward":
         return by_columns(f, args, wrt, x)
     if is_repeatable(f, wrt, *args):
+        if mode == "forward so far":
+            return by_columns(f, args, wrt, x, mode)
         # Where only its size is read, the optimiser shares or drops most of this work.
-        y, pullback = vjp(f, wrt)(*args)
-        if provably(np.isscalar(y) and np.isrealobj(y)):
-            return pullback(1.0)
+        y = value_of(f, args, wrt)
+        if is_real_number(y):
+            return vjp(f, wrt)(*args)[1](1.0)
         if goes_forward(x, y, mode):
             return by_columns(f, args, wrt, x)
         matrix = pulled(f, args, wrt, y, np.eye(size_of(y)))
         return blocks(matrix, y, x, transposed=True)
-    if readable and mode == "auto" and size_of(x) <= FEW:
+    if readable and mode != "reverse" and size_of(x) <= FEW:
         return by_columns(f, args, wrt, x)
     y, pullback = vjp(f, wrt)(*args)
     return blocks(pulled_in_turn(pullback, x, y, np.eye(size_of(y))), y, x, transposed=True)
 
 
-def start_search(outputs, inputs, loops, symmetric):
-    """Stands for `sparsity.Search`, which needs SciPy and so is imported only when it is used."""
-
-
-def record_product(search, product):
-    """Stands for `sparsity.record_product`."""
+def recovered(forward, reverse, goes_forward, outputs, inputs):
+    """Stands for `sparse_derivative`, which calls the products. They become functions."""
 
 
 def as_seeds(seeds):
@@ -144,39 +179,48 @@ def as_seeds(seeds):
     return seeds
 
 
-def recovered(product, outputs, inputs, loops, symmetric=False):
-    """The sparse matrix that `product` multiplies by."""
-    search = start_search(outputs, inputs, loops, symmetric)
-    for seeds in search:
-        record_product(search, product(as_seeds(seeds)))
-    return search.matrix
+def sizes_of(x):
+    if isinstance(x, tuple):
+        return tuple(mirror(x, lambda _, item: size_of(item)))
+    return size_of(x)
 
 
-def by_item(x, change):
-    """change(x, None); or for a tuple, change(item, where) for each item."""
-    if not isinstance(x, tuple):
-        return change(None)
-    first = starts(x, 0)
-    return tuple(mirror(x, lambda k, item: change((first[k], first[k] + size_of(item)))))
+def sparse_in_turn(f, args, wrt, x):
+    """For a function that must run only once."""
+    y, pullback = vjp(f, wrt)(*args)
+
+    def sparse_rows(seeds):
+        return pulled_in_turn(pullback, x, y, as_seeds(seeds))
+
+    return recovered(None, sparse_rows, False, sizes_of(y), sizes_of(x))
 
 
 def sparse_jacobian(f, args, wrt, x, mode, symmetric=False):
-    y, pullback = vjp(f, wrt)(*args)
-    m, n, loops = size_of(y), size_of(x), not is_vectorised(f, wrt, *args)
-    if not is_repeatable(f, wrt, *args):
-        matrix = recovered(
-            lambda seeds: pulled_in_turn(pullback, x, y, seeds), n, m, loops
-        ).T.tocsr()
-    elif goes_forward(x, y, mode):
-        matrix = recovered(lambda seeds: pushed(f, args, wrt, seeds)[1], m, n, loops, symmetric)
-    else:
-        matrix = recovered(lambda seeds: pulled(f, args, wrt, y, seeds), n, m, loops).T.tocsr()
+    """With `symmetric`, it is the Jacobian of the gradient."""
+    if not is_repeatable(grad(f, wrt) if symmetric else f, wrt, *args):
+        return sparse_in_turn(grad(f, wrt) if symmetric else f, args, wrt, x)
 
-    def of_rows(where_out):
-        band = rows(matrix, where_out)
-        return by_item(x, lambda where: columns(band, where))
+    def sparse_forward(seeds):
+        return pushed(grad(f, wrt) if symmetric else f, args, wrt, as_seeds(seeds))[1]
 
-    return by_item(y, of_rows)
+    def sparse_reverse(seeds):
+        return pulled(f, args, wrt, value_of(f, args, wrt), as_seeds(seeds))
+
+    def not_compiled(seeds):
+        raise OtherMode("auto")
+
+    def if_wanted(product, own):
+        if mode == own or mode == "auto" or mode == own + " so far":
+            return product
+        return None if mode == "forward" or mode == "reverse" else not_compiled
+
+    if symmetric:
+        return recovered(sparse_forward, sparse_forward, True, sizes_of(x), sizes_of(x))
+    y = value_of(f, args, wrt)
+    if is_complex(y):
+        return recovered(sparse_forward, None, True, sizes_of(y), sizes_of(x))
+    products = if_wanted(sparse_forward, "forward"), if_wanted(sparse_reverse, "reverse")
+    return recovered(*products, goes_forward(x, y, mode), sizes_of(y), sizes_of(x))
 
 
 def require_real(x):
@@ -186,13 +230,15 @@ def require_real(x):
 
 def jacobian(f, args, wrt, x, mode, sparse):
     require_real(x)
+    if mode == "undecided":
+        decide(f, args, wrt, x, sparse)
     return (sparse_jacobian if sparse else dense_jacobian)(f, args, wrt, x, mode)
 
 
 def hessian(f, args, wrt, x, mode, sparse):
     require_real(x)
     if sparse:
-        return sparse_jacobian(grad(f, wrt), args, wrt, x, "forward", symmetric=True)
+        return sparse_jacobian(f, args, wrt, x, "forward", symmetric=True)
     return blocks(pushed(grad(f, wrt), args, wrt, np.eye(size_of(x)))[1], x, x)
 
 

@@ -9,10 +9,11 @@ import numpy as np
 from s2s.helpers import adjoints, checks, shadows
 from s2s.helpers.batch import with_precision, zero_tangents
 from s2s.helpers.outside import lazily_in_directions
+from s2s.ir import syntax
 from s2s.prelude import trees
 from s2s.prelude.structures import mirror
 from s2s.rules.registry import provably
-from s2s.rules.tangents import blank, count, is_double
+from s2s.rules.tangents import blank, count, is_double, tangent_axes
 
 
 def blank_if_set(x, n):
@@ -48,7 +49,7 @@ def tangents_from(seeds, x, written):
         t = trees.rows(seeds, where)
         if provably(np.ndim(leaf) == 0):
             t = seeds[0 if where is None else where[0]]
-        elif not provably(np.ndim(leaf) == 1):
+        elif where is not None or not provably(np.ndim(leaf) == 1):
             t = np.reshape(t, np.shape(leaf) + (count(seeds),))
         t = t if is_double(leaf) else with_precision(t, leaf)
         return tangent_of(t, leaf, count(seeds)) if written else t
@@ -65,6 +66,17 @@ def column(partial):
     if partial is None or provably(np.ndim(partial) == 0):
         return partial
     return np.expand_dims(partial, -1)
+
+
+def ones_for(x):
+    return syntax.in_precision(adjoints.spread(1.0, x), x)
+
+
+def weighted_sum(t, partials, axis, keepdims, selects):
+    """The tangent of a reduction. One that `selects` discards the entries whose partial is zero."""
+    terms = t * column(partials)
+    terms = np.where(column(partials) != 0, terms, 0.0) if selects else terms
+    return np.sum(terms, axis=tangent_axes(t, axis), keepdims=keepdims)
 
 
 def direction(t, k):

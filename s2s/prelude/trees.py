@@ -30,6 +30,8 @@ def size_of(x):
     """How many numbers x holds."""
     if has_parts(x):
         return fold(x, lambda total, _, part: total + size_of(part), 0)
+    if provably(np.ndim(x) == 1) and isinstance(x, np.ndarray):
+        return len(x)
     return np.size(x) if is_number(x) else 0
 
 

@@ -248,7 +248,17 @@ def _(g, a, axis=None, dtype=None, *, keepdims=False):
     return spread(with_axes(g, axis, keepdims) / max(count, 1), a)
 
 
-@pullback(np.max, np.amax, np.min, np.amin, np.nanmax, np.nanmin, infer=infer.extreme, selects=True)
+@pullback(
+    np.max,
+    np.amax,
+    np.min,
+    np.amin,
+    np.nanmax,
+    np.nanmin,
+    infer=infer.extreme,
+    selects=True,
+    reduces=True,
+)
 def _(g, out, a, axis=None, *, keepdims=False):
     # Ties share equally.
     chosen = a == with_axes(out, axis, keepdims)

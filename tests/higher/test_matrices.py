@@ -1,5 +1,7 @@
 """Jacobians, Hessians and Wirtinger derivatives, against closed forms and finite differences."""
 
+import warnings
+
 import numpy as np
 import pytest
 from scipy.optimize import rosen_der, rosen_hess, rosen_hess_prod
@@ -219,3 +221,34 @@ def test_wirtinger():
     assert s2s.wirtinger(lambda z: z**3)(z) == pytest.approx((3 * z**2, 0))
     assert_close(s2s.wirtinger(lambda z: np.sum(z * z.conj()))(zs), (zs.conj(), zs))
     assert_close(s2s.wirtinger(lambda a, z: a @ z.conj(), "z")(A, zs), (0 * A, A))
+
+
+def leading_squares(x, count):
+    return x[:count] ** 2
+
+
+@pytest.mark.parametrize("counts", [(9, 2, 9, 1), (2, 9, 2)])
+def test_only_the_mode_that_runs_is_compiled_until_a_call_needs_the_other(counts):
+    x, jacobian, lengths = np.arange(1.0, 10), s2s.jacobian(leading_squares, backend="numpy"), []
+    for count in counts:
+        assert_close(jacobian(x, count), np.diag(2 * x)[:count])
+        lengths.append(jacobian.source.count("np.eye("))
+    assert lengths == [1] + [2] * (len(counts) - 1)
+
+
+def test_a_jacobian_that_went_forward_turns_to_reverse_before_it_seeds_many_inputs():
+    jacobian, x = s2s.jacobian(leading_squares, backend="numpy"), np.ones(300_000)
+    assert_close(jacobian(x[:3], 3), 2 * np.eye(3))
+    assert_close(jacobian(x, 2), 2 * np.eye(2, len(x)))
+
+
+def test_cross_products_of_plane_vectors_in_many_directions():
+    def area(x):
+        return np.cross(x[:, :3], x[::-1, :3] ** 2)
+
+    x = np.arange(1.0, 7).reshape(2, 3)
+    for point in x, x[:, :2]:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            steps = 1e-6 * np.eye(point.size).reshape(-1, *point.shape)
+            want = np.stack([area(point + h) - area(point - h) for h in steps], -1) / 2e-6
+            assert_close(s2s.jacobian(area)(point).reshape(want.shape), want, 1e-6)

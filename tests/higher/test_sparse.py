@@ -6,7 +6,7 @@ import scipy.sparse
 from support import assert_close
 
 import s2s
-from s2s.helpers import sparsity
+from s2s.helpers.sparse_derivatives import sparse_derivative
 
 
 def bratu(u):
@@ -16,13 +16,17 @@ def bratu(u):
     return r
 
 
-def count_seeds(matrix):
-    search, count = sparsity.Search(*matrix.shape), 0
-    for seeds in search:
-        count += seeds.shape[1]
-        sparsity.record_product(search, matrix @ seeds)
-    assert (search.matrix != matrix).nnz == 0
-    return count
+def count_seeds(matrix, transposed=None):
+    """The seeds that it takes to recover the matrix. NaN passes only through its entries."""
+    counts = []
+
+    def counted(factor):
+        return lambda seeds: counts.append(seeds.shape[1]) or factor @ seeds
+
+    forward = counted(matrix)
+    reverse = {None: None, "symmetric": forward, "given": counted(matrix.T)}[transposed]
+    assert (sparse_derivative(forward, reverse, True, *matrix.shape, False) != matrix).nnz == 0
+    return sum(counts)
 
 
 @pytest.mark.slow
@@ -116,20 +120,69 @@ def scaled_chain(x):
     return np.sum(x[0] * x[1:-1] ** 2 * x[2:]) + x[0] ** 3
 
 
-def test_a_dense_row_of_a_hessian_costs_one_direction(monkeypatch):
-    x, used, entries = np.linspace(1, 2, 300), [], sparsity.Seeding.entries
-    monkeypatch.setattr(sparsity.Seeding, "entries", lambda s: used.append(s) or entries(s))
-    steps, dense = sparsity.sparse_matrix(300, 300, symmetric=True), s2s.hessian(scaled_chain)(x)
-
-    def product(seeds):  # as in a derivative, NaN passes only through the entries
-        return scipy.sparse.csr_array(dense) @ seeds
-
-    with pytest.raises(StopIteration) as finished:
-        seeds = next(steps)
-        while True:
-            seeds = steps.send(product(seeds))
-    assert_close(finished.value.value.toarray(), dense, 1e-14)
-    assert used[-1].seeds.shape[1] <= 6
+def test_a_dense_row_of_a_hessian_costs_one_direction():
+    x = np.linspace(1, 2, 300)
+    matrix = scipy.sparse.csr_array(s2s.hessian(scaled_chain)(x))
+    assert count_seeds(matrix, "symmetric") < 300
+    assert count_seeds(matrix, "symmetric") <= 6
     hessian = s2s.hessian(scaled_chain, sparse=True)
     for point in x, 2 * x:
         assert_close(hessian(point).toarray(), s2s.hessian(scaled_chain)(point), 1e-13)
+
+
+def with_total(x):
+    return np.concatenate([x[1:] * x[:-1], np.sum(x**2, keepdims=True)])
+
+
+def test_a_dense_row_of_a_jacobian_costs_one_direction_in_reverse():
+    x = np.linspace(1, 2, 300)
+    want = np.vstack([np.zeros((299, 300)), 2 * x])
+    want[range(299), range(299)], want[range(299), range(1, 300)] = x[1:], x[:-1]
+    matrix = scipy.sparse.csr_array(want)
+    assert count_seeds(matrix, "given") < 300
+    assert count_seeds(matrix, "given") == 2 + 1 + 1
+    jacobian = s2s.jacobian(with_total, sparse=True)
+    for scale in 1, 2, 0:
+        found = jacobian(scale * x)
+        assert_close(found.toarray(), scale * want, 1e-14)
+        assert found.nnz == matrix.nnz
+
+
+def test_a_dense_column_of_a_wide_jacobian():
+    x = np.linspace(1, 2, 900)
+    want = np.zeros((300, 900))
+    want[range(1, 300), range(3, 900, 3)], want[:, 0] = x[0], x[::3]
+    want[0, 0] *= 2
+    jacobian = s2s.jacobian(lambda x: x[0] * x[::3], sparse=True)
+    for scale in 1, 2:
+        assert_close(jacobian(scale * x).toarray(), scale * want, 1e-14)
+
+
+def test_a_sparse_derivative_inside_a_compiled_function():
+    def newton_step(x, scale):
+        slopes = s2s.jacobian(s2s.grad(lambda x: np.sum(x**3)), sparse=True)(x)
+        return scale * np.sum(slopes @ x)
+
+    assert_close(s2s.grad(newton_step, 1)(np.arange(3.0), 2.0), 30.0)
+
+
+def turned_points(axes, points, weights, which):
+    axis = axes[which][:, :3]
+    axis = axis / np.linalg.norm(axis, axis=1, keepdims=True)
+    return np.concatenate([(weights[:, None] * np.cross(axis, points)).ravel(), 1 - weights**2])
+
+
+@pytest.mark.slow
+def test_blocks_of_rows_of_small_vectors_are_one_threaded_kernel():
+    pytest.importorskip("numba")
+    rng = np.random.default_rng(0)
+    args = rng.normal(size=(5, 4)), rng.normal(size=(3000, 3)), rng.normal(size=3000)
+    which, tangents = rng.integers(5, size=3000), [rng.normal(size=x.shape) for x in args]
+    jacobian = s2s.jacobian(turned_points, (0, 1, 2), "numba", sparse=True)
+    for _ in range(2):
+        slope = sum(block @ t.ravel() for block, t in zip(jacobian(*args, which), tangents))
+        ends = [[x + h * t for x, t in zip(args, tangents)] for h in (1e-6, -1e-6)]
+        above, below = (turned_points(*end, which) for end in ends)
+        assert_close(slope, (above - below) / 2e-6, 1e-6)
+    assert "Not compiled" not in jacobian.source and "in_parallel(" in jacobian.source
+    assert "sparse_reverse" not in jacobian.source

@@ -61,6 +61,12 @@ def _job(pipeline: Pipeline, function: Function) -> Job:
     return Job(function.name, guesser, [], compact=compact)
 
 
+def _in_callbacks(pipeline: Pipeline, function: Function, obstacles: list[Obstacle]) -> bool:
+    """Put kernels in the functions that helpers call. Returns whether any is worth one."""
+    done = [add_kernels(f.body, _job(pipeline, f), obstacles) for f in callbacks(function)]
+    return any(done)
+
+
 def _for_callers(pipeline: Pipeline, function: Function, job: Job) -> list[from_numba.Version]:
     """The derivative as `njit` code may call it. `job` is about to compile it for Python."""
     assert function.signature
@@ -166,11 +172,12 @@ def _with_guesses(pipeline: Pipeline, function: Function, report: Report) -> Blo
         code, obstacles = Block(ops=narrow.body.ops, yields=narrow.body.yields), list[Obstacle]()
         job = _job(own, narrow)
         report.versions += _for_callers(own, narrow, job)
+        has_kernels = _in_callbacks(own, narrow, obstacles)
         if repeatable:
             fast = compiled(code, job, obstacles)
             job.plain.extend([fast] if fast else [])
         else:
-            fast = code if add_kernels(code, job, obstacles) else None
+            fast = code if add_kernels(code, job, obstacles) or has_kernels else None
         if fast:
             report.obstacles = report.obstacles if branches else obstacles
             report.calls.append(_call_text(narrow, own, primal))
@@ -199,11 +206,10 @@ def accelerate(pipeline: Pipeline, derivative: Function, report: Report) -> Func
     function = _finished(pipeline, derivative)
     body, job = function.body, _job(pipeline, function)
     general = _for_callers(pipeline, function, job)
-    for callback in callbacks(function):
-        add_kernels(callback.body, _job(pipeline, callback), report.obstacles)
+    has_kernels = _in_callbacks(pipeline, function, report.obstacles)
     if whole := _with_guesses(pipeline, function, report):
         body.ops, body.yields = whole.ops, whole.yields
-    elif not add_kernels(body, job, report.obstacles):
+    elif not (add_kernels(body, job, report.obstacles) or has_kernels):
         why = notes(report.obstacles)
         body.ops[:0] = why or [note("Nothing here is compiled, since it is as quick in Python.")]
     elif pipeline.model:

@@ -12,7 +12,7 @@ from types import CodeType, ModuleType
 from s2s.calling.cache import files
 from s2s.calling.cache.entries import Compiled
 from s2s.environment.observe import World, holder
-from s2s.errors import CompileError
+from s2s.errors import CompileError, OtherMode
 
 _COUNT = "_s2s_count"
 Counters = tuple[tuple[int, int], ...]  # a line of a module, and the row of its estimate
@@ -67,4 +67,5 @@ def load(compiled: Compiled, world: World) -> ModuleType:
         setattr(module, name, holder(world.objects[index], how, part))
     # Standalone modules have a class of their own for a refusal that depends on the path taken.
     module.NotDifferentiable = CompileError  # type: ignore[attr-defined]
+    module.OtherMode = OtherMode  # type: ignore[attr-defined]
     return module

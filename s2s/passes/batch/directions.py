@@ -5,7 +5,7 @@
 
 A tangent has one more axis than its value, the last, with an entry for each direction. Indexing and
 broadcasting then work as they do on the value, and each partial is computed only once. An
-operation whose rule has neither `axes` nor `batch` is differentiated in a loop over the directions.
+operation whose rule has no `axes`, `batch` or `reduces` is differentiated for each in turn.
 """
 
 from __future__ import annotations
@@ -48,6 +48,15 @@ def _covers(rule: Batching, op: Op, given: Iterable[int]) -> bool:
     forms = [rule.forms[k] for k in given] if len(rule.forms) > 1 else rule.forms
     positional = len(rule.forms) == 1 or not any(op.keywords())
     return positional and all(form and accepts(form, op.keywords(), 1) for form in forms)
+
+
+def _is_plain_reduction(op: Op, given: Iterable[int]) -> bool:
+    """Whether it reduces one real array, which nothing is broadcast with."""
+    assert op.prim is not None
+    array = op.args[0].type
+    others = set(list(op.prim.parameters(op.keywords()))[1:])
+    plain = others <= {"axis", "keepdims", "ord", "ddof"} and list(given) == [0]
+    return plain and not op.keywords()[0] and array.only(ty.ARRAY) and array.is_real
 
 
 class Batch(Forward):
@@ -122,6 +131,8 @@ class Batch(Forward):
         elif prim.batch and _covers(prim.batch, op, given):
             test, together = prim.batch.applies, partial(self.together, op, prim.batch, given)
             applies = test and self.rule(test, op.args, op.keywords())
+        elif prim.reduces and _is_plain_reduction(op, given):
+            applies, together = self.reduced(op, prim, given[0])
         else:
             return self.one_by_one(op, given)
         if applies is None:
@@ -149,6 +160,18 @@ class Batch(Forward):
             return self.rule(prim.function, changed, tuple(names))
 
         return self.call(has_axes, args[operand], args[places[0]], prim.flattens), call
+
+    def reduced(self, op: Op, prim: Primitive, t: Value) -> tuple[Value, Callable[[], Value]]:
+        """As `along_axes`. The pullback of ones holds the partials, and they weight a sum."""
+        options = dict(zip(prim.parameters(op.keywords()), op.args))
+        axis, keepdims = options.get("axis"), options.get("keepdims", False)
+
+        def call() -> Value:
+            args = [self.call(tangents.ones_for, op.result), op.result, *op.args]
+            partials = self.pick(self.rule(prim.rule, args, (None, None, *op.keywords())), op, 0)
+            return self.call(tangents.weighted_sum, t, partials, axis, keepdims, prim.selects)
+
+        return self.call(has_axes, op.args[0], axis, False), call
 
     def together(self, op: Op, rule: Batching, given: dict[int, Value]) -> Value:
         prim, names = op.prim, op.keywords()

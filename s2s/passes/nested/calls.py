@@ -44,11 +44,17 @@ def _bound(s: Specialiser, function: Value, settings: Settings) -> Value:
     return s.call(MethodType, derive, s.call(syntax.make_tuple, function, tuple(settings)))
 
 
-def _option(s: Specialiser, name: str, given: Any) -> Any:
-    if not hasattr(given, "type"):
-        return given
+def _known(s: Specialiser, given: Value) -> Any:
+    """The constant that a value is, also if it is a tuple of variables whose types say so."""
     items = display(s, given)
-    found = constant(given) if items is None else tuple(_option(s, name, item) for item in items)
+    if items is None:
+        return constant(given)
+    found = tuple(_known(s, item) for item in items)
+    return UNKNOWN if any(item is UNKNOWN for item in found) else found
+
+
+def _option(s: Specialiser, name: str, given: Any) -> Any:
+    found = _known(s, given) if hasattr(given, "type") else given
     if found is UNKNOWN:
         s.refuse(f"`{name}` is not known before the function runs", "Write it as a literal.")
     return found
@@ -137,9 +143,9 @@ def _derive(
     start: Start, s: Specialiser, derivative: Value, /, *args: Value, **kwargs: Value
 ) -> Value:
     function, packed = (s.call(operator.getitem, derivative, k) for k in range(2))
-    if constant(packed) is UNKNOWN:
+    if _known(s, packed) is UNKNOWN:
         return s.refuse("it is not known which derivative this calls", "Call each in its branch.")
-    settings = Settings(*constant(packed))
+    settings = Settings(*_known(s, packed))
     given: dict[Key, Value] = dict([*enumerate(args), *kwargs.items()])
     if settings.kind == "vmap":
         return _map(s, function, settings.wrt, given)

@@ -8,23 +8,15 @@ from typing import Any
 import numpy as np
 
 from s2s.helpers import checks, shadows
+from s2s.helpers.sparse_derivatives import sparse_derivative
 from s2s.ir import syntax
-from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Function, Op, Value, constant, operations
-from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import DYNAMIC, writes
-from s2s.ir.types import Type
 from s2s.passes.batch.directions import SEEDS
 from s2s.passes.nested.inner import Key, Start, fingerprint, specialise_inner
-from s2s.passes.specialise.engine import NONE, Handlers, Specialiser
-from s2s.prelude.derivatives import (
-    Settings,
-    is_readable,
-    is_repeatable,
-    is_vectorised,
-    keeps_arguments,
-)
-from s2s.prelude.matrices import as_seeds, record_product, start_search
+from s2s.passes.specialise.engine import Handlers, Specialiser
+from s2s.prelude.derivatives import Settings, is_readable, is_repeatable, keeps_arguments
+from s2s.prelude.matrices import as_seeds, recovered
 
 HANDLERS = Handlers()
 
@@ -50,7 +42,6 @@ QUESTIONS: dict[Any, Callable[[Op, Function], bool]] = {
     is_repeatable: lambda op, _: _shows(op),
     keeps_arguments: _writes_argument,
     is_readable: lambda op, _: op.prim is not None and op.prim.derivative == DYNAMIC,
-    is_vectorised: lambda op, _: op.is_loop or op.code is Opcode.INVOKE,
 }
 
 
@@ -66,20 +57,12 @@ def answer(
     return Const(not any(against(op, inner) for op in operations(inner)))
 
 
-@HANDLERS.function(record_product)
-def _record_product(s: Specialiser, search: Value, product: Value) -> Value:
-    from s2s.helpers import sparsity
-
-    if product.type.varied:
+@HANDLERS.function(recovered)
+def _recovered(s: Specialiser, *args: Value) -> Value:
+    if any(arg.type.varied for arg in args):
         s.refuse("a sparse derivative cannot be differentiated again", "Use a dense one here.")
-    return s.opaque(sparsity.record_product, [search, product], unseen=True, result=NONE.type)
-
-
-@HANDLERS.function(start_search)
-def _search(s: Specialiser, *sizes: Value) -> Value:
-    from s2s.helpers import sparsity
-
-    return s.opaque(sparsity.Search, sizes, unseen=True, result=s.complete(Type(ty.FOREIGN)))
+    found = s.opaque(sparse_derivative, [*args, s.options.for_kernels])
+    return s.with_traits(found, unseen=True)  # but it writes to nothing that it is given
 
 
 @HANDLERS.function(as_seeds)

@@ -7,6 +7,7 @@ import numpy as np
 from s2s.helpers.numpy_products import contracted_axes, crossed, free_axes, restoring_order, turn
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Value
+from s2s.ir.primitive import Batching
 from s2s.ir.types import Type
 from s2s.rules import inference as infer
 from s2s.rules.inference import promoted, shape_of
@@ -106,7 +107,35 @@ def _cross(a: Value, b: Value) -> Type:
     return promoted(ty.broadcast((*shape[:-1], 3) for shape in ranked), a, b)
 
 
-@multilinear(np.cross, wrt="a b", infer=_cross)
+def _cross_of_columns(u, v):
+    """The cross product along the last axis but one."""
+    x, y, z, p, q, r = (
+        u[..., 0, :],
+        u[..., 1, :],
+        u[..., 2, :],
+        v[..., 0, :],
+        v[..., 1, :],
+        v[..., 2, :],
+    )
+    return np.stack((y * r - z * q, z * p - x * r, x * q - y * p), -2)
+
+
+def _cross_left(out, t, b):
+    return _cross_of_columns(t, b[..., None])
+
+
+def _cross_right(out, a, t):
+    return _cross_of_columns(a[..., None], t)
+
+
+def _are_in_space(a, b):
+    arrays = isinstance(a, np.ndarray) and isinstance(b, np.ndarray)
+    return arrays and a.shape[-1] == 3 and b.shape[-1] == 3
+
+
+@multilinear(
+    np.cross, wrt="a b", infer=_cross, batch=Batching((_cross_left, _cross_right), _are_in_space)
+)
 def _(g, a, b):
     # g · (a × b) = a · (b × g) = b · (g × a)
     axial = turn(g, a, b)

@@ -18,7 +18,7 @@ discrete(can_divide, infer=infer.always(ty.BOOLEAN))
 discrete(lanes, infer=lambda a, axis: infer.indices((None, None)), like=(0,))
 
 
-@pullback(np.prod, infer=infer.summed)
+@pullback(np.prod, infer=infer.summed, reduces=True)
 def _(g, out, a, axis=None, dtype=None, *, keepdims=False):
     return with_axes(g, axis, keepdims) * products_of_others(
         a, with_axes(out, axis, keepdims), axis

@@ -36,12 +36,12 @@ def _along(deviations, weight, a, axis, ddof, keepdims):
     return divide(with_axes(weight, axis, keepdims), freedom) * np.conj(deviations)
 
 
-@pullback(np.var, infer=_spread)
+@pullback(np.var, infer=_spread, reduces=True)
 def _(g, out, a, axis=None, dtype=None, *, ddof=0, keepdims=False):
     return _along(_deviations(a, axis), 2 * g, a, axis, ddof, keepdims)
 
 
-@pullback(np.std, infer=_spread)
+@pullback(np.std, infer=_spread, reduces=True)
 def _(g, out, a, axis=None, dtype=None, *, ddof=0, keepdims=False):
     # Like a norm, it has derivative 0 where it is 0. Rounding in the mean gives equal numbers a
     # tiny common deviation, which the division would magnify, so they are centred once more.

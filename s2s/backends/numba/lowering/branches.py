@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from s2s.backends.numba.builder import Scope, test
-from s2s.backends.numba.loops import BOOL, FLOAT, Expr, If, literal
+from s2s.backends.numba.loops import BOOL, FLOAT, Expr, If, Literal, literal
 from s2s.backends.numba.lowering.arithmetic import elementwise
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import inexact, truth
@@ -18,8 +18,9 @@ from s2s.backends.numba.lowering.slots import Slot, slot_for
 from s2s.backends.numba.polynomial import Poly
 from s2s.backends.numba.values import Shape, Unsupported, element, is_tuple, shape_of
 from s2s.helpers import kernel, singular
-from s2s.ir.nodes import UNBOUND, Op, Var
+from s2s.ir.nodes import UNBOUND, Op, Value, Var, walk_op
 from s2s.ir.opcodes import Opcode
+from s2s.ir.primitive import COMPARISONS
 
 
 def condition(k: Lowering, value: Any) -> Expr:
@@ -66,8 +67,35 @@ def _bound_integer(result: Any, values: list[Any]) -> None:
         result.atom.low = Poly() if all(value.is_natural() for value in values) else None
 
 
+def _settled(k: Lowering, value: Value) -> bool | None:
+    """A truth value that is the same in every run, as a test of a rank or of a fixed size is."""
+    made, known = k.context.defs.get(value), k.value(value)
+    if isinstance(known, Literal):
+        return bool(known.value) if known.kind == BOOL else None
+    if made and made.applies(*COMPARISONS) and value not in k.params:
+        left, right = map(k.value, made.args)
+        if isinstance(left, Poly) and isinstance(right, Poly):
+            gap = (left - right).substitute(k.solved).constant
+            return None if gap is None else made.function(gap, 0)
+    return None
+
+
+def _only_branch(k: Lowering, op: Op) -> list[Any] | None:
+    """The results of an `if` that always goes one way, unless it saves values or raises."""
+    holds = _settled(k, op.args[0])
+    if holds is None or any(UNBOUND in region.yields for region in op.regions):
+        return None
+    if any(inner.applies(list.append, list.pop, kernel.give_up) for inner in walk_op(op)):
+        return None
+    taken = op.regions[not holds]
+    values, flags = k.block(taken), [_settled(k, value) for value in taken.yields]
+    return [value if flag is None else literal(flag) for value, flag in zip(values, flags)]
+
+
 @lowers(Opcode.IF)
 def _(k: Lowering, op: Op) -> list[Any]:
+    if (results := _only_branch(k, op)) is not None:
+        return results
     tested, scopes, ends = condition(k, k.value(op.args[0])), [Scope(), Scope()], []
     for scope, region in zip(scopes, op.regions):
         with k.inside(scope):

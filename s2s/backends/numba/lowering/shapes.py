@@ -116,14 +116,36 @@ def reshaped(k: Lowering, a: Any, shape: Shape) -> Any:
     if len(old) == len(new) and (len(old) < 2 or k.are_equal(old, new)):
         k.same_shape(tuple(old), tuple(new))
         return with_unit_axes(k, a, shape)
-    k.same(product(old), product(new))
     if len(old) > 1 and is_written(k.op.args[0].type):
         raise Unsupported("it reshapes an array that is written to")
     if len(old) > 1 and len(a.buffer.shape) == 1 and lies_in_order(k, a):
-        flat = Array.of(a.buffer)
-    else:
-        flat = with_unit_axes(k, a, old) if len(old) == 1 else flattened(k, a)
-    return flat.view([flat_index(shape, AXES)], shape)
+        k.same(product(old), product(new))
+        return Array.of(a.buffer).view([flat_index(shape, AXES)], shape)
+    return with_unit_axes(k, _regrouped(k, with_unit_axes(k, a, old), new), shape)
+
+
+def _regrouped(k: Lowering, a: Any, new: list[Poly]) -> Array:
+    """A reshaped array whose first and last axes stay apart, where they keep their sizes."""
+    old, first, last = shape_of(a), 0, 0
+    spare = min(len(old), len(new)) - 1
+    while last < spare and k.are_equal([old[-1 - last]], [new[-1 - last]]):
+        last += 1
+    while first + last < spare and k.are_equal([old[first]], [new[first]]):
+        first += 1
+
+    def merged(shape: Sequence[Poly]) -> tuple[Shape, Shape]:
+        """The shape with the other axes as one, and the index into that."""
+        end = len(shape) - last
+        middle = flat_index(shape[first:end], AXES[first:end])
+        sizes = *shape[:first], product(shape[first:end]), *shape[end:]
+        return sizes, (*AXES[:first], middle, *AXES[end : len(shape)])
+
+    (sizes, index), (wanted, place) = merged(old), merged(new)
+    k.same(sizes[first], wanted[first])
+    if len(old) != len(sizes):
+        given, a = a, k.empty(sizes, a.kind)
+        k.fill(a.view(index, old), lambda at: element(given, at))
+    return a.view(place, new)
 
 
 def _missing_size(k: Lowering, total: Poly, rest: Poly) -> Poly:

@@ -11,6 +11,7 @@ from s2s.backends.numba.optimise.dead_stores import remove_dead_stores
 from s2s.backends.numba.optimise.fills import fill_only_borders, merge_sums
 from s2s.backends.numba.optimise.fuse import fuse_loops
 from s2s.backends.numba.optimise.inline import inline_values
+from s2s.backends.numba.optimise.place import place_parts
 from s2s.backends.numba.optimise.share import share_subexpressions
 from s2s.backends.numba.optimise.split import split_lives
 from s2s.backends.numba.optimise.stencil import gather_stencils
@@ -31,6 +32,7 @@ PASSES = (
     fill_only_borders,
     inline_values,
     remove_dead_stores,
+    place_parts,
     straighten_trips,
 )
 

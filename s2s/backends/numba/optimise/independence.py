@@ -29,7 +29,7 @@ from s2s.backends.numba.loops import (
 )
 from s2s.backends.numba.optimise.contract import loop_along
 from s2s.backends.numba.optimise.fuse import only_combined, own_axis
-from s2s.backends.numba.polynomial import ONE
+from s2s.backends.numba.polynomial import ONE, Poly
 
 
 class Sharing(NamedTuple):
@@ -91,6 +91,21 @@ def _is_scalar_sum(loop: Loop, total: Buffer, private: set[Buffer]) -> bool:
     return only_these and totals - {total} <= private
 
 
+def _own_stretch(positions: set[Poly], loop: Loop, changing: set[Buffer]) -> bool:
+    """Whether the trips have stretches of an axis that do not meet, as with `3 * i + j`."""
+    (position, *others), inner = positions, changing - {loop.counter}
+    slope = position.slope(loop.counter)
+    if others or slope is None or changing.intersection(slope.atoms):
+        return False
+    counters = {s.counter for s in walk(loop.body) if isinstance(s, Loop) and s.over_axis}
+    rest = position - slope * Poly.of(loop.counter)
+    if not counters.issuperset(inner.intersection(rest.atoms)):
+        return False
+    low, high = rest.lowest(inner.__contains__), rest.highest(inner.__contains__)
+    steady = changing.isdisjoint((*low.atoms, *high.atoms))
+    return steady and (slope * loop.step - (high - low) - 1).is_natural()
+
+
 def _sums(loop: Loop, shared: list[Buffer], private: set[Buffer]) -> list[Buffer] | None:
     """What every trip adds to, or None if the trips depend on one another in some other way."""
     sums, changing = [], set(written([loop]))
@@ -99,7 +114,8 @@ def _sums(loop: Loop, shared: list[Buffer], private: set[Buffer]) -> list[Buffer
         ways = {s.combine for s in walk([loop]) if isinstance(s, Store) and s.target in places}
         if any(load.buffer is not buffer for load in places):
             return None
-        if any(loop_along(set(axis), [loop]) for axis in zip(*(load.index for load in places))):
+        axes = [set(axis) for axis in zip(*(load.index for load in places))]
+        if any(loop_along(axis, [loop]) or _own_stretch(axis, loop, changing) for axis in axes):
             continue
         if not loop.block and own_axis([loop], buffer.memory, changing):
             continue

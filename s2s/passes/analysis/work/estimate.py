@@ -24,10 +24,10 @@ from s2s.ir import syntax
 from s2s.ir.nodes import Block, Function, Op, Value, constant, definitions, walk
 from s2s.ir.opcodes import Opcode
 from s2s.ir.recursion import deep
-from s2s.passes.analysis.work import callbacks, prices
+from s2s.passes.analysis.work import PRODUCTS, RATES, callbacks, is_callback, prices
 from s2s.passes.analysis.work.formulas import Factors, Formulas, Sum, Term
 from s2s.passes.analysis.work.restarts import restartable
-from s2s.passes.analysis.work.sizes import Sizes, Sketch
+from s2s.passes.analysis.work.sizes import Sizes, Sketch, largest
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Work:
         self._block(derivative.body, Frequency(self.rows[0]))
         # The sizes of a callback's arrays are not known, so its prices alone would be too low.
         self.weight = (4.0,)
-        for callback in callbacks(derivative):
+        for callback in callbacks(derivative, RATES):
             self._block(callback.body, self._counted(callback))
         self.may_restart = [row.counted in self._restartable for row in self.rows[1:]]
 
@@ -101,6 +101,8 @@ class Work:
                 self._pass_on(op.regions[0].yields * (op.code is not Opcode.PULLBACK), op.results)
             elif op.code is Opcode.INVOKE:
                 self._call(op)
+            elif is_callback(op, PRODUCTS):
+                self._product(op, often)
             else:
                 self.sizes.follow(op, None if often.row.counted else often.times)
                 self._charge(op, often, prices.price(op, self.sizes))
@@ -135,6 +137,16 @@ class Work:
             self._charge(op, often, prices.Price(4 * prices.ON_NUMPY_NUMBERS))
             self._block(body, often)
         self._pass_on(body.yields, op.results)
+
+    def _product(self, closure: Op, often: Frequency) -> None:
+        """The colours of a sparse derivative are not known ahead, so this takes a usual number."""
+        body = constant(closure.args[0]).body
+        for param, arg in zip(body.params, closure.args[2:]):
+            self.sizes.define(param, self.sizes[arg])
+        given = (self.sizes[arg] for arg in closure.args[2:])
+        size = largest([item.extent for sketch in given for item in sketch.items or [sketch]])
+        self.sizes.define(body.params[-1], Sketch(shape=(self.formulas.product(size), 8.0)))
+        self._block(body, often)
 
     def _branch(self, op: Op, often: Frequency) -> None:
         test, let = self.sizes[op.args[0]].number, self.formulas.let

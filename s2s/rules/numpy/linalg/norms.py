@@ -27,7 +27,7 @@ def _whole_vectors(used, x, ord=None, axis=None, keepdims=False):
     return with_axes(used, axis, keepdims)
 
 
-@pullback(np.linalg.norm, infer=_euclidean, reach=_whole_vectors)
+@pullback(np.linalg.norm, infer=_euclidean, reach=_whole_vectors, reduces=True)
 def _(g, out, x, ord=None, axis=None, keepdims=False):
     return with_axes(g / (out + (out == 0)), axis, keepdims) * np.conj(x)
 

@@ -64,7 +64,14 @@ def _whole_sums(used, a, axis=None, b=None, keepdims=False, return_sign=False):
     return with_axes(used, axis, keepdims) if b is None and np.ndim(a) > 0 else True
 
 
-@pullback(special.logsumexp, wrt="a b", infer=_log_of_sum, reach=_whole_sums, takes_infinity=True)
+@pullback(
+    special.logsumexp,
+    wrt="a b",
+    infer=_log_of_sum,
+    reach=_whole_sums,
+    takes_infinity=True,
+    reduces=True,
+)
 def _(g, out, a, axis=None, b=None, keepdims=False, return_sign=False):
     if return_sign:
         g, out = zeros(out[0]) if g[0] is None else g[0], out[0]
