@@ -238,6 +238,7 @@ _STAND_INS = {
     "clear": lambda array: array.array.fill(0),
     "has_shape": lambda array, shape: array.shape == shape,
     "borrow": lambda workspace, shape, dtype: _empty(shape, dtype),
+    "on_stack": lambda workspace, shape, dtype: _empty(shape, dtype),
     "as_matrix": _as_matrix,
     "interrupted": lambda work: False,
     "fortran": _fortran,

@@ -19,6 +19,7 @@ from s2s.helpers.kernel_interrupts import call_c
 
 MAX_WORKSPACE = 2**26  # bytes; a temporary that does not fit is allocated as usual
 GAP = 192  # bytes between temporaries: room to align them, and to keep them off one cache set
+STACK_BYTES = 512  # the most that one array takes there
 
 
 class Workspaces:
@@ -160,6 +161,34 @@ def borrow(typing, workspace, shape, dtype):
         place = context.data_model_manager[workspace].get_field_position
         room = [builder.extract_value(args[0], place(name)) for name in ("data", "nitems")]
         take = functools.partial(reserve, context, builder, *room)
+        return array_at(context, builder, made, cgutils.unpack_tuple(builder, args[1]), take)
+
+    return made(workspace, types.containers.UniTuple(types.intp, len(shape)), dtype), generate
+
+
+@intrinsic
+def on_stack(typing, workspace, shape, dtype):
+    """`borrow`, for an array that may be small and of a fixed size. It then lives in registers.
+
+    The workspace may be None.
+    """
+    made = types.Array(dtype.dtype, len(shape), "C")
+
+    def generate(context, builder, signature, args):
+        room = [cgutils.intp_t.as_pointer()(None), cgutils.intp_t(0)]
+        if workspace != types.none:
+            place = context.data_model_manager[workspace].get_field_position
+            room = [builder.extract_value(args[0], place(name)) for name in ("data", "nitems")]
+
+        def take(size):
+            slot = cgutils.alloca_once(builder, cgutils.ir.DoubleType(), STACK_BYTES // 8)
+            data = cgutils.alloca_once_value(builder, builder.bitcast(slot, cgutils.voidptr_t))
+            owner = cgutils.alloca_once_value(builder, cgutils.voidptr_t(None))
+            with builder.if_then(builder.icmp_signed(">", size, size.type(STACK_BYTES))):
+                for value, cell in zip(reserve(context, builder, *room, size), (data, owner)):
+                    builder.store(value, cell)
+            return builder.load(data), builder.load(owner)
+
         return array_at(context, builder, made, cgutils.unpack_tuple(builder, args[1]), take)
 
     return made(workspace, types.containers.UniTuple(types.intp, len(shape)), dtype), generate

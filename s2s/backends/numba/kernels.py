@@ -28,6 +28,7 @@ from s2s.backends.numba.optimise.allocate import (
     place_allocations,
     remove_allocations,
     temporaries_to_borrow,
+    temporaries_to_stack,
 )
 from s2s.backends.numba.optimise.interrupts import allow_interrupts
 from s2s.backends.numba.optimise.lanes import put_rows_in_lanes
@@ -132,6 +133,7 @@ def finish(k: Lowering, results: Sequence[Any], compact: bool = False) -> Kernel
             put_rows_in_lanes(each, kernel)
         skip_idle_loops(each.body)
         place_allocations(each.body)
+        each.stacked = set() if compact else temporaries_to_stack(each, kernel.fixed)
     kernel.borrowed = set() if compact else temporaries_to_borrow(kernel)
     allow_interrupts(kernel.body)
     for observe in OBSERVERS:

@@ -357,6 +357,7 @@ class Kernel:
     fixed: list[Buffer] = field(default_factory=list)  # sizes that are compiled in, if small
     short: list[Buffer] = field(default_factory=list)  # those of them that may call for lanes
     borrowed: set[Buffer] = field(default_factory=set)  # the arrays that lie in its workspace
+    stacked: set[Buffer] = field(default_factory=set)  # those that lie on the stack, if small
     compact: bool = False  # it is written with as little support code as it can be
 
     @property

@@ -205,6 +205,9 @@ class KernelWriter:
     def new_array(self, buffer: Buffer) -> str:
         refer, shape = self.linker.refer, self.shape(buffer)
         dtype = DTYPES[buffer.kind]
+        if buffer in self.kernel.stacked:
+            room = "workspace" if buffer in self.kernel.borrowed else None
+            return f"{refer(kernel_workspace.on_stack)}({room}, {shape}, {refer(dtype)})"
         if buffer in self.kernel.borrowed:
             return f"{refer(kernel_workspace.borrow)}(workspace, {shape}, {refer(dtype)})"
         allocate = np.empty if self.kernel.compact else kernel_workspace.allocate

@@ -27,7 +27,8 @@ from s2s.backends.numba.loops import (
     walk,
     written,
 )
-from s2s.backends.numba.polynomial import Poly
+from s2s.backends.numba.polynomial import Poly, product
+from s2s.helpers.kernel_workspace import STACK_BYTES
 from s2s.ir.recursion import deep
 
 
@@ -105,3 +106,16 @@ def temporaries_to_borrow(kernel: Kernel) -> set[Buffer]:
     pieces = [s.stop for s in steps if isinstance(s, Launch)]
     large = (b for b in found if b.shape[0] not in pieces and any(n.atoms for n in b.shape))
     return found if any(large) else set()
+
+
+def temporaries_to_stack(kernel: Kernel, fixed: list[Buffer]) -> set[Buffer]:
+    """The arrays that nothing else holds, and whose sizes may be small constants to Numba."""
+    made = {s.target.buffer for s in walk(kernel.body) if isinstance(s, Allocate)}
+    used = (s for s in walk(kernel.body) if isinstance(s, Do | Launch))
+    handed_on = set(mentioned(used))
+
+    def may_be_small(buffer: Buffer) -> bool:
+        least = product(buffer.shape).substitute(dict.fromkeys(fixed, Poly.of(2))).constant
+        return least is not None and least * buffer.kind.numpy.itemsize <= STACK_BYTES
+
+    return {b for b in made - handed_on if not b.pinned and may_be_small(b)}
