@@ -162,6 +162,8 @@ def as_scalar(result):
 
 def as_seed(seed, like):
     """A tangent or cotangent for a number or array, checked against its shape."""
+    if type(seed) is float and isinstance(like, float):
+        return np.float64(seed)
     arrays = type(seed) is type(like) is np.ndarray and seed.ndim and seed.shape == like.shape
     if arrays and seed.dtype == like.dtype == float:
         return seed

@@ -21,6 +21,7 @@ from s2s.ir.primitive import OPAQUE, Primitive
 from s2s.passes.batch.directions import SEEDS, Batch, LinearBatch
 from s2s.passes.differentiate.forward import Forward
 from s2s.passes.differentiate.guards import Term, sparse
+from s2s.passes.differentiate.one_input import goes_forward
 from s2s.passes.differentiate.pull import Pull
 from s2s.passes.differentiate.request import Guard, Request
 from s2s.passes.differentiate.reverse import Reverse
@@ -146,7 +147,31 @@ def _start_reverse(code: Reverse, request: Request) -> _Inputs:
     return inputs
 
 
+def _sweep_forward(code: Forward, params: dict[str, Var]) -> None:
+    for param in params.values():
+        if param.type.varied and param not in code.tangents:
+            code.define_new(param, None)
+    _section(code, FORWARD)
+    code.sweep(code.function.body)
+    code.span = None
+
+
+def _gradient_by_tangent(primal: Function, request: Request, context: Context) -> Block:
+    code = Forward(primal, context)
+    params = _begin(code, request)
+    param, (value,) = params[request.wrt[0]], primal.body.yields
+    code.define(param, Term(code.call(as_gradient, 1.0, param)))
+    _sweep_forward(code, params)
+    gradient = code.call(as_gradient, code.tangent(value), param)
+    gradient = gradient if request.bare else code.call(syntax.make_tuple, gradient)
+    both = request.kind == "value_and_grad"
+    code.block.yields = [code.call(syntax.make_tuple, value, gradient) if both else gradient]
+    return code.block
+
+
 def _gradient(primal: Function, request: Request, context: Context) -> Block:
+    if goes_forward(primal, request):
+        return _gradient_by_tangent(primal, request, context)
     code = STYLES[request.style](primal, context)
     inputs = _start_reverse(code, request)
     (value,) = primal.body.yields
@@ -219,13 +244,8 @@ def _jvp(primal: Function, request: Request, context: Context) -> Block:
         plain = param.type.only(ty.NUMERIC) and not param.type.shadowed
         seed = code.call(checks.as_seed if plain else shadows.seed, given, param)
         code.define(param, sparse(seed))
-    for param in params.values():
-        if param.type.varied and param not in code.tangents:
-            code.define_new(param, None)
-    _section(code, FORWARD)
-    code.sweep(primal.body)
+    _sweep_forward(code, params)
     (value,) = primal.body.yields
-    code.span = None
     inexact = value.type.only(ty.NUMERIC) and not value.type.numbers & ty.WHOLE
     tangent = code.call(as_gradient if inexact else shadows.shaped_like, code.tangent(value), value)
     code.block.yields = [code.call(syntax.make_tuple, code.call(shadows.snapshot, value), tangent)]

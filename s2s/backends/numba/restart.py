@@ -28,7 +28,7 @@ from s2s.ir.nodes import (
 )
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import writes
-from s2s.passes.memory.in_place import overwrites
+from s2s.passes.memory.in_place import summed_into
 
 
 def written_inputs(code: Block) -> list[Var]:
@@ -39,9 +39,7 @@ def written_inputs(code: Block) -> list[Var]:
 
 def private_copy(tail: Block) -> Block | None:
     """A copy of the code that changes nothing that the original reads, if one can be made."""
-    ops = list(walk(tail))
-    summed = {op.args[0] for op in ops if overwrites(op)}
-    summed.update(arg for op in ops if op.is_loop or op.code is Opcode.LET for arg in op.args)
+    summed = summed_into(tail)
     given, written = free_variables(tail), written_inputs(tail)
     sites = [site for var in written for site in var.type.reachable()]
     if len(sites) > len(set(sites)) or not all(var.type.only(ty.ARRAY) for var in written):

@@ -110,17 +110,33 @@ def _replace_by_operands(body: Block, ops: set[Op]) -> None:
         block.ops = [op for op in block.ops if op not in ops]
 
 
-def _is_scattered_zeros(gradient: Op, body: Block) -> bool:
-    """Whether a gradient was made as zeros like its argument, and then only scattered into."""
+def _passed_on(body: Block) -> dict[Value, list[Value]]:
+    """For each variable that a loop or a branch defines, the values that it may be."""
     sources: dict[Value, list[Value]] = {}
     for op in walk(body):
         if op.is_loop:
             for start, param, end, result in op.carries():
                 sources[param] = sources[result] = [start, end]
-        elif op.code is Opcode.IF:
+        elif op.regions and op.code is not Opcode.PULLBACK:
             rows = zip(op.results, *(region.yields for region in op.regions))
             sources.update((result, values) for result, *values in rows)
-        elif op.function is syntax.accumulate_at:
+    return sources
+
+
+def summed_into(body: Block) -> set[Value]:
+    """The arrays that a sum may overwrite, under each name that they have on the way to it."""
+    sources = _passed_on(body)
+    for op in walk(body):
+        if op.code is Opcode.LET or op.prim and op.prim.view:
+            sources.update(dict.fromkeys(op.results, op.args))
+    return reached((op.args[0] for op in walk(body) if overwrites(op)), sources)
+
+
+def _is_scattered_zeros(gradient: Op, body: Block) -> bool:
+    """Whether a gradient was made as zeros like its argument, and then only scattered into."""
+    sources = _passed_on(body)
+    for op in walk(body):
+        if op.function is syntax.accumulate_at:
             sources[op.result] = op.args[:1]
         elif op.function is zeros and op.args[0] is gradient.args[1]:
             sources[op.result] = []
