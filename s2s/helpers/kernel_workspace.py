@@ -175,17 +175,18 @@ def on_stack(typing, workspace, shape, dtype):
     made = types.Array(dtype.dtype, len(shape), "C")
 
     def generate(context, builder, signature, args):
-        room = [cgutils.intp_t.as_pointer()(None), cgutils.intp_t(0)]
+        start, length = cgutils.intp_t.as_pointer()(None), cgutils.intp_t(0)
         if workspace != types.none:
             place = context.data_model_manager[workspace].get_field_position
-            room = [builder.extract_value(args[0], place(name)) for name in ("data", "nitems")]
+            start, length = (builder.extract_value(args[0], place(x)) for x in ("data", "nitems"))
 
         def take(size):
             slot = cgutils.alloca_once(builder, cgutils.ir.DoubleType(), STACK_BYTES // 8)
             data = cgutils.alloca_once_value(builder, builder.bitcast(slot, cgutils.voidptr_t))
             owner = cgutils.alloca_once_value(builder, cgutils.voidptr_t(None))
             with builder.if_then(builder.icmp_signed(">", size, size.type(STACK_BYTES))):
-                for value, cell in zip(reserve(context, builder, *room, size), (data, owner)):
+                reserved = reserve(context, builder, start, length, size)
+                for value, cell in zip(reserved, (data, owner)):
                     builder.store(value, cell)
             return builder.load(data), builder.load(owner)
 
