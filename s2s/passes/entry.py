@@ -21,12 +21,12 @@ from s2s.ir.primitive import OPAQUE, Primitive
 from s2s.passes.batch.directions import SEEDS, Batch, LinearBatch
 from s2s.passes.differentiate.forward import Forward
 from s2s.passes.differentiate.guards import Term, sparse
-from s2s.passes.differentiate.one_input import goes_forward
 from s2s.passes.differentiate.pull import Pull
 from s2s.passes.differentiate.request import Guard, Request
 from s2s.passes.differentiate.reverse import Reverse
 from s2s.passes.differentiate.sweep import Context, Sweep
 from s2s.prelude.derivatives import BATCHED, COMPOSED, Settings, derive, with_keywords
+from s2s.prelude.tangents import require_finite
 from s2s.rules.registry import primitive
 
 FORWARD, REVERSE = "Forward sweep", "Reverse sweep"
@@ -163,6 +163,7 @@ def _gradient_by_tangent(primal: Function, request: Request, context: Context) -
     code.define(param, Term(code.call(as_gradient, 1.0, param)))
     _sweep_forward(code, params)
     gradient = code.call(as_gradient, code.tangent(value), param)
+    code.call(require_finite, gradient)
     gradient = gradient if request.bare else code.call(syntax.make_tuple, gradient)
     both = request.kind == "value_and_grad"
     code.block.yields = [code.call(syntax.make_tuple, value, gradient) if both else gradient]
@@ -170,7 +171,7 @@ def _gradient_by_tangent(primal: Function, request: Request, context: Context) -
 
 
 def _gradient(primal: Function, request: Request, context: Context) -> Block:
-    if goes_forward(primal, request):
+    if request.by_tangent:
         return _gradient_by_tangent(primal, request, context)
     code = STYLES[request.style](primal, context)
     inputs = _start_reverse(code, request)

@@ -128,8 +128,7 @@ class Pipeline:
 
     def differentiate(self, primal: Function) -> Function:
         """The derivative, typed and optimised. Its reverse blocks still read forward values."""
-        any_mode = self.optimise and self.for_kernels and not self.world.standalone
-        request = replace(self.request, named_seed=not self.optimise, any_mode=any_mode)
+        request = replace(self.request, named_seed=not self.optimise)
         context = Context(lambda rule, params: specialise(rule, None, params, self.world))
         context.entry = primal, request
         untyped = self.observe("differentiate", differentiate(primal, request, context))

@@ -68,6 +68,11 @@ def column(partial):
     return np.expand_dims(partial, -1)
 
 
+def require_finite(t):
+    if not np.isfinite(t):
+        raise FloatingPointError
+
+
 def ones_for(x):
     return syntax.in_precision(adjoints.spread(1.0, x), x)
 

@@ -13,7 +13,7 @@ pytest.importorskip("numba")
 
 
 def goes_forward(derivative):
-    return "Reverse sweep" not in derivative.source
+    return "math.isfinite(" in derivative.source.partition("njit(")[2]
 
 
 def decayed(rate, steps):
@@ -79,3 +79,33 @@ def tripled(x, count):
 def test_a_users_rule_stays_in_reverse():
     with emulated():
         assert s2s.grad(tripled, backend="numba")(1.0, 4) == 1.0
+
+
+def fading(x, count):
+    t = x
+    for _ in range(count):
+        t = np.exp(3 * t)
+    return np.exp(-t) + x
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_tangent_that_overflows_is_left_to_reverse_mode():
+    with emulated():
+        gradient = s2s.grad(fading, backend="numba")
+        assert_close(gradient(0.0, 1), 1 - 3 / math.e)
+        assert gradient(2.0, 2) == 1.0
+    assert goes_forward(gradient)
+
+
+def announced(x, count):
+    for _ in range(count):
+        print("step")
+        x = np.exp(3 * x) if x > 0 else -x
+    return np.exp(-x)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_effects_happen_once(capsys):
+    with emulated():
+        assert s2s.grad(announced, backend="numba")(-2.0, 3) == 0.0
+    assert capsys.readouterr().out == "step\n" * 3

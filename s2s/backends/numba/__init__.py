@@ -30,6 +30,7 @@ from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import DISCRETE, Primitive
 from s2s.passes.analysis.parameters.likely import Form, likely_forms
 from s2s.passes.analysis.work import callbacks
+from s2s.passes.differentiate.one_input import goes_forward
 from s2s.passes.differentiate.request import Guard
 from s2s.passes.memory.independent_trips import separate_trips
 from s2s.passes.pipeline import Pipeline, respecialise
@@ -202,12 +203,38 @@ def _with_guesses(pipeline: Pipeline, function: Function, report: Report) -> Blo
     )
 
 
+def _by_tangent(pipeline: Pipeline, function: Function, report: Report) -> Block | None:
+    """Code whose kernels take a gradient in forward mode. The NumPy version stays in reverse."""
+    if not pipeline.model or pipeline.world.standalone or SideEffects(function.body).effects:
+        return None
+    callee, params, span, primal = pipeline.model
+    if not goes_forward(primal, pipeline.request):
+        return None
+    own = replace(pipeline, request=replace(pipeline.request, by_tangent=True))
+    primal = own.specialise(callee, params, span, pipeline.stale)
+    forward, obstacles = _finished(own, own.differentiate(primal)), list[Obstacle]()
+    job = _job(own, forward)
+    versions = _for_callers(own, forward, job)
+    fast = compiled(Block(ops=forward.body.ops, yields=forward.body.yields), job, obstacles)
+    if fast is None:
+        return None
+    job.plain.append(fast)
+    report.versions += versions
+    report.obstacles += obstacles
+    report.calls.append(_call_text(forward, own, primal))
+    fast = copy_block(fast, dict(zip(forward.body.params, function.body.params)))
+    reverse = Block(ops=function.body.ops, yields=function.body.yields)
+    return restart.with_numpy_version(fast, reverse, function.name)
+
+
 def accelerate(pipeline: Pipeline, derivative: Function, report: Report) -> Function:
     function = _finished(pipeline, derivative)
     body, job = function.body, _job(pipeline, function)
     general = _for_callers(pipeline, function, job)
     has_kernels = _in_callbacks(pipeline, function, report.obstacles)
-    if whole := _with_guesses(pipeline, function, report):
+    if whole := _by_tangent(pipeline, function, report) or _with_guesses(
+        pipeline, function, report
+    ):
         body.ops, body.yields = whole.ops, whole.yields
     elif not (add_kernels(body, job, report.obstacles) or has_kernels):
         why = notes(report.obstacles)

@@ -1,7 +1,8 @@
 """Says when a gradient may be taken in forward mode: with one number as its input, and a loop.
 
 One tangent costs what one adjoint does, and needs no tape and no second loop. It is chosen only
-where the two modes are sure to give the same answers and refusals.
+where the two modes give the same refusals, and a finite tangent is sure to be the gradient. A
+tangent can overflow where the adjoint has vanished, so reverse mode has the last word on any other.
 """
 
 from __future__ import annotations
@@ -35,15 +36,11 @@ def _is_alike_in_both_modes(op: Op) -> bool:
 
 
 def goes_forward(primal: Function, request: Request) -> bool:
+    if request.kind not in ("grad", "value_and_grad"):
+        return False
     params = dict(zip(request.signature.parameters, primal.body.params))
     inputs, ops = [params[name].type for name in request.wrt], list(walk(primal.body))
     one_number = len(inputs) == 1 and inputs[0].is_scalar and inputs[0].is_real
     plain = not (request.has_aux or request.twice or request.checkpoint or primal.changes_outside)
     loops = any(op.is_loop and any(v.type.varied for v in op.results) for op in ops)
-    return (
-        request.any_mode
-        and one_number
-        and plain
-        and loops
-        and all(map(_is_alike_in_both_modes, ops))
-    )
+    return one_number and plain and loops and all(map(_is_alike_in_both_modes, ops))

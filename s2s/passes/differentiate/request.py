@@ -48,7 +48,7 @@ class Request:
     mode: str = "auto"  # of a Jacobian
     sparse: bool = False
     checkpoint: bool = False
-    any_mode: bool = False  # nobody is to read it, so a gradient may be taken in forward mode
+    by_tangent: bool = False  # a gradient in forward mode, which raises unless it is finite
     twice: bool = False  # an outer derivative passes through this one
     seen: Sequence[tuple[str, Any]] = ()  # as in `Options`
     model: Any = None  # as `caller` takes it, for the kinds that are built from other derivatives

@@ -31,6 +31,8 @@ from s2s.backends.numba.polynomial import Poly, product
 from s2s.helpers.kernel_workspace import STACK_BYTES
 from s2s.ir.recursion import deep
 
+MAX_STACKED = 128  # arrays in one function, which then take 64 kB; a thread may have only 512
+
 
 def remove_allocations(body: list[Statement]) -> None:
     """Take out those that can go anywhere, so that they are not in the optimiser's way."""
@@ -110,7 +112,7 @@ def temporaries_to_borrow(kernel: Kernel) -> set[Buffer]:
 
 def temporaries_to_stack(kernel: Kernel, fixed: list[Buffer]) -> set[Buffer]:
     """The arrays that nothing else holds, and whose sizes may be small constants to Numba."""
-    made = {s.target.buffer for s in walk(kernel.body) if isinstance(s, Allocate)}
+    made = [s.target.buffer for s in walk(kernel.body) if isinstance(s, Allocate)]
     used = (s for s in walk(kernel.body) if isinstance(s, Do | Launch))
     handed_on = set(mentioned(used))
 
@@ -118,4 +120,5 @@ def temporaries_to_stack(kernel: Kernel, fixed: list[Buffer]) -> set[Buffer]:
         least = product(buffer.shape).substitute(dict.fromkeys(fixed, Poly.of(2))).constant
         return least is not None and least * buffer.kind.numpy.itemsize <= STACK_BYTES
 
-    return {b for b in made - handed_on if not b.pinned and may_be_small(b)}
+    found = [b for b in made if b not in handed_on and not b.pinned and may_be_small(b)]
+    return set(found[:MAX_STACKED])
