@@ -108,6 +108,10 @@ def _empty(shape, dtype=np.float64):
     return Checked(np.full(shape, poison, dtype))
 
 
+def _allocate(shape, dtype):
+    return _empty([max(size, 0) for size in shape], dtype)
+
+
 class _IntegerType:
     """Converts as Numba does, which wraps round where NumPy would raise."""
 
@@ -234,11 +238,11 @@ _STAND_INS = {
     "plus": operator.add,
     "maximum": np.maximum,
     "minimum": np.minimum,
-    "allocate": _empty,
+    "allocate": _allocate,
     "clear": lambda array: array.array.fill(0),
     "has_shape": lambda array, shape: array.shape == shape,
-    "borrow": lambda workspace, shape, dtype: _empty(shape, dtype),
-    "on_stack": lambda workspace, shape, dtype: _empty(shape, dtype),
+    "borrow": lambda workspace, shape, dtype: _allocate(shape, dtype),
+    "on_stack": lambda workspace, shape, dtype: _allocate(shape, dtype),
     "as_matrix": _as_matrix,
     "interrupted": lambda work: False,
     "fortran": _fortran,

@@ -46,14 +46,12 @@ def run_in_workspace(kernel, *args):
 
 
 def checked_product(builder, factors):
-    """The product of some sizes. If one is negative, or it overflows, more than any memory."""
+    """The product of some sizes. If it overflows, more than any memory."""
     total, bad = factors[0].type(1), cgutils.false_bit
     for factor in factors:
         both = builder.smul_with_overflow(total, factor)
         total = builder.extract_value(both, 0)
-        bad = builder.or_(
-            builder.or_(bad, builder.extract_value(both, 1)), cgutils.is_neg_int(builder, factor)
-        )
+        bad = builder.or_(bad, builder.extract_value(both, 1))
     too_much = total.type(2**62)
     return builder.select(
         builder.or_(bad, builder.icmp_signed(">", total, too_much)), too_much, total
@@ -120,7 +118,11 @@ def reserve(context, builder, workspace, length, size):
 
 
 def array_at(context, builder, made, sizes, allocate):
-    """A new array, in the memory whose address and owner `allocate(size)` gives."""
+    """A new array, in the memory whose address and owner `allocate(size)` gives.
+
+    A size may be negative, if the array is made ahead of a branch that is then not taken.
+    """
+    sizes = [builder.select(cgutils.is_neg_int(builder, n), n.type(0), n) for n in sizes]
     strides = [sizes[0].type(context.get_abi_sizeof(context.get_data_type(made.dtype)))]
     for size in reversed(sizes[1:]):
         strides.insert(0, builder.mul(strides[0], size))

@@ -58,6 +58,7 @@ class Pipeline:
     optimise: bool = True
     observers: list[Observer] = field(default_factory=lambda: list(OBSERVERS))
     for_kernels: bool = False  # the back end writes machine code
+    shallow: bool = False  # as in `Options`
     stale: int = 0  # as given to `specialise`
     nested: bool = False  # the derivative is called inside another function that is being compiled
     # What `specialise` was last given, and gave, so that a back end can add a narrower version.
@@ -69,6 +70,7 @@ class Pipeline:
         return Options(
             self.optimise,
             for_kernels=self.for_kernels,
+            shallow=self.shallow,
             nested=self.nested,
             stale=self.stale,
             kind=self.request.kind,

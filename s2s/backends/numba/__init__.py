@@ -12,10 +12,11 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from s2s.backends.numba import from_numba, readable, restart
+from s2s.backends.numba import from_numba, readable, recursion, restart
 from s2s.backends.numba.driver import apply, note, notes
 from s2s.backends.numba.guessing import Guesser
 from s2s.backends.numba.regions import Job, add_kernels, compiled
+from s2s.backends.numba.restart import Variant
 from s2s.backends.numba.side_effects import SideEffects
 from s2s.backends.numpy import polished
 from s2s.emit.lines import Line
@@ -203,28 +204,35 @@ def _with_guesses(pipeline: Pipeline, function: Function, report: Report) -> Blo
     )
 
 
-def _by_tangent(pipeline: Pipeline, function: Function, report: Report) -> Block | None:
-    """Code whose kernels take a gradient in forward mode. The NumPy version stays in reverse."""
+def _by_tangent(pipeline: Pipeline, function: Function) -> Variant | None:
+    """The gradient in forward mode, if that is as good."""
     if not pipeline.model or pipeline.world.standalone or SideEffects(function.body).effects:
         return None
     callee, params, span, primal = pipeline.model
     if not goes_forward(primal, pipeline.request):
         return None
     own = replace(pipeline, request=replace(pipeline.request, by_tangent=True))
-    primal = own.specialise(callee, params, span, pipeline.stale)
-    forward, obstacles = _finished(own, own.differentiate(primal)), list[Obstacle]()
-    job = _job(own, forward)
-    versions = _for_callers(own, forward, job)
-    fast = compiled(Block(ops=forward.body.ops, yields=forward.body.yields), job, obstacles)
+    return Variant(own, own.differentiate(own.specialise(callee, params, span, pipeline.stale)))
+
+
+def _with_variant(pipeline: Pipeline, function: Function, report: Report) -> Block | None:
+    """Code whose kernels are made from another form of the derivative than its NumPy version."""
+    variant = _by_tangent(pipeline, function) or recursion.written_out(pipeline)
+    if variant is None:
+        return None
+    own, obstacles = variant.pipeline, list[Obstacle]()
+    other = _finished(own, variant.derivative)
+    job = _job(own, other)
+    versions = _for_callers(own, other, job)
+    fast = compiled(Block(ops=other.body.ops, yields=other.body.yields), job, obstacles)
     if fast is None:
         return None
     job.plain.append(fast)
     report.versions += versions
     report.obstacles += obstacles
-    report.calls.append(_call_text(forward, own, primal))
-    fast = copy_block(fast, dict(zip(forward.body.params, function.body.params)))
-    reverse = Block(ops=function.body.ops, yields=function.body.yields)
-    return restart.with_numpy_version(fast, reverse, function.name)
+    fast = copy_block(fast, dict(zip(other.body.params, function.body.params)))
+    general = Block(ops=[*function.body.ops, *variant.afterwards], yields=function.body.yields)
+    return restart.with_numpy_version(fast, general, function.name)
 
 
 def accelerate(pipeline: Pipeline, derivative: Function, report: Report) -> Function:
@@ -232,9 +240,8 @@ def accelerate(pipeline: Pipeline, derivative: Function, report: Report) -> Func
     body, job = function.body, _job(pipeline, function)
     general = _for_callers(pipeline, function, job)
     has_kernels = _in_callbacks(pipeline, function, report.obstacles)
-    if whole := _by_tangent(pipeline, function, report) or _with_guesses(
-        pipeline, function, report
-    ):
+    whole = _with_variant(pipeline, function, report) or _with_guesses(pipeline, function, report)
+    if whole:
         body.ops, body.yields = whole.ops, whole.yields
     elif not (add_kernels(body, job, report.obstacles) or has_kernels):
         why = notes(report.obstacles)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from s2s.backends.numba.driver import RUNNERS, apply
 from s2s.backends.numba.recording import OBJECT
@@ -29,6 +30,15 @@ from s2s.ir.nodes import (
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import writes
 from s2s.passes.memory.in_place import summed_into
+from s2s.passes.pipeline import Pipeline
+
+
+class Variant(NamedTuple):
+    """A form of a derivative that suits kernels, but does not serve every call."""
+
+    pipeline: Pipeline
+    derivative: Function
+    afterwards: Sequence[Op] = ()  # what follows the NumPy version, if that has had to run
 
 
 def written_inputs(code: Block) -> list[Var]:

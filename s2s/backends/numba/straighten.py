@@ -75,10 +75,11 @@ def _flatten(block: Block, same: dict[Value, Value]) -> None:
             block.ops.append(op)
             for region in op.regions:
                 _flatten(region, same)
-                if op.code is Opcode.IF and raises(region):
+                if op.code in (Opcode.IF, Opcode.FOR) and raises(region):
                     prim = Primitive(kernel.give_up, DISCRETE, effect=True)
                     region.ops = [Op(Opcode.APPLY, [], [Var()], prim=prim)]
-                    region.yields = [UNBOUND] * len(region.yields)
+                    unchanged: list[Value] = [Const(False), *region.params[1:]]
+                    region.yields = unchanged if op.is_loop else [UNBOUND] * len(region.yields)
     block.yields = list(map(resolve, block.yields))
 
 

@@ -184,6 +184,8 @@ for _name in ("floor", "ceil", "trunc", "rint"):
 @formula(operator.pow, pow, math.pow, "power", "float_power", adjoints.power)
 def power(kind: DType, x: Expr, y: Expr) -> Expr:
     """Small whole and half powers are products and square roots, which vectorise."""
+    if kind.is_float and y.kind == INT and fixed_value(x) == -1:  # the sign of a term of a series
+        return choose(call(operator.and_, INT, y, 1), literal(-1, kind), literal(1, kind))
     exponent, x = None if y.kind.is_complex else fixed_value(y), cast(x, kind)
     if not kind.is_inexact:
         if kind == BOOL or exponent is None or not 0 <= exponent <= MAX_UNROLLED_POWER:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from s2s.backends.numba.lowering.creation import sizes_in
 from s2s.backends.numba.lowering.formulas import choose
 from s2s.backends.numba.lowering.indexing import read, scatter, select
 from s2s.backends.numba.lowering.lists import List
+from s2s.backends.numba.lowering.positions import position
 from s2s.backends.numba.lowering.reductions import along, reduce_axes
 from s2s.backends.numba.lowering.shapes import (
     expand_dims,
@@ -192,6 +194,39 @@ def _(k: Lowering, a: Any, repeats: Any, axis: Any = None) -> Array:
 
 
 # Selection
+
+
+def _past_gap(k: Lowering, at: Any, size: Poly, axis: int) -> Callable[[Shape], Shape]:
+    """Maps an index into an array that lacks one slice to the index into the whole of it."""
+    if not isinstance(at := k.as_index(at), Poly):
+        raise Unsupported("it deletes more than one position")
+    gap = position(k, at, size)
+
+    def moved(index: Shape) -> Shape:
+        own = index[axis]
+        step = k.variable(choose(test(operator.lt, own, gap), own, own + 1))
+        step.atom.low, step.atom.magnitude = ZERO, size.magnitude
+        return _resized(index, axis, step)
+
+    return moved
+
+
+@lowers(np.delete)
+def _(k: Lowering, arr: Any, obj: Any, axis: Any = None) -> Array:
+    a, at = along(k, arr, axis)
+    moved = _past_gap(k, obj, a.shape[at], at)
+    return k.compute(_resized(a.shape, at, a.shape[at] - 1), a.kind, lambda i: a.at(moved(i)))
+
+
+@lowers(numpy_indexing.with_gap)
+def _(k: Lowering, a: Any, at: Any, axis: Any) -> Array:
+    a, own = along(k, a, axis)
+    shape = _resized(a.shape, own, a.shape[own] + 1)
+    moved = _past_gap(k, at, shape[own], own)
+    result = k.compute(shape, a.kind, lambda _: zero(a.kind))
+    with k.loops(a.shape) as index:
+        k.assign(result.at(moved(index)), a.at(index))
+    return result
 
 
 @lowers(np.take)

@@ -26,7 +26,7 @@ from s2s.backends.numba.loops import (
     bodies,
     written,
 )
-from s2s.backends.numba.optimise.effects import cost
+from s2s.backends.numba.optimise.effects import calls, cost
 from s2s.backends.numba.optimise.fuse import is_innermost
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
 from s2s.helpers import kernel_interrupts
@@ -58,14 +58,23 @@ def _is_one_pass(statement: Statement, counters: frozenset[Buffer] = frozenset()
     return all(_is_one_pass(inner, counters) for body in bodies(statement) for inner in body)
 
 
+def _counts_its_work(statement: Statement) -> bool:
+    first = statement.body[:1] if isinstance(statement, Loop | While) else []
+    checks = (s for s in first if isinstance(s, Check))
+    return any(call.function is kernel_interrupts.interrupted for call in calls(checks))
+
+
 def _work(block: list[Statement], unknown: set[Buffer]) -> Poly:
-    """Roughly how many additions a block is worth. It may be a hundred times too few."""
+    """Roughly how many additions a block is worth. It may be a hundred times too few.
+
+    A loop that counts its own work is left out.
+    """
 
     def estimate(size: Poly) -> Poly:
         return Poly.of(SHORT) if unknown.intersection(size.atoms) else size
 
     total = ZERO
-    for statement in block:
+    for statement in (s for s in block if not _counts_its_work(s)):
         inner = sum((_work(body, unknown) for body in bodies(statement)), ZERO)
         if isinstance(statement, Loop):
             count = statement.stop - statement.start
@@ -96,10 +105,10 @@ def _may_run_long(loop: Loop | While, work: Poly, outermost: bool) -> bool:
 
 def allow_interrupts(block: list[Statement], outermost: bool = True) -> None:
     for statement in block:
+        for body in bodies(statement):
+            allow_interrupts(body, outermost and not isinstance(statement, Loop | While))
         if isinstance(statement, Loop | While):
             work = _leading_term(_work(statement.body, set(written(statement.body))))
             if _may_run_long(statement, work, outermost):
                 stopped = Call(kernel_interrupts.interrupted, (work,), BOOL)
                 statement.body.insert(0, Check(Call(operator.not_, (stopped,), BOOL)))
-        for body in bodies(statement):
-            allow_interrupts(body, outermost and not isinstance(statement, Loop | While))

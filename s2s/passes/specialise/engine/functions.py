@@ -13,6 +13,7 @@ from typing import Any
 from s2s.frontend.lower import lower
 from s2s.frontend.source import NoSource
 from s2s.helpers.checks import refuse
+from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Const, Function, Op, Value, Var, walk
 from s2s.ir.opcodes import Opcode
@@ -36,6 +37,7 @@ HANDLERS = Handlers()
 # Once copies of a function have added this many operations, further calls stay calls.
 INLINE_BUDGET = 400
 KERNEL_ALLOWANCE = 3  # times as many for a kernel, since a call would keep its loop in Python
+MAX_LEVELS = 8  # of a recursion that is written out
 
 
 def live_default(s: Specialiser, live: FunctionType, param: Parameter) -> Value:
@@ -47,9 +49,9 @@ def live_default(s: Specialiser, live: FunctionType, param: Parameter) -> Value:
 def _nesting_allowed(s: Specialiser, library: bool, values: Sequence[Value]) -> int:
     """How often a function may be inlined within itself before it counts as recursive."""
     if library:
-        return 8  # rules recurse on ranks and structures, which are usually known
+        return MAX_LEVELS  # rules recurse on ranks and structures, which are usually known
     if s.options.for_kernels and any(v.type.is_integer and v.type.known for v in values):
-        return 8  # it may count down to its base case
+        return MAX_LEVELS  # it may count down to its base case
     # Given another function, the same code may be a wrapper around something else.
     return 2 if any(value.type.kinds == ty.CODE for value in values) else 0
 
@@ -68,10 +70,14 @@ def inline(s: Specialiser, function: Function, scope: Any, values: Sequence[Valu
     """Specialise a function's body in place, or call it if it is recursive or has grown large."""
     library = is_own(scope)
     levels = sum(f.function is function and f.scope is scope for f in s.frame.callers())
-    if levels > _nesting_allowed(s, library, values):
-        s.facts.kept.add(function)
     budget = INLINE_BUDGET * (KERNEL_ALLOWANCE if s.options.for_kernels else 1)
-    large = not library and s.out.inlined_size.get(function, 0) > budget
+    copied = s.out.inlined_size.get(function, 0)
+    large = not library and copied > budget
+    if s.options.shallow and not library and not large:
+        if levels == MAX_LEVELS:
+            return s.call(syntax.throw, s.call(RecursionError))
+    elif levels > _nesting_allowed(s, library, values):
+        s.facts.kept.add(function)
     # The numbers in pandas objects are kept by the outermost function.
     large = large and not any(site.table and site.refusal for site in s.heap.sites.values())
     if (
@@ -93,7 +99,7 @@ def inline(s: Specialiser, function: Function, scope: Any, values: Sequence[Valu
         with s.entering(frame):
             return s.run(function.body)[0]
     finally:
-        s.out.inlined_size[function] = s.out.inlined_size.get(function, 0) + s.out.size - before
+        s.out.inlined_size[function] = copied + s.out.size - before
         if s.options.on_inline and not library and not rule:
             s.options.on_inline(Inlined(function, list(values), s.at.span, block.ops[start:]))
 

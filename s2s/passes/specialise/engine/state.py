@@ -32,6 +32,9 @@ class Options(NamedTuple):
     optimise: bool = True
     differentiating: bool = True  # False for the run that expands a derivative's rules
     for_kernels: bool = False  # read calls that no derivative passes through, to compile them too
+    shallow: bool = (
+        False  # write out the first levels of a recursion, and raise in place of the next
+    )
     probing: bool = False  # read every function, only to learn how the parameters are used
     nested: bool = False  # the result will be specialised again, as part of an outer function
     # The program's containers may have changed: 1 in an inner derivative, 2 in the outer function.
