@@ -32,7 +32,8 @@ def _copy_into_part(statement: Statement) -> tuple[Load, Load] | None:
         return None
     source, target, counters = store.value, store.target, [loop.counter for loop in loops]
     whole = source.buffer.shape == tuple(loop.stop for loop in loops)
-    if not (whole and source.index == tuple(map(Poly.of, counters)) and source.buffer.movable):
+    temporary = source.buffer.movable and not source.buffer.pinned
+    if not (whole and temporary and source.index == tuple(map(Poly.of, counters))):
         return None
     moving = [(at, [c for c in counters if c in at.atoms]) for at in target.index]
     shifted = all(at.slope(own[0]) == ONE for at, own in moving if own)
