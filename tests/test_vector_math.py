@@ -12,8 +12,9 @@ from scipy import special
 from s2s.helpers import vector_math, vector_math_single
 
 NAMES = ["exp", "expm1", "tanh", "log", "log1p", "sin", "cos", "atan", "erf", "erfc"]
-BINARY = ["logaddexp", "pow"]
-SPECIAL = [0.0, 5e-324, 1e-310, 1.0, 709.78, 709.79, 745.1, 745.2, 1.79e308, np.inf, np.nan]
+NAMES += ["tan", "asin", "acos", "sinh", "cosh"]
+BINARY = ["logaddexp", "pow", "atan2"]
+SPECIAL = [0.0, 5e-324, 1e-310, 1.0, 709.78, 709.79, 710.4, 745.1, 745.2, 1.79e308, np.inf, np.nan]
 SPECIAL = np.array(SPECIAL + [-x for x in SPECIAL])
 # The double that is nearest to a multiple of pi/2, and the nearest small one.
 HARD = [6381956970095103 * 2.0**797, 45.553093477052]
@@ -98,6 +99,14 @@ def test_pow_matches_numpy():
     x, y = np.concatenate([x, -x, bases]), np.concatenate([y, np.trunc(y), exponents])
     with np.errstate(all="ignore"):
         got, want = apply("pow", x, y), np.pow(x, y)
+    np.testing.assert_allclose(got, want, rtol=6e-16, atol=1e-323)
+    np.testing.assert_array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0]))
+
+
+def test_atan2_matches_numpy():
+    points = np.concatenate([SPECIAL, samples(15)])
+    y, x = (grid.ravel() for grid in np.meshgrid(points, points))
+    got, want = apply("atan2", y, x), np.atan2(y, x)
     np.testing.assert_allclose(got, want, rtol=6e-16, atol=1e-323)
     np.testing.assert_array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0]))
 

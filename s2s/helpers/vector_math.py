@@ -83,6 +83,27 @@ def tanh(x):
 
 
 @register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
+def half_expm1(size):
+    """expm1(size) / 2, which stays finite as far as cosh does. size is not negative."""
+    k, e = split_exp(711.0 if size > 711.0 else size)
+    eighth = from_bits((1020 + k) << 52)  # of 2**k, which itself may overflow
+    return 0.5 * e if k == 0 else 4.0 * (eighth * e + (eighth - 0.125))
+
+
+@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
+def cosh(x):
+    half = half_expm1(abs(x)) + 0.5
+    return half + 0.25 / half
+
+
+@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
+def sinh(x):
+    half = half_expm1(abs(x))
+    result = half + (0.5 if half > 1e20 else half / (2.0 * half + 1.0))
+    return x if abs(x) < 1e-10 else math.copysign(result, x)
+
+
+@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
 def join_log(k, f):
     """log(2**k * (1 + f)), for 1 + f between sqrt(1/2) and sqrt(2)."""
     # log(1 + f) = 2 atanh(s), and 2 s = f - s f.
@@ -263,6 +284,27 @@ def atan(x):
 
 
 @register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
+def atan2(y, x):
+    across, up = abs(np.float64(x)), abs(np.float64(y))
+    steep = up > across
+    ratio = (across if steep else up) / (up if steep else across)
+    # Two zeros, or two infinities, have no ratio.
+    angle = atan(ratio if up != across else 1.0 if up else 0.0)
+    angle = math.pi / 2 - angle if steep else angle
+    return math.copysign(math.pi - angle if bits_of(x) < 0 else angle, y)
+
+
+@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
+def asin(x):
+    return atan2(x, math.sqrt((1.0 - x) * (1.0 + x)))
+
+
+@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
+def acos(x):
+    return atan2(math.sqrt((1.0 - x) * (1.0 + x)), x)
+
+
+@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
 def multiply_add(mantissa, word, carry):
     """The low and high words of mantissa * word + carry, by halves so that it vectorises."""
     half, mask = np.uint64(32), np.uint64(0xFFFFFFFF)
@@ -358,3 +400,9 @@ def sin(x):
 def cos(x):
     k, r = quarter_turns(abs(x))
     return turned_sin(k + 1, r)
+
+
+@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
+def tan(x):
+    k, r = quarter_turns(abs(x))
+    return turned_sin(k, r) / turned_sin(k + 1, r) * math.copysign(1.0, x)
