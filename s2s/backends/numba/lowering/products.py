@@ -26,7 +26,7 @@ def calls_fortran(statement: Statement) -> bool:
     return getattr(function, "__module__", None) == kernel_linalg.__name__
 
 
-def _readable(part: Load) -> Expr:
+def readable(part: Load) -> Expr:
     return Call(np.ascontiguousarray, (part,), part.kind) if part.buffer.pinned else part
 
 
@@ -35,7 +35,7 @@ def _all_rows(k: Lowering, a: Array, kind: DType) -> Expr | None:
     if a.kind != kind or not a.buffer.shape or not lies_in_order(k, a):
         return None
     sizes = product(a.shape[:-1]), a.shape[-1]
-    return Call(kernel_workspace.as_matrix, (_readable(Load(a.buffer)), *sizes), kind)
+    return Call(kernel_workspace.as_matrix, (readable(Load(a.buffer)), *sizes), kind)
 
 
 def in_rows(k: Lowering, a: Array, kind: DType) -> Expr | None:
@@ -46,14 +46,14 @@ def in_rows(k: Lowering, a: Array, kind: DType) -> Expr | None:
     varying = {atom for position in leading for atom in position.atoms} & {x.atom for x in AXES}
     if not whole or varying or a.component or a.kind != kind:
         return _all_rows(k, a, kind) if rank == 2 and not buffer.pinned else None
-    return _readable(Load(buffer, leading))
+    return readable(Load(buffer, leading))
 
 
 def _corner(k: Lowering, a: Array, kind: DType) -> Expr | None:
     """The kernel's own matrix or a parameter, if the array is its first rows and columns."""
     is_corner = a.index == AXES[:2] and not a.component and a.kind == kind
     # A parameter that is not contiguous would be copied whole on every trip.
-    return _readable(Load(a.buffer)) if is_corner and not (a.buffer.pinned and k.in_loop) else None
+    return readable(Load(a.buffer)) if is_corner and not (a.buffer.pinned and k.in_loop) else None
 
 
 def matrix(k: Lowering, a: Array, kind: DType, *also: Any) -> tuple[Expr, bool]:

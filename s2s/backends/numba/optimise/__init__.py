@@ -11,6 +11,7 @@ from s2s.backends.numba.optimise.dead_stores import remove_dead_stores
 from s2s.backends.numba.optimise.fills import fill_only_borders, merge_sums
 from s2s.backends.numba.optimise.fuse import fuse_loops
 from s2s.backends.numba.optimise.inline import inline_values
+from s2s.backends.numba.optimise.operands import pass_operands_in_place
 from s2s.backends.numba.optimise.place import place_parts
 from s2s.backends.numba.optimise.share import share_subexpressions
 from s2s.backends.numba.optimise.split import split_lives
@@ -23,6 +24,8 @@ PASSES = (
     merge_sums,
     inline_values,
     coalesce_copies,
+    pass_operands_in_place,
+    remove_dead_stores,
     gather_stencils,
     block_long_rows,
     fuse_loops,
