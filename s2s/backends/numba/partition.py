@@ -22,9 +22,11 @@ from s2s.backends.numba.motion import (
     movable_ahead,
     within,
 )
-from s2s.backends.numba.values import TryAgain, Unsupported
+from s2s.backends.numba.values import TryAgain, Unsupported, is_written
+from s2s.helpers.adjoints import zeros
 from s2s.helpers.journal import record
 from s2s.helpers.shadows import laid_out_copy
+from s2s.ir import types as ty
 from s2s.ir.nodes import UNBOUND, Block, Op, Value, Var, walk
 from s2s.ir.opcodes import Opcode
 
@@ -61,6 +63,7 @@ def _chooses_between_kernels(op: Op) -> bool:
 
 class Partition:
     def __init__(self, body: Block, pullbacks: bool, eager: bool = False) -> None:
+        self.eager = eager
         self.is_worthwhile = bool if eager else _is_worthwhile
         self.entered = _ENTERED + (Opcode.PULLBACK,) * pullbacks
         self.body, self.context = body, Context(body)
@@ -221,10 +224,15 @@ class Partition:
         needed.update(values)
         self.read_by_python.update(values)
 
+    def stays_zero(self, op: Op, run: Run) -> bool:
+        """NumPy makes zeros without touching their memory, so a kernel does not return them."""
+        plain = op.applies(zeros) and not is_written(op.result.type) and not self.eager
+        return plain and op.result.type.only(ty.ARRAY) and op.args[0] in run.lowering.params
+
     def choose_results(self, run: Run, needed: set[Value]) -> None:
         for op in reversed(run.ops):
             wanted = [var for var in op.results if var in needed]
-            if wanted and is_view(op):
+            if wanted and (is_view(op) or self.stays_zero(op, run)):
                 run.views.insert(0, op)
                 self.in_python(op.args, needed)
                 continue

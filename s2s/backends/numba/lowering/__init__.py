@@ -4,6 +4,7 @@ from s2s.backends.numba.lowering import (  # noqa: F401
     arithmetic,
     branches,
     calls,
+    counting,
     creation,
     directions,
     distributions,

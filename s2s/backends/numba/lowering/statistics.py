@@ -13,7 +13,6 @@ from s2s.backends.numba.builder import test
 from s2s.backends.numba.loops import INT, Load, literal
 from s2s.backends.numba.lowering.arithmetic import elementwise
 from s2s.backends.numba.lowering.core import Lowering, lowers
-from s2s.backends.numba.lowering.creation import sizes_in
 from s2s.backends.numba.lowering.formulas import (
     FORMULAS,
     call,
@@ -21,7 +20,6 @@ from s2s.backends.numba.lowering.formulas import (
     squared_modulus,
     truth,
 )
-from s2s.backends.numba.lowering.indexing import scatter, select
 from s2s.backends.numba.lowering.reductions import reduce_axes, reduction
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
 from s2s.backends.numba.values import Array, Unsupported, axes_of, shape_of, static
@@ -103,22 +101,6 @@ def _(k: Lowering, x: Any, axis: Any = None) -> Any:
 def _(k: Lowering, a: Any, axis: Any = None) -> Any:
     axes = axes_of(axis, len((a := k.array(a)).shape))
     return reduce_axes(k, a.shape, axes, lambda index: truth(a.at(index)), INT)
-
-
-@lowers(np.bincount)
-def _(k: Lowering, x: Any, weights: Any = None, minlength: Any = ZERO) -> Array:
-    x, (least,) = k.array(x), sizes_in(k, (minlength,))
-    if len(x.shape) != 1 or not x.kind.is_integer or weights is not None and not shape_of(weights):
-        raise Unsupported("it does not count a vector of integers")
-    k.require(reduce_axes(k, x.shape, [0], x.at, INT, kernel_math.minimum))
-    last = reduce_axes(k, x.shape, [0], x.at, INT, kernel_math.maximum)
-    if least == ZERO:
-        size = k.small(last) + 1
-    else:  # then it is meant as the length
-        k.check(test(operator.lt, last, size := least))
-    counts = k.compute([size], k.kind, lambda _: ZERO)
-    scatter(k, select(k, counts, x), ONE if weights is None else weights, operator.add)
-    return counts
 
 
 @lowers(numpy_statistics.products_of_others)
