@@ -150,6 +150,7 @@ def compiled_along(context, part, args):
     """Compile a part into the library of its kernel, so that LLVM goes through it only once."""
     flags = part.targetdescr.options.parse_as_flags(compiler.Flags(), part.targetoptions)
     flags.no_compile = True
+    flags.noalias = True  # a part reaches what it writes by one name, so its loops can vectorise
     pipeline = part._compiler.pipeline_class
     contexts, library = (part.typingctx, part.targetctx), context.active_code_library
     return compiler.compile_extra(

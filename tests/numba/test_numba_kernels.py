@@ -45,6 +45,17 @@ def test_both_sweeps_fuse_and_keep_no_array_as_long_as_the_data(large):
     assert "margin = " in text and "# margin = X @ w" in text
 
 
+def test_threads_share_a_maximum_and_a_test_of_every_element():
+    def spread(x):
+        y = np.sin(x) * np.exp(-x * x)
+        return (y.max() - y.min()) * (2 if np.any(y > 0.3) else 3) * (5 if np.all(y < 0.3) else 7)
+
+    x = normal(1_000_000)
+    x[[10, -10]] = 0.65, -0.65
+    x[20:-20] += 9
+    assert "in_parallel" in check_compiled(spread, x).source
+
+
 def test_the_result_does_not_depend_on_threads(large, monkeypatch):
     derivative, args = large
     expected = derivative(*args)

@@ -35,7 +35,7 @@ from s2s.helpers import adjoints, kernel_math
 _EXTREMES = (kernel_math.maximum, kernel_math.minimum)
 
 
-def _identity(combine: Any, kind: DType) -> Expr:
+def identity(combine: Any, kind: DType) -> Expr:
     if combine in _EXTREMES:
         low, high = kind.bounds if kind.is_integer else (-math.inf, math.inf)
         return literal(high if combine is kernel_math.minimum else low, kind)
@@ -61,7 +61,7 @@ def reduce_axes(
         found = reduce_axes(k, turned, gone, lambda i: elements(in_turn(i, order)), kind, combine)
         return restored(found, [axis for axis in order if axis not in axes])
     kept = [axis for axis in range(len(shape)) if axis not in axes]
-    result, start = k.empty([shape[axis] for axis in kept], kind), _identity(combine, kind)
+    result, start = k.empty([shape[axis] for axis in kept], kind), identity(combine, kind)
     split = kept[-1] + 1 if kept else 0  # the axes from here on are gathered in a variable
     revisits = len(kept) < split
     if revisits:
@@ -130,7 +130,7 @@ def _running(combine: Any, k: Lowering, a: Any, axis: Any = None) -> Array:
     result, kind = k.empty(a.shape, k.kind), k.kind
     with k.loops(a.shape[:axis]) as before:
         total = k.empty(a.shape[axis + 1 :], kind)
-        k.fill(total, lambda _: _identity(combine, kind))
+        k.fill(total, lambda _: identity(combine, kind))
         with k.loop(a.shape[axis], over_axis=False) as step, k.loops(total.shape) as after:
             index = (*before, step, *after)
             k.assign(total.at(after), FORMULAS[combine](kind, total.at(after), a.at(index)))

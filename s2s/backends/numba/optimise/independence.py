@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from s2s.backends.numba.loops import (
+    BOOL,
     Allocate,
     Break,
     Buffer,
@@ -30,11 +31,14 @@ from s2s.backends.numba.loops import (
 from s2s.backends.numba.optimise.contract import loop_along
 from s2s.backends.numba.optimise.fuse import only_combined, own_axis
 from s2s.backends.numba.polynomial import ONE, Poly
+from s2s.helpers import kernel_math
+
+Sums = dict[Buffer, Any]  # each with the function that joins its terms, such as `add` or `maximum`
 
 
 class Sharing(NamedTuple):
     shared: list[Buffer]  # what the trips do not have to themselves
-    sums: list[Buffer]  # those of them to which every trip may add
+    sums: Sums  # those of them to which every trip may add
 
 
 def _breaks(block: list[Statement]) -> bool:
@@ -106,9 +110,16 @@ def _own_stretch(positions: set[Poly], loop: Loop, changing: set[Buffer]) -> boo
     return steady and (slope * loop.step - (high - low) - 1).is_natural()
 
 
-def _sums(loop: Loop, shared: list[Buffer], private: set[Buffer]) -> list[Buffer] | None:
+def _joins(total: Buffer) -> set[Any]:
+    """The functions for which each thread can start afresh."""
+    if total.kind == BOOL:
+        return {operator.and_, operator.or_}
+    return {operator.add, kernel_math.maximum, kernel_math.minimum}
+
+
+def _sums(loop: Loop, shared: list[Buffer], private: set[Buffer]) -> Sums | None:
     """What every trip adds to, or None if the trips depend on one another in some other way."""
-    sums, changing = [], set(written([loop]))
+    sums, changing = Sums(), set(written([loop]))
     for buffer in dict.fromkeys(b for b in written([loop]) if b in shared):
         places = [load for load in accesses([loop]) if load.buffer.memory is buffer.memory]
         ways = {s.combine for s in walk([loop]) if isinstance(s, Store) and s.target in places}
@@ -119,10 +130,12 @@ def _sums(loop: Loop, shared: list[Buffer], private: set[Buffer]) -> list[Buffer
             continue
         if not loop.block and own_axis([loop], buffer.memory, changing):
             continue
-        added = only_combined([loop], buffer.memory) and ways == {operator.add}
-        if not (added or not buffer.shape and _is_scalar_sum(loop, buffer, private)):
+        if only_combined([loop], buffer.memory) and ways <= _joins(buffer):
+            (sums[buffer],) = ways
+        elif not buffer.shape and _is_scalar_sum(loop, buffer, private):
+            sums[buffer] = operator.add
+        else:
             return None
-        sums.append(buffer)
     return sums
 
 

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
+from typing import Any
 
 from s2s.backends.numba.loops import (
     INT,
@@ -36,11 +37,13 @@ from s2s.backends.numba.loops import (
     written,
     zero,
 )
+from s2s.backends.numba.lowering.reductions import identity
 from s2s.backends.numba.optimise.blocking import BLOCK
 from s2s.backends.numba.optimise.effects import cost
 from s2s.backends.numba.optimise.fuse import is_innermost
-from s2s.backends.numba.optimise.independence import sharing_of
+from s2s.backends.numba.optimise.independence import Sums, sharing_of
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
+from s2s.backends.numba.values import cast
 from s2s.helpers import kernel_threads
 from s2s.ir.recursion import deep
 
@@ -74,15 +77,18 @@ def _work(block: list[Statement], changing: set[Buffer]) -> Poly:
     return total
 
 
-def _private_sum(loop: Loop, total: Buffer, piece: Poly, pieces: Poly) -> list[Statement]:
+def _private_sum(
+    loop: Loop, total: Buffer, join: Any, piece: Poly, pieces: Poly
+) -> list[Statement]:
     """Make the loop add to a sum of its own. Returns how to clear that, hand it in, and add up."""
     own = Buffer(total.name, total.kind, total.shape, movable=bool(total.shape))
     partial = Buffer("partial", total.kind, (pieces, *total.shape), movable=True)
     rewrite_all([loop], renaming(total, own))
+    start = cast(identity(join, total.kind), total.kind)
     return [
-        nest(total.shape, lambda i: Store(Load(own, i), zero(total.kind))),
+        nest(total.shape, lambda i: Store(Load(own, i), start)),
         nest(total.shape, lambda i: Store(Load(partial, (piece, *i)), Load(own, i))),
-        nest(partial.shape, lambda i: Store(Load(total, i[1:]), Load(partial, i), operator.add)),
+        nest(partial.shape, lambda i: Store(Load(total, i[1:]), Load(partial, i), join)),
     ]
 
 
@@ -122,11 +128,11 @@ def _one_piece(loop: Loop, piece: Poly, pieces: Poly) -> list[Statement]:
     return [*bounds, loop]
 
 
-def _overhead(sums: list[Buffer]) -> Poly:
+def _overhead(sums: Sums) -> Poly:
     return sum((product(total.shape) for total in sums), ZERO)
 
 
-def _is_always_one_piece(work: Poly, sums: list[Buffer]) -> bool:
+def _is_always_one_piece(work: Poly, sums: Sums) -> bool:
     """Whether the private sums grow as fast as the work, so that no size is worth sharing."""
     overhead = dict(_overhead(sums).terms)
     return all(
@@ -136,11 +142,11 @@ def _is_always_one_piece(work: Poly, sums: list[Buffer]) -> bool:
     )
 
 
-def _outlined(loop: Loop, shared: list[Buffer], sums: list[Buffer], work: Poly) -> list[Statement]:
+def _outlined(loop: Loop, shared: list[Buffer], sums: Sums, work: Poly) -> list[Statement]:
     piece, pieces = Buffer("piece", INT), Buffer("pieces", INT)
     which = Poly.of(piece), Poly.of(pieces)
     private = [_private_carry(loop, carry, *which) for carry in loop.carries]
-    private += [_private_sum(loop, total, *which) for total in sums]
+    private += [_private_sum(loop, *total, *which) for total in sums.items()]
     body, after = _one_piece(loop, *which), []
     for clear, hand_in, add_up in private:
         body = [clear, *body, hand_in]
