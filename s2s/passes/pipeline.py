@@ -31,6 +31,7 @@ from s2s.passes.optimise.copy_views import copy_views
 from s2s.passes.optimise.dead_code import remove_dead_code
 from s2s.passes.optimise.gather_products import gather_products
 from s2s.passes.optimise.hints import suggest_names
+from s2s.passes.optimise.identities import drop_identities
 from s2s.passes.optimise.loop_invariants import hoist_loop_invariants
 from s2s.passes.optimise.mark_calls import Calls
 from s2s.passes.optimise.name_temporaries import name_temporaries
@@ -142,6 +143,7 @@ class Pipeline:
         self.check(typed)
         if self.optimise:
             shared = eliminate_common_subexpressions
+            _each(typed, drop_identities)
             _each(typed, elide_snapshots, shared, prune, hoist_loop_invariants, shared, prune)
         _each(typed, sink_shadows)
         if self.request.checkpoint and self.request.needs_scalar:

@@ -31,6 +31,7 @@ from s2s.backends.numba.optimise.allocate import (
     temporaries_to_stack,
 )
 from s2s.backends.numba.optimise.interrupts import allow_interrupts
+from s2s.backends.numba.optimise.jam import jam_rows
 from s2s.backends.numba.optimise.lanes import put_rows_in_lanes
 from s2s.backends.numba.optimise.parallel import share_among_threads
 from s2s.backends.numba.optimise.skip import skip_idle_loops
@@ -132,6 +133,8 @@ def finish(k: Lowering, results: Sequence[Any], compact: bool = False) -> Kernel
         if not compact:
             put_rows_in_lanes(each, kernel)
         skip_idle_loops(each.body)
+        if not compact:
+            jam_rows(each.body)
         place_allocations(each.body)
         each.stacked = set() if compact else temporaries_to_stack(each, kernel.fixed)
     kernel.borrowed = set() if compact else temporaries_to_borrow(kernel)

@@ -242,6 +242,7 @@ class Loop:
     over_axis: bool = False  # it comes from an array operation, and counts from 0 in steps of 1
     any_order: bool = False  # the model allows its sums to be reordered, as with `prange`
     block: int = 0  # it steps through an axis this many rows at a time
+    jammed: bool = False  # each trip takes a few rows through its inner loop together
     carries: list[Carry] = field(default_factory=list)
 
 

@@ -307,6 +307,7 @@ class KernelWriter:
         self.taken |= self.idle
         self.loops.append(loop)
         changing = {loop.counter} if loop.over_axis else set(written([loop]))
+        changing.update(each.counter for each in self.loops if each.jammed)
         outer, self.changing = self.changing, changing if is_innermost(loop) else set()
         body = self.block(loop.body)
         self.changing = outer

@@ -19,11 +19,13 @@ import operator
 from collections import ChainMap, Counter
 from collections.abc import Hashable
 
+import numpy as np
+
 from s2s.helpers import adjoints, checks, shadows
 from s2s.ir import nodes, syntax
 from s2s.ir import types as ty
 from s2s.ir.boundaries import enter, leave
-from s2s.ir.nodes import Block, Function, Op, Value
+from s2s.ir.nodes import Block, Function, Op, Value, Var
 from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import OPAQUE, STRUCTURAL, memory, reads, writes, writes_within
 from s2s.ir.recursion import deep
@@ -116,11 +118,15 @@ def elide_snapshots(function: Function) -> None:
     """Read the original in place of a snapshot that is used up before the next write."""
     uses_left = Counter[Value](nodes.uses(function.body))
     same: dict[Value, Value] = {}
+    viewed: dict[Value, Value] = {}  # the snapshot behind each transpose of one
     for block in nodes.blocks(function.body):
         intact: dict[Value, Value] = {}  # the original of each snapshot that still equals it
         for op in block.ops:
-            for arg in op.args:
-                if arg in intact and _only_computes(op):
+            for arg in (viewed.get(arg, arg) for arg in op.args):
+                if arg in intact and op.applies(np.transpose) and not intact[arg].type.written:
+                    viewed[op.result] = arg
+                    uses_left[arg] += uses_left[op.result] - 1
+                elif arg in intact and _only_computes(op):
                     uses_left[arg] -= 1
                     if uses_left[arg] == 0:
                         same[arg] = intact.pop(arg)
@@ -132,4 +138,7 @@ def elide_snapshots(function: Function) -> None:
                 }
             if _is_unwritten_snapshot(op):
                 intact[op.result] = same.get(op.args[0], op.args[0])
+    for view, snapshot in viewed.items():
+        if snapshot in same and isinstance(view, Var):
+            view.type = view.type._replace(sites=same[snapshot].type.sites)
     nodes.substitute(function.body, same)

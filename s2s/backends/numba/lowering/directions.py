@@ -7,7 +7,7 @@ from typing import Any
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.shapes import broadcast_to, reshaped
 from s2s.backends.numba.polynomial import ZERO, product
-from s2s.backends.numba.values import Array, shape_of
+from s2s.backends.numba.values import Array, cast, element, shape_of
 from s2s.helpers import batch
 
 
@@ -33,3 +33,10 @@ def _(k: Lowering, t: Any, x: Any) -> Array:
 def _(k: Lowering, t: Any) -> Array:
     t = k.array(t)
     return reshaped(k, t, (product(t.shape[:-1]), t.shape[-1]))
+
+
+@lowers(batch.as_block)
+def _(k: Lowering, matrix: Any, y: Any, x: Any) -> Any:
+    shape = (*shape_of(k.operand(y)), *shape_of(k.operand(x)))
+    block = reshaped(k, k.array(matrix), shape)
+    return k.copy(block, k.kind) if shape else k.variable(cast(element(block, ()), k.kind))

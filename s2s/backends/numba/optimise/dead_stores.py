@@ -1,10 +1,31 @@
-"""Removes stores to buffers that nothing reads, and then the loops and branches left empty."""
+"""Removes stores that nothing reads, checks that cannot fail, and what they leave empty."""
 
 from __future__ import annotations
 
+import operator
 from collections import Counter
 
-from s2s.backends.numba.loops import If, Loop, Statement, Store, bodies, buffers_in, mentioned, walk
+from s2s.backends.numba.loops import (
+    INT,
+    Call,
+    Check,
+    Expr,
+    If,
+    Loop,
+    Statement,
+    Store,
+    bodies,
+    buffers_in,
+    mentioned,
+    walk,
+)
+
+
+def _always_holds(test: Expr) -> bool:
+    """Whether it compares a size with itself, as it may once equal sizes have one name."""
+    if not (isinstance(test, Call) and test.function in (operator.eq, operator.le)):
+        return False
+    return test.args[0].kind == INT and test.args[0] == test.args[1]
 
 
 def remove_dead_stores(body: list[Statement]) -> None:
@@ -18,7 +39,7 @@ def remove_dead_stores(body: list[Statement]) -> None:
         if isinstance(statement, If | Loop):
             return not any(bodies(statement))
         if not isinstance(statement, Store):
-            return False
+            return isinstance(statement, Check) and _always_holds(statement.value)
         buffer = statement.target.buffer
         changes = statement.combine or statement.value != statement.target
         if changes and (reads[buffer] or buffer.pinned):
