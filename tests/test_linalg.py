@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import linalg, special
-from support import check
+from support import check, directional
 
 import s2s
 
@@ -103,9 +103,25 @@ def test_a_norm_has_gradient_zero_at_zero(order):
     np.testing.assert_array_equal(gradient, 0)
 
 
-def test_overwriting_an_argument_is_refused():
-    with pytest.raises(s2s.CompileError, match="`inv` with these arguments"):
-        s2s.grad(lambda a: linalg.inv(a, overwrite_a=True).sum())(GENERAL)
+def test_an_argument_may_be_overwritten():
+    def f(a):
+        work, right = np.asfortranarray(a * a + a), a[0] * 2
+        return linalg.solve(work, right, overwrite_a=True, overwrite_b=True).sum()
+
+    for model in (f, lambda a: np.median(a * a + a, overwrite_input=True)):
+        along = np.random.default_rng(0).normal(size=GENERAL.shape)
+        slope = directional(model, [GENERAL], [0], [along], step=1e-4)
+        assert np.sum(s2s.grad(model)(GENERAL) * along) == pytest.approx(slope)
+
+
+@pytest.mark.parametrize("kind", ["grad", "jacobian"])
+def test_what_is_left_in_an_overwritten_argument_has_no_derivative(kind):
+    def f(a):
+        work = np.asfortranarray(a * 2)
+        return linalg.inv(work, overwrite_a=True).sum() + work[0, 0]
+
+    with pytest.raises(s2s.CompileError, match="Leave out `overwrite_a`"):
+        getattr(s2s, kind)(f)(GENERAL)
 
 
 def test_a_derivative_in_an_order_that_must_be_whole_is_refused():

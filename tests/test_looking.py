@@ -1,10 +1,12 @@
 """Code that only looks at a value, and the protocols in which libraries wrap their results."""
 
 import contextlib
+import inspect
 import json
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 import s2s
 
@@ -56,14 +58,47 @@ def labelled_array(x):
     return np.sum(Signal(x, "y") ** 2)
 
 
-@pytest.mark.parametrize(
-    "model", [failing_setattr, namespace, message, context_manager, labelled_array]
-)
+def squares(values, scale=1.0):
+    return scale * values @ values
+
+
+def argument_names(x):
+    return squares(**{inspect.getfullargspec(squares).args[0]: x})
+
+
+def other_kinds_of_argument(x):
+    if type(x) == dict:  # noqa: E721 - this is how libraries write it
+        x = x.popitem()
+    if len(x) > 5:
+        x = x.to_numpy()
+    return x @ x
+
+
+def nearest_point(x):
+    points = np.array([[5.0, 5.0, 5.0], [0.0, 0.0, 0.0]])
+    _, nearest = KDTree(points).query(x)
+    return np.sum((x - points[nearest]) ** 2)
+
+
+MODELS = [failing_setattr, namespace, message, context_manager, labelled_array]
+
+
+@pytest.mark.parametrize("model", [*MODELS, argument_names, other_kinds_of_argument, nearest_point])
 def test_each_is_a_sum_of_squares(model):
     value, gradient = s2s.value_and_grad(model)(X)
     assert value == pytest.approx(X @ X)
     assert gradient == pytest.approx(2 * X)
     assert s2s.jvp(model)(X, tangents=X)[1] == pytest.approx(2 * X @ X)
+
+
+def test_the_distance_that_a_tree_finds_is_refused():
+    with pytest.raises(s2s.CompileError, match="query"):
+        s2s.grad(lambda x: KDTree(np.eye(3)).query(x)[0] + x[0])(X)
+
+
+def test_a_missing_attribute_raises_as_in_python():
+    with pytest.raises(AttributeError, match="to_numpy"):
+        s2s.grad(other_kinds_of_argument)(np.ones(6))
 
 
 def test_indexing_a_subclass_of_ndarray_is_refused():

@@ -61,12 +61,14 @@ def is_library(module: str | None) -> bool:
 
 
 def is_installed(path: Path) -> bool:
-    """Whether a file is in the standard library, or where this Python installs packages."""
+    """Whether a file is in the standard library, or in a folder of installed packages."""
     import site  # not at the top, since `import s2s` must stay quick
     import sysconfig
 
     folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    return any(path.resolve().is_relative_to(Path(folder).resolve()) for folder in folders)
+    parents = path.resolve().parents
+    named = any(folder.name in ("site-packages", "dist-packages") for folder in parents)
+    return named or any(Path(folder).resolve() in parents for folder in folders)
 
 
 def is_code(value: Any) -> bool:

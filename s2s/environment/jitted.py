@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 from functools import cache
+from types import FunctionType
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -103,7 +104,7 @@ def _is_dispatcher(function: Any) -> bool:
 def jit_of(function: Any) -> Jit | None:
     """None if the function means what it would in Python."""
     if not _is_dispatcher(function):
-        return _DECLARED.get(function) if hasattr(function, "__code__") else None
+        return _DECLARED.get(function) if isinstance(function, FunctionType) else None
     if function not in _DECLARED:
         options = function.targetoptions
         declared = () if function._can_compile else function.nopython_signatures

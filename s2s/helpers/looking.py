@@ -5,6 +5,7 @@
 import numpy as np
 
 from s2s.helpers.checks import NotDifferentiable
+from s2s.helpers.shadows import laid_out_copy
 
 
 def lent(x, arrays):
@@ -48,6 +49,22 @@ def check_library(x, message):
     inert = home.startswith(("scipy.spatial", "inspect")) or isinstance(x, np.generic)
     if not (watched or inert):
         raise NotDifferentiable(message)
+
+
+def leftovers(function, names, /, **arguments):
+    """What a function that may overwrite these arguments would leave in them."""
+    copies = {name: laid_out_copy(arguments[name]) for name in names}
+    function(**arguments | copies)
+    return list(copies.values())
+
+
+def is_discrete(x):
+    """Whether a key or an index holds no real number, and so can have no derivative."""
+    if type(x) in (tuple, list, slice):
+        return all(map(is_discrete, (x.start, x.stop, x.step) if type(x) is slice else x))
+    if isinstance(x, np.ndarray | np.generic):
+        return x.dtype.kind in "biu"
+    return x is None or x is ... or type(x) in (int, bool)
 
 
 def as_whole(x, message):

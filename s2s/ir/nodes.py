@@ -145,8 +145,7 @@ class Op:
 
     def applies(self, *functions: Any) -> bool:
         """Whether this is an `apply` of one of these very functions."""
-        own = self.function
-        return any(own is function for function in functions)
+        return id(self.prim.function if self.prim else None) in map(id, functions)
 
     def carries(self) -> list[Carry]:
         """The values that a loop passes from each trip to the next."""
@@ -274,9 +273,11 @@ def functions(entry: Function) -> list[Function]:
     found = [entry]
     for function in found:
         for op in walk(function.body):
-            for held in (op.payload, *(arg.value for arg in op.args if isinstance(arg, Const))):
-                if isinstance(held, Function) and held not in found:
-                    found.append(held)
+            if type(op.payload) is Function and op.payload not in found:
+                found.append(op.payload)
+            for arg in op.args:
+                if type(arg) is Const and type(arg.value) is Function and arg.value not in found:
+                    found.append(arg.value)
     return found
 
 

@@ -59,9 +59,21 @@ def deep(function: Callable[P, T]) -> Callable[P, T]:
     return call
 
 
+def with_spare_stack(job: Callable[[], T]) -> T:
+    """Run a job from a frame so large that all the job's own frames fit in the memory after it.
+
+    CPython takes memory for frames from the system in pieces of 16 kB, and gives each back as soon
+    as it is empty. A pass that goes up and down across the end of one pays for that at every call.
+    """
+    return job()
+
+
+with_spare_stack.__code__ = with_spare_stack.__code__.replace(co_stacksize=1 << 14)
+
+
 def _answer(job: Job, answers: SimpleQueue[Any]) -> None:
     try:
-        answers.put((job(), None))
+        answers.put((with_spare_stack(job), None))
     except BaseException as error:
         answers.put((None, error))
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial, reduce
-from types import BuiltinFunctionType
+from types import BuiltinFunctionType, FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,12 +40,13 @@ class Known:
     __slots__ = ("key", "value")
 
     def __init__(self, value: Any) -> None:
-        self.value = value
-        self.key: Any = id(value)
-        if is_literal(value):
-            self.key = type(value), repr(value)
-        elif type(value) is BuiltinFunctionType:  # `np.add.at` is a new object on every reading
-            self.key = id(value.__self__), value.__name__
+        self.value, cls = value, type(value)
+        if cls is BuiltinFunctionType:  # `np.add.at` is a new object on every reading
+            self.key: Any = id(value.__self__), value.__name__
+        elif cls is not FunctionType and is_literal(value):
+            self.key = cls, repr(value)
+        else:
+            self.key = id(value)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Known) and self.key == other.key
@@ -116,13 +117,20 @@ class Type(NamedTuple):
         """Every site that the value holds, however deeply."""
         found: set[Site] = set()
         pending = [self]
-        while pending:
-            held = pending.pop()
-            pending += held.parts()
-            for site in held.sites - found:
-                found.add(site)
-                pending += site.held()
+        for held in pending:
+            if held.items or held.element or held.options:
+                pending += held.parts()
+            if held.sites and not held.sites <= found:
+                for site in held.sites - found:
+                    pending += site.held()
+                found |= held.sites
         return found
+
+    def own_sites(self) -> frozenset[Site]:
+        """The sites that the value holds directly, or in its tuples."""
+        if not (self.items or self.element or self.options):
+            return self.sites
+        return self.sites.union(*(part.own_sites() for part in self.parts()))
 
     @property
     def written(self) -> bool:
@@ -139,9 +147,10 @@ class Type(NamedTuple):
         """Whether the value, or anything in it, depends on what is being differentiated."""
         if self.active or not (self.sites or self.items or self.element or self.options):
             return self.active
-        return any(site.active or site.refusal for site in self.sites) or any(
-            part.varied for part in self.parts()
-        )
+        for site in self.sites:
+            if site.active or site.refusal:
+                return True
+        return any(part.varied for part in self.parts())
 
     @property
     def shadowed(self) -> bool:
@@ -154,6 +163,16 @@ class Type(NamedTuple):
         ) or any(part.active or part.shadowed for part in self.parts())
 
 
+def _replaced(t: Type, /, **changes: Any) -> Type:
+    """The same as a named tuple's own `_replace`, in a third of the time."""
+    fields = list(t)
+    for name, value in changes.items():
+        fields[_POSITIONS[name]] = value
+    return tuple.__new__(Type, fields)
+
+
+_POSITIONS = {name: k for k, name in enumerate(Type._fields)}
+Type._replace = _replaced  # type: ignore[method-assign, assignment]
 NOTHING = Type()  # no value at all: unreachable code, or an unbound variable
 
 
@@ -196,8 +215,8 @@ class Site:
     escaped: bool = False  # code that the compiler cannot see may hold it
     exact: bool = False  # a dict that was created with just the keys in `fields`
     length: int | None = None  # of a list that came from outside, when the call began
-    initial: set[str] = field(default_factory=set)  # the attributes that an object came with
-    unlisted: set[str] = field(default_factory=set)  # a dataclass came with these beside its fields
+    initial: frozenset[str] = frozenset()  # the attributes that an object came with
+    unlisted: frozenset[str] = frozenset()  # a dataclass came with these beside its fields
     refusal: str | None = None  # set if it is a shared log of differentiated values, with no shadow
     origin: int | None = None  # the call that returned it, if that call ran as it stands
     table: Table | None = None  # if they are pandas objects
@@ -400,6 +419,8 @@ def without_sizes(t: Type, depth: int = 6) -> Type:
     """
     if not depth and t.kinds & TUPLE and not t.varied:
         return ANY._replace(sites=frozenset(t.reachable()))
+    if t.shape in ((), None) and t.size is None and not (t.items or t.element or t.options):
+        return t
     inner = partial(without_sizes, depth=max(depth - 1, 0))
     shape: Shape = None
     if isinstance(t.shape, tuple):
@@ -413,6 +434,8 @@ def without_sizes(t: Type, depth: int = 6) -> Type:
 def broadcast(shapes: Iterable[Shape]) -> Shape:
     """The shape of an elementwise result."""
     sized = [shape for shape in shapes if shape != ()]
+    if not sized:
+        return ()
     ranked = [shape for shape in sized if isinstance(shape, tuple)]
     if len(ranked) == len(sized):
         rank = max(map(len, ranked), default=0)

@@ -81,13 +81,20 @@ def flat_shape(value: Value) -> tuple[Dim, ...]:
 
 def _samples(t: Type) -> tuple[tuple[type, Any], ...]:
     """One value for each type that an operand may have, paired with that type."""
-    python = [sample for kind, sample in _SAMPLES.items() if t.numbers & kind]
-    found: list[Any] = python if t.kinds & ty.NUMBER else []
-    if t.dtype is None and t.dtypes:
-        dtypes = sorted(t.dtypes, key=str)
-        found = found + [np.asarray(_SAMPLES[ty.numbers_of(d)]).astype(d)[()] for d in dtypes]
-    elif t.kinds & (ty.SCALAR | ty.ARRAY):
-        found = found + [np.asarray(s).astype(t.dtype or type(s))[()] for s in python]
+    return _samples_of(t.kinds, t.numbers, None if t.dtype is None else t.dtype.char, t.dtypes)
+
+
+@cache
+def _samples_of(
+    kinds: int, numbers: int, dtype: str | None, dtypes: frozenset[np.dtype[Any]] | None
+) -> tuple[tuple[type, Any], ...]:
+    python = [sample for kind, sample in _SAMPLES.items() if numbers & kind]
+    found: list[Any] = python if kinds & ty.NUMBER else []
+    if dtype is None and dtypes:
+        ordered = sorted(dtypes, key=str)
+        found = found + [np.asarray(_SAMPLES[ty.numbers_of(d)]).astype(d)[()] for d in ordered]
+    elif kinds & (ty.SCALAR | ty.ARRAY):
+        found = found + [np.asarray(s).astype(dtype or type(s))[()] for s in python]
     return tuple((type(sample), sample) for sample in found)
 
 

@@ -25,6 +25,7 @@ from s2s.ir.recursion import deep
 from s2s.ir.types import OUTSIDE, Site
 from s2s.passes.analysis.graphs import reached
 
+Node = Value | Op | Site | tuple[Site]
 _LAZY = ("closure", "zip", "enumerate")  # they only wrap their arguments
 _ITERABLE = ty.LIST | ty.TUPLE | ty.DICT | ty.RANGE | ty.STRING
 
@@ -70,12 +71,14 @@ def remove_dead_code(
 def runs_unseen_code(loop: Op, defs: dict[Value, Op]) -> bool:
     """Whether taking a loop's items may have effects, as with a generator or a progress bar."""
 
-    def is_foreign(iterable: Value) -> bool:
-        made = defs.get(iterable)
-        plain = made and made.prim and made.prim.pure and not any(map(is_foreign, made.args))
-        return bool(iterable.type.kinds & ty.FOREIGN) and not plain
-
-    return loop.code is Opcode.FOR and is_foreign(loop.args[0])
+    pending = loop.args[:1] if loop.code is Opcode.FOR else []
+    for value in pending:
+        if value.type.kinds & ty.FOREIGN:
+            made = defs.get(value)
+            if not (made and made.prim and made.prim.pure):
+                return True
+            pending += [arg for arg in made.args if arg not in pending]
+    return False
 
 
 class _Needs:
@@ -83,7 +86,7 @@ class _Needs:
 
     def __init__(self, body: Block) -> None:
         self.defs = definitions(body)
-        self.of: dict[Value | Op | Site, list[Value | Op | Site]] = defaultdict(list)
+        self.of: dict[Node, list[Node]] = defaultdict(list)
         self.effects: list[Op] = []  # these run whether or not anything needs them
 
     @deep
@@ -92,18 +95,33 @@ class _Needs:
             iterates = not op.derived and runs_unseen_code(op, self.defs)
             if has_effect(op) or iterates or (tried and _may_raise_in_model(op)):
                 self.effects.append(op)
+            else:
+                for site in writes(op):
+                    self.of[site].append(op)
             if parent:
                 self.of[op].append(parent)
                 if op.code is Opcode.REQUIRE:
                     self.of[parent].append(op)
-            self.of[op] += reads(op)
+            self._add_reads(op)
             for result in op.results:
                 self.of[result].append(op)
-            for site in writes(op):
-                self.of[site].append(op)
             self._add_operands(op)
             for k, region in enumerate(op.regions):
                 self.add_block(region, op, tried or (k == 0 and self._catches(op)))
+
+    def _add_reads(self, op: Op) -> None:
+        """`(site,)` stands for a site with all that it holds, so that each is searched once."""
+        if op.code is Opcode.LET or op.prim and op.prim.like:
+            self.of[op] += reads(op)
+            return
+        for arg in op.args[:1] if op.regions else op.args:
+            pending = list(arg.type.own_sites())
+            self.of[op] += zip(pending)
+            for site in pending:
+                if (site,) not in self.of:
+                    inner = set[Site]().union(*(held.own_sites() for held in site.held()))
+                    self.of[site,] = [site, *zip(inner)]
+                    pending += inner
 
     def _add_operands(self, op: Op) -> None:
         if op.is_loop:

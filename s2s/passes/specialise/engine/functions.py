@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from inspect import Parameter
+from itertools import zip_longest
 from types import FunctionType
 from typing import Any
 
@@ -36,6 +37,7 @@ HANDLERS = Handlers()
 
 # Once copies of a function have added this many operations, further calls stay calls.
 INLINE_BUDGET = 400
+MAX_COPIES = 2  # of any size, if it is given a container whose contents are known
 KERNEL_ALLOWANCE = 3  # times as many for a kernel, since a call would keep its loop in Python
 MAX_LEVELS = 8  # of a recursion that is written out
 
@@ -78,6 +80,10 @@ def inline(s: Specialiser, function: Function, scope: Any, values: Sequence[Valu
             return s.call(syntax.throw, s.call(RecursionError))
     elif levels > _nesting_allowed(s, library, values):
         s.facts.kept.add(function)
+    # A call would lose sight of a library's options, and every branch on them would be read.
+    if large and s.out.copies[function] < MAX_COPIES:
+        packaged = scope is not None and scope.__globals__.get("__package__")
+        large = not (packaged and any(map(s.out.tracker.held, values)))
     # The numbers in pandas objects are kept by the outermost function.
     large = large and not any(site.table and site.refusal for site in s.heap.sites.values())
     if (
@@ -94,6 +100,7 @@ def inline(s: Specialiser, function: Function, scope: Any, values: Sequence[Valu
     for value, param in zip(values, function.body.params):
         if isinstance(value, Var) and value.name is None and not library:
             value.name = param.name
+    s.out.copies[function] += 1
     before, block, start = s.out.size, s.out.block, len(s.out.block.ops)
     try:
         with s.entering(frame):
@@ -136,13 +143,19 @@ def invoke(s: Specialiser, function: Function, scope: Any, values: Sequence[Valu
     types = [s.heap.lasting(value.type) for value in values]
     key = function, scope, s.frame.jit, *map(_variant, types)
     instance = s.heap.instances.setdefault(key, Instance(types))
-    s.heap.set(instance, "params", list(map(ty.join, instance.params, types)))
-    if instance.function is None:
-        instance.function = stub = Function(function.name, Block())
+    params = list(map(ty.join, instance.params, types))
+    if instance.function is not None:
+        s.heap.set(instance, "params", params)
+        instance.calls += 1
+    else:
+        stub = Function(function.name, Block())
+        instance.params, instance.function, instance.calls = params, stub, 1
         frame = Frame(s.facts.key(key), function, scope, library=is_own(scope), jit=s.frame.jit)
         vars(stub).update(vars(build(s, function, frame, instance.params)), signature=None)
-        result = s.heap.lasting(stub.body.yields[0].type)
-        s.heap.set(instance, "result", ty.join(instance.result, result))
+        result = ty.join(instance.result, s.heap.lasting(stub.body.yields[0].type))
+        # Only a call from within itself has been given the narrower type.
+        s.heap.changed |= result != instance.result and instance.calls > 1
+        instance.result = result
     for t in (*types, instance.result):
         s.heap.escape(t)
     return s.emit(Opcode.INVOKE, values, instance.result, payload=instance.function)
@@ -196,7 +209,10 @@ def call_definition(
     lazy = any(arg in s.shortcuts.generators for arg in args)
     if lazy or any(arg.type.varied for arg in args) or definition in ALWAYS_USED:
         return inline_live(s, definition, args, names)
-    if any(arg.type.kinds & (ty.FOREIGN | ty.CODE) and not arg.type.known for arg in args):
+    params = definition.__code__.co_varnames[: definition.__code__.co_argcount]
+    labels = [name or param for name, param in zip_longest(names, params)]
+    operands = [arg.type for arg, label in zip(args, labels) if label != "dtype"]
+    if any(t.kinds & (ty.FOREIGN | ty.CODE) and not t.known for t in operands):
         return None
     # No derivative passes here, so the original runs. The definition tells its result and effects.
     block, like = trial(s, partial(inline_live, s, definition, args, names))
@@ -270,6 +286,10 @@ def call_function(
     if not varied and (live.__module__ or "").startswith("s2s.helpers") and not is_method:
         return _call_helper(s, live, args, names)
     key = s.key()
+    if varied and live.__globals__.get("__package__"):
+        # What a skipped call gave would leave every test of its class open.
+        sites = (site for arg in args for site in arg.type.own_sites())
+        s.heap.look_into(site for site in sites if site.origin in s.facts.unread)
     forced = key in s.facts.inlined or s.facts.leaked or s.options.probing
     forced |= s.frame.jit is not None and callee is live  # as it stands, it would run as Python
     try:

@@ -17,8 +17,9 @@ from s2s.ir.types import Known, Site, Type
 from s2s.passes.specialise.engine.effort import Effort
 
 MAX_NESTING = 6  # of the tuples in a differentiated value whose parts are told apart
-# Far apart, so that the steps within one operation can be numbered from its key.
-_serial = itertools.count(step=1 << 32)
+# Keys lie far apart, so that a block's operations, and the steps of each, are numbered from one.
+KEYS_PER_OP = 1 << 32
+_serial = itertools.count(step=KEYS_PER_OP << 24)
 
 
 @dataclass
@@ -56,6 +57,11 @@ class Facts:
             self.keys[parts] = next(_serial)
         return self.keys[parts]
 
+    def leaks(self) -> dict[str, Any]:
+        """What is known so far of derivatives that reach outside the call, by field."""
+        flags = {name: getattr(self, name) for name in ("leaked", "following", "global_state")}
+        return flags | {"read_back": set(self.read_back), "leaked_to": set(self.leaked_to)}
+
     def count(self) -> int:
         sets = self.inlined, self.kept, self.mutating, self.growing, self.stateful, self.lazy
         flags = (
@@ -79,6 +85,7 @@ class Instance:
     params: list[Type]
     result: Type = ty.NOTHING
     function: Function | None = None  # as built in this round
+    calls: int = 0  # so far in this round
 
 
 class Heap:
@@ -192,9 +199,12 @@ class Heap:
             self.changed |= joined != site.fields.get(name)
             site.fields[name] = joined
 
+    def look_into(self, sites: Iterable[Site]) -> None:
+        """Have the next round read the calls that gave these objects, and ran as they stand."""
+        self.facts.inlined.update(site.origin for site in sites if site.origin is not None)
+
     def activate(self, site: Site) -> None:
-        if site.origin is not None:
-            self.facts.inlined.add(site.origin)  # to learn what the result is an alias of
+        self.look_into([site])  # to learn what it is an alias of
         self.set(site, "active", True)
         if site.shared:
             self.facts.leaked = self.facts.following = True
@@ -393,9 +403,9 @@ class Heap:
                 part, (key, label), shared, own, name if label == ITEMS else label
             )
             self._hold(site, held, label)
-            site.initial.add(label)
+            site.initial |= {label}
             if held.varied and label not in getattr(cls, "__dataclass_fields__", [label]):
-                site.unlisted.add(label)
+                site.unlisted |= {label}
         if kind == ty.RECORD:
             self.around.pop()
         return found

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from s2s.helpers import shadows
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Function, Op, functions, walk
 from s2s.ir.payloads import Closure
+from s2s.ir.recursion import with_spare_stack
 from s2s.ir.types import Type
 from s2s.passes.optimise.dead_code import remove_dead_code
 from s2s.passes.specialise.engine import Handlers, Specialiser
@@ -47,13 +49,15 @@ def _run(
     for _ in range(MAX_ROUNDS):
         s, known = Specialiser(world, handlers, options, heap), facts.count()
         params, changed_outside = types(heap), facts.outside_changed
+        inlined, leaks = len(facts.inlined), facts.leaks()
         heap.changed = False
         for instance in heap.instances.values():
             instance.function = None
         s.at.span = function.span
         facts.effort.next_round()
         try:
-            entry = build(s, function, Frame(s.frame.path, function, scope), params)
+            frame = Frame(s.frame.path, function, scope)
+            entry = with_spare_stack(partial(build, s, function, frame, params))
         except TooMuch as problem:
             raise refusal(
                 problem.span,
@@ -68,6 +72,9 @@ def _run(
         # That unseen code runs only widens types, so it is no reason to start afresh.
         if facts.count() - facts.outside_changed != known - changed_outside:
             heap = Heap(facts, options.probing, options.stale)
+            if len(facts.inlined) > inlined:
+                # What an unread call gave may have been any of its arguments, and so a global.
+                vars(facts).update(leaks)
         elif not heap.changed and facts.outside_changed == changed_outside:
             world.relied_on |= heap.relied_on
             entry.changes_outside = facts.outside_changed and not facts.following

@@ -10,6 +10,7 @@ from s2s.ir.opcodes import Opcode
 from s2s.ir.primitive import reads, writes
 from s2s.ir.types import Site
 from s2s.passes.specialise.engine import Handlers, Specialiser
+from s2s.passes.specialise.engine.branches import by_kind
 from s2s.passes.specialise.engine.contents import tracked
 from s2s.rules.iteration import indexable, snapshot
 
@@ -45,12 +46,16 @@ def _indexable(s: Specialiser, iterable: Value) -> Value:
     if iterable.type.only(ty.LIST | ty.TUPLE | ty.RANGE | ty.NUMERIC | ty.NONE):
         return iterable
     items = _snapshot(s, iterable)
-    if items is iterable:
+    if items is not iterable:
+        return items
+
+    def refuse(_: Value) -> Value:
         s.refuse(
             "this iterator shares changing state with the code that reads it",
             "Turn it into a list first, or use indices.",
         )
-    return items
+
+    return by_kind(s, iterable, ty.LIST | ty.TUPLE | ty.ARRAY, lambda sequence: sequence, refuse)
 
 
 def _while_in_use(body: Block, order: list[Op], taken: Snapshot) -> list[Op]:

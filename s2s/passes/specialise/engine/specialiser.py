@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
+from itertools import count
 from typing import Any, NoReturn
 
 from s2s.environment.observe import World
@@ -23,7 +24,7 @@ from s2s.ir.recursion import deep
 from s2s.ir.types import Known, Type
 from s2s.passes.specialise.engine.advice import library_call, no_rule
 from s2s.passes.specialise.engine.handlers import Handlers
-from s2s.passes.specialise.engine.heap import Heap, named_sizes
+from s2s.passes.specialise.engine.heap import KEYS_PER_OP, Heap, named_sizes
 from s2s.passes.specialise.engine.state import (
     Frame,
     Names,
@@ -107,8 +108,8 @@ class Specialiser:
             frame.call = library_call(frame, at.span)
         frame.blocks[block] = self.out.block
         try:
-            for op in block.ops:
-                at.here, at.count = self.facts.key(frame.path, op), 0
+            for here, op in zip(count(self.facts.key(frame.path, block), KEYS_PER_OP), block.ops):
+                at.here, at.count = here, 0
                 at.span = at.span if frame.library else op.span
                 if frame.call and op.span and not frame.library:
                     at.span = op.span._replace(caller=frame.call)
@@ -251,7 +252,8 @@ class Specialiser:
 
 
 # Operators that give a new object, whatever their operands are.
-_COMPUTING = [getattr(operator, name) for name in ("add", "sub", "mul", "truediv", "pow", "neg")]
+_COMPUTING = [operator.add, operator.sub, operator.neg]
+_COMPUTING += [operator.mul, operator.matmul, operator.truediv, operator.pow]
 
 
 def _is_hashable(function: Any) -> bool:

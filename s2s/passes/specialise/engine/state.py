@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -100,6 +101,7 @@ class Output:
     tracker: Tracker = field(default_factory=Tracker)
     size: int = 0  # in operations
     inlined_size: dict[Function, int] = field(default_factory=dict)
+    copies: Counter[Function] = field(default_factory=Counter)  # how often each has been inlined
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[None]:

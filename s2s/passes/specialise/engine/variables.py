@@ -132,7 +132,7 @@ def write_variable(s: Specialiser, owner: Value, key: Value, value: Value) -> Va
 def _holder_of(s: Specialiser, link: Link) -> Value:
     t = s.heap.new(link.place, ty.RECORD, Variables, shared=True, family=(Variables, link.name))
     for site in t.sites:
-        site.unlisted.add(link.name)
+        site.unlisted |= {link.name}
         site.fields.setdefault(_attribute(link), s.heap.unknown("outside", shared=True))
     return s.emit(Opcode.HOLDER, [], t, payload=link)
 

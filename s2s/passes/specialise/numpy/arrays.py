@@ -100,7 +100,7 @@ def _write(function: Any, s: Specialiser, array: Value, index: Value, value: Val
     if t.is_scalar and s.options.differentiating and not (s.frame.rule or s.at.derived):
         s.call(syntax.throw, s.call(TypeError, "a number does not support item assignment"))
     if value.type.varied and t.numbers & ~ty.WHOLE:
-        s.facts.inlined.update(site.origin for site in sites if site.origin is not None)
+        s.heap.look_into(sites)
         if any(site.shared and not site.family for site in sites):
             s.facts.following |= any(site.family for site in sites)
             s.refuse(

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import inspect
+import operator
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+from s2s.helpers.looking import leftovers
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value, constant
@@ -63,6 +65,8 @@ def without_defaults(
         bound = _signature(function).bind(*positional, **keywords)
     except TypeError:
         return None
+    if found := _without_overwriting(s, function, bound):
+        return found
     params = [bound.signature.parameters[name] for name in bound.arguments]
     starred = any(param.kind is param.VAR_POSITIONAL for param in params)
     for param in params:
@@ -73,6 +77,31 @@ def without_defaults(
     if (len(bound.args), bound.kwargs.keys()) == (len(positional), keywords.keys()):
         return _by_keyword(s, function, positional, keywords)
     return s.call(function, *bound.args, **bound.kwargs)
+
+
+def _without_overwriting(
+    s: Specialiser, function: Any, bound: inspect.BoundArguments
+) -> Value | None:
+    """`solve(a, b, overwrite_a=True)` is `solve(a, b)`, after which `a` holds what SciPy leaves."""
+    given = bound.arguments
+    flags = [k for k in given if k.startswith("overwrite_") and constant(given[k]) is not False]
+    names = [next(iter(given)) if k == "overwrite_input" else k.partition("_")[2] for k in flags]
+    if not flags or not all(k in given and given[k].type.only(ty.ARRAY) for k in names):
+        return None
+    why = s.message(
+        f"a derivative passes through what `{function.__name__}` has left in an argument",
+        f"Leave out `{flags[0]}`.",
+    )
+    args = [function, tuple(names), *given.values()]
+    left = s.opaque(leftovers, args, (None, None, *given), why=why)
+    arrays = [given[name] for name in names]
+    for flag in flags:
+        del given[flag]
+    result = s.call(function, *bound.args, **bound.kwargs)
+    for k, array in enumerate(arrays):
+        like = s.complete(array.type._replace(sites=frozenset(), active=True, refusal=why))
+        write(s, array, Const(...), s.opaque(operator.getitem, [left, k], result=like))
+    return result
 
 
 def _by_keyword(

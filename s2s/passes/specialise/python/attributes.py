@@ -194,6 +194,17 @@ def _check_unfollowed(s: Specialiser, owner: Value, name: Any) -> None:
             s.call(check_other_class, why, owner, cls)
 
 
+def fail_if_absent(s: Specialiser, owner: Value, name: str) -> None:
+    """End a path that asks a number, an array or a list for an attribute that it cannot have.
+
+    A library has such paths for other kinds of argument. Their results would blur the real ones.
+    """
+    built_in = owner.type.only(ty.NUMERIC | ty.LIST) and owner.type.varied
+    if built_in and not owner.type.refusal and constant(s.call(hasattr, owner, name)) is False:
+        s.with_traits(s.opaque(getattr, [owner, name], result=ty.BOOLEAN), effect=True)
+        s.refuse(f"s2s has no derivative for `.{name}`", "Pass the value through np.asarray.")
+
+
 def check_present(s: Specialiser, owner: Value, name: str) -> None:
     """The function that stands for `x.shape` takes what has no such attribute, such as a float."""
     if s.at.in_try and not s.frame.library and not owner.type.only(ty.ARRAY | ty.SCALAR):
@@ -212,6 +223,8 @@ def attribute(s: Specialiser, owner: Value, key: Value, /, *default: Value) -> V
         return choose(s, present, lambda: s.call(getattr, owner, key), lambda: default[0])
     if isinstance(t.cls, Super):
         instance = s.out.defs[owner].args[1]
+        if isinstance(constant(instance), type) and own_member(s, t.cls, name):
+            return Const(member(s, t.cls, name))  # as in `__new__`: a class binds no function
         if name == "__setattr__" and not own_member(s, t.cls, name):
             return s.call(MethodType, object.__setattr__, instance)
         return _through_class(s, instance, t.cls, name) or s.opaque(getattr, [owner, key])
@@ -248,6 +261,7 @@ def attribute(s: Specialiser, owner: Value, key: Value, /, *default: Value) -> V
         return s.call(MethodType, method, owner)
     if t.only(ty.LIST) and hasattr(list, name):
         return s.call(MethodType, getattr(list, name), owner)
+    fail_if_absent(s, owner, name)
     _check_unfollowed(s, owner, name)
     return s.opaque(getattr, [owner, key], why=no_rule(s.at.span, f".{name}"))
 

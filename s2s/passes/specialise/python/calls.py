@@ -46,6 +46,8 @@ from s2s.rules.iteration import transposed
 from s2s.rules.registry import OWN_FORMULAS, definition, lookup
 
 HANDLERS = Handlers()
+_OPERATORS = *kinds.SUMS, *kinds.NEGATIONS, *kinds.PRODUCTS, *kinds.QUOTIENTS, *kinds.COMPARISONS
+_ARITHMETIC = frozenset(map(id, (*_OPERATORS, operator.pow, syntax.scale, syntax.accumulate)))
 
 
 @HANDLERS.operation(Opcode.CALL)
@@ -160,6 +162,8 @@ def call_known(s: Specialiser, function: Any, args: Sequence[Value], names: Name
         return s.method(args[0], constant(args[1]), *args[2:], names=names[2:])
     if function is zip and tuple(names) == ("*",) and args[0].type.varied:
         return s.call(transposed, args[0])
+    if _is_arithmetic(s, function, args):
+        return call_plain(s, function, args, names)
     function = original_of(function, s.world)
     for intercept in s.handlers.interceptors:
         if found := intercept(s, function, args, names):
@@ -167,14 +171,22 @@ def call_known(s: Specialiser, function: Any, args: Sequence[Value], names: Name
     return call_plain(s, function, args, names)
 
 
+def _is_arithmetic(s: Specialiser, function: Any, args: Sequence[Value]) -> bool:
+    """Whether it is an operator on numbers or arrays. Most calls are, and none is intercepted."""
+    if id(function) not in _ARITHMETIC or s.frame.jit or s.world.rules:
+        return False
+    return all(arg.type.only(ty.NUMERIC) and not arg.type.refusal for arg in args)
+
+
 def call_plain(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -> Value:
     """Call a known function, whether or not the user has given it a rule."""
     positional, keywords = split_arguments(args, names)
     found = folding.evaluate(s, function, positional) if len(positional) == len(args) else None
     found = found or answer(s, function, args, names)
-    if found is None and not keywords:
+    objects = any(arg.type.kinds & ~ty.NUMERIC for arg in args)
+    if found is None and objects and not keywords:
         found = call_special(s, function, positional)
-    if found is None:
+    if found is None and objects:
         check_hidden_calls(s, function, args)
     for handler in s.handlers.functions.get(Known(function), ()):
         if found is None and accepts(handler, names, 1):

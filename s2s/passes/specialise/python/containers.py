@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import copy
 import operator
 from collections.abc import Sequence
 from typing import Any
 
 from s2s.helpers import checks
+from s2s.helpers.looking import is_discrete
 from s2s.helpers.solvers_results import RESULTS
 from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import UNKNOWN, Const, Value, constant
 from s2s.ir.types import Type
 from s2s.passes.specialise.engine import NONE, Handlers, Specialiser
-from s2s.passes.specialise.engine.branches import by_kind, make_tuple
+from s2s.passes.specialise.engine.branches import by_kind, choose, make_tuple
 from s2s.passes.specialise.engine.contents import (
     SEQUENCE,
     display,
@@ -157,18 +159,39 @@ def _is_array(t: Type) -> bool:
     return t.only(ty.NUMERIC | ty.NONE) or t.active and not t.refusal and not t.shadowed
 
 
+def _is_mixed(t: Type) -> bool:
+    """Whether some paths give an array that is followed, and others something that is not."""
+    unknown = [site for site in t.sites if site.kind == ty.FOREIGN]
+    followed = any(site.kind == ty.ARRAY and site.active for site in t.sites)
+    return bool(t.refusal) and followed and not any(x.written or x.table for x in unknown)
+
+
+def _of_mixed(s: Specialiser, source: Value, index: Value) -> Value:
+    """An array passes its derivative back, to be refused only if it came by one of the others."""
+
+    def of_array(array: Value) -> Value:
+        followed = s.raw(syntax.narrow, [array, ty.ARRAY], array.type._replace(refusal=None))
+        return read(s, followed, index)
+
+    return by_kind(s, source, ty.ARRAY, of_array, lambda x: s.opaque(operator.getitem, [x, index]))
+
+
 @HANDLERS.function(operator.getitem)
 def getitem(s: Specialiser, source: Value, index: Value, /) -> Value:
     t, key = source.type, constant(index)
     if _is_array(t):
         return read(s, source, index)
+    if _is_mixed(t):
+        return _of_mixed(s, source, index)
     if t.only(ty.TUPLE) and t.cls in RESULTS and key in t.cls._fields:
         key = t.cls._fields.index(key)  # SciPy's results are dicts too
         index = Const(key)
     if special := special_read(s, source, index):
         return special
-    if t.only(ty.RECORD) and t.cls or t.kinds & ty.FOREIGN and index.type.varied:
+    if t.only(ty.RECORD) and t.cls:
         return s.method(source, "__getitem__", index)
+    if t.kinds & ty.FOREIGN and index.type.varied:
+        return _under_varied_key(s, source, index)
     if key is not UNKNOWN and isinstance(source, Const) and ty.is_literal(source.value):
         try:
             return Const(source.value[key])
@@ -195,6 +218,17 @@ def getitem(s: Specialiser, source: Value, index: Value, /) -> Value:
     of_number = key is not UNKNOWN and ty.is_literal(key) and key in ((), ..., None)
     numpy = ty.ARRAY | ty.SCALAR if of_number else ty.ARRAY
     return by_kind(s, source, numpy, lambda a: read(s, a, index), lambda c: _item(s, c, index))
+
+
+def _under_varied_key(s: Specialiser, source: Value, index: Value) -> Value:
+    """A count that has been kept beside differentiated values seems to be one, until it runs."""
+
+    def with_count() -> Value:
+        same = s.opaque(copy.deepcopy, [index], result=s.heap.unknown(s.key()))
+        return s.call(operator.getitem, source, same)
+
+    discrete = s.opaque(is_discrete, [index], result=ty.BOOLEAN)
+    return choose(s, discrete, with_count, lambda: s.method(source, "__getitem__", index))
 
 
 def _tracked_item(s: Specialiser, items: Any, index: Value) -> Value | None:

@@ -59,7 +59,7 @@ def _unfollowed(s: Specialiser, function: Any, x: Value) -> Value:
 
 def _look_into(s: Specialiser, t: Type) -> None:
     """An object that was made as it stands has to be followed, now that its fields matter."""
-    s.facts.inlined.update(x.origin for x in t.reachable() if x.origin and x.kind == ty.RECORD)
+    s.heap.look_into(site for site in t.reachable() if site.kind == ty.RECORD)
 
 
 def _fields(t: Type) -> dict[str, Type]:

@@ -67,10 +67,12 @@ class Draw(NamedTuple):
 
 def _kind_of(cls: Any) -> str | None:
     """It goes by name, so that a model that draws nothing need not import `numpy.random`."""
-    name, module = (str(getattr(cls, key, "")) for key in ("__name__", "__module__"))
+    if not isinstance(cls, type):
+        return None
+    name, module = cls.__name__, cls.__module__
     home = "random" if name == PYTHON else "numpy.random"
     standard = name in (GENERATOR, LEGACY, PYTHON) and f"{module}.".startswith(f"{home}.")
-    return name if standard and isinstance(cls, type) else None
+    return name if standard else None
 
 
 def makes_generator(function: Any) -> bool:

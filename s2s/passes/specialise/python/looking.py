@@ -14,7 +14,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
 from s2s.environment.describe import is_installed, is_library
@@ -22,8 +22,9 @@ from s2s.frontend.bytecode import nested_codes
 from s2s.helpers.looking import check_library, looking
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Function, Value, uses, walk
+from s2s.ir.nodes import Function, Value, Var, constant, uses, walk
 from s2s.passes.specialise.engine import NONE, Handlers, Names, Specialiser
+from s2s.passes.specialise.engine.branches import make_tuple
 from s2s.passes.specialise.numpy.purity import home_of
 
 HANDLERS = Handlers()
@@ -54,7 +55,10 @@ def look(
     given = args
     if function is syntax.call_method:
         owner, given = args[0].type, args[2:]
-        if owner.cls is not inspect.Signature and not owner.refusal:
+        made = s.producer(args[0])
+        cls = owner.cls or made and made.function
+        searches = isinstance(cls, type) and cls.__module__.startswith("scipy.spatial._")
+        if cls is not inspect.Signature and not searches and not owner.refusal:
             return None
         # No derivative passes through the object anyway, but a user's might share its state.
         s.with_traits(s.opaque(check_library, [args[0], why], result=NONE.type), effect=True)
@@ -68,10 +72,28 @@ def look(
     return _look(s, function, args, names, why) if all(_is_guarded(x.type) for x in given) else None
 
 
+def _unbound(function: Value) -> ty.Type:
+    """The function itself, if it is bound to an object. That plays no part in its signature."""
+    t = function.type
+    return t.items[0] if t.cls is MethodType and t.items else t
+
+
 @HANDLERS.function(inspect.signature)
 def _signature(s: Specialiser, function: Value, /) -> Value | None:
     t = s.complete(ty.Type(ty.FOREIGN, cls=inspect.Signature))
-    return None if function.type.varied else s.opaque(inspect.signature, [function], result=t)
+    return None if _unbound(function).varied else s.opaque(inspect.signature, [function], result=t)
+
+
+@HANDLERS.function(inspect.getfullargspec)
+def _argspec(s: Specialiser, function: Value, /) -> Value | None:
+    """The names are spelled out, since libraries use them as names of attributes."""
+    known = constant(Var(type=_unbound(function)))
+    if not isinstance(known, FunctionType) or hasattr(known, "__signature__"):
+        return None
+    spec = s.opaque(inspect.getfullargspec, [known])
+    names = s.call(syntax.make_list, *known.__code__.co_varnames[: known.__code__.co_argcount])
+    rest = [s.opaque(getattr, [spec, field]) for field in inspect.FullArgSpec._fields[1:]]
+    return make_tuple(s, [names, *rest], inspect.FullArgSpec)
 
 
 @cache

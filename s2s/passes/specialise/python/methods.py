@@ -24,7 +24,13 @@ from s2s.passes.specialise.numpy import folding
 from s2s.passes.specialise.numpy.arrays import as_operand
 from s2s.passes.specialise.numpy.purity import home_of
 from s2s.passes.specialise.python import sparse
-from s2s.passes.specialise.python.attributes import Super, attribute, check_present, member
+from s2s.passes.specialise.python.attributes import (
+    Super,
+    attribute,
+    check_present,
+    fail_if_absent,
+    member,
+)
 from s2s.passes.specialise.python.draws import write_draw
 from s2s.passes.specialise.python.following import source_of
 from s2s.passes.specialise.python.unknown import call_unknown, format_text, report
@@ -196,6 +202,7 @@ class _MethodCall:
         if self.name in _READ_ONLY_METHODS and not t.kinds & (ty.RECORD | ty.FOREIGN):
             result = ty.INTEGER if self.name in ("index", "count") else None
             return s.opaque(*self.spelled_out(), result=result)
+        fail_if_absent(s, self.receiver, self.name)
         if t.kinds & ty.RECORD:
             s.facts.outside_changed = True
         return call_unknown(s, *self.spelled_out())

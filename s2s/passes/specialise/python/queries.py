@@ -162,10 +162,15 @@ def _is_no_marker(*values: Value) -> bool:
     )
 
 
+def _is_other_class(s: Specialiser, value: Value, cls: Any) -> bool:
+    """Whether the value is `type(x)`, for an x that cannot be of this class."""
+    asked = s.producer(value, type) if isinstance(cls, type) else None
+    return asked is not None and cls not in (classes_of(asked.args[0].type) or [cls])
+
+
 def _same(s: Specialiser, left: Value, right: Value) -> bool | None:
     a, b = constant(left), constant(right)
-    asked = s.producer(left, type)
-    if asked and isinstance(b, type) and b not in (classes_of(asked.args[0].type) or [b]):
+    if _is_other_class(s, left, b):
         return False
     if a is not UNKNOWN and b is not UNKNOWN and not (left.type.numbers & ~ty.BOOL):
         return a == b if isinstance(a, str) and isinstance(b, str) else a is b
@@ -207,6 +212,8 @@ def _equality(function: Any) -> None:
         a, b = constant(left), constant(right)
         if all(isinstance(x, type | np.dtype) for x in (a, b)):
             return Const(function(a, b))
+        if _is_other_class(s, left, b) or _is_other_class(s, right, a):
+            return Const(function is operator.ne)
         for one, other in ((left.type, right.type), (right.type, left.type)):
             unlike = not other.kinds & (one.kinds | ty.MUTABLE) and not _may_be_text(other)
             if one.only(ty.STRING | ty.NONE) and unlike:
@@ -242,6 +249,8 @@ HANDLERS.function(all)(partial(_search, False))
 @HANDLERS.function(syntax.is_in)
 def _is_in(s: Specialiser, item: Value, container: Value) -> Value | None:
     key, t = constant(item), container.type
+    if t.only(ty.TUPLE) and t.items == ():
+        return FALSE
     if key is UNKNOWN or not ty.is_literal(key) or not t.only(ty.DICT | SEQUENCE):
         return None
     known = entries(s, container) if t.only(ty.DICT) else None

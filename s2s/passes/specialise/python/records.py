@@ -132,6 +132,7 @@ def construct(s: Specialiser, cls: Any, args: Sequence[Value], names: Names) -> 
     if isinstance(member(s, cls, "__new__"), staticmethod):
         if not needed:  # it may give any object at all
             s.facts.outside_changed = True
+            s.facts.unread.add(key)
             return s.opaque(cls, args, names, unseen=True, origin=key)
         return _through_new(s, cls, args, names)
     if not needed and cls not in BASES and not _is_worth_following(s, cls, args):

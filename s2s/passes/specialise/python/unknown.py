@@ -132,9 +132,13 @@ def call_unknown(
         for site in args[0].type.sites:
             s.heap.set(site, "refusal", site.refusal or why)
         return s.opaque(function, args, names, unseen=True, result=s.unfollowed(why))
-    if found := look(s, function, args, names, why) or call_dynamically(
-        s, function, args, names, why
-    ):
+    if found := look(s, function, args, names, why):
+        return found
+    found = call_dynamically(s, function, args, names, why)
+    # A library's methods tend to change their objects, which a call compiled at run time may not.
+    if function in (syntax.call, syntax.call_method, setattr) and (not found or s.frame.call):
+        s.heap.look_into(args[0].type.sites)  # to learn its class, and so the code that runs
+    if found:
         return found
     # It could copy a differentiated value into an argument, where nothing would notice it.
     given = args[1:] if function is syntax.call else args
