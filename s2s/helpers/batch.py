@@ -29,7 +29,9 @@ def unbroadcast_tangents(t, x):
 
 def as_block(matrix, y, x):
     """The derivative of y with respect to x, from a matrix with a row for each number in y."""
-    return np.array(matrix, np.result_type(y, x, 1.0)).reshape(np.shape(y) + np.shape(x))[()]
+    dtype = np.result_type(y, x, 1.0)
+    entries = np.array(matrix if dtype.kind == "c" else np.real(matrix), dtype)
+    return entries.reshape(np.shape(y) + np.shape(x))[()]
 
 
 def as_rows(t):

@@ -162,6 +162,7 @@ def test_squares_of_norms_are_smooth_at_zero():
     assert_close(s2s.hvp(ridge)(np.zeros(2), tangents=np.ones(2)), np.array([6.0, 4.0]))
 
 
+@pytest.mark.filterwarnings("error::numpy.exceptions.ComplexWarning")
 def test_a_complex_result_of_a_function_with_effects():
     def turn(x, rng):
         return np.exp(1j * x) * (rng.random() < 2), x[0]
