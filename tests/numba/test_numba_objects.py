@@ -262,3 +262,28 @@ def history_of_rows(p, data):
 def test_a_list_of_tuples_is_compiled(f):
     with emulated():
         check_compiled(f, np.array([0.7, 0.3]), np.linspace(0, 1, 20))
+
+
+def history_of_objects(p, data):
+    point, history = Point(0.5), []
+    for seen in data:
+        point = Point(np.sin(point.x * p[0] + p[1] * seen))
+        history.append(point)
+        point.x *= 0.9
+    return sum(each.x**2 for each in history)
+
+
+def history_of_dicts(p, data):
+    x, history = 0.5, []
+    for seen in data:
+        x = np.sin(x * p[0] + p[1] * seen)
+        history.append(row := {})
+        row["x"] = x
+    return sum(each["x"] ** 2 for each in history)
+
+
+@pytest.mark.parametrize("f", [history_of_objects, history_of_dicts])
+def test_each_trip_makes_an_object_of_its_own(f):
+    with emulated():
+        found = s2s.grad(f, backend="numba")(P, YS)
+    np.testing.assert_allclose(found, differences(f, P, YS), rtol=1e-6)

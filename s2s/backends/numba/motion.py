@@ -109,6 +109,16 @@ def movable_ahead(op: Op, run: list[Op], defs: dict[Value, Op]) -> list[Op] | No
     )
 
 
+def _makes_what_changes(op: Op) -> bool:
+    """Whether each trip needs a result of its own, as it does of `{}` or `np.zeros(n)`."""
+    sites = {site for result in op.results for site in result.type.sites}
+    if op.prim and op.prim.view:
+        if op.applies(operator.getitem) and not op.args[1].type.kinds & ty.SLICE:
+            return False
+        sites.difference_update(*(arg.type.reachable() for arg in op.args))
+    return not is_view(op) and any(site.written and not site.shared for site in sites)
+
+
 def lift_invariants(loop: Op, obstacles: list[Op], defs: dict[Value, Op]) -> list[Op]:
     """Take the obstacles out of a loop, with what they need, if every trip computes them alike."""
     (body,) = loop.regions
@@ -117,7 +127,7 @@ def lift_invariants(loop: Op, obstacles: list[Op], defs: dict[Value, Op]) -> lis
     fresh = [r for op in moving if not (op.prim and op.prim.view) for r in op.results]
     if (
         any(arg in params for op in moving for arg in op.args)
-        or any(site.written and not site.shared for r in fresh for site in r.type.sites)
+        or any(map(_makes_what_changes, moving))
         or any(overwrites(op) and op.args[0] in fresh for op in walk(body))
         or not _can_pass(moving, [loop], defs)
     ):
