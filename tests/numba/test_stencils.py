@@ -57,5 +57,5 @@ def test_only_the_border_of_a_matrix_needs_zeros(model):
 
 def test_each_mode_of_a_jacobian_may_use_threads():
     with emulated():
-        source = agree(s2s.jacobian, moments, [2, 7, 203])
-    assert "for start in range(first, last, 32)" in source
+        sources = [agree(s2s.jacobian, moments, sizes) for sizes in ([2, 6], [7, 203])]
+    assert all("for start in range(first, last, 32)" in source for source in sources)
