@@ -78,11 +78,12 @@ def deliver(outcomes):
         raise interrupt
 
 
-def advance(iterator):
-    """Whether there is another item, and that item."""
-    for item in iterator:
-        return True, item
-    return False, None
+def trips_of(iterable):
+    """Whether there is another item, and the latest one, since a kernel always expects an item."""
+    item = None
+    for item in iterable:
+        yield True, item
+    yield False, item
 
 
 def is_logged(logger, level):

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from emulation import emulated
 from support import assert_close, directional
+from tqdm import tqdm
 
 import s2s
 
@@ -137,6 +138,77 @@ def test_one_kernel_holds_both_sweeps(capsys, f):
 )
 def test_nothing_happens_twice_when_a_kernel_gives_up(capsys, f, data):
     check(capsys, f, data, compiled=False)
+
+
+RAIN = DATA.copy()
+refill = eval("lambda: RAIN.fill(RAIN[0] + 1)")
+
+
+def reads_a_global_that_changes_later(p, data):
+    RAIN[:], x = data, 1.0
+    for _ in range(2):
+        for t in range(6):
+            x = step(p, x, RAIN[t])
+        refill()
+    with announced("last"):
+        for t in range(6):
+            x = step(p, x, RAIN[t] if t else RAIN[-1])
+        refill()
+    for wet in RAIN:
+        x = step(p, x, wet) + 1e-3 * math.sqrt(data[-1])
+    return x * x
+
+
+def shows_progress(p, data):
+    x = 1.0
+    for t in tqdm(range(6), disable=True):
+        x = step(p, x, DATA[t])
+        x = step(p, x, data[t])
+    return x * x
+
+
+def moves_a_bar(p, data):
+    x = 1.0
+    with tqdm(total=6, disable=True) as bar:
+        for t in range(6):
+            x = step(p, x, DATA[t] * data[t])
+            if t % 3 == 0:
+                bar.update(3)
+                bar.set_postfix(x=x)
+    return x * x
+
+
+@pytest.mark.parametrize("f", [shows_progress, moves_a_bar])
+def test_a_loop_under_a_progress_bar_reads_global_data_itself(capsys, f):
+    check(capsys, f, DATA, compiled=True)
+    with emulated():
+        gradient = s2s.grad(f, backend="numba")
+        gradient(P, DATA)
+    assert "return DATA[t]" not in gradient.source
+
+
+@pytest.mark.parametrize("last", [1.0, -1.0])
+def test_a_loop_finds_a_global_as_it_was_before_a_later_call(capsys, last):
+    data = np.append(DATA[:5], last)
+    check(capsys, reads_a_global_that_changes_later, data, compiled=last > 0)
+
+
+def catches_after_a_change(p, data):
+    RAIN[:], x = data, 1.0
+    with announced("run"):
+        for t in range(6):
+            x = step(p, x, RAIN[t])
+        refill()
+    for t in range(7):
+        try:
+            x = step(p, x, data[t])
+        except IndexError:
+            x = 2 * x
+    return x * x
+
+
+def test_the_numpy_version_finds_it_so_too(capsys):
+    check(capsys, catches_after_a_change, DATA, compiled=False)
 
 
 def test_a_pullback_repeats_no_effect(capsys):

@@ -100,7 +100,11 @@ def obstacles_of(partition: Partition) -> dict[Op, list[Obstacle]]:
             found.append(
                 (op, [Obstacle(op.span, _what(op), cause, f"If you can, {_REWRITE}", op.span)])
             )
+    loops = [op for op in walk(partition.body) if op.is_loop]
+    repeated = {op for loop in loops for op in walk(loop.regions[0])}
     for op in walk(partition.body):
+        if op not in repeated and any(op.span == loop.span for loop in loops):
+            continue  # it only prepares a loop, and must not be charged with that loop's time
         if op.applies(record) and isinstance(callee := constant(op.args[0]), Function):
             found += [(op, inside)] if (inside := _recorded(op, callee.body.ops)) else []
     return dict(sorted(found, key=lambda pair: pair[1][0].cause in _CONSEQUENCES))

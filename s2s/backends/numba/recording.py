@@ -168,9 +168,9 @@ class _Recorder:
         """Take each item through the journal, in a `while` loop."""
         (body,) = op.regions
         iterator, more = Var("items", OBJECT), Var("more", ty.BOOLEAN)
-        start = self.recorded(iter, [op.args[0]], [iterator], op)
+        start = self.recorded(journal.trips_of, [op.args[0]], [iterator], op)
         item, body.params[0] = body.params[0], Var(type=_NONE)
-        step = self.recorded(journal.advance, [iterator], [more, item], op)
+        step = self.recorded(next, [iterator], [more, item], op)
         body.ops[:0] = [step, Op(Opcode.REQUIRE, [more], span=op.span)]
         op.code, op.args[0] = Opcode.WHILE, Const(None)
         return [start, op]

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from s2s.backends.numba import recording, restart
 from s2s.backends.numba.drawing import make_draws_repeatable
 from s2s.backends.numba.driver import apply, call_kernels, notes
+from s2s.backends.numba.exposed_arrays import copy_exposed_arrays
 from s2s.backends.numba.guessing import Guesser
 from s2s.backends.numba.logging_levels import skip_disabled_logging
 from s2s.backends.numba.motion import computes_arrays, start_tapes_ahead_of_branches
@@ -60,7 +61,8 @@ class Stretch(NamedTuple):
 def _stretches(body: Block) -> list[Stretch]:
     """The ways to leave effects outside, from the one that leaves the fewest."""
     effects, count = SideEffects(body), len(body.ops)
-    places = [effects.position[op] for op in effects.effects]
+    # A progress bar is known to be harmless only to a stretch that makes it.
+    places = [effects.position[op] for op in effects.effects if op not in effects.bars]
     loops = [k for k, op in enumerate(body.ops) if any(inner.is_loop for inner in walk_op(op))]
     arrays = [k for k, op in enumerate(body.ops) if computes_arrays(op) and k not in places]
     heavy = [] if is_strict(body) else loops or arrays
@@ -97,6 +99,7 @@ def _code(body: Block, stretch: Stretch) -> Block:
 
 def _promise(code: Block) -> int:
     """How many operations in loops could be compiled, for all that the effects say."""
+    copy_exposed_arrays(code := copy_block(code, {}))
     effects = SideEffects(code)
     looped = {inner for op in walk(code) if op.is_loop for inner in walk_op(op)}
     once = effects.once_only()[0] if effects.effects else set()
@@ -134,6 +137,7 @@ def _with_fallback(code: Block, job: Job, obstacles: list[Obstacle]) -> Block | 
     code = copy_block(code, {})
     skip_disabled_logging(code)
     save, restore = make_draws_repeatable(code)
+    copy_exposed_arrays(code)
     whole = _with_journal(code, job, restore, obstacles)
     return whole and Block(ops=save + whole.ops, yields=whole.yields)
 

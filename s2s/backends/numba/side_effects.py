@@ -13,6 +13,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from s2s.helpers import checks
+from s2s.helpers.outside import check_not_users
 from s2s.helpers.singular import made_finite
 from s2s.ir import syntax
 from s2s.ir import types as ty
@@ -22,10 +23,11 @@ from s2s.ir.primitive import Primitive, has_effect, writes
 from s2s.ir.types import Site
 from s2s.passes.optimise.dead_code import runs_unseen_code
 from s2s.passes.specialise.python.draws import Draw, as_draw, makes_generator
-from s2s.passes.specialise.python.unknown import CLOCKS
+from s2s.passes.specialise.python.unknown import BAR_METHODS, CLOCKS, makes_bar
 
 _FILTERS = (warnings.simplefilter, warnings.filterwarnings)
 _KNOWN_MANAGERS = (np.errstate, np.printoptions, warnings.catch_warnings, open)
+_BAR_CHECKS = (checks.unsuppressed, check_not_users)
 _OBJECTS = {ty.ARRAY, ty.LIST, ty.DICT, ty.RECORD, ty.FOREIGN}
 
 
@@ -48,9 +50,21 @@ def _is_harmless(op: Op) -> bool:
     )
 
 
-def _writes(op: Op) -> set[Site]:
-    changed = writes(op)
-    return {site for site in changed if site.kind == ty.FOREIGN} if _is_harmless(op) else changed
+def _of_progress_bars(body: Block) -> set[Op]:
+    """The operations that make or move a bar which is given no code to run."""
+    bars, found = set[Value](), set()
+    for op in walk(body):
+        given = [arg for arg in op.args if arg not in bars]
+        if any(arg.type.kinds & (ty.CODE | ty.RECORD | ty.FOREIGN) for arg in given):
+            continue
+        on_bar = bool(op.args) and op.args[0] in bars
+        wraps = op.code in (Opcode.LET, Opcode.WITH) or op.applies(*_BAR_CHECKS)
+        if makes_bar(op) or on_bar and wraps:
+            bars.update(op.regions[0].params[:1] if op.regions else op.results)
+            found.add(op)
+        elif on_bar and op.applies(syntax.call_method) and constant(op.args[1]) in BAR_METHODS:
+            found.add(op)
+    return found
 
 
 def raises(block: Block) -> bool:
@@ -98,16 +112,6 @@ def _held(values: list[Value]) -> set[Site]:
     return {site for value in values for site in value.type.reachable()}
 
 
-def _changed_by(op: Op) -> set[Site]:
-    """The memory that would differ if an operation were replayed and not run."""
-    given, made = _held(op.args), _held([*(op.regions[0].params[:1] if op.regions else op.results)])
-    own = {
-        s for s in made if s.kind == ty.FOREIGN or s.written and (s.kind != ty.ARRAY or s in given)
-    }
-    stores = writes(op) and not _is_harmless(op) and op.args and op.args[0].type.kinds & ~ty.NUMERIC
-    return own | {site for site in _writes(op).union(given if stores else ()) if site.written}
-
-
 class SideEffects:
     """What some code does beyond computing its result."""
 
@@ -118,6 +122,24 @@ class SideEffects:
             inner: k for k, op in enumerate(body.ops) for inner, _ in reached(Block(ops=[op]))
         }
         self.effects = [op for op in self.position if self.is_effect(op)]
+        self.bars = _of_progress_bars(body) if self.effects else set()
+
+    def is_harmless(self, op: Op) -> bool:
+        return op in self.bars or _is_harmless(op)
+
+    def writes(self, op: Op) -> set[Site]:
+        harmless = self.is_harmless(op)
+        return {site for site in writes(op) if site.kind == ty.FOREIGN or not harmless}
+
+    def changed_by(self, op: Op) -> set[Site]:
+        """The memory that would differ if an operation were replayed and not run."""
+        given = _held(op.args)
+        made = _held([*(op.regions[0].params[:1] if op.regions else op.results)])
+        own = {s for s in made if s.written and (s.kind != ty.ARRAY or s in given)}
+        own |= {site for site in made if site.kind == ty.FOREIGN}
+        into_object = op.args and op.args[0].type.kinds & ~ty.NUMERIC
+        stores = writes(op) and not self.is_harmless(op) and into_object
+        return own | {s for s in self.writes(op).union(given if stores else ()) if s.written}
 
     def maker(self, op: Op) -> Op | None:
         """The operation that gave a loop its iterable, or a `with` its manager."""
@@ -139,10 +161,10 @@ class SideEffects:
         """Whether an effect may change anything that code outside the function can reach."""
         made = self.maker(effect) if effect.regions else effect
         if effect.code is Opcode.WITH:
-            return not (made and made.applies(*_KNOWN_MANAGERS))
+            return not (effect in self.bars or made and made.applies(*_KNOWN_MANAGERS))
         if made is None or made.prim is None:
             return True
-        return made.prim.unseen and not _is_harmless(made)
+        return made.prim.unseen and not self.is_harmless(made)
 
     def touched(self, op: Op) -> set[Site]:
         """The memory that an operation itself works on. Control flow only passes values along."""
@@ -150,14 +172,17 @@ class SideEffects:
             return _held(op.args[:1]) if op.code in (Opcode.FOR, Opcode.IF) else set()
         return _held([*op.args, *op.results])
 
+    def kinds_changed(self, effect: Op) -> set[int]:
+        """The kinds of outside object that an effect may change, by any name."""
+        kinds = {site.kind for site in self.writes(effect) if site.shared or site.escaped}
+        anything = self.is_unknown(effect) or ty.FOREIGN in kinds and not self.is_harmless(effect)
+        return _OBJECTS if anything else kinds and {*kinds, ty.FOREIGN}
+
     def exposed(self) -> set[Site]:
         """The memory from outside that is used before an effect that may change it, by any name."""
         until: dict[int, int] = {}  # for each kind of object, the position of the last such effect
         for op in self.effects:
-            kinds = {site.kind for site in _writes(op) if site.shared or site.escaped}
-            anything = self.is_unknown(op) or ty.FOREIGN in kinds and not _is_harmless(op)
-            changed = _OBJECTS if anything else kinds and {*kinds, ty.FOREIGN}
-            until.update(dict.fromkeys(changed, self.position[op]))
+            until.update(dict.fromkeys(self.kinds_changed(op), self.position[op]))
         return {
             site
             for op, position in self.position.items()
@@ -174,7 +199,7 @@ class SideEffects:
             )
         touched = {op: self.touched(op) for op in self.position}
         while True:
-            memory = exposed.union(*map(_changed_by, found))
+            memory = exposed.union(*map(self.changed_by, found))
             more = {op for op, sites in touched.items() if sites & memory}
             more |= self.blocks_round(found)
             if more <= found:

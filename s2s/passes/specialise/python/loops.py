@@ -20,20 +20,15 @@ from s2s.passes.specialise.engine import NONE, Handlers, Specialiser, Unreachabl
 from s2s.passes.specialise.engine.branches import by_kind, make_tuple
 from s2s.passes.specialise.engine.generators import can_drive, drive
 from s2s.passes.specialise.engine.heap import named_sizes
-from s2s.passes.specialise.numpy.purity import home_of
 from s2s.passes.specialise.python import iterators
 from s2s.passes.specialise.python.containers import element_type
 from s2s.passes.specialise.python.special_methods import iterated
+from s2s.passes.specialise.python.unknown import makes_bar
 from s2s.passes.specialise.python.unrolling import unrolled
 from s2s.rules import iteration
 
 HANDLERS = Handlers(iterators.HANDLERS)
 MAX_WIDENINGS = 24
-# Each gives the items of its first argument.
-_PROGRESS_BARS = (
-    *("tqdm.tqdm", "tqdm.tqdm_notebook", "tqdm.tqdm_asyncio"),
-    *("rich.track", "progressbar.progressbar", "alive_progress.alive_it"),
-)
 SEQUENCE = ty.ARRAY | ty.LIST | ty.TUPLE
 
 
@@ -187,11 +182,9 @@ def _item_type(s: Specialiser, driver: Value) -> Type:
         return ty.INTEGER
     if made and made.function in (reversed, iter) and not made.args[0].type.refusal:
         return _item_type(s, made.args[0])
-    bar = made and f"{home_of(made.function)}.{getattr(made.function, '__name__', '')}"
-    if bar in ("tqdm.trange", "tqdm.tnrange"):
-        return ty.INTEGER
-    if made and bar in _PROGRESS_BARS and made.keywords()[:1] == (None,):
-        return _item_type(s, made.args[0])
+    if made and makes_bar(made) and made.keywords()[:1] == (None,):
+        counts = made.function.__name__.endswith("range")
+        return ty.INTEGER if counts else _item_type(s, made.args[0])
     if made and made.function is zip:
         args = [arg for arg, name in zip(made.args, made.keywords()) if name is None]
         return ty.tuple_of(_item_type(s, arg) for arg in args)

@@ -14,7 +14,7 @@ from s2s.helpers.checks import refuse
 from s2s.helpers.outside import check_not_users, is_packaged
 from s2s.ir import syntax
 from s2s.ir import types as ty
-from s2s.ir.nodes import Value, constant
+from s2s.ir.nodes import Op, Value, constant
 from s2s.ir.opcodes import Opcode
 from s2s.passes.specialise.engine import NONE, Names, Specialiser
 from s2s.passes.specialise.engine.advice import no_rule
@@ -27,7 +27,17 @@ from s2s.rules.registry import primitive
 
 _FORMATTING = (str, repr, format, syntax.text, np.array2string)
 _LABELS = ("set_postfix", "set_postfix_str", "set_description", "set_description_str")  # of a bar
+BAR_METHODS = (*_LABELS, "update", "refresh", "close")
+# Each gives the items of its first argument, or else counts as `range` does.
+_PROGRESS_BARS = (
+    *("tqdm.tqdm", "tqdm.tqdm_notebook", "tqdm.tqdm_asyncio", "tqdm.trange", "tqdm.tnrange"),
+    *("rich.track", "progressbar.progressbar", "alive_progress.alive_it"),
+)
 CLOCKS = (time.time, time.perf_counter, time.monotonic, time.process_time)
+
+
+def makes_bar(op: Op) -> bool:
+    return f"{home_of(op.function)}.{getattr(op.function, '__name__', '')}" in _PROGRESS_BARS
 
 
 def report(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -> Value:
