@@ -259,6 +259,27 @@ def numeric(numbers: int, dtype: np.dtype[Any] | None, shape: Shape) -> Type:
     return Type(kinds, numbers, dtype, shape)
 
 
+class MixedTuple(tuple[Any, ...]):
+    """Stands for the class of a value that is a tuple of one class or another."""
+
+    _fields = ()
+    classes: tuple[type, ...]
+
+
+@lru_cache(maxsize=256)
+def _mixed_tuple(*classes: type) -> type:
+    return type("tuple", (MixedTuple,), {"classes": classes})
+
+
+def is_mixed(cls: Any) -> bool:
+    return isinstance(cls, type) and issubclass(cls, MixedTuple)
+
+
+def tuple_classes(t: Type) -> tuple[type, ...]:
+    """The classes that the value may have where it is a tuple."""
+    return t.cls.classes if is_mixed(t.cls) else (t.cls or tuple,)
+
+
 def tuple_of(items: Iterable[Type], cls: Any = None) -> Type:
     return Type(TUPLE, items=tuple(items), cls=cls)
 
@@ -340,9 +361,34 @@ def options_of(t: Type) -> tuple[Type, ...]:
     return (own,) if t.cls and not t.kinds & (TUPLE | FOREIGN) else ()
 
 
+def alternatives(t: Type) -> tuple[Type, ...]:
+    """The same, with a type for each class that the value may have if it is a tuple."""
+    unsure = t.kinds != TUPLE or is_mixed(t.cls)
+    found = _tuple_options(t) if unsure else ()
+    others = tuple(option for option in options_of(t) if option.kinds != TUPLE)
+    return others + tuple(x._replace(items=t.items, element=t.element) for x in found)
+
+
+def _tuple_options(t: Type) -> tuple[Type, ...]:
+    """The classes alone. The items stay with the whole type, so that options never nest."""
+    if not (t.kinds & TUPLE and t.cls):
+        return tuple(option for option in t.options if option.kinds == TUPLE)
+    return tuple(Type(TUPLE, cls=None if c is tuple else c) for c in tuple_classes(t))
+
+
+def _join_classes(a: Type, b: Type) -> Any:
+    classed = [t for t in (a, b) if t.kinds & (TUPLE | RECORD | CODE | FOREIGN)]
+    if classed and classed[0].cls == classed[-1].cls:
+        return classed[0].cls
+    if not classed or (a.kinds | b.kinds) & (RECORD | CODE | FOREIGN):
+        return None
+    classes = {*tuple_classes(a), *tuple_classes(b)}
+    return _mixed_tuple(*sorted(classes, key=lambda cls: (repr(cls), id(cls))))
+
+
 def _join_options(a: Type, b: Type) -> tuple[Type, ...]:
     found: dict[Any, Type] = {}
-    for option in options_of(a) + options_of(b):
+    for option in options_of(a) + options_of(b) + _tuple_options(a) + _tuple_options(b):
         key = option.known or option.cls
         found[key] = join(found.get(key, NOTHING), option)
     return tuple(found.values())
@@ -383,9 +429,7 @@ def join(a: Type, b: Type) -> Type:
         items, element = None, None  # a tuple of anything; spelling that out would never end
     else:
         items, element = None, _shallow(join(element_of(a), element_of(b)))
-    classes = [t.cls for t in (a, b) if t.kinds & (TUPLE | RECORD | CODE | FOREIGN)]
-    cls = classes[0] if classes and classes[0] == classes[-1] else None
-    known, kinds = _join_known(a, b), a.kinds | b.kinds
+    cls, known, kinds = _join_classes(a, b), _join_known(a, b), a.kinds | b.kinds
     precise = known or cls and not kinds & ~(CODE | RECORD | TUPLE | NONE)
     if not precise and not kinds & TUPLE:
         items = None  # they were the captures of one function, and go with its option

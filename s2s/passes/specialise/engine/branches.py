@@ -59,7 +59,8 @@ def truth_now(s: Specialiser, value: Value, depth: int = 8) -> bool | None:
 
 
 def _is_split(t: Type) -> bool:
-    return t.kinds == ty.TUPLE and t.items is not None and t.known is None and len(t.items) <= 32
+    short = t.kinds == ty.TUPLE and t.items is not None and len(t.items) <= 32
+    return short and t.known is None and not ty.is_mixed(t.cls)
 
 
 def leaves(t: Type) -> list[Type]:
@@ -89,6 +90,8 @@ def assemble(s: Specialiser, values: Iterator[Value], t: Type) -> Value:
 
 
 def make_tuple(s: Specialiser, items: Sequence[Value], cls: type | None = None) -> Value:
+    if ty.is_mixed(cls):
+        s.refuse("s2s cannot tell which class this tuple has", "Use one class on every path.")
     if cls is None and all(isinstance(item, Const) and not item.name for item in items):
         values = tuple(map(constant, items))
         if UNBOUND not in items and ty.is_literal(values):
@@ -141,7 +144,7 @@ def _as_condition(s: Specialiser, value: Value) -> Value:
     """An object's truth is asked for in a step of its own, so that its `__bool__` is read."""
     if (known := truth_now(s, value)) is not None:
         return Const(known)
-    asked = any(hasattr(option.cls, "__bool__") for option in ty.options_of(value.type))
+    asked = any(hasattr(option.cls, "__bool__") for option in ty.alternatives(value.type))
     return s.call(bool, value) if asked and value.type.varied else value
 
 
@@ -237,8 +240,8 @@ def by_option(
     def is_it(option: Type) -> Value:
         if option.known:
             return s.call(operator.is_, value, option.known[0].value)
-        if isinstance(option.cls, type):
-            return s.call(operator.is_, s.call(type, value), option.cls)
+        if isinstance(option.cls, type) or option.only(ty.TUPLE):
+            return s.call(operator.is_, s.call(type, value), option.cls or tuple)
         name = s.opaque(getattr, [value, "origin", None], result=ty.TEXT)
         return s.call(operator.eq, name, option.cls.origin)
 
@@ -251,7 +254,26 @@ def by_option(
         first = options[0]
         return choose(s, is_it(first), lambda: then(narrowed(first)), lambda: attempt(options[1:]))
 
-    return attempt(ty.options_of(value.type))
+    return attempt(ty.alternatives(value.type))
+
+
+def without_classes(s: Specialiser, again: Callable[[Value], Value], owner: Value) -> Value:
+    """Go on with a value that has turned out to have none of the classes that it might."""
+    rest = owner.type._replace(options=(), kinds=owner.type.kinds & ~ty.RECORD)
+    if rest.kinds & ty.TUPLE and rest.cls:
+        rest = rest._replace(kinds=rest.kinds & ~ty.TUPLE, cls=None, items=None, element=None)
+    if not rest.kinds:
+        return s.refuse("the class of this object is not known", "Pass it as an argument.")
+    return again(s.raw(syntax.narrow, [owner, rest.kinds], rest))
+
+
+def by_tuple_class(s: Specialiser, value: Value, then: Callable[[Value], Value]) -> Value:
+    """Branch at run time on the class of a tuple that may have several."""
+
+    def otherwise() -> Value:
+        return s.refuse("this value is not a tuple here", "Use one class on every path.")
+
+    return by_option(s, value, then, otherwise)
 
 
 def as_option(s: Specialiser, value: Value, option: Type) -> Value:

@@ -63,7 +63,7 @@ def _apply_again(s: Specialiser, op: Op, *args: Value) -> list[Value]:
     if op.cls and function is syntax.make_tuple:
         return [make_tuple(s, args, op.cls)]
     if op.cls and function is syntax.narrow and op.prim.derivative != kinds.OPAQUE:
-        options = [option for option in ty.options_of(args[0].type) if option.cls == op.cls]
+        options = [option for option in ty.alternatives(args[0].type) if option.cls == op.cls]
         return [as_option(s, args[0], options[0]) if options else args[0]]
     if op.payload is Hint.TYPED:
         results = [Var(type=s.complete(functions.adopted(s, old.type))) for old in op.results]

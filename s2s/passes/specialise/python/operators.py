@@ -13,7 +13,7 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value, constant
 from s2s.passes.specialise.engine import Handlers, Specialiser, functions
-from s2s.passes.specialise.engine.branches import by_kind
+from s2s.passes.specialise.engine.branches import by_kind, by_option, without_classes
 from s2s.passes.specialise.engine.contents import SEQUENCE
 from s2s.passes.specialise.numpy.arrays import as_operand, write, write_add
 from s2s.passes.specialise.numpy.primitives import apply_primitive
@@ -115,9 +115,12 @@ def _augment(
     function, t, key = constant(in_place), target.type, s.key()
     name = function.__name__[1:]
     plain = _operator(name)
-    # `a[i] += v` stores the result anyway.
+    if any(option.only(ty.TUPLE) and option.cls for option in ty.alternatives(t)):
+        again = partial(_augment, s, in_place, value=value, owner=owner)
+        return by_option(s, target, again, partial(without_classes, s, again, target))
     if t.only(ty.TUPLE) and hasattr(t.cls, f"__i{name}__"):
         return s.method(target, f"__i{name}__", value)
+    # `a[i] += v` stores the result anyway.
     if not t.kinds & ty.MUTABLE or owner is not None and owner.type.only(ty.ARRAY):
         return s.call(plain, target, value)
     if t.only(ty.RECORD) and t.cls:

@@ -42,8 +42,9 @@ def classes_of(t: Type) -> list[type] | None:
         exact = t.only(ty.RECORD | ty.FOREIGN) and isinstance(t.cls, type)
         return [t.cls] if exact else None
     simple = {ty.ARRAY: np.ndarray, ty.LIST: list, ty.DICT: dict, ty.NONE: type(None)}
-    simple |= {ty.RANGE: range, ty.TUPLE: t.cls or tuple, ty.STRING: str}
+    simple |= {ty.RANGE: range, ty.STRING: str}
     found = [cls for kind, cls in simple.items() if t.kinds & kind]
+    found += ty.tuple_classes(t) if t.kinds & ty.TUPLE else ()
     numbers = t.numbers | (ty.COMPLEX if t.numbers & ty.ROOT else 0)
     python = {ty.BOOL: bool, ty.INT: int, ty.REAL: float, ty.COMPLEX: complex}
     if t.kinds & ty.NUMBER:

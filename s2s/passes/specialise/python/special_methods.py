@@ -20,7 +20,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value, constant
 from s2s.ir.types import Known, Type
 from s2s.passes.specialise.engine import Specialiser
-from s2s.passes.specialise.engine.branches import by_option, choose, narrow
+from s2s.passes.specialise.engine.branches import by_option, choose, narrow, without_classes
 from s2s.passes.specialise.python.attributes import member
 from s2s.passes.specialise.python.collections_ import as_built_in
 from s2s.rules.iteration import stepping
@@ -59,7 +59,7 @@ def own_method(s: Specialiser, t: Type, name: str) -> FunctionType | None:
 
 
 def _may_have(s: Specialiser, t: Type, name: str) -> bool:
-    return any(own_method(s, option, name) for option in ty.options_of(t))
+    return any(own_method(s, option, name) for option in ty.alternatives(t))
 
 
 def _method_with_rule(t: Type, name: str) -> Any:
@@ -82,9 +82,10 @@ def call_special(s: Specialiser, function: Any, args: Sequence[Value]) -> Value 
     for position, name in _in_order(s, special, args):
         owner, rest = args[position], [*args[:position], *args[position + 1 :]]
         t = owner.type
-        if varied and _may_have(s, t, name) and not own_method(s, t, name):
+        followed = varied or t.kinds & ty.TUPLE
+        if followed and _may_have(s, t, name) and not own_method(s, t, name):
             again = partial(_with_operand, s, function, args, position)
-            return by_option(s, owner, again, partial(_without_objects, s, again, owner))
+            return by_option(s, owner, again, partial(without_classes, s, again, owner))
         if method := own_method(s, t, name) or varied and _method_with_rule(t, name):
             if position and special.computes and not t.only(ty.FOREIGN):
                 _check_deferred_to(s, args[0], t.cls)
@@ -111,14 +112,6 @@ def _with_operand(
     s: Specialiser, function: Any, args: Sequence[Value], position: int, operand: Value
 ) -> Value:
     return s.call(function, *args[:position], operand, *args[position + 1 :])
-
-
-def _without_objects(s: Specialiser, again: Any, owner: Value) -> Value:
-    """Go on with a value that has turned out to have none of the classes that it might."""
-    rest = owner.type._replace(options=(), kinds=owner.type.kinds & ~ty.RECORD)
-    if not rest.kinds:
-        return s.refuse("the class of this object is not known", "Pass it as an argument.")
-    return again(s.raw(syntax.narrow, [owner, rest.kinds], rest))
 
 
 def _check_deferred_to(s: Specialiser, left: Value, cls: type) -> None:
