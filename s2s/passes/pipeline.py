@@ -36,6 +36,7 @@ from s2s.passes.optimise.loop_invariants import hoist_loop_invariants
 from s2s.passes.optimise.mark_calls import Calls
 from s2s.passes.optimise.name_temporaries import name_temporaries
 from s2s.passes.optimise.scalar_replacement import replace_objects
+from s2s.passes.optimise.scalar_replacement.packing import pack_lists
 from s2s.passes.optimise.scalar_replacement.promotion import promote_attributes, unwrap_queues
 from s2s.passes.optimise.tidy import tidy
 from s2s.passes.specialise import Options, Parameter
@@ -120,12 +121,16 @@ class Pipeline:
             outermost = function is primal and not self.nested
             if function is primal:
                 promote_attributes(function, self.for_kernels)
-            if replace_objects(
+            replace_them = partial(
+                replace_objects,
                 function,
                 unroll=self.for_kernels,
                 is_last=outermost and self.request.needs_scalar,
                 trust_lengths=function is primal and not self.world.standalone,
-            ):
+            )
+            if replace_them():
+                _prune(primal)(function)
+            if self.for_kernels and pack_lists(function.body) and replace_them():
                 _prune(primal)(function)
             unwrap_queues(function)
 

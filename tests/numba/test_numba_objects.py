@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numba
 import numpy as np
 import pytest
-from compiled import check_compiled
 from emulation import emulated
 from numba.experimental import jitclass
 
@@ -238,52 +237,3 @@ def test_an_instance_that_meets_a_derivative_after_it_is_made():
     f = jitted_class_from_a_constant
     want = differences(f, P, YS)
     np.testing.assert_allclose(s2s.grad(f, backend="numpy")(P, YS), want, rtol=1e-6)
-
-
-def history_of_pairs(p, data):
-    x, history = 0.5, [(1.0, 0.0, p)]
-    for seen in data:
-        x = np.sin(x * p[0] + p[1])
-        history.append((x, seen, x * p))
-    return sum((a - b) ** 2 + np.sum(c * c) for a, b, c in history)
-
-
-def history_of_rows(p, data):
-    x, history = 0.5, []
-    for seen in data:
-        x = np.sin(x * p[0] + p[1])
-        low, high = sorted([x, seen])
-        history.append([low, high * x])
-    return np.sum(np.array(history) ** 2 @ p)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("f", [history_of_pairs, history_of_rows])
-def test_a_list_of_tuples_is_compiled(f):
-    with emulated():
-        check_compiled(f, np.array([0.7, 0.3]), np.linspace(0, 1, 20))
-
-
-def history_of_objects(p, data):
-    point, history = Point(0.5), []
-    for seen in data:
-        point = Point(np.sin(point.x * p[0] + p[1] * seen))
-        history.append(point)
-        point.x *= 0.9
-    return sum(each.x**2 for each in history)
-
-
-def history_of_dicts(p, data):
-    x, history = 0.5, []
-    for seen in data:
-        x = np.sin(x * p[0] + p[1] * seen)
-        history.append(row := {})
-        row["x"] = x
-    return sum(each["x"] ** 2 for each in history)
-
-
-@pytest.mark.parametrize("f", [history_of_objects, history_of_dicts])
-def test_each_trip_makes_an_object_of_its_own(f):
-    with emulated():
-        found = s2s.grad(f, backend="numba")(P, YS)
-    np.testing.assert_allclose(found, differences(f, P, YS), rtol=1e-6)

@@ -68,7 +68,7 @@ def _only_read(loop: Op, unset: set[Value]) -> list[Var]:
     """The arrays that the loop reaches by name alone, leaves as they are, and does not pass on."""
     given = nodes.free_variables(Block(ops=[loop]))
     arrays = [v for v in given if v.type.only(ty.ARRAY) and v not in unset]
-    others = [*(v for v in given if v not in arrays), *loop.results]
+    others: list[Value] = [*(v for v in given if v not in arrays), *loop.results]
     others += [op.result for op in nodes.walk_op(loop) if op.code is Opcode.EXTERN]
     others += [arg for op in nodes.walk_op(loop) if _may_tell_copies(op) for arg in op.args]
     barred = writes_within(*(op for op in nodes.walk_op(loop) if op.prim and op.prim.writes))

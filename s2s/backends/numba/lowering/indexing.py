@@ -14,7 +14,7 @@ from s2s.backends.numba.builder import Scope, test
 from s2s.backends.numba.loops import BOOL, INT, Call, Expr, If, Load, literal
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import choose, truth
-from s2s.backends.numba.lowering.lists import List
+from s2s.backends.numba.lowering.lists import List, copy_of_list
 from s2s.backends.numba.lowering.positions import position, positions, sliced
 from s2s.backends.numba.lowering.stretching import stretch
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
@@ -219,6 +219,8 @@ def _(k: Lowering, source: Any, index: Any) -> Any:
         return _from_range(k, source, index)
     if isinstance(source, List) and isinstance(index, Poly):
         return source.item(k, position(k, index, source.rows.length(k)))
+    if isinstance(source, List) and type(index) is slice:
+        return copy_of_list(k, source, index)
     if not is_tuple(source):
         return _subscript(k, source, index)
     if isinstance(index, Poly) and index.constant is None:

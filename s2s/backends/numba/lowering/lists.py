@@ -17,7 +17,7 @@ from s2s.backends.numba.dtypes import DType
 from s2s.backends.numba.loops import FLOAT, SMALL, Buffer, Call, Do, Expr, If, Load, literal
 from s2s.backends.numba.lowering.components import projected
 from s2s.backends.numba.lowering.core import Convertible, Lowering, lowers
-from s2s.backends.numba.lowering.positions import position
+from s2s.backends.numba.lowering.positions import position, sliced
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly
 from s2s.backends.numba.values import (
     AXES,
@@ -147,6 +147,19 @@ class List(Convertible):
         k.same_shape(row.shape, shape_of(item))
         k.write(row, item)
 
+    def extend(self, k: Lowering, source: Any, cut: slice = slice(None)) -> List:
+        """Add the items of a slice of a list or a tuple. A bound past the end makes it give up."""
+        if is_tuple(source) and cut == slice(None):
+            for item in source:
+                self.append(k, item)
+            return self
+        if not isinstance(source, List):
+            raise Unsupported("it makes a list")
+        start, step, count = sliced(k, cut, source.rows.length(k))
+        with k.loop(count, over_axis=False) as n:
+            self.append(k, source.item(k, start + step * n))
+        return self
+
     def tables(self) -> Iterator[Rows]:
         yield self.rows
         for column in self.columns:
@@ -190,6 +203,10 @@ def new_list(k: Lowering, items: Any) -> List:
     return made
 
 
+def copy_of_list(k: Lowering, source: List, cut: slice = slice(None)) -> List:
+    return List(Rows(k, k.op.result.name or "items"), source.contents).extend(k, source, cut)
+
+
 @lowers(syntax.repeat)
 def _(k: Lowering, sequence: Any, count: Any) -> List:
     if not (is_tuple(sequence) and len(sequence) == 1 and isinstance(count, Poly)):
@@ -223,6 +240,11 @@ def _(k: Lowering, target: Any, index: Any, item: Any) -> None:
     if index != ZERO:
         raise Unsupported("it inserts into the middle of a list")
     _changing(target).prepend(k, item)
+
+
+@lowers(list.extend)
+def _(k: Lowering, target: Any, source: Any) -> None:
+    _changing(target).extend(k, source)
 
 
 @lowers(list.clear)

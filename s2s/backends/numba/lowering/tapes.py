@@ -10,7 +10,7 @@ from s2s.backends.numba.builder import Scope
 from s2s.backends.numba.loops import INT, Buffer, Call, Do, Expr, Literal, Load
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.creation import make_list
-from s2s.backends.numba.lowering.lists import List, make_room, take_item
+from s2s.backends.numba.lowering.lists import List, copy_of_list, make_room, take_item
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly
 from s2s.backends.numba.values import (
     AXES,
@@ -95,6 +95,8 @@ def _(k: Lowering, *items: Any) -> Any:
 def _(k: Lowering, source: Any) -> Any:
     if isinstance(source, Tape):
         return replace(source, top=k.variable(Poly.of(source.top), "top").atom)
+    if isinstance(source, List):
+        return copy_of_list(k, source)
     if not is_tuple(source):
         raise Unsupported("it makes a list")
     return make_list(k, *source)

@@ -114,6 +114,9 @@ def _shadow(s: Specialiser, x: Value) -> Value:
         if t.is_scalar and t.is_real:
             return s.call(np.zeros, ())
         return s.raw(shadows.shadow, [x], s.complete(_as_array(t)))
+    row = s.producer(x, syntax.make_list) if s.options.for_kernels and not t.written else None
+    if row and all(item.type.is_scalar for item in row.args):
+        return s.call(syntax.make_list, *(s.call(shadows.shadow, item) for item in row.args))
     return s.raw(shadows.shadow, [x], s.heap.unknown(s.key()))
 
 
