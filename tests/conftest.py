@@ -27,3 +27,13 @@ def floating_point_settings():
     """An emulated kernel ignores all errors, and a `with` that it leaves open would keep that."""
     with np.errstate():
         yield
+
+
+@pytest.fixture(autouse=True)
+def same_draws(request):
+    """Rewind a module's `RNG` after each test, so that no test's inputs depend on their order."""
+    rng = getattr(request.module, "RNG", None)
+    state = rng and rng.bit_generator.state
+    yield
+    if rng:
+        rng.bit_generator.state = state

@@ -9,7 +9,7 @@ from support import check
 import s2s
 from s2s.helpers.adjoints import scatter_add
 
-rng = np.random.default_rng(0)
+RNG = np.random.default_rng(0)
 
 
 def source_of(f, *args):
@@ -39,14 +39,14 @@ def soft_maximum(x, scale):
 
 
 def test_a_sum_of_products_is_one_inner_product():
-    x = rng.normal(size=(3, 4)).T
+    x = RNG.normal(size=(3, 4)).T
     assert "np.vdot(" in source_of(scaled, 0.5, x)
     check(scaled, 0.5, x)
     check(scaled_then_overwritten, 0.5, x)
 
 
 def test_constants_are_not_spread_over_whole_arrays():
-    x, w = rng.normal(size=(3, 4)), rng.normal(size=3)
+    x, w = RNG.normal(size=(3, 4)), RNG.normal(size=3)
     assert "(2 * x)" not in source_of(row_norms, x, w)
     check(row_norms, x, w)
 
@@ -57,7 +57,7 @@ def test_a_quick_guard_still_drops_what_the_model_discards():
         assert "discard_nans(" in source_of(soft_maximum, x, np.zeros(2))
         dx, dscale = s2s.grad(soft_maximum, (0, 1))(x, np.zeros(2))
     assert (dx.tolist(), dscale.tolist()) == ([[-2, -4], [0, 0]], [-2, -8])
-    check(soft_maximum, rng.normal(size=(3, 2)), rng.normal(size=2))
+    check(soft_maximum, RNG.normal(size=(3, 2)), RNG.normal(size=2))
 
 
 def chain(x):
@@ -83,7 +83,7 @@ def test_the_reverse_sweep_frees_arrays_as_it_goes():
 @pytest.mark.parametrize("rows", [[0, -1, 0, 99], [[1, 1], [2, -100]], 3, []])
 def test_rows_are_scattered_as_numpy_does(rows, order):
     rows = np.array(rows, np.int8)
-    for g in (rng.normal(size=(*rows.shape, 2, 3)), rng.normal(size=3), 1.0):
+    for g in (RNG.normal(size=(*rows.shape, 2, 3)), RNG.normal(size=3), 1.0):
         want = np.zeros((100, 2, 3))
         np.add.at(want, rows, g)
         np.testing.assert_array_equal(scatter_add(np.zeros_like(want, order=order), g, rows), want)
