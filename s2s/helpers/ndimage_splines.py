@@ -102,7 +102,8 @@ def stencils(coordinates, shape, spline, rank):
     weights for each partial derivative of this rank.
     """
     count = len(coordinates)
-    step = max(2**16 // (spline[0] + 1) ** count // shape[-1], 16)
+    # The arrays of a step stay in the cache, and in memory that the allocator keeps.
+    step = max(2**14 // (spline[0] + 1) ** count // shape[-1], 16)
     for part in (slice(start, start + step) for start in range(0, coordinates.shape[1], step)):
         axes = [neighbours(x[part], size, spline, rank) for x, size in zip(coordinates, shape)]
         indices, weights = axes[0][0], []

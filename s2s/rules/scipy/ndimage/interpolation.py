@@ -45,7 +45,9 @@ def _(g, x, axes, margin, spline):
 
 def _on_coordinates(g, c, coordinates, cval, spline, rank):
     slopes = sampled(c, coordinates, cval, spline, rank + 1)
-    return np.sum(np.reshape(slopes, (len(coordinates), *g.shape)) * g, axis=(1, 3))
+    partials, points, images = g.shape
+    slopes = np.reshape(slopes, (len(coordinates), partials, points, images))
+    return np.einsum("akpi,kpi->ap", slopes, g)
 
 
 @pullback(
@@ -88,7 +90,9 @@ def _coefficients(x, axes, order, mode, cval, prefilter):
 def _at_points(stack, coordinates, order, mode, cval, prefilter):
     """A stack of images, along its last axis, at coordinates of shape (axis, point)."""
     c, margin = _coefficients(stack, tuple(range(stack.ndim - 1)), order, mode, cval, prefilter)
-    return sampled(c, coordinates + float(margin), cval, (order, mode))[0]
+    if not provably(margin == 0):
+        coordinates = coordinates + float(margin)
+    return sampled(c, np.asarray(coordinates, float), cval, (order, mode))[0]
 
 
 def _on_grid(x, line, order, mode, cval, prefilter):
