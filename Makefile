@@ -41,7 +41,7 @@ tutorial: $(VENV)/.dev
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.speed core --sync-jax --run default jax model
-	$(BIN)/python -m benchmarks.speed applications --run numba jax
+	$(BIN)/python -m benchmarks.speed applications --sync-jax --run default jax
 	$(BIN)/python -m benchmarks.speed core --run numpy model autograd torch
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.default_backend
