@@ -32,6 +32,16 @@ def test_quad_against_the_closed_form():
     check(gaussian, k, a, b)
 
 
+def test_a_root_at_a_moving_limit_is_not_taken_for_a_jump():
+    def area(r):
+        def height(t):
+            return math.sqrt(r * r - t * t) * (1.0 if t < r / 2 else 2.0)
+
+        return integrate.quad(height, -r, 0.0, epsabs=1e-12, epsrel=1e-12)[0]
+
+    assert s2s.grad(area)(36.0) == pytest.approx(18 * math.pi, rel=1e-9)
+
+
 def test_quad_to_third_order():
     derivative = laplace  # 1 / s**2
     for expected in (-2 / 1.5**3, 6 / 1.5**4, -24 / 1.5**5):

@@ -28,6 +28,16 @@ def _inside(a, b):
     return low + 0.382 * (high - low if np.isfinite(high) else 1.0)
 
 
+def _at_limit(f, limit, other):
+    """The integrand at a limit. If it jumps just there, its value inside the range counts."""
+    if not steps.may_jump(lambda t, y: f(t), 0.5, np.zeros(0)):
+        return steps.frozen(f(limit))
+    margin = inner_margin(limit, other)
+    at, near, further = [steps.frozen(f(limit + k * margin)) for k in (0, 1, 16)]
+    # A root's steep rise goes on past the margin, and a jump does not.
+    return at if np.all(abs(near - at) <= 8 * abs(further - near)) else near
+
+
 def _plus_limits(carrier, f, a, b, problem, options):
     weighted = options.get("weight") is not None
     if weighted and (
@@ -40,16 +50,10 @@ def _plus_limits(carrier, f, a, b, problem, options):
     if steps.is_examined():
         # This is itself integrated, and jumps where its integrand does in the outer variable.
         steps.show_switches(f(_inside(steps.frozen(a), steps.frozen(b))))
-    # An integrand may jump just at a limit, and then its value inside the range counts.
-    margin = inner_margin(a, b) if steps.may_jump(lambda t, y: f(t), 0.5, np.zeros(0)) else 0
     if steps.is_varied(b):
-        carrier = carrier + through_solve(
-            steps.frozen(f(b - margin)) * through_solve(b, problem), problem
-        )
+        carrier = carrier + through_solve(_at_limit(f, b, a) * through_solve(b, problem), problem)
     if steps.is_varied(a):
-        carrier = carrier - through_solve(
-            steps.frozen(f(a + margin)) * through_solve(a, problem), problem
-        )
+        carrier = carrier - through_solve(_at_limit(f, a, b) * through_solve(a, problem), problem)
     return carrier
 
 
