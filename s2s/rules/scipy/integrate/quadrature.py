@@ -30,10 +30,12 @@ def _inside(a, b):
 
 def _at_limit(f, limit, other):
     """The integrand at a limit. If it jumps just there, its value inside the range counts."""
+    # With its inputs frozen, no reverse sweep meets a slope that is infinite there.
+    held, limit = steps.frozen(f), steps.frozen(limit)
     if not steps.may_jump(lambda t, y: f(t), 0.5, np.zeros(0)):
-        return steps.frozen(f(limit))
+        return steps.frozen(held(limit))
     margin = inner_margin(limit, other)
-    at, near, further = [steps.frozen(f(limit + k * margin)) for k in (0, 1, 16)]
+    at, near, further = [steps.frozen(held(limit + k * margin)) for k in (0, 1, 16)]
     # A root's steep rise goes on past the margin, and a jump does not.
     return at if np.all(abs(near - at) <= 8 * abs(further - near)) else near
 
