@@ -248,6 +248,16 @@ def test_threads_and_pickles_agree_across_the_switch():
         assert is_compiled(gradient) and pickle.loads(pickle.dumps(gradient))(1.0, 5) == 5
 
 
+def test_a_slight_call_does_not_decide_for_the_long_ones():
+    gradient = s2s.grad(power)
+    with emulated():
+        assert gradient(1.0, 1) == 1
+        (account,) = meter._accounts.values()
+        account.spent = math.inf  # as the long calls of another thread leave it
+        assert gradient(1.0, 1) == 1
+        assert gradient(1.0, 200) == 200 and is_compiled(gradient)
+
+
 def test_a_global_is_still_followed_after_the_switch(monkeypatch):
     def scaled(x, n):
         return power(x, n) * SOON
