@@ -67,6 +67,16 @@ def test_programs_with_objects_that_outlive_the_call_agree_with_differences():
     assert counts["agreed"] >= 5
 
 
+def test_a_shared_dict_that_is_written_and_never_read():
+    program = (
+        "def f(x):\n"
+        "    SIM.right = Part(SIM, x[0])\n"
+        "    OPTIONS['p'] = x[1]\n"
+        "    return SIM.right.k * SIM.a\n"
+    )
+    assert not any(judge_stateful(program, stateful_variants(0)).values())
+
+
 def test_library_code_is_compiled_or_refused():
     rng, counts = random.Random(0), Counter()
     small = [path for path in corpus.files() if 2_000 < path.stat().st_size < 12_000]

@@ -143,7 +143,8 @@ class Adjoints:
         box = self.code.let("box", made, keep=False)
         if value.type.refusal:
             self.later(lambda: self.code.call(checks.refuse_if_used, box, value.type.refusal))
-        if value.type.varied:
+        # A container that has no shadow holds no derivative to pass back.
+        if value.type.varied and value.type.kinds & ty.NUMERIC:
             self.later(lambda: self.contribute(value, self.taken(box, value, negated)))
         return box
 
