@@ -83,12 +83,12 @@ class Automatic:
         except Exception:
             rows = no_time(self.estimate)
         with_numpy, compiled = rows[0]
-        if gains := compiled < WORTHWHILE * with_numpy:
+        if decides := compiled < WORTHWHILE * with_numpy:
             account.spent += with_numpy
         if self.estimate.counters:
-            self.gains, gains = list(map(_gain, rows)), True
+            self.gains, decides = list(map(_gain, rows)), True
         # The switch is judged by this call, so a slight one must leave it to those that paid.
-        if gains and account.spent > self.limit and self._switch(args, kwargs, rows):
+        if decides and account.spent > self.limit and self._switch(args, kwargs, rows):
             return self.version.run(*args, **kwargs)
         while True:
             try:

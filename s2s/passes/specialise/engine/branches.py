@@ -257,21 +257,16 @@ def by_option(
     return attempt(ty.alternatives(value.type))
 
 
-def without_classes(s: Specialiser, again: Callable[[Value], Value], owner: Value) -> Value:
-    """Go on with a value that has turned out to have none of the classes that it might."""
-    rest = owner.type._replace(options=(), kinds=owner.type.kinds & ~ty.RECORD)
-    if rest.kinds & ty.TUPLE and rest.cls:
-        rest = rest._replace(kinds=rest.kinds & ~ty.TUPLE, cls=None, items=None, element=None)
-    if not rest.kinds:
-        return s.refuse("the class of this object is not known", "Pass it as an argument.")
-    return again(s.raw(syntax.narrow, [owner, rest.kinds], rest))
-
-
-def by_tuple_class(s: Specialiser, value: Value, then: Callable[[Value], Value]) -> Value:
-    """Branch at run time on the class of a tuple that may have several."""
+def by_class(s: Specialiser, value: Value, then: Callable[[Value], Value]) -> Value:
+    """As `by_option`, but `then` also gets a value that has none of the classes that it might."""
 
     def otherwise() -> Value:
-        return s.refuse("this value is not a tuple here", "Use one class on every path.")
+        rest = value.type._replace(options=(), kinds=value.type.kinds & ~ty.RECORD)
+        if rest.kinds & ty.TUPLE and rest.cls:
+            rest = rest._replace(kinds=rest.kinds & ~ty.TUPLE, cls=None, items=None, element=None)
+        if not rest.kinds:
+            return s.refuse("the class of this object is not known", "Pass it as an argument.")
+        return then(s.raw(syntax.narrow, [value, rest.kinds], rest))
 
     return by_option(s, value, then, otherwise)
 

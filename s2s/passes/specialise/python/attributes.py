@@ -19,7 +19,7 @@ from s2s.ir.payloads import Link
 from s2s.ir.types import Known, Type
 from s2s.passes.specialise.engine import NONE, Handlers, Specialiser
 from s2s.passes.specialise.engine.advice import no_rule
-from s2s.passes.specialise.engine.branches import by_option, by_tuple_class, choose, make_tuple
+from s2s.passes.specialise.engine.branches import by_class, by_option, choose, make_tuple
 from s2s.passes.specialise.engine.variables import (
     Variables,
     extern,
@@ -231,7 +231,7 @@ def attribute(s: Specialiser, owner: Value, key: Value, /, *default: Value) -> V
     if known is not UNKNOWN and t.only(ty.CODE):
         return extern(s, Link(known, "attribute", name))
     if t.only(ty.TUPLE | ty.NONE) and ty.is_mixed(t.cls):
-        return by_tuple_class(s, owner, lambda option: attribute(s, option, key))
+        return by_class(s, owner, lambda option: attribute(s, option, key))
     if t.only(ty.TUPLE | ty.NONE) and t.cls:
         if name in t.cls._fields:
             return s.call(operator.getitem, owner, t.cls._fields.index(name))

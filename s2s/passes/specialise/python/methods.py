@@ -19,7 +19,7 @@ from s2s.ir.opcodes import Opcode
 from s2s.ir.types import Known
 from s2s.passes.specialise.engine import Handlers, Names, Specialiser
 from s2s.passes.specialise.engine.arguments import expand
-from s2s.passes.specialise.engine.branches import by_kind, by_option, by_tuple_class
+from s2s.passes.specialise.engine.branches import by_class, by_kind, by_option
 from s2s.passes.specialise.numpy import folding
 from s2s.passes.specialise.numpy.arrays import as_operand
 from s2s.passes.specialise.numpy.purity import home_of
@@ -146,7 +146,7 @@ class _MethodCall:
     def of_named_tuple(self) -> Value | None:
         s, t = self.s, self.receiver.type
         if t.only(ty.TUPLE) and ty.is_mixed(t.cls):
-            return by_tuple_class(s, self.receiver, self.on)
+            return by_class(s, self.receiver, self.on)
         generated = self.name in ("_replace", "_asdict") and None not in self.names
         if not (t.only(ty.TUPLE) and t.cls and generated):
             return None

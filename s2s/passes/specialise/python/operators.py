@@ -13,7 +13,7 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value, constant
 from s2s.passes.specialise.engine import Handlers, Specialiser, functions
-from s2s.passes.specialise.engine.branches import by_kind, by_option, without_classes
+from s2s.passes.specialise.engine.branches import by_class, by_kind
 from s2s.passes.specialise.engine.contents import SEQUENCE
 from s2s.passes.specialise.numpy.arrays import as_operand, write, write_add
 from s2s.passes.specialise.numpy.primitives import apply_primitive
@@ -116,8 +116,7 @@ def _augment(
     name = function.__name__[1:]
     plain = _operator(name)
     if any(option.only(ty.TUPLE) and option.cls for option in ty.alternatives(t)):
-        again = partial(_augment, s, in_place, value=value, owner=owner)
-        return by_option(s, target, again, partial(without_classes, s, again, target))
+        return by_class(s, target, partial(_augment, s, in_place, value=value, owner=owner))
     if t.only(ty.TUPLE) and hasattr(t.cls, f"__i{name}__"):
         return s.method(target, f"__i{name}__", value)
     # `a[i] += v` stores the result anyway.

@@ -20,7 +20,7 @@ from s2s.ir import types as ty
 from s2s.ir.nodes import Const, Value, constant
 from s2s.ir.types import Known, Type
 from s2s.passes.specialise.engine import Specialiser
-from s2s.passes.specialise.engine.branches import by_option, choose, narrow, without_classes
+from s2s.passes.specialise.engine.branches import by_class, choose, narrow
 from s2s.passes.specialise.python.attributes import member
 from s2s.passes.specialise.python.collections_ import as_built_in
 from s2s.rules.iteration import stepping
@@ -84,8 +84,7 @@ def call_special(s: Specialiser, function: Any, args: Sequence[Value]) -> Value 
         t = owner.type
         followed = varied or t.kinds & ty.TUPLE
         if followed and _may_have(s, t, name) and not own_method(s, t, name):
-            again = partial(_with_operand, s, function, args, position)
-            return by_option(s, owner, again, partial(without_classes, s, again, owner))
+            return by_class(s, owner, partial(_with_operand, s, function, args, position))
         if method := own_method(s, t, name) or varied and _method_with_rule(t, name):
             if position and special.computes and not t.only(ty.FOREIGN):
                 _check_deferred_to(s, args[0], t.cls)
