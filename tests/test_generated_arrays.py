@@ -2,6 +2,7 @@
 
 import itertools
 import runpy
+import sys
 import textwrap
 
 import numpy as np
@@ -214,3 +215,24 @@ def test_a_loop_is_skipped_only_where_it_has_no_derivative(gen):
     )
     assert "else" not in sweeps(text)
     agrees(f, derivative, np.array([[0.0, 0.1], [0.2, 0.3], [2.0, 1.0], [0.1, -0.1]]))
+
+
+def test_a_modules_logger_is_given_a_differentiated_value(gen, tmp_path, monkeypatch, caplog):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "model", raising=False)
+    f, derivative, _ = gen(
+        """
+        import logging
+
+        log = logging.getLogger("fit")
+
+        def f(x):
+            total = np.sum(x**2)
+            log.warning("total %.1f", total)
+            return np.sin(total)
+        """
+    )
+    del sys.modules["model"]  # which the output imports, for its logger
+    derivative(np.array([1.0, 2.0]))
+    assert caplog.messages == ["total 5.0"]
+    agrees(f, derivative, *arrays((3,)))

@@ -47,6 +47,9 @@ _HEAP_TYPE = 1 << 9  # the flag of a class that a `class` statement made
 class Unread:
     """Stands for a variable of a module that `s2s gen` reads without running."""
 
+    def __init__(self, cls: type | None = None) -> None:
+        self.cls = cls  # a library's class, where the text shows that the value has it
+
 
 def is_library(module: str | None) -> bool:
     """Whether a module is trusted not to change: s2s, what it builds on, the standard library."""

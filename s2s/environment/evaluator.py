@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import logging
 import math
 import operator
 from collections.abc import Callable
@@ -85,7 +86,7 @@ class Evaluator:
         """A literal, a function or a module, if the expression is plainly one. Else `Unread`."""
         found = self._value(node)
         known = found is not MISSING and (is_literal(found) or is_code(found))
-        return found if known else Unread()
+        return found if known or isinstance(found, Unread) else Unread()
 
     def listing(self, node: ast.expr) -> Any:
         """As a call, but a list display is read too, as a tuple."""
@@ -128,6 +129,8 @@ class Evaluator:
         function = self(node.func)
         if getattr(function, "__module__", None) == "s2s.api.derivatives":
             return self._derivative(function, node)
+        if function is logging.getLogger:
+            return Unread(logging.Logger)
         if _is_pure(function) and not node.keywords:
             return self._compute(function, node.args)
         return MISSING

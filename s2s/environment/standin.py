@@ -21,7 +21,7 @@ from typing import Any, NoReturn
 
 from s2s.environment import declared_rules, user_rules
 from s2s.environment.describe import Unread, is_installed, is_library, is_scipy_object
-from s2s.environment.descriptions import UNKNOWN_VALUE
+from s2s.environment.descriptions import UNKNOWN_VALUE, Foreign
 from s2s.environment.evaluator import Lazy, look_up
 from s2s.environment.observe import MISSING, World
 from s2s.environment.reader import Reader, function_attributes
@@ -29,6 +29,7 @@ from s2s.errors import Span, refusal
 from s2s.frontend import escapes
 from s2s.frontend.source import locate, read_file, read_text, readable
 from s2s.ir.payloads import Link
+from s2s.ir.types import Known
 
 
 class Standin(ModuleType):
@@ -188,8 +189,11 @@ class StandinWorld(World):
     def read(self, link: Link) -> tuple[bool, Any]:
         fixed, found = super().read(link)
         home = getattr(link.owner, "__module__", None) or getattr(link.owner, "__name__", "")
-        if fixed or is_library(home) or is_scipy_object(self.fetch(link)):
+        value = self.fetch(link)
+        if fixed or is_library(home) or is_scipy_object(value):
             return fixed, found
+        if isinstance(value, Unread) and value.cls and not link.volatile:
+            return False, Foreign(Known(value.cls), 0)
         # An installed package's data may differ by the time the output runs.
         return False, UNKNOWN_VALUE
 
