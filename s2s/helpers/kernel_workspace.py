@@ -123,7 +123,7 @@ def array_at(context, builder, made, sizes, allocate):
     A size may be negative, if the array is made ahead of a branch that is then not taken.
     """
     sizes = [builder.select(cgutils.is_neg_int(builder, n), n.type(0), n) for n in sizes]
-    strides = [sizes[0].type(context.get_abi_sizeof(context.get_data_type(made.dtype)))]
+    strides = [sizes[0].type(getattr(made.dtype, "bitwidth", 8) // 8)]
     for size in reversed(sizes[1:]):
         strides.insert(0, builder.mul(strides[0], size))
     data, owner = allocate(checked_product(builder, [strides[-1], *sizes]))

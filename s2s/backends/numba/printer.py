@@ -38,6 +38,7 @@ from s2s.backends.numba.loops import (
 )
 from s2s.backends.numba.optimise.fills import fills
 from s2s.backends.numba.optimise.fuse import is_innermost
+from s2s.backends.numba.optimise.independence import keeps_trips_apart
 from s2s.backends.numba.optimise.inline import whole_store
 from s2s.backends.numba.optimise.lanes import if_any_is_short
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly
@@ -300,7 +301,10 @@ class KernelWriter:
     def loop(self, loop: Loop) -> list[str]:
         bounds = [loop.start, loop.stop, loop.step][: 2 if loop.step == ONE else 3]
         bounds = bounds[1:] if bounds[0] == ZERO and len(bounds) == 2 else bounds
-        over = f"{self.linker.refer(range)}({', '.join(map(self.text, bounds))})"
+        # Without `parallel=True`, `prange` is `range`. To s2s.calling.jit it is also a promise.
+        promised = not self.linker.world.standalone and keeps_trips_apart(loop)
+        trips = f"{self.linker.refer(numba)}.prange" if promised else self.linker.refer(range)
+        over = f"{trips}({', '.join(map(self.text, bounds))})"
         self.taken -= self.idle  # the counters of finished loops may be used again, by counters
         name = self.name(loop.counter, *_COUNTERS)
         self.idle.discard(name)

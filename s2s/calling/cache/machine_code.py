@@ -18,6 +18,7 @@ from numba.core.dispatcher import Dispatcher
 
 from s2s.calling.cache import files
 from s2s.calling.cache.entries import key_for
+from s2s.calling.jit.pipeline import KernelCompiler
 
 _WORKSPACES = WeakValueDictionary[tuple[str, str], type]()
 _DEFINED: dict[tuple[CodeType, ModuleType], tuple[list[str], CodeType]] = {}
@@ -43,22 +44,6 @@ class KernelCache(caching.NullCache):
         # Addresses and lifted loops mean nothing to another process.
         if not result.lifted and not result.library.has_dynamic_globals:
             files.add(self.key(signature, result.codegen), serialize.dumps(result._reduce()))
-
-
-class KernelCompiler(compiler.Compiler):
-    """Numba's pipeline, without the passes for what no kernel holds, which are slow to look."""
-
-    UNUSED = (
-        *("WithLifting", "InlineClosureLikes", "MakeFunctionToJitFunction", "InlineInlinables"),
-        *("LiteralUnroll", "ReconstructSSA", "InlineOverloads", "NopythonRewrites"),
-    )
-
-    def define_pipelines(self) -> Any:
-        (pipeline,) = super().define_pipelines()
-        kept = [step for step in pipeline.passes if step[0].__name__ not in self.UNUSED]
-        pipeline.passes[:] = {step[0]: step for step in kept}.values()  # once each is enough
-        pipeline.finalize()
-        return [pipeline]
 
 
 def _is_for_numba(statement: ast.stmt) -> bool:

@@ -17,6 +17,7 @@ from s2s.backends.numba.loops import (
     Call,
     Do,
     Expr,
+    If,
     Load,
     Loop,
     Statement,
@@ -147,3 +148,31 @@ def sharing_of(loop: Loop, mentions: Counter[Buffer]) -> Sharing | None:
     shared = [buffer for buffer in dict.fromkeys(mentioned([loop])) if buffer not in private]
     sums = None if any(buffer.boxed for buffer in shared) else _sums(loop, shared, private)
     return None if sums is None else Sharing(shared, sums)
+
+
+def _never_meet(first: Load, second: Load, loop: Loop, changing: set[Buffer]) -> bool:
+    """Whether two places are different elements whenever their trips are different."""
+    for one, other in zip(first.index, second.index):
+        moving = changing.intersection((*one.atoms, *other.atoms))
+        slope = one.slope(loop.counter)
+        if moving == {loop.counter} and one == other and slope is not None and slope.constant:
+            return True
+        if not moving and (one - other).constant:
+            return True
+    return False
+
+
+def keeps_trips_apart(loop: Loop) -> bool:
+    """Whether it is an innermost loop, of which no trip touches an element that another writes."""
+    steps = list(walk(loop.body))
+    if not all(isinstance(step, Store | If) for step in steps):
+        return False
+    places = {load for load in accesses(loop.body) if load.buffer.shape or load.buffer.boxed}
+    targets = {step.target for step in steps if isinstance(step, Store)} & places
+    changing = set(written([loop]))
+    return bool(targets) and all(
+        place.buffer is target.buffer and _never_meet(target, place, loop, changing)
+        for target in targets
+        for place in places
+        if place.buffer.memory is target.buffer.memory
+    )
