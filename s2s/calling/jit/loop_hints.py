@@ -36,7 +36,7 @@ def describe_loops(function: Any, module: Any, blocks: dict[int, Any], elements:
     """`blocks` gives the LLVM blocks of each of Numba's, and `elements` the addresses in arrays.
 
     The trips of a `prange` touch different elements, which LLVM would test for at run time, or fail
-    to see. No loop is unrolled for a count that is unknown: that is slow to compile, and gains little.
+    to see. No loop is unrolled for an unknown count: that is slow to compile, and gains little.
     """
     graph = function.variable_lifetime.cfg
     for loop in graph.loops().values():

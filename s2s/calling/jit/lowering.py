@@ -60,10 +60,24 @@ class _Lower(lowering.Lower):
     def storevar(self, value: Any, name: str, argidx: int | None = None) -> None:
         if name in self.lent or name in self._singly_assigned_vars:
             self._blk_local_varmap[name] = value
-        elif self.is_counted(self.typeof(name)):
-            super().storevar(value, name, argidx)
-        else:
-            self.builder.store(value, self.getvar(name))
+            return
+        if self.is_counted(self.typeof(name)):
+            self.delvar(name)
+        self.builder.store(value, self.getvar(name))
+
+    def delvar(self, name: str) -> None:
+        kind, builder = self.typeof(name), self.builder
+        if type(kind) is not types.Array or name in self._singly_assigned_vars:
+            return super().delvar(name)
+        if not self.context.enable_nrt:
+            return
+        position = self.context.data_model_manager[kind].get_field_position("meminfo")
+        slot = cgutils.gep_inbounds(builder, self.getvar(name), 0, position)
+        owner = builder.load(slot)
+        declared = cgutils.ir.FunctionType(cgutils.ir.VoidType(), [owner.type])
+        release = cgutils.get_or_insert_function(self.module, declared, "NRT_decref")
+        builder.call(release, [owner])
+        builder.store(owner.type(None), slot)
 
     def lower_assign(self, kind: Any, inst: Any) -> Any:
         if isinstance(inst.value, ir.Arg) and inst.target.name in self.lent:

@@ -37,6 +37,11 @@ class Signatures:
             self.known[key] = self.helper(function, args) or resolve(function, args, keywords)
         return self.known[key]
 
+    def resolve_setitem(self, *kinds: Any) -> Any:
+        if kinds not in self.known:
+            self.known[kinds] = self.state.typingctx.resolve_setitem(*kinds)
+        return self.known[kinds]
+
     def helper(self, callee: Any, args: Any) -> HelperSignature | None:
         """Compile a `register_jitable` function of the same module into the caller's library.
 

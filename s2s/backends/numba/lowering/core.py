@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import inspect
 import operator
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -81,6 +82,9 @@ def lowers(*subjects: Any) -> Callable[[Rule], Rule]:
 def _rule_for(op: Op) -> Rule | None:
     if op.applies(record) or isinstance(op.prim, RepeatableDraw):
         return _RULES[CALLED_OUT if op.applies(record) else DRAWN]
+    name = getattr(op.function, "__name__", "") if op.prim else ""
+    if name and getattr(sys.modules.get("scipy.special"), name, None) is op.function:
+        return _RULES.get(f"scipy.special.{name}") or _RULES.get(_key(op.function))
     return _RULES.get(_key(op.function) if op.prim else op.code)
 
 

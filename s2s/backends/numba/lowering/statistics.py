@@ -7,7 +7,6 @@ import operator
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from s2s.backends.numba.builder import test
 from s2s.backends.numba.loops import INT, Load, literal
@@ -76,20 +75,20 @@ def _log_of_sum(k: Lowering, x: Any, axis: Any) -> Any:
     return compute(k, "log", reduction(operator.add, k, compute(k, "exp", x), axis, keepdims=KEEP))
 
 
-@lowers(special.logsumexp)
+@lowers("scipy.special.logsumexp")
 def _(k: Lowering, a: Any, axis: Any = None, *, keepdims: Any = None) -> Any:
     shifted, shift = _shifted(k, k.array(a), axis)
     total = compute(k, operator.add, _log_of_sum(k, shifted, axis), shift)
     return reduction(operator.add, k, total, axis, keepdims=keepdims)
 
 
-@lowers(special.log_softmax)
+@lowers("scipy.special.log_softmax")
 def _(k: Lowering, x: Any, axis: Any = None) -> Any:
     shifted, _ = _shifted(k, k.array(x), axis)
     return compute(k, operator.sub, shifted, _log_of_sum(k, shifted, axis))
 
 
-@lowers(special.softmax)
+@lowers("scipy.special.softmax")
 def _(k: Lowering, x: Any, axis: Any = None) -> Any:
     top = reduction(kernel_math.maximum, k, x := k.array(x), axis, keepdims=KEEP)
     terms = compute(k, "exp", compute(k, operator.sub, x, top))
