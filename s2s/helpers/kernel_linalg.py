@@ -156,18 +156,26 @@ def lu_solve(lu, pivots, transposed, rows):
         fortran("getrs", (flag, n, step, lu, n, pivots, rows[first], n, 0))
 
 
-@link("lapack", "dgetri", "zgetri")
+@link("blas", "dtrsm", "ztrsm")
 @register_jitable(forceinline=True)
 def lu_invert(lu, pivots, out):
-    """The inverse, from the factors."""
+    """The inverse, from the factors. dgetri is slower, since it gains little from threads."""
     n = len(lu)
     for i in range(n):
         for j in range(n):
-            out[i, j] = out.dtype.type(np.float64(i == j)) if n <= FEW_ROWS else lu[i, j]
+            out[i, j] = out.dtype.type(np.float64(i == j))
     if n <= FEW_ROWS:
         substitute(lu, pivots, False, out)
-    else:
-        fortran("getri", (n, out, n, pivots, np.empty((64 * n,), out.dtype), 64 * n, 0))
+        return
+    step = max(n // 4 + 1, 32)  # the inverse of L is triangular, so each band starts further in
+    for at in range(0, n, step):
+        sizes = n - at, min(step, n - at)
+        fortran("trsm", (76, 76, 78, 85, *sizes, 1.0, lu[at, at:], n, out[at, at:], n))  # "LLNU"
+    fortran("trsm", (76, 85, 78, 78, n, n, 1.0, lu, n, out, n))  # "LUNN"
+    for i in range(n - 1, -1, -1):
+        other = pivots[i] - 1
+        for j in range(n if other != i else 0):
+            out[i, j], out[other, j] = out[other, j], out[i, j]
 
 
 @link("blas", "dtrsm")

@@ -7,11 +7,13 @@ in taking those copies apart.
 from __future__ import annotations
 
 import operator
+from functools import partial
 from typing import Any
 
 from numba.core import cgutils, ir, lowering, typed_passes, types
 from numba.core.dispatcher import Dispatcher
 
+from s2s.calling.jit.boxing import KernelPythonAPI
 from s2s.calling.jit.lifetimes import is_counted, lent_arguments
 from s2s.calling.jit.loop_hints import describe_loops
 from s2s.calling.jit.signatures import HelperSignature
@@ -42,6 +44,11 @@ class _Lower(lowering.Lower):
         if self.is_kernel:
             blocks = {label: self.written[block] for label, block in self.blocks.items()}
             describe_loops(self.func_ir, self.module, blocks, self.elements)
+
+    def create_cpython_wrapper(self, release_gil: bool = False) -> None:
+        # The context is this function's own copy.
+        self.context.get_python_api = partial(KernelPythonAPI, self.context)
+        super().create_cpython_wrapper(release_gil)
 
     # Variables
 
