@@ -233,6 +233,7 @@ _STAND_INS = {
     "call_out": _call_out,
     **_UFUNCS,  # for vector_math, whose own tests compile it
     **{f"{name}f": _UFUNCS[name] for name in ("exp", "log", "tanh")},
+    **{f"near_{name}": _UFUNCS[name] for name in ("sin", "cos", "tan")},
     "logaddexp": np.logaddexp,
     "where": lambda condition, then, otherwise: then if condition else otherwise,
     "plus": operator.add,

@@ -304,73 +304,25 @@ def acos(x):
     return atan2(math.sqrt((1.0 - x) * (1.0 + x)), x)
 
 
-@register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
-def multiply_add(mantissa, word, carry):
-    """The low and high words of mantissa * word + carry, by halves so that it vectorises."""
-    half, mask = np.uint64(32), np.uint64(0xFFFFFFFF)
-    small, large = mantissa & mask, mantissa >> half
-    first = small * (word & mask) + (carry & mask)
-    second = small * (word >> half) + (first >> half)
-    middle = (second & mask) + large * (word & mask) + (carry >> half)
-    high = large * (word >> half) + (second >> half) + (middle >> half)
-    return middle << half | first & mask, high
+@intrinsic
+def fused(typing, a, b, c):
+    """a * b + c, rounded only once."""
+    signature = types.float64(types.float64, types.float64, types.float64)
+    return signature, lambda context, builder, _, args: builder.fma(*args)
 
 
 @register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
-def turns_per_radian(skip):
-    """Three words of the binary fraction 2**-32 / (2 pi), after the first `skip` bits."""
-    words = (
-        np.uint64(0x0000000028BE60DB),
-        np.uint64(0x9391054A7F09D5F4),
-        np.uint64(0x7D4D377036D8A566),
-        np.uint64(0x4F10E4107F9458EA),
-        np.uint64(0xF7AEF1586DC91B8E),
-        np.uint64(0x909374B801924BBA),
-        np.uint64(0x827464873F877AC7),
-        np.uint64(0x2C4A69CFBA208D7D),
-        np.uint64(0x4BAED1213A671C09),
-        np.uint64(0xAD17DF904E64758E),
-        np.uint64(0x60D4CE7D272117E2),
-        np.uint64(0xEF7E4A0EC7FE25FF),
-        np.uint64(0xF7816603FBCBC462),
-        np.uint64(0xD6829B47DB4D9FB3),
-        np.uint64(0xC9F2C26DD3D18FD9),
-        np.uint64(0xA797FA8B5D49EEB1),
-        np.uint64(0xFAF97C5ECF41CE7D),
-        np.uint64(0xE294A4BA9AFED7EC),
-        np.uint64(0x47E357421580CC11),
-    )
-    # Choices vectorise well, where indexing would not.
-    eleven = words[8:] if skip & 512 else words[:11]
-    seven = eleven[4:] if skip & 256 else eleven[:7]
-    five = seven[2:] if skip & 128 else seven[:5]
-    a, b, c, d = five[1:] if skip & 64 else five[:4]
-    left, right, one = np.uint64(skip & 63), np.uint64(~skip & 63), np.uint64(1)
-    return (
-        a << left | b >> one >> right,
-        b << left | c >> one >> right,
-        c << left | d >> one >> right,
-    )
+def is_vast_angle(x):
+    """Whether `near_sin` and its kin would be inexact."""
+    return (abs(x) > 2.0**42) & (abs(x) < math.inf)
 
 
 @register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
 def quarter_turns(x):
-    """k and r such that x = k pi/2 + r, up to whole turns, with |r| <= pi/4. x is not negative."""
-    if not 2.0**20 <= x < math.inf:
-        n, k = nearest_integer(x * 0.6366197723675814)
-        # pi/2 in four parts, of which three are short enough for exact products.
-        r = x - n * 1.5707963267341256 - n * 6.077100506303966e-11
-        return np.int64(k), r - n * 2.0222662487111665e-21 - n * 8.4784276603689e-32
-    # Payne and Hanek's method: the fraction of a turn, in 128-bit fixed point.
-    bits = bits_of(x)
-    mantissa = np.uint64(bits & (2**52 - 1) | 2**52)
-    a, b, c = turns_per_radian((bits >> 52) - 1043)
-    _, carry = multiply_add(mantissa, c, np.uint64(0))
-    low, carry = multiply_add(mantissa, b, carry)
-    high = mantissa * a + carry
-    quarter = np.int64(high + np.uint64(2**61)) >> 62
-    rest = np.int64(high - np.uint64(quarter << 62)) + np.float64(low) * 2.0**-64
-    return quarter, rest * (1.5707963267948966 * 2.0**-62)
+    """k and r such that x = k pi/2 + r, up to whole turns, with |r| about pi/4 at most."""
+    n, k = nearest_integer(x * 0.6366197723675814)
+    r = fused(n, -1.5707963267948966, x)  # pi/2 in three parts
+    return np.int64(k), fused(n, 1.4973849048591698e-33, fused(n, -6.123233995736766e-17, r))
 
 
 @register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
@@ -391,18 +343,18 @@ def turned_sin(k, r):
 
 
 @register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
-def sin(x):
+def near_sin(x):
     k, r = quarter_turns(abs(x))
     return turned_sin(k, r) * math.copysign(1.0, x)
 
 
 @register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
-def cos(x):
+def near_cos(x):
     k, r = quarter_turns(abs(x))
     return turned_sin(k + 1, r)
 
 
 @register_jitable(forceinline=True, fastmath={"contract"}, error_model="numpy")
-def tan(x):
+def near_tan(x):
     k, r = quarter_turns(abs(x))
     return turned_sin(k, r) / turned_sin(k + 1, r) * math.copysign(1.0, x)

@@ -320,14 +320,14 @@ class Builder:
     # Arrays
 
     @contextmanager
-    def loop(self, count: Poly, over_axis: bool = True) -> Iterator[Poly]:
+    def loop(self, count: Poly, over_axis: bool = True, any_order: bool = False) -> Iterator[Poly]:
         if count == ONE:
             yield ZERO
             return
         counter = Buffer(None, INT, depth=self.depth + 1, low=ZERO, high=count - 1)
         with self.inside(Scope(True, counter, Range(ZERO, count, ONE, count))) as body:
             yield Poly.of(counter)
-        self.emit(Loop(counter, count, body, over_axis=over_axis))
+        self.emit(Loop(counter, count, body, over_axis=over_axis, any_order=any_order))
 
     @contextmanager
     def loops(self, shape: Sequence[Poly], over_axis: bool = True) -> Iterator[Shape]:

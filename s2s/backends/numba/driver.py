@@ -71,7 +71,7 @@ def _call(run: Run, partition: Partition, name: str, compact: bool) -> list[Op]:
         apply(ops, kernel_draws.twister_of, source, result=state)
         ops[-1].prim = Primitive(kernel_draws.twister_of, DISCRETE, effect=True)
     args = [_argument(ops, var, partition) for var in params]
-    if any(map(calls_fortran, walk(kernel.body))):
+    if any(calls_fortran(s) for each in (kernel, *kernel.parts) for s in walk(each.body)):
         prim = Primitive(kernel_linalg.check_blas, DISCRETE, effect=True)
         ops.append(Op(Opcode.APPLY, [], [Var()], prim=prim))
     if kernel.fixed:

@@ -30,6 +30,7 @@ from s2s.backends.numba.optimise.allocate import (
     temporaries_to_borrow,
     temporaries_to_stack,
 )
+from s2s.backends.numba.optimise.angles import assume_usual_angles
 from s2s.backends.numba.optimise.interrupts import allow_interrupts
 from s2s.backends.numba.optimise.jam import jam_rows
 from s2s.backends.numba.optimise.lanes import put_rows_in_lanes
@@ -135,6 +136,7 @@ def finish(k: Lowering, results: Sequence[Any], compact: bool = False) -> Kernel
         skip_idle_loops(each.body)
         if not compact:
             jam_rows(each.body)
+        assume_usual_angles(each.body)
         place_allocations(each.body)
         each.stacked = set() if compact else temporaries_to_stack(each, kernel.fixed)
     kernel.borrowed = set() if compact else temporaries_to_borrow(kernel)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -15,7 +16,7 @@ from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import multiply
 from s2s.backends.numba.lowering.reductions import reduce_axes
 from s2s.backends.numba.lowering.shapes import lies_in_order, ravel, with_unit_axes
-from s2s.backends.numba.polynomial import ONE, product
+from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
 from s2s.backends.numba.values import AXES, Array, Shape, Unsupported, shape_of, stretched
 from s2s.helpers import arrays, kernel_linalg, kernel_workspace
 
@@ -24,6 +25,14 @@ def calls_fortran(statement: Statement) -> bool:
     """Whether the statement hands arrays to BLAS or LAPACK, which take them to be contiguous."""
     function = getattr(statement.value, "function", None) if isinstance(statement, Do) else None
     return getattr(function, "__module__", None) == kernel_linalg.__name__
+
+
+def multiplications(statement: Statement) -> Poly:
+    """How many the statement does, if it multiplies one pair of matrices inside a loop."""
+    match statement:
+        case Do(Call(kernel_linalg.matmul, (*_, Poly() as inner, Load(out)))):
+            return product([*out.shape[-2:], inner])
+    return ZERO
 
 
 def readable(part: Load) -> Expr:
@@ -154,7 +163,9 @@ def matmul(k: Lowering, a: Any, b: Any) -> Any:
         shape = (*batch, rows, inner, columns)
         return reduce_axes(k, shape, [len(batch) + 1], term, kind, in_double=False)
     result = k.empty((*batch, rows, columns), kind)
-    with k.loops(batch, over_axis=False) as index:
+    with ExitStack() as loops:
+        shared = not k.in_loop  # threads may share the matrices of a stack
+        index = tuple(loops.enter_context(k.loop(size, False, shared)) for size in batch)
         left, right = _one_matrix(a, index), _one_matrix(b, index)
         _multiply(k, matrix(k, left, kind, _corner), left, right, Load(result.buffer, index))
     return result

@@ -15,10 +15,12 @@ from collections import Counter
 from typing import Any
 
 from s2s.backends.numba.loops import (
+    BOOL,
     INT,
     Buffer,
     Call,
     Carry,
+    Expr,
     If,
     Kernel,
     Launch,
@@ -37,6 +39,7 @@ from s2s.backends.numba.loops import (
     written,
     zero,
 )
+from s2s.backends.numba.lowering.products import multiplications
 from s2s.backends.numba.lowering.reductions import identity
 from s2s.backends.numba.optimise.blocking import BLOCK
 from s2s.backends.numba.optimise.effects import cost
@@ -44,7 +47,7 @@ from s2s.backends.numba.optimise.fuse import is_innermost
 from s2s.backends.numba.optimise.independence import Sums, sharing_of
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
 from s2s.backends.numba.values import cast
-from s2s.helpers import kernel_threads
+from s2s.helpers import kernel_math, kernel_threads
 from s2s.ir.recursion import deep
 
 MIN_COST = 4  # of one element; a cheaper loop waits for memory, however many threads run it
@@ -53,6 +56,7 @@ ROUTINE_WEIGHT = 8  # since the sizes of a matrix product are seldom that small
 MIN_COST_IN_BRANCH = 24  # a part takes time to compile, even in a branch that never runs
 MIN_WORK_PER_SUM = 100  # below this, `pieces_for` never gives a second piece
 MIN_FIXED_WORK = 10**7  # for a loop whose sizes are all constants
+BLAS_SHARES = Poly.of(2**19)  # multiplications, from which OpenBLAS takes a second thread
 SOME_TRIPS = Poly.of(16)  # of an inner loop whose length is not known ahead
 
 
@@ -73,6 +77,8 @@ def _work(block: list[Statement], changing: set[Buffer]) -> Poly:
             inner *= SOME_TRIPS
         elif isinstance(statement, Store):
             inner += 1 + cost(statement.value)
+        elif changing.isdisjoint((size := multiplications(statement)).atoms):
+            inner += size
         total += inner
     return total
 
@@ -142,6 +148,16 @@ def _is_always_one_piece(work: Poly, sums: Sums) -> bool:
     )
 
 
+def _unless_blas_shares(loop: Loop, work: Poly) -> Expr:
+    """The work, or none if the loop has a product so large that BLAS gives it threads."""
+    changing, worth = set(written([loop])), cast(work, INT)
+    for size in dict.fromkeys(map(multiplications, walk(loop.body))):
+        if size != ZERO and changing.isdisjoint(size.atoms):
+            is_small = Call(operator.lt, (size, BLAS_SHARES), BOOL)
+            worth = Call(kernel_math.where, (is_small, worth, ZERO), INT)
+    return worth
+
+
 def _outlined(loop: Loop, shared: list[Buffer], sums: Sums, work: Poly) -> list[Statement]:
     piece, pieces = Buffer("piece", INT), Buffer("pieces", INT)
     which = Poly.of(piece), Poly.of(pieces)
@@ -151,7 +167,8 @@ def _outlined(loop: Loop, shared: list[Buffer], sums: Sums, work: Poly) -> list[
     for clear, hand_in, add_up in private:
         body = [clear, *body, hand_in]
         after.append(add_up)
-    count = Store(Load(pieces), Call(kernel_threads.pieces_for, (work, _overhead(sums)), INT))
+    worth = Call(kernel_threads.pieces_for, (_unless_blas_shares(loop, work), _overhead(sums)), INT)
+    count = Store(Load(pieces), worth)
     used = set(mentioned(body))
     sizes = {atom for buffer in used for size in buffer.shape for atom in size.atoms}
     outside = used & {*shared, *mentioned(after), pieces, *work.atoms} | sizes - set(
@@ -230,7 +247,8 @@ def _shared_out(
         return None
     work = _work([loop], set(written([loop])))
     known_small = work.constant is not None and work.constant < MIN_FIXED_WORK
-    if known_small or max(factor for _, factor in work.terms) < least:
+    multiplies = any(multiplications(statement) != ZERO for statement in walk(loop.body))
+    if known_small or not multiplies and max(factor for _, factor in work.terms) < least:
         return None
     if not loop.any_order and _is_slight(work, whole):
         return None
