@@ -107,7 +107,12 @@ def define_notice(function):
 
 
 def reserve(context, builder, workspace, length, size):
-    """New memory and its owner. LLVM knows that it overlaps no other, so short loops vectorise."""
+    """New memory and its owner. LLVM knows that it overlaps no other, so short loops vectorise.
+
+    It would then make a loop that copies into a call of `memcpy`, which on some processors is many
+    times slower for a shift by one element. llvmlite does not list the attribute that prevents it.
+    """
+    set.add(builder.function.attributes, '"no-builtin-memcpy"')
     owner = cgutils.alloca_once(builder, cgutils.voidptr_t)
     args, define = (workspace, length, size, owner), functools.partial(define_reserve, context)
     data = call_unseen(builder, "s2s_reserve", cgutils.voidptr_t, args, define)
