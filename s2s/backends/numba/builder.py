@@ -95,6 +95,7 @@ class Builder:
     def __init__(self) -> None:
         self.scopes = [Scope()]
         self.span: Span | None = None
+        self.derived = False  # the operation at hand belongs to the derivative
         self.sizes: dict[Buffer, tuple[Buffer, int]] = {}  # the lengths of the parameters' axes
         self.solved: dict[Buffer, Poly] = {}  # those of them that must equal something else
         self.given: set[Buffer] = set()  # the atoms that are known on entry
@@ -152,7 +153,7 @@ class Builder:
         value = cast(value, target.kind)
         if isinstance(target, Call):
             target, value, combine = *_with_component(target, value, combine), None
-        self.emit(Store(target, value, combine, self.span))
+        self.emit(Store(target, value, combine, self.span, self.derived))
 
     def variable(self, value: Expr, name: str | None = None) -> Any:
         """A new variable that holds the value as it is now."""

@@ -174,6 +174,7 @@ class Store:
     value: Expr
     combine: Any = None  # the function that joins the old value to the new, in any order
     span: Span | None = None
+    derived: bool = False  # it is known to belong to the derivative, and not to the model
 
 
 @dataclass(eq=False)

@@ -273,7 +273,7 @@ class Lowering(Builder):
             read = {var for region in op.regions for var in free_variables(region)}
             if (read & self.context.of_one_branch) - self.values.keys():
                 raise Unsupported("it reads a value that only one branch has saved")
-        self.op, self.span = op, op.span
+        self.op, self.span, self.derived = op, op.span, op.derived and not op.regions
         if op.prim is None or rule in (_RULES[CALLED_OUT], _RULES[DRAWN]):
             results = rule(self, op)
         else:
@@ -313,5 +313,5 @@ class Lowering(Builder):
     def block(self, block: Block) -> list[Any]:
         for op in block.ops:
             self.lower(op)
-        self.span = None
+        self.span, self.derived = None, False
         return [self.value(value) for value in block.yields]

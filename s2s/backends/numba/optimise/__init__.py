@@ -14,6 +14,7 @@ from s2s.backends.numba.optimise.inline import inline_values
 from s2s.backends.numba.optimise.operands import pass_operands_in_place
 from s2s.backends.numba.optimise.place import place_parts
 from s2s.backends.numba.optimise.share import share_subexpressions
+from s2s.backends.numba.optimise.sink import sink_into_branches
 from s2s.backends.numba.optimise.split import split_lives
 from s2s.backends.numba.optimise.stencil import gather_stencils
 from s2s.backends.numba.optimise.straight_trips import straighten_trips
@@ -34,6 +35,7 @@ PASSES = (
     carry_overlaps,
     fill_only_borders,
     inline_values,
+    sink_into_branches,
     remove_dead_stores,
     place_parts,
     straighten_trips,

@@ -6,7 +6,6 @@ import operator
 from collections import Counter
 
 from s2s.backends.numba.loops import (
-    INT,
     Call,
     Check,
     Expr,
@@ -19,13 +18,18 @@ from s2s.backends.numba.loops import (
     mentioned,
     walk,
 )
+from s2s.backends.numba.polynomial import Poly
 
 
 def _always_holds(test: Expr) -> bool:
-    """Whether it compares a size with itself, as it may once equal sizes have one name."""
-    if not (isinstance(test, Call) and test.function in (operator.eq, operator.le)):
-        return False
-    return test.args[0].kind == INT and test.args[0] == test.args[1]
+    """Whether it compares sizes that differ by a constant, as they may once they are solved."""
+    match test:
+        case Call(operator.eq | operator.le | operator.lt, (Poly() as left, Poly() as right)):
+            gap = (left - right).constant
+            return gap is not None and test.function(gap, 0)
+        case Call(operator.and_, both):
+            return all(map(_always_holds, both))
+    return False
 
 
 def remove_dead_stores(body: list[Statement]) -> None:
