@@ -263,3 +263,12 @@ def test_a_value_that_one_branch_assigns_comes_off_an_inner_tape():
         return x
     """
     agrees(program, "nested", "vjp")
+
+
+@pytest.mark.slow
+def test_the_item_of_a_loop_has_a_dtype_that_varies():
+    program = """
+    def f(x, u, ps: dict, n):
+        return sum(np.sum(p) for p in ps.values()) + u
+    """
+    agrees(program, "numba", "jvp")

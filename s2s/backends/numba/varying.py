@@ -106,6 +106,7 @@ class _Tags:
     def __init__(self, body: Block) -> None:
         self.body, self.tags = body, dict[tuple[Value, Path], Value]()
         self.homes = {op: block for block in blocks(body) for op in block.ops}
+        self.binders = {param: block for block in blocks(body) for param in block.params}
         self.defs: dict[Value, Op] = {var: op for op in self.homes for var in op.results}
         self.defs |= {
             var: op for op in self.homes if op.is_loop for var in op.regions[0].params[1:]
@@ -122,6 +123,7 @@ class _Tags:
 
     def made(self, value: Any, path: Path) -> Value:
         op, ops = self.defs.get(value), list[Op]()
+        block = self.homes[op] if op else self.binders.get(value, self.body)
         if op is None or _runs_in_python(op):
             for position in path:
                 value = _call(ops, operator.getitem, [value, Const(position)], ty.ANY)
@@ -130,7 +132,6 @@ class _Tags:
             return self.joined(op, value, path)
         else:
             tag = self.computed(ops, op, op.results.index(value), path)
-        block = self.homes[op] if op else self.body
         at = block.ops.index(op) + 1 if op else 0
         block.ops[at:at] = ops
         return tag

@@ -27,8 +27,8 @@ def _always_holds(test: Expr) -> bool:
         case Call(operator.eq | operator.le | operator.lt, (Poly() as left, Poly() as right)):
             gap = (left - right).constant
             return gap is not None and test.function(gap, 0)
-        case Call(operator.and_, both):
-            return all(map(_always_holds, both))
+        case Call(operator.not_, (Call(operator.ne, (Poly() as left, right)),)):
+            return left == right
     return False
 
 

@@ -79,9 +79,10 @@ def _zeros_after(arm: list[Statement]) -> set[Buffer]:
     zeros: set[Buffer] = set()
     for step in arm:
         zeros -= set(written([step]))
-        if isinstance(step, Store) and _is_variable(step.target) and step.target.kind.is_float:
-            if not step.combine and step.value == zero(step.target.kind):
-                zeros.add(step.target.buffer)
+        if not isinstance(step, Store) or step.combine or not _is_variable(step.target):
+            continue
+        if step.target.kind.is_float and step.value == zero(step.target.kind):
+            zeros.add(step.target.buffer)
     return zeros
 
 
