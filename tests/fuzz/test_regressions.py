@@ -272,3 +272,16 @@ def test_the_item_of_a_loop_has_a_dtype_that_varies():
         return sum(np.sum(p) for p in ps.values()) + u
     """
     agrees(program, "numba", "jvp")
+
+
+def test_a_loop_writes_to_what_may_be_the_dict_that_it_steps_through():
+    program = """
+    def f(x, u, n):
+        values = dict(p=x, q=u[0])
+        for key in values if n >= 0 else {}:
+            values[key] = values[key] * x
+        return values['p'] * values['q']
+    """
+    agrees(program.format("None"), "specialised", "value_and_grad")
+    with pytest.raises(Refused, match="shares changing state"):
+        agrees(program.format("['p', 'q']"), "specialised", "value_and_grad")

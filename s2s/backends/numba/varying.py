@@ -269,7 +269,18 @@ def _observers(body: Block) -> Iterator[Op]:
             yield op
 
 
+def _take_real_parts(body: Block) -> None:
+    """A kernel gives a real derivative back as complex, if that is all that its type promises."""
+    for block in list(blocks(body)):
+        for op in [op for op in block.ops if op.derived and op.applies(float) and op.args]:
+            if (held := op.args[0].type).is_scalar and held.numbers & ty.COMPLEX:
+                ops, at = list[Op](), block.ops.index(op)
+                op.args[0] = _call(ops, np.real, op.args[:1], ty.number(ty.REAL))
+                block.ops[at:at] = ops
+
+
 def restore_dtypes(body: Block) -> None:
+    _take_real_parts(body)
     _spell_out_dtypes(body)
     _list_possible_dtypes(body)
     if not any(_holds_wider(var.type) for var in uses(body)):

@@ -92,11 +92,13 @@ class _Verifier:
             _require(load.is_element or fewer, "has the wrong number of indices", load.buffer)
 
 
-def verify_kernel(kernel: Kernel) -> None:
+def verify_kernel(kernel: Kernel, allocated: Iterable[Buffer] = ()) -> None:
+    """A part may be given arrays that its kernel has `allocated`."""
     verifier = _Verifier(kernel)
+    verifier.allocated.update(allocated)
     shapes = (size for buffer in flatten(kernel.params) for size in buffer.shape)
     verifier.read(atom for size in shapes for atom in size.atoms)
     verifier.block(kernel.body, in_loop=False)
     verifier.read(flatten(kernel.results))
     for part in kernel.parts:
-        verify_kernel(part)
+        verify_kernel(part, verifier.allocated)

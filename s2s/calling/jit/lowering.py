@@ -108,7 +108,7 @@ class _Lower(lowering.Lower):
         if type(kind) is not types.Array or kind.layout != "C" or self.context.enable_boundscheck:
             return None
         given = self.typeof(index.name)
-        kinds = list(given) if isinstance(given, types.BaseTuple) else [given]
+        kinds = list(given) if isinstance(given, types.containers.BaseTuple) else [given]
         if not kinds or [isinstance(k, types.Integer) for k in kinds] != [True] * kind.ndim:
             return None
         value, address, offset = self.loadvar(index.name), self.field(array, "data"), None

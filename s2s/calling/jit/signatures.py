@@ -54,7 +54,7 @@ class Signatures:
         options = callee.templates[0]._jit_options | {"nopython": True}
         flags = registry.cpu_target.options.parse_as_flags(compiler.Flags(), options)
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-        args, library = tuple(map(types.unliteral, args)), state.library
+        args, library = tuple(map(types.misc.unliteral, args)), state.library
         if (key := (function, args, flags.get_mangle_string())) not in library.helpers:
             contexts = state.typingctx, registry.cpu_target.target_context
             library.helpers[key] = compiler.compile_extra(

@@ -104,6 +104,16 @@ def _driver(s: Specialiser, steps: Steps) -> Value:
     return steps.driver or s.call(range, steps.length)
 
 
+def _keys_if_dict(s: Specialiser, iterable: Value) -> Value:
+    if iterable.type.only(ty.DICT | ty.NONE):  # a loop over None fails by itself
+        return s.call(syntax.narrow, iterable, ty.DICT)
+
+    def keys(given: Value) -> Value:
+        return s.call(iteration.indexable, s.call(dict.keys, given))
+
+    return by_kind(s, iterable, ty.DICT, keys, lambda other: other)
+
+
 def _steps(s: Specialiser, iterable: Value) -> Steps:
     t = iterable.type
     key, depth = s.shortcuts.iterators.get(iterable, (0, -1))
@@ -113,7 +123,7 @@ def _steps(s: Specialiser, iterable: Value) -> Steps:
         return _open(s, s.out.defs[iterable])
     perhaps_dict = t.kinds & ty.DICT and not t.only(ty.DICT) and not t.kinds & ty.FOREIGN
     if perhaps_dict and t.varied and not t.refusal:
-        iterable = by_kind(s, iterable, ty.DICT, partial(s.call, dict.keys), lambda other: other)
+        iterable = _keys_if_dict(s, iterable)
         t = iterable.type
     indexable = t.only(SEQUENCE | ty.NUMERIC) and (s.options.differentiating or t.varied)
     if not indexable and t.varied and not t.only(ty.DICT) and not t.refusal:
