@@ -335,6 +335,13 @@ class Builder:
         with ExitStack() as stack:
             yield tuple(stack.enter_context(self.loop(size, over_axis)) for size in shape)
 
+    @contextmanager
+    def each_matrix(self, stack: Sequence[Poly]) -> Iterator[Shape]:
+        """Loops over a stack of matrices, which threads may share unless a loop repeats them."""
+        with ExitStack() as loops:
+            shared = not self.in_loop
+            yield tuple(loops.enter_context(self.loop(size, False, shared)) for size in stack)
+
     def empty(self, shape: Sequence[Poly], kind: DType) -> Array:
         buffer = self.buffer(kind, shape)
         if shape:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 import operator
 import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,14 +17,26 @@ import scipy.linalg
 from s2s.backends.numba.builder import test
 from s2s.backends.numba.dtypes import DType
 from s2s.backends.numba.loops import BOOL, FLOAT, SMALL, Buffer, Call, Do, Expr, Load, literal
-from s2s.backends.numba.lowering.arithmetic import elementwise
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import choose, multiply, real
 from s2s.backends.numba.lowering.products import is_transposed, matrix
 from s2s.backends.numba.lowering.reductions import reduce_axes, reduction
-from s2s.backends.numba.polynomial import ONE, ZERO, Poly
-from s2s.backends.numba.values import AXES, Array, Shape, Unsupported, is_written, static, widest
+from s2s.backends.numba.polynomial import ONE, ZERO
+from s2s.backends.numba.values import (
+    AXES,
+    Array,
+    Shape,
+    Unsupported,
+    element,
+    is_written,
+    shape_of,
+    static,
+    stretched,
+    widest,
+)
 from s2s.helpers import kernel_linalg, linalg
+
+Arguments = Callable[[Shape], tuple[Expr, ...]]  # of a routine, for one matrix of a stack
 
 
 class Factors(NamedTuple):
@@ -33,61 +46,82 @@ class Factors(NamedTuple):
     pivots: Buffer
     transposed: bool  # they are the factors of the transpose of the matrix that was asked about
 
-    @property
-    def size(self) -> Poly:
-        return self.lu.shape[0]
+    def at(self, index: Shape) -> tuple[Expr, Expr]:
+        """Those of one matrix of the stack, to which a broadcast index leads."""
+        index = tuple(stretched(self.lu.shape[:-2], index))
+        return Load(self.lu.buffer, index), Load(self.pivots, index)
+
+
+def _turned(a: Array) -> Array:
+    """Each matrix of a stack, transposed. A single matrix is a stack with no leading axes."""
+    rank = len(a.shape)
+    return a.permuted([*range(rank - 2), rank - 1, rank - 2])
 
 
 def _square(k: Lowering, a: Any) -> Array:
-    if len((a := k.array(a)).shape) != 2:
-        raise Unsupported("it works on a stack of matrices")
-    k.require(k.same(*a.shape) - 1)
-    k.inner_sizes.append(a.shape[0])
+    if len((a := k.array(a)).shape) < 2:
+        raise Unsupported("it is not given a matrix")
+    k.require(k.same(*a.shape[-2:]) - 1)
+    k.inner_sizes.append(a.shape[-1])
     return a
 
 
-def _routine(k: Lowering, function: Any, changed: list[Buffer], *others: Expr) -> None:
-    """Call a routine that says whether it succeeded."""
-    succeeded = Load(k.buffer(BOOL, name="succeeded"))
-    call = Call(function, (*map(Load, changed), *others), BOOL)
-    k.emit(Do(call, tuple(changed), succeeded, k.span))
-    k.check(succeeded)
+def _routine(k: Lowering, function: Any, changed: list[Buffer]) -> None:
+    """Call a routine that says whether it succeeded, for each matrix of the first stack."""
+    with k.each_matrix(changed[0].shape[:-2]) as index:
+        succeeded = Load(k.buffer(BOOL, name="succeeded"))
+        call = Call(function, tuple(Load(buffer, index) for buffer in changed), BOOL)
+        k.emit(Do(call, tuple(changed), succeeded, k.span))
+        k.check(succeeded)
+
+
+def _fill(k: Lowering, routine: Any, args: Arguments, out: Array) -> None:
+    """Have a routine write to each matrix of a stack, which is its last argument."""
+    with k.each_matrix(out.shape[:-2]) as index:
+        call = Call(routine, (*args(index), Load(out.buffer, index)), FLOAT)
+        k.emit(Do(call, (out.buffer,), span=k.span))
 
 
 def factorize(k: Lowering, a: Any) -> Factors:
     a = _square(k, a)
     turned = is_transposed(a)
-    stored = a.permuted((1, 0)) if turned else a
+    stored = _turned(a) if turned else a
     fixed = not is_written(k.op.args[0].type)
     found = k.recall((factorize, stored)) if fixed else None
     if found is None:
         # Numbers are pivoted as NumPy would, on the matrix as it is first met.
-        lu = k.copy(a.permuted((1, 0)), widest(a.kind, FLOAT))
-        found = lu, k.empty(a.shape[:1], DType.INT32).buffer, turned
+        lu = k.copy(_turned(a), widest(a.kind, FLOAT))
+        found = lu, k.empty(a.shape[:-1], DType.INT32).buffer, turned
         _routine(k, kernel_linalg.lu_factor, [found[0].buffer, found[1]])
         k.remember((factorize, stored), found)
     return Factors(found[0], found[1], found[2] != turned)
 
 
-def _solved(k: Lowering, routine: Any, args: tuple[Expr, ...], size: Poly, b: Any) -> Array:
-    """Solve with a routine that replaces each row of a matrix by the solution for it."""
-    if len((b := k.array(b)).shape) > 2:
-        raise Unsupported("it works on a stack of matrices")
-    k.same(size, b.shape[0])
-    kind = args[0].kind  # a real matrix cannot take complex right sides
-    vector = len(b.shape) == 1
-    if not vector:
-        k.require(-b.shape[1] + SMALL - 1)  # LAPACK counts in 32 bits
-    rows = k.copy(b.view(AXES[1:2], (ONE, size)) if vector else b.permuted((1, 0)), kind)
-    k.emit(Do(Call(routine, (*args, Load(rows.buffer)), FLOAT), (rows.buffer,), span=k.span))
-    return k.copy(rows.view((ZERO, AXES[0]), b.shape) if vector else rows.permuted((1, 0)))
+def _solved(k: Lowering, routine: Any, args: Arguments, shape: Shape, kind: DType, b: Any) -> Array:
+    """Solve with a routine that replaces each row of a matrix by the solution for it.
+
+    The shape and dtype are those of the left side. A real one cannot take complex right sides.
+    """
+    size, vector = shape[-1], len((b := k.array(b)).shape) == 1
+    given = b.view(AXES[1:2], (ONE, *b.shape)) if vector else _turned(b)
+    k.same(size, given.shape[-1])
+    k.require(-given.shape[-2] + SMALL - 1)  # LAPACK counts in 32 bits
+    stack = k.broadcast(shape[:-2], given.shape[:-2])
+    rows = k.compute((*stack, *given.shape[-2:]), kind, lambda index: element(given, index))
+    _fill(k, routine, args, rows)
+    if vector:
+        return k.copy(rows.view((*AXES[: len(stack)], ZERO, AXES[len(stack)]), (*stack, size)))
+    return k.copy(_turned(rows))
 
 
 @lowers(np.linalg.solve)
 def _(k: Lowering, a: Any, b: Any) -> Array:
     factors = factorize(k, a)
-    args = Load(factors.lu.buffer), Load(factors.pivots), literal(factors.transposed)
-    return _solved(k, kernel_linalg.lu_solve, args, factors.size, b)
+
+    def args(index: Shape) -> tuple[Expr, ...]:
+        return *factors.at(index), literal(factors.transposed)
+
+    return _solved(k, kernel_linalg.lu_solve, args, factors.lu.shape, factors.lu.kind, b)
 
 
 @lowers(scipy.linalg.solve_triangular)
@@ -101,29 +135,31 @@ def _(
     check_finite: Any = None,
 ) -> Array:
     a, turned = _square(k, a), static(trans) not in (0, "N")
+    if len(a.shape) > 2 or len(k.array(b).shape) > 2:
+        raise Unsupported("it works on a stack of matrices")
     with k.loop(a.shape[0], over_axis=False) as row:
         k.check(test(operator.ne, a.at([row, row]), 0))
     for operand in (a, k.array(b)) if check_finite is None or static(check_finite) else ():
         k.check(test(math.isfinite, reduction(operator.add, k, operand)))
     stored, is_transpose = matrix(k, a, FLOAT)
     flags = bool(static(lower)) != is_transpose, turned != is_transpose
-    return _solved(k, kernel_linalg.triangular_solve, (stored, *map(literal, flags)), a.shape[0], b)
+    args = stored, *map(literal, flags)
+    return _solved(k, kernel_linalg.triangular_solve, lambda _: args, a.shape, FLOAT, b)
 
 
 @lowers(np.linalg.inv, linalg.invert)
 def inverse(k: Lowering, a: Any) -> Array:
     factors = factorize(k, a)
     rows = k.empty(factors.lu.shape, factors.lu.kind)
-    args = Load(factors.lu.buffer), Load(factors.pivots), Load(rows.buffer)
-    k.emit(Do(Call(kernel_linalg.lu_invert, args, FLOAT), (rows.buffer,), span=k.span))
-    return k.copy(rows if factors.transposed else rows.permuted((1, 0)))
+    _fill(k, kernel_linalg.lu_invert, factors.at, rows)
+    return k.copy(rows if factors.transposed else _turned(rows))
 
 
 def _as_lower_triangle(k: Lowering, routine: Any, a: Any) -> Array:
     """What a routine makes of a matrix's lower triangle, in place."""
     a = _square(k, a)
     lower = k.compute(
-        a.shape, FLOAT, lambda i: choose(test(operator.ge, *i), a.at(i), literal(0.0))
+        a.shape, FLOAT, lambda i: choose(test(operator.ge, *i[-2:]), a.at(i), literal(0.0))
     )
     _routine(k, routine, [lower.buffer])
     if not is_written(k.op.result.type):
@@ -135,33 +171,42 @@ lowers(np.linalg.cholesky)(lambda k, a: _as_lower_triangle(k, kernel_linalg.chol
 lowers(linalg.invert_lower)(lambda k, a: _as_lower_triangle(k, kernel_linalg.invert_triangle, a))
 
 
-def _over_pivots(k: Lowering, factors: Factors, function: Any, combine: Any) -> Expr:
+def _over_pivots(k: Lowering, factors: Factors, function: Any, combine: Any) -> Any:
     """Combine a function of each pivot, negated where its row was swapped."""
     if factors.lu.kind.is_complex:
         raise Unsupported("it has no compiled form for complex numbers")
 
     def term(index: Shape) -> Expr:
-        pivot = factors.lu.at(index * 2)
-        swapped = test(operator.ne, Load(factors.pivots, index), index[0] + 1)
+        pivot = factors.lu.at((*index, index[-1]))
+        swapped = test(operator.ne, Load(factors.pivots, index), index[-1] + 1)
         return function(choose(swapped, real(operator.neg, pivot), pivot))
 
-    return reduce_axes(k, (factors.size,), [0], term, FLOAT, combine)
+    shape = factors.pivots.shape
+    return reduce_axes(k, shape, [len(shape) - 1], term, FLOAT, combine)
 
 
 @lowers(np.linalg.det)
-def determinant(k: Lowering, a: Any) -> Expr:
+def determinant(k: Lowering, a: Any) -> Any:
     return _over_pivots(k, factorize(k, a), lambda pivot: pivot, operator.mul)
 
 
 @lowers(linalg.cofactors)
 def _(k: Lowering, a: Any) -> Array:
     scale = determinant(k, a)
-    k.check(test(operator.gt, real(abs, scale), sys.float_info.min))
-    return elementwise(k, multiply, FLOAT, scale, inverse(k, a).permuted((1, 0)))
+    stack, inverted = shape_of(scale), _turned(inverse(k, a))
+
+    def is_regular(index: Shape) -> Expr:
+        return test(operator.gt, real(abs, element(scale, index)), sys.float_info.min)
+
+    def entry(index: Shape) -> Expr:
+        return multiply(FLOAT, element(scale, index[:-2]), inverted.at(index))
+
+    k.check(reduce_axes(k, stack, range(len(stack)), is_regular, BOOL, operator.and_))
+    return k.compute(inverted.shape, FLOAT, entry)
 
 
 @lowers(np.linalg.slogdet)
-def _(k: Lowering, a: Any) -> tuple[Expr, Expr]:
+def _(k: Lowering, a: Any) -> tuple[Any, Any]:
     factors = factorize(k, a)
     sign = _over_pivots(k, factors, lambda pivot: real(np.sign, pivot), operator.mul)
     return sign, _over_pivots(k, factors, lambda x: real(math.log, real(abs, x)), operator.add)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -20,6 +19,11 @@ from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
 from s2s.backends.numba.values import AXES, Array, Shape, Unsupported, shape_of, stretched
 from s2s.helpers import arrays, kernel_linalg, kernel_workspace
 
+_FACTORING = (
+    *(kernel_linalg.lu_factor, kernel_linalg.lu_solve, kernel_linalg.lu_invert),
+    *(kernel_linalg.cholesky, kernel_linalg.invert_triangle),
+)
+
 
 def calls_fortran(statement: Statement) -> bool:
     """Whether the statement hands arrays to BLAS or LAPACK, which take them to be contiguous."""
@@ -28,10 +32,13 @@ def calls_fortran(statement: Statement) -> bool:
 
 
 def multiplications(statement: Statement) -> Poly:
-    """How many the statement does, if it multiplies one pair of matrices inside a loop."""
+    """Roughly how many the statement does, if it multiplies or factorizes matrices."""
     match statement:
         case Do(Call(kernel_linalg.matmul, (*_, Poly() as inner, Load(out)))):
             return product([*out.shape[-2:], inner])
+        case Do(Call(routine, (Load(square), *_)), (changed, *_)) if routine in _FACTORING:
+            # A small matrix takes longer to pivot and divide.
+            return product(changed.shape[-2:]) * (square.shape[-1] + 16)
     return ZERO
 
 
@@ -163,9 +170,7 @@ def matmul(k: Lowering, a: Any, b: Any) -> Any:
         shape = (*batch, rows, inner, columns)
         return reduce_axes(k, shape, [len(batch) + 1], term, kind, in_double=False)
     result = k.empty((*batch, rows, columns), kind)
-    with ExitStack() as loops:
-        shared = not k.in_loop  # threads may share the matrices of a stack
-        index = tuple(loops.enter_context(k.loop(size, False, shared)) for size in batch)
+    with k.each_matrix(batch) as index:
         left, right = _one_matrix(a, index), _one_matrix(b, index)
         _multiply(k, matrix(k, left, kind, _corner), left, right, Load(result.buffer, index))
     return result

@@ -29,7 +29,9 @@ from s2s.backends.numba.loops import (
     Statement,
     Store,
     While,
+    accesses,
     bodies,
+    buffers_in,
     mentioned,
     nest,
     renaming,
@@ -138,11 +140,14 @@ def _overhead(sums: Sums) -> Poly:
     return sum((product(total.shape) for total in sums), ZERO)
 
 
-def _is_always_one_piece(work: Poly, sums: Sums) -> bool:
+def _is_always_one_piece(loop: Loop, work: Poly, sums: Sums) -> bool:
     """Whether the private sums grow as fast as the work, so that no size is worth sharing."""
     overhead = dict(_overhead(sums).terms)
+    # A sum that the loop steps through, as a stencil does, is as long as the loop by any name.
+    stepped = (x for x in accesses([loop]) if x.buffer in sums and loop.counter in buffers_in(x))
+    rank = max((len(place.index) for place in stepped), default=-1)
     return all(
-        factor < MIN_WORK_PER_SUM * overhead.get(term, 0)
+        factor < MIN_WORK_PER_SUM * overhead.get(term, len(term) <= rank)
         for term, factor in work.terms
         if factor > 0
     )
@@ -252,4 +257,6 @@ def _shared_out(
         return None
     if not loop.any_order and _is_slight(work, whole):
         return None
-    return None if _is_always_one_piece(work, sharing.sums) else _outlined(loop, *sharing, work)
+    if _is_always_one_piece(loop, work, sharing.sums):
+        return None
+    return _outlined(loop, *sharing, work)
