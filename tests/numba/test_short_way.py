@@ -161,3 +161,29 @@ def test_the_inverse_of_a_matrix_that_needs_pivots(size, unit):
     assert not messages
     assert_close(value, f(a, weights), 1e-9)
     assert_close(found, -(inverse.T @ weights @ inverse.T).conj(), 1e-9)
+
+
+@pytest.mark.parametrize("mode", ["forward", "reverse"])
+@pytest.mark.parametrize("shape", [(3, 4), (14, 15)])
+def test_the_rows_of_a_stencils_jacobian(mode, shape):
+    def f(u):
+        return u[2:, 1:] * u[:-2, :-1] - np.exp(u[1:-1, 1:])
+
+    u = normal(shape)
+    steps = 1e-30j * np.eye(u.size).reshape(-1, *shape)
+    exact = np.stack([f(u + step).imag * 1e30 for step in steps], axis=-1)
+    with surrenders() as messages:
+        found = s2s.jacobian(f, backend="numba", mode=mode)(u)
+    assert not messages
+    assert_close(found.reshape(exact.shape), exact, 1e-13)
+
+
+@pytest.mark.parametrize("size", [2, 5, 300])
+def test_a_banded_hessian_is_filled_outside_its_band(size):
+    def f(x):
+        return np.sum(x[1:] ** 2 * x[:-1])
+
+    x, hessian = normal(size), s2s.hessian(f, backend="numba")
+    upper = np.diag(2 * x[1:], 1)
+    assert_close(hessian(x), np.diag(np.append(0, 2 * x[:-1])) + upper + upper.T, 1e-14)
+    assert "range(first)" in hessian.source

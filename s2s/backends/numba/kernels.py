@@ -36,6 +36,7 @@ from s2s.backends.numba.optimise.jam import jam_rows
 from s2s.backends.numba.optimise.lanes import put_rows_in_lanes
 from s2s.backends.numba.optimise.parallel import share_among_threads
 from s2s.backends.numba.optimise.skip import skip_idle_loops
+from s2s.backends.numba.optimise.unit_vectors import cut_round_unit_vectors
 from s2s.backends.numba.values import (
     Array,
     Unsupported,
@@ -136,6 +137,7 @@ def finish(k: Lowering, results: Sequence[Any], compact: bool = False) -> Kernel
         skip_idle_loops(each.body)
         if not compact:
             jam_rows(each.body)
+            cut_round_unit_vectors(each.body)
         assume_usual_angles(each.body)
         place_allocations(each.body)
         each.stacked = set() if compact else temporaries_to_stack(each, kernel.fixed)
