@@ -150,6 +150,32 @@ def test_machine_code_is_reused_unless_it_is_damaged(project):
     assert project.run(script) == "[5. 4.] True"
 
 
+@pytest.mark.slow
+def test_machine_code_of_every_kind_loads_without_numbas_compiler(project):
+    (project.folder / "varied.py").write_text(
+        """
+import math
+import numpy as np
+
+def f(x, rng):
+    kept = []
+    while len(kept) < 4:
+        x = np.sort(x) * rng.gamma(2.0) + np.fft.fft(x).real * math.lgamma(3 + x[0] ** 2)
+        x = np.tanh(abs(np.exp(1j * x) + x ** len(kept)) ** 0.3)
+        kept.append(x[x > 0])
+    return np.sum(kept[-1])
+"""
+    )
+    script = """if True:
+        import sys, numpy as np, s2s, varied
+        gradient = s2s.grad(varied.f, backend="numba")
+        print(gradient(np.linspace(0, 1, 40), np.random.default_rng(0)).tolist(), end=";")
+        print("numba.np.arraymath" in sys.modules, "njit" in gradient.source)
+    """
+    (first, compiled), (second, loaded) = (project.run(script).split(";") for _ in range(2))
+    assert (second, compiled, loaded) == (first, "True True", "False True")
+
+
 def test_a_constant_that_becomes_a_variable_is_no_longer_built_in(project):
     project.gradient()
     project.edit("cached_model", "OFFSET * x\n", "OFFSET * x\n\ndef rescale():\n    global SCALE\n")

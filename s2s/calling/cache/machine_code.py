@@ -15,6 +15,7 @@ from weakref import WeakValueDictionary
 
 from numba.core import caching, compiler, config, serialize
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 
 from s2s.calling.cache import files
 from s2s.calling.cache.entries import key_for
@@ -35,7 +36,7 @@ class KernelCache(caching.NullCache):
         return key_for(self.names, str(signature), codegen.magic_tuple(), str(settings))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        rtsys.initialize(context)  # Numba would load all of its compiler here, and SciPy with it
         for record in files.records(self.key(signature, context.codegen()), at_most=4):
             return compiler.CompileResult._rebuild(context, *pickle.loads(record))
         return None
