@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from llvmlite import binding
-from numba.core import codegen
+from numba.core import codegen, config
+
+LEVEL = 2  # of optimisation; the next takes longer to compile, and makes kernels no quicker
 
 
 class KernelLibrary(codegen.JITCodeLibrary):
@@ -23,10 +25,10 @@ class KernelLibrary(codegen.JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         for helper in self.helpers.values():  # so that none is kept once it has been inlined
             self._final_module.get_function(helper.fndesc.llvm_func_name).linkage = "internal"
-        # Joining like statements into vectors pays for small matrices, but slows scalar code.
-        # Numba leaves it off, since older versions of LLVM could get it wrong.
-        if self.is_unrolled and binding.llvm_version_info >= (20,):
-            passes, builder = self.codegen._module_pass_manager(slp_vectorize=True)
-            passes.run(self._final_module, builder)
-        else:
-            super()._optimize_final_module()
+        if binding.llvm_version_info < (20,):  # its SLP vectoriser has been known to miscompile
+            return super()._optimize_final_module()
+        # Joining like statements into vectors (SLP) pays for small matrices, but slows scalar code.
+        passes, builder = self.codegen._module_pass_manager(
+            opt=min(LEVEL, config.OPT), slp_vectorize=self.is_unrolled
+        )
+        passes.run(self._final_module, builder)
