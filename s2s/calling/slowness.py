@@ -16,9 +16,9 @@ NOTICEABLE, LONG = 0.05, 1.0  # seconds
 PATIENCE = 50  # after so many good calls in a row, calls are no longer watched
 _GAVE_UP = (
     "its machine code keeps giving up on these arguments, and NumPy then does the work again. "
-    "It does so on an integer beyond 32 bits, on an error that the model catches, on a NaN in a "
-    "discarded value, on a gradient of one number that is not finite, on broadcasting that depends "
-    "on the data, and on an unknown call whose results vary in type. "
+    "It does so on an integer beyond 32 bits, on an angle beyond 4e12, on an error that the model "
+    "catches, on a NaN in a discarded value, on a gradient of one number that is not finite, on "
+    "broadcasting that depends on the data, and on an unknown call whose results vary in type. "
     'Avoid that case, or pass backend="numpy".'
 )
 

@@ -19,10 +19,15 @@ def _constant_returned(block: Any) -> tuple[Any] | None:
 def share_exits(function: Any) -> None:
     """Give up in one place, so that the code which frees every array is written only once."""
     first: dict[Any, int] = {}
+    shared = {}
     for label, block in sorted(function.blocks.items()):
         constant = _constant_returned(block)
         if constant and first.setdefault(constant, label) != label:
-            block.body = [ir.Jump(first[constant], block.loc)]
+            shared[label] = first[constant]
+            del function.blocks[label]
+    for end in (block.terminator for block in function.blocks.values()):
+        for field in vars(end).keys() & {"target", "truebr", "falsebr"}:
+            setattr(end, field, shared.get(getattr(end, field), getattr(end, field)))
 
 
 def is_counted(context: Any, kind: Any) -> bool:

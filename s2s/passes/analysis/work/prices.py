@@ -31,9 +31,9 @@ KERNEL_CALL = 1e-6
 # What is left, in machine code, of the interpreter's time and of the time for elements.
 INTERPRETER_LEFT, ELEMENTS_LEFT = 0.02, 0.4
 # Importing Numba and compiling, and what each operation adds to that.
-COMPILING, COMPILING_ON_NUMBERS = 0.8, 0.001
+COMPILING, COMPILING_ON_NUMBERS = 0.7, 0.0006
 # On arrays: for the loop over each axis, for a function such as `exp`, and for a library's routine.
-COMPILING_AXIS, COMPILING_ELEMENTARY, COMPILING_ROUTINE = 0.015, 0.25, 0.05
+COMPILING_AXIS, COMPILING_ELEMENTARY, COMPILING_ROUTINE = 0.009, 0.12, 0.03
 
 _BY_ELEMENT = (syntax.read, syntax.write, syntax.write_add, syntax.accumulate_at, scatter_add)
 _CHEAP = (np.where, np.maximum, np.minimum, np.abs, np.square, np.sign, np.negative, syntax.scale)
