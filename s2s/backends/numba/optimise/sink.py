@@ -59,7 +59,7 @@ def _left_of(step: Statement, zeros: set[Buffer], mentions: Counter[Buffer]) -> 
         inside, known = Counter(mentioned([step])), zeros - set(written([step]))
         for inner in step.body:
             left = _left_of(inner, known, mentions)
-            if left is None or any(inside[b] != mentions[b] for b in written(left)):
+            if left is None or any(b.pinned or inside[b] != mentions[b] for b in written(left)):
                 return None
         return [] if inside[step.counter] == mentions[step.counter] else None
     if not isinstance(step, Store):
@@ -92,15 +92,16 @@ def _sets(step: Statement, variable: Buffer) -> bool:
 
 
 def _drop_unread(arm: list[Statement], other: list[Statement], mentions: Counter[Buffer]) -> None:
-    """Take from the end of an arm what sets a variable that only the other arm reads."""
+    """Take from the end of an arm what sets a variable that nothing reads afterwards."""
     inside = Counter(mentioned(arm + other))
     while arm and isinstance(last := arm[-1], Store) and _is_variable(last.target):
         variable = last.target.buffer
-        users = (s for s in other if variable in mentioned([s]))
-        if variable.pinned or inside[variable] != mentions[variable] or not _sets(last, variable):
+        if variable.pinned or not variable.kind.is_float or inside[variable] != mentions[variable]:
             return
-        if (first := next(users, None)) and not _sets(first, variable):
-            return  # the other arm may read it on a later trip
+        for block in (arm, other):
+            first = next((step for step in block if variable in mentioned([step])), None)
+            if first and not _sets(first, variable):
+                return  # a later trip may read it
         for counts in (inside, mentions):
             counts.subtract(mentioned([last]))
         arm.pop()
