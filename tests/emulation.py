@@ -56,7 +56,7 @@ class Checked:
 
     def _checked(self, index):
         for position, size in zip(index if type(index) is tuple else (index,), self.array.shape):
-            if not 0 <= position < size:
+            if not 0 <= getattr(position, "start", position) < size:
                 raise KernelFault(f"the index {index} is outside the shape {self.array.shape}")
         return index
 
@@ -150,7 +150,6 @@ _ROUTINES = {
     "trtri": ("lapack", lambda a: {3: (4, 2)}),
     "getrf": ("lapack", lambda a: {2: (3, 1), 4: (0,)}),
     "getrs": ("lapack", lambda a: {3: (4, 1), 5: (1,), 6: (7, 2)}),
-    "getri": ("lapack", lambda a: {1: (2, 0), 3: (0,), 4: (5,)}),
     "potrf": ("lapack", lambda a: {2: (3, 1)}),
 }
 
@@ -160,7 +159,9 @@ def _fortran(name, args):
     for position, sizes in extents(args).items():
         array, needed = args[position].array, math.prod(args[k] for k in sizes)
         # A row of a matrix may stand for the rows from there on.
-        owner = array.base if name == "getrs" and position == 6 else array
+        is_corner = name == "trsm" and array.ndim == 1  # and a part of a row, for a block
+        owner = array.base if is_corner or name == "getrs" and position == 6 else array
+        needed -= args[sizes[0]] - args[4] if is_corner else 0
         room = (np.lib.array_utils.byte_bounds(owner)[1] - array.ctypes.data) // array.itemsize
         require(array.flags.c_contiguous, f"{name} is given an array that is not contiguous")
         require(needed <= room, f"{name} would use {needed} elements of {room}")

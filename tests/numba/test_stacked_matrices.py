@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from compiled import check_compiled, normal, surrenders
+from emulation import emulated
 
 import s2s
 
@@ -62,3 +63,13 @@ def test_one_singular_matrix_of_a_stack_has_its_cofactors():
     np.testing.assert_allclose(found, np.cos([-1, 0])[:, None, None] * cofactors, atol=1e-14)
     with pytest.raises(np.linalg.LinAlgError):
         s2s.grad(inverses, backend="numba")(a)
+
+
+@pytest.mark.parametrize("f", [determinants, inverses, factors])
+@pytest.mark.parametrize("shape", [(7, 3, 3), (2, 40, 40)])
+def test_routines_stay_within_their_arrays(f, shape):
+    a = matrices(*shape) / 1.5
+    with emulated() as kernels:
+        found = s2s.grad(f, backend="numba")(a)
+    assert kernels.did_the_work
+    np.testing.assert_allclose(found, s2s.grad(f, backend="numpy")(a), rtol=1e-6, atol=1e-9)
