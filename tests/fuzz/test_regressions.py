@@ -285,3 +285,16 @@ def test_a_loop_writes_to_what_may_be_the_dict_that_it_steps_through():
     agrees(program.format("None"), "specialised", "value_and_grad")
     with pytest.raises(Refused, match="shares changing state"):
         agrees(program.format("['p', 'q']"), "specialised", "value_and_grad")
+
+
+@pytest.mark.slow
+def test_an_array_of_any_length_has_no_value_before_its_loop():
+    program = """
+    def f(x, u, ps: dict, n):
+        for _ in u:
+            last = u
+            np.multiply(u, x, out=u)
+        return last @ DATA
+    """
+    (error,) = judge(textwrap.dedent(program), 5106, [Variant("numba", "jvp")]).values()
+    assert error is None

@@ -88,9 +88,11 @@ class Reference(Slot):
     def put(self, k: Lowering, value: Any) -> None:
         if value is UNBOUND:
             value = k.empty([ZERO] * len(self.value.shape), self.value.kind)
-        elif not self.sizes:
-            k.same_shape(self.value.shape, shape_of(value))
-        self.point(k, value)
+            Reference.point(self, k, value)  # it has no elements to copy
+        else:
+            if not self.sizes:
+                k.same_shape(self.value.shape, shape_of(value))
+            self.point(k, value)
         for size, given in zip(self.sizes, value.shape):
             k.assign(Load(size), given)
 

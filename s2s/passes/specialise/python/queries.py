@@ -173,7 +173,8 @@ def _same(s: Specialiser, left: Value, right: Value) -> bool | None:
     a, b = constant(left), constant(right)
     if _is_other_class(s, left, b):
         return False
-    if a is not UNKNOWN and b is not UNKNOWN and not (left.type.numbers & ~ty.BOOL):
+    numbers = left.type.numbers & ~ty.BOOL and right.type.numbers & ~ty.BOOL  # these may be shared
+    if a is not UNKNOWN and b is not UNKNOWN and not numbers:
         return a == b if isinstance(a, str) and isinstance(b, str) else a is b
     # A bare `object()` marks an argument that is not given.
     first, second = s.producer(left), s.producer(right)
