@@ -49,6 +49,10 @@ class Buffer:
     def memory(self) -> Buffer:
         return self.overlaps.memory if self.overlaps else self
 
+    @property
+    def is_variable(self) -> bool:
+        return not (self.shape or self.boxed)
+
     def share_memory(self, other: Buffer) -> None:
         self.pinned = other.pinned = True
         if self.memory is not other.memory:

@@ -85,6 +85,11 @@ class Array:
         index = [AXES[order.index(axis)] for axis in range(len(order))]
         return self.view(index, [self.shape[axis] for axis in order])
 
+    def turned(self) -> Array:
+        """Each matrix of a stack, transposed. A single matrix is a stack with no leading axes."""
+        rank = len(self.shape)
+        return self.permuted([*range(rank - 2), rank - 1, rank - 2])
+
     def row(self, position: Poly) -> Array:
         return self.view((position, *AXES), self.shape[1:])
 

@@ -7,18 +7,18 @@ from typing import Any
 from numba.core import ir, postproc
 
 
-def _constant_returned(block: Any) -> tuple[Any] | None:
-    """The constant, if all that a block does is to return one."""
+def _constant_returned(block: Any) -> str | None:
+    """The text of the constant, if all that a block does is to return one."""
     if len(block.body) == 3 and isinstance(block.terminator, ir.Return):
         made = getattr(block.body[0], "value", None)
         if isinstance(made, ir.Const) and block.body[1].value.op == "cast":
-            return (repr(made.value),)
+            return repr(made.value)
     return None
 
 
 def share_exits(function: Any) -> None:
     """Give up in one place, so that the code which frees every array is written only once."""
-    first: dict[Any, int] = {}
+    first: dict[str, int] = {}
     shared = {}
     for label, block in sorted(function.blocks.items()):
         constant = _constant_returned(block)

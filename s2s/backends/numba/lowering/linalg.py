@@ -52,12 +52,6 @@ class Factors(NamedTuple):
         return Load(self.lu.buffer, index), Load(self.pivots, index)
 
 
-def _turned(a: Array) -> Array:
-    """Each matrix of a stack, transposed. A single matrix is a stack with no leading axes."""
-    rank = len(a.shape)
-    return a.permuted([*range(rank - 2), rank - 1, rank - 2])
-
-
 def _square(k: Lowering, a: Any) -> Array:
     if len((a := k.array(a)).shape) < 2:
         raise Unsupported("it is not given a matrix")
@@ -85,12 +79,12 @@ def _fill(k: Lowering, routine: Any, args: Arguments, out: Array) -> None:
 def factorize(k: Lowering, a: Any) -> Factors:
     a = _square(k, a)
     turned = is_transposed(a)
-    stored = _turned(a) if turned else a
+    stored = a.turned() if turned else a
     fixed = not is_written(k.op.args[0].type)
     found = k.recall((factorize, stored)) if fixed else None
     if found is None:
         # Numbers are pivoted as NumPy would, on the matrix as it is first met.
-        lu = k.copy(_turned(a), widest(a.kind, FLOAT))
+        lu = k.copy(a.turned(), widest(a.kind, FLOAT))
         found = lu, k.empty(a.shape[:-1], DType.INT32).buffer, turned
         _routine(k, kernel_linalg.lu_factor, [found[0].buffer, found[1]])
         k.remember((factorize, stored), found)
@@ -103,7 +97,7 @@ def _solved(k: Lowering, routine: Any, args: Arguments, shape: Shape, kind: DTyp
     The shape and dtype are those of the left side. A real one cannot take complex right sides.
     """
     size, vector = shape[-1], len((b := k.array(b)).shape) == 1
-    given = b.view(AXES[1:2], (ONE, *b.shape)) if vector else _turned(b)
+    given = b.view(AXES[1:2], (ONE, *b.shape)) if vector else b.turned()
     k.same(size, given.shape[-1])
     k.require(-given.shape[-2] + SMALL - 1)  # LAPACK counts in 32 bits
     stack = k.broadcast(shape[:-2], given.shape[:-2])
@@ -111,7 +105,7 @@ def _solved(k: Lowering, routine: Any, args: Arguments, shape: Shape, kind: DTyp
     _fill(k, routine, args, rows)
     if vector:
         return k.copy(rows.view((*AXES[: len(stack)], ZERO, AXES[len(stack)]), (*stack, size)))
-    return k.copy(_turned(rows))
+    return k.copy(rows.turned())
 
 
 @lowers(np.linalg.solve)
@@ -152,7 +146,7 @@ def inverse(k: Lowering, a: Any) -> Array:
     factors = factorize(k, a)
     rows = k.empty(factors.lu.shape, factors.lu.kind)
     _fill(k, kernel_linalg.lu_invert, factors.at, rows)
-    return k.copy(rows if factors.transposed else _turned(rows))
+    return k.copy(rows if factors.transposed else rows.turned())
 
 
 def _as_lower_triangle(k: Lowering, routine: Any, a: Any) -> Array:
@@ -193,7 +187,7 @@ def determinant(k: Lowering, a: Any) -> Any:
 @lowers(linalg.cofactors)
 def _(k: Lowering, a: Any) -> Array:
     scale = determinant(k, a)
-    stack, inverted = shape_of(scale), _turned(inverse(k, a))
+    stack, inverted = shape_of(scale), inverse(k, a).turned()
 
     def is_regular(index: Shape) -> Expr:
         return test(operator.gt, real(abs, element(scale, index)), sys.float_info.min)

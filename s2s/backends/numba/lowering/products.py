@@ -108,7 +108,7 @@ def _with_vector(k: Lowering, a: Array, vector: Array, axis: int) -> Any:
     kind, rank = k.kind, len(a.shape)
     k.same(a.shape[axis], vector.shape[0])
     if rank > 1 and is_transposed(a):
-        a, axis = a.permuted([*range(rank - 2), rank - 1, rank - 2]), 2 * rank - 3 - axis
+        a, axis = a.turned(), 2 * rank - 3 - axis
 
     def term(index: Shape) -> Expr:
         return multiply(kind, a.at(index), vector.at([index[axis]]))

@@ -167,7 +167,7 @@ def keeps_trips_apart(loop: Loop) -> bool:
     steps = list(walk(loop.body))
     if not all(isinstance(step, Store | If) for step in steps):
         return False
-    places = {load for load in accesses(loop.body) if load.buffer.shape or load.buffer.boxed}
+    places = {load for load in accesses(loop.body) if not load.buffer.is_variable}
     targets = {step.target for step in steps if isinstance(step, Store)} & places
     changing = set(written([loop]))
     return bool(targets) and all(

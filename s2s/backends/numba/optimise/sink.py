@@ -49,10 +49,6 @@ def _simplified(expr: Expr, zeros: set[Buffer]) -> Expr:
     return replace(expr, args=tuple(args))
 
 
-def _is_variable(place: Load) -> bool:
-    return not (place.buffer.shape or place.buffer.boxed)
-
-
 def _left_of(step: Statement, zeros: set[Buffer], mentions: Counter[Buffer]) -> list[Store] | None:
     """What a statement still does to variables, or None if it does more. It updates `zeros`."""
     if isinstance(step, Loop):
@@ -69,7 +65,7 @@ def _left_of(step: Statement, zeros: set[Buffer], mentions: Counter[Buffer]) -> 
     is_zero = simplifies and value == zero(value.kind)
     if is_zero if step.combine is operator.add else value == step.target and not step.combine:
         return []
-    if not _is_variable(step.target):
+    if not step.target.buffer.is_variable:
         return None
     (zeros.add if is_zero and not step.combine else zeros.discard)(step.target.buffer)
     return [replace(step, value=value)]
@@ -79,7 +75,7 @@ def _zeros_after(arm: list[Statement]) -> set[Buffer]:
     zeros: set[Buffer] = set()
     for step in arm:
         zeros -= set(written([step]))
-        if not isinstance(step, Store) or step.combine or not _is_variable(step.target):
+        if not isinstance(step, Store) or step.combine or not step.target.buffer.is_variable:
             continue
         if step.target.kind.is_float and step.value == zero(step.target.kind):
             zeros.add(step.target.buffer)
@@ -94,7 +90,7 @@ def _sets(step: Statement, variable: Buffer) -> bool:
 def _drop_unread(arm: list[Statement], other: list[Statement], mentions: Counter[Buffer]) -> None:
     """Take from the end of an arm what sets a variable that nothing reads afterwards."""
     inside = Counter(mentioned(arm + other))
-    while arm and isinstance(last := arm[-1], Store) and _is_variable(last.target):
+    while arm and isinstance(last := arm[-1], Store) and last.target.buffer.is_variable:
         variable = last.target.buffer
         if variable.pinned or not variable.kind.is_float or inside[variable] != mentions[variable]:
             return

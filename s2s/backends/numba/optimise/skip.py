@@ -41,7 +41,7 @@ def guard_of(loop: Statement) -> Expr | None:
         return None
     # Only a variable is safe to read when the loop has no trips.
     changed = set(written([loop]))
-    return None if any(b.shape or b.boxed or b in changed for b in buffers_in(guard)) else guard
+    return None if any(not b.is_variable or b in changed for b in buffers_in(guard)) else guard
 
 
 def is_mostly_idle(loop: Statement, block: list[Statement]) -> bool:
