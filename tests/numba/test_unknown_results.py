@@ -95,8 +95,9 @@ def test_the_first_guess_holds(model):
         now_and_then,
         from_an_object,
     )  # the others make their calls ahead of the kernel
+    x = np.array([0.1, 0.3, -0.1])  # at some points a model is too chaotic for finite differences
     with emulated():
-        derivative = check_compiled(model, 0.1 * normal(3), whole=whole)
+        derivative = check_compiled(model, x, whole=whole)
     assert not has_loops_in_python(derivative)
 
 
