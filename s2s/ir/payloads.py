@@ -86,5 +86,6 @@ class Hint(Enum):
     IN_PLACE = "in place"  # this sum may overwrite its first operand
     DROPS_DISCARDED = "drops discarded"  # this `np.where` has only inf and NaN to remove
     ANY_ORDER = "any order"  # the sums in this loop, or in one over this range, may be reordered
+    NUMBERS_GROW = "numbers grow"  # what this loop turns into an array may start as that array
     TYPED = "typed"  # a back end wrote this call, and its types are to be kept
     HOISTED = "hoisted"  # this IF runs a loop's invariant part, if the loop has a trip

@@ -13,6 +13,7 @@ _PAYLOADS: dict[Opcode, type | UnionType] = {
     Opcode.APPLY: Refusal | OfClass | Closure | Recorded | Hint | None,
     Opcode.IF: Hint | None,
     Opcode.FOR: Hint | None,
+    Opcode.WHILE: Hint | None,
     Opcode.RULE: RuleOf | None,
     Opcode.VERBATIM: Verbatim,
     **dict.fromkeys([Opcode.INVOKE, Opcode.CLOSURE], Function),

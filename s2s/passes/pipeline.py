@@ -30,6 +30,7 @@ from s2s.passes.optimise.common_subexpressions import (
 from s2s.passes.optimise.copy_views import copy_views
 from s2s.passes.optimise.dead_code import remove_dead_code
 from s2s.passes.optimise.gather_products import gather_products
+from s2s.passes.optimise.growing_numbers import mark_growing_numbers
 from s2s.passes.optimise.hints import suggest_names
 from s2s.passes.optimise.identities import drop_identities
 from s2s.passes.optimise.loop_invariants import hoist_loop_invariants
@@ -107,6 +108,8 @@ class Pipeline:
             _each(primal, copy_views)
             if not self.request.checkpoint:  # the products of all the trips take memory
                 _each(primal, gather_products)
+        if self.for_kernels:
+            _each(primal, mark_growing_numbers)
         if self.optimise and self.calls:
             self.calls.mark(primal)
         if self.optimise:

@@ -7,7 +7,7 @@ import operator
 from typing import Any, NamedTuple
 
 from s2s.backends.numba.builder import Scope, test
-from s2s.backends.numba.loops import INT, Break, Buffer, If, Literal, Loop, While, literal
+from s2s.backends.numba.loops import INT, Break, Buffer, If, Literal, Load, Loop, While, literal
 from s2s.backends.numba.lowering.branches import condition
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.slots import Slot, slot_for
@@ -22,7 +22,7 @@ from s2s.backends.numba.values import (
     kind_of,
     shape_of,
 )
-from s2s.ir.nodes import UNBOUND, UNKNOWN, Op, Value, Var, constant, definitions, walk
+from s2s.ir.nodes import UNBOUND, Op, Value, Var, constant, definitions, walk
 from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import Hint
 from s2s.passes.memory.in_place import overwrites
@@ -65,7 +65,7 @@ def _stays_in_place(end: Value, param: Var, defs: dict[Value, Op]) -> bool:
 def _as_learnt(k: Lowering, param: Var, start: Any) -> Any:
     """A stand-in of the right shape, for an array that starts as a constant or with no value."""
     sizes = k.context.shapes.get(param, VARIES)
-    if sizes is VARIES:
+    if sizes is VARIES or shape_of(start):
         return start
     atoms = {old: k.value(var).shape[axis] for old, (var, axis) in sizes.sources.items()}
     shape = [size.substitute(atoms) for size in sizes.shape]
@@ -73,10 +73,9 @@ def _as_learnt(k: Lowering, param: Var, start: Any) -> Any:
     return k.compute(shape, kind_of(param.type), lambda _: first)
 
 
-def _is_only_added_to(k: Lowering, param: Var) -> bool:
-    """Whether it is all the same to the model if a number is repeated to make an array."""
-    sums = (operator.add, operator.sub, operator.iadd, operator.isub)
-    return all(op.derived or op.function in sums for op in k.context.readers[param])
+def _may_start_as_array(loop: Op, start: Value) -> bool:
+    """A reverse sweep starts with a plain 0 for a derivative that is zero throughout."""
+    return loop.payload is Hint.NUMBERS_GROW or loop.derived and constant(start) == 0
 
 
 def _seems_to_change(k: Lowering, before: Poly, after: Poly) -> bool:
@@ -85,20 +84,19 @@ def _seems_to_change(k: Lowering, before: Poly, after: Poly) -> bool:
     return bool(gap.constant) or not k.given.issuperset(set(gap.atoms) & set(after.atoms))
 
 
-def _learn_shape(k: Lowering, param: Var, start: Value, end: Any) -> None:
+def _learn_shape(k: Lowering, loop: Op, param: Var, start: Value, end: Any) -> None:
     """Lower the run again, if the first guess at a carried array's shape has proved wrong."""
     own, shape = shape_of(k.value(param)), shape_of(end)
     if param in k.context.shapes or not shape:
         return
     atoms = [atom for size in shape for atom in size.atoms]
     arrays = {buffer: var for var, buffer in k.params.items() if isinstance(buffer, Buffer)}
-    repeatable = not own and constant(start) is not UNKNOWN and _is_only_added_to(k, param)
-    if start is UNBOUND or repeatable:
+    if start is UNBOUND and loop.code is Opcode.FOR or not own and _may_start_as_array(loop, start):
         if not all(atom in k.sizes and k.sizes[atom][0] in arrays for atom in atoms):
             return
         sources = {atom: (arrays[k.sizes[atom][0]], k.sizes[atom][1]) for atom in atoms}
         k.context.shapes[param] = Learnt(shape, sources)
-    elif any(_seems_to_change(k, m, n) for m, n in zip(own, shape)):
+    elif loop.code is Opcode.FOR and any(_seems_to_change(k, m, n) for m, n in zip(own, shape)):
         k.context.shapes[param] = VARIES
     else:
         return
@@ -130,12 +128,11 @@ def _counter(k: Lowering, item: Var, trips: Range) -> Buffer:
     return counter
 
 
-def _trip(k: Lowering, op: Op, slots: list[Slot]) -> None:
+def _trip(k: Lowering, op: Op, slots: list[Slot], ran: Load | None) -> None:
     (body,) = op.regions
     stop, *ends = k.block(body)
-    if op.code is Opcode.FOR:
-        for param, start, end in zip(body.params[1:], op.args[1:], ends):
-            _learn_shape(k, param, start, end)
+    for param, start, end in zip(body.params[1:], op.args[1:], ends):
+        _learn_shape(k, op, param, start, end)
     stop = literal(False) if stop is UNBOUND else condition(k, stop)
     stop = stop if isinstance(stop, Literal) else k.variable(stop)
     held, changed = [], set[Buffer]()
@@ -144,6 +141,8 @@ def _trip(k: Lowering, op: Op, slots: list[Slot]) -> None:
         held.append(end if changed.isdisjoint(buffers_of(end)) else slot.hold(k, end))
     for slot, value in zip(slots, held):
         slot.put(k, value)
+    if ran:
+        k.assign(ran, literal(True))
     if not isinstance(stop, Literal):
         k.emit(If(stop, [Break()]))
     elif stop.value:
@@ -158,15 +157,18 @@ def _(k: Lowering, op: Op) -> list[Any]:
             raise Unsupported("it loops over something other than a range")
         scope.counter = _counter(k, body.params[0], trips)
         scope.trips = trips if constant(body.yields[0]) is False else None
-        stand_ins = (k.context.shapes.get(param) for param in body.params)
-        if UNBOUND in op.args and not k.depth or any(isinstance(x, Learnt) for x in stand_ins):
+        if UNBOUND in op.args and not k.depth:
             k.require(trips.count - 1)
     slots = _carried(k, op)
+    has_stand_ins = any(isinstance(k.context.shapes.get(param), Learnt) for param in body.params)
+    ran = k.variable(literal(False), "ran") if has_stand_ins and not scope.trips else None
+    if has_stand_ins and scope.trips:
+        k.require(trips.count - 1)
     buffers = [buffer for slot in slots for buffer in slot.buffers()]
     for buffer in buffers:
         buffer.depth += 1
     with k.inside(scope):
-        _trip(k, op, slots)
+        _trip(k, op, slots, ran)
     for buffer in buffers:
         buffer.depth -= 1
     if scope.counter:
@@ -176,4 +178,6 @@ def _(k: Lowering, op: Op) -> list[Any]:
         k.emit(loop)
     else:
         k.emit(While(scope.body))
+    if ran:
+        k.check(ran)
     return [slot.value for slot in slots]
