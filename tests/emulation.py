@@ -236,6 +236,7 @@ _STAND_INS = {
     **{f"{name}f": _UFUNCS[name] for name in ("exp", "log", "tanh")},
     **{f"near_{name}": _UFUNCS[name] for name in ("sin", "cos", "tan")},
     "logaddexp": np.logaddexp,
+    "special_function": lambda name, *args: getattr(scipy.special, name)(*args),
     "where": lambda condition, then, otherwise: then if condition else otherwise,
     "plus": operator.add,
     "maximum": np.maximum,

@@ -308,21 +308,21 @@ def one_warning(*phrases):
 def bessel(x, n):
     total = 0.0
     for weight in np.ones(n):
-        total += scipy.special.jv(0.5, weight * x)
+        total += scipy.special.spherical_jn(1, weight * x)
     return total
 
 
 @pytest.mark.parametrize("backend", ["auto", "numba"])
 def test_a_loop_that_stays_in_python_is_reported_once(backend):
     gradient, line = s2s.grad(bessel, backend=backend), bessel.__code__.co_firstlineno + 3
-    slope = scipy.special.jvp(0.5, 2.0)
+    slope = scipy.special.spherical_jn(1, 2.0, derivative=True)
     with emulated():
         assert gradient(2.0, 3) == pytest.approx(3 * slope)
-        with one_warning(f"{__file__}:{line}", "`jv`", "Move it out of the loop") as caught:
+        with one_warning(f"{__file__}:{line}", "`spherical_jn`", "Move it out of the loop") as caught:
             for _ in range(2):
                 assert gradient(2.0, 10_000) == pytest.approx(10_000 * slope)
     assert caught[0].lineno == line
-    assert f"Not compiled: `jv` on line {line}" in gradient.source
+    assert f"Not compiled: `spherical_jn` on line {line}" in gradient.source
 
 
 def test_time_in_a_library_is_not_reported():

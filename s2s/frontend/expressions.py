@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
+from itertools import groupby
 from typing import Any
 
 import libcst as cst
@@ -138,7 +139,16 @@ class Expressions:
         return items if convert is list else self.flow.call(convert, items)
 
     def Tuple(self, node: cst.Tuple) -> Value:
-        return self._display(node, syntax.make_tuple, tuple)
+        """`(a, *b)` is `(a,) + tuple(b)`, so that its length is known if that of b is."""
+        parts = []
+        for starred, run in groupby(node.elements, lambda e: isinstance(e, cst.StarredElement)):
+            values = (self.value(element.value) for element in run)
+            if starred:
+                parts += [self.flow.call(tuple, value) for value in values]
+            else:
+                parts.append(self.flow.call(syntax.make_tuple, *values))
+        join = partial(self.flow.call, operator.concat)
+        return reduce(join, parts) if parts else self.flow.call(syntax.make_tuple)
 
     def List(self, node: cst.List) -> Value:
         return self._display(node, syntax.make_list, list)

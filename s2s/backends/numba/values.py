@@ -139,6 +139,13 @@ class Maybe(NamedTuple):
     value: Any
 
 
+class Frozen(NamedTuple):
+    """A list as it was at one moment. A list of lists has an axis for each level."""
+
+    items: Array  # with a pool, it holds the row there of each
+    pool: Buffer | None = None
+
+
 def is_tuple(value: Any) -> bool:
     return type(value) in (tuple, Items)
 
@@ -150,13 +157,17 @@ def buffers_of(value: Any) -> Iterator[Buffer]:
     elif isinstance(value, Array | Load):
         yield from buffers_of((value.index, getattr(value, "shape", ()), value.buffer.shape))
         yield value.buffer
-    elif is_tuple(value) or isinstance(value, Maybe):
+    elif is_tuple(value) or isinstance(value, Maybe | Frozen):
         for item in value:
             yield from buffers_of(item)
 
 
 def shape_of(value: Any) -> Shape:
     return value.shape if isinstance(value, Array) else ()
+
+
+def resized(shape: Shape, axis: int, size: Poly) -> Shape:
+    return (*shape[:axis], size, *shape[axis + 1 :])
 
 
 def stretched(shape: Shape, index: Sequence[Poly]) -> list[Poly]:

@@ -93,8 +93,16 @@ def _(tup, *, dtype=None):
     return np.concatenate(parts, axis=0 if np.ndim(parts[0]) == 1 else 1, dtype=dtype)
 
 
+def _many_vectors(tup):
+    """The first item speaks for all, unless the sequence is known item by item."""
+    known = provably(len(tup) <= 32) or provably(len(tup) > 32)
+    return not known and provably(np.ndim(tup[0]) == 1)
+
+
 @define(np.vstack)
 def _(tup, *, dtype=None):
+    if _many_vectors(tup):
+        return np.stack(tup, dtype=dtype)
     return np.concatenate(each(_matrix, tup), dtype=dtype)
 
 
@@ -105,6 +113,8 @@ def _(tup):
 
 @define(np.column_stack)
 def _(tup):
+    if _many_vectors(tup):
+        return np.stack(tup, axis=1)
     return np.concatenate(each(_column, tup), axis=1)
 
 

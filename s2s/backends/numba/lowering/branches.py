@@ -82,7 +82,8 @@ def _settled(k: Lowering, value: Value) -> bool | None:
 
 def _only_branch(k: Lowering, op: Op) -> list[Any] | None:
     """The results of an `if` that always goes one way, unless it saves values or raises."""
-    holds = _settled(k, op.args[0])
+    rank = getattr(k.value(op.args[0]), "constant", None)  # as in `if np.ndim(a)`
+    holds = _settled(k, op.args[0]) if rank is None else bool(rank)
     if holds is None or any(UNBOUND in region.yields for region in op.regions):
         return None
     if any(inner.applies(list.append, list.pop, kernel.give_up) for inner in walk_op(op)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
@@ -56,7 +56,9 @@ class Context:
         self.defs = definitions(body)
         # Adding to a list of derivatives changes its items in place, and leaves the list as it is.
         summed = {site for op in walk(body) if op.applies(add_into) for site in writes(op)}
-        other = {site for op in walk(body) if not op.applies(add_into) for site in writes(op)}
+        other = Counter(s for op in walk(body) if not op.applies(add_into) for s in writes(op))
+        appended = (site for op in walk(body) if op.applies(list.append) for site in writes(op))
+        self.appended_in_one_place = {site for site in appended if other[site] == 1}
         lists = [s for var in self.defs for s in var.type.sites if s.kind == ty.LIST and s.written]
         lists = [site for site in lists if site in other or site not in summed]
         self.changing_lists = set(lists)

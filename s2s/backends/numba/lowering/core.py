@@ -19,6 +19,7 @@ from s2s.backends.numba.polynomial import ZERO, Poly
 from s2s.backends.numba.side_effects import RepeatableDraw
 from s2s.backends.numba.values import (
     Array,
+    Frozen,
     Maybe,
     Range,
     Unsupported,
@@ -54,6 +55,7 @@ from s2s.passes.memory.in_place import overwrites
 
 Rule = Callable[..., Any]
 _RULES: dict[Any, Rule] = {}
+RULE_MAKERS: dict[str, Callable[[Any], Rule | None]] = {}  # for the other functions of a module
 # The keys of two rules that take a whole operation: one has Python do it, and one makes a draw.
 CALLED_OUT, DRAWN = "called out", "drawn"
 
@@ -84,8 +86,10 @@ def _rule_for(op: Op) -> Rule | None:
         return _RULES[CALLED_OUT if op.applies(record) else DRAWN]
     name = getattr(op.function, "__name__", "") if op.prim else ""
     if name and getattr(sys.modules.get("scipy.special"), name, None) is op.function:
-        return _RULES.get(f"scipy.special.{name}") or _RULES.get(_key(op.function))
-    return _RULES.get(_key(op.function) if op.prim else op.code)
+        own = _RULES.get(f"scipy.special.{name}") or _RULES.get(_key(op.function))
+        return own or RULE_MAKERS["scipy.special"](op.function)
+    named = _RULES.get(f"{getattr(op.function, '__module__', '')}.{name}")
+    return named or _RULES.get(_key(op.function) if op.prim else op.code)
 
 
 def has_lowering(op: Op) -> bool:
@@ -207,6 +211,8 @@ class Lowering(Builder):
             value = value.value
         if isinstance(value, Array) and value.buffer in self.sequences:
             return self.copy(value)
+        if isinstance(value, Frozen) and not value.pool:
+            return self.copy(value.items)
         if isinstance(value, Convertible):
             return value.as_operand(self)
         if isinstance(value, Range):

@@ -18,6 +18,7 @@ from s2s.backends.numba.lowering.positions import strided_count
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
 from s2s.backends.numba.values import (
     Array,
+    Frozen,
     Items,
     Maybe,
     Range,
@@ -201,7 +202,9 @@ def _(k: Lowering, a: Any, dtype: Any = None) -> Any:
 @lowers(shadows.snapshot, adjoints.writable)
 def snapshot(k: Lowering, x: Any) -> Any:
     if isinstance(x, List):
-        raise Unsupported("it copies a list")
+        if x.pool:
+            raise Unsupported("it copies a list of arrays that are written to")
+        return x.frozen(k)
     if is_tuple(x):
         return type(x)(snapshot(k, item) for item in x)
     return k.copy(x) if isinstance(x, Array) else x
@@ -308,6 +311,8 @@ def _(k: Lowering, source: Any) -> Range:
 def length(k: Lowering, x: Any) -> Poly:
     if isinstance(x, List):
         return x.rows.length(k)
+    if isinstance(x, Frozen):
+        return x.items.shape[0]
     if isinstance(x, Range):
         return k.natural(x.count)
     return Poly.of(len(x)) if is_tuple(x) else k.array(x).shape[0]

@@ -266,6 +266,15 @@ def _(kind: DType, x: Expr) -> Expr:
     return call(operator.truediv, kind, 1.0, add(kind, 1.0, decay))
 
 
+@formula("s2s.helpers.scipy_special.expit_slope")
+def _(kind: DType, x: Expr, out: Expr) -> Expr:
+    decay = call(math.exp, kind, call(operator.neg, kind, x))
+    rest = choose(
+        test(operator.gt, x, 0), multiply(kind, decay, out), call(operator.sub, kind, 1, out)
+    )
+    return multiply(kind, out, rest)
+
+
 @formula("ndtr")
 def _(kind: DType, x: Expr) -> Expr:
     return real(operator.mul, 0.5, real(math.erfc, real(operator.mul, x, -math.sqrt(0.5))))

@@ -14,13 +14,14 @@ from s2s.backends.numba.builder import Scope, test
 from s2s.backends.numba.loops import BOOL, INT, Call, Expr, If, Load, literal
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import choose, truth
-from s2s.backends.numba.lowering.lists import List, copy_of_list
+from s2s.backends.numba.lowering.lists import List, copy_of_list, frozen_item
 from s2s.backends.numba.lowering.positions import position, positions, sliced
 from s2s.backends.numba.lowering.stretching import stretch
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
 from s2s.backends.numba.values import (
     AXES,
     Array,
+    Frozen,
     Items,
     Range,
     Shape,
@@ -221,6 +222,8 @@ def _(k: Lowering, source: Any, index: Any) -> Any:
         return source.item(k, position(k, index, source.rows.length(k)))
     if isinstance(source, List) and type(index) is slice:
         return copy_of_list(k, source, index)
+    if isinstance(source, Frozen) and isinstance(index, Poly):
+        return frozen_item(k, source, index)
     if not is_tuple(source):
         return _subscript(k, source, index)
     if isinstance(index, Poly) and index.constant is None:

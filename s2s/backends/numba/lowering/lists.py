@@ -22,6 +22,8 @@ from s2s.backends.numba.polynomial import ONE, ZERO, Poly
 from s2s.backends.numba.values import (
     AXES,
     Array,
+    Frozen,
+    Items,
     Shape,
     Unsupported,
     is_tuple,
@@ -43,15 +45,36 @@ def make_room(k: Lowering, columns: list[Buffer], capacity: Poly, needed: Poly) 
     k.emit(If(test(operator.gt, needed, capacity), body))
 
 
-class Rows:
-    """An array that grows by a row at a time. Its first row decides its kind and shape."""
+def trip_number(k: Lowering, depth: int) -> tuple[Poly, Poly] | None:
+    """Which trip of how many this is, if the code runs once in each of a loop at that depth.
 
-    def __init__(self, k: Lowering, name: str) -> None:
-        self.depth, self.name = k.depth, name
+    That then gives the row to fill, and no count need pass from one trip to the next.
+    """
+    scope = k.scopes[-1]
+    if k.depth != depth + 1 or not scope.trips or scope.trips.step not in (ONE, -ONE):
+        return None
+    assert scope.counter
+    return (Poly.of(scope.counter) - scope.trips.start) * scope.trips.step, scope.trips.count
+
+
+class Rows:
+    """An array that grows by a row at a time. Its first row decides its kind and shape.
+
+    `one_source` says that a single statement adds all the rows, and nothing else changes them.
+    """
+
+    def __init__(self, k: Lowering, name: str, one_source: bool = False) -> None:
+        self.depth, self.name, self.one_source = k.depth, name, one_source
+        self.filler: Scope | None = None  # the loop, if each of its trips adds one row
         self.count, self.capacity = k.variable(ZERO, "count"), k.variable(ZERO, "capacity")
         self.buffer: Buffer | None = None
 
+    def is_complete(self, k: Lowering) -> bool:
+        return self.filler is not None and self.filler not in k.scopes
+
     def length(self, k: Lowering) -> Poly:
+        if self.is_complete(k):
+            return self.capacity
         length = k.variable(self.count)
         length.atom.low, length.atom.magnitude = ZERO, SMALL
         return length
@@ -63,15 +86,20 @@ class Rows:
         return Array(self.buffer, (at, *AXES[: len(shape)]), shape)
 
     def add(self, k: Lowering, shape: Shape, kind: DType) -> Array:
+        trip = trip_number(k, self.depth) if self.one_source and not self.buffer else None
         if self.buffer is None:
             if any(k.home(size) > self.depth for size in shape):
                 raise Unsupported("the items of a list vary in size")
             with k.out_at(self.depth):
+                self.capacity = k.natural(trip[1]) if trip else self.capacity
                 self.buffer = k.empty((self.capacity, *shape), kind).buffer
-            self.buffer.name, self.buffer.pinned = self.name, True
+            self.buffer.name, self.buffer.pinned = self.name, not trip
         k.same_shape(self.buffer.shape[1:], shape)
         at = self.length(k)
         k.assign(Load(self.count.atom), ONE, operator.add)
+        if trip:
+            self.filler = k.scopes[-1]
+            return self.row(trip[0])
         make_room(k, [self.buffer], self.capacity, self.count)
         return self.row(at)
 
@@ -88,12 +116,26 @@ def pooled_zeros(k: Lowering, shape: Shape, holder: ty.Site | None, kind: DType 
     return zeros
 
 
+def _in_pool(pool: Buffer | None, stored: Any) -> Any:
+    return Array(pool, (stored, *AXES[: len(pool.shape) - 1]), pool.shape[1:]) if pool else stored
+
+
+def frozen_item(k: Lowering, source: Frozen, index: Poly) -> Any:
+    stored = k.copy(source.items.row(position(k, index, source.items.shape[0])))
+    is_list = k.op.result.type.only(ty.LIST | ty.TUPLE)
+    return Frozen(stored, source.pool) if is_list else _in_pool(source.pool, stored)
+
+
 @dataclass(eq=False)
 class List(Convertible):
     rows: Rows
     contents: ty.Type
     pool: Buffer | None = None
     columns: tuple[List, ...] = ()  # if its items are tuples, or lists that never change
+    is_nested: bool = False  # its items are lists that a loop has finished filling
+
+    def _column(self, k: Lowering, contents: ty.Type) -> List:
+        return List(Rows(k, self.rows.name, self.rows.one_source), contents)
 
     def _by_column(self, k: Lowering, item: tuple[Any, ...]) -> Iterator[tuple[List, Any]]:
         held = self.contents
@@ -103,13 +145,16 @@ class List(Convertible):
             each = ty.join_all([*held.parts(), *(site.contents for site in held.sites)])
             types = held.items if held.only(ty.TUPLE) and held.items else [each] * len(item)
             with k.out_at(self.rows.depth):
-                self.columns = type(item)(List(Rows(k, self.rows.name), t) for t in types)
+                self.columns = type(item)(self._column(k, t) for t in types)
         if len(item) != len(self.columns):
             raise Unsupported("the items of a list vary in size")
         return zip(self.columns, item)
 
     def _stored(self, k: Lowering, item: Any) -> Any:
-        if self.columns or not isinstance(item, Array | Expr):
+        if isinstance(item, List) and item.rows.is_complete(k) and not self.rows.buffer:
+            self.is_nested, (item, self.pool) = True, item.frozen(k)
+            return item
+        if self.columns or self.is_nested or not isinstance(item, Array | Expr):
             raise Unsupported("a list holds something other than numbers, arrays and tuples")
         if not is_written(self.contents):
             return item
@@ -127,16 +172,14 @@ class List(Convertible):
             k.assign(Load(self.rows.count.atom), ONE, operator.add)
             return
         item = self._stored(k, item)
-        kind = item.kind if self.pool else kind_of(self.contents)
+        kind = item.kind if self.pool or self.is_nested else kind_of(self.contents)
         k.write(self.rows.add(k, shape_of(item), kind), item)
 
     def item(self, k: Lowering, at: Poly) -> Any:
         if self.columns:
             return type(self.columns)(column.item(k, at) for column in self.columns)
         stored = k.copy(self.rows.row(at))
-        if self.pool is None:
-            return stored
-        return Array(self.pool, (stored, *AXES[: len(self.pool.shape) - 1]), self.pool.shape[1:])
+        return Frozen(stored, self.pool) if self.is_nested else _in_pool(self.pool, stored)
 
     def replace(self, k: Lowering, at: Poly, item: Any) -> None:
         if is_tuple(item) and self.columns:
@@ -182,22 +225,31 @@ class List(Convertible):
                 k.write(rows.row(last - n), k.copy(rows.row(last - n - 1)))
             k.write(rows.row(ZERO), new)
 
-    def as_operand(self, k: Lowering) -> Array:
+    def frozen(self, k: Lowering) -> Frozen:
         if self.columns:
-            across = k.stacked([column.as_operand(k) for column in self.columns])
-            width, length, *rest = across.shape
-            turned = (AXES[1], AXES[0], *AXES[2 : len(across.shape)])
-            return k.copy(across.view(turned, (length, width, *rest)))
+            columns, pools = zip(*(column.frozen(k) for column in self.columns))
+            if len(set(pools)) > 1:
+                raise Unsupported("the items of a list are not all alike")
+            across = k.stacked(list(columns))
+            return Frozen(k.copy(across.permuted([1, 0, *range(2, len(across.shape))])), pools[0])
         length, first = self.rows.length(k), self.rows.row(ZERO)
-        if self.pool:
+        items = Array(first.buffer, AXES[: len(first.index)], (length, *first.shape))
+        return Frozen(k.copy(items), self.pool)
+
+    def as_operand(self, k: Lowering) -> Array:
+        items, pool = self.frozen(k)
+        if pool:
             raise Unsupported("it joins arrays that are written to")
-        k.require(length - 1)
-        return k.copy(Array(first.buffer, AXES[: len(first.index)], (length, *first.shape)))
+        k.require(items.shape[0] - 1)
+        return items
 
 
 def new_list(k: Lowering, items: Any) -> List:
-    contents = ty.join_all(site.contents for site in k.op.result.type.sites)
-    made = List(Rows(k, k.op.result.name or "items"), contents)
+    sites = k.op.result.type.sites
+    one_source = not items and k.op.applies(syntax.make_list)
+    one_source &= sites <= k.context.appended_in_one_place
+    contents = ty.join_all(site.contents for site in sites)
+    made = List(Rows(k, k.op.result.name or "items", one_source), contents)
     for item in items:
         made.append(k, item)
     return made
@@ -260,6 +312,13 @@ def take_item(k: Lowering, target: Any, index: Any) -> Any:
     return item
 
 
+@lowers(shadows.structure)
+def structure(k: Lowering, dx: Any) -> Any:
+    if is_tuple(dx):
+        return Items(structure(k, item) for item in dx)
+    return dx.frozen(k) if isinstance(dx, List) else dx
+
+
 @lowers(shadows.add_into)
 def add_into(k: Lowering, dx: Any, g: Any) -> None:
     if is_tuple(dx):
@@ -269,6 +328,11 @@ def add_into(k: Lowering, dx: Any, g: Any) -> None:
         g = k.array(g)
         with k.loop(k.same(dx.rows.length(k), g.shape[0]), over_axis=False) as at:
             add_into(k, dx.item(k, at), g.row(at))
+    elif isinstance(dx, Frozen) and dx.pool:
+        g, rank = k.array(g), len(dx.items.shape)
+        with k.loops(k.same_shape(dx.items.shape, g.shape[:rank]), over_axis=False) as index:
+            term = g.view((*index, *AXES), g.shape[rank:])
+            _add_into(k, _in_pool(dx.pool, k.variable(dx.items.at(index))), term)
     else:
         _add_into(k, dx, g)
 

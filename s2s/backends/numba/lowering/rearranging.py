@@ -1,4 +1,4 @@
-"""Joining, rolling, padding, repeating, and taking diagonals and triangles."""
+"""Joining, turning, rolling, padding, and taking diagonals and triangles."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ import numpy as np
 from s2s.backends.numba.builder import test
 from s2s.backends.numba.loops import INT, Expr, literal, zero
 from s2s.backends.numba.lowering.core import Lowering, lowers
-from s2s.backends.numba.lowering.creation import sizes_in
 from s2s.backends.numba.lowering.formulas import choose
 from s2s.backends.numba.lowering.indexing import read, scatter, select
 from s2s.backends.numba.lowering.lists import List
@@ -29,19 +28,18 @@ from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
 from s2s.backends.numba.values import (
     AXES,
     Array,
+    Frozen,
     Shape,
     Unsupported,
     axes_of,
     element,
     is_tuple,
+    is_written,
+    resized,
     shape_of,
     static,
 )
-from s2s.helpers import numpy_indexing
-
-
-def _resized(shape: Shape, axis: int, size: Poly) -> Shape:
-    return (*shape[:axis], size, *shape[axis + 1 :])
+from s2s.helpers import numpy_indexing, numpy_shapes
 
 
 def _items(k: Lowering, arrays: Any) -> list[Any]:
@@ -50,14 +48,32 @@ def _items(k: Lowering, arrays: Any) -> list[Any]:
     return [k.operand(item) for item in arrays]
 
 
+def _side_by_side(joined: Array, stack: Shape, axis: int) -> Array:
+    """A view, as a stack, of the equal parts that are joined along an axis."""
+    own = AXES[1 : len(stack)]
+    return joined.view(resized(own, axis, AXES[0] * stack[axis + 1] + own[axis]), stack)
+
+
+@lowers(numpy_shapes.pieces)
+def _(k: Lowering, g: Any, arrays: Any, axis: Any) -> Frozen:
+    g, stack = k.array(g), k.array(arrays).shape
+    return Frozen(_side_by_side(g, stack, *axes_of(axis, len(g.shape))))
+
+
 @lowers(np.concatenate)
 def concatenate(k: Lowering, arrays: Any, axis: Any = ZERO, *, dtype: Any = None) -> Array:
+    if isinstance(arrays, List) and axis is not None:
+        stack = k.array(arrays)
+        (at,), (count, *shape) = axes_of(axis, len(stack.shape) - 1), stack.shape
+        result = k.empty(resized(tuple(shape), at, count * shape[at]), k.kind)
+        k.fill(_side_by_side(result, stack.shape, at), stack.at)
+        return result
     pairs = [along(k, item, axis) for item in _items(k, arrays)]
     (first, at), start = pairs[0], ZERO
     length = sum((part.shape[own] for part, own in pairs), ZERO)
-    result = k.empty(_resized(first.shape, at, length), k.kind)
+    result = k.empty(resized(first.shape, at, length), k.kind)
     for part, _ in pairs:
-        k.same_shape(_resized(first.shape, at, ZERO), _resized(part.shape, at, ZERO))
+        k.same_shape(resized(first.shape, at, ZERO), resized(part.shape, at, ZERO))
         k.fill(result.part(at, start, part.shape[at]), part.at)
         start += part.shape[at]
     return result
@@ -71,9 +87,10 @@ def _(k: Lowering, arrays: Any, axis: Any = ZERO, *, dtype: Any = None) -> Array
 
 
 @lowers(np.squeeze)
-def _(k: Lowering, a: Any, axis: Any = None) -> Array:
-    a = k.array(a)
-    axes = axes_of(axis, len(a.shape))
+def _(k: Lowering, a: Any, axis: Any = None) -> Any:
+    if not shape_of(a := k.operand(a)) and axis is None:
+        return a
+    axes = axes_of(axis, len((a := k.array(a)).shape))
     for size in (a.shape[dropped] for dropped in axes):
         if axis is None and size != ONE:
             k.require(size - 2)
@@ -82,9 +99,15 @@ def _(k: Lowering, a: Any, axis: Any = None) -> Array:
     return with_unit_axes(k, a, [n for at, n in enumerate(a.shape) if n != ONE or at not in axes])
 
 
-@lowers(np.atleast_1d)
-def _(k: Lowering, a: Any) -> Array:
-    return k.array(a)
+def _at_least(rank: int, k: Lowering, a: Any) -> Array:
+    shape = shape_of(a := k.operand(a))
+    if not shape and is_written(k.op.result.type):
+        raise Unsupported("it gives a view of a number, which is written to")
+    return with_unit_axes(k, a, (ONE,) * (rank - len(shape)) + shape) if len(shape) < rank else a
+
+
+lowers(np.atleast_1d)(partial(_at_least, 1))
+lowers(np.atleast_2d)(partial(_at_least, 2))
 
 
 @lowers(np.moveaxis)
@@ -104,6 +127,18 @@ def flip(k: Lowering, m: Any, axis: Any = None) -> Array:
     axes = axes_of(axis, len((m := k.array(m)).shape))
     index = [n - 1 - AXES[at] if at in axes else AXES[at] for at, n in enumerate(m.shape)]
     return m.view(index, m.shape)
+
+
+def _rotated(lowering: Lowering, /, m: Any, k: Any = ONE, axes: Any = (ZERO, ONE)) -> Array:
+    order = list(range(len((m := lowering.array(m)).shape)))
+    first, second = axes_of(axes, len(order))
+    order[first], order[second] = second, first
+    for _ in range(static(k) % 4):
+        m = flip(lowering, m, second).permuted(order)
+    return m
+
+
+lowers(np.rot90)(_rotated)
 
 
 def _rolled(k: Lowering, a: Array, shift: Any, axis: int) -> Array:
@@ -137,11 +172,24 @@ def _(k: Lowering, a: Any, shift: Any, axis: Any = None) -> Array:
         shift = tuple(k.copy(shift.row(Poly.of(n))) for n in range(static(shift.shape[0])))
     shifts = shift if is_tuple(shift) else (shift,)
     axes = axis if is_tuple(axis) else (axis,)
-    if len(shifts) != len(axes) or not axes or axis is None and len(a.shape) > 1:
+    if len(shifts) != len(axes) or not axes:
         raise Unsupported("it does not give one shift for each axis")
+    if axis is None and len(a.shape) > 1:
+        flat = _rolled(k, flattened(k, a), shifts[0], 0)
+        return k.copy(flat.view([flat_index(a.shape, AXES)], a.shape))
     for step, one in zip(shifts, axes):
         a = _rolled(k, a, step, axes_of(one, len(a.shape))[0])
     return a
+
+
+def _by_halves(extra: int, k: Lowering, x: Any, axes: Any = None) -> Array:
+    for axis in axes_of(axes, len((x := k.array(x)).shape)):
+        x = _rolled(k, x, k.quotient(x.shape[axis] + extra, Poly.of(2)), axis)
+    return x
+
+
+lowers(np.fft.fftshift)(partial(_by_halves, 0))
+lowers(np.fft.ifftshift)(partial(_by_halves, 1))
 
 
 def _border_sources(mode: str, size: Poly, before: int, step: Poly) -> tuple[Poly, Poly]:
@@ -157,12 +205,12 @@ def _border_sources(mode: str, size: Poly, before: int, step: Poly) -> tuple[Pol
 def _bordered(k: Lowering, a: Array, axis: int, before: int, after: int, mode: str) -> Array:
     size = a.shape[axis]
     k.require(size - (1 if mode == "edge" else max(before, after) + (mode == "reflect")))
-    result = k.empty(_resized(a.shape, axis, size + before + after), a.kind)
+    result = k.empty(resized(a.shape, axis, size + before + after), a.kind)
     k.fill(result.part(axis, Poly.of(before), size), a.at)
     sources = _border_sources(mode, size, before, AXES[axis])
     for start, width, source in zip((ZERO, size + before), (before, after), sources):
         border = result.part(axis, start, Poly.of(width))
-        k.fill(border, a.view(_resized(AXES[: len(a.shape)], axis, source), border.shape).at)
+        k.fill(border, a.view(resized(AXES[: len(a.shape)], axis, source), border.shape).at)
     return result
 
 
@@ -183,16 +231,6 @@ def _(k: Lowering, array: Any, pad_width: Any, mode: Any = "constant") -> Array:
     return result
 
 
-@lowers(np.repeat)
-def _(k: Lowering, a: Any, repeats: Any, axis: Any = None) -> Array:
-    (a, at), (count,) = along(k, a, axis), sizes_in(k, (repeats,))
-    result = k.empty(_resized(a.shape, at, a.shape[at] * count), a.kind)
-    index = (*AXES[:at], AXES[at] * count + AXES[at + 1], *AXES[at + 2 :])
-    apart = result.view(index, (*a.shape[: at + 1], count, *a.shape[at + 1 :]))
-    k.fill(apart, lambda i: a.at(i[: at + 1] + i[at + 2 :]))
-    return result
-
-
 # Selection
 
 
@@ -206,7 +244,7 @@ def _past_gap(k: Lowering, at: Any, size: Poly, axis: int) -> Callable[[Shape], 
         own = index[axis]
         step = k.variable(choose(test(operator.lt, own, gap), own, own + 1))
         step.atom.low, step.atom.magnitude = ZERO, size.magnitude
-        return _resized(index, axis, step)
+        return resized(index, axis, step)
 
     return moved
 
@@ -215,13 +253,13 @@ def _past_gap(k: Lowering, at: Any, size: Poly, axis: int) -> Callable[[Shape], 
 def _(k: Lowering, arr: Any, obj: Any, axis: Any = None) -> Array:
     a, at = along(k, arr, axis)
     moved = _past_gap(k, obj, a.shape[at], at)
-    return k.compute(_resized(a.shape, at, a.shape[at] - 1), a.kind, lambda i: a.at(moved(i)))
+    return k.compute(resized(a.shape, at, a.shape[at] - 1), a.kind, lambda i: a.at(moved(i)))
 
 
 @lowers(numpy_indexing.with_gap)
 def _(k: Lowering, a: Any, at: Any, axis: Any) -> Array:
     a, own = along(k, a, axis)
-    shape = _resized(a.shape, own, a.shape[own] + 1)
+    shape = resized(a.shape, own, a.shape[own] + 1)
     moved = _past_gap(k, at, shape[own], own)
     result = k.compute(shape, a.kind, lambda _: zero(a.kind))
     with k.loops(a.shape) as index:
@@ -244,7 +282,7 @@ def _(k: Lowering, arr: Any, indices: Any, axis: Any = -ONE) -> Array:
         raise Unsupported("its indices do not match the array")
 
     def counting(own: int) -> Array:
-        sizes = _resized((ONE,) * len(a.shape), own, a.shape[own])
+        sizes = resized((ONE,) * len(a.shape), own, a.shape[own])
         return k.compute(sizes, INT, operator.itemgetter(own))
 
     return read(k, a, tuple(indices if n == at else counting(n) for n in range(len(a.shape))))

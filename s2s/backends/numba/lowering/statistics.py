@@ -14,12 +14,15 @@ from s2s.backends.numba.lowering.arithmetic import elementwise
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import (
     FORMULAS,
+    add,
     call,
     choose,
+    multiply,
     squared_modulus,
     truth,
 )
 from s2s.backends.numba.lowering.reductions import reduce_axes, reduction
+from s2s.backends.numba.lowering.shapes import expand_dims
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
 from s2s.backends.numba.values import Array, Unsupported, axes_of, shape_of, static
 from s2s.helpers import kernel_math, numpy_statistics
@@ -97,9 +100,31 @@ def _(k: Lowering, x: Any, axis: Any = None) -> Any:
 
 
 @lowers(np.count_nonzero)
-def _(k: Lowering, a: Any, axis: Any = None) -> Any:
+def _(k: Lowering, a: Any, axis: Any = None, *, keepdims: Any = None) -> Any:
     axes = axes_of(axis, len((a := k.array(a)).shape))
-    return reduce_axes(k, a.shape, axes, lambda index: truth(a.at(index)), INT)
+    count = reduce_axes(k, a.shape, axes, lambda index: truth(a.at(index)), INT)
+    return expand_dims(k, count, tuple(axes)) if static(keepdims) else count
+
+
+@lowers(numpy_statistics.through_products)
+def _(k: Lowering, g: Any, products: Any, a: Any, axis: Any) -> Array:
+    """From the end, total[i] = g[i] + a[i + 1] * total[i + 1]. It needs no division."""
+    g, products, a, kind = k.array(g), k.array(products), k.array(a), k.kind
+    (at,), result = axes_of(axis, len(a.shape)), k.empty(k.same_shape(a.shape, g.shape), kind)
+    last = k.same_shape(a.shape, products.shape)[at] - 1
+    k.require(last)
+    with k.loops(a.shape[:at]) as before:
+        passed = k.empty(a.shape[at + 1 :], kind)
+        k.fill(passed, lambda _: ZERO)
+        with k.loop(last, over_axis=False) as back, k.loops(passed.shape) as after:
+            here, earlier = ((*before, last - back - step, *after) for step in (0, 1))
+            total = k.variable(add(kind, g.at(here), passed.at(after)))
+            k.assign(result.at(here), multiply(kind, total, products.at(earlier)))
+            k.assign(passed.at(after), multiply(kind, total, a.at(here)))
+        with k.loops(passed.shape) as after:
+            here = (*before, ZERO, *after)
+            k.assign(result.at(here), add(kind, g.at(here), passed.at(after)))
+    return result
 
 
 @lowers(numpy_statistics.products_of_others)

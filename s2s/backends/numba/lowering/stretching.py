@@ -11,7 +11,7 @@ from typing import Any
 from s2s.backends.numba.builder import Builder, Scope, test
 from s2s.backends.numba.loops import If, literal
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly
-from s2s.backends.numba.values import AXES, Array, Shape, shape_of
+from s2s.backends.numba.values import AXES, Array, Shape, resized, shape_of
 
 
 def _doubtful_axes(k: Builder, part: Shape, whole: Shape) -> list[tuple[int, Poly]]:
@@ -26,14 +26,10 @@ def _doubtful_axes(k: Builder, part: Shape, whole: Shape) -> list[tuple[int, Pol
     ]
 
 
-def _resized(a: Array, axis: int, size: Poly) -> Shape:
-    return (*a.shape[:axis], size, *a.shape[axis + 1 :])
-
-
 def _repeated(a: Array, axis: int, size: Poly) -> Array:
     """A view that shows the first element along an axis many times."""
     index = [ZERO if n == axis else AXES[n] for n in range(len(a.shape))]
-    return a.view(index, _resized(a, axis, size))
+    return a.view(index, resized(a.shape, axis, size))
 
 
 def _branch(k: Builder, short: Array, long: Array, axis: int, is_sum: bool) -> None:
@@ -52,7 +48,7 @@ def _branch(k: Builder, short: Array, long: Array, axis: int, is_sum: bool) -> N
 def stretch(k: Builder, value: Any, shape: Shape) -> Any:
     """The value, with each such axis as long as it is in the shape."""
     for axis, size in _doubtful_axes(k, shape_of(value), shape):
-        long = k.empty(_resized(value, axis, size), value.kind)
+        long = k.empty(resized(value.shape, axis, size), value.kind)
         _branch(k, value, long, axis, is_sum=False)
         value = long
     return value
@@ -68,7 +64,7 @@ def shrink(k: Builder, g: Any, shape: Shape) -> Any:
     """The transpose of `stretch`: g, summed along each such axis of the shape."""
     for axis, _ in _doubtful_axes(k, shape, shape_of(g)):
         at = axis + len(g.shape) - len(shape)
-        short = k.compute(_resized(g, at, shape[axis]), g.kind.inexact, lambda _: literal(0.0))
+        short = k.compute(resized(g.shape, at, shape[axis]), g.kind.inexact, lambda _: literal(0.0))
         _branch(k, short, g, at, is_sum=True)
         g = short
     return g

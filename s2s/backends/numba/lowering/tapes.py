@@ -10,11 +10,12 @@ from s2s.backends.numba.builder import Scope
 from s2s.backends.numba.loops import INT, Buffer, Call, Do, Expr, Literal, Load
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.creation import make_list
-from s2s.backends.numba.lowering.lists import List, copy_of_list, make_room, take_item
+from s2s.backends.numba.lowering.lists import List, copy_of_list, make_room, take_item, trip_number
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly
 from s2s.backends.numba.values import (
     AXES,
     Array,
+    Frozen,
     Maybe,
     Range,
     Unsupported,
@@ -40,8 +41,8 @@ def _renamed(value: Any, names: Renaming) -> Any:
         parts = {"shape": _renamed(value.shape, names)} if isinstance(value, Array) else {}
         index, buffer = _renamed(value.index, names), names.get(value.buffer, value.buffer)
         return replace(value, buffer=buffer, index=index, **parts)
-    if isinstance(value, Maybe):
-        return Maybe(*_renamed(tuple(value), names))
+    if isinstance(value, Maybe | Frozen):
+        return type(value)(*_renamed(tuple(value), names))
     return type(value)(_renamed(item, names) for item in value) if is_tuple(value) else value
 
 
@@ -135,24 +136,12 @@ def _most_trips(k: Lowering, trips: Range, depth: int) -> Poly:
         return k.natural(trips.count)
 
 
-def _trip_number(k: Lowering, tape: Tape) -> tuple[Poly, Poly] | None:
-    """Which trip of how many this is, if the code runs once in each of a loop beside the tape.
-
-    That then gives the row, and no count need pass from one trip to the next.
-    """
-    scope = k.scopes[-1]
-    if k.depth != tape.depth + 1 or not scope.trips or scope.trips.step not in (ONE, -ONE):
-        return None
-    assert scope.counter
-    return (Poly.of(scope.counter) - scope.trips.start) * scope.trips.step, scope.trips.count
-
-
 class _Recorder:
     """Saves one entry."""
 
     def __init__(self, k: Lowering, tape: Tape) -> None:
         self.k, self.tape = k, tape
-        self.row, tape.trips = _trip_number(k, tape) or (Poly.of(tape.top), None)
+        self.row, tape.trips = trip_number(k, tape.depth) or (Poly.of(tape.top), None)
         self.depth, rows = _rows_needed(k, tape)
         self.grows = self.depth > tape.depth
         with k.out_at(self.depth):
@@ -191,6 +180,9 @@ class _Recorder:
     def save(self, value: Any, held: ty.Type) -> Any:
         if isinstance(value, Maybe):
             return Maybe(self.save(value.is_set, ty.BOOLEAN), self.save(value.value, held))
+        if isinstance(value, Frozen):
+            self.tape.holds_written |= bool(value.pool)
+            return value._replace(items=self.save(value.items, ty.INTEGER))
         if is_tuple(value):
             types = held.items or [ty.element_of(held) if held.only(ty.TUPLE) else held] * len(
                 value
@@ -240,7 +232,7 @@ def _(k: Lowering, tape: Any, *index: Any) -> Any:
     if not isinstance(tape, Tape) or tape.entry is None or k.op.span is not None:
         raise Unsupported("it takes from a list")
     k.assign(Load(tape.top), Call(operator.sub, (Load(tape.top), ONE), INT))
-    trip, trips = _trip_number(k, tape) or (ZERO, None)
+    trip, trips = trip_number(k, tape.depth) or (ZERO, None)
     row = trips - 1 - trip if trips is not None and trips == tape.trips else Poly.of(tape.top)
     names = {tape.row: k.variable(row, "row").atom}
     names[tape.row].low, names[tape.row].magnitude = ZERO, tape.row.magnitude
