@@ -318,7 +318,9 @@ def test_a_loop_that_stays_in_python_is_reported_once(backend):
     slope = scipy.special.spherical_jn(1, 2.0, derivative=True)
     with emulated():
         assert gradient(2.0, 3) == pytest.approx(3 * slope)
-        with one_warning(f"{__file__}:{line}", "`spherical_jn`", "Move it out of the loop") as caught:
+        with one_warning(
+            f"{__file__}:{line}", "`spherical_jn`", "Move it out of the loop"
+        ) as caught:
             for _ in range(2):
                 assert gradient(2.0, 10_000) == pytest.approx(10_000 * slope)
     assert caught[0].lineno == line

@@ -17,6 +17,7 @@ in memory, which a kernel does not follow.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -24,12 +25,14 @@ from s2s.ir import syntax
 from s2s.ir import types as ty
 from s2s.ir.nodes import Block, Function, Op, Value, Var, blocks, walk, walk_op
 from s2s.ir.opcodes import Opcode
-from s2s.ir.primitive import DYNAMIC, OPAQUE, STRUCTURAL, memory, writes
+from s2s.ir.primitive import DYNAMIC, ELEMENTWISE, OPAQUE, STRUCTURAL, memory, writes
 from s2s.ir.recursion import deep
 from s2s.passes.analysis.graphs import reached
 from s2s.rules.registry import primitive
 
 _LAYOUT = (np.may_share_memory, id)
+_WRITES = (syntax.write, syntax.write_add)
+_MAKERS = (np.zeros, np.zeros_like, np.empty, np.empty_like, np.copy, np.ndarray.copy)
 _PLAIN_VIEWS = (syntax.read, np.transpose, np.swapaxes, np.expand_dims)
 
 
@@ -78,6 +81,7 @@ class _Check:
         self.group, self.sites = group, set().union(*(memory(var.type) for var in group))
         self.views: set[Value] = set()
         self.intact: set[Value] = set()  # nothing has written to their memory since they were set
+        self.newer: set[Value] = set()  # arrays that were made since any variable was set
         self.holds = True
 
     def is_followed(self, value: Value) -> bool:
@@ -87,11 +91,22 @@ class _Check:
         self.holds &= value in self.intact or not self.is_followed(value)
 
     def overwrites(self, op: Op) -> bool:
-        return any(writes(inner) & self.sites for inner in walk_op(op))
+        """Arrays from one site are told apart only if one is newer than all the variables."""
+        sets_any = any(self.group.intersection(inner.results) for inner in walk_op(op))
+        return any(
+            writes(inner) & self.sites
+            and not (inner.applies(*_WRITES) and inner.args[0] in self.newer and not sets_any)
+            for inner in walk_op(op)
+        )
+
+    def assigned(self, values: Sequence[Value]) -> None:
+        if found := self.group.intersection(values):
+            self.intact.update(found)
+            self.newer.clear()
 
     @deep
     def block(self, block: Block, targets: list[Var | None]) -> None:
-        self.intact.update(self.group.intersection(block.params))
+        self.assigned(block.params)
         for op in block.ops:
             (self.nested if op.regions else self.simple)(op)
         self.hand_over(block.yields, targets)
@@ -108,7 +123,8 @@ class _Check:
         for region in op.regions:
             self.intact = set() if changes and op.code is not Opcode.IF else set(before)
             self.block(region, targets)
-        self.intact = (set() if changes else before) | self.group.intersection(op.results)
+        self.intact = set() if changes else before
+        self.assigned(op.results)
 
     def simple(self, op: Op) -> None:
         prim = op.prim
@@ -126,7 +142,9 @@ class _Check:
                 self.read(arg)
         if self.overwrites(op):
             self.intact.clear()
-        self.intact.update(self.group.intersection(op.results))
+        if prim and prim.derivative == ELEMENTWISE and prim.pure and not prim.view or op.applies(*_MAKERS):
+            self.newer.update(op.results)
+        self.assigned(op.results)
 
 
 def _copy(block: Block, at: int, value: Value, target: Var, op: Op) -> Var:

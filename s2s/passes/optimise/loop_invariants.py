@@ -5,6 +5,7 @@
       s = add s, t                  s = add s, t
 
 An operation that can raise is moved only if it is costly, and then runs only if the loop does.
+It takes along a copy of the slices and other slight steps that it needs.
 """
 
 from __future__ import annotations
@@ -92,6 +93,15 @@ def _bounds(loop: Op, defs: dict[Value, Op]) -> _Bounds | None:
     return _Bounds(*made.args) if len(made.args) == 2 else _Bounds(Const(0), made.args[0])
 
 
+def _repeated(value: Value, slight: dict[Value, Op], ops: list[Op]) -> Value:
+    """The value, computed again at the end of `ops` if it comes from a slight operation."""
+    if (op := slight.get(value)) is None:
+        return value
+    args = [_repeated(arg, slight, ops) for arg in op.args]
+    ops.append(replace(op, args=args, results=[replace(op.result)]))
+    return ops[-1].result
+
+
 def _take_invariants(
     body: Block, bounds: _Bounds | None, unassigned: set[Value], left: set[Op]
 ) -> tuple[list[Op], list[Op]]:
@@ -103,20 +113,25 @@ def _take_invariants(
     free: list[Op] = []
     guarded: list[Op] = []
     guarded_results: set[Value] = set()
+    slight: dict[Value, Op] = {}  # invariant, as `a[1:-1]` is, but not worth moving for itself
     left = left | within_calls(body)
     for op in body.ops:
         if _is_barrier(op) and not boundary_of(op):
             may_move_failure = False
-        invariant = is_shareable(op) and varying.isdisjoint(op.args) and not reads(op) & changed
-        if not invariant or op in left:
+        same_args = all(arg in slight or arg not in varying for arg in op.args)
+        if not (is_shareable(op) and same_args) or reads(op) & changed or op in left:
             continue
         ready = guarded_results.isdisjoint(op.args) and unassigned.isdisjoint(op.args)
-        if (_cannot_raise(op) and ready) or (may_move_failure and surely_runs):
+        if varying.isdisjoint(op.args) and (
+            (_cannot_raise(op) and ready) or (may_move_failure and surely_runs)
+        ):
             free.append(op)
         elif may_move_failure and _is_costly(op):
+            op.args = [_repeated(arg, slight, guarded) for arg in op.args]
             guarded.append(op)
             guarded_results.update(op.results)
         else:
+            slight.update(dict.fromkeys(op.results if len(op.results) == 1 else (), op))
             continue
         varying.difference_update(op.results)
     taken = {*free, *guarded}

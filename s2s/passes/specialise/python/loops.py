@@ -252,10 +252,7 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
             s.call(refuse_if_used, s.call(operator.ne, s.call(len, items), length), why)
         return end
 
-    remembered = s.heap.carried.get(key, [value.type for value in initial])
-    types = [_widened(v.type, ty.join(v.type, t)) for v, t in zip(initial, remembered)]
-    here, changes = s.at.here, s.heap.repeated.setdefault(key, set())
-    for _ in range(MAX_WIDENINGS):
+    def attempt(types: list[Type]) -> tuple[Block, list[Value] | None]:
         flat = [leaf for t in types for leaf in branches.leaves(t)]
         params = [Var(type=named_sizes(t, (key, k))) for k, t in enumerate([item_type, *flat])]
         params[0].name = "i" if steps.length else old.params[0].name
@@ -263,10 +260,17 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
         body = Block(params, forward=s.frame.blocks.get(old.forward) if old.forward else None)
         s.out.defs[params[0]] = Op(op.code, [driver])
         s.at.loops += 1
-        assumed = len(changes)
         with s.out.tracker.region(changes):
-            end = branches.region(s, lambda: trip(body, types), body)  # noqa: B023
+            end = branches.region(s, lambda: trip(body, types), body)
         s.at.loops -= 1
+        return body, end
+
+    remembered = s.heap.carried.get(key, [value.type for value in initial])
+    types = [_widened(v.type, ty.join(v.type, t)) for v, t in zip(initial, remembered)]
+    here, changes = s.at.here, s.heap.repeated.setdefault(key, set())
+    for _ in range(MAX_WIDENINGS):
+        assumed = len(changes)
+        body, end = attempt(types)
         ends = [value.type for value in end[1:]] if end else types
         grown = [_widened(v.type, ty.join(t, e)) for v, t, e in zip(initial, types, ends)]
         if grown == types and len(changes) == assumed:
@@ -274,7 +278,11 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
         types = grown
     else:
         s.refuse("a tuple is nested more deeply on every trip", "Collect the values in a list.")
-    s.heap.carried[key] = types
+    s.heap.carried[key] = final = types
+    if s.options.for_kernels and any(map(_grows, initial, types)) and _runs_to_an_end(s, driver, body):
+        final = _after_a_trip(lambda types: attempt(types)[1], initial, types)
+        body, end = attempt(types)
+    flat = [leaf for t in final for leaf in branches.leaves(t)]
     s.at.here, s.at.count = s.facts.key(here, "after"), 0
     with s.out.inside(body):
         last = end or [UNBOUND] * (len(types) + 1)
@@ -299,7 +307,35 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
             for v, result in zip(body.yields[1:], after)
         ]
     remaining = iter(after)
-    return [branches.assemble(s, remaining, t) for t in types]
+    return [branches.assemble(s, remaining, t) for t in final]
+
+
+def _grows(start: Value, carried: Type) -> bool:
+    """Whether a number may become an array, as in `total = 0; total += row`.
+
+    An inner loop that is handed the array still remembers the number.
+    """
+    return start.type.rank is not None and carried.only(ty.NUMERIC) and carried.rank is None
+
+
+def _after_a_trip(
+    trip: Callable[[list[Type]], list[Value] | None], initial: Sequence[Value], types: list[Type]
+) -> list[Type]:
+    """The carried types, less the numbers that the first trip makes into arrays for good."""
+    open_ranks = [k for k, t in enumerate(types) if t.only(ty.NUMERIC) and t.rank is None]
+
+    def like(values: Sequence[Value]) -> list[Type]:
+        found = list(types)
+        for k in open_ranks:
+            own = ty.without_sizes(values[k].type)
+            found[k] = own._replace(sites=types[k].sites, active=types[k].active, known=None)
+        return found
+
+    first = trip(like(initial))
+    if not first or any(first[k + 1].type.rank is None for k in open_ranks):
+        return types
+    second = trip(later := like(first[1:]))
+    return later if second and like(second[1:]) == later else types
 
 
 def _has_test(body: Block) -> bool:
