@@ -18,8 +18,14 @@ def where(typing, condition, then, otherwise):
 @intrinsic
 def plus(typing, total, term):
     """`total + term` in a sum whose order is free, so that the loop can be vectorised."""
-    signature = total(total, total)
-    return signature, lambda context, builder, _, args: builder.fadd(*args, flags=["reassoc"])
+
+    def generate(context, builder, signature, args):
+        if isinstance(total, types.Float):
+            return builder.fadd(*args, flags=["reassoc"])
+        parts = zip(*(cgutils.unpack_tuple(builder, z, 2) for z in args))
+        return cgutils.pack_struct(builder, [builder.fadd(*x, flags=["reassoc"]) for x in parts])
+
+    return total(total, total), generate
 
 
 def extreme(kind, which, wins):
@@ -77,9 +83,12 @@ def wrapped_product(a, b):
 
 @register_jitable(forceinline=True)
 def modulus(x, y):
-    """`math.hypot`, which is slow, and is needed only where the squares are out of range."""
-    square = x * x + y * y
-    return math.sqrt(square) if 1e-290 < square < 1e290 else math.hypot(x, y)
+    """`math.hypot`, in steps that vectorise. A scale keeps the squares in range."""
+    size = abs(x) + abs(y)
+    scale = 2.0**-600 if size > 1e140 else 2.0**600 if size < 1e-140 else 1.0
+    unscale = 2.0**600 if size > 1e140 else 2.0**-600 if size < 1e-140 else 1.0
+    length = math.sqrt((x * scale) ** 2 + (y * scale) ** 2) * unscale
+    return math.inf if (abs(x) == math.inf) | (abs(y) == math.inf) else length
 
 
 @register_jitable(forceinline=True, error_model="numpy")

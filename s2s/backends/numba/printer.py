@@ -286,7 +286,7 @@ class KernelWriter:
         if combine is None and updates and isinstance(value, Call) and not target.kind.is_narrow:
             return self.update(target, value.function, value.args[1])
         reduces = self.is_vectorised and not target.index
-        if combine is operator.add and reduces and target.kind.is_float:
+        if combine is operator.add and reduces and target.kind.is_inexact:
             combine = kernel_math.plus
         if combine in BINARY and not target.kind.is_narrow:
             return self.update(target, combine, value)

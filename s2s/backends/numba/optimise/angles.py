@@ -12,6 +12,9 @@ import math
 import operator
 from typing import Any
 
+import numpy as np
+
+from s2s.backends.numba.dtypes import COMPLEX
 from s2s.backends.numba.loops import (
     BOOL,
     FLOAT,
@@ -45,18 +48,34 @@ def _rewrite_block(block: list[Statement], is_vast: Load) -> bool:
     statements, tested = list(block), dict[Expr, Any]()
     block.clear()
 
+    def held(value: Expr, name: str) -> Expr:
+        if isinstance(value, Load) and not value.index:
+            return value
+        block.append(Store(variable := Load(Buffer(name, value.kind)), value))
+        return variable
+
+    def usual(given: Expr) -> Expr:
+        if given not in tested:
+            tested[given] = held(cast(given, FLOAT), "angle")
+            test = Call(vector_math.is_vast_angle, (tested[given],), BOOL)
+            block.append(Store(is_vast, test, operator.or_))
+        return tested[given]
+
+    def spiral(z: Expr) -> Expr:
+        """The exponential of a complex number, unless its size is about to overflow."""
+        z = held(cast(z, COMPLEX), "z")
+        growth, angle = Call(np.real, (z,), FLOAT), usual(Call(np.imag, (z,), FLOAT))
+        block.append(Store(is_vast, Call(operator.gt, (growth, literal(709.0)), BOOL), operator.or_))
+        size = held(Call(math.exp, (growth,), FLOAT), "size")
+        turns = (Call(_NEAR[function], (angle,), FLOAT) for function in (math.cos, math.sin))
+        return Call(complex, tuple(Call(operator.mul, (size, x), FLOAT) for x in turns), COMPLEX)
+
     def near(expr: Expr) -> Expr:
+        if isinstance(expr, Call) and expr.function is np.exp and expr.kind.is_complex:
+            return cast(spiral(*expr.args), expr.kind)
         if not (isinstance(expr, Call) and expr.function in _NEAR and expr.kind.is_float):
             return expr
-        (given,) = expr.args
-        if given not in tested:
-            is_variable = isinstance(given, Load) and not given.index and given.kind == FLOAT
-            tested[given] = given if is_variable else Load(Buffer("angle", FLOAT))
-            angle = tested[given]
-            block.extend([] if is_variable else [Store(angle, cast(given, FLOAT))])
-            test = Call(vector_math.is_vast_angle, (angle,), BOOL)
-            block.append(Store(is_vast, test, operator.or_))
-        return cast(Call(_NEAR[expr.function], (tested[given],), FLOAT, expr.name), expr.kind)
+        return cast(Call(_NEAR[expr.function], (usual(*expr.args),), FLOAT, expr.name), expr.kind)
 
     for statement in statements:
         if isinstance(statement, Store):
