@@ -142,7 +142,13 @@ class _Check:
                 self.read(arg)
         if self.overwrites(op):
             self.intact.clear()
-        if prim and prim.derivative == ELEMENTWISE and prim.pure and not prim.view or op.applies(*_MAKERS):
+        if (
+            prim
+            and prim.derivative == ELEMENTWISE
+            and prim.pure
+            and not prim.view
+            or op.applies(*_MAKERS)
+        ):
             self.newer.update(op.results)
         self.assigned(op.results)
 

@@ -16,7 +16,15 @@ from s2s.backends.numba.lowering.formulas import multiply
 from s2s.backends.numba.lowering.reductions import reduce_axes
 from s2s.backends.numba.lowering.shapes import lies_in_order, ravel, with_unit_axes
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
-from s2s.backends.numba.values import AXES, Array, Shape, Unsupported, shape_of, stretched
+from s2s.backends.numba.values import (
+    AXES,
+    Array,
+    Shape,
+    Unsupported,
+    is_written,
+    shape_of,
+    stretched,
+)
 from s2s.helpers import arrays, kernel_linalg, kernel_workspace
 
 _FACTORING = (
@@ -145,7 +153,6 @@ def _with_triangle(k: Lowering, a: Array, b: Array) -> Array | None:
     return None
 
 
-@lowers(operator.matmul, np.matmul)
 def matmul(k: Lowering, a: Any, b: Any) -> Any:
     a, b, kind = k.array(a), k.array(b), k.kind
     if kind == BOOL:
@@ -174,6 +181,16 @@ def matmul(k: Lowering, a: Any, b: Any) -> Any:
         left, right = _one_matrix(a, index), _one_matrix(b, index)
         _multiply(k, matrix(k, left, kind, _corner), left, right, Load(result.buffer, index))
     return result
+
+
+@lowers(operator.matmul, np.matmul)
+def _(k: Lowering, a: Any, b: Any) -> Any:
+    """A product that is only transposed, as in the derivative of `x @ w.T`, is laid out so."""
+    a, b, readers = k.array(a), k.array(b), k.context.readers[k.op.result]
+    turned = readers and all(op.applies(np.transpose, np.swapaxes) for op in readers)
+    if turned and len(a.shape) == len(b.shape) == 2 and not is_written(k.op.result.type):
+        return matmul(k, b.turned(), a.turned()).turned()
+    return matmul(k, a, b)
 
 
 def _operand_derivative(side: int, k: Lowering, g: Any, a: Any, b: Any) -> Any:

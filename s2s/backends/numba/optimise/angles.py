@@ -65,7 +65,9 @@ def _rewrite_block(block: list[Statement], is_vast: Load) -> bool:
         """The exponential of a complex number, unless its size is about to overflow."""
         z = held(cast(z, COMPLEX), "z")
         growth, angle = Call(np.real, (z,), FLOAT), usual(Call(np.imag, (z,), FLOAT))
-        block.append(Store(is_vast, Call(operator.gt, (growth, literal(709.0)), BOOL), operator.or_))
+        block.append(
+            Store(is_vast, Call(operator.gt, (growth, literal(709.0)), BOOL), operator.or_)
+        )
         size = held(Call(math.exp, (growth,), FLOAT), "size")
         turns = (Call(_NEAR[function], (angle,), FLOAT) for function in (math.cos, math.sin))
         return Call(complex, tuple(Call(operator.mul, (size, x), FLOAT) for x in turns), COMPLEX)

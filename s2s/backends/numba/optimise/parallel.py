@@ -54,7 +54,7 @@ from s2s.ir.recursion import deep
 
 MIN_COST = 4  # of one element; a cheaper loop waits for memory, however many threads run it
 FEWEST_TRIPS = 4  # that a loop is likely to have
-ROUTINE_WEIGHT = 8  # since the sizes of a matrix product are seldom that small
+ROUTINE_WEIGHT = 3  # since the sizes of a matrix product are seldom that small
 MIN_COST_IN_BRANCH = 24  # a part takes time to compile, even in a branch that never runs
 MIN_WORK_PER_SUM = 100  # below this, `pieces_for` never gives a second piece
 MIN_FIXED_WORK = 10**7  # for a loop whose sizes are all constants

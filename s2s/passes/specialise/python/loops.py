@@ -279,7 +279,11 @@ def _loop(s: Specialiser, op: Op, iterable: Value, *initial: Value) -> list[Valu
     else:
         s.refuse("a tuple is nested more deeply on every trip", "Collect the values in a list.")
     s.heap.carried[key] = final = types
-    if s.options.for_kernels and any(map(_grows, initial, types)) and _runs_to_an_end(s, driver, body):
+    if (
+        s.options.for_kernels
+        and any(map(_grows, initial, types))
+        and _runs_to_an_end(s, driver, body)
+    ):
         final = _after_a_trip(lambda types: attempt(types)[1], initial, types)
         body, end = attempt(types)
     flat = [leaf for t in final for leaf in branches.leaves(t)]
