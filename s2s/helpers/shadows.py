@@ -51,7 +51,7 @@ def rebuild(x, change):
 
 
 def is_numeric(x):
-    return isinstance(x, numbers.Number) or isinstance(x, np.ndarray) and x.dtype.kind in "biufc"
+    return x.dtype.kind in "biufc" if isinstance(x, np.ndarray) else isinstance(x, numbers.Number)
 
 
 def is_count(cls, name):
@@ -84,6 +84,10 @@ def shadow(x):
     """A zero derivative for x that can be added to in place."""
     if isinstance(x, float | int):
         return np.zeros(())
+    if type(x) is list or type(x) is tuple:
+        return list(map(shadow, x))
+    if type(x) is np.ndarray and x.dtype.kind == "f" and x.flags.c_contiguous:
+        return np.zeros(x.shape, x.dtype.type)
     if is_numeric(x):
         return zeros_laid_out(np.asarray(x), np.result_type(np.asarray(x), 1.0))
     return mirrored(x, shadow)
@@ -177,6 +181,12 @@ def take(dx, x):
 
 def gather(dx, x):
     """The gradient for x, of its type and structure, out of its shadow, which is left at zero."""
+    if type(x) is list or type(x) is tuple:
+        return type(x)([gather(dx[k], item) for k, item in enumerate(x)])
+    if type(x) is type(dx) is np.ndarray and x.dtype.kind == "f":
+        g = dx.astype(x.dtype, "C")
+        dx.fill(0)
+        return g
     if is_numeric(x) and not isinstance(x, enum.Enum):
         g = np.conj(take(dx, x))
         return np.array(g, x.dtype) if isinstance(x, np.ndarray) else type(x)(g)

@@ -208,3 +208,20 @@ def test_a_histogram_passes_a_derivative_to_its_weights(bins):
     value, (slope, flat) = gradient(weights := normal(9), x)
     steps = [(means(weights + step, x) - means(weights - step, x)) / 2 for step in np.eye(9)]
     assert_close((value, slope, flat), (means(weights, x), np.array(steps), np.zeros(9)), 1e-12)
+
+
+def leapfrog(u, c, steps):
+    old = u
+    for _ in range(steps):
+        new = 2 * u - old
+        new[1:-1] += c[1:-1] ** 2 * (u[2:] - 2 * u[1:-1] + u[:-2])
+        old, u = u, new
+    return np.sum(u**2)
+
+
+def test_a_leapfrog_saves_one_array_for_each_step():
+    u, c = np.random.default_rng(0).random((2, 9))
+    with emulated():
+        (kernel,) = kernels_in(check_compiled(leapfrog, u, c, 5, wrt=(0, 1)).source)
+    assert ".append(" not in kernel
+    assert len(re.findall(r"saved\w* = ", kernel)) == 1

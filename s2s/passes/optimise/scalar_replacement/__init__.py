@@ -39,14 +39,14 @@ def _has_reverse_sweep(body: Block) -> bool:
 
 
 def _fixed_lengths(body: Block) -> dict[Op, int]:
-    """The value of each `len` of a list that comes from outside, and that nothing can resize."""
+    """The length of each list from outside that is measured or copied, if nothing can resize it."""
     changed = {site for op in walk(body) for site in writes(op)}
     given = {site for param in body.params for site in param.type.reachable()}
     if any(site.kind == ty.LIST and (site.shared or site in given) for site in changed):
         return {}  # two arguments may be the same list
     found = {}
     for op in walk(body):
-        if op.function is len and op.args[0].type.only(ty.LIST):
+        if op.applies(len, list, tuple, operator.getitem) and op.args[0].type.only(ty.LIST):
             sites = op.args[0].type.sites
             unseen = ty.OUTSIDE in changed and any(s.shared or s.escaped for s in sites)
             length, *others = {None if site.written else site.length for site in sites} or {None}

@@ -92,10 +92,12 @@ class Rewriter:
         followed = op.prim and len(op.results) == 1 and op not in self.facts.kept
         if followed and not op.derived and (found := self.replaced(op, args)):
             return [found]
+        if op in self.lengths and op not in self.facts.kept and (copy := self.opened(op, args)):
+            return [copy]
         give = objects.copied if _only_reads(op) else objects.real
         new = replace(op, args=list(map(give, args)), results=list(map(self.fresh, op.results)))
         objects.block.ops.append(new)
-        if op in self.lengths:
+        if op in self.lengths and op.function is len:
             self.known[new.result] = self.lengths[op]
         if _picks_from_fixed_list(op) and not isinstance(args[0], Virtual):
             # A kernel can be given the items of such a list, if it is known which ones.
@@ -103,6 +105,18 @@ class Rewriter:
         if op.applies(*_INDEXING) or op.code is Opcode.LET:
             return [self.folded(op, new)]
         return new.results
+
+    def opened(self, op: Op, args: list[Held]) -> Virtual | None:
+        """A copy or a slice of a list from outside, such as `layers[:-1]`, item by item."""
+        cut = self.static(args[1]) if args[1:] else slice(None)
+        if op.function is len or type(cut) is not slice or isinstance(args[0], Virtual):
+            return None
+        held = ty.without_sizes(ty.join_all(site.contents for site in op.args[0].type.sites))
+        items: list[Held] = [
+            self.objects.apply(operator.getitem, [args[0], Const(k)], Var(type=held), op.span)
+            for k in range(self.lengths[op])[cut]
+        ]
+        return self.create(op, Contents(op.result.type.kinds, dict(enumerate(items))), args)
 
     def folded(self, old: Op, op: Op) -> Value:
         if loops := set[Op]().union(*(self.counted_by.get(arg, ()) for arg in op.args)):

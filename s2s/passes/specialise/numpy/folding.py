@@ -41,6 +41,8 @@ def evaluate(s: Specialiser, function: Any, args: Sequence[Value]) -> Value | No
     name = getattr(function, "__name__", "")
     standard = getattr(function, "__module__", None) in ("_operator", "math")
     textual = getattr(function, "__objclass__", None) is str
+    if function is syntax.text and s.options.for_kernels:  # it may be the key of a dict
+        textual = all(type(value) in (str, int) for value in values)
     if not (standard or textual or any(function is f for f in (*_FOLDED, divide, power))):
         return None
     large = any(type(value) is int and abs(value) > 1000 for value in values)

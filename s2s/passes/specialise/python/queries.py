@@ -152,7 +152,9 @@ def _len(s: Specialiser, value: Value, /) -> Value | None:
     t = value.type
     if t.only(ty.TUPLE) and t.items is not None:
         return Const(len(t.items))
-    items = display(s, value) if t.only(ty.LIST) else tracked(s, value)
+    # A kernel must know the trips of `for k in range(len(params) // 2)`, to see their keys.
+    of_dict = entries if s.options.for_kernels else tracked
+    items: Any = display(s, value) if t.only(ty.LIST) else of_dict(s, value)
     return None if items is None else Const(len(items))
 
 

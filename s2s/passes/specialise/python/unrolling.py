@@ -6,13 +6,16 @@ for name, value in options.items():        ->        self.scale = 2.0
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from s2s.ir import types as ty
-from s2s.ir.nodes import Const, Op, Value, constant, walk
+from s2s.ir.nodes import Block, Const, Op, Value, constant, walk
+from s2s.ir.opcodes import Opcode
+from s2s.passes.analysis.graphs import reached
 from s2s.passes.specialise.engine import Specialiser
 from s2s.passes.specialise.engine.branches import branch, make_tuple
 from s2s.passes.specialise.engine.contents import is_tracking, known_steps
@@ -45,6 +48,27 @@ def _trips(s: Specialiser, iterable: Value, opened: list[Value]) -> list[Any] | 
     return parts[0][:: -1 if made.function is reversed else 1]
 
 
+def _builds_a_key(body: Block) -> bool:
+    """Whether the untyped body looks up a string that it makes of its item, as in `p[f"W{i}"]`."""
+    sources: dict[Value, list[Value]] = {r: op.args for op in walk(body) for r in op.results}
+    for op in walk(body):
+        if op.code is Opcode.CALL and constant(op.args[0]) is operator.getitem:
+            parts = reached(op.args[2:], sources)
+            if body.params[0] in parts and any(type(constant(x)) is str for x in parts):
+                return True
+    return False
+
+
+def _counted_keys(s: Specialiser, loop: Op, iterable: Value) -> list[Value] | None:
+    """A kernel must know which entry of a dict each trip reads."""
+    made = s.producer(iterable, range) if s.options.for_kernels else None
+    bounds: list[Any] = [constant(arg) for arg in made.args] if made else [None]
+    if not all(type(n) is int for n in bounds) or bounds[2:] == [0]:
+        return None
+    trips = range(*bounds)[: MAX_TRIPS + 1]
+    return list(map(Const, trips)) if _builds_a_key(loop.regions[0]) else None
+
+
 def _is_named(item: Any) -> bool:
     t = None if isinstance(item, list) else item.type
     return any(map(_is_named, item)) if t is None else (t.items or [t])[0].only(ty.STRING)
@@ -72,7 +96,8 @@ def unrolled(
 ) -> list[Value] | None:
     """The loop's results, or None if it is to stay a loop."""
     opened: list[Value] = []
-    first = None if key in s.facts.rolled else _trips(s, iterable, opened)
+    counted = _counted_keys(s, loop, iterable)
+    first = None if key in s.facts.rolled else counted or _trips(s, iterable, opened)
     if first is None or not _is_worthwhile(s, loop, first):
         return None
     s.shortcuts.opened += opened
@@ -80,7 +105,8 @@ def unrolled(
 
     def trips(start: int, carried: Sequence[Value]) -> list[Value]:
         for k in range(start, len(first) + 1):
-            items = _trips(s, iterable, []) if k and not iterable.type.only(ty.TUPLE) else first
+            may_change = k and not (counted or iterable.type.only(ty.TUPLE))
+            items = _trips(s, iterable, []) if may_change else first
             if items is None or len(items) != len(first):
                 s.facts.rolled.add(key)  # a trip has changed what the loop iterates over
                 break
