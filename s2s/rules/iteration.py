@@ -244,3 +244,30 @@ def _(*iterables, repeat=1):
 def _(arr):
     for index in np.ndindex(np.shape(arr)):
         yield index, arr[index]
+
+
+# Tuples of indices, as nested loops. A kernel can hold those, and not Python's own iterators.
+
+
+def index_product(ranges):
+    if len(ranges) == 0:
+        yield ()
+    else:
+        for first in ranges[0]:
+            for rest in index_product(ranges[1:]):
+                yield (first, *rest)
+
+
+def index_combinations(indices, r):
+    if r == 0:
+        yield ()
+    else:
+        for k in range(len(indices)):
+            for rest in index_combinations(indices[k + 1 :], r - 1):
+                yield (indices[k], *rest)
+
+
+def every_index(shape):
+    if min((0, *shape)) < 0:
+        raise ValueError("negative dimensions are not allowed")
+    return index_product(each(range, shape))

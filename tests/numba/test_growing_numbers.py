@@ -49,7 +49,25 @@ def series(A, terms=4):
     return np.sum(total**2)
 
 
-@pytest.mark.parametrize("f", [horner, convolution, envelope, momentum, series])
+def forces(A):
+    energy = 0.0
+    for i in range(len(A)):
+        force = sum(np.sin(A[i] - A[j]) for j in range(len(A)) if j != i)
+        energy += np.sum(force**2)
+    return energy
+
+
+def two_layers(A):
+    def layer(x):
+        out = 0
+        for k in range(2):
+            out = out + x[k:][:3] @ A[k : k + 5]
+        return out
+
+    return np.sum(layer(np.pad(np.tanh(layer(A)), ((1, 1), (0, 0)))) ** 2)
+
+
+@pytest.mark.parametrize("f", [horner, convolution, envelope, momentum, series, forces, two_layers])
 def test_the_loop_is_compiled(f):
     with emulated():
         check_compiled(f, A)
@@ -94,3 +112,44 @@ def test_a_number_that_could_be_told_from_an_array_stays_one(f):
         assert_close(s2s.value_and_grad(f, backend="numba")(A), (value, gradient), 1e-12)
         assert_close(s2s.grad(f, backend="numba")(A), gradient, 1e-12)
         assert_close(s2s.jacobian(f, mode="forward", backend="numba")(A), gradient, 1e-12)
+
+
+def selected(A, least):
+    total = 1.0
+    for row in A:
+        if row[0] > least:
+            total = total + row
+    return np.sum(total**2)
+
+
+def test_a_number_that_no_trip_updates_stays_one():
+    with emulated():
+        assert s2s.value_and_grad(selected, backend="numba")(A, 2.0)[0] == 1
+
+
+def scaled_in_one_branch(A):
+    total = 1.0
+    for row in A:
+        total = total + row if row[0] > 2 else 2 * total
+    return np.sum(total) * A[0, 0]
+
+
+def test_an_update_that_leaves_a_number_does_not_count():
+    with emulated():
+        assert s2s.grad(scaled_in_one_branch, backend="numba")(A)[0, 0] == 2**6
+
+
+def test_a_start_that_only_an_outer_derivative_varies():
+    def inner(A, start):
+        total = start
+        for row in A:
+            total = total * row
+        return np.sum(total**2)
+
+    def outer(start, A):
+        return np.sum(s2s.grad(inner)(A, start))
+
+    with emulated():
+        assert_close(s2s.grad(outer, backend="numba")(1.5, A), 2 * outer(1.5, A) / 1.5, 1e-12)
+        product = s2s.hvp(horner, backend="numba")(A, tangents=A)
+    assert_close(product, s2s.hvp(horner, backend="numpy")(A, tangents=A), 1e-12)

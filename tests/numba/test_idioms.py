@@ -1,12 +1,18 @@
 """Everyday expressions stay in the kernel of the loop that holds them."""
 
+import itertools
+import math
+
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.special
 import scipy.stats
 from compiled import check_compiled
 from emulation import emulated
 from numpy.lib.stride_tricks import sliding_window_view
+
+import s2s
 
 A = np.random.default_rng(0).uniform(0.1, 0.9, (4, 5))
 
@@ -16,7 +22,7 @@ COMPREHENSIONS = {
     "filtered": lambda A, v: np.array([x * x for x in v if x > 0.15]),
     "pairs": lambda A, v: np.array([(x, x * x) for x in v]),
     "nested": lambda A, v: np.array([[np.exp(x * y) for x in v] for y in A[:, 0]]),
-    "nested, then indexed": lambda A, v: [[x * y for x in v] for y in v][2][-1],
+    "nested, then indexed": lambda A, v: v * [[x * y for x in v] for y in v][2][-1],
     "joined": lambda A, v: np.concatenate([A * x for x in v], axis=1),
     "one above another": lambda A, v: np.vstack([v * row for row in A]),
     "side by side": lambda A, v: np.column_stack([v * row for row in A]),
@@ -37,6 +43,29 @@ REARRANGEMENTS = {
     "cumprod through zeros": lambda A, v: np.cumprod(A - A[1, 2] * (A[1, 2] == A), axis=1),
     "nanmean": lambda A, v: np.nanmean(A, axis=0),
 }
+INDICES = {
+    "combinations": lambda A, v: [v[i] * j for i, j in itertools.combinations(range(5), 2)],
+    "triples of items": lambda A, v: [a * b**2 + c for a, b, c in itertools.combinations(v, 3)],
+    "product": lambda A, v: [A[i, j] for i, j in itertools.product(range(3), range(4, 0, -2))],
+    "repeated product": lambda A, v: [A[at] for at in itertools.product(range(3), repeat=2)],
+    "ndindex": lambda A, v: [A[at] for at in np.ndindex(A.shape)],
+    "ndenumerate": lambda A, v: [x * i - j for (i, j), x in np.ndenumerate(A)],
+    "membership": lambda A, v: [v[i] for i in range(5) if i in (0, 2, 3) and i not in [2]],
+    "flatnonzero": lambda A, v: v[np.flatnonzero(v > 0.15)],
+    "factorial": lambda A, v: [v[0] ** k / math.factorial(k) for k in range(9)],
+}
+SMALL_THINGS = {
+    "isclose": lambda A, v: A * np.isclose(A, v, rtol=0.5) * np.allclose(v, v + 1e-9),
+    "math.isclose": lambda A, v: [x * math.isclose(x, v[0], rel_tol=0.4) for x in v],
+    "any and all": lambda A, v: v * any(v > 0.15) * (1 + all(v > 2)),
+    "real range": lambda A, v: np.arange(1, 1.3, 0.1)[:, None] * v + np.arange(5.0),
+    "item": lambda A, v: v * (v[None] @ np.ascontiguousarray(v[:, None])).item(),
+    "scipy.linalg": lambda A, v: (
+        scipy.linalg.inv(S := A @ A.T + np.identity(4)) * scipy.linalg.det(S)
+        + scipy.linalg.solve(S, A[:, 0])
+    ),
+    "waves": lambda A, v: np.abs(np.sum(np.exp(1j * A - v), axis=0)),
+}
 SPECIAL = {
     "gamma": lambda A, v: scipy.special.gamma(v) + scipy.special.gammaln(A),
     "erfinv": lambda A, v: scipy.special.erfinv(A) * scipy.special.logit(v[0]),
@@ -46,25 +75,46 @@ SPECIAL = {
 }
 
 
+EVERY = COMPREHENSIONS | REARRANGEMENTS | INDICES | SMALL_THINGS | SPECIAL
+
+
 def check_in_a_loop(expression):
     def model(A, trips):
         total = 0.0
         for _ in range(trips):
             A = 0.9 * A
-            found = np.ravel(expression(A, A[1]))
+            found = np.ravel(np.array(expression(A, A[1])))
             total += np.sum(np.sin(found) * np.arange(1, len(found) + 1))
         return total
 
-    check_compiled(model, A, 3)
+    assert "call_out" not in check_compiled(model, A, 3).source
 
 
-@pytest.mark.parametrize("name", COMPREHENSIONS | REARRANGEMENTS | SPECIAL)
+@pytest.mark.parametrize("name", ["nested", "tile", "combinations", "isclose", "gamma"])
 def test_in_emulation(name):
     with emulated():
-        check_in_a_loop((COMPREHENSIONS | REARRANGEMENTS | SPECIAL)[name])
+        check_in_a_loop(EVERY[name])
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["nested", "filtered", *SPECIAL])
+@pytest.mark.parametrize("name", EVERY)
+def test_all_in_emulation(name):
+    with emulated():
+        check_in_a_loop(EVERY[name])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["nested", "filtered", "waves", "gamma", "bessel"])
 def test_in_machine_code(name):
-    check_in_a_loop((COMPREHENSIONS | SPECIAL)[name])
+    check_in_a_loop(EVERY[name])
+
+
+@pytest.mark.slow
+def test_complex_functions_at_the_ends_of_their_range():
+    def model(z, weights):
+        return np.sum(np.abs(z) * weights), (np.abs(z), np.exp(z / 1e200))
+
+    z = np.array([0, 3e-310 + 4e-310j, 1e-200j, 3e200 - 4e200j, 1 + 1j, -7e202 + 1j] * 3)
+    _, found = s2s.grad(model, 1, "numba", has_aux=True)(z, np.ones(18))
+    for ours, numpys in zip(found, model(z, 1.0)[1]):
+        np.testing.assert_allclose(ours, numpys, rtol=1e-13)

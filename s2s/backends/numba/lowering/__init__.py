@@ -13,6 +13,7 @@ from s2s.backends.numba.lowering import (  # noqa: F401
     iteration,
     linalg,
     overlap,
+    predicates,
     products,
     rearranging,
     reductions,

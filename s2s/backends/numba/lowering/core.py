@@ -6,6 +6,7 @@ import abc
 import inspect
 import operator
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -132,6 +133,9 @@ class Lowering(Builder):
         self.objects: dict[Var, int] = {}  # what Python hands to those, with their positions
         self.bridge: Var | None = None  # the parameter through which it reaches them
         self.twisters: dict[str, tuple[Var, Value]] = {}  # each state, and its random generator
+        self.at_end: dict[Block, list[Callable[[Lowering], None]]] = defaultdict(
+            list
+        )  # to do there
         self.op: Op
 
     def value(self, value: Value) -> Any:
@@ -320,4 +324,6 @@ class Lowering(Builder):
         for op in block.ops:
             self.lower(op)
         self.span, self.derived = None, False
+        for step in self.at_end.pop(block, ()):
+            step(self)
         return [self.value(value) for value in block.yields]

@@ -9,7 +9,7 @@ import numpy as np
 
 from s2s.backends.numba.builder import test
 from s2s.backends.numba.dtypes import DType
-from s2s.backends.numba.loops import FLOAT, INT, Expr, literal
+from s2s.backends.numba.loops import FLOAT, INT, Expr, Load, literal
 from s2s.backends.numba.lowering.components import projected
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import choose, real
@@ -145,8 +145,29 @@ def _(k: Lowering, N: Any, M: Any = None, *, dtype: Any = None) -> Array:
     return k.compute(shape, k.kind, lambda index: test(operator.eq, *index))
 
 
+@lowers(np.identity)
+def _(k: Lowering, n: Any, dtype: Any = None) -> Array:
+    return k.compute(sizes_in(k, (n, n)), k.kind, lambda index: test(operator.eq, *index))
+
+
+def _real_range(k: Lowering, *bounds: Expr) -> Array:
+    """As in NumPy, the step is the difference that it makes to the start."""
+    start, stop, step = (ZERO, *bounds, ONE) if len(bounds) == 1 else (*bounds, ONE)[:3]
+    steps = k.variable(real(operator.truediv, real(operator.sub, stop, start), step))
+    k.check(test(operator.lt, 0.0, steps))
+    count = k.buffer(INT, name="count")
+    k.assign(Load(count), real(np.ceil, steps))
+    count.low = ZERO
+    gap = k.variable(real(operator.sub, real(operator.add, start, step), start))
+    shape = [k.small(Poly.of(count))]
+    return k.compute(shape, FLOAT, lambda i: real(operator.add, start, real(operator.mul, *i, gap)))
+
+
 @lowers(np.arange)
 def _(k: Lowering, *bounds: Any, dtype: Any = None) -> Array:
+    kinds = {bound.kind if isinstance(bound, Expr) else None for bound in bounds}
+    if FLOAT in kinds and kinds <= {FLOAT, INT} and len(bounds) <= 3 and k.kind == FLOAT:
+        return _real_range(k, *bounds)
     found = k.copy(k.operand(counted := _range(k, *bounds)), k.kind)
     rises = k.knows(counted.start) and k.knows(counted.step)
     if rises and k.kind == INT and not is_written(k.op.result.type):
@@ -197,6 +218,19 @@ def _(k: Lowering, a: Any, dtype: Any = None) -> Array:
 def _(k: Lowering, a: Any, dtype: Any = None) -> Any:
     a = k.operand(a)
     return a if a.kind == k.kind else _converted(k, a)
+
+
+@lowers(np.ascontiguousarray)
+def _(k: Lowering, a: Any, dtype: Any = None) -> Array:
+    if is_written(k.op.result.type):
+        raise Unsupported("it depends on the memory layout")
+    return _converted(k, k.array(a))
+
+
+@lowers(np.ndarray.item)
+def _(k: Lowering, a: Any) -> Any:
+    k.same(product(shape_of(a := k.operand(a))), ONE)
+    return k.compute((), k.kind, lambda _: element(a, [ZERO] * len(shape_of(a))))
 
 
 @lowers(shadows.snapshot, adjoints.writable)

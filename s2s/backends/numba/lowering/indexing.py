@@ -16,6 +16,7 @@ from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import choose, truth
 from s2s.backends.numba.lowering.lists import List, copy_of_list, frozen_item
 from s2s.backends.numba.lowering.positions import position, positions, sliced
+from s2s.backends.numba.lowering.shapes import flattened
 from s2s.backends.numba.lowering.stretching import stretch
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
 from s2s.backends.numba.values import (
@@ -76,6 +77,11 @@ def nonzero(k: Lowering, mask: Array) -> tuple[Array, ...]:
 @lowers(np.nonzero)
 def _(k: Lowering, mask: Any) -> tuple[Array, ...]:
     return tuple(map(k.copy, nonzero(k, k.array(mask))))
+
+
+@lowers(np.flatnonzero)
+def _(k: Lowering, a: Any) -> Array:
+    return k.copy(nonzero(k, flattened(k, k.operand(a)))[0])
 
 
 @dataclass

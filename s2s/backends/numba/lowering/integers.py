@@ -13,7 +13,7 @@ from typing import Any
 
 from s2s.backends.numba.builder import test
 from s2s.backends.numba.dtypes import INT, DType
-from s2s.backends.numba.loops import LARGE, SMALL, Call, Expr, literal
+from s2s.backends.numba.loops import LARGE, SMALL, Call, Expr, Load, literal
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import real
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
@@ -150,3 +150,15 @@ def _(k: Lowering, n: Any) -> Any:
     """The operation that made it has wrapped round, unless it is a large constant."""
     is_python = k.op.args[0].type.only(ty.NUMBER) and k.op.args[0].type.numbers == ty.INT
     return integer(k, cast(n, INT)) if is_python else n
+
+
+@lowers(math.factorial)
+def _(k: Lowering, n: Any) -> Poly:
+    if not isinstance(n, Poly):
+        raise Unsupported("its operand is not an integer")
+    k.require(n := k.small(n))
+    k.require(-n + 20)  # the last that fits 64 bits
+    total = k.variable(ONE, "factorial")
+    with k.loop(n, over_axis=False) as step:
+        k.assign(Load(total.atom), Call(operator.mul, (total, step + 1), INT))
+    return total

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from functools import partial
 from typing import Any, NamedTuple
 
 from s2s.backends.numba.builder import Scope, test
@@ -26,6 +27,7 @@ from s2s.ir.nodes import UNBOUND, Op, Value, Var, constant, definitions, walk
 from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import Hint
 from s2s.passes.memory.in_place import overwrites
+from s2s.passes.optimise.growing_numbers import updates
 
 VARIES = "its shape changes from trip to trip"
 
@@ -73,34 +75,52 @@ def _as_learnt(k: Lowering, param: Var, start: Any) -> Any:
     return k.compute(shape, kind_of(param.type), lambda _: first)
 
 
-def _may_start_as_array(loop: Op, start: Value) -> bool:
-    """A reverse sweep starts with a plain 0 for a derivative that is zero throughout."""
-    return loop.payload is Hint.NUMBERS_GROW or loop.derived and constant(start) == 0
-
-
 def _seems_to_change(k: Lowering, before: Poly, after: Poly) -> bool:
     """Two lengths of arguments are taken to be equal, but not one that is computed, as n // 2."""
     gap = (after - before).substitute(k.solved)
     return bool(gap.constant) or not k.given.issuperset(set(gap.atoms) & set(after.atoms))
 
 
-def _learn_shape(k: Lowering, loop: Op, param: Var, start: Value, end: Any) -> None:
-    """Lower the run again, if the first guess at a carried array's shape has proved wrong."""
-    own, shape = shape_of(k.value(param)), shape_of(end)
-    if param in k.context.shapes or not shape:
-        return
+def _notice_resizing(k: Lowering, param: Var, end: Any) -> None:
+    """Lower the run again, if a carried array has proved to change its shape."""
+    sizes = zip(shape_of(k.value(param)), shape_of(end))
+    if param not in k.context.shapes and any(_seems_to_change(k, m, n) for m, n in sizes):
+        k.context.shapes[param] = VARIES
+        raise TryAgain
+
+
+def _learn_shape(param: Var, new: Value, k: Lowering) -> None:
+    """Lower the run again, if a variable that started as no array has now become one."""
+    shape = shape_of(k.value(new))
     atoms = [atom for size in shape for atom in size.atoms]
     arrays = {buffer: var for var, buffer in k.params.items() if isinstance(buffer, Buffer)}
-    if start is UNBOUND and loop.code is Opcode.FOR or not own and _may_start_as_array(loop, start):
-        if not all(atom in k.sizes and k.sizes[atom][0] in arrays for atom in atoms):
-            return
+    if shape and all(atom in k.sizes and k.sizes[atom][0] in arrays for atom in atoms):
         sources = {atom: (arrays[k.sizes[atom][0]], k.sizes[atom][1]) for atom in atoms}
         k.context.shapes[param] = Learnt(shape, sources)
-    elif loop.code is Opcode.FOR and any(_seems_to_change(k, m, n) for m, n in zip(own, shape)):
-        k.context.shapes[param] = VARIES
-    else:
-        return
-    raise TryAgain
+        raise TryAgain
+
+
+def _watch_updates(k: Lowering, op: Op, trips: Range | None) -> list[Load]:
+    """Learn the shapes for stand-ins. Returns flags, which must say that each was replaced."""
+    (body,), flags = op.regions, []
+    for carry in op.carries():
+        unset = carry.start is UNBOUND and op.code is Opcode.FOR
+        grows = op.payload is Hint.NUMBERS_GROW and not shape_of(k.value(carry.start))
+        is_zero = op.derived and constant(carry.start) == 0  # as a reverse sweep may start
+        places = (
+            updates(body, carry, k.context.defs) if grows and not unset else [(body, carry.end)]
+        )
+        if not (unset or grows or is_zero) or len(places) != 1:
+            continue
+        (block, new), learnt = places[0], k.context.shapes.get(carry.param)
+        if learnt is None:
+            k.at_end[block].append(partial(_learn_shape, carry.param, new))
+        elif isinstance(learnt, Learnt) and block is body and trips:
+            k.require(trips.count - 1)
+        elif isinstance(learnt, Learnt):
+            flags.append(flag := k.variable(literal(False), "is_set"))
+            k.at_end[block].append(partial(Lowering.assign, target=flag, value=literal(True)))
+    return flags
 
 
 def _carried(k: Lowering, op: Op) -> list[Slot]:
@@ -128,11 +148,11 @@ def _counter(k: Lowering, item: Var, trips: Range) -> Buffer:
     return counter
 
 
-def _trip(k: Lowering, op: Op, slots: list[Slot], ran: Load | None) -> None:
+def _trip(k: Lowering, op: Op, slots: list[Slot]) -> None:
     (body,) = op.regions
     stop, *ends = k.block(body)
-    for param, start, end in zip(body.params[1:], op.args[1:], ends):
-        _learn_shape(k, op, param, start, end)
+    for param, end in zip(body.params[1:], ends) if op.code is Opcode.FOR else ():
+        _notice_resizing(k, param, end)
     stop = literal(False) if stop is UNBOUND else condition(k, stop)
     stop = stop if isinstance(stop, Literal) else k.variable(stop)
     held, changed = [], set[Buffer]()
@@ -141,8 +161,6 @@ def _trip(k: Lowering, op: Op, slots: list[Slot], ran: Load | None) -> None:
         held.append(end if changed.isdisjoint(buffers_of(end)) else slot.hold(k, end))
     for slot, value in zip(slots, held):
         slot.put(k, value)
-    if ran:
-        k.assign(ran, literal(True))
     if not isinstance(stop, Literal):
         k.emit(If(stop, [Break()]))
     elif stop.value:
@@ -160,15 +178,12 @@ def _(k: Lowering, op: Op) -> list[Any]:
         if UNBOUND in op.args and not k.depth:
             k.require(trips.count - 1)
     slots = _carried(k, op)
-    has_stand_ins = any(isinstance(k.context.shapes.get(param), Learnt) for param in body.params)
-    ran = k.variable(literal(False), "ran") if has_stand_ins and not scope.trips else None
-    if has_stand_ins and scope.trips:
-        k.require(trips.count - 1)
+    replaced = _watch_updates(k, op, scope.trips)
     buffers = [buffer for slot in slots for buffer in slot.buffers()]
     for buffer in buffers:
         buffer.depth += 1
     with k.inside(scope):
-        _trip(k, op, slots, ran)
+        _trip(k, op, slots)
     for buffer in buffers:
         buffer.depth -= 1
     if scope.counter:
@@ -178,6 +193,6 @@ def _(k: Lowering, op: Op) -> list[Any]:
         k.emit(loop)
     else:
         k.emit(While(scope.body))
-    if ran:
-        k.check(ran)
+    for flag in replaced:
+        k.check(flag)
     return [slot.value for slot in slots]

@@ -108,8 +108,35 @@ def _solved(k: Lowering, routine: Any, args: Arguments, shape: Shape, kind: DTyp
     return k.copy(rows.turned())
 
 
+def _finite(k: Lowering, a: Any, check_finite: Any) -> Array:
+    """An operand of one of SciPy's routines, which raise for inf and NaN."""
+    if (a := k.array(a)).kind != FLOAT:
+        raise Unsupported("its operands are not real numbers of double precision")
+    if check_finite is None or static(check_finite):
+        k.check(test(math.isfinite, reduction(operator.add, k, a)))
+    return a
+
+
+@lowers(scipy.linalg.solve)
+def _(k: Lowering, a: Any, b: Any, *, check_finite: Any = None) -> Array:
+    a, b = (_finite(k, x, check_finite) for x in (a, b))
+    if len(a.shape) != 2 or len(b.shape) > 2 or a.shape[0] == ONE != b.shape[0]:
+        raise Unsupported("it works on a stack of matrices")
+    return solve(k, a, b)
+
+
+@lowers(scipy.linalg.inv)
+def _(k: Lowering, a: Any, *, check_finite: Any = None) -> Array:
+    return inverse(k, _finite(k, a, check_finite))
+
+
+@lowers(scipy.linalg.det)
+def _(k: Lowering, a: Any, *, check_finite: Any = None) -> Any:
+    return determinant(k, _finite(k, a, check_finite))
+
+
 @lowers(np.linalg.solve)
-def _(k: Lowering, a: Any, b: Any) -> Array:
+def solve(k: Lowering, a: Any, b: Any) -> Array:
     factors = factorize(k, a)
 
     def args(index: Shape) -> tuple[Expr, ...]:

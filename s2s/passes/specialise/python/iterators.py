@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -24,6 +25,7 @@ from s2s.passes.specialise.python.containers import mutate
 from s2s.rules import iteration
 
 HANDLERS = Handlers()
+MAX_NESTED = 4
 _FLAGS, _ANY_ORDER = ("multi_index", "c_index", "refs_ok", "zerosize_ok"), Const("K")
 
 
@@ -74,7 +76,36 @@ def _nditer(
     return elements
 
 
+def _as_nested_loops(
+    s: Specialiser, function: Any, args: Sequence[Value], names: Names
+) -> Value | None:
+    """For a kernel: `product` or `combinations` of ranges, and `np.ndindex`."""
+    if not (s.options.for_kernels and s.options.differentiating and args):
+        return None
+    given = [arg for arg, name in zip(args, names) if name is None]
+    count: Any = constant(args[-1]) if names[-1] in (None, "r", "repeat") else None
+    counted = type(count) is int and 0 < count <= MAX_NESTED
+    ranges = [arg for arg in given if s.producer(arg, range)]
+    if function is itertools.product and ranges == given:
+        ranges = ranges if len(args) == len(given) else ranges * count if counted else []
+        if 0 < len(ranges) <= MAX_NESTED:
+            return s.call(iteration.index_product, make_tuple(s, ranges))
+    if function is itertools.combinations and counted and len(args) == 2 and ranges == [args[0]]:
+        return s.call(iteration.index_combinations, args[0], count)
+    if function is np.ndindex and len(args) == len(given):
+        sizes = len(args) == 1 and args[0].type.only(ty.TUPLE) and display(s, args[0]) or given
+        if len(sizes) <= MAX_NESTED and all(size.type.is_integer for size in sizes):
+            return s.call(iteration.every_index, make_tuple(s, sizes))
+    return None
+
+
 def _intercept(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -> Value | None:
+    if (
+        function is itertools.product
+        or function is itertools.combinations
+        or function is np.ndindex
+    ):
+        return _as_nested_loops(s, function, args, names)
     if function is getattr and len(args) == 2:
         t = args[0].type
         is_flat = args[1].type.only(ty.STRING) and constant(args[1]) == "flat"
