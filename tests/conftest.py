@@ -31,8 +31,9 @@ def floating_point_settings():
 
 @pytest.fixture(autouse=True)
 def same_draws(request):
-    """Rewind a module's `RNG` after each test, so that no test's inputs depend on their order."""
-    rng = getattr(request.module, "RNG", None)
+    """Rewind a module's generator after each test, so that no inputs depend on the tests' order."""
+    draw = getattr(request.module, "normal", None)
+    rng = getattr(request.module, "RNG", None) or getattr(draw, "__self__", None)
     state = rng and rng.bit_generator.state
     yield
     if rng:

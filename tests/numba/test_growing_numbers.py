@@ -153,3 +153,10 @@ def test_a_start_that_only_an_outer_derivative_varies():
         assert_close(s2s.grad(outer, backend="numba")(1.5, A), 2 * outer(1.5, A) / 1.5, 1e-12)
         product = s2s.hvp(horner, backend="numba")(A, tangents=A)
     assert_close(product, s2s.hvp(horner, backend="numpy")(A, tangents=A), 1e-12)
+
+
+def test_many_directions_at_once():
+    jacobian = s2s.jacobian(horner, mode="forward", backend="numba")
+    with emulated():
+        assert_close(jacobian(A), s2s.grad(horner, backend="numpy")(A), 1e-12)
+    assert "Not compiled" not in jacobian.source

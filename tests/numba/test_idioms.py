@@ -11,6 +11,7 @@ import scipy.stats
 from compiled import check_compiled
 from emulation import emulated
 from numpy.lib.stride_tricks import sliding_window_view
+from support import assert_close
 
 import s2s
 
@@ -52,6 +53,7 @@ INDICES = {
     "ndenumerate": lambda A, v: [x * i - j for (i, j), x in np.ndenumerate(A)],
     "membership": lambda A, v: [v[i] for i in range(5) if i in (0, 2, 3) and i not in [2]],
     "flatnonzero": lambda A, v: v[np.flatnonzero(v > 0.15)],
+    "ix_": lambda A, v: A[np.ix_([2, 0], [1, 1, 4])],
     "factorial": lambda A, v: [v[0] ** k / math.factorial(k) for k in range(9)],
 }
 SMALL_THINGS = {
@@ -118,3 +120,21 @@ def test_complex_functions_at_the_ends_of_their_range():
     _, found = s2s.grad(model, 1, "numba", has_aux=True)(z, np.ones(18))
     for ours, numpys in zip(found, model(z, 1.0)[1]):
         np.testing.assert_allclose(ours, numpys, rtol=1e-13)
+
+
+def trajectory(A):
+    y = np.array([1.0, 0.0])
+    history = [y]
+    for _ in range(5):
+        y = y + 0.1 * np.array([[0, A[0, 0]], [-1, 0]]) @ np.sin(y)
+        history.append(y)
+    return np.sum(np.array(history) ** 2 * np.array([x * x for x in A[1, :2]]))
+
+
+@pytest.mark.parametrize("kind", [s2s.jvp, s2s.hvp])
+def test_lists_in_other_kinds_of_derivative(kind):
+    fast = kind(trajectory, backend="numba")
+    with emulated():
+        found = fast(A, tangents=A)
+    assert_close(found, kind(trajectory, backend="numpy")(A, tangents=A), 1e-12)
+    assert "Not compiled" not in fast.source

@@ -46,6 +46,15 @@ def _is_saved_only(k: Lowering, result: Var) -> bool:
     )
 
 
+def _keeps_shape(k: Lowering, first: Any, second: Any) -> bool:
+    """Whether the two branches give one shape, which is known ahead of them."""
+    if is_tuple(first):
+        alike = is_tuple(second) and len(first) == len(second)
+        return alike and all(_keeps_shape(k, *pair) for pair in zip(first, second))
+    known_outside = all(atom.depth <= k.depth for size in shape_of(first) for atom in size.atoms)
+    return known_outside and k.are_equal(shape_of(first), shape_of(second))
+
+
 def _joined(k: Lowering, result: Var, values: list[Any]) -> Slot:
     bound = [value for value in values if value is not UNBOUND]
     if not bound or len(bound) == 2 and bound[0] == bound[1]:
@@ -53,10 +62,7 @@ def _joined(k: Lowering, result: Var, values: list[Any]) -> Slot:
     if len(bound) == 1 and _is_saved_only(k, result) and not k.in_loop:
         k.unbound.add(result)
         return Slot(bound[0])
-    shapes = [shape_of(value) for value in bound]
-    known_outside = all(atom.depth <= k.depth for size in shapes[0] for atom in size.atoms)
-    plain = not is_tuple(bound[0]) and known_outside and k.are_equal(shapes[0], shapes[-1])
-    return slot_for(k, result.type, bound[0], plain)
+    return slot_for(k, result.type, bound[0], _keeps_shape(k, bound[0], bound[-1]))
 
 
 def _bound_integer(result: Any, values: list[Any]) -> None:

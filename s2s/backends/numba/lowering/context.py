@@ -62,6 +62,9 @@ class Context:
         lists = [s for var in self.defs for s in var.type.sites if s.kind == ty.LIST and s.written]
         lists = [site for site in lists if site in other or site not in summed]
         self.changing_lists = set(lists)
+        # An item belongs to the list that is no tape, if there is one.
+        tapes = {s for op in walk(body) if op.applies(list.pop) and op.derived for s in writes(op)}
+        lists.sort(key=lambda site: site not in tapes)
         self.holders = {held: site for site in lists for held in site.contents.reachable()}
         self.layout_matters = any(map(_sees_layout, walk(body)))
         self.block_results = {value for block in blocks(body) for value in block.yields}

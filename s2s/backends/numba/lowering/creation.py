@@ -49,7 +49,8 @@ def sizes_in(k: Lowering, shape: Any) -> Shape:
 
 
 def filled(k: Lowering, shape: Shape, value: Any) -> Any:
-    if not shape and k.op.result.type.only(ty.ARRAY):
+    held = k.op.result.type
+    if not shape and held.only(ty.ARRAY) and (is_written(held) or not k.op.derived):
         raise Unsupported("it makes an array with no axes")
     k.fit(shape_of(value), shape)
     return k.compute(shape, k.kind, lambda index: element(value, index))
@@ -122,7 +123,11 @@ def shadow(k: Lowering, x: Any) -> Any:
 
 
 @lowers(shadows.tangent_of)
-def _(k: Lowering, t: Any, x: Any) -> Any:
+def tangent_of(k: Lowering, t: Any, x: Any) -> Any:
+    if x is None:
+        return None
+    if is_tuple(x) and t is None and not is_written(k.op.result.type):
+        return Items(tangent_of(k, None, item) for item in x)
     if is_tuple(x):
         raise Unsupported("it makes the derivative of a container")
     tangent, shape = literal(0.0) if t is None else k.operand(t), shape_of(x := k.operand(x))
@@ -331,6 +336,15 @@ def _range(k: Lowering, *bounds: Any) -> Range:
     sign = -1 if k.knows(-step - 1) else 1
     k.require(step * sign - 1)
     return Range(start, stop, step, strided_count(k, (stop - start) * sign, step * sign))
+
+
+@lowers(tuple)
+def _(k: Lowering, source: Any) -> tuple[Any, ...]:
+    if isinstance(source, Range) and (count := source.count.constant) is not None and count <= 64:
+        return tuple(source.start + source.step * n for n in range(count))
+    if not is_tuple(source):
+        raise Unsupported("it makes a tuple whose length is not known")
+    return tuple(source)
 
 
 @lowers(reversed)

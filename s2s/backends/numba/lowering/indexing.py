@@ -31,6 +31,7 @@ from s2s.backends.numba.values import (
     element,
     is_tuple,
     is_written,
+    resized,
     shape_of,
     static,
 )
@@ -82,6 +83,15 @@ def _(k: Lowering, mask: Any) -> tuple[Array, ...]:
 @lowers(np.flatnonzero)
 def _(k: Lowering, a: Any) -> Array:
     return k.copy(nonzero(k, flattened(k, k.operand(a)))[0])
+
+
+@lowers(np.ix_)
+def _(k: Lowering, *positions: Any) -> tuple[Array, ...]:
+    vectors = [k.copy(k.array(each)) for each in positions]
+    if any(len(x.shape) != 1 or not x.kind.is_integer for x in vectors):
+        raise Unsupported("its operands are not vectors of positions")
+    units = (ONE,) * len(vectors)
+    return tuple(x.view([AXES[n]], resized(units, n, x.shape[0])) for n, x in enumerate(vectors))
 
 
 @dataclass

@@ -7,6 +7,8 @@ import operator
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from s2s.backends.numba.builder import Scope, test
 from s2s.backends.numba.loops import INT, Break, Buffer, If, Literal, Load, Loop, While, literal
 from s2s.backends.numba.lowering.branches import condition
@@ -20,10 +22,11 @@ from s2s.backends.numba.values import (
     TryAgain,
     Unsupported,
     buffers_of,
+    element,
     kind_of,
     shape_of,
 )
-from s2s.ir.nodes import UNBOUND, Op, Value, Var, constant, definitions, walk
+from s2s.ir.nodes import UNBOUND, Carry, Op, Value, Var, constant, definitions, walk
 from s2s.ir.opcodes import Opcode
 from s2s.ir.payloads import Hint
 from s2s.passes.memory.in_place import overwrites
@@ -33,10 +36,10 @@ VARIES = "its shape changes from trip to trip"
 
 
 class Learnt(NamedTuple):
-    """A shape that an earlier attempt found, and the argument and axis behind each of its atoms."""
+    """A shape that an earlier attempt found, and the array and axis behind each of its atoms."""
 
     shape: Shape
-    sources: dict[Buffer, tuple[Var, int]]
+    sources: dict[Buffer, tuple[Value, int]]
 
 
 @lowers(Opcode.REQUIRE)
@@ -67,12 +70,13 @@ def _stays_in_place(end: Value, param: Var, defs: dict[Value, Op]) -> bool:
 def _as_learnt(k: Lowering, param: Var, start: Any) -> Any:
     """A stand-in of the right shape, for an array that starts as a constant or with no value."""
     sizes = k.context.shapes.get(param, VARIES)
-    if sizes is VARIES or shape_of(start):
+    if sizes is VARIES or len(shape_of(start)) == len(sizes.shape):
         return start
     atoms = {old: k.value(var).shape[axis] for old, (var, axis) in sizes.sources.items()}
     shape = [size.substitute(atoms) for size in sizes.shape]
     first = literal(math.nan) if start is UNBOUND else start
-    return k.compute(shape, kind_of(param.type), lambda _: first)
+    k.fit(shape_of(first), tuple(shape))
+    return k.compute(shape, kind_of(param.type), lambda index: element(first, index))
 
 
 def _seems_to_change(k: Lowering, before: Poly, after: Poly) -> bool:
@@ -89,15 +93,26 @@ def _notice_resizing(k: Lowering, param: Var, end: Any) -> None:
         raise TryAgain
 
 
-def _learn_shape(param: Var, new: Value, k: Lowering) -> None:
-    """Lower the run again, if a variable that started as no array has now become one."""
+def _learn_shape(loop: Op, param: Var, new: Value, k: Lowering) -> None:
+    """Lower the run again, if a variable has now become an array, or has gained axes."""
     shape = shape_of(k.value(new))
+    if len(shape) <= len(shape_of(k.value(param))):
+        return
+    earlier = [var for var in (*k.params, *loop.args[1:]) if var in k.values]
+    known = {
+        n.atom: (var, axis) for var in earlier for axis, n in enumerate(shape_of(k.value(var)))
+    }
     atoms = [atom for size in shape for atom in size.atoms]
-    arrays = {buffer: var for var, buffer in k.params.items() if isinstance(buffer, Buffer)}
-    if shape and all(atom in k.sizes and k.sizes[atom][0] in arrays for atom in atoms):
-        sources = {atom: (arrays[k.sizes[atom][0]], k.sizes[atom][1]) for atom in atoms}
-        k.context.shapes[param] = Learnt(shape, sources)
+    if all(atom in known for atom in atoms):
+        k.context.shapes[param] = Learnt(shape, {atom: known[atom] for atom in atoms})
         raise TryAgain
+
+
+def _stands_for_a_number(k: Lowering, carry: Carry) -> bool:
+    """Whether a variable starts as a number, or as its zero tangent in many directions."""
+    made = k.context.defs.get(carry.start)
+    is_tangent = bool(made and made.derived and made.applies(np.zeros))
+    return carry.param.type.rank is None and (is_tangent or not shape_of(k.value(carry.start)))
 
 
 def _watch_updates(k: Lowering, op: Op, trips: Range | None) -> list[Load]:
@@ -105,7 +120,7 @@ def _watch_updates(k: Lowering, op: Op, trips: Range | None) -> list[Load]:
     (body,), flags = op.regions, []
     for carry in op.carries():
         unset = carry.start is UNBOUND and op.code is Opcode.FOR
-        grows = op.payload is Hint.NUMBERS_GROW and not shape_of(k.value(carry.start))
+        grows = op.payload is Hint.NUMBERS_GROW and _stands_for_a_number(k, carry)
         is_zero = op.derived and constant(carry.start) == 0  # as a reverse sweep may start
         places = (
             updates(body, carry, k.context.defs) if grows and not unset else [(body, carry.end)]
@@ -114,7 +129,7 @@ def _watch_updates(k: Lowering, op: Op, trips: Range | None) -> list[Load]:
             continue
         (block, new), learnt = places[0], k.context.shapes.get(carry.param)
         if learnt is None:
-            k.at_end[block].append(partial(_learn_shape, carry.param, new))
+            k.at_end[block].append(partial(_learn_shape, op, carry.param, new))
         elif isinstance(learnt, Learnt) and block is body and trips:
             k.require(trips.count - 1)
         elif isinstance(learnt, Learnt):

@@ -180,6 +180,8 @@ class _Recorder:
     def save(self, value: Any, held: ty.Type) -> Any:
         if isinstance(value, Maybe):
             return Maybe(self.save(value.is_set, ty.BOOLEAN), self.save(value.value, held))
+        if isinstance(value, List) and value.rows.is_complete(self.k):
+            value = value.frozen(self.k)
         if isinstance(value, Frozen):
             self.tape.holds_written |= bool(value.pool)
             return value._replace(items=self.save(value.items, ty.INTEGER))
