@@ -160,3 +160,19 @@ def test_many_directions_at_once():
     with emulated():
         assert_close(jacobian(A), s2s.grad(horner, backend="numpy")(A), 1e-12)
     assert "Not compiled" not in jacobian.source
+
+
+def in_an_inner_loop(A, trips, least):
+    total = 1.0
+    for row in A:
+        for k in range(trips):
+            if row[0] > least:
+                total = total + k * row
+    return np.sum(total**2)
+
+
+@pytest.mark.parametrize(("trips", "least"), [(0, 0.0), (2, 2.0), (2, 0.0)])
+def test_an_inner_loop_may_make_no_update(trips, least):
+    with emulated():
+        value, _ = s2s.value_and_grad(in_an_inner_loop, backend="numba")(A, trips, least)
+    assert value == pytest.approx(in_an_inner_loop(A, trips, least))

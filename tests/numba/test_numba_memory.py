@@ -149,8 +149,8 @@ def test_a_size_is_computed_ahead_of_its_array():
 
 def last_layer(a, x, steps):
     b = a.copy()
-    for k in range(1, steps + 1):
-        z = np.tanh((x[:] * (k / steps)) @ b[:])
+    for _ in range(steps):
+        z = np.tanh(x[:] @ b[:])
     return np.sum(z * z)
 
 

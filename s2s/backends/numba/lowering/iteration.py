@@ -93,10 +93,10 @@ def _notice_resizing(k: Lowering, param: Var, end: Any) -> None:
         raise TryAgain
 
 
-def _learn_shape(loop: Op, param: Var, new: Value, k: Lowering) -> None:
+def _learn_shape(loop: Op, carry: Carry, new: Value, k: Lowering) -> None:
     """Lower the run again, if a variable has now become an array, or has gained axes."""
     shape = shape_of(k.value(new))
-    if len(shape) <= len(shape_of(k.value(param))):
+    if len(shape) <= len(shape_of(k.value(carry.start))):
         return
     earlier = [var for var in (*k.params, *loop.args[1:]) if var in k.values]
     known = {
@@ -104,7 +104,7 @@ def _learn_shape(loop: Op, param: Var, new: Value, k: Lowering) -> None:
     }
     atoms = [atom for size in shape for atom in size.atoms]
     if all(atom in known for atom in atoms):
-        k.context.shapes[param] = Learnt(shape, {atom: known[atom] for atom in atoms})
+        k.context.shapes[carry.param] = Learnt(shape, {atom: known[atom] for atom in atoms})
         raise TryAgain
 
 
@@ -112,7 +112,10 @@ def _stands_for_a_number(k: Lowering, carry: Carry) -> bool:
     """Whether a variable starts as a number, or as its zero tangent in many directions."""
     made = k.context.defs.get(carry.start)
     is_tangent = bool(made and made.derived and made.applies(np.zeros))
-    return carry.param.type.rank is None and (is_tangent or not shape_of(k.value(carry.start)))
+    is_number = not shape_of(k.value(carry.start))
+    # An outer loop may since have made the start a stand-in, which this loop must still replace.
+    was_number = isinstance(k.context.shapes.get(carry.param), Learnt)
+    return carry.param.type.rank is None and (is_tangent or is_number or was_number)
 
 
 def _watch_updates(k: Lowering, op: Op, trips: Range | None) -> list[Load]:
@@ -129,7 +132,7 @@ def _watch_updates(k: Lowering, op: Op, trips: Range | None) -> list[Load]:
             continue
         (block, new), learnt = places[0], k.context.shapes.get(carry.param)
         if learnt is None:
-            k.at_end[block].append(partial(_learn_shape, op, carry.param, new))
+            k.at_end[block].append(partial(_learn_shape, op, carry, new))
         elif isinstance(learnt, Learnt) and block is body and trips:
             k.require(trips.count - 1)
         elif isinstance(learnt, Learnt):
