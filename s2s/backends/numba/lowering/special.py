@@ -16,12 +16,9 @@ def _lower(ufunc: Any, k: Lowering, *operands: Any) -> Any:
     from s2s.helpers.kernel_special import special_function
 
     operands = tuple(map(k.operand, operands))
-    if len(operands) != ufunc.nin or not k.kind.is_float:
+    is_real = k.kind.is_float and not any(x.kind.is_complex for x in operands)
+    if len(operands) != ufunc.nin or not is_real:
         raise Unsupported("it has no compiled form with these arguments")
-    # SciPy may have another method for an order that is an integer.
-    has_orders = any(set(loop) & set("ilpq") for loop in ufunc.types)
-    if any(x.kind.is_complex or has_orders and not x.kind.is_float for x in operands):
-        raise Unsupported("its operands are not floats")
 
     def formula(kind: DType, *elements: Expr) -> Expr:
         args = Literal(ufunc.__name__, ufunc.__name__, FLOAT), *(cast(x, FLOAT) for x in elements)
@@ -36,7 +33,9 @@ def _rule(function: Any) -> Rule | None:
 
     _, count = real_routines().get(function.__name__, (None, 0))
     is_plain = (getattr(function, "nin", None), getattr(function, "nout", None)) == (count, 1)
-    return partial(_lower, function) if is_plain else None
+    # For an order that is an integer, SciPy has another routine.
+    takes_orders = is_plain and any(set(loop) & set("ilpq") for loop in function.types)
+    return partial(_lower, function) if is_plain and not takes_orders else None
 
 
 RULE_MAKERS["scipy.special"] = _rule
