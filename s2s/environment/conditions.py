@@ -69,9 +69,8 @@ class Conditions:
                 return f"{has_class} {self.bind(dtype.type)}"
             case Array(dtype, rank, ones):
                 units = "".join(f"{value}.shape[{axis}] == 1 and " for axis in ones)
-                units += (
-                    f"{value}.shape.count(1) == {len(ones)}" if ones else f"1 not in {value}.shape"
-                )
+                others = f"{value}.shape.count(1) == {len(ones)}"
+                units += others if ones else f"1 not in {value}.shape"
                 typed = f"{value}.dtype == {self.bind(dtype)} and {value}.ndim == {rank}"
                 return f"{has_class} {self.bind(np.ndarray)} and {typed} and {units}"
             case Tuple(cls, items):

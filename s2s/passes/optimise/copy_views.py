@@ -142,13 +142,8 @@ class _Check:
                 self.read(arg)
         if self.overwrites(op):
             self.intact.clear()
-        if (
-            prim
-            and prim.derivative == ELEMENTWISE
-            and prim.pure
-            and not prim.view
-            or op.applies(*_MAKERS)
-        ):
+        computes = prim and prim.derivative == ELEMENTWISE and prim.pure and not prim.view
+        if computes or op.applies(*_MAKERS):
             self.newer.update(op.results)
         self.assigned(op.results)
 

@@ -133,9 +133,8 @@ class Lowering(Builder):
         self.objects: dict[Var, int] = {}  # what Python hands to those, with their positions
         self.bridge: Var | None = None  # the parameter through which it reaches them
         self.twisters: dict[str, tuple[Var, Value]] = {}  # each state, and its random generator
-        self.at_end: dict[Block, list[Callable[[Lowering], None]]] = defaultdict(
-            list
-        )  # to do there
+        # What to do once each of these blocks has been lowered.
+        self.at_end: dict[Block, list[Callable[[Lowering], None]]] = defaultdict(list)
         self.op: Op
 
     def value(self, value: Value) -> Any:

@@ -1,4 +1,4 @@
-"""Operations that make arrays, sequences and ranges, or that ask about them."""
+"""Operations that make, convert or copy arrays and their derivatives."""
 
 from __future__ import annotations
 
@@ -13,15 +13,13 @@ from s2s.backends.numba.loops import FLOAT, INT, Expr, Load, literal
 from s2s.backends.numba.lowering.components import projected
 from s2s.backends.numba.lowering.core import Lowering, lowers
 from s2s.backends.numba.lowering.formulas import choose, real
-from s2s.backends.numba.lowering.lists import List, new_list, pooled_zeros
-from s2s.backends.numba.lowering.positions import strided_count
+from s2s.backends.numba.lowering.lists import List, pooled_zeros
+from s2s.backends.numba.lowering.sequences import length, make_range
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly, product
 from s2s.backends.numba.values import (
     Array,
-    Frozen,
     Items,
     Maybe,
-    Range,
     Shape,
     Unsupported,
     cast,
@@ -173,7 +171,7 @@ def _(k: Lowering, *bounds: Any, dtype: Any = None) -> Array:
     kinds = {bound.kind if isinstance(bound, Expr) else None for bound in bounds}
     if FLOAT in kinds and kinds <= {FLOAT, INT} and len(bounds) <= 3 and k.kind == FLOAT:
         return _real_range(k, *bounds)
-    found = k.copy(k.operand(counted := _range(k, *bounds)), k.kind)
+    found = k.copy(k.operand(counted := make_range(k, *bounds)), k.kind)
     rises = k.knows(counted.start) and k.knows(counted.step)
     if rises and k.kind == INT and not is_written(k.op.result.type):
         k.below[found.buffer] = counted.stop
@@ -293,89 +291,3 @@ def _(k: Lowering, op: Op) -> list[Any]:
 @lowers(Opcode.SECTION)
 def _(k: Lowering, op: Op) -> list[Any]:
     return []
-
-
-# Sequences
-
-
-@lowers(syntax.make_tuple)
-def _(k: Lowering, *items: Any) -> tuple[Any, ...]:
-    if k.op.cls:
-        raise Unsupported("it makes a named tuple")
-    return items
-
-
-def make_list(k: Lowering, *items: Any) -> Items | List:
-    changes = k.op.result.type.sites & k.context.changing_lists
-    return new_list(k, items) if changes else Items(items)
-
-
-@lowers(syntax.unpack)
-def _(k: Lowering, source: Any, count: Any) -> tuple[Any, ...]:
-    if is_tuple(source) and len(source) == static(count):
-        return tuple(source)
-    if not (isinstance(source, Array) and source.shape):
-        raise Unsupported("what it unpacks is not a tuple or an array")
-    k.same(source.shape[0], count)
-    rows = [source.row(Poly.of(n)) for n in range(static(count))]
-    return tuple(row if row.shape else k.copy(row) for row in rows)
-
-
-@lowers(slice)
-def _(k: Lowering, *bounds: Any) -> slice:
-    return slice(*map(k.as_index, bounds))
-
-
-@lowers(range)
-def _range(k: Lowering, *bounds: Any) -> Range:
-    bounds = tuple(map(k.as_index, bounds))
-    if not (1 <= len(bounds) <= 3 and all(isinstance(bound, Poly) for bound in bounds)):
-        raise Unsupported("a bound of a range is not an integer")
-    given = (ZERO, *bounds, ONE) if len(bounds) == 1 else (*bounds, ONE)[:3]
-    start, stop, step = map(k.small, given)
-    sign = -1 if k.knows(-step - 1) else 1
-    k.require(step * sign - 1)
-    return Range(start, stop, step, strided_count(k, (stop - start) * sign, step * sign))
-
-
-@lowers(tuple)
-def _(k: Lowering, source: Any) -> tuple[Any, ...]:
-    if isinstance(source, Range) and (count := source.count.constant) is not None and count <= 64:
-        return tuple(source.start + source.step * n for n in range(count))
-    if not is_tuple(source):
-        raise Unsupported("it makes a tuple whose length is not known")
-    return tuple(source)
-
-
-@lowers(reversed)
-def _(k: Lowering, source: Any) -> Range:
-    if not isinstance(source, Range) or len(k.context.readers[k.op.result]) > 1:
-        raise Unsupported("what it reverses is not a range")
-    start, step, count = source.start, source.step, source.count
-    return Range(start + step * (count - 1), start - step, -step, count)
-
-
-@lowers(len)
-def length(k: Lowering, x: Any) -> Poly:
-    if isinstance(x, List):
-        return x.rows.length(k)
-    if isinstance(x, Frozen):
-        return x.items.shape[0]
-    if isinstance(x, Range):
-        return k.natural(x.count)
-    return Poly.of(len(x)) if is_tuple(x) else k.array(x).shape[0]
-
-
-@lowers(np.shape)
-def _(k: Lowering, a: Any) -> Shape:
-    return shape_of(k.operand(a))
-
-
-@lowers(np.ndim)
-def _(k: Lowering, a: Any) -> Poly:
-    return Poly.of(len(shape_of(k.operand(a))))
-
-
-@lowers(np.size)
-def _(k: Lowering, a: Any) -> Poly:
-    return product(shape_of(k.operand(a)))

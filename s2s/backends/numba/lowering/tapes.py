@@ -9,8 +9,8 @@ from typing import Any
 from s2s.backends.numba.builder import Scope
 from s2s.backends.numba.loops import INT, Buffer, Call, Do, Expr, Literal, Load
 from s2s.backends.numba.lowering.core import Lowering, lowers
-from s2s.backends.numba.lowering.creation import make_list
 from s2s.backends.numba.lowering.lists import List, copy_of_list, make_room, take_item, trip_number
+from s2s.backends.numba.lowering.sequences import make_list
 from s2s.backends.numba.polynomial import ONE, ZERO, Poly
 from s2s.backends.numba.values import (
     AXES,

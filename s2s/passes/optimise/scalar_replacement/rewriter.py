@@ -111,10 +111,14 @@ class Rewriter:
         cut = self.static(args[1]) if args[1:] else slice(None)
         if op.function is len or type(cut) is not slice or isinstance(args[0], Virtual):
             return None
+        try:
+            picked = range(self.lengths[op])[cut]
+        except (TypeError, ValueError):
+            return None  # the real operation raises the same
         held = ty.without_sizes(ty.join_all(site.contents for site in op.args[0].type.sites))
         items: list[Held] = [
             self.objects.apply(operator.getitem, [args[0], Const(k)], Var(type=held), op.span)
-            for k in range(self.lengths[op])[cut]
+            for k in picked
         ]
         return self.create(op, Contents(op.result.type.kinds, dict(enumerate(items))), args)
 

@@ -100,11 +100,7 @@ def _as_nested_loops(
 
 
 def _intercept(s: Specialiser, function: Any, args: Sequence[Value], names: Names) -> Value | None:
-    if (
-        function is itertools.product
-        or function is itertools.combinations
-        or function is np.ndindex
-    ):
+    if any(function is f for f in (itertools.product, itertools.combinations, np.ndindex)):
         return _as_nested_loops(s, function, args, names)
     if function is getattr and len(args) == 2:
         t = args[0].type

@@ -66,7 +66,8 @@ def _counted_keys(s: Specialiser, loop: Op, iterable: Value) -> list[Value] | No
     if not all(type(n) is int for n in bounds) or bounds[2:] == [0]:
         return None
     trips = range(*bounds)[: MAX_TRIPS + 1]
-    return list(map(Const, trips)) if _builds_a_key(loop.regions[0]) else None
+    is_short = len(trips) <= MAX_TRIPS
+    return list(map(Const, trips)) if is_short and _builds_a_key(loop.regions[0]) else None
 
 
 def _is_named(item: Any) -> bool:
