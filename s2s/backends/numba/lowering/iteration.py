@@ -169,8 +169,9 @@ def _counter(k: Lowering, item: Var, trips: Range) -> Buffer:
 def _trip(k: Lowering, op: Op, slots: list[Slot]) -> None:
     (body,) = op.regions
     stop, *ends = k.block(body)
-    for param, end in zip(body.params[1:], ends) if op.code is Opcode.FOR else ():
-        _notice_resizing(k, param, end)
+    if op.code is Opcode.FOR:
+        for param, end in zip(body.params[1:], ends):
+            _notice_resizing(k, param, end)
     stop = literal(False) if stop is UNBOUND else condition(k, stop)
     stop = stop if isinstance(stop, Literal) else k.variable(stop)
     held, changed = [], set[Buffer]()

@@ -108,12 +108,17 @@ def _solved(k: Lowering, routine: Any, args: Arguments, shape: Shape, kind: DTyp
     return k.copy(rows.turned())
 
 
-def _finite(k: Lowering, a: Any, check_finite: Any) -> Array:
-    """An operand of one of SciPy's routines, which raise for inf and NaN."""
-    if (a := k.array(a)).kind != FLOAT:
-        raise Unsupported("its operands are not real numbers of double precision")
+def _check_finite(k: Lowering, a: Array, check_finite: Any) -> None:
+    """SciPy's routines raise for inf and NaN, unless they are told not to look."""
     if check_finite is None or static(check_finite):
         k.check(test(math.isfinite, reduction(operator.add, k, a)))
+
+
+def _finite(k: Lowering, a: Any, check_finite: Any) -> Array:
+    """An operand of one of SciPy's general routines."""
+    if (a := k.array(a)).kind != FLOAT:
+        raise Unsupported("its operands are not real numbers of double precision")
+    _check_finite(k, a, check_finite)
     return a
 
 
@@ -160,8 +165,8 @@ def _(
         raise Unsupported("it works on a stack of matrices")
     with k.loop(a.shape[0], over_axis=False) as row:
         k.check(test(operator.ne, a.at([row, row]), 0))
-    for operand in (a, k.array(b)) if check_finite is None or static(check_finite) else ():
-        k.check(test(math.isfinite, reduction(operator.add, k, operand)))
+    for operand in (a, k.array(b)):
+        _check_finite(k, operand, check_finite)
     stored, is_transpose = matrix(k, a, FLOAT)
     flags = bool(static(lower)) != is_transpose, turned != is_transpose
     args = stored, *map(literal, flags)
